@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.22)
+project(pg_gpu LANGUAGES CXX)
+
+option(PG_GPU_TESTS "Build the unit tests and the operator benchmarks" OFF)
+option(PG_GPU_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow>")
+if(PG_GPU_WERROR)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>")
+endif()
+include_directories(src)
+
+# All that the extension links: it needs no library at run time.
+file(GLOB shared_sources CONFIGURE_DEPENDS src/column/*.cpp src/protocol/*.cpp src/cost/*.cpp)
+add_library(pg_gpu_shared STATIC ${shared_sources})
+
+if(PG_GPU_TESTS)
+  find_package(GTest REQUIRED)
+  file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS test/*.cpp)
+  add_executable(pg_gpu_tests ${test_sources})
+  target_include_directories(pg_gpu_tests PRIVATE test)
+  target_link_libraries(pg_gpu_tests PRIVATE pg_gpu_shared GTest::gmock GTest::gtest_main)
+endif()

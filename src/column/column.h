@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "column/packed.h"
+#include "plan/value.h"
+
+namespace pg_gpu::column {
+
+// Texts end to end, each after its length: one byte below 255, or else 255 and four bytes.
+struct TextPool {
+  std::string bytes;
+
+  // Returns the offset at which the text can be found.
+  std::size_t append(std::string_view text);
+  std::string_view at(std::size_t offset) const;
+};
+
+// One column of a batch. Whatever its kind, each value is one integer in `values`:
+//  - a float is its `ordered_bits`;
+//  - a numeric is its digits at `scale`, the largest scale of any value here;
+//  - a text is its number in `dictionary` if `coded`, or else its offset in `texts`.
+struct Column {
+  plan::Type type;
+  Packed values;
+
+  int scale = 0;
+  Packed display_scales;  // Of each numeric; a NULL has some other value's. Never NULL itself.
+
+  bool coded = false;
+  TextPool texts;
+  std::vector<std::uint64_t> dictionary;  // Offsets in `texts`, of distinct texts.
+
+  // False if some value has no form on a device (numeric NaN, say). All else is then empty, and a
+  // fragment that uses the column fails.
+  bool representable = true;
+
+  // Each gives nothing for NULL, and is for its own kinds alone, as in plan::Value.
+  std::optional<std::int64_t> integer(std::size_t row) const;
+  std::optional<double> floating(std::size_t row) const;
+  std::optional<plan::Decimal> decimal(std::size_t row) const;  // At its display scale.
+  std::optional<std::string_view> text(std::size_t row) const;  // Not padded.
+};
+
+// Rows as they travel between backend and engine, in both directions.
+struct Batch {
+  std::uint64_t rows = 0;
+  std::vector<Column> columns;
+};
+
+// A float's bits as a signed integer that sorts as the float does: the magnitude's bits are flipped
+// if it is negative. So -0 is -1, and every NaN becomes the positive quiet one, above infinity.
+std::int32_t ordered_bits(float value);
+std::int64_t ordered_bits(double value);
+
+}  // namespace pg_gpu::column

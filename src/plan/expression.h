@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "plan/type.h"
+
+namespace pg_gpu::plan {
+
+// Each function has PostgreSQL's meaning, NULLs included. Where PostgreSQL would raise an error,
+// the fragment fails and the native plan runs.
+enum class Function : std::uint8_t {
+  column,     // The operator's input column number `index`.
+  parameter,  // The run's parameter number `index`. Every constant is one.
+
+  // Both arguments are exact (integers and numerics mix freely), or of one kind.
+  equal,
+  not_equal,
+  less,  // The four orderings of text follow `collation`.
+  less_equal,
+  greater,
+  greater_equal,
+  in_list,  // The first argument, then any number of parameters that it could be `equal` to.
+  like,     // A text and a parameter, whose escape is the backslash and which does not end in one.
+
+  logical_and,  // Any number of arguments; later ones cannot fail once the result is decided.
+  logical_or,
+  logical_not,
+  is_null,
+  choose,    // condition, result, condition, result, ..., otherwise. Results have this node's type.
+  coalesce,  // Any number of arguments of this node's type.
+
+  // Exact arguments mix freely, and the result must fit this node's type. Floats have this node's
+  // type. `add` and `subtract` also take a date and an integer, and `subtract` two dates.
+  add,
+  subtract,
+  multiply,
+  divide,  // Not of numerics.
+  modulo,  // Of integers.
+  negate,
+  absolute,
+
+  // Between integers, and from boolean; between integers and numeric; between integers and floats;
+  // between floats; between date and timestamp; from char(n) to text.
+  cast,
+};
+
+struct Expression {
+  Function function = Function::column;
+  Type type;
+  std::uint32_t index = 0;
+  Collation collation = bytewise;
+  std::vector<Expression> arguments;
+
+  bool operator==(const Expression&) const = default;
+};
+
+inline Expression column(std::uint32_t index, Type type) {
+  return {Function::column, type, index, bytewise, {}};
+}
+
+inline Expression parameter(std::uint32_t index, Type type) {
+  return {Function::parameter, type, index, bytewise, {}};
+}
+
+inline Expression call(Function function, Type type, std::vector<Expression> arguments) {
+  return {function, type, 0, bytewise, std::move(arguments)};
+}
+
+}  // namespace pg_gpu::plan

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+
+namespace pg_gpu {
+
+using Int128 = __int128_t;
+using UInt128 = __uint128_t;
+
+}  // namespace pg_gpu
+
+namespace pg_gpu::plan {
+
+enum class Kind : std::uint8_t {
+  boolean,
+  int16,
+  int32,
+  int64,
+  float32,
+  float64,
+  numeric,    // Exact. Its scale belongs to the data, not to the type.
+  date,       // Days since 2000-01-01; the extremes of int32 are the infinities.
+  timestamp,  // Microseconds since then, with or without zone; int64's extremes likewise.
+  text,       // UTF-8.
+};
+
+struct Type {
+  Kind kind = Kind::boolean;
+  // char(n) is held without its trailing blanks, which only LIKE and output see. This is its n.
+  std::uint32_t padded_length = 0;
+
+  bool operator==(const Type&) const = default;
+};
+
+constexpr bool is_integer(Kind kind) {
+  return kind == Kind::int16 || kind == Kind::int32 || kind == Kind::int64;
+}
+
+constexpr bool is_float(Kind kind) { return kind == Kind::float32 || kind == Kind::float64; }
+
+// How texts are ordered: by their bytes, or by a collation that only the backend can apply, and
+// that the engine knows as a number. Equality is always of bytes.
+using Collation = std::uint32_t;
+inline constexpr Collation bytewise = 0;
+
+}  // namespace pg_gpu::plan

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+
+namespace pg_gpu::postgres {
+
+// The columns of gpu.stats, counted over the whole server since it started.
+enum class Counter : std::uint8_t { device_runs, fallbacks, pages_from_cache, pages_from_heap };
+
+void count(Counter counter, std::uint64_t amount = 1);
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "postgres/common/postgres.h"
+#include "postgres/link/connection.h"
+
+extern "C" {
+#include "utils/relcache.h"
+#include "utils/snapshot.h"
+}
+
+namespace pg_gpu::postgres {
+
+// One input of a run: columns of a table, or else rows that the caller sends itself, as AddRows.
+struct RunInput {
+  Relation table = nullptr;            // Open and locked; null for the caller's rows.
+  std::vector<AttrNumber> attributes;  // Of the table: stored columns with a device_type.
+  std::vector<plan::Type> types;
+};
+
+struct PageCounts {
+  std::uint64_t from_cache = 0;
+  std::uint64_t from_heap = 0;
+};
+
+// Opens a run's inputs, and gives the engine exactly the rows of each table that `snapshot` sees:
+// cached pages that are still true, and the others from the heap. Caches what it can on the way.
+// Counts pages for each input. The snapshot is an MVCC one, and not SERIALIZABLE.
+std::vector<PageCounts> supply_inputs(Connection& connection, std::span<const RunInput> inputs,
+                                      Snapshot snapshot);
+
+// For pricing: about what share of the table's pages a run would now find in the cache, from 0 to 1.
+// Sends no message.
+double cached_share(Relation table, std::span<const AttrNumber> attributes);
+
+// Has a background worker cache the columns, unless one is at it, or the table cannot be cached.
+// Returns at once.
+void load_in_background(Relation table, std::span<const AttrNumber> attributes);
+
+}  // namespace pg_gpu::postgres

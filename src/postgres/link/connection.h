@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <variant>
+
+#include "protocol/channel.h"
+
+namespace pg_gpu::postgres {
+
+// The device cannot give the answer, and the native plan must. Nothing of PostgreSQL's is amiss.
+struct DeviceFailure {
+  protocol::Failure failure;
+};
+
+// The engine's device, from shared memory, with no message sent. Nothing if there is none to be had,
+// or none has started yet; it stays known while an engine restarts.
+std::optional<protocol::DeviceStatus> known_device();
+
+// Whether an engine is running or on its way: false once the supervisor has found no device.
+bool engine_expected();
+
+// The use of this backend's connection to the engine for one run or request. Connections are kept
+// between uses, and a nested use gets one of its own. One that an exception ends is closed, which
+// cancels its work. All waits heed interrupts; all faults of the engine throw DeviceFailure.
+class Connection {
+ public:
+  // Waits at most this long for an engine that is starting.
+  explicit Connection(int patience_ms);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  const protocol::DeviceStatus& device() const { return device_; }
+
+  void send(const protocol::Message& message);
+  // A Failure is thrown, not returned.
+  protocol::Message receive();
+
+  template <typename Reply>
+  Reply request(const protocol::Message& message) {
+    send(message);
+    protocol::Message reply = receive();
+    if (auto* expected = std::get_if<Reply>(&reply)) return std::move(*expected);
+    throw DeviceFailure{{protocol::FailureKind::internal, "the engine's reply was out of turn"}};
+  }
+
+ private:
+  std::optional<protocol::Channel> channel_;
+  protocol::DeviceStatus device_;
+};
+
+}  // namespace pg_gpu::postgres

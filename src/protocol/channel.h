@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "protocol/messages.h"
+
+namespace pg_gpu::protocol {
+
+// The other side is gone, or sent what cannot be read. The channel is of no further use.
+struct ChannelError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+// Whole messages over a SOCK_SEQPACKET socket: a small one in a packet, a large one in a sealed
+// memfd that the packet carries. Each bears protocol::version.
+class Channel {
+ public:
+  // Returns when the socket may be ready for `poll_events`, or throws to give up.
+  using Wait = std::function<void(int socket, short poll_events)>;
+
+  // With no `wait`, it blocks in poll().
+  explicit Channel(Descriptor socket, Wait wait = {});
+
+  void send(const Message& message);
+  Message receive();
+
+  int socket() const { return socket_.get(); }
+
+ private:
+  Descriptor socket_;
+  Wait wait_;
+};
+
+// All are close-on-exec, and throw ChannelError.
+Descriptor listen_at(const std::string& path);  // Replaces a file that is there.
+Descriptor connect_to(const std::string& path);
+std::pair<Descriptor, Descriptor> socket_pair();
+
+}  // namespace pg_gpu::protocol

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "protocol/messages.h"
+
+namespace pg_gpu::protocol {
+
+// The decoders throw ChannelError on bytes that no encoder of this version wrote.
+std::string encode(const Message& message);
+Message decode_message(std::string_view bytes);
+
+// For keeping a fragment in a PostgreSQL plan.
+std::string encode(const plan::Fragment& fragment);
+plan::Fragment decode_fragment(std::string_view bytes);
+
+}  // namespace pg_gpu::protocol

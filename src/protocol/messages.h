@@ -1,0 +1,192 @@
+#pragma once
+
+// All that a backend and the engine say to each other. A run goes:
+//
+//   OpenInputs -> InputsOpened      pins the cached segments, and names those that are missing
+//   StoreSegment, AddRows ...       no reply; a failure is kept and answers the next request
+//   Run -> Result or Failure        before which the engine may ask RankTexts -> TextRanks
+//
+// A backend cancels by closing its connection.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "column/column.h"
+#include "plan/fragment.h"
+#include "plan/value.h"
+
+namespace pg_gpu::protocol {
+
+// Both sides must have the same. Raise it with every change of a message.
+inline constexpr std::uint32_t version = 1;
+
+// Relative to the data directory, which base backups copy without this folder's contents.
+inline constexpr const char* socket_path = "pg_stat_tmp/pg_gpu.socket";
+inline constexpr const char* lock_path = "pg_stat_tmp/pg_gpu.lock";
+
+enum class FailureKind : std::uint8_t {
+  data_error,       // PostgreSQL may raise an error here: overflow, division by zero.
+  unrepresentable,  // A value or a result that the device cannot hold.
+  out_of_memory,
+  compiling,  // Run::wait_for_compiler was false. The engine goes on preparing the kernels.
+  no_device,
+  internal,
+};
+
+struct Failure {
+  FailureKind kind = FailureKind::internal;
+  std::string reason;  // For EXPLAIN. Never holds a value from a table.
+};
+
+// Starting. The engine's standard input is a socket to its supervisor, which sends EngineSettings
+// and gets DeviceStatus once the engine listens, or a Failure (no_device: do not try again). The
+// engine exits when that socket closes.
+
+struct EngineSettings {
+  std::uint64_t token = 0;  // Tells this engine from earlier ones.
+  std::string device = "auto";
+  std::uint32_t host_threads = 0;       // 0: one for each core.
+  std::uint64_t memory_limit = 0;       // In bytes. 0: a share of what the device has.
+  std::uint64_t host_memory_limit = 0;  // Likewise.
+  std::string kernel_cache;             // A folder, made if missing.
+  std::string host_compiler = "c++";
+  bool host_optimize = true;
+};
+
+struct DescribeDevice {};  // Answered by DeviceStatus. A backend's first request.
+
+struct DeviceStatus {
+  std::uint64_t token = 0;
+  std::string name;
+  std::string kind;  // "cuda" or "host".
+  std::uint32_t threads = 0;  // Of the host device.
+  std::uint64_t memory_used = 0;
+  std::uint64_t memory_allowed = 0;
+  std::uint64_t cache_allowed = 0;  // The most bytes that cached columns may take.
+};
+
+// The cache. The backends know which pages of a segment are still true; the engine knows which
+// segments and columns it still holds, and may drop any that no run has pinned.
+
+struct TableKey {
+  std::uint32_t tablespace = 0;
+  std::uint32_t database = 0;
+  std::uint32_t file = 0;
+
+  auto operator<=>(const TableKey&) const = default;
+};
+
+struct ColumnKey {
+  std::int16_t attribute = 0;
+  std::uint32_t type = 0;
+  std::int32_t modifier = -1;
+
+  auto operator<=>(const ColumnKey&) const = default;
+};
+
+struct SegmentUse {
+  std::uint32_t segment = 0;
+  std::uint64_t version = 0;  // Not 0. A later load has a larger one.
+  // Pages whose cached rows this run must not see: bit p % 64 of word p / 64. May be short or empty.
+  std::vector<std::uint64_t> masked_pages;
+};
+
+struct Input {
+  std::vector<plan::Type> types;  // Of the columns that a Scan yields.
+  // Only for a table that may be cached; `columns` then matches `types`.
+  std::optional<TableKey> table;
+  std::vector<ColumnKey> columns;
+  std::vector<SegmentUse> segments;
+};
+
+// Begins a run, and ends an earlier one that was never Run.
+struct OpenInputs {
+  std::vector<Input> inputs;
+};
+
+// A segment that is no part of the run, because the engine lacks the version or one of the columns.
+struct MissingSegment {
+  std::uint32_t input = 0;
+  std::uint32_t segment = 0;
+  std::vector<ColumnKey> held_columns;  // What it does hold of that version.
+};
+
+struct InputsOpened {
+  std::vector<MissingSegment> missing;
+};
+
+// Caches columns of a segment of the input's table, and makes the segment part of the run, less
+// `use.masked_pages`. A new version replaces an older one. Columns sent for a version that was
+// reported missing join its `held_columns`, which stay pinned for that; they must have the same
+// rows. Together they cover the input's columns, and may be more.
+struct StoreSegment {
+  std::uint32_t input = 0;
+  SegmentUse use;
+  std::vector<std::uint16_t> page_rows;  // How many of the batch's rows each page gave.
+  std::vector<ColumnKey> columns;
+  column::Batch batch;
+};
+
+// Rows for this run alone, with the input's columns.
+struct AddRows {
+  std::uint32_t input = 0;
+  column::Batch batch;
+};
+
+struct CloseInputs {};  // Ends a run that only loads. Answered by Done or Failure.
+struct Done {};
+
+// Answered by Done.
+struct DropTables {
+  std::vector<TableKey> tables;
+};
+
+struct ListCache {};  // Answered by CacheListing.
+
+struct CachedColumn {
+  TableKey table;
+  ColumnKey column;
+  std::uint64_t bytes = 0;
+  std::string encoding;
+  std::string location;  // "device" or "host".
+  std::uint64_t uses = 0;
+  std::vector<SegmentUse> segments;  // With no masks.
+};
+
+struct CacheListing {
+  std::vector<CachedColumn> columns;
+};
+
+// Running.
+
+struct Run {
+  plan::Fragment fragment;
+  std::vector<plan::Value> parameters;
+  bool count_rows = false;  // For EXPLAIN ANALYZE.
+  bool wait_for_compiler = true;
+};
+
+struct RankTexts {
+  plan::Collation collation = plan::bytewise;
+  std::vector<std::string> texts;  // Distinct.
+};
+
+struct TextRanks {
+  std::vector<std::uint32_t> ranks;  // For each text, how many of them sort before it.
+};
+
+struct Result {
+  column::Batch rows;
+  std::vector<std::uint64_t> input_rows;     // Visible rows of each input.
+  std::vector<std::uint64_t> operator_rows;  // What each operator yielded, if `count_rows`.
+};
+
+using Message =
+    std::variant<Failure, EngineSettings, DescribeDevice, DeviceStatus, OpenInputs, InputsOpened,
+                 StoreSegment, AddRows, CloseInputs, Done, DropTables, ListCache, CacheListing, Run,
+                 RankTexts, TextRanks, Result>;
+
+}  // namespace pg_gpu::protocol
