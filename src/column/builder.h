@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "column/column.h"
+#include "column/text_index.h"
 
 namespace pg_gpu::column {
 
@@ -14,12 +16,12 @@ inline constexpr std::size_t max_coded_texts = 32768;
 // Collects values, then packs them. Each append is for its own kinds alone, as in plan::Value.
 class ColumnBuilder {
  public:
-  explicit ColumnBuilder(plan::Type type);
+  explicit ColumnBuilder(plan::Type type) : type_(type) {}
 
   plan::Type type() const { return type_; }
 
   void append_null();
-  void append_integer(std::int64_t value);
+  void append_integer(std::int64_t value) { values_.push_back(value); }
   void append_floating(double value);
   void append_decimal(plan::Decimal value);
   void append_text(std::string_view text);  // A char(n) comes without its trailing blanks.
@@ -33,7 +35,40 @@ class ColumnBuilder {
   Column finish();
 
  private:
+  struct WideDigits {
+    std::size_t row;
+    Int128 digits;
+  };
+
+  bool is_null(std::size_t row) const { return row < nulls_.size() && nulls_[row] != 0; }
+  void note_scale(int scale);
+  void stop_coding();
+  void finish_numerics(Column& column) const;
+  void clear();
+
   plan::Type type_;
+  bool representable_ = true;
+  std::vector<std::int64_t> values_;
+  std::vector<std::uint8_t> nulls_;  // Ends with the last NULL.
+
+  // Most numeric columns have one scale and fit 64 bits, and cost no more than integers.
+  struct ScaleRun {
+    std::size_t first_row;
+    int scale;
+  };
+  std::vector<ScaleRun> scale_runs_;
+  std::vector<WideDigits> wide_digits_;  // These rows hold 0 in `values_`.
+
+  bool coded_ = true;
+  TextPool texts_;
+  TextIndex text_index_;
 };
+
+inline void ColumnBuilder::append_decimal(plan::Decimal value) {
+  if (scale_runs_.empty() || scale_runs_.back().scale != value.scale) note_scale(value.scale);
+  const auto narrow = static_cast<std::int64_t>(value.digits);
+  if (narrow != value.digits) wide_digits_.push_back({values_.size(), value.digits});
+  values_.push_back(narrow == value.digits ? narrow : 0);
+}
 
 }  // namespace pg_gpu::column

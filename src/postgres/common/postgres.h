@@ -7,5 +7,5 @@
 #include <string>
 
 extern "C" {
-#include "postgres.h"
+#include <postgres.h>  // In quotes, it would be this file.
 }

@@ -1,0 +1,14 @@
+\echo Use "CREATE EXTENSION pg_gpu" to load this file. \quit
+
+GRANT USAGE ON SCHEMA gpu TO PUBLIC;
+
+CREATE FUNCTION gpu.read_stats(
+    OUT device_runs bigint,
+    OUT fallbacks bigint,
+    OUT pages_from_cache bigint,
+    OUT pages_from_heap bigint)
+AS 'MODULE_PATHNAME', 'pg_gpu_read_stats' LANGUAGE C VOLATILE PARALLEL SAFE;
+
+CREATE VIEW gpu.stats AS SELECT * FROM gpu.read_stats();
+COMMENT ON VIEW gpu.stats IS 'what the whole server has offloaded since it started';
+GRANT SELECT ON gpu.stats TO PUBLIC;

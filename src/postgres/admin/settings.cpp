@@ -1,0 +1,116 @@
+#include "postgres/admin/settings.h"
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <string_view>
+
+#include "postgres/common/postgres.h"
+
+extern "C" {
+#include "miscadmin.h"
+#include "utils/guc.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+constexpr int max_host_threads = 1024;
+constexpr std::size_t max_device_number_digits = 3;
+
+int offload = static_cast<int>(Offload::by_cost);
+char* device = nullptr;
+int host_threads = 0;
+int memory_limit_mb = 0;
+int host_memory_limit_mb = 0;
+char* kernel_cache = nullptr;
+char* host_compiler = nullptr;
+bool host_optimize = true;
+
+constexpr std::array<config_enum_entry, 4> offload_values{{
+    {"off", static_cast<int>(Offload::off), false},
+    {"auto", static_cast<int>(Offload::by_cost), false},
+    {"always", static_cast<int>(Offload::always), false},
+    {nullptr, 0, false},
+}};
+
+bool names_a_device(std::string_view name) {
+  if (name == "auto" || name == "host" || name == "cuda") return true;
+  constexpr std::string_view prefix = "cuda:";
+  if (!name.starts_with(prefix)) return false;
+  const std::string_view number = name.substr(prefix.size());
+  return !number.empty() && number.size() <= max_device_number_digits &&
+         std::all_of(number.begin(), number.end(), [](char c) { return c >= '0' && c <= '9'; });
+}
+
+bool check_device(char** value, void** /*extra*/, GucSource /*source*/) {
+  if (names_a_device(*value)) return true;
+  GUC_check_errhint("Available values: auto, cuda, cuda:N for GPU number N, host.");
+  return false;
+}
+
+bool check_path(char** value, void** /*extra*/, GucSource /*source*/) {
+  const std::string_view path = *value;
+  if (!path.empty() && path.size() < MAXPGPATH) return true;
+  GUC_check_errdetail("The path must have between 1 and %d bytes.", MAXPGPATH - 1);
+  return false;
+}
+
+void define_memory_limit(const char* name, const char* description, int* megabytes) {
+  DefineCustomIntVariable(name, description, "0 takes a share of what there is.", megabytes, 0, 0,
+                          INT_MAX, PGC_POSTMASTER, GUC_UNIT_MB, nullptr, nullptr, nullptr);
+}
+
+void define_path(const char* name, const char* description, char** path, const char* initial) {
+  DefineCustomStringVariable(name, description, nullptr, path, initial, PGC_POSTMASTER,
+                             GUC_SUPERUSER_ONLY, check_path, nullptr, nullptr);
+}
+
+std::uint64_t in_bytes(int megabytes) { return static_cast<std::uint64_t>(megabytes) << 20; }
+
+}  // namespace
+
+void define_settings() {
+  DefineCustomEnumVariable("pg_gpu.offload", "Sets when queries run on the device.",
+                           "auto chooses by cost; always offloads whatever the device can run.",
+                           &offload, static_cast<int>(Offload::by_cost), offload_values.data(),
+                           PGC_USERSET, GUC_EXPLAIN, nullptr, nullptr, nullptr);
+  DefineCustomStringVariable("pg_gpu.device", "Sets the device that runs offloaded queries.",
+                             "auto is a CUDA GPU if there is one, or else the host's cores.",
+                             &device, "auto", PGC_POSTMASTER, 0, check_device, nullptr, nullptr);
+  DefineCustomIntVariable("pg_gpu.host_threads", "Sets the most threads of the host device.",
+                          "0 is one for each core.", &host_threads, 0, 0, max_host_threads,
+                          PGC_POSTMASTER, 0, nullptr, nullptr, nullptr);
+  define_memory_limit("pg_gpu.memory_limit",
+                      "Sets the most memory that the engine allocates on its device.",
+                      &memory_limit_mb);
+  define_memory_limit("pg_gpu.host_memory_limit",
+                      "Sets the most host memory for cached columns and for staging.",
+                      &host_memory_limit_mb);
+  define_path("pg_gpu.kernel_cache", "Sets the folder that keeps compiled kernels.", &kernel_cache,
+              "pg_gpu_kernels");
+  define_path("pg_gpu.host_compiler", "Sets the C++ compiler for the host device's kernels.",
+              &host_compiler, "c++");
+  DefineCustomBoolVariable("pg_gpu.host_optimize", "Optimizes the host device's kernels.",
+                           "For tests: without it, kernels compile sooner and run slower.",
+                           &host_optimize, true, PGC_POSTMASTER, GUC_NOT_IN_SAMPLE, nullptr,
+                           nullptr, nullptr);
+  MarkGUCPrefixReserved("pg_gpu");
+}
+
+Offload offload_setting() { return static_cast<Offload>(offload); }
+
+protocol::EngineSettings engine_settings() {
+  return {
+      .device = device,
+      .host_threads = static_cast<std::uint32_t>(host_threads),
+      .memory_limit = in_bytes(memory_limit_mb),
+      .host_memory_limit = in_bytes(host_memory_limit_mb),
+      .kernel_cache = is_absolute_path(kernel_cache) ? std::string(kernel_cache)
+                                                     : std::string(DataDir) + '/' + kernel_cache,
+      .host_compiler = host_compiler,
+      .host_optimize = host_optimize,
+  };
+}
+
+}  // namespace pg_gpu::postgres

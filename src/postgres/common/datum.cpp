@@ -1,0 +1,168 @@
+#include <algorithm>
+#include <cstring>
+#include <new>
+#include <string_view>
+
+#include "postgres/common/datum.h"
+#include "postgres/common/guard.h"
+#include "postgres/common/stored_numeric.h"
+
+extern "C" {
+#include "catalog/pg_type_d.h"
+#include "fmgr.h"
+#include "mb/pg_wchar.h"
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+using plan::Kind;
+
+// A varlena's contents: read in place, unless they are compressed or stored out of line.
+class Contents {
+ public:
+  explicit Contents(Datum datum) : value_(reinterpret_cast<varlena*>(DatumGetPointer(datum))) {
+    if (VARATT_IS_EXTERNAL(value_) || VARATT_IS_COMPRESSED(value_)) [[unlikely]] {
+      value_ = call_postgres([stored = value_] { return pg_detoast_datum_packed(stored); });
+      copied_ = true;
+    }
+  }
+  Contents(const Contents&) = delete;
+  Contents& operator=(const Contents&) = delete;
+  ~Contents() {
+    if (copied_) pfree(value_);
+  }
+
+  std::string_view bytes() const { return {VARDATA_ANY(value_), VARSIZE_ANY_EXHDR(value_)}; }
+
+  std::string_view text(bool blank_padded) const {
+    const std::string_view all = bytes();
+    return blank_padded ? all.substr(0, all.find_last_not_of(' ') + 1) : all;
+  }
+
+ private:
+  varlena* value_;
+  bool copied_ = false;
+};
+
+// Allocates without raising, which spares each value a sigsetjmp.
+Datum make_varlena(std::string_view contents, std::size_t blanks = 0) {
+  const std::size_t size = VARHDRSZ + contents.size() + blanks;
+  auto* value = static_cast<varlena*>(palloc_extended(size, MCXT_ALLOC_NO_OOM | MCXT_ALLOC_HUGE));
+  if (value == nullptr) throw std::bad_alloc();
+  SET_VARSIZE(value, size);
+  std::fill_n(std::copy(contents.begin(), contents.end(), VARDATA(value)), blanks, ' ');
+  return PointerGetDatum(value);
+}
+
+Datum make_text(std::string_view text, std::size_t padded_length) {
+  if (padded_length == 0) return make_varlena(text);
+  const std::size_t characters =
+      std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xC0) != 0x80; });
+  return make_varlena(text, padded_length - std::min(padded_length, characters));
+}
+
+std::optional<plan::Type> text_type(std::uint32_t padded_length) {
+  if (GetDatabaseEncoding() != PG_UTF8) return std::nullopt;
+  return plan::Type{Kind::text, padded_length};
+}
+
+template <typename Value, typename Convert>
+std::optional<Datum> unless_null(const std::optional<Value>& value, Convert convert) {
+  if (!value) return std::nullopt;
+  return convert(*value);
+}
+
+}  // namespace
+
+std::optional<plan::Type> device_type(Oid type, int32 modifier) {
+  switch (type) {
+    case BOOLOID: return plan::Type{Kind::boolean};
+    case INT2OID: return plan::Type{Kind::int16};
+    case INT4OID: return plan::Type{Kind::int32};
+    case INT8OID: return plan::Type{Kind::int64};
+    case FLOAT4OID: return plan::Type{Kind::float32};
+    case FLOAT8OID: return plan::Type{Kind::float64};
+    case NUMERICOID: return plan::Type{Kind::numeric};
+    case DATEOID: return plan::Type{Kind::date};
+    case TIMESTAMPOID:
+    case TIMESTAMPTZOID: return plan::Type{Kind::timestamp};
+    case TEXTOID:
+    case VARCHAROID: return text_type(0);
+    case BPCHAROID: return modifier > VARHDRSZ ? text_type(modifier - VARHDRSZ) : std::nullopt;
+    default: return std::nullopt;
+  }
+}
+
+void append_datum(column::ColumnBuilder& builder, Datum datum, bool is_null) {
+  if (is_null) return builder.append_null();
+  switch (builder.type().kind) {
+    case Kind::boolean: return builder.append_integer(DatumGetBool(datum) ? 1 : 0);
+    case Kind::int16: return builder.append_integer(DatumGetInt16(datum));
+    case Kind::int32:
+    case Kind::date: return builder.append_integer(DatumGetInt32(datum));
+    case Kind::int64:
+    case Kind::timestamp: return builder.append_integer(DatumGetInt64(datum));
+    case Kind::float32: return builder.append_floating(DatumGetFloat4(datum));
+    case Kind::float64: return builder.append_floating(DatumGetFloat8(datum));
+    case Kind::numeric: {
+      const auto value = read_numeric(Contents(datum).bytes());
+      return value ? builder.append_decimal(*value) : builder.append_unrepresentable();
+    }
+    case Kind::text:
+      return builder.append_text(Contents(datum).text(builder.type().padded_length != 0));
+  }
+}
+
+std::optional<plan::Value> to_value(Datum datum, bool is_null, Kind kind, bool blank_padded) {
+  if (is_null) return plan::Null{};
+  switch (kind) {
+    case Kind::boolean: return std::int64_t{DatumGetBool(datum) ? 1 : 0};
+    case Kind::int16: return std::int64_t{DatumGetInt16(datum)};
+    case Kind::int32:
+    case Kind::date: return std::int64_t{DatumGetInt32(datum)};
+    case Kind::int64:
+    case Kind::timestamp: return std::int64_t{DatumGetInt64(datum)};
+    case Kind::float32: return double{DatumGetFloat4(datum)};
+    case Kind::float64: return DatumGetFloat8(datum);
+    case Kind::numeric: return read_numeric(Contents(datum).bytes());
+    case Kind::text: return std::string(Contents(datum).text(blank_padded));
+  }
+  pg_unreachable();
+}
+
+std::optional<Datum> to_datum(const column::Column& column, std::size_t row) {
+  switch (column.type.kind) {
+    case Kind::boolean:
+      return unless_null(column.integer(row), [](int64 n) { return BoolGetDatum(n != 0); });
+    case Kind::int16:
+      return unless_null(column.integer(row),
+                         [](int64 n) { return Int16GetDatum(static_cast<int16>(n)); });
+    case Kind::int32:
+    case Kind::date:
+      return unless_null(column.integer(row),
+                         [](int64 n) { return Int32GetDatum(static_cast<int32>(n)); });
+    case Kind::int64:
+    case Kind::timestamp:
+      return unless_null(column.integer(row), [](int64 n) { return Int64GetDatum(n); });
+    case Kind::float32:
+      return unless_null(column.floating(row),
+                         [](double x) { return Float4GetDatum(static_cast<float>(x)); });
+    case Kind::float64:
+      return unless_null(column.floating(row), [](double x) { return Float8GetDatum(x); });
+    case Kind::numeric:
+      return unless_null(column.decimal(row), [](plan::Decimal value) {
+        return make_varlena(StoredNumeric(value).bytes());
+      });
+    case Kind::text:
+      return unless_null(column.text(row), [&](std::string_view text) {
+        return make_text(text, column.type.padded_length);
+      });
+  }
+  pg_unreachable();
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,152 @@
+#include "postgres/common/stored_numeric.h"
+
+#include <cstring>
+#include <limits>
+
+namespace pg_gpu::postgres {
+namespace {
+
+constexpr int group_digits = 4;
+constexpr int group_base = 10000;
+
+constexpr int form_mask = 0xC000;
+constexpr int long_negative = 0x4000;
+constexpr int short_form = 0x8000;
+constexpr int special_form = 0xC000;
+constexpr int long_scale_mask = 0x3FFF;
+constexpr int short_negative = 0x2000;
+constexpr int short_scale_shift = 7;
+constexpr int short_scale_max = 0x3F;
+constexpr int short_weight_mask = 0x7F;
+constexpr int short_weight_sign = 0x40;
+
+constexpr auto powers_of_ten = [] {
+  std::array<Int128, plan::max_numeric_digits + 1> powers{};
+  for (int i = 0; i <= plan::max_numeric_digits; ++i) powers[i] = plan::power_of_ten(i);
+  return powers;
+}();
+
+std::uint16_t word_at(const char* words, int index) {
+  std::uint16_t word = 0;
+  std::memcpy(&word, words + index * sizeof word, sizeof word);
+  return word;
+}
+
+struct Parts {
+  bool negative;
+  int scale;
+  int weight;
+  const char* groups;
+  int group_count;
+
+  // The power of ten that the last group counts, in units of the last displayed digit. Below zero
+  // where that group is filled up with zeros.
+  int exponent() const { return group_digits * (weight - group_count + 1) + scale; }
+};
+
+Parts split(std::string_view bytes) {
+  const int header = word_at(bytes.data(), 0);
+  const int words = static_cast<int>(bytes.size() / 2);
+  if ((header & form_mask) == short_form) {
+    return {(header & short_negative) != 0, (header >> short_scale_shift) & short_scale_max,
+            ((header & short_weight_mask) ^ short_weight_sign) - short_weight_sign,
+            bytes.data() + 2, words - 1};
+  }
+  return {(header & form_mask) == long_negative, header & long_scale_mask,
+          static_cast<std::int16_t>(word_at(bytes.data(), 1)), bytes.data() + 4, words - 2};
+}
+
+// Nearly all numerics: 64 bits are enough, and the divisions are by constants.
+std::optional<std::int64_t> small_magnitude(const Parts& parts) {
+  if (parts.group_count > 4) return std::nullopt;
+  std::int64_t digits = 0;
+  for (int i = 0; i < parts.group_count; ++i) {
+    digits = digits * group_base + word_at(parts.groups, i);
+  }
+  switch (parts.exponent()) {
+    case -3: return digits / 1000;
+    case -2: return digits / 100;
+    case -1: return digits / 10;
+    case 0: return digits;
+    case 1: return digits * 10;
+    case 2: return digits * 100;
+    default: return std::nullopt;
+  }
+}
+
+// Appends `count` decimal digits, unless that makes too many.
+bool shift_in(Int128& digits, int count, int appended) {
+  if (count > plan::max_numeric_digits) return false;
+  if (digits >= powers_of_ten[plan::max_numeric_digits - count]) return false;
+  digits = digits * powers_of_ten[count] + appended;
+  return true;
+}
+
+std::optional<Int128> large_magnitude(const Parts& parts) {
+  if (parts.group_count == 0) return 0;
+  const int exponent = parts.exponent();
+  if (exponent <= -group_digits) return std::nullopt;
+  Int128 digits = 0;
+  for (int i = 0; i < parts.group_count; ++i) {
+    const int padding = i == parts.group_count - 1 && exponent < 0 ? -exponent : 0;
+    const int group = word_at(parts.groups, i) / static_cast<int>(powers_of_ten[padding]);
+    if (!shift_in(digits, group_digits - padding, group)) return std::nullopt;
+  }
+  if (exponent > 0 && !shift_in(digits, exponent, 0)) return std::nullopt;
+  return digits;
+}
+
+// Divides, and returns the remainder. A 128-bit division is a slow library call.
+int take_digits(UInt128& magnitude, unsigned divisor) {
+  const UInt128 before = magnitude;
+  const bool small = before <= std::numeric_limits<std::uint64_t>::max();
+  magnitude = small ? static_cast<std::uint64_t>(before) / divisor : before / divisor;
+  return static_cast<int>(before - magnitude * divisor);
+}
+
+}  // namespace
+
+std::optional<plan::Decimal> read_numeric(std::string_view bytes) {
+  if ((word_at(bytes.data(), 0) & form_mask) == special_form) return std::nullopt;
+  const Parts parts = split(bytes);
+  if (parts.scale > plan::max_numeric_digits) return std::nullopt;
+  if (const auto small = small_magnitude(parts)) {
+    return plan::Decimal{parts.negative ? -*small : *small, parts.scale};
+  }
+  if (const auto large = large_magnitude(parts)) {
+    return plan::Decimal{parts.negative ? -*large : *large, parts.scale};
+  }
+  return std::nullopt;
+}
+
+StoredNumeric::StoredNumeric(plan::Decimal value) {
+  const bool negative = value.digits < 0;
+  UInt128 magnitude = negative ? -static_cast<UInt128>(value.digits) : value.digits;
+  int weight = -((value.scale + group_digits - 1) / group_digits) - 1;
+
+  if (const int odd_digits = value.scale % group_digits; odd_digits != 0) {
+    const auto divisor = static_cast<int>(powers_of_ten[odd_digits]);
+    prepend(take_digits(magnitude, divisor) * (group_base / divisor));
+    ++weight;
+  }
+  for (; magnitude != 0; ++weight) prepend(take_digits(magnitude, group_base));
+  while (end_ > begin_ && words_[end_ - 1] == 0) --end_;
+  if (end_ == begin_) weight = 0;
+
+  // At such a scale, the weight of any 128 bits fits the short form too.
+  if (value.scale <= short_scale_max) {
+    prepend(short_form | (negative ? short_negative : 0) | value.scale << short_scale_shift |
+            (weight & short_weight_mask));
+  } else {
+    prepend(weight);
+    prepend((negative ? long_negative : 0) | value.scale);
+  }
+}
+
+std::string_view StoredNumeric::bytes() const {
+  return {reinterpret_cast<const char*>(&words_[begin_]), (end_ - begin_) * sizeof words_[0]};
+}
+
+void StoredNumeric::prepend(int word) { words_[--begin_] = static_cast<std::uint16_t>(word); }
+
+}  // namespace pg_gpu::postgres

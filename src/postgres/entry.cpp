@@ -1,0 +1,34 @@
+#include "postgres/admin/settings.h"
+#include "postgres/admin/statistics.h"
+#include "postgres/common/guard.h"
+#include "postgres/common/postgres.h"
+
+extern "C" {
+#include "fmgr.h"
+#include "miscadmin.h"
+
+PG_MODULE_MAGIC;
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+void start_up() {
+  define_settings();
+  reserve_statistics();
+}
+
+}  // namespace
+}  // namespace pg_gpu::postgres
+
+extern "C" void _PG_init() {
+  // pg_upgrade loads each library to see that it exists, and restores the extension's functions.
+  if (IsBinaryUpgrade && !process_shared_preload_libraries_in_progress) return;
+  if (!process_shared_preload_libraries_in_progress) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("pg_gpu must be loaded via shared_preload_libraries"),
+            errhint("Add pg_gpu to shared_preload_libraries in postgresql.conf, and restart the "
+                    "server."));
+  }
+  pg_gpu::postgres::called_by_postgres(pg_gpu::postgres::start_up);
+}
