@@ -12,3 +12,18 @@ AS 'MODULE_PATHNAME', 'pg_gpu_read_stats' LANGUAGE C VOLATILE PARALLEL SAFE;
 CREATE VIEW gpu.stats AS SELECT * FROM gpu.read_stats();
 COMMENT ON VIEW gpu.stats IS 'what the whole server has offloaded since it started';
 GRANT SELECT ON gpu.stats TO PUBLIC;
+
+CREATE FUNCTION gpu.read_devices(
+    OUT name text,
+    OUT kind text,
+    OUT threads integer,
+    OUT memory_used bigint,
+    OUT memory_allowed bigint,
+    OUT cache_allowed bigint,
+    OUT engine_pid integer)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'pg_gpu_read_devices' LANGUAGE C VOLATILE PARALLEL SAFE ROWS 1;
+
+CREATE VIEW gpu.devices AS SELECT * FROM gpu.read_devices();
+COMMENT ON VIEW gpu.devices IS 'the device that runs offloaded queries';
+GRANT SELECT ON gpu.devices TO PUBLIC;

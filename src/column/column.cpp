@@ -50,6 +50,13 @@ std::string_view TextPool::at(std::size_t offset) const {
   return {start + sizeof length, length};
 }
 
+bool TextPool::has_text_at(std::size_t offset) const {
+  if (offset >= bytes.size()) return false;
+  const bool is_long = static_cast<unsigned char>(bytes[offset]) == long_text_mark;
+  const std::size_t start = offset + 1 + (is_long ? sizeof(std::uint32_t) : 0);
+  return start <= bytes.size() && at(offset).size() <= bytes.size() - start;
+}
+
 std::optional<std::int64_t> Column::integer(std::size_t row) const {
   const auto value = values[row];
   if (!value) return std::nullopt;

@@ -19,6 +19,8 @@ struct TextPool {
   // Returns the offset at which the text can be found.
   std::size_t append(std::string_view text);
   std::string_view at(std::size_t offset) const;
+  // Whether `at` would stay inside the pool.
+  bool has_text_at(std::size_t offset) const;
 };
 
 // One column of a batch. Whatever its kind, each value is one integer in `values`:

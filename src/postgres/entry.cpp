@@ -2,6 +2,8 @@
 #include "postgres/admin/statistics.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/postgres.h"
+#include "postgres/link/engine_state.h"
+#include "postgres/link/supervisor.h"
 
 extern "C" {
 #include "fmgr.h"
@@ -16,6 +18,8 @@ namespace {
 void start_up() {
   define_settings();
   reserve_statistics();
+  reserve_engine_state();
+  register_supervisor();
 }
 
 }  // namespace

@@ -51,7 +51,9 @@ class Channel {
   Wait wait_;
 };
 
-// All are close-on-exec, and throw ChannelError.
+// All are close-on-exec, and throw ChannelError. A Channel never blocks in a socket, whatever its
+// mode; `connect_to` does not either, and the others' sockets are left blocking for accept and
+// read.
 Descriptor listen_at(const std::string& path);  // Replaces a file that is there.
 Descriptor connect_to(const std::string& path);
 std::pair<Descriptor, Descriptor> socket_pair();

@@ -7,6 +7,9 @@
 
 namespace pg_gpu::protocol {
 
+// The decoders refuse expressions that are nested deeper.
+inline constexpr int max_expression_depth = 1000;
+
 // The decoders throw ChannelError on bytes that no encoder of this version wrote.
 std::string encode(const Message& message);
 Message decode_message(std::string_view bytes);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <exception>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <variant>
@@ -13,12 +15,14 @@ struct DeviceFailure {
   protocol::Failure failure;
 };
 
-// The engine's device, from shared memory, with no message sent. Nothing if there is none to be had,
-// or none has started yet; it stays known while an engine restarts.
+// The engine's device, from shared memory, with no message sent. Nothing if there is none to be
+// had, or none has started yet; it stays known while an engine restarts.
 std::optional<protocol::DeviceStatus> known_device();
 
 // Whether an engine is running or on its way: false once the supervisor has found no device.
 bool engine_expected();
+
+struct EngineLink;
 
 // The use of this backend's connection to the engine for one run or request. Connections are kept
 // between uses, and a nested use gets one of its own. One that an exception ends is closed, which
@@ -31,7 +35,8 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
   ~Connection();
 
-  const protocol::DeviceStatus& device() const { return device_; }
+  // As of when the connection was made. Each engine has a token of its own, and starts empty.
+  const protocol::DeviceStatus& device() const;
 
   void send(const protocol::Message& message);
   // A Failure is thrown, not returned.
@@ -46,8 +51,9 @@ class Connection {
   }
 
  private:
-  std::optional<protocol::Channel> channel_;
-  protocol::DeviceStatus device_;
+  std::unique_ptr<EngineLink> link_;
+  bool reusable_ = true;  // The engine owes no reply, and holds no open run.
+  int exceptions_at_start_ = std::uncaught_exceptions();
 };
 
 }  // namespace pg_gpu::postgres

@@ -1,0 +1,143 @@
+#include "postgres/link/connection.h"
+
+#include <poll.h>
+#include <array>
+#include <chrono>
+
+#include "postgres/common/guard.h"
+#include "postgres/link/engine_state.h"
+#include "postgres/link/wait.h"
+
+extern "C" {
+#include "storage/fd.h"
+}
+
+namespace pg_gpu::postgres {
+
+// Makes PostgreSQL leave room for a descriptor that it does not manage.
+class ReservedDescriptor {
+ public:
+  ReservedDescriptor() {
+    if (!call_postgres([] { return AcquireExternalFD(); })) {
+      throw DeviceFailure{{protocol::FailureKind::internal, "too many open files"}};
+    }
+  }
+  ReservedDescriptor(const ReservedDescriptor&) = delete;
+  ReservedDescriptor& operator=(const ReservedDescriptor&) = delete;
+  ~ReservedDescriptor() { ReleaseExternalFD(); }
+};
+
+struct EngineLink {
+  ReservedDescriptor for_socket;
+  ReservedDescriptor for_large_message;
+  protocol::Channel channel{protocol::connect_to(protocol::socket_path), wait_for_socket};
+  protocol::DeviceStatus device;
+};
+
+namespace {
+
+using protocol::FailureKind;
+using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::milliseconds retry_interval{5};
+
+// Links between uses. More than one are in use only while fragments nest.
+std::array<std::unique_ptr<EngineLink>, 4> idle_links;
+
+// The engine says nothing unasked, so whatever can be read is the end of the connection.
+bool is_alive(const EngineLink& link) {
+  pollfd watched{link.channel.socket(), POLLIN, 0};
+  return poll(&watched, 1, 0) == 0;
+}
+
+std::unique_ptr<EngineLink> take_idle_link(std::uint64_t token) {
+  for (std::unique_ptr<EngineLink>& slot : idle_links) {
+    std::unique_ptr<EngineLink> link = std::move(slot);
+    if (link && link->device.token == token && is_alive(*link)) return link;
+  }
+  return nullptr;
+}
+
+void keep_idle_link(std::unique_ptr<EngineLink> link) {
+  for (std::unique_ptr<EngineLink>& slot : idle_links) {
+    if (slot) continue;
+    slot = std::move(link);
+    return;
+  }
+}
+
+std::unique_ptr<EngineLink> open_link() {
+  auto link = std::make_unique<EngineLink>();
+  link->channel.send(protocol::DescribeDevice{});
+  protocol::Message reply = link->channel.receive();
+  auto* device = std::get_if<protocol::DeviceStatus>(&reply);
+  if (device == nullptr) throw protocol::ChannelError("the engine did not describe its device");
+  link->device = std::move(*device);
+  return link;
+}
+
+std::unique_ptr<EngineLink> obtain_link(Clock::time_point deadline) {
+  for (;; wait_for_latch(retry_interval)) {
+    const EngineState state = engine_state();
+    if (state.phase == EnginePhase::unavailable) {
+      throw DeviceFailure{{FailureKind::no_device, state.reason}};
+    }
+    std::string obstacle = "the engine is starting";
+    if (state.phase == EnginePhase::running && state.device) {
+      try {
+        auto link = take_idle_link(state.device->token);
+        return link ? std::move(link) : open_link();
+      } catch (const protocol::ChannelError& error) {
+        obstacle = error.what();  // Most likely it has died, and the supervisor is about to notice.
+      }
+    }
+    if (Clock::now() >= deadline) throw DeviceFailure{{FailureKind::internal, obstacle}};
+  }
+}
+
+template <typename Transfer>
+auto with_engine(Transfer transfer) {
+  check_for_interrupts();
+  try {
+    return transfer();
+  } catch (const protocol::ChannelError& error) {
+    throw DeviceFailure{{FailureKind::internal, std::string("lost the engine: ") + error.what()}};
+  } catch (const std::bad_alloc&) {
+    throw DeviceFailure{{FailureKind::out_of_memory, "no memory for a message"}};
+  }
+}
+
+bool leaves_run_open(const protocol::Message& reply) {
+  return std::holds_alternative<protocol::InputsOpened>(reply) ||
+         std::holds_alternative<protocol::RankTexts>(reply);
+}
+
+}  // namespace
+
+Connection::Connection(int patience_ms)
+    : link_(obtain_link(Clock::now() + std::chrono::milliseconds(patience_ms))) {}
+
+Connection::~Connection() {
+  if (reusable_ && std::uncaught_exceptions() == exceptions_at_start_) {
+    keep_idle_link(std::move(link_));
+  }
+}
+
+const protocol::DeviceStatus& Connection::device() const { return link_->device; }
+
+void Connection::send(const protocol::Message& message) {
+  reusable_ = false;
+  with_engine([&] { link_->channel.send(message); });
+}
+
+protocol::Message Connection::receive() {
+  reusable_ = false;
+  protocol::Message reply = with_engine([&] { return link_->channel.receive(); });
+  if (auto* failure = std::get_if<protocol::Failure>(&reply)) {
+    throw DeviceFailure{std::move(*failure)};
+  }
+  reusable_ = !leaves_run_open(reply);
+  return reply;
+}
+
+}  // namespace pg_gpu::postgres

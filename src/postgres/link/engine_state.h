@@ -1,0 +1,32 @@
+#pragma once
+
+// What the supervisor tells all backends about the engine, through shared memory.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "protocol/messages.h"
+
+namespace pg_gpu::postgres {
+
+enum class EnginePhase : std::uint8_t { starting, running, unavailable };
+
+struct EngineState {
+  EnginePhase phase = EnginePhase::starting;
+  int pid = 0;                                   // While running.
+  std::optional<protocol::DeviceStatus> device;  // Of the last engine that ran, unless unavailable.
+  std::string reason;                            // Why it is unavailable.
+};
+
+// Only while the library is being preloaded.
+void reserve_engine_state();
+
+// These raise and throw nothing but std::bad_alloc.
+EngineState engine_state();
+void publish_engine_running(int pid, const protocol::DeviceStatus& device);
+void publish_engine_starting();
+void publish_engine_unavailable(std::string_view reason);
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,206 @@
+#include "postgres/link/supervisor.h"
+
+#include <poll.h>
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <random>
+#include <system_error>
+
+#include "postgres/admin/settings.h"
+#include "postgres/common/guard.h"
+#include "postgres/link/engine_process.h"
+#include "postgres/link/engine_state.h"
+#include "postgres/link/wait.h"
+
+extern "C" {
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+#include "utils/guc.h"
+
+PGDLLEXPORT void pg_gpu_supervisor_main(Datum argument);
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr auto shortest_start_interval = 100ms;
+constexpr int most_interval_doublings = 9;  // To about a minute.
+constexpr int failed_starts_worth_waiting_for = 3;
+constexpr auto time_to_exit = 1s;
+
+// The engine of the moment. Not on the stack, because a worker exits without unwinding.
+pid_t engine = 0;
+std::optional<protocol::Channel> control;
+
+void log_line(int level, const std::string& text) {
+  call_postgres([&] { ereport(level, errmsg("%s", text.c_str())); });
+}
+
+void heed_signals() {
+  call_postgres([] {
+    // Status 1, so that the postmaster starts another worker unless it is shutting down itself.
+    if (ShutdownRequestPending) proc_exit(1);
+    if (ConfigReloadPending) {
+      ConfigReloadPending = false;
+      ProcessConfigFile(PGC_SIGHUP);
+    }
+  });
+}
+
+void sleep_until(Clock::time_point end) {
+  for (auto now = Clock::now(); now < end; now = Clock::now()) {
+    heed_signals();
+    wait_for_latch(std::chrono::ceil<std::chrono::milliseconds>(end - now));
+  }
+}
+
+// The socket alone would not tell of the engine's death while one of its children holds the end.
+void watch_engine(int socket, short poll_events) {
+  heed_signals();
+  pollfd watched{socket, poll_events, 0};
+  if (has_exited(engine) && poll(&watched, 1, 0) == 0) throw protocol::ChannelError("it exited");
+  wait_for_socket(socket, poll_events);
+}
+
+std::uint64_t make_token() {
+  std::random_device entropy;
+  return std::uniform_int_distribution<std::uint64_t>(1, UINT64_MAX)(entropy);
+}
+
+std::string engine_program() { return std::string(pkglib_path) + "/pg_gpu_engine"; }
+
+// Returns the engine's first message.
+protocol::Message start_engine() {
+  {
+    auto [our_end, its_end] = protocol::socket_pair();
+    engine = spawn_engine(engine_program(), its_end);
+    control.emplace(std::move(our_end), watch_engine);
+  }
+  protocol::EngineSettings settings = engine_settings();
+  settings.token = make_token();
+  control->send(settings);
+  return control->receive();
+}
+
+// Closing its socket asks the engine to exit. Returns its status, as waitpid does.
+int stop_engine() {
+  control.reset();
+  const auto deadline = Clock::now() + time_to_exit;
+  while (!has_exited(engine) && Clock::now() < deadline) pg_usleep(1000);
+  return reap_engine(std::exchange(engine, 0));
+}
+
+std::string describe_exit(int status) {
+  char* description = call_postgres([&] { return wait_result_to_str(status); });
+  std::string copy = description;
+  pfree(description);
+  return copy;
+}
+
+void serve(const protocol::DeviceStatus& device) {
+  publish_engine_running(engine, device);
+  log_line(LOG, "pg_gpu engine (PID " + std::to_string(engine) + ") started on " + device.kind +
+                    " device " + device.name);
+  try {
+    control->receive();
+  } catch (const protocol::ChannelError&) {
+    // An engine has no more to say, so this is how its life ends.
+  }
+  publish_engine_starting();
+  const std::string ending = describe_exit(stop_engine());
+  log_line(LOG, "pg_gpu engine stopped, and will be restarted: " + ending);
+}
+
+// Runs one engine to its end. Returns the reason if it did not get as far as serving.
+std::optional<protocol::Failure> run_engine() {
+  protocol::Failure failure{protocol::FailureKind::internal, "its first message was out of turn"};
+  try {
+    const protocol::Message greeting = start_engine();
+    if (const auto* device = std::get_if<protocol::DeviceStatus>(&greeting)) {
+      serve(*device);
+      return std::nullopt;
+    }
+    if (const auto* refusal = std::get_if<protocol::Failure>(&greeting)) failure = *refusal;
+  } catch (const protocol::ChannelError& error) {
+    failure.reason = error.what();
+  } catch (const std::system_error& error) {
+    failure.reason = engine_program() + ": " + error.what();
+  }
+  if (engine == 0) return failure;
+  const int status = stop_engine();
+  if (failure.kind != protocol::FailureKind::no_device) {
+    failure.reason += " (" + describe_exit(status) + ")";
+  }
+  return failure;
+}
+
+// The worker stays, so that the postmaster starts it again after a crash has reset shared memory.
+[[noreturn]] void give_up(const std::string& reason) {
+  publish_engine_unavailable(reason);
+  log_line(WARNING, "pg_gpu has no device, so all queries run natively: " + reason);
+  while (true) sleep_until(Clock::now() + 1h);
+}
+
+void supervise() {
+  publish_engine_starting();
+  int failed_starts = 0;
+  while (true) {
+    const auto started = Clock::now();
+    const std::optional<protocol::Failure> failure = run_engine();
+    failed_starts = failure ? failed_starts + 1 : 0;
+    if (failure) {
+      if (failure->kind == protocol::FailureKind::no_device) give_up(failure->reason);
+      const std::string report = "engine could not start: " + failure->reason;
+      log_line(WARNING, "pg_gpu " + report);
+      if (failed_starts >= failed_starts_worth_waiting_for) {
+        publish_engine_unavailable("the " + report);
+      }
+    }
+    const int doublings = std::min(failed_starts, most_interval_doublings);
+    sleep_until(started + shortest_start_interval * (1 << doublings));
+  }
+}
+
+void on_worker_exit(int /*code*/, Datum /*argument*/) {
+  if (engine == 0) return;
+  publish_engine_starting();
+  stop_engine();
+}
+
+void on_child_signal(int /*signal*/) {
+  const int saved_errno = errno;
+  SetLatch(MyLatch);
+  errno = saved_errno;
+}
+
+}  // namespace
+
+void register_supervisor() {
+  BackgroundWorker worker{};
+  strlcpy(worker.bgw_name, "pg_gpu supervisor", sizeof worker.bgw_name);
+  strlcpy(worker.bgw_type, "pg_gpu supervisor", sizeof worker.bgw_type);
+  strlcpy(worker.bgw_library_name, "pg_gpu", sizeof worker.bgw_library_name);
+  strlcpy(worker.bgw_function_name, "pg_gpu_supervisor_main", sizeof worker.bgw_function_name);
+  worker.bgw_flags = BGWORKER_SHMEM_ACCESS;
+  worker.bgw_start_time = BgWorkerStart_ConsistentState;  // On hot standbys too.
+  worker.bgw_restart_time = 1;
+  RegisterBackgroundWorker(&worker);
+}
+
+extern "C" void pg_gpu_supervisor_main(Datum /*argument*/) {
+  pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
+  pqsignal(SIGHUP, SignalHandlerForConfigReload);
+  pqsignal(SIGCHLD, on_child_signal);
+  BackgroundWorkerUnblockSignals();
+  before_shmem_exit(on_worker_exit, 0);
+  called_by_postgres(supervise);
+}
+
+}  // namespace pg_gpu::postgres

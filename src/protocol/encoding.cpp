@@ -1,0 +1,118 @@
+#include "protocol/encoding.h"
+
+#include <cereal/types/optional.hpp>
+#include <cereal/types/string.hpp>
+#include <cereal/types/variant.hpp>
+#include <cereal/types/vector.hpp>
+
+#include "column/consistency.h"
+#include "protocol/archives.h"
+
+namespace pg_gpu::protocol {
+
+// The binding stops compiling when a struct gains a field that is not listed here.
+#define FIELDS(Struct, ...)                          \
+  template <typename Archive>                        \
+  void serialize(Archive& archive, Struct& object) { \
+    auto& [__VA_ARGS__] = object;                    \
+    archive(__VA_ARGS__);                            \
+  }
+
+FIELDS(plan::Type, kind, padded_length)
+FIELDS(plan::Decimal, digits, scale)
+FIELDS(plan::Scan, input)
+FIELDS(plan::Filter, child, conditions)
+FIELDS(plan::Project, child, columns)
+FIELDS(plan::JoinKey, left, right)
+FIELDS(plan::Join, left, right, keys, conditions)
+FIELDS(plan::AggregateCall, function, type, argument, filter, collation)
+FIELDS(plan::Aggregate, child, keys, calls)
+FIELDS(plan::SortKey, value, descending, nulls_first, collation)
+FIELDS(plan::Sort, child, keys)
+FIELDS(plan::Limit, child, offset, count)
+FIELDS(plan::Operator, step, estimated_rows)
+FIELDS(plan::Fragment, operators)
+
+FIELDS(column::Range, min, max, has_nulls)
+FIELDS(column::Packed, range, width, codes)
+FIELDS(column::TextPool, bytes)
+FIELDS(column::Column, type, values, scale, display_scales, coded, texts, dictionary, representable)
+
+FIELDS(Failure, kind, reason)
+FIELDS(EngineSettings, token, device, host_threads, memory_limit, host_memory_limit, kernel_cache,
+       host_compiler, host_optimize)
+FIELDS(DeviceStatus, token, name, kind, threads, memory_used, memory_allowed, cache_allowed)
+FIELDS(TableKey, tablespace, database, file)
+FIELDS(ColumnKey, attribute, type, modifier)
+FIELDS(SegmentUse, segment, segment_version, masked_pages)
+FIELDS(Input, types, table, columns, segments)
+FIELDS(OpenInputs, inputs)
+FIELDS(MissingSegment, input, segment, held_columns)
+FIELDS(InputsOpened, missing)
+FIELDS(StoreSegment, input, use, page_rows, columns, batch)
+FIELDS(AddRows, input, batch)
+FIELDS(DropTables, tables)
+FIELDS(CachedColumn, table, column, bytes, encoding, location, uses, segments)
+FIELDS(CacheListing, columns)
+FIELDS(Run, fragment, parameters, count_rows, wait_for_compiler)
+FIELDS(RankTexts, collation, texts)
+FIELDS(TextRanks, ranks)
+FIELDS(Result, rows, input_rows, operator_rows)
+
+#undef FIELDS
+
+template <typename Archive>
+void serialize(Archive& archive, plan::Expression& expression) {
+  auto& [function, type, index, collation, arguments] = expression;
+  if constexpr (Archive::is_loading::value) archive.descend();
+  archive(function, type, index, collation, arguments);
+  if constexpr (Archive::is_loading::value) archive.ascend();
+}
+
+template <typename Archive>
+void serialize(Archive& archive, column::Batch& batch) {
+  auto& [rows, columns] = batch;
+  archive(rows, columns);
+  if constexpr (Archive::is_loading::value) Decoder::require(column::is_consistent(batch));
+}
+
+namespace {
+
+template <typename Content>
+std::string encode_versioned(const Content& content) {
+  std::string bytes;
+  Encoder{bytes}(version, content);
+  return bytes;
+}
+
+template <typename Content>
+Content decode_versioned(std::string_view bytes) {
+  Decoder decoder(bytes);
+  std::uint32_t found_version = 0;
+  decoder(found_version);
+  if (found_version != version) {
+    throw ChannelError(
+        "the extension and the engine are of different versions: restart the server");
+  }
+  Content content;
+  try {
+    decoder(content);
+  } catch (const cereal::Exception&) {
+    throw ChannelError("a message is of an unknown kind");
+  }
+  Decoder::require(decoder.at_end());
+  return content;
+}
+
+}  // namespace
+
+std::string encode(const Message& message) { return encode_versioned(message); }
+Message decode_message(std::string_view bytes) { return decode_versioned<Message>(bytes); }
+
+std::string encode(const plan::Fragment& fragment) { return encode_versioned(fragment); }
+
+plan::Fragment decode_fragment(std::string_view bytes) {
+  return decode_versioned<plan::Fragment>(bytes);
+}
+
+}  // namespace pg_gpu::protocol
