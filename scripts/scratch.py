@@ -1,0 +1,223 @@
+"""Scratch PostgreSQL clusters, for the tests, the benchmark and the demo.
+
+A cluster listens only on a socket in a private folder and ignores the PG* variables, so it never
+meets a cluster of the user's. PostgreSQL refuses to run as root, so root runs it as `nobody`.
+"""
+
+from __future__ import annotations
+
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import psycopg
+
+Settings = Mapping[str, object]
+Connection = psycopg.Connection[tuple[Any, ...]]
+
+SUPERUSER = "postgres"
+PORT = "5432"  # Only names the socket.
+
+
+class ProgramError(RuntimeError):
+    """A program failed; the message holds what it printed."""
+
+
+def isolate_process() -> None:
+    """Forgets libpq's variables, and makes a request to terminate clean up as Ctrl-C does."""
+    for name in list(os.environ):
+        if name.startswith("PG") and not name.startswith("PG_"):
+            del os.environ[name]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.default_int_handler)
+
+
+def output_of(command: list[str | Path], **options: Any) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    if done.returncode != 0:
+        raise ProgramError(f"{Path(command[0]).name} failed:\n{done.stdout[-2000:]}{done.stderr}")
+    return str(done.stdout)
+
+
+def server_user() -> pwd.struct_passwd | None:
+    """The user to switch to, or None to stay who we are."""
+    return pwd.getpwnam("nobody") if os.geteuid() == 0 else None
+
+
+def give_to_server(folder: Path) -> Path:
+    """Makes a folder, if need be, that only the server's user can enter."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if user := server_user():
+        os.chown(folder, user.pw_uid, user.pw_gid)
+    return folder
+
+
+@contextmanager
+def temporary_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="pg_gpu.") as name:
+        yield give_to_server(Path(name))
+
+
+class Cluster:
+    """A server that runs for the length of a `with` block.
+
+    Its files go to a temporary folder, or to `folder`, which is kept and used again.
+    """
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        *,
+        folder: Path | None = None,
+        locale: str = "C.UTF-8",
+        primary: Cluster | None = None,
+    ) -> None:
+        pg_config = os.environ.get("PG_CONFIG", "pg_config")
+        self.bindir = Path(output_of([pg_config, "--bindir"]).strip())
+        self.settings = dict(settings or {})
+        self._kept_folder = folder
+        self._locale = locale
+        self._primary = primary
+
+    def __enter__(self) -> Cluster:
+        with ExitStack() as cleanup:
+            self.socket_folder = cleanup.enter_context(temporary_folder())
+            self.folder = give_to_server((self._kept_folder or self.socket_folder).resolve())
+            self.data = self.folder / "data"
+            self.log_file = self.folder / "server.log"
+            if not self.data.exists():
+                self._create()
+            elif self.is_running():
+                raise ProgramError(f"a server is already running in {self.data}")
+            # Only a cluster that is kept needs its last checkpoint.
+            cleanup.callback(self.stop, "fast" if self._kept_folder else "immediate")
+            self.start()
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def start(self) -> None:
+        self._write_settings()
+        try:
+            self.pg_ctl("start", "--log", self.log_file)
+        except ProgramError as error:
+            raise ProgramError(f"{error}\n{self.log()[-4000:]}") from None
+
+    def stop(self, mode: str = "fast") -> None:
+        if self.is_running():
+            self.pg_ctl("stop", "--mode", mode)
+
+    def restart(self, settings: Settings | None = None, mode: str = "fast") -> None:
+        """Restarts with some settings changed; the mode `immediate` goes through crash recovery."""
+        self.stop(mode)
+        self.settings.update(settings or {})
+        self.start()
+
+    def is_running(self) -> bool:
+        try:
+            self.pg_ctl("status")
+        except ProgramError:
+            return False
+        return True
+
+    def standby(self, settings: Settings | None = None) -> Cluster:
+        """A streaming hot standby of this cluster, to be entered in its turn."""
+        return Cluster({**self.settings, **(settings or {})}, primary=self)
+
+    def log(self) -> str:
+        return self.log_file.read_text(errors="replace") if self.log_file.exists() else ""
+
+    def environment(self, database: str = "postgres") -> dict[str, str]:
+        """Variables under which any client of libpq reaches this cluster."""
+        target = {"PGHOST": str(self.socket_folder), "PGPORT": PORT, "PGUSER": SUPERUSER}
+        return {**os.environ, **target, "PGDATABASE": database}
+
+    def connect(self, database: str = "postgres", user: str = SUPERUSER) -> Connection:
+        """A session in autocommit that prepares nothing of its own accord."""
+        return psycopg.connect(
+            host=str(self.socket_folder),
+            port=PORT,
+            user=user,
+            dbname=database,
+            autocommit=True,
+            prepare_threshold=None,
+        )
+
+    def client(
+        self, program: str, *arguments: str | Path, database: str = "postgres", stdin: str = ""
+    ) -> str:
+        """Runs psql, pgbench or another client to its end, and returns its output."""
+        command = [self.bindir / program, *arguments]
+        return output_of(command, input=stdin, env=self.environment(database))
+
+    def psql(self, script: str, database: str = "postgres") -> str:
+        """What psql prints for a script, unaligned and without headers. An error raises."""
+        options = ["--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--set=ON_ERROR_STOP=1"]
+        return self.client("psql", *options, database=database, stdin=script)
+
+    @contextmanager
+    def background(
+        self, program: str, *arguments: str | Path, database: str = "postgres"
+    ) -> Iterator[subprocess.Popen[str]]:
+        """Runs a client, such as pgbench, no longer than the block lasts."""
+        with subprocess.Popen(
+            [self.bindir / program, *arguments],
+            env=self.environment(database),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        ) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    def pg_ctl(self, *arguments: str | Path) -> None:
+        self._as_server("pg_ctl", "--pgdata", self.data, "--timeout=600", *arguments)
+
+    def _create(self) -> None:
+        # Made under another name, so that an interrupted attempt is not taken for a cluster.
+        unfinished = self.folder / "data.new"
+        shutil.rmtree(unfinished, ignore_errors=True)
+        common: list[str | Path] = ["--pgdata", unfinished, "--no-sync", "--username", SUPERUSER]
+        if self._primary:
+            source: list[str | Path] = ["--host", self._primary.socket_folder, "--port", PORT]
+            self._as_server("pg_basebackup", *common, *source, "-R", "--checkpoint=fast")
+        else:
+            locale = f"--locale={self._locale}"
+            self._as_server("initdb", *common, "--auth=trust", "--encoding=UTF8", locale)
+            with (unfinished / "postgresql.conf").open("a") as configuration:
+                configuration.write("include 'scratch.conf'\n")
+        unfinished.rename(self.data)
+
+    def _write_settings(self) -> None:
+        settings = {
+            "fsync": "off",
+            **self.settings,
+            "listen_addresses": "",
+            "port": PORT,
+            "unix_socket_directories": self.socket_folder,
+        }
+        path = self.data / "scratch.conf"
+        path.write_text("".join(f"{name} = {_quoted(value)}\n" for name, value in settings.items()))
+        path.chmod(0o644)
+
+    def _as_server(self, program: str, *arguments: str | Path) -> None:
+        user = server_user()
+        switch = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []} if user else {}
+        environment = {**os.environ, "HOME": str(self.folder)}
+        output_of([self.bindir / program, *arguments], cwd="/", env=environment, **switch)
+
+
+def _quoted(value: object) -> str:
+    return "'" + str(value).replace("\\", "\\\\").replace("'", "''") + "'"

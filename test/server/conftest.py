@@ -1,0 +1,121 @@
+"""Fixtures for tests against real servers.
+
+PG_CONFIG names a server with pg_gpu installed; PG_GPU_TEST_DEVICE is `host` (default) or `cuda`.
+PG_GPU_TEST_KERNEL_CACHE names a folder in which compiled kernels outlive the run.
+"""
+
+import itertools
+import os
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pytest
+
+import scratch
+
+pytest.register_assert_rewrite("offload")
+
+from offload import wait_for_engine  # noqa: E402
+
+database_numbers = itertools.count()
+
+
+def pytest_configure():
+    scratch.isolate_process()
+
+
+@pytest.fixture(scope="session")
+def server_settings():
+    with scratch.temporary_folder() as folder:
+        kernel_cache = Path(os.environ.get("PG_GPU_TEST_KERNEL_CACHE", folder))
+        yield {
+            "shared_preload_libraries": "pg_gpu",
+            "pg_gpu.device": os.environ.get("PG_GPU_TEST_DEVICE", "host"),
+            "pg_gpu.kernel_cache": scratch.give_to_server(kernel_cache),
+            "pg_gpu.host_optimize": "off",
+            "autovacuum": "off",
+            "jit": "off",
+            "restart_after_crash": "off",
+            "statement_timeout": "5min",
+        }
+
+
+@contextmanager
+def running(cluster):
+    """Shows the server's log beside a failure, and fails if one of its processes crashed."""
+    with cluster:
+        yield cluster
+        log = cluster.log()
+        print(log[-8000:])
+        assert "terminating any other active server processes" not in log, "the server crashed"
+
+
+def install_extension(cluster):
+    for database in ("postgres", "template1"):
+        cluster.psql("CREATE EXTENSION pg_gpu", database)
+
+
+def wait_for_engine_of(cluster):
+    with cluster.connect() as session:
+        wait_for_engine(session)
+
+
+@pytest.fixture(scope="session")
+def cluster(server_settings):
+    """The server that tests share. To restart or reconfigure one, use make_cluster."""
+    with running(scratch.Cluster(server_settings)) as shared:
+        install_extension(shared)
+        wait_for_engine_of(shared)
+        yield shared
+
+
+@pytest.fixture
+def make_cluster(server_settings):
+    """make_cluster(settings) starts a server of the test's own; with primary=, a standby.
+
+    Its database `postgres` has the extension, and its engine is up unless wait=False.
+    """
+    with ExitStack() as clusters:
+
+        def make(settings=None, *, primary=None, wait=True):
+            if primary:
+                made = clusters.enter_context(running(primary.standby(settings)))
+            else:
+                own = scratch.Cluster({**server_settings, **(settings or {})})
+                made = clusters.enter_context(running(own))
+                install_extension(made)
+            if wait:
+                wait_for_engine_of(made)
+            return made
+
+        yield make
+
+
+@pytest.fixture
+def database(cluster):
+    """The name of a new database with the extension, in the shared server."""
+    name = f"test_{next(database_numbers)}"
+    log_start = len(cluster.log())
+    cluster.psql(f"CREATE DATABASE {name}")
+    yield name
+    print(cluster.log()[log_start:][-8000:])
+    cluster.psql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def connect(cluster, database):
+    """connect() opens another session, in autocommit, to the test's database."""
+    sessions = []
+
+    def open_session(user=scratch.SUPERUSER):
+        sessions.append(cluster.connect(database, user))
+        return sessions[-1]
+
+    yield open_session
+    for opened in sessions:
+        opened.close()
+
+
+@pytest.fixture
+def session(connect):
+    return connect()

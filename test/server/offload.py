@@ -1,0 +1,130 @@
+"""Helpers for tests that compare a device's answer with PostgreSQL's own."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from psycopg.pq import TransactionStatus
+
+from scratch import Connection
+
+Rows = list[tuple[str | None, ...]]
+T = TypeVar("T")
+
+
+@dataclass
+class Stats:
+    device_runs: int = 0
+    fallbacks: int = 0
+    pages_from_cache: int = 0
+    pages_from_heap: int = 0
+
+
+def value(session: Connection, query: str) -> Any:
+    """The only value of the only row."""
+    [(only,)] = session.execute(query).fetchall()
+    return only
+
+
+def rows(session: Connection, query: str) -> Rows:
+    """The rows as the server spells them, so that 1.0 differs from 1.00."""
+    result = session.execute(query).pgresult
+    assert result is not None
+
+    def text(row: int, column: int) -> str | None:
+        spelled = result.get_value(row, column)
+        return None if spelled is None else bytes(spelled).decode(session.info.encoding)
+
+    return [tuple(text(r, c) for c in range(result.nfields)) for r in range(result.ntuples)]
+
+
+def plan(session: Connection, query: str, options: str = "ANALYZE") -> dict[str, Any]:
+    """The top node of EXPLAIN."""
+    top: dict[str, Any] = value(session, f"EXPLAIN (FORMAT JSON, {options}) {query}")[0]["Plan"]
+    return top
+
+
+def nodes(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    yield node
+    for child in node.get("Plans", []):
+        yield from nodes(child)
+
+
+@contextmanager
+def offloading(session: Connection, mode: str) -> Iterator[None]:
+    """Sets pg_gpu.offload for the length of the block."""
+    change = "SELECT set_config('pg_gpu.offload', %s, false)"
+    before = value(session, "SHOW pg_gpu.offload")
+    session.execute(change, [mode])
+    try:
+        yield
+    finally:
+        if session.info.transaction_status in (TransactionStatus.IDLE, TransactionStatus.INTRANS):
+            session.execute(change, [before])
+
+
+@contextmanager
+def counting(session: Connection) -> Iterator[Stats]:
+    """Once the block ends, holds what it added to gpu.stats, which counts all sessions."""
+    added = Stats()
+    query = f"SELECT {', '.join(vars(added))} FROM gpu.stats"
+
+    def read() -> tuple[int, ...]:
+        with offloading(session, "off"):
+            return session.execute(query).fetchall()[0]
+
+    before = read()
+    yield added
+    for name, old, new in zip(vars(added), before, read(), strict=True):
+        setattr(added, name, new - old)
+
+
+def assert_same_answer(session: Connection, query: str, *, ordered: bool = False) -> Stats:
+    """Asserts that `always` answers as `off` does, and returns what it added to gpu.stats."""
+    with offloading(session, "off"):
+        expected = rows(session, query)
+    with offloading(session, "always"), counting(session) as stats:
+        actual = rows(session, query)
+    if ordered:
+        assert actual == expected, query
+    else:
+        assert Counter(actual) == Counter(expected), query
+    return stats
+
+
+def assert_offloaded(session: Connection, query: str, *, ordered: bool = False) -> Stats:
+    """As assert_same_answer, and a device really ran, with no fallback."""
+    stats = assert_same_answer(session, query, ordered=ordered)
+    assert stats.fallbacks == 0, f"fell back: {query}"
+    assert stats.device_runs > 0, f"no device ran: {query}"
+    return stats
+
+
+def wait_until(condition: Callable[[], T | None], what: str, seconds: float = 60) -> T:
+    """Polls until the condition gives something true, and returns that."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
+        time.sleep(0.02)
+    return result
+
+
+def wait_for_engine(session: Connection, *, other_than: int | None = None) -> int:
+    """The engine's process id once it is up; after a kill, name the old one as `other_than`."""
+
+    def engine_pid() -> int | None:
+        with offloading(session, "off"):
+            pid: int | None = value(session, "SELECT max(engine_pid) FROM gpu.devices")
+        return None if pid == other_than else pid
+
+    return wait_until(engine_pid, "the engine")
+
+
+def wait_for_replay(primary: Connection, standby: Connection) -> None:
+    """Returns once the standby has replayed all that the primary has flushed."""
+    position = value(primary, "SELECT pg_current_wal_flush_lsn()::text")
+    replayed = f"SELECT pg_last_wal_replay_lsn() >= '{position}'"
+    wait_until(lambda: value(standby, replayed), "the standby")
