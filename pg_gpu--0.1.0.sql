@@ -27,3 +27,26 @@ AS 'MODULE_PATHNAME', 'pg_gpu_read_devices' LANGUAGE C VOLATILE PARALLEL SAFE RO
 CREATE VIEW gpu.devices AS SELECT * FROM gpu.read_devices();
 COMMENT ON VIEW gpu.devices IS 'the device that runs offloaded queries';
 GRANT SELECT ON gpu.devices TO PUBLIC;
+
+CREATE FUNCTION gpu.read_cache(
+    OUT relation regclass,
+    OUT column_name name,
+    OUT bytes bigint,
+    OUT encoding text,
+    OUT location text,
+    OUT current_share double precision,
+    OUT uses bigint)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'pg_gpu_read_cache' LANGUAGE C VOLATILE ROWS 100;
+
+CREATE VIEW gpu.cache AS SELECT * FROM gpu.read_cache();
+COMMENT ON VIEW gpu.cache IS 'the cached columns of this database that the current role may read';
+GRANT SELECT ON gpu.cache TO PUBLIC;
+
+CREATE FUNCTION gpu.prewarm(relation regclass, columns text[] DEFAULT NULL) RETURNS bigint
+AS 'MODULE_PATHNAME', 'pg_gpu_prewarm' LANGUAGE C VOLATILE;
+COMMENT ON FUNCTION gpu.prewarm IS 'cache columns of a table now, and return its cached pages';
+
+CREATE FUNCTION gpu.evict(relation regclass) RETURNS void
+AS 'MODULE_PATHNAME', 'pg_gpu_evict' LANGUAGE C VOLATILE STRICT;
+COMMENT ON FUNCTION gpu.evict IS 'drop a table from the cache';

@@ -2,6 +2,9 @@
 #include "postgres/admin/statistics.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/postgres.h"
+#include "postgres/heap/background_load.h"
+#include "postgres/heap/follower_worker.h"
+#include "postgres/heap/shared_directory.h"
 #include "postgres/link/engine_state.h"
 #include "postgres/link/supervisor.h"
 
@@ -16,10 +19,13 @@ namespace pg_gpu::postgres {
 namespace {
 
 void start_up() {
+  reserve_directory();  // Defines a setting, which must come before the prefix is reserved.
   define_settings();
   reserve_statistics();
   reserve_engine_state();
   register_supervisor();
+  reserve_background_loads();
+  register_follower_worker();
 }
 
 }  // namespace

@@ -32,8 +32,8 @@ struct PageCounts {
 std::vector<PageCounts> supply_inputs(Connection& connection, std::span<const RunInput> inputs,
                                       Snapshot snapshot);
 
-// For pricing: about what share of the table's pages a run would now find in the cache, from 0 to 1.
-// Sends no message.
+// For pricing: about what share of the table's pages a run would now find in the cache, from 0
+// to 1. Sends no message.
 double cached_share(Relation table, std::span<const AttrNumber> attributes);
 
 // Has a background worker cache the columns, unless one is at it, or the table cannot be cached.

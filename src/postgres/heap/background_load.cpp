@@ -1,0 +1,188 @@
+#include "postgres/heap/background_load.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "postgres/common/guard.h"
+#include "postgres/common/shared_memory.h"
+#include "postgres/heap/load.h"
+#include "postgres/heap/table.h"
+
+extern "C" {
+#include "access/relation.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "storage/ipc.h"
+#include "storage/lmgr.h"
+#include "tcop/tcopprot.h"
+#include "utils/backend_status.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+PGDLLEXPORT void pg_gpu_loader_main(Datum ticket);
+}
+
+namespace pg_gpu::postgres {
+
+namespace {
+
+// Each takes one of max_worker_processes from parallel queries.
+constexpr int max_workers = 2;
+constexpr int engine_patience_ms = 10'000;
+
+// For how long a request stands in the way of another for the same table.
+constexpr int start_allowance_ms = 10'000;
+constexpr int rest_after_success_ms = 1'000;
+constexpr int rest_after_failure_ms = 60'000;
+
+enum class Stage : std::uint8_t { starting, running, resting };
+
+struct Request {
+  std::uint32_t ticket = 0;
+  Stage stage = Stage::starting;
+  TimestampTz expiry = 0;  // Unless it is running. So a worker that never starts blocks nothing.
+  Oid database = InvalidOid;
+  Oid table = InvalidOid;
+  AttributeSet attributes;
+
+  bool stands(TimestampTz now) const { return stage == Stage::running || now < expiry; }
+};
+
+struct Requests {
+  std::uint32_t last_ticket = 0;
+  std::array<Request, 64> slots;
+};
+
+Requests* requests = nullptr;
+LWLock* requests_lock = nullptr;
+bool has_succeeded = false;  // In a worker.
+
+// Returns a ticket, unless the table has had its turn or all workers are busy.
+std::optional<std::uint32_t> file_request(Oid table, const AttributeSet& attributes) {
+  const TimestampTz now = GetCurrentTimestamp();
+  Request* vacant = nullptr;
+  int workers = 0;
+  for (Request& request : requests->slots) {
+    if (!request.stands(now)) {
+      vacant = &request;
+      continue;
+    }
+    const bool is_busy = request.stage != Stage::resting;
+    const bool is_same_table = request.database == MyDatabaseId && request.table == table;
+    if (is_same_table && (is_busy || request.attributes == attributes)) return {};
+    if (is_busy) ++workers;
+  }
+  if (vacant == nullptr || workers >= max_workers) return {};
+  *vacant = {.ticket = ++requests->last_ticket,
+             .stage = Stage::starting,
+             .expiry = TimestampTzPlusMilliseconds(now, start_allowance_ms),
+             .database = MyDatabaseId,
+             .table = table,
+             .attributes = attributes};
+  return vacant->ticket;
+}
+
+// Returns nothing if the request has expired and made way for another.
+std::optional<Request> move_on(std::uint32_t ticket, Stage stage, int rest_ms) {
+  std::optional<Request> found;
+  LWLockAcquire(requests_lock, LW_EXCLUSIVE);
+  for (Request& request : requests->slots) {
+    if (request.ticket != ticket) continue;
+    request.stage = stage;
+    request.expiry = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), rest_ms);
+    found = request;
+  }
+  LWLockRelease(requests_lock);
+  return found;
+}
+
+bool start_worker(std::uint32_t ticket) {
+  BackgroundWorker worker{};
+  worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
+  worker.bgw_start_time = BgWorkerStart_ConsistentState;
+  worker.bgw_restart_time = BGW_NEVER_RESTART;
+  worker.bgw_main_arg = UInt32GetDatum(ticket);
+  strlcpy(worker.bgw_name, "pg_gpu loader", BGW_MAXLEN);
+  strlcpy(worker.bgw_type, "pg_gpu loader", BGW_MAXLEN);
+  strlcpy(worker.bgw_library_name, "pg_gpu", sizeof(worker.bgw_library_name));
+  strlcpy(worker.bgw_function_name, "pg_gpu_loader_main", BGW_MAXLEN);
+  return RegisterDynamicBackgroundWorker(&worker, nullptr);
+}
+
+// Returns false if the engine could not take the table.
+bool try_to_load(Relation table, const AttributeSet& attributes) {
+  if (!is_cacheable(table)) return true;
+  try {
+    Connection connection(engine_patience_ms);
+    load_table(connection, table_input(table, attributes), GetActiveSnapshot());
+    return true;
+  } catch (const DeviceFailure& failed) {
+    call_postgres([&] {
+      ereport(LOG, errmsg("pg_gpu could not cache table \"%s\": %s", RelationGetRelationName(table),
+                          failed.failure.reason.c_str()));
+    });
+    return false;
+  }
+}
+
+void finish_request(int /*code*/, Datum ticket) {
+  move_on(DatumGetUInt32(ticket), Stage::resting,
+          has_succeeded ? rest_after_success_ms : rest_after_failure_ms);
+}
+
+void serve_request(Datum ticket) {
+  pqsignal(SIGTERM, die);
+  on_shmem_exit(finish_request, ticket);
+  const std::optional<Request> request = move_on(DatumGetUInt32(ticket), Stage::running, 0);
+  if (!request) return;
+  BackgroundWorkerUnblockSignals();
+  BackgroundWorkerInitializeConnectionByOid(request->database, InvalidOid, 0);
+
+  SetCurrentStatementStartTimestamp();
+  StartTransactionCommand();
+  XactIsoLevel = XACT_READ_COMMITTED;
+  pgstat_report_activity(STATE_RUNNING, "caching a table");
+  // Behind DDL it would only keep a worker from other tables. A later query asks again.
+  Relation table = ConditionalLockRelationOid(request->table, AccessShareLock)
+                       ? try_relation_open(request->table, NoLock)
+                       : nullptr;
+  bool is_done = true;
+  if (table != nullptr) {
+    PushActiveSnapshot(GetTransactionSnapshot());
+    is_done = called_by_postgres([&] { return try_to_load(table, request->attributes); });
+    PopActiveSnapshot();
+    relation_close(table, NoLock);
+  }
+  CommitTransactionCommand();
+  has_succeeded = is_done;
+}
+
+void attach(void* memory, LWLock* lock, bool /*fresh*/) {
+  requests = static_cast<Requests*>(memory);
+  requests_lock = lock;
+}
+
+}  // namespace
+
+void reserve_background_loads() {
+  reserve_shared_area(
+      {.name = "pg_gpu loads", .size = [] { return sizeof(Requests); }, .attach = attach});
+}
+
+void load_in_background(Relation table, std::span<const AttrNumber> attributes) {
+  if (!is_cacheable(table)) return;
+  const AttributeSet wanted = attribute_set(attributes);
+  call_postgres([&] {
+    LWLockAcquire(requests_lock, LW_EXCLUSIVE);
+    const std::optional<std::uint32_t> ticket = file_request(RelationGetRelid(table), wanted);
+    LWLockRelease(requests_lock);
+    if (ticket && !start_worker(*ticket)) move_on(*ticket, Stage::resting, rest_after_success_ms);
+  });
+}
+
+}  // namespace pg_gpu::postgres
+
+void pg_gpu_loader_main(Datum ticket) { pg_gpu::postgres::serve_request(ticket); }

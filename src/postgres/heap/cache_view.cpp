@@ -1,0 +1,106 @@
+// The function behind gpu.cache.
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "postgres/common/guard.h"
+#include "postgres/heap/compatibility.h"
+#include "postgres/heap/follower.h"
+#include "postgres/heap/privileges.h"
+#include "postgres/heap/shared_directory.h"
+#include "postgres/heap/split.h"
+#include "postgres/heap/table.h"
+
+extern "C" {
+#include "access/relation.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/tuplestore.h"
+
+PG_FUNCTION_INFO_V1(pg_gpu_read_cache);
+}
+
+namespace pg_gpu::postgres {
+
+namespace {
+
+std::vector<protocol::CachedColumn> cached_columns() {
+  try {
+    return Connection(0).request<protocol::CacheListing>(protocol::ListCache{}).columns;
+  } catch (const DeviceFailure&) {
+    return {};  // With no engine, nothing is cached.
+  }
+}
+
+// Null if the table is gone or is being altered: looking at the cache waits for no lock.
+Relation try_to_open(const protocol::TableKey& key) {
+  const Oid id = relation_stored_in(key);
+  if (!OidIsValid(id) || !ConditionalLockRelationOid(id, AccessShareLock)) return nullptr;
+  Relation table = try_relation_open(id, AccessShareLock);
+  UnlockRelationOid(id, AccessShareLock);
+  return table;
+}
+
+bool is_column_of(Relation table, const protocol::ColumnKey& column) {
+  const AttrNumber number = column.attribute;
+  return number <= RelationGetNumberOfAttributes(table) && stored_type(table, number) &&
+         column_keys(table, {&number, 1}).front() == column;
+}
+
+// Nothing if the directory has dropped the table, and the engine is about to.
+std::optional<double> current_share(const protocol::CachedColumn& column, BlockNumber pages) {
+  const LockedDirectory directory;
+  if (directory->entries_of(column.table).empty()) return {};
+  std::uint64_t current = 0;
+  for (const protocol::SegmentUse& held : column.segments) {
+    Segment* segment = directory->find(column.table, held.segment);
+    if (segment == nullptr || segment->current.number != held.version) continue;
+    current += current_pages({column.table, held.segment, segment}, pages);
+  }
+  return pages == 0 ? 1 : static_cast<double>(current) / pages;
+}
+
+void add_row(ReturnSetInfo* result, Relation table, const protocol::CachedColumn& column) {
+  if (!is_column_of(table, column.column)) return;
+  const std::optional<double> share = current_share(column, page_count(table));
+  if (!share) return;
+  call_postgres([&] {
+    const AttrNumber number = column.column.attribute;
+    if (!may_read_whole_column(RelationGetRelid(table), number)) return;
+    std::array values{ObjectIdGetDatum(RelationGetRelid(table)),
+                      NameGetDatum(&TupleDescAttr(RelationGetDescr(table), number - 1)->attname),
+                      Int64GetDatum(static_cast<int64>(column.bytes)),
+                      CStringGetTextDatum(column.encoding.c_str()),
+                      CStringGetTextDatum(column.location.c_str()),
+                      Float8GetDatum(*share),
+                      Int64GetDatum(static_cast<int64>(column.uses))};
+    std::array<bool, values.size()> nulls{};
+    tuplestore_putvalues(result->setResult, result->setDesc, values.data(), nulls.data());
+  });
+}
+
+void list_cache(ReturnSetInfo* result) {
+  follow_wal_for(SnapshotBounds(GetActiveSnapshot()));
+  for (const protocol::CachedColumn& column : cached_columns()) {
+    if (column.table.database != MyDatabaseId) continue;
+    Relation table = call_postgres([&] { return try_to_open(column.table); });
+    if (table == nullptr) continue;
+    add_row(result, table, column);
+    call_postgres([&] { relation_close(table, AccessShareLock); });
+  }
+}
+
+}  // namespace
+
+}  // namespace pg_gpu::postgres
+
+Datum pg_gpu_read_cache(PG_FUNCTION_ARGS) {
+  InitMaterializedSRF(fcinfo, 0);
+  auto* result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
+  pg_gpu::postgres::called_by_postgres([&] { pg_gpu::postgres::list_cache(result); });
+  PG_RETURN_VOID();
+}

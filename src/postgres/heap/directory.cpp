@@ -1,0 +1,101 @@
+#include "postgres/heap/directory.h"
+
+#include <algorithm>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+namespace pg_gpu::postgres {
+
+using protocol::TableKey;
+
+std::size_t Directory::size_for(std::size_t capacity) {
+  return sizeof(Directory) + capacity * (sizeof(Entry) + sizeof(Segment));
+}
+
+Directory::Directory(std::size_t capacity) : all_(reinterpret_cast<Entry*>(this + 1), capacity) {
+  auto* segments = reinterpret_cast<Segment*>(all_.data() + capacity);
+  for (std::size_t i = 0; i < capacity; ++i) {
+    std::construct_at(&all_[i])->segment = std::construct_at(&segments[i]);
+  }
+}
+
+std::size_t Directory::position(const TableKey& table, std::uint32_t number) const {
+  const auto live = entries();
+  const auto is_before = [&](const Entry& entry) {
+    return std::tie(entry.table, entry.number) < std::tie(table, number);
+  };
+  return std::partition_point(live.begin(), live.end(), is_before) - live.begin();
+}
+
+std::span<const Directory::Entry> Directory::entries_of(const TableKey& table) const {
+  const std::size_t begin = position(table, 0);
+  const std::size_t end = position(table, std::numeric_limits<std::uint32_t>::max());
+  return all_.subspan(begin, end - begin);
+}
+
+Segment* Directory::find(const TableKey& table, std::uint32_t number) const {
+  const std::size_t at = position(table, number);
+  if (at == used_ || all_[at].table != table || all_[at].number != number) return nullptr;
+  return all_[at].segment;
+}
+
+Segment* Directory::insert(const TableKey& table, std::uint32_t number) {
+  if (used_ == all_.size() && !drop_coldest_except(table)) return nullptr;
+  Entry* place = &all_[position(table, number)];
+  Entry* spare = &all_[used_++];
+  std::rotate(place, spare, spare + 1);
+  place->table = table;
+  place->number = number;
+  *place->segment = Segment{};
+  place->segment->last_use = tick();
+  return place->segment;
+}
+
+bool Directory::drop_coldest_except(const TableKey& table) {
+  std::optional<TableKey> coldest;
+  std::uint64_t earliest_use = std::numeric_limits<std::uint64_t>::max();
+  for (const Entry& entry : entries()) {
+    if (entry.table == table || entry.segment->last_use >= earliest_use) continue;
+    coldest = entry.table;
+    earliest_use = entry.segment->last_use;
+  }
+  if (coldest) drop_table(*coldest);
+  return coldest.has_value();
+}
+
+void Directory::erase(std::span<const Entry> doomed) {
+  if (doomed.empty()) return;
+  Entry* first = all_.data() + (doomed.data() - all_.data());
+  std::rotate(first, first + doomed.size(), all_.data() + used_);
+  used_ -= doomed.size();
+  has_dropped_ = true;
+}
+
+void Directory::drop_segment(const TableKey& table, std::uint32_t number) {
+  if (find(table, number) != nullptr) erase(all_.subspan(position(table, number), 1));
+}
+
+void Directory::drop_table(TableKey table) { erase(entries_of(table)); }
+
+void Directory::drop_database(Oid database) {
+  for (std::size_t i = 0; i < used_;) {
+    if (all_[i].table.database == database) {
+      drop_table(all_[i].table);
+    } else {
+      ++i;
+    }
+  }
+}
+
+void Directory::drop_all() { erase(entries()); }
+
+bool Directory::take_news_of_drops() { return std::exchange(has_dropped_, false); }
+
+void Directory::follow_engine(std::uint64_t token) {
+  if (std::exchange(engine_token_, token) != token) drop_all();
+}
+
+}  // namespace pg_gpu::postgres

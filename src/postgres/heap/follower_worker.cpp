@@ -1,0 +1,105 @@
+#include "postgres/heap/follower_worker.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "postgres/common/guard.h"
+#include "postgres/heap/follower.h"
+#include "postgres/heap/shared_directory.h"
+#include "postgres/link/connection.h"
+
+extern "C" {
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "utils/guc.h"
+#include "utils/wait_event.h"
+
+PGDLLEXPORT void pg_gpu_follower_main(Datum argument);
+}
+
+namespace pg_gpu::postgres {
+
+namespace {
+
+constexpr long pause_ms = 100;
+constexpr int restart_seconds = 5;
+
+// Comparing the two sides needs no list of drops, which could overflow.
+void free_dropped_tables() {
+  try {
+    Connection connection(0);
+    const auto listing = connection.request<protocol::CacheListing>(protocol::ListCache{});
+    std::vector<protocol::TableKey> tables;
+    tables.reserve(listing.columns.size());
+    for (const protocol::CachedColumn& column : listing.columns) tables.push_back(column.table);
+    std::sort(tables.begin(), tables.end());
+    tables.erase(std::unique(tables.begin(), tables.end()), tables.end());
+    {
+      const LockedDirectory directory;
+      std::erase_if(tables, [&](const auto& key) { return !directory->entries_of(key).empty(); });
+    }
+    if (!tables.empty()) connection.request<protocol::Done>(protocol::DropTables{tables});
+  } catch (const DeviceFailure&) {
+    return;  // The next engine starts with nothing.
+  }
+}
+
+// Returns whether anything is still cached.
+bool do_round() {
+  follow_flushed_wal();
+  if (const auto device = known_device()) LockedDirectory()->follow_engine(device->token);
+  bool has_dropped = false;
+  bool is_empty = false;
+  {
+    const LockedDirectory directory;
+    has_dropped = directory->take_news_of_drops();
+    is_empty = directory->empty();
+  }
+  if (has_dropped) free_dropped_tables();
+  return !is_empty;
+}
+
+void forget_latch(int /*code*/, Datum /*argument*/) { LockedDirectory()->wal().worker = nullptr; }
+
+[[noreturn]] void follow_forever() {
+  pqsignal(SIGHUP, SignalHandlerForConfigReload);
+  pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
+  BackgroundWorkerUnblockSignals();
+  on_shmem_exit(forget_latch, 0);
+  LockedDirectory()->wal().worker = MyLatch;
+
+  while (ShutdownRequestPending == 0) {
+    if (ConfigReloadPending != 0) {
+      ConfigReloadPending = 0;
+      ProcessConfigFile(PGC_SIGHUP);
+    }
+    const bool is_needed = called_by_postgres(do_round);
+    // Talking to the engine may have used up a wake-up, so look again before a long sleep.
+    const bool may_sleep = !is_needed && LockedDirectory()->empty() && ShutdownRequestPending == 0;
+    WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (may_sleep ? 0 : WL_TIMEOUT), pause_ms,
+              PG_WAIT_EXTENSION);
+    ResetLatch(MyLatch);
+    CHECK_FOR_INTERRUPTS();
+  }
+  proc_exit(1);  // With 0 it would never be started again.
+}
+
+}  // namespace
+
+void register_follower_worker() {
+  BackgroundWorker worker{};
+  worker.bgw_flags = BGWORKER_SHMEM_ACCESS;
+  worker.bgw_start_time = BgWorkerStart_ConsistentState;
+  worker.bgw_restart_time = restart_seconds;
+  strlcpy(worker.bgw_name, "pg_gpu WAL follower", BGW_MAXLEN);
+  strlcpy(worker.bgw_type, "pg_gpu WAL follower", BGW_MAXLEN);
+  strlcpy(worker.bgw_library_name, "pg_gpu", sizeof(worker.bgw_library_name));
+  strlcpy(worker.bgw_function_name, "pg_gpu_follower_main", BGW_MAXLEN);
+  RegisterBackgroundWorker(&worker);
+}
+
+}  // namespace pg_gpu::postgres
+
+void pg_gpu_follower_main(Datum /*argument*/) { pg_gpu::postgres::follow_forever(); }

@@ -1,0 +1,25 @@
+#include "postgres/heap/load.h"
+
+#include "postgres/heap/follower.h"
+#include "postgres/heap/table_supply.h"
+
+extern "C" {
+#include "access/xact.h"
+}
+
+namespace pg_gpu::postgres {
+
+bool may_publish() { return !TransactionIdIsValid(GetTopTransactionIdIfAny()); }
+
+std::uint64_t load_table(Connection& connection, const RunInput& input, Snapshot snapshot) {
+  const SnapshotBounds bounds(snapshot);
+  follow_wal_for(bounds);
+  TableSupply supply(connection, 0, input, snapshot, bounds, Loading::eagerly);
+  const auto opened =
+      connection.request<protocol::InputsOpened>(protocol::OpenInputs{{supply.split()}});
+  supply.load(opened.missing);
+  connection.request<protocol::Done>(protocol::CloseInputs{});
+  return supply.pages_cached();
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "postgres/common/postgres.h"
+
+extern "C" {
+#include "access/attnum.h"
+}
+
+namespace pg_gpu::postgres {
+
+// Whether the current role may read the column in every row, as pg_stats has it. May raise.
+bool may_read_whole_column(Oid table, AttrNumber attribute);
+
+// Raises unless the current role owns the relation.
+void require_ownership(Oid table);
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,57 @@
+#include "postgres/heap/segment_reader.h"
+
+#include <algorithm>
+
+#include "postgres/heap/page_reader.h"
+#include "postgres/heap/row_collector.h"
+#include "postgres/heap/scratch_memory.h"
+#include "postgres/heap/table.h"
+
+namespace pg_gpu::postgres {
+
+namespace {
+
+// Reached only by toasted values, or by very many columns of NULLs and defaults.
+constexpr std::size_t max_segment_bytes = std::size_t{256} << 20;
+
+void note_unsettled(SegmentRows& rows, std::uint32_t page, WideXid writer) {
+  Contents& contents = rows.contents;
+  contents.oldest_unsettled =
+      rows.unsettled.size() == 0 ? writer : std::min(contents.oldest_unsettled, writer);
+  rows.unsettled.insert(page);
+  ++contents.unsettled_pages;
+}
+
+}  // namespace
+
+SegmentRows read_segment(Relation table, std::span<const AttrNumber> attributes,
+                         std::uint32_t segment, std::uint32_t pages, Snapshot snapshot,
+                         const SnapshotBounds& bounds) {
+  SegmentRows rows;
+  PageReader reader(table, snapshot);
+  RowCollector collector(table, attributes);
+  ScratchMemory memory;
+  WideXid newest_writer = 0;
+  std::uint32_t page = 0;
+  for (; page < pages && collector.bytes() < max_segment_bytes; ++page) {
+    const std::span<const HeapTupleHeader> tuples = reader.read(segment * segment_pages + page);
+    const PageWriters writers = reader.writers(bounds);
+    if (writers.oldest_unfinished) {
+      note_unsettled(rows, page, *writers.oldest_unfinished);
+    } else {
+      newest_writer = std::max(newest_writer, writers.newest_finished);
+    }
+    const std::size_t taken = collector.append(tuples, max_segment_bytes);
+    if (taken < tuples.size()) rows.partial.insert(page);
+    rows.page_rows.push_back(static_cast<std::uint16_t>(taken));
+    memory.reset();
+  }
+  rows.batch = collector.finish();
+  rows.contents.pages = page;
+  rows.contents.cut_short = page < pages || rows.partial.size() > 0;
+  rows.contents.horizon = Horizon(newest_writer, bounds);
+  rows.contents.attributes = attribute_set(attributes);
+  return rows;
+}
+
+}  // namespace pg_gpu::postgres

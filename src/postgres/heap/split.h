@@ -1,0 +1,40 @@
+#pragma once
+
+// Decides, once for a run, where each page of a table comes from.
+
+#include <cstdint>
+#include <vector>
+
+#include "postgres/heap/directory.h"
+#include "postgres/heap/horizon.h"
+
+namespace pg_gpu::postgres {
+
+enum class Loading : std::uint8_t {
+  never,
+  when_worthwhile,  // What is not cached, and what is stale enough.
+  eagerly,          // Also what is stale at all.
+};
+
+enum class Source : std::uint8_t {
+  cache,  // And the heap for masked and further pages.
+  load,
+  heap,
+};
+
+struct SegmentPlan {
+  std::uint32_t pages = 0;  // That the table has there now.
+  Source source = Source::heap;
+  protocol::SegmentUse use;        // Its version is the directory's current one, or 0.
+  std::uint32_t cached_pages = 0;  // That version's, masked or not.
+};
+
+// The follower is up to date for `snapshot`, and `table_pages` was counted after that was taken.
+std::vector<SegmentPlan> split_table(Directory& directory, const protocol::TableKey& table,
+                                     std::uint32_t table_pages, const SnapshotBounds& snapshot,
+                                     Loading loading);
+
+// How many of a table's pages the segment's current version holds, with no change known.
+std::uint32_t current_pages(const Directory::Entry& entry, std::uint32_t table_pages);
+
+}  // namespace pg_gpu::postgres

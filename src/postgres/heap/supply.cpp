@@ -1,0 +1,92 @@
+#include "postgres/heap/supply.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "postgres/admin/statistics.h"
+#include "postgres/heap/compatibility.h"
+#include "postgres/heap/follower.h"
+#include "postgres/heap/load.h"
+#include "postgres/heap/row_stream.h"
+#include "postgres/heap/shared_directory.h"
+#include "postgres/heap/table.h"
+#include "postgres/heap/table_supply.h"
+
+namespace pg_gpu::postgres {
+
+namespace {
+
+PageCounts stream_table(Connection& connection, std::uint32_t index, const RunInput& input,
+                        Snapshot snapshot) {
+  const BlockNumber pages = page_count(input.table);
+  RowStream stream(connection, index, input.table, input.attributes, snapshot);
+  if (has_plain_heap_pages(input.table)) {
+    std::vector<BlockNumber> blocks(pages);
+    std::iota(blocks.begin(), blocks.end(), 0);
+    stream.add_pages(blocks);
+  } else {
+    stream.add_whole_table();
+  }
+  stream.flush();
+  return {.from_cache = 0, .from_heap = pages};
+}
+
+}  // namespace
+
+std::vector<PageCounts> supply_inputs(Connection& connection, std::span<const RunInput> inputs,
+                                      Snapshot snapshot) {
+  const SnapshotBounds bounds(snapshot);
+  const Loading loading = may_publish() ? Loading::when_worthwhile : Loading::never;
+  std::vector<TableSupply> cached;
+  std::vector<std::uint32_t> streamed;
+  protocol::OpenInputs request;
+  request.inputs.resize(inputs.size());
+  for (std::uint32_t i = 0; i < inputs.size(); ++i) {
+    const RunInput& input = inputs[i];
+    if (input.table != nullptr && is_cacheable(input.table)) {
+      cached.emplace_back(connection, i, input, snapshot, bounds, loading);
+    } else {
+      request.inputs[i].types = input.types;
+      if (input.table != nullptr) streamed.push_back(i);
+    }
+  }
+
+  if (!cached.empty()) follow_wal_for(bounds);
+  for (TableSupply& table : cached) request.inputs[table.index()] = table.split();
+  const auto opened = connection.request<protocol::InputsOpened>(std::move(request));
+
+  std::vector<PageCounts> counts(inputs.size());
+  for (TableSupply& table : cached) {
+    table.load(opened.missing);
+    table.stream_the_rest();
+    counts[table.index()] = table.counts();
+  }
+  for (const std::uint32_t i : streamed)
+    counts[i] = stream_table(connection, i, inputs[i], snapshot);
+
+  for (const PageCounts& pages : counts) {
+    count(Counter::pages_from_cache, pages.from_cache);
+    count(Counter::pages_from_heap, pages.from_heap);
+  }
+  return counts;
+}
+
+double cached_share(Relation table, std::span<const AttrNumber> attributes) {
+  const auto device = known_device();
+  if (!device || !is_cacheable(table)) return 0;
+  const BlockNumber pages = page_count(table);
+  if (pages == 0) return 1;
+
+  const AttributeSet wanted = attribute_set(attributes);
+  const LockedDirectory directory;
+  if (directory->engine_token() != device->token) return 0;
+  std::uint64_t found = 0;
+  for (const Directory::Entry& entry : directory->entries_of(table_key(table))) {
+    const bool has_columns = (entry.segment->contents.attributes & wanted) == wanted;
+    if (has_columns) found += current_pages(entry, pages);
+  }
+  return static_cast<double>(found) / pages;
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,192 @@
+#include "postgres/heap/table_supply.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "postgres/heap/claim.h"
+#include "postgres/heap/compatibility.h"
+#include "postgres/heap/row_stream.h"
+#include "postgres/heap/shared_directory.h"
+#include "postgres/heap/table.h"
+
+namespace pg_gpu::postgres {
+
+namespace {
+
+bool is_served(const SegmentPlan& plan, std::uint32_t page) {
+  if (plan.source != Source::cache || page >= plan.cached_pages) return false;
+  const std::vector<std::uint64_t>& masks = plan.use.masked_pages;
+  return masks.empty() || ((masks[page / 64] >> (page % 64)) & 1) == 0;
+}
+
+std::uint32_t pages_served(const SegmentPlan& plan) {
+  if (plan.source != Source::cache) return 0;
+  std::uint32_t pages = plan.cached_pages;
+  for (const std::uint64_t word : plan.use.masked_pages) pages -= std::popcount(word);
+  return pages;
+}
+
+AttributeSet attributes_of(const std::vector<protocol::ColumnKey>& columns) {
+  AttributeSet attributes;
+  for (const protocol::ColumnKey& column : columns) attributes.set(column.attribute);
+  return attributes;
+}
+
+// Leaves out a dictionary, which segments share.
+std::size_t least_cached_bytes(const column::Column& column) {
+  return column.values.codes.size() + (column.coded ? 0 : column.texts.bytes.size());
+}
+
+}  // namespace
+
+TableSupply::TableSupply(Connection& connection, std::uint32_t index, const RunInput& input,
+                         Snapshot snapshot, const SnapshotBounds& bounds, Loading loading)
+    : connection_(connection),
+      index_(index),
+      input_(input),
+      snapshot_(snapshot),
+      bounds_(bounds),
+      loading_(loading),
+      key_(table_key(input.table)),
+      wanted_(attribute_set(input.attributes)),
+      table_pages_(page_count(input.table)) {}
+
+protocol::Input TableSupply::split() {
+  {
+    const LockedDirectory directory;
+    directory->follow_engine(connection_.device().token);
+    plans_ = split_table(*directory, key_, table_pages_, bounds_, loading_);
+  }
+  protocol::Input opened{.types = input_.types,
+                         .table = key_,
+                         .columns = column_keys(input_.table, input_.attributes),
+                         .segments = {}};
+  opened.segments.reserve(plans_.size());
+  for (const SegmentPlan& plan : plans_) {
+    if (plan.source == Source::cache) opened.segments.push_back(plan.use);
+  }
+  return opened;
+}
+
+void TableSupply::load(std::span<const protocol::MissingSegment> missing) {
+  for (const protocol::MissingSegment& lack : missing) {
+    if (lack.input == index_) repair(plans_.at(lack.segment), lack.held_columns);
+  }
+  for (SegmentPlan& plan : plans_) {
+    if (plan.source == Source::load) load_version(plan, stored_attributes(plan.use.segment));
+  }
+}
+
+void TableSupply::repair(SegmentPlan& plan, const std::vector<protocol::ColumnKey>& held) {
+  if (loading_ == Loading::never) {
+    plan.source = Source::heap;
+    return;
+  }
+  // On a masked page, the rows that this snapshot sees would not line up with the version's.
+  if (plan.use.masked_pages.empty() && add_columns(plan, held)) return;
+  load_version(plan, attributes_of(held));
+}
+
+bool TableSupply::add_columns(SegmentPlan& plan, const std::vector<protocol::ColumnKey>& held) {
+  std::vector<AttrNumber> lacking;
+  for (const protocol::ColumnKey& column :
+       column_keys(input_.table, storable_attributes(input_.table, wanted_))) {
+    if (std::find(held.begin(), held.end(), column) == held.end()) {
+      lacking.push_back(column.attribute);
+    }
+  }
+  // Pages that change from here on still show this snapshot the rows that they did.
+  SegmentRows rows =
+      read_segment(input_.table, lacking, plan.use.segment, plan.cached_pages, snapshot_, bounds_);
+  if (rows.contents.cut_short) return false;
+  store(plan, lacking, rows);
+
+  const LockedDirectory directory;
+  Segment* segment = directory->find(key_, plan.use.segment);
+  if (segment != nullptr && segment->current.number == plan.use.version) {
+    segment->contents.attributes = attributes_of(held) | wanted_;
+  }
+  return true;
+}
+
+void TableSupply::load_version(SegmentPlan& plan, const AttributeSet& other_attributes) {
+  Claim claim(key_, plan.use.segment, plan.use.version);
+  if (!claim) {
+    plan.source = Source::heap;
+    return;
+  }
+  const auto attributes = storable_attributes(input_.table, wanted_ | other_attributes);
+  SegmentRows rows =
+      read_segment(input_.table, attributes, plan.use.segment, plan.pages, snapshot_, bounds_);
+  plan.source = Source::cache;
+  plan.cached_pages = rows.contents.pages;
+  plan.use.version = claim.version();
+  // This run may use the unsettled pages: it has the snapshot that read them.
+  plan.use.masked_pages = rows.partial.words_below(plan.cached_pages);
+  store(plan, attributes, rows);
+
+  PageSet unusable = rows.partial;
+  unusable.insert_all(rows.unsettled);
+  claim.publish(rows.contents, unusable);
+}
+
+void TableSupply::store(const SegmentPlan& plan, std::span<const AttrNumber> attributes,
+                        SegmentRows& rows) {
+  check_that_table_fits(attributes, rows);
+  connection_.send(protocol::StoreSegment{.input = index_,
+                                          .use = plan.use,
+                                          .page_rows = std::move(rows.page_rows),
+                                          .columns = column_keys(input_.table, attributes),
+                                          .batch = std::move(rows.batch)});
+  pages_loaded_ += pages_served(plan);
+}
+
+// Judges by the pages read so far, so that a table which cannot fit is not read to its end.
+void TableSupply::check_that_table_fits(std::span<const AttrNumber> attributes,
+                                        const SegmentRows& rows) {
+  pages_sampled_ += rows.contents.pages;
+  for (std::size_t i = 0; i < attributes.size(); ++i) {
+    if (wanted_.test(attributes[i])) bytes_sampled_ += least_cached_bytes(rows.batch.columns[i]);
+  }
+  if (pages_sampled_ < std::min(segment_pages, table_pages_)) return;
+  if (bytes_sampled_ / pages_sampled_ * table_pages_ > connection_.device().cache_allowed) {
+    throw DeviceFailure{
+        {protocol::FailureKind::out_of_memory, "the table's columns are too large for the cache"}};
+  }
+}
+
+AttributeSet TableSupply::stored_attributes(std::uint32_t segment) const {
+  const LockedDirectory directory;
+  const Segment* found = directory->find(key_, segment);
+  // A table that has grown into a new segment will be asked for the same columns there.
+  if (found == nullptr && segment > 0) found = directory->find(key_, segment - 1);
+  return found != nullptr ? found->contents.attributes : AttributeSet{};
+}
+
+void TableSupply::stream_the_rest() {
+  std::vector<BlockNumber> blocks;
+  for (const SegmentPlan& plan : plans_) {
+    if (pages_served(plan) == plan.pages) continue;
+    for (std::uint32_t page = 0; page < plan.pages; ++page) {
+      if (!is_served(plan, page)) blocks.push_back(plan.use.segment * segment_pages + page);
+    }
+  }
+  if (blocks.empty()) return;
+  RowStream stream(connection_, index_, input_.table, input_.attributes, snapshot_);
+  stream.add_pages(blocks);
+  stream.flush();
+}
+
+std::uint64_t TableSupply::pages_cached() const {
+  std::uint64_t pages = 0;
+  for (const SegmentPlan& plan : plans_) pages += pages_served(plan);
+  return pages;
+}
+
+PageCounts TableSupply::counts() const {
+  const std::uint64_t from_cache = pages_cached() - pages_loaded_;
+  return {.from_cache = from_cache, .from_heap = table_pages_ - from_cache};
+}
+
+}  // namespace pg_gpu::postgres

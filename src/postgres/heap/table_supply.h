@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "postgres/heap/segment_reader.h"
+#include "postgres/heap/split.h"
+#include "postgres/heap/supply.h"
+
+namespace pg_gpu::postgres {
+
+// Brings one cacheable table into a run: `split`, then the OpenInputs that holds what that returns,
+// then `load`, and `stream_the_rest`.
+class TableSupply {
+ public:
+  TableSupply(Connection& connection, std::uint32_t index, const RunInput& input, Snapshot snapshot,
+              const SnapshotBounds& bounds, Loading loading);
+
+  std::uint32_t index() const { return index_; }
+
+  // The follower is up to date for the snapshot.
+  protocol::Input split();
+
+  // Caches the segments that are due, and what the engine turned out to lack of the others.
+  void load(std::span<const protocol::MissingSegment> missing);
+
+  void stream_the_rest();
+
+  // After `load`: how many pages the run gets from cached segments.
+  std::uint64_t pages_cached() const;
+
+  PageCounts counts() const;
+
+ private:
+  void repair(SegmentPlan& plan, const std::vector<protocol::ColumnKey>& held);
+  bool add_columns(SegmentPlan& plan, const std::vector<protocol::ColumnKey>& held);
+  void load_version(SegmentPlan& plan, const AttributeSet& other_attributes);
+  void store(const SegmentPlan& plan, std::span<const AttrNumber> attributes, SegmentRows& rows);
+  void check_that_table_fits(std::span<const AttrNumber> attributes, const SegmentRows& rows);
+  AttributeSet stored_attributes(std::uint32_t segment) const;
+
+  Connection& connection_;
+  std::uint32_t index_;
+  const RunInput& input_;
+  Snapshot snapshot_;
+  const SnapshotBounds& bounds_;
+  Loading loading_;
+  protocol::TableKey key_;
+  AttributeSet wanted_;
+  std::uint32_t table_pages_;
+  std::vector<SegmentPlan> plans_;
+  std::uint64_t pages_loaded_ = 0;
+  std::uint64_t pages_sampled_ = 0;
+  std::uint64_t bytes_sampled_ = 0;
+};
+
+}  // namespace pg_gpu::postgres
