@@ -12,6 +12,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -46,6 +47,10 @@ def output_of(command: list[str | Path], **options: Any) -> str:
     return str(done.stdout)
 
 
+def pg_config(option: str) -> str:
+    return output_of([os.environ.get("PG_CONFIG", "pg_config"), option]).strip()
+
+
 def server_user() -> pwd.struct_passwd | None:
     """The user to switch to, or None to stay who we are."""
     return pwd.getpwnam("nobody") if os.geteuid() == 0 else None
@@ -65,6 +70,18 @@ def temporary_folder() -> Iterator[Path]:
         yield give_to_server(Path(name))
 
 
+def settings_for_tests(kernel_cache: Path) -> Settings:
+    return {
+        "shared_preload_libraries": "pg_gpu",
+        "pg_gpu.device": os.environ.get("PG_GPU_TEST_DEVICE", "host"),
+        "pg_gpu.kernel_cache": give_to_server(kernel_cache),
+        "pg_gpu.host_optimize": "off",
+        "autovacuum": "off",
+        "restart_after_crash": "off",
+        "statement_timeout": "5min",
+    }
+
+
 class Cluster:
     """A server that runs for the length of a `with` block.
 
@@ -77,10 +94,10 @@ class Cluster:
         *,
         folder: Path | None = None,
         locale: str = "C.UTF-8",
+        bindir: Path | None = None,
         primary: Cluster | None = None,
     ) -> None:
-        pg_config = os.environ.get("PG_CONFIG", "pg_config")
-        self.bindir = Path(output_of([pg_config, "--bindir"]).strip())
+        self.bindir = bindir or Path(pg_config("--bindir"))
         self.settings = dict(settings or {})
         self._kept_folder = folder
         self._locale = locale
@@ -131,7 +148,14 @@ class Cluster:
 
     def standby(self, settings: Settings | None = None) -> Cluster:
         """A streaming hot standby of this cluster, to be entered in its turn."""
-        return Cluster({**self.settings, **(settings or {})}, primary=self)
+        return Cluster({**self.settings, **(settings or {})}, bindir=self.bindir, primary=self)
+
+    def wait_for_engine(self, database: str = "postgres") -> None:
+        deadline = time.monotonic() + 60
+        while not self.psql("SELECT engine_pid FROM gpu.devices", database).strip():
+            if time.monotonic() > deadline:
+                raise ProgramError(f"the engine did not start:\n{self.log()[-2000:]}")
+            time.sleep(0.05)
 
     def log(self) -> str:
         return self.log_file.read_text(errors="replace") if self.log_file.exists() else ""
@@ -139,7 +163,8 @@ class Cluster:
     def environment(self, database: str = "postgres") -> dict[str, str]:
         """Variables under which any client of libpq reaches this cluster."""
         target = {"PGHOST": str(self.socket_folder), "PGPORT": PORT, "PGUSER": SUPERUSER}
-        return {**os.environ, **target, "PGDATABASE": database}
+        programs = {"PATH": f"{self.bindir}:{os.environ['PATH']}", "LC_ALL": "C.UTF-8"}
+        return {**os.environ, **target, **programs, "LANGUAGE": "", "PGDATABASE": database}
 
     def connect(self, database: str = "postgres", user: str = SUPERUSER) -> Connection:
         """A session in autocommit that prepares nothing of its own accord."""

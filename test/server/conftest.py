@@ -15,8 +15,6 @@ import scratch
 
 pytest.register_assert_rewrite("offload")
 
-from offload import wait_for_engine  # noqa: E402
-
 database_numbers = itertools.count()
 
 
@@ -27,17 +25,7 @@ def pytest_configure():
 @pytest.fixture(scope="session")
 def server_settings():
     with scratch.temporary_folder() as folder:
-        kernel_cache = Path(os.environ.get("PG_GPU_TEST_KERNEL_CACHE", folder))
-        yield {
-            "shared_preload_libraries": "pg_gpu",
-            "pg_gpu.device": os.environ.get("PG_GPU_TEST_DEVICE", "host"),
-            "pg_gpu.kernel_cache": scratch.give_to_server(kernel_cache),
-            "pg_gpu.host_optimize": "off",
-            "autovacuum": "off",
-            "jit": "off",
-            "restart_after_crash": "off",
-            "statement_timeout": "5min",
-        }
+        yield scratch.settings_for_tests(Path(os.environ.get("PG_GPU_TEST_KERNEL_CACHE", folder)))
 
 
 @contextmanager
@@ -55,17 +43,12 @@ def install_extension(cluster):
         cluster.psql("CREATE EXTENSION pg_gpu", database)
 
 
-def wait_for_engine_of(cluster):
-    with cluster.connect() as session:
-        wait_for_engine(session)
-
-
 @pytest.fixture(scope="session")
 def cluster(server_settings):
     """The server that tests share. To restart or reconfigure one, use make_cluster."""
     with running(scratch.Cluster(server_settings)) as shared:
         install_extension(shared)
-        wait_for_engine_of(shared)
+        shared.wait_for_engine()
         yield shared
 
 
@@ -85,7 +68,7 @@ def make_cluster(server_settings):
                 made = clusters.enter_context(running(own))
                 install_extension(made)
             if wait:
-                wait_for_engine_of(made)
+                made.wait_for_engine()
             return made
 
         yield make

@@ -1,0 +1,1 @@
+"""TPC-H on pg_gpu, PostgreSQL and DuckDB."""

@@ -1,0 +1,65 @@
+"""The driver's command line."""
+
+import argparse
+import math
+from pathlib import Path
+
+from tpch.report import SYSTEMS
+from tpch.server import CORES
+from tpch.workload import QUERY_NUMBERS
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="scripts/benchmark",
+        description="Times TPC-H on pg_gpu, PostgreSQL and DuckDB, and compares their answers.",
+    )
+    add = parser.add_argument
+    add("--scale", type=scale_factor, default=1.0, help="TPC-H's scale factor (default: 1)")
+    add("--queries", type=query_list, default=list(QUERY_NUMBERS), help="such as 1,3,5,6")
+    add("--skip", choices=SYSTEMS, action="append", default=[], help="a system to leave out")
+    add("--runs", type=count, default=5, help="warm runs after the first (default: 5)")
+    add("--postgres-runs", type=count, help="the same, for PostgreSQL alone")
+    add("--timeout", type=count, default=600, help="seconds for a statement (default: 600)")
+    add("--device", default="auto", help="pg_gpu.device (default: auto)")
+    add("--offload", choices=["always", "auto"], default="always", help="pg_gpu.offload")
+    add("--set", type=setting, action="append", default=[], help="a server setting, as name=value")
+    add("--indexes", choices=["all", "keys", "none"], default="all", help="keys: primary keys only")
+    add("--streams", type=count, default=CORES, help="COPYs at once; 1 keeps the exact key order")
+    add("--work", type=Path, help="a folder in which the data is kept for later runs")
+    add("--json", type=Path, help="a file for the results")
+    add("--plans", action="store_true", help="put pg_gpu's EXPLAIN ANALYZE into the JSON")
+    add("--show-plans", type=query_list, default=[], help="queries whose plans are printed")
+    add("--then", metavar="COMMAND", help="run at the end, with the PG* variables set: psql, say")
+    options = parser.parse_args()
+    options.systems = [system for system in SYSTEMS if system not in options.skip]
+    if not options.systems:
+        parser.error("every system is skipped")
+    if options.json and not options.json.parent.is_dir():
+        parser.error(f"there is no folder {options.json.parent}")
+    return options
+
+
+def scale_factor(text: str) -> float:
+    # Below this, the generator repeats keys of partsupp.
+    if not 0.01 <= (scale := float(text)) < math.inf:
+        raise argparse.ArgumentTypeError("must be at least 0.01")
+    return scale
+
+
+def count(text: str) -> int:
+    if (number := int(text)) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return number
+
+
+def query_list(text: str) -> list[int]:
+    numbers = [int(number) for number in text.split(",")]
+    if not set(numbers) <= set(QUERY_NUMBERS):
+        raise argparse.ArgumentTypeError("the queries are numbered from 1 to 22")
+    return numbers
+
+
+def setting(text: str) -> tuple[str, str]:
+    name, value = text.split("=", 1)
+    return name, value

@@ -1,0 +1,91 @@
+"""What a run found: a table for the terminal, and JSON."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from tpch.answers import same_text, same_values
+from tpch.measure import Measurement
+
+SYSTEMS = ("pg_gpu", "postgres", "duckdb")
+
+
+@dataclass
+class Result:
+    """One query on each system. A system that was skipped or failed has no measurement."""
+
+    number: int
+    query: str
+    measured: dict[str, Measurement] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)
+    plan: str | None = None
+
+    def best_ms(self, system: str) -> float | None:
+        return self.measured[system].best_ms() if system in self.measured else None
+
+    def ran_on_device(self) -> bool:
+        return "pg_gpu" in self.measured and self.measured["pg_gpu"].ran_on_device()
+
+    def agreement(self) -> dict[str, bool]:
+        """Whether every answer of the first system measured equals that of each of the others."""
+        subject, *peers = [system for system in SYSTEMS if system in self.measured] or [""]
+        return {peer: self._agree(subject, peer) for peer in peers}
+
+    def is_sound(self) -> bool:
+        return not self.errors and all(self.agreement().values())
+
+    def _agree(self, subject: str, peer: str) -> bool:
+        same = same_values if peer == "duckdb" else same_text
+        expected = self.measured[peer].runs[0].printed
+        answers = {run.printed for run in self.measured[subject].runs}
+        return all(same(self.query, answer, expected) for answer in answers)
+
+
+def as_json(results: list[Result], systems: list[str]) -> dict[str, Any]:
+    lists = {
+        f"{system}_ms": [result.best_ms(system) for result in results]
+        if system in systems
+        else None
+        for system in SYSTEMS
+    }
+    details = [
+        {
+            "query": result.number,
+            "ran_on_device": result.ran_on_device(),
+            "answer_agrees_with": result.agreement(),
+            "errors": result.errors,
+            "plan": result.plan,
+            **{system: measured.summary() for system, measured in result.measured.items()},
+        }
+        for result in results
+    ]
+    return {"queries": [result.number for result in results], **lists, "details": details}
+
+
+def as_table(results: list[Result], systems: list[str]) -> str:
+    peers = [system for system in systems if system != "pg_gpu"] if "pg_gpu" in systems else []
+    header = ["query", *(f"{system} ms" for system in systems), *(f"vs {peer}" for peer in peers)]
+    lines = [[*header, "first run ms", "offloaded", "answers"]]
+    for result in results:
+        times = {system: result.best_ms(system) for system in systems}
+        lines.append([f"Q{result.number}", *_figures(times, peers), *_remarks(result)])
+    if all(len(result.measured) == len(systems) for result in results):
+        totals = {s: sum(result.measured[s].best_ms() for result in results) for s in systems}
+        lines.append(["total", *_figures({**totals}, peers)])
+    widths = [max(len(cell), 7) + 2 for cell in lines[0]]
+    return "\n".join("".join(map(str.rjust, line, widths)) for line in lines)
+
+
+def _figures(times: dict[str, float | None], peers: list[str]) -> list[str]:
+    ours = times.get("pg_gpu")
+    ratios = [f"{ms / ours:.1f}x" if ours and (ms := times[peer]) else "-" for peer in peers]
+    return [*("failed" if ms is None else f"{ms:.2f}" for ms in times.values()), *ratios]
+
+
+def _remarks(result: Result) -> list[str]:
+    agreement = result.agreement()
+    answers = ("equal" if all(agreement.values()) else "DIFFER") if agreement else "-"
+    if not (ours := result.measured.get("pg_gpu")):
+        return ["-", "-", answers]
+    fell_back = any(run.stats["fallbacks"] for run in ours.runs)
+    offloaded = "fallback" if fell_back else "yes" if ours.ran_on_device() else "no"
+    return [f"{ours.runs[0].ms:.0f}", offloaded, answers]

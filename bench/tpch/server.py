@@ -1,0 +1,61 @@
+"""A server tuned for this machine, with the data loaded."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from scratch import Cluster, Settings
+from tpch.indexes import add_indexes
+from tpch.load import load
+
+DATABASE = "tpch"
+CORES = len(os.sched_getaffinity(0))
+MEMORY_MB = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
+
+# For the load alone: the queries run under the default wal_level.
+LOADING = {
+    "wal_level": "minimal",
+    "max_wal_senders": 0,
+    "full_page_writes": "off",
+    "wal_init_zero": "off",
+    "wal_buffers": "64MB",
+    "max_wal_size": "4GB",
+    "max_connections": 100 + 2 * CORES,
+    "maintenance_work_mem": f"{min(MEMORY_MB // 32, 4096)}MB",
+    "max_parallel_maintenance_workers": CORES // 2,
+}
+
+
+def tuned_settings(scale: float) -> Settings:
+    """Room for all the data where memory allows, every core for one query, and no JIT delay."""
+    return {
+        "shared_buffers": f"{min(MEMORY_MB // 4, 128 + int(scale * 2048))}MB",
+        "effective_cache_size": f"{MEMORY_MB * 3 // 4}MB",
+        "work_mem": f"{min(MEMORY_MB // (16 * CORES), 1024)}MB",
+        "random_page_cost": 1.1,
+        "max_worker_processes": 2 * CORES + 8,
+        "max_parallel_workers": 2 * CORES,
+        "max_parallel_workers_per_gather": CORES,
+        "jit": "off",
+        "autovacuum": "off",
+    }
+
+
+@contextmanager
+def loaded_server(
+    folder: Path | None, scale: float, indexes: str, streams: int, settings: Settings
+) -> Iterator[Cluster]:
+    """Loads what `folder` lacks, and restarts with `settings`."""
+    tuned = tuned_settings(scale)
+    with Cluster({**tuned, **LOADING}, folder=folder, locale="C") as cluster:
+        if DATABASE not in cluster.psql("SELECT datname FROM pg_database").split():
+            cluster.psql("DROP DATABASE IF EXISTS loading; CREATE DATABASE loading")
+            load(cluster, "loading", scale, streams)
+            cluster.psql(f"ALTER DATABASE loading RENAME TO {DATABASE}")
+        if indexes != "none":
+            add_indexes(cluster, DATABASE, foreign_keys=indexes == "all")
+        cluster.stop()
+        cluster.settings = {**tuned, **settings}
+        cluster.start()
+        yield cluster
