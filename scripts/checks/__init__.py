@@ -1,0 +1,1 @@
+"""What scripts/test runs once all is built."""

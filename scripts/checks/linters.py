@@ -1,0 +1,39 @@
+"""clang-format, ruff, mypy, shellcheck and clang-tidy."""
+
+import shlex
+import sys
+from functools import partial
+from pathlib import Path
+
+from checks.job import Job, execute
+from scratch import output_of
+
+
+def cxx_files(*suffixes: str) -> list[Path]:
+    files = (file for top in ("src", "cuda", "test", "bench") for file in Path(top).rglob("*"))
+    return sorted(file for file in files if file.suffix in suffixes)
+
+
+def lint_jobs() -> list[Job]:
+    cxx = map(str, cxx_files(".h", ".cpp", ".cuh", ".cu"))
+    shell = [str(f) for f in Path("scripts").iterdir() if f.is_file() and f.suffix in ("", ".sh")]
+    commands = {
+        "clang-format": ["clang-format-19", "--dry-run", "--Werror", *cxx],
+        "ruff format": [sys.executable, "-m", "ruff", "format", "--diff"],
+        "ruff check": [sys.executable, "-m", "ruff", "check"],
+        "mypy": [sys.executable, "-m", "mypy"],
+        "shellcheck": ["shellcheck", "--external-sources", ".ci/run", *shell],
+    }
+    return [Job(name, partial(execute, command)) for name, command in commands.items()]
+
+
+def tidy_jobs(binaries: Path) -> list[Job]:
+    extension_flags = shlex.split(output_of(["make", "--silent", "print-flags"]))
+
+    def job(file: Path) -> Job:
+        in_extension = file.is_relative_to("src/postgres")
+        flags = ["--", *extension_flags] if in_extension else ["-p", str(binaries)]
+        command = ["nice", "clang-tidy-19", "--quiet", str(file), *flags]
+        return Job(f"clang-tidy {file}", partial(execute, command))
+
+    return [job(file) for file in cxx_files(".cpp")]
