@@ -7,6 +7,7 @@
 #include "postgres/heap/shared_directory.h"
 #include "postgres/link/engine_state.h"
 #include "postgres/link/supervisor.h"
+#include "postgres/planner/hooks.h"
 
 extern "C" {
 #include "fmgr.h"
@@ -26,6 +27,7 @@ void start_up() {
   register_supervisor();
   reserve_background_loads();
   register_follower_worker();
+  install_planner();
 }
 
 }  // namespace

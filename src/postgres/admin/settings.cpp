@@ -10,6 +10,7 @@
 extern "C" {
 #include "miscadmin.h"
 #include "utils/guc.h"
+#include "utils/plancache.h"
 }
 
 namespace pg_gpu::postgres {
@@ -56,6 +57,11 @@ bool check_path(char** value, void** /*extra*/, GucSource /*source*/) {
   return false;
 }
 
+// Prepared statements were planned for the old value.
+void assign_offload(int value, void* /*extra*/) {
+  if (value != offload) ResetPlanCache();
+}
+
 void define_memory_limit(const char* name, const char* description, int* megabytes) {
   DefineCustomIntVariable(name, description, "0 takes a share of what there is.", megabytes, 0, 0,
                           INT_MAX, PGC_POSTMASTER, GUC_UNIT_MB, nullptr, nullptr, nullptr);
@@ -74,7 +80,7 @@ void define_settings() {
   DefineCustomEnumVariable("pg_gpu.offload", "Sets when queries run on the device.",
                            "auto chooses by cost; always offloads whatever the device can run.",
                            &offload, static_cast<int>(Offload::by_cost), offload_values.data(),
-                           PGC_USERSET, GUC_EXPLAIN, nullptr, nullptr, nullptr);
+                           PGC_USERSET, GUC_EXPLAIN, nullptr, assign_offload, nullptr);
   DefineCustomStringVariable("pg_gpu.device", "Sets the device that runs offloaded queries.",
                              "auto is a CUDA GPU if there is one, or else the host's cores.",
                              &device, "auto", PGC_POSTMASTER, 0, check_device, nullptr, nullptr);

@@ -91,7 +91,7 @@ std::unique_ptr<EngineLink> obtain_link(Clock::time_point deadline) {
         obstacle = error.what();  // Most likely it has died, and the supervisor is about to notice.
       }
     }
-    if (Clock::now() >= deadline) throw DeviceFailure{{FailureKind::internal, obstacle}};
+    if (Clock::now() >= deadline) throw DeviceFailure{{FailureKind::internal, obstacle}, true};
   }
 }
 
@@ -101,7 +101,8 @@ auto with_engine(Transfer transfer) {
   try {
     return transfer();
   } catch (const protocol::ChannelError& error) {
-    throw DeviceFailure{{FailureKind::internal, std::string("lost the engine: ") + error.what()}};
+    throw DeviceFailure{{FailureKind::internal, std::string("lost the engine: ") + error.what()},
+                        true};
   } catch (const std::bad_alloc&) {
     throw DeviceFailure{{FailureKind::out_of_memory, "no memory for a message"}};
   }

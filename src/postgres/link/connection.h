@@ -13,6 +13,7 @@ namespace pg_gpu::postgres {
 // The device cannot give the answer, and the native plan must. Nothing of PostgreSQL's is amiss.
 struct DeviceFailure {
   protocol::Failure failure;
+  bool engine_lost = false;  // It died or is not up yet, and another may follow.
 };
 
 // The engine's device, from shared memory, with no message sent. Nothing if there is none to be

@@ -1,0 +1,27 @@
+#pragma once
+
+// The features of each step, from the planner's estimates. `operations` are per row.
+
+#include "cost/model.h"
+
+namespace pg_gpu::cost {
+
+Work scan(double rows, double columns, double operations);
+
+// `operations` apply to the pairs that match.
+Work keyed_join(double built_rows, double probing_rows, double output_rows, double operations);
+// `operations` apply to every pair.
+Work keyless_join(double built_rows, double probing_rows, double output_rows, double operations);
+
+// `columns` counts both keys and aggregate calls.
+Work aggregate(double rows, double groups, double columns, double operations);
+
+// `kept_rows` is less than `rows` under a LIMIT.
+Work sort(double rows, double kept_rows, double keys);
+
+Work feed(double rows, double columns);
+Work hand_back(double rows, double columns);
+Work heap_read(double pages, double rows, double columns);
+Work compile(double pipelines);
+
+}  // namespace pg_gpu::cost

@@ -1,0 +1,135 @@
+#include "postgres/executor/exchange.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "postgres/common/datum.h"
+#include "postgres/common/guard.h"
+
+extern "C" {
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/varlena.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+constexpr std::uint64_t max_batch_rows = 1 << 18;
+constexpr std::size_t max_batch_bytes = 32 << 20;
+
+// The rows of a native plan, on their way to the device.
+class FeedReader {
+ public:
+  FeedReader(const ExitState& state, std::uint32_t input)
+      : source_(state.memory->feeds[input]),
+        row_memory_(state.node.ss.ps.ps_ExprContext->ecxt_per_tuple_memory) {
+    for (const PlannedColumn& column : state.fragment.columns) {
+      if (column.input != input) continue;
+      attributes_.push_back(column.attribute);
+      builders_.emplace_back(column.type);
+    }
+  }
+
+  // Has no rows once the plan has no more.
+  column::Batch next_batch() {
+    column::Batch batch;
+    while (!at_end_ && batch.rows < max_batch_rows && bytes() < max_batch_bytes) {
+      at_end_ = !append_row();
+      if (!at_end_) ++batch.rows;
+    }
+    for (column::ColumnBuilder& builder : builders_) batch.columns.push_back(builder.finish());
+    return batch;
+  }
+
+ private:
+  std::size_t bytes() const {
+    std::size_t total = 0;
+    for (const column::ColumnBuilder& builder : builders_) total += builder.bytes();
+    return total;
+  }
+
+  bool append_row() {
+    const TupleTableSlot* row = call_postgres([&]() -> TupleTableSlot* {
+      TupleTableSlot* slot = ExecProcNode(source_);
+      if (TupIsNull(slot)) return nullptr;
+      slot_getallattrs(slot);
+      return slot;
+    });
+    if (row == nullptr) return false;
+    MemoryContext caller_memory = MemoryContextSwitchTo(row_memory_);
+    for (std::size_t i = 0; i < builders_.size(); ++i) {
+      const int position = attributes_[i] - 1;
+      append_datum(builders_[i], row->tts_values[position], row->tts_isnull[position]);
+    }
+    MemoryContextSwitchTo(caller_memory);
+    MemoryContextReset(row_memory_);
+    return true;
+  }
+
+  PlanState* source_;
+  MemoryContext row_memory_;
+  std::vector<AttrNumber> attributes_;
+  std::vector<column::ColumnBuilder> builders_;
+  bool at_end_ = false;
+};
+
+void send_feeds(Connection& connection, ExitState& state) {
+  call_postgres([&] { rewind_feeds(state); });
+  for (std::uint32_t input = 0; input < state.memory->feeds.size(); ++input) {
+    if (state.memory->feeds[input] == nullptr) continue;
+    FeedReader reader(state, input);
+    for (column::Batch batch = reader.next_batch(); batch.rows > 0; batch = reader.next_batch()) {
+      connection.send(protocol::AddRows{input, std::move(batch)});
+    }
+  }
+}
+
+protocol::TextRanks rank(const protocol::RankTexts& request) {
+  std::vector<std::uint32_t> order(request.texts.size());
+  std::iota(order.begin(), order.end(), 0);
+  call_postgres([&] {
+    std::sort(order.begin(), order.end(), [&](std::uint32_t first, std::uint32_t second) {
+      CHECK_FOR_INTERRUPTS();
+      const std::string& left = request.texts[first];
+      const std::string& right = request.texts[second];
+      return varstr_cmp(left.data(), static_cast<int>(left.size()), right.data(),
+                        static_cast<int>(right.size()), request.collation) < 0;
+    });
+  });
+  protocol::TextRanks reply{std::vector<std::uint32_t>(order.size())};
+  for (std::uint32_t place = 0; place < order.size(); ++place) reply.ranks[order[place]] = place;
+  return reply;
+}
+
+protocol::Result await_result(Connection& connection) {
+  while (true) {
+    protocol::Message message = connection.receive();
+    if (auto* result = std::get_if<protocol::Result>(&message)) return std::move(*result);
+    const auto* request = std::get_if<protocol::RankTexts>(&message);
+    if (request == nullptr) {
+      throw DeviceFailure{{protocol::FailureKind::internal, "the engine's reply was out of turn"}};
+    }
+    connection.send(rank(*request));
+  }
+}
+
+}  // namespace
+
+protocol::Result exchange_with_engine(ExitState& state, const protocol::Message& run,
+                                      int patience_ms) {
+  Connection connection(patience_ms);
+  RunTotals& totals = state.memory->totals;
+  totals.device = connection.device().name;
+
+  const std::vector<PageCounts> pages =
+      supply_inputs(connection, state.memory->inputs, state.node.ss.ps.state->es_snapshot);
+  totals.heap_pages.resize(pages.size());
+  for (std::size_t i = 0; i < pages.size(); ++i) totals.heap_pages[i] += pages[i].from_heap;
+
+  send_feeds(connection, state);
+  connection.send(run);
+  return await_result(connection);
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,173 @@
+#include "postgres/executor/exit.h"
+
+#include "postgres/common/datum.h"
+#include "postgres/common/guard.h"
+#include "postgres/common/nodes.h"
+#include "postgres/executor/device_run.h"
+#include "postgres/executor/explain.h"
+#include "postgres/executor/feed.h"
+#include "postgres/executor/plan_nodes.h"
+#include "postgres/executor/readiness.h"
+
+extern "C" {
+#include "executor/executor.h"
+#include "miscadmin.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+ExitState& state_of(CustomScanState* node) { return *as<ExitState>(node); }
+
+void begin_feeds(ExitState& state) {
+  PlanState& self = state.node.ss.ps;
+  for (std::size_t i = 0; i < state.fragment.inputs.size(); ++i) {
+    const PlannedInput& input = state.fragment.inputs[i];
+    if (OidIsValid(input.table)) continue;
+    Plan* feed = find_plan_node(outerPlan(self.plan), input.feed_node);
+    state.memory->feeds[i] = ExecInitNode(outerPlan(feed), self.state, state.executor_flags);
+    state.node.custom_ps = lappend(state.node.custom_ps, state.memory->feeds[i]);
+  }
+}
+
+void begin(CustomScanState* node, EState* estate, int flags) {
+  ExitState& state = state_of(node);
+  state.fragment = unpack_fragment(as<CustomScan>(node->ss.ps.plan)->custom_private);
+  state.executor_flags = flags;
+
+  state.memory = called_by_postgres([] { return new ExitMemory; });
+  state.free_memory.func = [](void* memory) { delete static_cast<ExitMemory*>(memory); };
+  state.free_memory.arg = state.memory;
+  MemoryContextRegisterResetCallback(estate->es_query_cxt, &state.free_memory);
+
+  // Open from now on, as in a native plan, so that a cursor's tables cannot be altered under it.
+  called_by_postgres([&] {
+    state.memory->inputs = open_inputs(state.fragment);
+    state.memory->feeds.resize(state.memory->inputs.size());
+  });
+  begin_feeds(state);
+
+  state.result_slot =
+      ExecInitExtraTupleSlot(estate, ExecTypeFromTL(state.fragment.result_columns), &TTSOpsVirtual);
+  state.finish = ExecBuildProjectionInfo(state.fragment.finish, node->ss.ps.ps_ExprContext,
+                                         node->ss.ss_ScanTupleSlot, nullptr, nullptr);
+}
+
+void begin_native_plan(ExitState& state) {
+  PlanState& self = state.node.ss.ps;
+  EState* estate = self.state;
+  MemoryContext caller_memory = MemoryContextSwitchTo(estate->es_query_cxt);
+  if (state.fragment.is_whole()) estate->es_jit_flags = state.fragment.outlook.native_jit_flags;
+  outerPlanState(&self) = ExecInitNode(outerPlan(self.plan), estate, state.executor_flags);
+  rewind_feeds(state);
+  for (std::size_t i = 0; i < state.fragment.inputs.size(); ++i) {
+    if (PlanState* source = state.memory->feeds[i]) {
+      connect_feed(outerPlanState(&self), state.fragment.inputs[i].feed_node, source);
+    }
+  }
+  MemoryContextSwitchTo(caller_memory);
+}
+
+void store_result_row(ExitState& state) {
+  TupleTableSlot* slot = state.result_slot;
+  const std::vector<column::Column>& columns = state.memory->result.columns;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    const std::optional<Datum> value = to_datum(columns[i], state.next_row);
+    slot->tts_values[i] = value.value_or(0);
+    slot->tts_isnull[i] = !value;
+  }
+}
+
+bool fetch_from_device(ExitState& state) {
+  if (state.next_row == state.memory->result.rows) return false;
+  ExprContext* context = state.node.ss.ps.ps_ExprContext;
+  ExecClearTuple(state.result_slot);
+  MemoryContext caller_memory = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+  called_by_postgres([&] { store_result_row(state); });
+  MemoryContextSwitchTo(caller_memory);
+  ++state.next_row;
+  context->ecxt_outertuple = ExecStoreVirtualTuple(state.result_slot);
+  ExecProject(state.finish);
+  return true;
+}
+
+// Fills the scan slot.
+bool fetch(ExitState& state) {
+  PlanState& self = state.node.ss.ps;
+  if (!state.has_result && outerPlanState(&self) == nullptr) {
+    state.has_result = called_by_postgres([&] { return run_on_device(state); });
+    if (!state.has_result) begin_native_plan(state);
+  }
+  if (state.has_result) return fetch_from_device(state);
+
+  TupleTableSlot* row = ExecProcNode(outerPlanState(&self));
+  if (TupIsNull(row)) return false;
+  store_scan_tuple(&state.node, row);
+  return true;
+}
+
+TupleTableSlot* next_row(CustomScanState* node) {
+  PlanState& self = node->ss.ps;
+  ExprContext* context = self.ps_ExprContext;
+  while (true) {
+    CHECK_FOR_INTERRUPTS();
+    ResetExprContext(context);
+    if (!fetch(state_of(node))) return nullptr;
+    context->ecxt_scantuple = node->ss.ss_ScanTupleSlot;
+    if (ExecQual(self.qual, context)) break;
+    InstrCountFiltered1(node, 1);
+  }
+  return self.ps_ProjInfo != nullptr ? ExecProject(self.ps_ProjInfo) : node->ss.ss_ScanTupleSlot;
+}
+
+// Without a changed parameter, the held result is replayed. Once native, the node stays so.
+void rescan(CustomScanState* node) {
+  ExitState& state = state_of(node);
+  Bitmapset* changed = node->ss.ps.chgParam;
+  if (outerPlanState(node) != nullptr) {
+    rescan_child(outerPlanState(node), changed);
+    return;
+  }
+  state.next_row = 0;
+  if (changed == nullptr) return;
+  state.has_result = false;
+  for (PlanState* feed : state.memory->feeds) {
+    if (feed != nullptr) UpdateChangedParamSet(feed, changed);
+  }
+}
+
+void end(CustomScanState* node) {
+  const ExitState& state = state_of(node);
+  ExecEndNode(outerPlanState(node));
+  for (PlanState* feed : state.memory->feeds) ExecEndNode(feed);
+  close_inputs(state.memory->inputs);
+}
+
+const CustomExecMethods methods = [] {
+  CustomExecMethods exit{};
+  exit.CustomName = "GpuExit";
+  exit.BeginCustomScan = begin;
+  exit.ExecCustomScan = next_row;
+  exit.EndCustomScan = end;
+  exit.ReScanCustomScan = rescan;
+  exit.ExplainCustomScan = explain_exit;
+  return exit;
+}();
+
+}  // namespace
+
+Node* create_exit_state(CustomScan* /*exit*/) {
+  auto* state = as<ExitState>(palloc0(sizeof(ExitState)));
+  NodeSetTag(state, T_CustomScanState);
+  state->node.methods = &methods;
+  return as<Node>(state);
+}
+
+void rewind_feeds(ExitState& state) {
+  for (PlanState* feed : state.memory->feeds) {
+    if (feed != nullptr && state.feeds_used) rescan_child(feed, nullptr);
+  }
+  state.feeds_used = true;
+}
+
+}  // namespace pg_gpu::postgres

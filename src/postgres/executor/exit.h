@@ -1,0 +1,64 @@
+#pragma once
+
+// The node that runs a fragment, at its first row, and then hands back the result; or else runs the
+// native plan for the same rows.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "postgres/executor/fragment_plan.h"
+#include "postgres/heap/supply.h"
+#include "protocol/messages.h"
+
+extern "C" {
+#include "nodes/execnodes.h"
+}
+
+namespace pg_gpu::postgres {
+
+// What EXPLAIN ANALYZE reports, summed over a node's runs.
+struct RunTotals {
+  std::string device;
+  std::uint64_t runs = 0;
+  std::vector<std::uint64_t> operator_rows;
+  std::vector<std::uint64_t> heap_pages;  // Of each input.
+};
+
+// Why the native plan runs.
+struct NativeReason {
+  std::string text;
+  bool chosen = false;  // On purpose: no fallback.
+};
+
+// The part of an Exit's state that has destructors. It goes with the query's memory context.
+struct ExitMemory {
+  std::vector<RunInput> inputs;
+  std::vector<PlanState*> feeds;  // For each input; null for a table.
+  column::Batch result;
+  RunTotals totals;
+  NativeReason native_reason;
+};
+
+// The fallback is outerPlanState, once it has been needed.
+struct ExitState {
+  CustomScanState node;
+  FragmentPlan fragment;
+  int executor_flags;
+
+  ExitMemory* memory;
+  MemoryContextCallback free_memory;
+
+  bool feeds_used;
+  bool has_result;
+  std::uint64_t next_row;
+  TupleTableSlot* result_slot;
+  ProjectionInfo* finish;
+};
+
+Node* create_exit_state(CustomScan* exit);
+
+// Has the native plans under the Feeds start from their first row.
+void rewind_feeds(ExitState& state);
+
+}  // namespace pg_gpu::postgres

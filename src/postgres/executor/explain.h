@@ -1,0 +1,15 @@
+#pragma once
+
+#include "postgres/common/postgres.h"
+
+extern "C" {
+#include "commands/explain.h"
+#include "nodes/execnodes.h"
+}
+
+namespace pg_gpu::postgres {
+
+// Describes the fragment's top operator, and hangs a node for each of the others beneath it.
+void explain_exit(CustomScanState* node, List* ancestors, ExplainState* output);
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "postgres/common/postgres.h"
+
+extern "C" {
+#include "commands/explain.h"
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+}
+
+namespace pg_gpu::postgres {
+
+// The names that a shape plan's expressions are printed with.
+struct Naming {
+  List* deparse_context;
+  List* ancestors;
+  bool several_relations;
+};
+
+// Prints the filters and keys of a shape plan's node, under the labels that PostgreSQL uses.
+void explain_details(Plan* node, const Naming& naming, ExplainState* output);
+
+}  // namespace pg_gpu::postgres

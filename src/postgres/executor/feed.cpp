@@ -1,0 +1,74 @@
+#include "postgres/executor/feed.h"
+
+#include <algorithm>
+
+#include "postgres/common/nodes.h"
+#include "postgres/executor/plan_nodes.h"
+
+extern "C" {
+#include "executor/executor.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+void begin(CustomScanState* /*node*/, EState* /*estate*/, int /*flags*/) {}
+
+TupleTableSlot* next_row(CustomScanState* node) {
+  TupleTableSlot* row = ExecProcNode(outerPlanState(node));
+  if (TupIsNull(row)) return nullptr;
+  store_scan_tuple(node, row);
+  ProjectionInfo* projection = node->ss.ps.ps_ProjInfo;
+  if (projection == nullptr) return node->ss.ss_ScanTupleSlot;
+  node->ss.ps.ps_ExprContext->ecxt_scantuple = node->ss.ss_ScanTupleSlot;
+  return ExecProject(projection);
+}
+
+void end(CustomScanState* /*node*/) {}
+
+void rescan(CustomScanState* node) { rescan_child(outerPlanState(node), node->ss.ps.chgParam); }
+
+const CustomExecMethods methods = [] {
+  CustomExecMethods feed{};
+  feed.CustomName = "GpuFeed";
+  feed.BeginCustomScan = begin;
+  feed.ExecCustomScan = next_row;
+  feed.EndCustomScan = end;
+  feed.ReScanCustomScan = rescan;
+  return feed;
+}();
+
+}  // namespace
+
+Node* create_feed_state(CustomScan* /*feed*/) {
+  CustomScanState* state = makeNode(CustomScanState);
+  state->methods = &methods;
+  return as<Node>(state);
+}
+
+void connect_feed(PlanState* fallback, int feed_node, PlanState* source) {
+  if (fallback == nullptr) return;
+  if (is_feed(fallback->plan)) {
+    if (fallback->plan->plan_node_id == feed_node) outerPlanState(fallback) = source;
+    return;
+  }
+  connect_feed(outerPlanState(fallback), feed_node, source);
+  connect_feed(innerPlanState(fallback), feed_node, source);
+}
+
+void store_scan_tuple(CustomScanState* node, TupleTableSlot* row) {
+  TupleTableSlot* slot = node->ss.ss_ScanTupleSlot;
+  const int columns = list_length(as<CustomScan>(node->ss.ps.plan)->custom_scan_tlist);
+  ExecClearTuple(slot);
+  slot_getsomeattrs(row, columns);
+  std::copy_n(row->tts_values, columns, slot->tts_values);
+  std::copy_n(row->tts_isnull, columns, slot->tts_isnull);
+  ExecStoreVirtualTuple(slot);
+}
+
+void rescan_child(PlanState* child, Bitmapset* changed_parameters) {
+  if (changed_parameters != nullptr) UpdateChangedParamSet(child, changed_parameters);
+  if (child->chgParam == nullptr) ExecReScan(child);
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,26 @@
+#pragma once
+
+// The native plan under a Feed belongs to the Exit, which reads it for the device. The Feed node
+// itself runs only as part of the fallback, and borrows that plan's state: a second one would run
+// its InitPlans and CTEs twice.
+
+#include "postgres/common/postgres.h"
+
+extern "C" {
+#include "nodes/execnodes.h"
+}
+
+namespace pg_gpu::postgres {
+
+Node* create_feed_state(CustomScan* feed);
+
+// Gives the state of its native plan to the Feed with that plan_node_id in a fallback.
+void connect_feed(PlanState* fallback, int feed_node, PlanState* source);
+
+// Makes a native row the node's scan tuple. Both have the same columns.
+void store_scan_tuple(CustomScanState* node, TupleTableSlot* row);
+
+// Rescans a child now, unless changed parameters will have that done at its next row.
+void rescan_child(PlanState* child, Bitmapset* changed_parameters);
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,79 @@
+#pragma once
+
+// What the planner leaves in a fragment's top node for the executor.
+
+#include <cstdint>
+#include <span>
+
+#include "plan/fragment.h"
+#include "postgres/common/postgres.h"
+
+extern "C" {
+#include "nodes/plannodes.h"
+}
+
+namespace pg_gpu::postgres {
+
+struct PlannedInput {
+  Oid table = InvalidOid;  // Invalid for the rows of a Feed.
+  int feed_node = 0;       // The Feed's plan_node_id.
+  double pages = 0;        // Estimated, of the table.
+  double rows = 0;
+};
+
+struct PlannedColumn {
+  std::uint32_t input = 0;
+  AttrNumber attribute = 0;  // Of the table, or of the Feed's rows.
+  plan::Type type;
+};
+
+enum class ParameterUse : std::uint8_t { value, blank_padded_text, like_pattern, row_count };
+
+struct PlannedParameter {
+  plan::Kind kind = plan::Kind::boolean;
+  ParameterUse use = ParameterUse::value;
+};
+
+// A node of the shape plan that EXPLAIN shows as an operator.
+struct ShownNode {
+  int plan_node = 0;
+  plan::OperatorId yields = 0;  // The last of the operators that it became.
+  std::uint32_t input = 0;      // Of a scan or a Feed.
+  Index relation = 0;           // Of a scan, in the range table of the statement that runs.
+};
+
+// For deciding again at execution. The times are predictions, for the whole statement.
+struct Outlook {
+  double native_ms = 0;
+  double gain_ms = 0;  // With the columns cached and the kernels compiled.
+  double compile_ms = 0;
+  std::uint64_t fingerprint = 0;  // Of the fragment and its tables, whatever the constants.
+  int native_jit_flags = 0;
+};
+
+// A view: all of it lies in the plan's memory.
+struct FragmentPlan {
+  std::span<const char> encoded;  // The plan::Fragment.
+  std::span<const PlannedInput> inputs;
+  std::span<const PlannedColumn> columns;  // In each input's order.
+  std::span<const PlannedParameter> parameters;
+  List* parameter_values = NIL;    // An expression for each.
+  std::span<const Oid> functions;  // That the device stands in for, and the user must be allowed.
+
+  List* result_columns = NIL;  // A target list that describes the device's result.
+  List* finish = NIL;          // The node's scan tuple, from OUTER_VARs of that result.
+
+  std::span<const ShownNode> shown;  // Parents after children.
+  Outlook outlook;
+  // If the fragment is the whole statement: the plan that it was made from. Otherwise that is the
+  // node's own subtree.
+  PlannedStmt* shape = nullptr;
+
+  bool is_whole() const { return shape != nullptr; }
+};
+
+// To and from CustomScan::custom_private.
+List* pack(const FragmentPlan& fragment);
+FragmentPlan unpack_fragment(const List* packed);
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,132 @@
+#include "postgres/executor/parameters.h"
+
+#include "postgres/common/datum.h"
+#include "postgres/common/guard.h"
+#include "postgres/common/nodes.h"
+#include "postgres/link/connection.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "executor/nodeSubplan.h"
+#include "utils/resowner.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+[[noreturn]] void fail(protocol::FailureKind kind, const char* reason) {
+  throw DeviceFailure{{kind, reason}};
+}
+
+bool ends_in_escape(const std::string& pattern) {
+  const std::size_t last_other = pattern.find_last_not_of('\\');
+  const std::size_t escapes = pattern.size() - (last_other + 1);  // npos + 1 is 0.
+  return escapes % 2 == 1;
+}
+
+plan::Value checked_value(Datum datum, bool is_null, PlannedParameter parameter) {
+  using protocol::FailureKind;
+  std::optional<plan::Value> value =
+      to_value(datum, is_null, parameter.kind, parameter.use == ParameterUse::blank_padded_text);
+  if (!value) fail(FailureKind::unrepresentable, "the device cannot hold a parameter");
+  if (is_null) return *std::move(value);
+  if (parameter.use == ParameterUse::like_pattern &&
+      ends_in_escape(std::get<std::string>(*value))) {
+    fail(FailureKind::data_error, "a LIKE pattern ends in an escape");
+  }
+  if (parameter.use == ParameterUse::row_count && std::get<std::int64_t>(*value) < 0) {
+    fail(FailureKind::data_error, "LIMIT or OFFSET is negative");
+  }
+  return *std::move(value);
+}
+
+// The state is built anew each time, since an error may leave a function's cache in any state.
+Datum evaluate(Expr* expression, ExprContext* context, bool& is_null) {
+  if (IsA(expression, Const)) {
+    is_null = as<Const>(expression)->constisnull;
+    return as<Const>(expression)->constvalue;
+  }
+  return call_postgres(
+      [&] { return ExecEvalExpr(ExecInitExpr(expression, nullptr), context, &is_null); });
+}
+
+std::vector<plan::Value> evaluate_all(const FragmentPlan& fragment, ExprContext* context) {
+  std::vector<plan::Value> values;
+  values.reserve(fragment.parameters.size());
+  MemoryContext caller_memory = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+  for (Expr* expression : ListOf<Expr>(fragment.parameter_values)) {
+    bool is_null = false;
+    const Datum datum = evaluate(expression, context, is_null);
+    values.push_back(checked_value(datum, is_null, fragment.parameters[values.size()]));
+  }
+  MemoryContextSwitchTo(caller_memory);
+  return values;
+}
+
+// An InitPlan's state would not survive the rollback of a subtransaction, so these run outside it.
+// Parallel plans and index scans also run them before they know of a row that needs them.
+void run_init_plans(List* expressions, ExprContext* context) {
+  any_node(expressions, [&](Node* node) {
+    if (IsA(node, Param) && as<Param>(node)->paramkind == PARAM_EXEC) {
+      const ParamExecData& value = context->ecxt_param_exec_vals[as<Param>(node)->paramid];
+      if (value.execPlan != nullptr) ExecSetParamPlan(as<SubPlanState>(value.execPlan), context);
+    }
+    return false;
+  });
+}
+
+bool may_raise(const List* expressions) {
+  for (const Expr* expression : ListOf<Expr>(expressions)) {
+    if (!IsA(expression, Const) && !IsA(expression, Param)) return true;
+  }
+  return false;
+}
+
+// Cancels, timeouts and conflicts are about the statement, not about the expression.
+bool ends_statement(const ErrorData& error) {
+  const int category = ERRCODE_TO_CATEGORY(error.sqlerrcode);
+  return category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_TRANSACTION_ROLLBACK ||
+         error.sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
+}
+
+std::vector<plan::Value> evaluate_in_subtransaction(const FragmentPlan& fragment, EState* estate) {
+  MemoryContext caller_memory = CurrentMemoryContext;
+  ResourceOwner caller_owner = CurrentResourceOwner;
+  ExprContext* context = call_postgres([&] { return CreateExprContext(estate); });
+  const auto finish = [&](bool commit) {
+    call_postgres([&] {
+      MemoryContextSwitchTo(caller_memory);
+      commit ? ReleaseCurrentSubTransaction() : RollbackAndReleaseCurrentSubTransaction();
+      MemoryContextSwitchTo(caller_memory);
+      CurrentResourceOwner = caller_owner;
+      FreeExprContext(context, commit);
+    });
+  };
+
+  call_postgres([] { BeginInternalSubTransaction(nullptr); });
+  std::vector<plan::Value> values;
+  try {
+    values = evaluate_all(fragment, context);
+  } catch (const PostgresError& error) {
+    finish(false);
+    if (ends_statement(*error.data)) throw;
+    FreeErrorData(error.data);
+    fail(protocol::FailureKind::data_error, "computing a parameter raised an error");
+  } catch (...) {
+    finish(false);
+    throw;
+  }
+  finish(true);
+  return values;
+}
+
+}  // namespace
+
+std::vector<plan::Value> evaluate_parameters(const FragmentPlan& fragment, PlanState* exit) {
+  call_postgres([&] { run_init_plans(fragment.parameter_values, exit->ps_ExprContext); });
+  return may_raise(fragment.parameter_values) ? evaluate_in_subtransaction(fragment, exit->state)
+                                              : evaluate_all(fragment, exit->ps_ExprContext);
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,62 @@
+#include "postgres/executor/plan_nodes.h"
+
+#include "postgres/executor/exit.h"
+#include "postgres/executor/feed.h"
+
+extern "C" {
+#include "miscadmin.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+// EXPLAIN takes a node's name from its methods, so each name has its own.
+const CustomScanMethods scan{"GpuScan", create_exit_state};
+const CustomScanMethods filter{"GpuFilter", create_exit_state};
+const CustomScanMethods join{"GpuJoin", create_exit_state};
+const CustomScanMethods aggregate{"GpuAggregate", create_exit_state};
+const CustomScanMethods sort{"GpuSort", create_exit_state};
+const CustomScanMethods limit{"GpuLimit", create_exit_state};
+const CustomScanMethods feed{"GpuFeed", create_feed_state};
+
+bool creates(const Plan* node, Node* (*create_state)(CustomScan*)) {
+  return IsA(node, CustomScan) &&
+         reinterpret_cast<const CustomScan*>(node)->methods->CreateCustomScanState == create_state;
+}
+
+}  // namespace
+
+void register_plan_nodes() {
+  for (const auto* methods : {&scan, &filter, &join, &aggregate, &sort, &limit, &feed}) {
+    RegisterCustomScanMethods(methods);
+  }
+}
+
+const CustomScanMethods* exit_methods(const Plan* shape_node) {
+  switch (nodeTag(shape_node)) {
+    case T_SeqScan: return &scan;
+    case T_HashJoin:
+    case T_NestLoop: return &join;
+    case T_Agg: return &aggregate;
+    case T_Sort: return &sort;
+    case T_Limit: return &limit;
+    default: return &filter;
+  }
+}
+
+const CustomScanMethods* feed_methods() { return &feed; }
+
+bool is_exit(const Plan* node) { return creates(node, create_exit_state); }
+
+bool is_feed(const Plan* node) { return creates(node, create_feed_state); }
+
+Plan* find_plan_node(Plan* tree, int id) {
+  check_stack_depth();
+  Plan* found = tree->plan_node_id == id ? tree : nullptr;
+  for_each_child(tree, [&](Plan* child) {
+    if (found == nullptr) found = find_plan_node(child, id);
+  });
+  return found;
+}
+
+}  // namespace pg_gpu::postgres

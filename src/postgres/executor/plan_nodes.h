@@ -1,0 +1,43 @@
+#pragma once
+
+// The two custom nodes. An Exit tops a fragment and hands its rows to PostgreSQL; its outer plan is
+// the fallback. A Feed lies in that plan, wherever native rows enter the fragment.
+
+#include "postgres/common/nodes.h"
+
+extern "C" {
+#include "nodes/extensible.h"
+#include "nodes/plannodes.h"
+}
+
+namespace pg_gpu::postgres {
+
+void register_plan_nodes();
+
+// For an Exit, or a node of EXPLAIN's, named after the operator that `shape_node` becomes.
+const CustomScanMethods* exit_methods(const Plan* shape_node);
+const CustomScanMethods* feed_methods();
+
+bool is_exit(const Plan* node);
+bool is_feed(const Plan* node);
+
+// Calls `visit` for each child of a node, SubPlans aside.
+template <typename Visit>
+void for_each_child(Plan* node, Visit visit) {
+  List* more = NIL;
+  switch (nodeTag(node)) {
+    case T_Append: more = as<Append>(node)->appendplans; break;
+    case T_MergeAppend: more = as<MergeAppend>(node)->mergeplans; break;
+    case T_CustomScan: more = as<CustomScan>(node)->custom_plans; break;
+    case T_SubqueryScan: visit(as<SubqueryScan>(node)->subplan); break;
+    default: break;
+  }
+  if (outerPlan(node) != nullptr) visit(outerPlan(node));
+  if (innerPlan(node) != nullptr) visit(innerPlan(node));
+  for (Plan* child : ListOf<Plan>(more)) visit(child);
+}
+
+// Null if there is none with that plan_node_id.
+Plan* find_plan_node(Plan* tree, int id);
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,28 @@
+#pragma once
+
+// Whether a fragment that would gain when all is warm should run now. The planner asks, and the
+// executor asks again, since a prepared plan outlives the answer.
+
+#include <span>
+#include <vector>
+
+#include "cost/model.h"
+#include "postgres/executor/fragment_plan.h"
+#include "postgres/heap/supply.h"
+
+namespace pg_gpu::postgres {
+
+// For the engine's device; for the host's, until one is known.
+cost::Model current_cost_model();
+
+// Throws PostgresError.
+std::vector<RunInput> open_inputs(const FragmentPlan& fragment);
+void close_inputs(std::span<const RunInput> inputs);
+
+// The predicted time for reading what the cache lacks.
+double heap_reading_ms(const FragmentPlan& fragment, std::span<const RunInput> inputs);
+
+// Has the tables' columns cached in the background, where they are not.
+void start_loading(std::span<const RunInput> inputs);
+
+}  // namespace pg_gpu::postgres

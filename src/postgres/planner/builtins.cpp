@@ -1,0 +1,143 @@
+#include "postgres/planner/builtins.h"
+
+#include <algorithm>
+#include <array>
+#include <initializer_list>
+#include <unordered_map>
+
+#include "postgres/common/guard.h"
+
+extern "C" {
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/pg_locale.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+using plan::Function;
+using FunctionTable = std::unordered_map<Oid, Builtin>;
+
+// clang-format off
+#define COMPARISONS(prefix, suffix) \
+  {F_##prefix##EQ##suffix, F_##prefix##NE##suffix, F_##prefix##LT##suffix, \
+   F_##prefix##LE##suffix, F_##prefix##GT##suffix, F_##prefix##GE##suffix}
+#define ARITHMETIC(type) {F_##type##PL, F_##type##MI, F_##type##MUL, F_##type##DIV}
+
+constexpr std::array comparison_functions{
+    Function::equal, Function::not_equal, Function::less,
+    Function::less_equal, Function::greater, Function::greater_equal};
+constexpr std::array arithmetic_functions{
+    Function::add, Function::subtract, Function::multiply, Function::divide};
+
+// A timestamptz compares with a date or a timestamp by the session's zone, so those are absent.
+constexpr std::initializer_list<std::array<Oid, 6>> comparisons{
+    COMPARISONS(BOOL, ),
+    COMPARISONS(INT2, ), COMPARISONS(INT24, ), COMPARISONS(INT28, ),
+    COMPARISONS(INT4, ), COMPARISONS(INT42, ), COMPARISONS(INT48, ),
+    COMPARISONS(INT8, ), COMPARISONS(INT82, ), COMPARISONS(INT84, ),
+    COMPARISONS(FLOAT4, ), COMPARISONS(FLOAT48, ), COMPARISONS(FLOAT8, ), COMPARISONS(FLOAT84, ),
+    COMPARISONS(NUMERIC_, ),
+    COMPARISONS(DATE_, ), COMPARISONS(DATE_, _TIMESTAMP),
+    COMPARISONS(TIMESTAMP_, ), COMPARISONS(TIMESTAMP_, _DATE), COMPARISONS(TIMESTAMPTZ_, ),
+    {F_TEXTEQ, F_TEXTNE, F_TEXT_LT, F_TEXT_LE, F_TEXT_GT, F_TEXT_GE}};
+
+constexpr std::array<Oid, 6> padded_comparisons COMPARISONS(BPCHAR, );
+
+constexpr std::initializer_list<std::array<Oid, 4>> arithmetic{
+    ARITHMETIC(INT2), ARITHMETIC(INT24), ARITHMETIC(INT28),
+    ARITHMETIC(INT4), ARITHMETIC(INT42), ARITHMETIC(INT48),
+    ARITHMETIC(INT8), ARITHMETIC(INT82), ARITHMETIC(INT84),
+    ARITHMETIC(FLOAT4), ARITHMETIC(FLOAT48), ARITHMETIC(FLOAT8), ARITHMETIC(FLOAT84)};
+
+#undef COMPARISONS
+#undef ARITHMETIC
+// clang-format on
+
+FunctionTable make_function_table() {
+  FunctionTable table;
+  const auto add = [&](Builtin builtin, std::initializer_list<Oid> functions) {
+    for (const Oid function : functions) table.emplace(function, builtin);
+  };
+
+  for (std::size_t i = 0; i < comparison_functions.size(); ++i) {
+    for (const auto& family : comparisons) add({comparison_functions[i]}, {family[i]});
+    add({.function = comparison_functions[i], .blank_padded = true}, {padded_comparisons[i]});
+  }
+  add({Function::like}, {F_TEXTLIKE, F_BPCHARLIKE});
+  add({.function = Function::like, .negated = true}, {F_TEXTNLIKE, F_BPCHARNLIKE});
+
+  for (std::size_t i = 0; i < arithmetic_functions.size(); ++i) {
+    for (const auto& family : arithmetic) add({arithmetic_functions[i]}, {family[i]});
+  }
+  add({Function::add}, {F_NUMERIC_ADD, F_DATE_PLI});
+  add({Function::subtract}, {F_NUMERIC_SUB, F_DATE_MII, F_DATE_MI});
+  add({Function::multiply}, {F_NUMERIC_MUL});
+  add({Function::modulo},
+      {F_INT2MOD, F_INT4MOD, F_INT8MOD, F_MOD_INT2_INT2, F_MOD_INT4_INT4, F_MOD_INT8_INT8});
+  add({Function::negate}, {F_INT2UM, F_INT4UM, F_INT8UM, F_FLOAT4UM, F_FLOAT8UM, F_NUMERIC_UMINUS});
+  add({Function::absolute},
+      {F_INT2ABS, F_INT4ABS, F_INT8ABS, F_FLOAT4ABS, F_FLOAT8ABS, F_NUMERIC_ABS, F_ABS_INT2,
+       F_ABS_INT4, F_ABS_INT8, F_ABS_FLOAT4, F_ABS_FLOAT8, F_ABS_NUMERIC});
+
+  // Each is named for its result, then its argument.
+  add({Function::cast}, {F_INT2_INT4, F_INT2_INT8, F_INT2_NUMERIC, F_INT2_FLOAT4, F_INT2_FLOAT8});
+  add({Function::cast}, {F_INT4_INT2, F_INT4_INT8, F_INT4_NUMERIC, F_INT4_FLOAT4, F_INT4_FLOAT8});
+  add({Function::cast}, {F_INT8_INT2, F_INT8_INT4, F_INT8_NUMERIC, F_INT8_FLOAT4, F_INT8_FLOAT8});
+  add({Function::cast}, {F_NUMERIC_INT2, F_NUMERIC_INT4, F_NUMERIC_INT8});
+  add({Function::cast}, {F_FLOAT4_INT2, F_FLOAT4_INT4, F_FLOAT4_INT8, F_FLOAT4_FLOAT8});
+  add({Function::cast}, {F_FLOAT8_INT2, F_FLOAT8_INT4, F_FLOAT8_INT8, F_FLOAT8_FLOAT4});
+  add({Function::cast}, {F_INT4_BOOL, F_DATE_TIMESTAMP, F_TIMESTAMP_DATE, F_TEXT_BPCHAR});
+  return table;
+}
+
+bool orders_bytewise(Oid collation) {
+#if PG_VERSION_NUM >= 180000
+  return pg_newlocale_from_collation(collation)->collate_is_c;
+#else
+  return lc_collate_is_c(collation);
+#endif
+}
+
+}  // namespace
+
+std::optional<Builtin> find_function(Oid function) {
+  static const FunctionTable table = make_function_table();
+  const auto found = table.find(function);
+  if (found == table.end()) return std::nullopt;
+  return found->second;
+}
+
+std::optional<plan::AggregateFunction> find_aggregate(Oid function) {
+  using enum plan::AggregateFunction;
+  const auto among = [&](std::initializer_list<Oid> functions) {
+    return std::find(functions.begin(), functions.end(), function) != functions.end();
+  };
+  if (among({F_COUNT_, F_COUNT_ANY})) return count;
+  if (among({F_SUM_INT2, F_SUM_INT4, F_SUM_INT8, F_SUM_NUMERIC, F_SUM_FLOAT4, F_SUM_FLOAT8})) {
+    return sum;
+  }
+  if (among({F_AVG_INT2, F_AVG_INT4, F_AVG_INT8, F_AVG_NUMERIC, F_AVG_FLOAT4, F_AVG_FLOAT8})) {
+    return average;
+  }
+  if (among({F_MIN_INT2, F_MIN_INT4, F_MIN_INT8, F_MIN_NUMERIC, F_MIN_FLOAT4, F_MIN_FLOAT8,
+             F_MIN_DATE, F_MIN_TIMESTAMP, F_MIN_TIMESTAMPTZ, F_MIN_TEXT, F_MIN_BPCHAR})) {
+    return min;
+  }
+  if (among({F_MAX_INT2, F_MAX_INT4, F_MAX_INT8, F_MAX_NUMERIC, F_MAX_FLOAT4, F_MAX_FLOAT8,
+             F_MAX_DATE, F_MAX_TIMESTAMP, F_MAX_TIMESTAMPTZ, F_MAX_TEXT, F_MAX_BPCHAR})) {
+    return max;
+  }
+  return std::nullopt;
+}
+
+std::optional<plan::Collation> device_collation(Oid collation) {
+  if (!OidIsValid(collation)) return std::nullopt;  // PostgreSQL has an error for this.
+  return call_postgres([&]() -> std::optional<plan::Collation> {
+    if (!get_collation_isdeterministic(collation)) return std::nullopt;
+    return orders_bytewise(collation) ? plan::bytewise : collation;
+  });
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,118 @@
+// The Exits and Feeds among the paths, and the relation's record of its device path.
+
+#include "cost/work.h"
+#include "postgres/common/nodes.h"
+#include "postgres/executor/plan_nodes.h"
+#include "postgres/planner/paths.h"
+
+extern "C" {
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+// With a copy of its child's target list, setrefs can resolve the node's own against it.
+CustomScan* edge_plan(List* targets, List* children, const CustomScanMethods* methods) {
+  CustomScan* edge = makeNode(CustomScan);
+  edge->scan.plan.targetlist = targets;
+  edge->custom_plans = children;
+  edge->custom_scan_tlist = copy_node(nth<Plan>(children, 0)->targetlist);
+  edge->methods = methods;
+  return edge;
+}
+
+Plan* plan_exit(PlannerInfo* /*root*/, RelOptInfo* /*rel*/, CustomPath* path, List* targets,
+                List* /*clauses*/, List* children) {
+  CustomScan* exit = edge_plan(targets, children, exit_methods(nth<Plan>(children, 0)));
+  exit->flags = path->flags;
+  exit->scan.plan.qual = path->custom_private;
+  return &exit->scan.plan;
+}
+
+Plan* plan_feed(PlannerInfo* /*root*/, RelOptInfo* /*rel*/, CustomPath* /*path*/, List* targets,
+                List* /*clauses*/, List* children) {
+  return &edge_plan(targets, children, feed_methods())->scan.plan;
+}
+
+const CustomPathMethods exit_path_methods{"GpuExit", plan_exit, nullptr};
+const CustomPathMethods feed_path_methods{"GpuFeed", plan_feed, nullptr};
+
+CustomPath* edge_path(RelOptInfo* rel, Path* child, const CustomPathMethods& methods) {
+  CustomPath* edge = makeNode(CustomPath);
+  edge->path.pathtype = T_CustomScan;
+  edge->path.parent = rel;
+  edge->path.pathtarget = child->pathtarget;
+  edge->path.rows = child->rows;
+  edge->custom_paths = lappend(NIL, child);
+  edge->methods = &methods;
+  return edge;
+}
+
+// They are not freed, since upper relations share paths with their inputs.
+void evict_unparameterized_paths(RelOptInfo* rel) {
+  List* kept = NIL;
+  for (Path* path : ListOf<Path>(rel->pathlist)) {
+    if (path->param_info != nullptr) kept = lappend(kept, path);
+  }
+  rel->pathlist = kept;
+}
+
+}  // namespace
+
+const DevicePath* device_path_of(const RelOptInfo& rel) {
+  const auto* device = static_cast<const DevicePath*>(rel.fdw_private);
+  return rel.fdwroutine == nullptr ? device : nullptr;
+}
+
+void keep_device_path(RelOptInfo* rel, const DevicePath& candidate) {
+  const DevicePath* best = device_path_of(*rel);
+  if (best != nullptr && best->path->total_cost <= candidate.path->total_cost) return;
+  auto* kept = as<DevicePath>(palloc(sizeof(DevicePath)));
+  *kept = candidate;
+  rel->fdw_private = kept;
+}
+
+void offer_exit(const Shaping& shaping, RelOptInfo* rel, const DevicePath& device,
+                PathTarget* target, List* conditions) {
+  const Path& child = *device.path;
+  CustomPath* exit = edge_path(rel, device.path, exit_path_methods);
+  exit->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+  exit->custom_private = conditions;
+  exit->path.pathtarget = target;
+  exit->path.pathkeys = child.pathkeys;
+
+  const double columns = list_length(child.pathtarget->exprs);
+  exit->path.startup_cost = child.total_cost + target->cost.startup +
+                            shaping.model.planner_cost(cost::hand_back(0, columns));
+  exit->path.total_cost = child.total_cost + target->cost.startup +
+                          shaping.model.planner_cost(cost::hand_back(child.rows, columns)) +
+                          target->cost.per_tuple * child.rows;
+
+  if (shaping.forced && !device.fed) evict_unparameterized_paths(rel);
+  add_path(rel, &exit->path);
+}
+
+Path* create_feed_path(const Shaping& shaping, Path* native) {
+  Path* feed = &edge_path(native->parent, native, feed_path_methods)->path;
+  const double columns = list_length(native->pathtarget->exprs);
+  set_device_cost(feed,
+                  native->total_cost + shaping.model.planner_cost(cost::feed(feed->rows, columns)));
+  return feed;
+}
+
+void set_device_cost(Path* path, Cost cost) {
+  path->startup_cost = cost;
+  path->total_cost = cost;
+  path->parallel_safe = false;
+#if PG_VERSION_NUM >= 180000
+  path->disabled_nodes = 0;
+#endif
+}
+
+double operations_in(const QualCost& cost) {
+  return cpu_operator_cost > 0 ? cost.per_tuple / cpu_operator_cost : 0;
+}
+
+}  // namespace pg_gpu::postgres

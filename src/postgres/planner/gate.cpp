@@ -1,0 +1,119 @@
+#include "postgres/planner/gate.h"
+
+#include "postgres/admin/settings.h"
+#include "postgres/common/nodes.h"
+#include "postgres/link/connection.h"
+#include "postgres/planner/eligibility.h"
+
+extern "C" {
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "commands/extension.h"
+#include "executor/executor.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+// A native plan that costs less takes a few milliseconds at most, of which a second planning and a
+// request to the engine would leave little to gain.
+constexpr Cost min_native_cost = 1000;
+
+// The column of `column = constant`, or null.
+const Var* pinned_column(Node* condition) {
+  if (!is_opclause(condition) || list_length(as<OpExpr>(condition)->args) != 2) return nullptr;
+  auto* column = as<Var>(get_leftop(condition));
+  const Node* value = get_rightop(condition);
+  if (!IsA(column, Var) || !(IsA(value, Const) || IsA(value, Param))) return nullptr;
+  return op_mergejoinable(as<OpExpr>(condition)->opno, column->vartype) ? column : nullptr;
+}
+
+// The commonest statement of all should not pay even for a copy of its Query.
+bool looks_up_primary_key(const Query& query) {
+  if (list_length(query.rtable) != 1 || query.hasSubLinks || query.jointree->quals == nullptr) {
+    return false;
+  }
+  const auto* entry = nth<RangeTblEntry>(query.rtable, 0);
+  if (!is_user_table(*entry)) return false;
+  Relation table = table_open(entry->relid, NoLock);
+  Bitmapset* unpinned = RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_PRIMARY_KEY);
+  table_close(table, NoLock);
+  if (bms_is_empty(unpinned)) return false;
+  for (Node* condition : ListOf<Node>(make_ands_implicit(as<Expr>(query.jointree->quals)))) {
+    if (const Var* column = pinned_column(condition)) {
+      unpinned = bms_del_member(unpinned, column->varattno - FirstLowInvalidHeapAttributeNumber);
+    }
+  }
+  return bms_is_empty(unpinned);
+}
+
+// INSERT ... VALUES has no range table entry but its target.
+bool reads_tables(const Query& query) {
+  const int targets = query.commandType == CMD_INSERT ? 1 : 0;
+  return list_length(query.rtable) > targets || query.hasSubLinks;
+}
+
+// WHERE CURRENT OF needs such a plan's scan as it is.
+bool is_updatable_cursor(Plan* node) {
+  while (node != nullptr) {
+    switch (nodeTag(node)) {
+      case T_Limit:
+      case T_Result: node = outerPlan(node); break;
+      case T_SubqueryScan: node = as<SubqueryScan>(node)->subplan; break;
+      case T_Append:
+      case T_SeqScan:
+      case T_SampleScan:
+      case T_IndexScan:
+      case T_IndexOnlyScan:
+      case T_BitmapHeapScan:
+      case T_TidScan:
+      case T_TidRangeScan:
+      case T_ForeignScan:
+      case T_CustomScan: return true;
+      default: return false;
+    }
+  }
+  return false;
+}
+
+bool has_user_table(const List* range_table) {
+  for (const RangeTblEntry* entry : ListOf<RangeTblEntry>(range_table)) {
+    if (is_user_table(*entry)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool may_offload(const Query& query) {
+  const Offload offload = offload_setting();
+  return offload != Offload::off &&
+         (query.commandType == CMD_SELECT || query.commandType == CMD_INSERT) &&
+         !query.hasModifyingCTE && query.rowMarks == NIL && reads_tables(query) &&
+         !IsInParallelMode() && (offload == Offload::always || !looks_up_primary_key(query));
+}
+
+bool worth_shaping(const PlannedStmt& native, int cursor_options) {
+  if (offload_setting() != Offload::always && native.planTree->total_cost < min_native_cost) {
+    return false;
+  }
+  if ((cursor_options & CURSOR_OPT_FAST_PLAN) != 0 && is_updatable_cursor(native.planTree)) {
+    return false;
+  }
+  return native.rowMarks == NIL && has_user_table(native.rtable) && engine_expected() &&
+         OidIsValid(get_extension_oid("pg_gpu", true));
+}
+
+// A cursor that says nothing of scrolling can scroll if its plan can, and must not lose that.
+int shaping_options(const PlannedStmt& native, int cursor_options) {
+  const bool may_scroll = (cursor_options & CURSOR_OPT_FAST_PLAN) != 0 &&
+                          (cursor_options & CURSOR_OPT_NO_SCROLL) == 0 &&
+                          ExecSupportsBackwardScan(native.planTree);
+  return (cursor_options & ~(CURSOR_OPT_PARALLEL_OK | CURSOR_OPT_FAST_PLAN)) |
+         (may_scroll ? CURSOR_OPT_SCROLL : 0);
+}
+
+}  // namespace pg_gpu::postgres

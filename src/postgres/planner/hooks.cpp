@@ -1,0 +1,110 @@
+#include "postgres/planner/hooks.h"
+
+#include "postgres/admin/settings.h"
+#include "postgres/common/guard.h"
+#include "postgres/common/nodes.h"
+#include "postgres/executor/failure_memory.h"
+#include "postgres/executor/plan_nodes.h"
+#include "postgres/executor/readiness.h"
+#include "postgres/planner/choice.h"
+#include "postgres/planner/gate.h"
+#include "postgres/planner/paths.h"
+#include "postgres/planner/statement.h"
+
+extern "C" {
+#include "executor/executor.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
+#include "optimizer/planner.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+planner_hook_type next_planner = nullptr;
+set_rel_pathlist_hook_type next_scan_hook = nullptr;
+set_join_pathlist_hook_type next_join_hook = nullptr;
+create_upper_paths_hook_type next_upper_hook = nullptr;
+ExecutorStart_hook_type next_executor_start = nullptr;
+
+// Set while the innermost planning is a second one.
+const Shaping* current_shaping = nullptr;
+
+// Planning evaluates functions, whose own statements come through here in the middle of it.
+PlannedStmt* plan_once(const Shaping* shaping, Query* query, const char* text, int options,
+                       ParamListInfo parameters) {
+  const Shaping* outer_shaping = current_shaping;
+  PlannedStmt* volatile statement = nullptr;
+  current_shaping = shaping;
+  PG_TRY();
+  statement = next_planner(query, text, options, parameters);
+  PG_FINALLY();
+  current_shaping = outer_shaping;
+  PG_END_TRY();
+  return statement;
+}
+
+PlannedStmt* choose(const Shaping& shaping, PlannedStmt* native, PlannedStmt* shape) {
+  if (!shaping.forced && !would_gain(*native, *shape)) return native;
+  const OffloadedStatement offloaded =
+      called_by_postgres([&] { return offload_statement(*native, shape, shaping.model); });
+  if (offloaded.statement == nullptr) return native;
+  if (shaping.forced || called_by_postgres([&] { return is_ready(offloaded); })) {
+    return offloaded.statement;
+  }
+  mark_provisional(native);
+  return native;
+}
+
+PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamListInfo parameters) {
+  Query* untouched = may_offload(*query) ? copy_node(query) : nullptr;
+  PlannedStmt* native = plan_once(nullptr, query, text, options, parameters);
+  if (untouched == nullptr || !worth_shaping(*native, options)) return native;
+
+  const Shaping shaping{.model = called_by_postgres(current_cost_model),
+                        .forced = offload_setting() == Offload::always,
+                        .allow_feeds = !contain_volatile_functions(as<Node>(untouched))};
+  PlannedStmt* shape =
+      plan_once(&shaping, untouched, text, shaping_options(*native, options), parameters);
+  return choose(shaping, native, shape);
+}
+
+void on_scan(PlannerInfo* root, RelOptInfo* rel, Index index, RangeTblEntry* entry) {
+  if (next_scan_hook != nullptr) next_scan_hook(root, rel, index, entry);
+  if (current_shaping != nullptr) shape_scan(*current_shaping, root, rel, *entry);
+}
+
+void on_join(PlannerInfo* root, RelOptInfo* joined, RelOptInfo* outer, RelOptInfo* inner,
+             JoinType type, JoinPathExtraData* extra) {
+  if (next_join_hook != nullptr) next_join_hook(root, joined, outer, inner, type, extra);
+  if (current_shaping != nullptr) {
+    shape_join(*current_shaping, root, joined, outer, inner, type, extra);
+  }
+}
+
+void on_upper(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output,
+              void* extra) {
+  if (next_upper_hook != nullptr) next_upper_hook(root, stage, input, output, extra);
+  if (current_shaping != nullptr) shape_upper(*current_shaping, root, stage, input, output, extra);
+}
+
+void on_executor_start(QueryDesc* query, int flags) {
+  next_executor_start(query, flags);
+  discard_if_provisional(*query->plannedstmt);
+}
+
+}  // namespace
+
+void install_planner() {
+  register_plan_nodes();
+  reserve_failure_memory();
+  next_planner = planner_hook != nullptr ? planner_hook : standard_planner;
+  planner_hook = plan_statement;
+  next_scan_hook = std::exchange(set_rel_pathlist_hook, on_scan);
+  next_join_hook = std::exchange(set_join_pathlist_hook, on_join);
+  next_upper_hook = std::exchange(create_upper_paths_hook, on_upper);
+  next_executor_start = ExecutorStart_hook != nullptr ? ExecutorStart_hook : standard_ExecutorStart;
+  ExecutorStart_hook = on_executor_start;
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "plan/fragment.h"
+#include "postgres/executor/fragment_plan.h"
+
+namespace pg_gpu::postgres {
+
+// Gives each input just the columns that its scans use, and turns every ColumnId in the fragment
+// into a position among its operator's input columns. Returns the inputs' columns.
+std::vector<PlannedColumn> number_columns(plan::Fragment& fragment);
+
+}  // namespace pg_gpu::postgres

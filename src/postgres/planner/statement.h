@@ -1,0 +1,23 @@
+#pragma once
+
+#include "cost/model.h"
+#include "postgres/common/postgres.h"
+
+extern "C" {
+#include "nodes/plannodes.h"
+}
+
+namespace pg_gpu::postgres {
+
+struct OffloadedStatement {
+  PlannedStmt* statement = nullptr;  // Null if nothing can be offloaded.
+  List* exits = NIL;
+};
+
+// Translates the fragments of a shape plan. If one fragment is all of it, the statement is the
+// native one under an Exit; otherwise it is the shape plan, where each Exit falls back on its own
+// subtree. `native` is left as it is. Throws PostgresError.
+OffloadedStatement offload_statement(const PlannedStmt& native, PlannedStmt* shape,
+                                     const cost::Model& model);
+
+}  // namespace pg_gpu::postgres

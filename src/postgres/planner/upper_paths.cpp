@@ -1,0 +1,154 @@
+#include "cost/work.h"
+#include "postgres/common/nodes.h"
+#include "postgres/planner/eligibility.h"
+#include "postgres/planner/paths.h"
+
+extern "C" {
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/tlist.h"
+#include "utils/selfuncs.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+// Free, since the operator that needs a value pays for it.
+Path* projected(PlannerInfo* root, Path* path, PathTarget* target) {
+  Path* projection = &create_projection_path(root, path->parent, path, target)->path;
+  set_device_cost(projection, path->total_cost);
+  return projection;
+}
+
+// The device's rows with the target that the next stage expects. No path if it cannot have that.
+DevicePath upper_input(PlannerInfo* root, const RelOptInfo& rel) {
+  const DevicePath* device = device_path_of(rel);
+  if (device == nullptr) return {};
+  if (IS_UPPER_REL(&rel)) return *device;
+  if (!can_defer(root, rel.reltarget->exprs)) return {};
+  return {projected(root, device->path, rel.reltarget), device->joins, device->fed};
+}
+
+// Makes `path` the stage's own, if the next stage can go on from it.
+void offer_stage(const Shaping& shaping, RelOptInfo* rel, DevicePath device, Path* path) {
+  device.path = path;
+  keep_device_path(rel, device);
+  offer_exit(shaping, rel, device, path->pathtarget);
+}
+
+List* group_clauses(const PlannerInfo& root) {
+#if PG_VERSION_NUM >= 160000
+  return root.processed_groupClause;
+#else
+  return root.parse->groupClause;
+#endif
+}
+
+// The keys, calls and ungrouped columns that `results` are made of.
+PathTarget* bare_target(PlannerInfo* root, List* keys, List* results) {
+  PathTarget* target = create_empty_pathtarget();
+  add_new_columns_to_pathtarget(target, keys);
+  add_new_columns_to_pathtarget(
+      target, pull_var_clause(as<Node>(results), PVC_INCLUDE_AGGREGATES | PVC_RECURSE_WINDOWFUNCS |
+                                                     PVC_INCLUDE_PLACEHOLDERS));
+  return set_pathtarget_cost_width(root, target);
+}
+
+Path* aggregate_path(const Shaping& shaping, PlannerInfo* root, RelOptInfo* rel, Path* input,
+                     List* keys, PathTarget* target, List* having) {
+  AggStrategy strategy = AGG_HASHED;
+  double groups = 1;
+  if (keys != NIL) {
+    groups = estimate_num_groups(root, keys, input->rows, nullptr, nullptr);
+  } else {
+    strategy = root->parse->groupClause != NIL ? AGG_SORTED : AGG_PLAIN;
+  }
+  Path* path = &create_agg_path(root, rel, input, target, strategy, AGGSPLIT_SIMPLE,
+                                group_clauses(*root), having, nullptr, groups)
+                    ->path;
+  path->pathkeys = NIL;
+
+  QualCost arguments{};
+  for (const AggTransInfo* call : ListOf<AggTransInfo>(root->aggtransinfos)) {
+    QualCost one;
+    cost_qual_eval(&one, call->args, root);
+    arguments.per_tuple += one.per_tuple;
+  }
+  const double columns = list_length(keys) + list_length(root->aggtransinfos);
+  const cost::Work work = cost::aggregate(input->rows, groups, columns, operations_in(arguments));
+  set_device_cost(path, input->total_cost + shaping.model.planner_cost(work));
+  return path;
+}
+
+void shape_aggregate(const Shaping& shaping, PlannerInfo* root, DevicePath device, RelOptInfo* rel,
+                     const GroupPathExtraData& extra) {
+  if (root->parse->groupingSets != NIL) return;
+  List* having = as<List>(extra.havingQual);
+  List* keys = get_sortgrouplist_exprs(group_clauses(*root), extra.targetList);
+  PathTarget* bare = bare_target(root, keys, list_concat_copy(rel->reltarget->exprs, having));
+  if (!can_defer(root, bare->exprs) ||
+      !can_group(root, group_clauses(*root), list_concat_copy(bare->exprs, having))) {
+    return;
+  }
+
+  const bool device_filters = can_compute(root, having);
+  if (device_filters && can_defer(root, rel->reltarget->exprs)) {
+    offer_stage(shaping, rel, device,
+                aggregate_path(shaping, root, rel, device.path, keys, rel->reltarget, having));
+    return;
+  }
+  device.path =
+      aggregate_path(shaping, root, rel, device.path, keys, bare, device_filters ? having : NIL);
+  offer_exit(shaping, rel, device, rel->reltarget, device_filters ? NIL : having);
+}
+
+void shape_sort(const Shaping& shaping, PlannerInfo* root, DevicePath device, RelOptInfo* rel) {
+  if (root->sort_pathkeys != NIL) {
+    if (!can_sort(root, root->parse->sortClause)) return;
+    const Path& input = *device.path;
+    const double kept_rows = root->limit_tuples > 0 ? root->limit_tuples : input.rows;
+    const cost::Work work = cost::sort(input.rows, kept_rows, list_length(root->sort_pathkeys));
+    device.path = &create_sort_path(root, rel, device.path, root->sort_pathkeys, -1)->path;
+    set_device_cost(device.path, input.total_cost + shaping.model.planner_cost(work));
+  }
+  PathTarget* target = root->upper_targets[UPPERREL_ORDERED];
+  if (can_defer(root, target->exprs)) {
+    offer_stage(shaping, rel, device, projected(root, device.path, target));
+  } else {
+    offer_exit(shaping, rel, device, target);
+  }
+}
+
+void shape_limit(const Shaping& shaping, PlannerInfo* root, DevicePath device, RelOptInfo* rel,
+                 const FinalPathExtraData& extra) {
+  const Query& query = *root->parse;
+  if (!extra.limit_needed || query.commandType != CMD_SELECT || !can_limit(query)) return;
+  const Cost input_cost = device.path->total_cost;
+  device.path = &create_limit_path(root, rel, device.path, query.limitOffset, query.limitCount,
+                                   query.limitOption, extra.offset_est, extra.count_est)
+                     ->path;
+  set_device_cost(device.path, input_cost);
+  offer_exit(shaping, rel, device, device.path->pathtarget);
+}
+
+}  // namespace
+
+void shape_upper(const Shaping& shaping, PlannerInfo* root, UpperRelationKind stage,
+                 RelOptInfo* input, RelOptInfo* output, void* extra) {
+  if (input == nullptr || IS_OTHER_REL(input) || root->parse->hasTargetSRFs) return;
+  const DevicePath device = upper_input(root, *input);
+  if (device.path == nullptr) return;
+  switch (stage) {
+    case UPPERREL_GROUP_AGG:
+      shape_aggregate(shaping, root, device, output, *as<GroupPathExtraData>(extra));
+      break;
+    case UPPERREL_ORDERED: shape_sort(shaping, root, device, output); break;
+    case UPPERREL_FINAL:
+      shape_limit(shaping, root, device, output, *as<FinalPathExtraData>(extra));
+      break;
+    default: break;
+  }
+}
+
+}  // namespace pg_gpu::postgres
