@@ -208,7 +208,7 @@ class Cluster:
                 process.kill()
 
     def pg_ctl(self, *arguments: str | Path) -> None:
-        self._as_server("pg_ctl", "--pgdata", self.data, "--timeout=600", *arguments)
+        self.run_as_server("pg_ctl", "--pgdata", self.data, "--timeout=600", *arguments)
 
     def _create(self) -> None:
         # Made under another name, so that an interrupted attempt is not taken for a cluster.
@@ -217,10 +217,10 @@ class Cluster:
         common: list[str | Path] = ["--pgdata", unfinished, "--no-sync", "--username", SUPERUSER]
         if self._primary:
             source: list[str | Path] = ["--host", self._primary.socket_folder, "--port", PORT]
-            self._as_server("pg_basebackup", *common, *source, "-R", "--checkpoint=fast")
+            self.run_as_server("pg_basebackup", *common, *source, "-R", "--checkpoint=fast")
         else:
             locale = f"--locale={self._locale}"
-            self._as_server("initdb", *common, "--auth=trust", "--encoding=UTF8", locale)
+            self.run_as_server("initdb", *common, "--auth=trust", "--encoding=UTF8", locale)
             with (unfinished / "postgresql.conf").open("a") as configuration:
                 configuration.write("include 'scratch.conf'\n")
         unfinished.rename(self.data)
@@ -237,7 +237,7 @@ class Cluster:
         path.write_text("".join(f"{name} = {_quoted(value)}\n" for name, value in settings.items()))
         path.chmod(0o644)
 
-    def _as_server(self, program: str, *arguments: str | Path) -> None:
+    def run_as_server(self, program: str, *arguments: str | Path) -> None:
         user = server_user()
         switch = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []} if user else {}
         environment = {**os.environ, "HOME": str(self.folder)}

@@ -2,6 +2,7 @@
 
 PG_CONFIG names a server with pg_gpu installed; PG_GPU_TEST_DEVICE is `host` (default) or `cuda`.
 PG_GPU_TEST_KERNEL_CACHE names a folder in which compiled kernels outlive the run.
+PG_GPU_TEST_LIBRARY_PATH leads to another pg_gpu.so than the installed one.
 """
 
 import itertools
@@ -25,7 +26,9 @@ def pytest_configure():
 @pytest.fixture(scope="session")
 def server_settings():
     with scratch.temporary_folder() as folder:
-        yield scratch.settings_for_tests(Path(os.environ.get("PG_GPU_TEST_KERNEL_CACHE", folder)))
+        kernel_cache = Path(os.environ.get("PG_GPU_TEST_KERNEL_CACHE", folder))
+        library_path = os.environ.get("PG_GPU_TEST_LIBRARY_PATH", "$libdir")
+        yield {**scratch.settings_for_tests(kernel_cache), "dynamic_library_path": library_path}
 
 
 @contextmanager
