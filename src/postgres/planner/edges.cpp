@@ -13,6 +13,9 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
+// Of handing rows back, the part that comes before the first: the whole result reaches the backend.
+constexpr double transfer_share = 0.3;
+
 // With a copy of its child's target list, setrefs can resolve the node's own against it.
 CustomScan* edge_plan(List* targets, List* children, const CustomScanMethods* methods) {
   CustomScan* edge = makeNode(CustomScan);
@@ -84,11 +87,11 @@ void offer_exit(const Shaping& shaping, RelOptInfo* rel, const DevicePath& devic
   exit->path.pathkeys = child.pathkeys;
 
   const double columns = list_length(child.pathtarget->exprs);
-  exit->path.startup_cost = child.total_cost + target->cost.startup +
-                            shaping.model.planner_cost(cost::hand_back(0, columns));
-  exit->path.total_cost = child.total_cost + target->cost.startup +
-                          shaping.model.planner_cost(cost::hand_back(child.rows, columns)) +
-                          target->cost.per_tuple * child.rows;
+  const Cost before = child.total_cost + target->cost.startup;
+  const Cost request = shaping.model.planner_cost(cost::hand_back(0, columns));
+  const Cost rows = shaping.model.planner_cost(cost::hand_back(child.rows, columns)) - request;
+  exit->path.startup_cost = before + request + rows * transfer_share;
+  exit->path.total_cost = before + request + rows + target->cost.per_tuple * child.rows;
 
   if (shaping.forced && !device.fed) evict_unparameterized_paths(rel);
   add_path(rel, &exit->path);

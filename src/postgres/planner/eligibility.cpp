@@ -100,9 +100,19 @@ bool can_compute(PlannerInfo* root, List* expressions) {
 
 bool can_defer(PlannerInfo* root, List* expressions) {
   Node* all = as<Node>(expressions);
-  return !any_node(all, is_tied_to_its_node) && !contain_volatile_functions(all) &&
-         !expression_returns_set(all) &&
-         can_compute(root, pull_var_clause(all, PVC_INCLUDE_AGGREGATES));
+  if (any_node(all, is_tied_to_its_node) || contain_volatile_functions(all) ||
+      expression_returns_set(all)) {
+    return false;
+  }
+  const List* leaves = pull_var_clause(all, PVC_INCLUDE_AGGREGATES);
+  return passes_trial(root, [&](ExpressionTranslator& translator) {
+    for (Expr* leaf : ListOf<Expr>(leaves)) {
+      const bool possible = IsA(leaf, Aggref) ? without_aggregates(translator, leaf) != nullptr
+                                              : translator.translate(leaf).has_value();
+      if (!possible) return false;
+    }
+    return true;
+  });
 }
 
 bool can_group(PlannerInfo* root, List* clauses, List* results) {
