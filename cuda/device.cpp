@@ -1,0 +1,41 @@
+#include "device/device.h"
+
+#include "gpu.h"
+#include "kernel.h"
+#include "queue.h"
+
+namespace pg_gpu::cuda {
+namespace {
+
+class CudaDevice final : public device::Device {
+ public:
+  CudaDevice(const protocol::EngineSettings& settings, int ordinal)
+      : gpu_(ordinal, settings.memory_limit), compiler_(gpu_.properties()) {}
+
+  std::string name() const override { return gpu_.properties().name; }
+  std::string kind() const override { return "cuda"; }
+  device::MemoryBudget& budget(device::Lifetime /*lifetime*/) override { return gpu_.budget(); }
+  std::unique_ptr<device::Queue> make_queue() override { return make_stream_queue(gpu_); }
+
+  std::string compiler_identity() const override { return compiler_.identity(); }
+  void compile(const std::string& source, const std::filesystem::path& binary) override {
+    compiler_.compile(source, binary);
+  }
+  std::unique_ptr<device::Kernel> load(const std::filesystem::path& binary) override {
+    gpu_.select();
+    return std::make_unique<Kernel>(binary, gpu_.properties().multiProcessorCount);
+  }
+
+ private:
+  Gpu gpu_;
+  Compiler compiler_;
+};
+
+}  // namespace
+
+extern "C" device::Device* pg_gpu_open_cuda_device(const protocol::EngineSettings& settings,
+                                                   int ordinal) {
+  return new CudaDevice(settings, ordinal);
+}
+
+}  // namespace pg_gpu::cuda

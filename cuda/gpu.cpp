@@ -1,0 +1,61 @@
+#include "gpu.h"
+
+#include <algorithm>
+
+#include "check.h"
+
+namespace pg_gpu::cuda {
+namespace {
+
+std::uint64_t allowed_memory(int ordinal, std::uint64_t setting) {
+  check(cudaSetDevice(ordinal));
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total));
+  return setting != 0 ? std::min(setting, total) : free / 5 * 4;
+}
+
+}  // namespace
+
+Stream make_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  return {stream, cudaStreamDestroy};
+}
+
+Gpu::Gpu(int ordinal, std::uint64_t memory_limit)
+    : ordinal_(ordinal),
+      budget_("pg_gpu.memory_limit", allowed_memory(ordinal, memory_limit)),
+      side_stream_(make_stream()) {
+  check(cudaGetDeviceProperties(&properties_, ordinal));
+  // The pool keeps what is freed, so that a warm query maps no memory.
+  cudaMemPool_t pool = nullptr;
+  std::uint64_t kept = budget_.limit();
+  check(cudaDeviceGetDefaultMemPool(&pool, ordinal));
+  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept));
+}
+
+void Gpu::select() const { check(cudaSetDevice(ordinal_)); }
+
+device::Buffer Gpu::allocate(std::size_t bytes, cudaStream_t stream, cudaStream_t last_user) {
+  if (bytes == 0) return {};
+  budget_.take(bytes);
+  void* memory = nullptr;
+  cudaError_t error = cudaMallocAsync(&memory, bytes, stream);
+  // Another process may have taken what the budget still counts on.
+  while (error == cudaErrorMemoryAllocation && budget_.reclaim()) {
+    cudaGetLastError();
+    cudaStreamSynchronize(side_stream());
+    error = cudaMallocAsync(&memory, bytes, stream);
+  }
+  if (error != cudaSuccess) budget_.give_back(bytes);
+  check(error);
+  const auto release = [this, bytes, last_user](std::byte* block) {
+    cudaSetDevice(ordinal_);
+    cudaFreeAsync(block, last_user);
+    budget_.give_back(bytes);
+  };
+  return {std::shared_ptr<std::byte>(static_cast<std::byte*>(memory), release), bytes};
+}
+
+}  // namespace pg_gpu::cuda

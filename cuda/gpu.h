@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <memory>
+#include <type_traits>
+
+#include "device/memory.h"
+
+namespace pg_gpu::cuda {
+
+using Stream = std::unique_ptr<std::remove_pointer_t<cudaStream_t>, decltype(&cudaStreamDestroy)>;
+
+Stream make_stream();
+
+// One GPU and its memory, which all queues share.
+class Gpu {
+ public:
+  // With no `memory_limit`, it takes at most four fifths of what is free now.
+  Gpu(int ordinal, std::uint64_t memory_limit);
+
+  // Each thread calls this before it uses CUDA.
+  void select() const;
+
+  const cudaDeviceProp& properties() const { return properties_; }
+  device::MemoryBudget& budget() { return budget_; }
+
+  // The memory can be used in the order of `stream`, and is freed in the order of `last_user`.
+  device::Buffer allocate(std::size_t bytes, cudaStream_t stream, cudaStream_t last_user);
+
+  // Never has a kernel to wait behind.
+  cudaStream_t side_stream() const { return side_stream_.get(); }
+
+ private:
+  int ordinal_;
+  device::MemoryBudget budget_;
+  Stream side_stream_;
+  cudaDeviceProp properties_{};
+};
+
+}  // namespace pg_gpu::cuda

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+
+#include <filesystem>
+#include <span>
+#include <string>
+
+#include "device/device.h"
+
+namespace pg_gpu::cuda {
+
+// NVRTC, for one generation of GPU.
+class Compiler {
+ public:
+  explicit Compiler(const cudaDeviceProp& gpu);
+
+  std::string identity() const;
+  void compile(const std::string& source, const std::filesystem::path& cubin) const;
+
+ private:
+  std::string architecture_;
+};
+
+class Kernel final : public device::Kernel {
+ public:
+  Kernel(const std::filesystem::path& cubin, int multiprocessors);
+  Kernel(const Kernel&) = delete;
+  Kernel& operator=(const Kernel&) = delete;
+  ~Kernel() override;
+
+  void launch(std::span<const kernel::u64> parameters, unsigned tiles, cudaStream_t stream) const;
+
+ private:
+  CUmodule module_ = nullptr;
+  CUfunction function_ = nullptr;
+  int block_threads_ = 0;
+  unsigned resident_blocks_ = 0;
+};
+
+}  // namespace pg_gpu::cuda

@@ -1,0 +1,69 @@
+#pragma once
+
+// Steps that move values and need no generated code. Each is called once for every row.
+
+#include "kernels/text.h"
+
+namespace pg_gpu::kernel {
+
+// Gathers rows of several arrays, whose elements are `width` bytes each.
+struct GatherRows {
+  static constexpr u32 most_arrays = 16;
+
+  struct Array {
+    const void* source;
+    void* target;
+    u32 width;
+  };
+
+  Array arrays[most_arrays];
+  u32 array_count;
+  const u32* order;  // Or null, for the rows as they lie.
+  u32 first;
+
+  KERNEL_CODE void operator()(u32 row) const {
+    const u32 from = order == nullptr ? first + row : order[first + row];
+    for (u32 i = 0; i < array_count; ++i) {
+      switch (arrays[i].width) {
+        case 1: copy<u8>(arrays[i], from, row); break;
+        case 2: copy<u16>(arrays[i], from, row); break;
+        case 4: copy<u32>(arrays[i], from, row); break;
+        case 8: copy<u64>(arrays[i], from, row); break;
+        default: copy<u128>(arrays[i], from, row);
+      }
+    }
+  }
+
+  template <typename T>
+  static KERNEL_CODE void copy(const Array& array, u32 from, u32 to) {
+    static_cast<T*>(array.target)[to] = static_cast<const T*>(array.source)[from];
+  }
+};
+
+// The bytes of a text with its length, from a code that is its address plus one, or 0 for NULL.
+KERNEL_CODE Text stored_text(u64 code) {
+  if (code == 0) return {nullptr, 0};
+  const u8* start = at_address<const u8>(code - 1);
+  const Text text = text_at(code - 1);
+  return {start, static_cast<u32>(text.bytes - start) + text.length};
+}
+
+struct MeasureTexts {
+  const u64* codes;
+  u32* sizes;
+
+  KERNEL_CODE void operator()(u32 row) const { sizes[row] = stored_text(codes[row]).length; }
+};
+
+struct CopyTexts {
+  const u64* codes;
+  const i64* offsets;
+  u8* pool;
+
+  KERNEL_CODE void operator()(u32 row) const {
+    const Text text = stored_text(codes[row]);
+    for (u32 i = 0; i < text.length; ++i) pool[offsets[row] + i] = text[i];
+  }
+};
+
+}  // namespace pg_gpu::kernel

@@ -1,0 +1,155 @@
+#pragma once
+
+// Where a pipeline's rows end, on a GPU. Every thread of a block makes a sink and finishes it, but
+// any subset of a warp may be handing it rows.
+
+#include "kernels/group_table.h"
+
+namespace pg_gpu::kernel {
+
+constexpr u32 warp_lanes = 32;
+constexpr u32 all_lanes = ~0U;
+constexpr u32 block_threads = 256;
+
+KERNEL_CODE u32 lane() { return threadIdx.x % warp_lanes; }
+
+KERNEL_CODE u64 merged_over_warp(Merge merge, u64 value) {
+  for (u32 distance = warp_lanes / 2; distance > 0; distance /= 2) {
+    value = merged(merge, value, __shfl_xor_sync(all_lanes, value, distance));
+  }
+  return value;
+}
+
+template <typename Output>
+class RowSink {
+ public:
+  KERNEL_CODE RowSink(const Launch& launch, const u64* arguments)
+      : launch_(launch), arguments_(arguments) {}
+
+  // Returns faults. The lanes that arrive together reserve their places with one atomic.
+  KERNEL_CODE u32 append(const Output& output) {
+    const u32 present = __activemask();
+    const u32 rank = __popc(present & ((1U << lane()) - 1));
+    u64 first = 0;
+    if (rank == 0) first = atomic_add(&launch_.status->produced, __popc(present));
+    const u64 row = __shfl_sync(present, first, __ffs(static_cast<int>(present)) - 1) + rank;
+    if (row < launch_.capacity) output.store(arguments_, row);
+    return row >= launch_.row_limit ? u32{enough_rows} : 0;
+  }
+
+  KERNEL_CODE void finish() {}
+
+ private:
+  const Launch& launch_;
+  const u64* arguments_;
+};
+
+// An aggregate with no keys, in registers.
+template <typename Totals>
+class TotalSink {
+ public:
+  KERNEL_CODE TotalSink(const Launch& launch, const u64* /*arguments*/) : shared_(launch.groups) {}
+
+  KERNEL_CODE void update(const Totals& row) { totals_.merge_in(row); }
+
+  KERNEL_CODE void finish() {
+    Totals::for_each(
+        [&](u32 i, Merge merge) { totals_.word[i] = merged_over_warp(merge, totals_.word[i]); });
+    if (lane() == 0) totals_.merge_into_shared(shared_);
+  }
+
+ private:
+  u64* shared_;
+  Totals totals_ = {};
+};
+
+// Each block keeps totals in shared memory. If all groups fit, it keeps up to a copy for each lane,
+// so that lanes do not collide. If not, an entry serves the first group that asks for it, which
+// frequent groups are likely to be, and other groups go to the table itself.
+template <typename Totals, u32 key_words>
+class GroupSink : public GroupTable<Totals, key_words> {
+ public:
+  KERNEL_CODE GroupSink(const Launch& launch, const u64* /*arguments*/) : GroupTable<Totals, key_words>(launch) {
+    for (u32 copies = 1; copies <= warp_lanes && copies * launch.capacity <= room; copies *= 2) {
+      copies_ = copies;
+    }
+    for (u32 i = threadIdx.x; i < room; i += block_threads) {
+      local().groups[i] = no_group;
+      for (u32 word = 0; word < Totals::size; ++word) local().totals[word][i] = 0;
+    }
+    __syncthreads();
+  }
+
+  KERNEL_CODE void update(u32 group, const Totals& row) {
+    u32 entry = group * copies_ + (lane() & (copies_ - 1));
+    if (copies_ == 0) {
+      entry = group % room;
+      u32 owner = load_shared(&local().groups[entry]);
+      if (owner == no_group) owner = atomicCAS(&local().groups[entry], no_group, group);
+      if (owner != no_group && owner != group) {
+        row.merge_into_shared(this->totals_of(group));
+        return;
+      }
+    }
+    Totals::for_each([&](u32 word, Merge merge) { merge_locally(word, merge, entry, row.word[word]); });
+  }
+
+  KERNEL_CODE void finish() {
+    __syncthreads();
+    const u32 copies = copies_ == 0 ? 1 : copies_;
+    for (u32 i = threadIdx.x; i < room / copies; i += block_threads) {
+      const u32 group = copies_ == 0 ? local().groups[i] : i;
+      if (group == no_group) continue;
+      Totals totals = {};
+      for (u32 entry = i * copies; entry < (i + 1) * copies; ++entry) {
+        Totals::for_each([&](u32 word, Merge merge) {
+          totals.word[word] = merged(merge, totals.word[word], local_total(word, merge, entry));
+        });
+      }
+      // Entries past the last group hold zeros, which touch nothing.
+      totals.merge_into_shared(this->totals_of(group));
+    }
+  }
+
+ private:
+  static constexpr u32 entries_in(u32 bytes) {
+    u32 entries = 1;
+    while (2 * entries * (Totals::size * sizeof(u64) + sizeof(u32)) <= bytes) entries *= 2;
+    return entries;
+  }
+
+  static constexpr u32 room = entries_in(24 * 1024);
+
+  struct Local {
+    u64 totals[Totals::size][room];
+    u32 groups[room];
+  };
+
+  static KERNEL_CODE Local& local() {
+    __shared__ Local memory;
+    return memory;
+  }
+
+  // Shared memory adds only 32 bits natively, so a sum is kept as all low halves, then all high.
+  static KERNEL_CODE u32* halves(u32 word) { return reinterpret_cast<u32*>(local().totals[word]); }
+
+  static KERNEL_CODE void merge_locally(u32 word, Merge merge, u32 entry, u64 value) {
+    if (merge != Merge::add) {
+      merge_atomically(merge, &local().totals[word][entry], value);
+      return;
+    }
+    const u32 low = static_cast<u32>(value);
+    const u32 carry = atomicAdd(halves(word) + entry, low) > ~low ? 1 : 0;
+    const u32 high = static_cast<u32>(value >> 32) + carry;
+    if (high != 0) atomicAdd(halves(word) + room + entry, high);
+  }
+
+  static KERNEL_CODE u64 local_total(u32 word, Merge merge, u32 entry) {
+    if (merge != Merge::add) return local().totals[word][entry];
+    return u64{halves(word)[room + entry]} << 32 | halves(word)[entry];
+  }
+
+  u32 copies_ = 0;  // 0 if the groups do not all fit.
+};
+
+}  // namespace pg_gpu::kernel

@@ -1,0 +1,121 @@
+#pragma once
+
+// A group is its key words, if the table is hashed, and then its totals. Every total is one word
+// for which 0 means "nothing yet", so a table is made ready by clearing it.
+
+#include "kernels/text.h"
+
+namespace pg_gpu::kernel {
+
+enum class Merge : u8 { add, add_float, max, least_text, greatest_text };
+
+KERNEL_CODE u64 merged(Merge merge, u64 total, u64 value) {
+  switch (merge) {
+    case Merge::add: return total + value;
+    case Merge::add_float:
+      return float_bits(float_of_bits(static_cast<i64>(total)) +
+                        float_of_bits(static_cast<i64>(value)));
+    case Merge::max: return total < value ? value : total;
+    default: break;
+  }
+  if (total == 0 || value == 0) return total | value;
+  return (compare_texts(value, total) < 0) == (merge == Merge::least_text) ? value : total;
+}
+
+KERNEL_CODE void merge_atomically(Merge merge, u64* total, u64 value) {
+  if (value == 0) return;
+  if (merge == Merge::add) {
+    atomic_add(total, value);
+    return;
+  }
+#ifdef __CUDACC__
+  if (merge == Merge::add_float) {
+    atomicAdd(reinterpret_cast<f64*>(total), float_of_bits(static_cast<i64>(value)));
+    return;
+  }
+  if (merge == Merge::max) {
+    if (load_shared(total) < value) atomicMax(total, value);
+    return;
+  }
+#endif
+  for (u64 held = load_shared(total);;) {
+    const u64 wanted = merged(merge, held, value);
+    if (wanted == held) return;
+    const u64 found = compare_and_swap(total, held, wanted);
+    if (found == held) return;
+    held = found;
+  }
+}
+
+template <Merge... merges>
+struct Totals {
+  static constexpr u32 size = sizeof...(merges);
+
+  u64 word[size];
+
+  // Unrolled, so that each word's merge is a constant.
+  template <typename Visit>
+  static KERNEL_CODE void for_each(Visit visit) {
+    u32 index = 0;
+    (visit(index++, merges), ...);
+  }
+
+  KERNEL_CODE void merge_in(const Totals& other) {
+    for_each([&](u32 i, Merge merge) { word[i] = merged(merge, word[i], other.word[i]); });
+  }
+
+  KERNEL_CODE void merge_into_shared(u64* totals) const {
+    for_each([&](u32 i, Merge merge) { merge_atomically(merge, totals + i, word[i]); });
+  }
+};
+
+constexpr u32 no_group = ~0U;
+
+// A table with a run of occupied slots this long counts as full.
+constexpr u32 longest_probe = 128;
+
+// With no key words, a group's number is its key.
+template <typename Totals, u32 key_words>
+class GroupTable {
+ public:
+  KERNEL_CODE explicit GroupTable(const Launch& launch)
+      : groups_(launch.groups), capacity_(static_cast<u32>(launch.capacity)) {}
+
+  KERNEL_CODE u32 capacity() const { return capacity_; }
+  KERNEL_CODE u64* totals_of(u64 group) const { return groups_ + group * group_words + key_words; }
+
+  // Finds or makes the group of a key whose words are not 0, with no lock. Two keys may race for
+  // one place, word by word; but no word changes twice, so the place ends as the key of whoever set
+  // its last word, and the other moves on.
+  template <u32 words>
+  KERNEL_CODE u32 find(const u64 (&key)[words]) const {
+    u64 hash = 0;
+    for (const u64 word : key) hash = mix(hash, word);
+    for (u32 step = 0; step < longest_probe; ++step) {
+      const u32 group = (static_cast<u32>(hash) + step) & (capacity_ - 1);
+      u64* held = groups_ + u64{group} * group_words;
+      bool mine = true;
+      for (u32 i = 0; i < words; ++i) mine = mine && claim(held + i, key[i]) == key[i];
+      if (mine) return group;
+    }
+    return no_group;
+  }
+
+ private:
+  static constexpr u32 group_words = key_words + Totals::size;
+
+  u64* groups_;
+  u32 capacity_;
+};
+
+// One address for all equal texts, so that they can be grouped as integers; 0 if the set is full.
+KERNEL_CODE u64 intern(u64 set, u64 capacity, u64 text) {
+  const u64 hash = hash_text(text);
+  for (u32 step = 0; step < longest_probe; ++step) {
+    const u64 held = claim(at_address<u64>(set) + ((hash + step) & (capacity - 1)), text);
+    if (equal_texts(held, text)) return held;
+  }
+  return 0;
+}
+
+}  // namespace pg_gpu::kernel

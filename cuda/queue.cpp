@@ -1,0 +1,140 @@
+#include "queue.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <vector>
+
+#include "check.h"
+#include "kernel.h"
+#include "primitives.h"
+
+namespace pg_gpu::cuda {
+namespace {
+
+using device::Buffer;
+using device::Lifetime;
+
+constexpr std::size_t staging_bytes = std::size_t{8} << 20;
+
+// The two values of Status::cancelled lie here too, since only a copy from pinned memory gets past
+// a kernel that fills the GPU.
+struct Pinned {
+  kernel::u32 flags[2];
+  alignas(256) std::byte staging[staging_bytes];
+};
+
+class StreamQueue final : public device::Queue {
+ public:
+  explicit StreamQueue(Gpu& gpu) : gpu_(gpu), stream_(make_stream()) {
+    void* pinned = nullptr;
+    check(cudaMallocHost(&pinned, sizeof(Pinned)));
+    pinned_.reset(static_cast<Pinned*>(pinned));
+    pinned_->flags[0] = 0;
+    pinned_->flags[1] = 1;
+    status_ = allocate(sizeof(kernel::Status), Lifetime::work);
+    clear(status_.data(), status_.size());
+    wait();
+  }
+
+  Buffer allocate(std::size_t bytes, Lifetime lifetime) override {
+    return gpu_.allocate(bytes, stream(), lifetime == Lifetime::work ? stream() : gpu_.side_stream());
+  }
+
+  void clear(void* memory, std::size_t bytes) override {
+    check(cudaMemsetAsync(memory, 0, bytes, stream()));
+  }
+
+  void upload(void* target, const void* source, std::size_t bytes) override {
+    in_pieces(bytes, [&](std::size_t offset, std::byte* staged, std::size_t size) {
+      std::memcpy(staged, static_cast<const std::byte*>(source) + offset, size);
+      check(cudaMemcpyAsync(static_cast<std::byte*>(target) + offset, staged, size,
+                            cudaMemcpyHostToDevice, stream()));
+    });
+  }
+
+  void download(void* target, const void* source, std::size_t bytes) override {
+    in_pieces(bytes, [&](std::size_t offset, std::byte* staged, std::size_t size) {
+      check(cudaMemcpyAsync(staged, static_cast<const std::byte*>(source) + offset, size,
+                            cudaMemcpyDeviceToHost, stream()));
+      downloads_.push_back({static_cast<std::byte*>(target) + offset, staged, size});
+    });
+  }
+
+  void launch(const device::Kernel& kernel, std::span<const kernel::u64> parameters,
+              std::uint32_t tiles) override {
+    static_cast<const Kernel&>(kernel).launch(parameters, tiles, stream());
+  }
+
+  void for_each_row(const device::RowStep& step, std::uint32_t rows) override {
+    launch_row_step(step, rows, stream());
+  }
+
+  Buffer sort(std::span<const device::SortWord> key, std::uint32_t rows,
+              std::uint32_t wanted) override {
+    return sort_rows(*this, stream(), key, rows, wanted);
+  }
+
+  void wait() override {
+    check(cudaStreamSynchronize(stream()));
+    for (const Download& each : downloads_) std::memcpy(each.target, each.staged, each.bytes);
+    downloads_.clear();
+    staged_ = 0;
+    if (cancelled_) throw device::cancelled();
+  }
+
+  void abandon() noexcept override {
+    if (cudaStreamSynchronize(stream()) == cudaSuccess) staged_ = 0;
+    downloads_.clear();
+  }
+
+  kernel::Status* status() override { return status_.data<kernel::Status>(); }
+  void cancel() override { set_cancelled(true); }
+  void resume() override { set_cancelled(false); }
+
+ private:
+  struct Download {
+    std::byte* target;
+    const std::byte* staged;
+    std::size_t bytes;
+  };
+
+  cudaStream_t stream() const { return stream_.get(); }
+
+  template <typename Transfer>
+  void in_pieces(std::size_t bytes, const Transfer& transfer) {
+    // Small enough that copying one piece overlaps the transfer of the one before.
+    constexpr std::size_t piece_bytes = staging_bytes / 8;
+    for (std::size_t offset = 0; offset < bytes; offset += piece_bytes) {
+      const std::size_t size = std::min(piece_bytes, bytes - offset);
+      if (staged_ + size > staging_bytes) wait();
+      transfer(offset, pinned_->staging + staged_, size);
+      staged_ += (size + 255) / 256 * 256;
+    }
+  }
+
+  void set_cancelled(bool cancelled) {
+    gpu_.select();
+    if (cancelled_.exchange(cancelled) == cancelled) return;
+    check(cudaMemcpyAsync(&status()->cancelled, &pinned_->flags[cancelled ? 1 : 0],
+                          sizeof(kernel::u32), cudaMemcpyHostToDevice, gpu_.side_stream()));
+    check(cudaStreamSynchronize(gpu_.side_stream()));
+  }
+
+  Gpu& gpu_;
+  Stream stream_;
+  std::unique_ptr<Pinned, decltype(&cudaFreeHost)> pinned_{nullptr, cudaFreeHost};
+  std::size_t staged_ = 0;
+  std::vector<Download> downloads_;
+  Buffer status_;
+  std::atomic<bool> cancelled_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<device::Queue> make_stream_queue(Gpu& gpu) {
+  gpu.select();
+  return std::make_unique<StreamQueue>(gpu);
+}
+
+}  // namespace pg_gpu::cuda

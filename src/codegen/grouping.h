@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "codegen/key_packing.h"
+#include "codegen/pipeline.h"
+#include "codegen/totals.h"
+
+namespace pg_gpu::codegen {
+
+// The sink that aggregates, into a table of kernels/group_table.h, and the reading of that table.
+class Grouping {
+ public:
+  // A cleared array of `capacity` words, a power of two, for kernel::intern.
+  struct TextSet {
+    std::uint64_t address;
+    std::uint64_t capacity;
+  };
+
+  Grouping(Scope& scope, const plan::Aggregate& aggregate, double row_bound,
+           const std::function<TextSet()>& make_text_set);
+
+  // How many groups a table needs that is indexed by the key itself, if the key fits a word.
+  std::optional<std::uint64_t> dense_size() const;
+  std::size_t group_words(bool dense) const { return key_words(dense) + totals_.size(); }
+
+  // Writes the sink's code, and returns its declaration.
+  std::string write_sink(bool dense);
+
+  // Makes a pipeline whose source has a row for each place in the table yield the groups. Returns
+  // their keys, then their aggregates.
+  std::vector<plan::Expression> read_groups(Pipeline& pipeline, std::uint64_t table, bool dense) const;
+
+ private:
+  struct Key {
+    Value like;
+    Ordinals ordinals;
+    GroupReader<Term> display_scale;
+    GroupReader<Term> float_bits;  // Since 0 and -0 are one key, but do not print alike.
+  };
+
+  Term add_key(const Value& value, const std::function<TextSet()>& make_text_set);
+  std::size_t key_words(bool dense) const { return dense ? 0 : packing_.word_sizes().size(); }
+
+  Block& block_;
+  Totals totals_;
+  std::vector<Key> keys_;
+  KeyPacking packing_;
+  std::vector<Term> words_;
+  std::vector<std::pair<plan::Type, GroupReader<Value>>> calls_;
+  GroupReader<Term> rows_;
+};
+
+}  // namespace pg_gpu::codegen

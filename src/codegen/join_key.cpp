@@ -1,0 +1,77 @@
+#include "codegen/join_key.h"
+
+#include <fmt/core.h>
+
+#include "codegen/integers.h"
+#include "codegen/texts.h"
+
+namespace pg_gpu::codegen {
+namespace {
+
+constexpr Bounds hashes{0, (Int128{1} << KeyPacking::word_bits) - 1};
+
+Term define_hash(Block& block, const std::string& hash) {
+  return block.define(hashes, fmt::format("{} >> {}", hash, 64 - KeyPacking::word_bits));
+}
+
+// The key as an integer at `scale`, and whether it can be written so.
+JoinKey::Written at_scale(Block& block, const Value& value, int scale) {
+  const Flag present = negation(value.null);
+  if (value.type.kind == plan::Kind::text) {
+    return {define_hash(block, "hash_text(" + text_address(block, value).text + ")"), present};
+  }
+  if (value.scale == scale) return {comparable_form(block, value), present};
+  if (value.scale < scale) return {digits_at(block, value, scale), present};
+  const Term unit = literal(scale_factor(value.scale - scale));
+  const Flag whole = compare(block, remainder(block, value.term, unit), "==", literal(0));
+  return {divide(block, value.term, unit), block.both(present, whole)};
+}
+
+Term hash_of(Block& block, const std::vector<Term>& terms) {
+  std::string hash = "0";
+  for (const Term& term : terms) {
+    // Both halves whatever the word, which may differ between the sides.
+    const std::string mixed = fmt::format("mix(mix({0}, u64({1})), u64(i128({1}) >> 64))", hash, term.text);
+    hash = define_hash(block, mixed).text;
+  }
+  return {hash, Word::i64, hashes};
+}
+
+}  // namespace
+
+JoinKey::JoinKey(const std::vector<ColumnLayout>& build_keys) {
+  std::vector<UInt128> sizes;
+  for (const ColumnLayout& key : build_keys) {
+    Bounds bounds{key.values.range.min, key.values.range.max};
+    if (plan::is_float(key.type.kind)) bounds = hull(bounds, {0, 0});  // Which -0 becomes.
+    if (key.type.kind == plan::Kind::text) {
+      bounds = hashes;
+      exact_ = false;
+    }
+    fields_.push_back({bounds, key.scale});
+    sizes.push_back(bounds.size());
+  }
+  packing_ = KeyPacking(sizes);
+  if (packing_.word_sizes().size() > 1) exact_ = false;
+}
+
+std::uint64_t JoinKey::size() const {
+  return exact_ ? packing_.word_sizes()[0] : static_cast<std::uint64_t>(hashes.size());
+}
+
+JoinKey::Written JoinKey::write(Scope& scope, const std::vector<plan::Expression>& keys) const {
+  Block& block = scope.block;
+  Flag can_match = always;
+  std::vector<Term> terms;
+  for (std::size_t i = 0; i < fields_.size(); ++i) {
+    const Bounds bounds = fields_[i].bounds;
+    const auto [term, fits] = at_scale(block, lower(scope, keys.at(i)), fields_[i].scale);
+    can_match = block.both(can_match, block.both(fits, within(block, term, bounds)));
+    terms.push_back(exact_ ? Ordinals{bounds}.of(block, assume(block, term, bounds), negation(can_match))
+                           : term);
+  }
+  const Term key = exact_ ? packing_.pack(block, terms)[0] : hash_of(block, terms);
+  return {select(block, block.both(block.guard, can_match), key, literal(0)), can_match};
+}
+
+}  // namespace pg_gpu::codegen

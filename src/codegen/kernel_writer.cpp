@@ -1,0 +1,203 @@
+#include "codegen/kernel_writer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace pg_gpu::codegen {
+namespace {
+
+using plan::Expression;
+using plan::Function;
+
+constexpr const char* kernel_pattern = R"(
+using namespace pg_gpu::kernel;
+
+struct Pipeline {{
+  static constexpr int arguments = {arguments};
+  static constexpr int counters = {counters};
+  static constexpr int unroll = {unroll};
+  using Chunk = pg_gpu::kernel::Chunk<{parts}>;
+{sink}
+  struct Sieved {{
+{tiles}    KERNEL_CODE Sieved(const Chunk& chunk, u32 first){tile_loads} {{}}
+  }};
+
+  static KERNEL_CODE bool sieve(const u64* a, Worker<counters>& worker, const Chunk& chunk,
+                                const Sieved& in, u32 i, u32 row, bool alive) {{
+{sieve}    return {passes};
+  }}
+
+  struct Fetched {{
+{codes}  }};
+
+  static KERNEL_CODE Fetched fetch(const Chunk& chunk, u32 row) {{
+    return {{{code_loads}}};
+  }}
+
+  static KERNEL_CODE void consume(const u64* a, Worker<counters>& worker, Sink& sink,
+                                  const Chunk& chunk, const Fetched& in, u32 row) {{
+    do {{
+{consume}    {close_loops}}} while (false);
+  }}
+}};
+
+KERNEL_ENTRY(Pipeline)
+)";
+
+// Whether it only compares columns and constants, and so is safe on rows that a step would drop.
+bool cannot_fail(const Expression& expression) {
+  const bool is_leaf = expression.function == Function::column || expression.function == Function::parameter;
+  return (is_leaf || expression.type.kind == plan::Kind::boolean) &&
+         std::all_of(expression.arguments.begin(), expression.arguments.end(), cannot_fail);
+}
+
+// A bitmap that nearly every row passes is not worth reading twice.
+bool is_selective(const JoinTable& table) { return table.rows < table.key->size() / 2; }
+
+Flag in_bitmap(Block& block, const JoinTable& table, const Term& key) {
+  Arguments& arguments = block.arguments();
+  std::string bit = key.word == Word::i32 ? "u32(" + key.text + ")" : key.text;
+  if (!table.dense) bit = fmt::format("join_hash({}) >> {}", bit, arguments.word(table.bitmap_shift));
+  return block.test(fmt::format("bit_at({}, {})", arguments.word(table.bitmap), bit));
+}
+
+Flag may_match(Scope& sieve, const Probe& probe) {
+  Block& block = sieve.block;
+  auto [key, can_match] = probe.table.key->write(sieve, probe.keys);
+  if (block.may_have_failed()) {
+    // The sieve cannot return on a fault, and the key may then be anything.
+    const std::string size = block.arguments().word(probe.table.key->size());
+    key = block.define(key.word, key.bounds, fmt::format("u64({0}) < {1} ? {0} : 0", key.text, size));
+  }
+  return block.both(can_match, in_bitmap(block, probe.table, key));
+}
+
+void count_rows(Block& block, const Count& count) {
+  block.line(fmt::format("worker.row_counts[{}] += {};", count.counter, block.guard));
+}
+
+void drop_unless(Block& block, const Flag& flag) {
+  block.return_on_faults();
+  if (flag != always) block.line(fmt::format("if ({}) continue;", negation(flag)));
+}
+
+}  // namespace
+
+KernelWriter::KernelWriter(const Pipeline& pipeline, Environment& environment)
+    : pipeline_(pipeline),
+      sieve_(environment, pipeline.slots(), parts_, Block(arguments_, 's'), "[i]"),
+      consume_(environment, pipeline.slots(), parts_, Block(arguments_, 'v'), "") {
+  const std::vector<Step>& steps = pipeline.steps();
+  counters_ = std::count_if(steps.begin(), steps.end(),
+                            [](const Step& step) { return std::holds_alternative<Count>(step); });
+  const std::vector<bool> sieved = write_sieve();
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    if (const auto* probe = std::get_if<Probe>(&steps[i])) {
+      write_probe(*probe, i, sieved[i]);
+    } else if (sieved[i]) {
+      continue;
+    } else if (const auto* condition = std::get_if<Condition>(&steps[i])) {
+      drop_unless(consume_.block, is_true(consume_.block, lower(consume_, condition->expression)));
+    } else {
+      count_rows(consume_.block, std::get<Count>(steps[i]));
+    }
+  }
+}
+
+std::vector<bool> KernelWriter::write_sieve() {
+  const std::vector<Step>& steps = pipeline_.steps();
+  Block& block = sieve_.block;
+  sieve_.keep_only("alive");
+  std::vector<bool> sieved(steps.size());
+  bool in_order = true;  // No earlier step is left for `consume`.
+  const auto may_take = [&](const Expression& expression) {
+    return pipeline_.is_sievable(expression) && (in_order || cannot_fail(expression));
+  };
+  const auto may_take_key = [&](const Expression& key) {
+    return key.type.kind != plan::Kind::text && may_take(key);
+  };
+  // Counts are true only if no step overtakes another.
+  for (std::size_t i = 0; i < steps.size() && (in_order || counters_ == 0); ++i) {
+    if (const auto* condition = std::get_if<Condition>(&steps[i])) {
+      sieved[i] = may_take(condition->expression);
+      if (sieved[i]) sieve_.keep_only(is_true(block, lower(sieve_, condition->expression)));
+      in_order = in_order && sieved[i];
+    } else if (const auto* probe = std::get_if<Probe>(&steps[i])) {
+      sieved[i] = is_selective(probe->table) &&
+                  std::all_of(probe->keys.begin(), probe->keys.end(), may_take_key);
+      if (sieved[i]) {
+        sieve_.keep_only(may_match(sieve_, *probe));
+      }
+      in_order = false;
+    } else {
+      count_rows(block, std::get<Count>(steps[i]));
+      sieved[i] = true;
+    }
+  }
+  return sieved;
+}
+
+void KernelWriter::write_probe(const Probe& probe, std::size_t step, bool bitmap_tested) {
+  Block& block = consume_.block;
+  const JoinTable& table = probe.table;
+  const auto [key, can_match] = table.key->write(consume_, probe.keys);
+  drop_unless(block, bitmap_tested ? always : can_match);
+  if (!bitmap_tested) drop_unless(block, in_bitmap(block, table, key));
+
+  const std::string slots = arguments_.word(table.slots);
+  const std::string first =
+      table.dense ? fmt::format("element<u32>({}, {})", slots, key.text)
+                  : fmt::format("find_hashed({}, {}, {})", slots, arguments_.word(table.slot_shift), key.text);
+  const std::string match = match_variable(step);
+  if (table.unique) {
+    block.line(fmt::format("const u32 {} = {};", match, first));
+    if (!table.dense) drop_unless(block, block.test(match + " != 0"));
+    return;
+  }
+  block.line(fmt::format("for (u32 {0} = {1}; {0} != 0; {0} = element<u32>({2}, {0} - 1)) {{", match,
+                         first, arguments_.word(table.next_rows)));
+  block.line("if (worker.should_stop_matching()) return;");
+  ++open_loops_;
+}
+
+Program KernelWriter::finish(const std::string& sink) {
+  std::string tiles;
+  std::vector<std::string> tile_loads;
+  for (const auto& [part, width] : sieve_.loaded_parts()) {
+    tiles += fmt::format("    Tile<{}> c{};\n", code_type(width), part);
+    tile_loads.push_back(fmt::format("c{0}(chunk.part[{0}], first)", part));
+  }
+  std::string codes;
+  std::vector<std::string> code_loads;
+  for (const auto& [part, width] : consume_.loaded_parts()) {
+    codes += fmt::format("    {} c{};\n", code_type(width), part);
+    code_loads.push_back(fmt::format("element<{}>(chunk.part[{}].address, row)", code_type(width), part));
+  }
+  // A row with many columns has enough loads in flight by itself, and a long body compiles slowly.
+  const std::string& body = consume_.block.text();
+  const bool is_short = open_loops_ == 0 && std::count(body.begin(), body.end(), '\n') < 32;
+  const int unroll = !is_short ? 1 : code_loads.size() <= 2 ? 4 : 2;
+
+  std::vector<kernel::u64> words = arguments_.words();
+  if (words.empty()) words.push_back(0);
+  std::string source = fmt::format(
+      fmt::runtime(kernel_pattern), fmt::arg("arguments", words.size()),
+      fmt::arg("counters", counters_), fmt::arg("unroll", unroll),
+      fmt::arg("parts", parts_.size() + 1), fmt::arg("sink", sink), fmt::arg("tiles", tiles),
+      fmt::arg("tile_loads", (tile_loads.empty() ? "" : " : ") + joined(tile_loads)),
+      fmt::arg("sieve", sieve_.block.text()), fmt::arg("passes", sieve_.block.guard),
+      fmt::arg("codes", codes), fmt::arg("code_loads", joined(code_loads)),
+      fmt::arg("consume", body), fmt::arg("close_loops", std::string(open_loops_, '}')));
+  return {std::move(source), std::move(words), parts_, counters_};
+}
+
+ColumnLayout describe(const Pipeline& pipeline, Environment& environment,
+                      const plan::Expression& expression) {
+  Arguments arguments;
+  std::vector<SourcePart> parts;
+  Scope scratch(environment, pipeline.slots(), parts, Block(arguments, 'v'), "");
+  return layout_of(scratch.block, lower(scratch, expression));
+}
+
+}  // namespace pg_gpu::codegen

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "codegen/pipeline.h"
+
+namespace pg_gpu::codegen {
+
+// A kernel's text, which is the same for every device, and what it must be launched with.
+struct Program {
+  std::string source;
+  std::vector<kernel::u64> arguments;
+  std::vector<SourcePart> parts;  // Of each kernel::Chunk. There is room for one more.
+  std::uint32_t counters = 0;
+};
+
+// Writes a pipeline as two functions. `sieve` sees every row of the source and has no branches: it
+// takes the conditions on the source's own columns, and tests the bitmaps of the joins further on.
+// `consume` does all else, for the rows that remain.
+class KernelWriter {
+ public:
+  KernelWriter(const Pipeline& pipeline, Environment& environment);
+  KernelWriter(const KernelWriter&) = delete;
+  KernelWriter& operator=(const KernelWriter&) = delete;
+
+  // In `consume`, after all steps: where the sink's code goes.
+  Scope& scope() { return consume_; }
+
+  // `sink` declares the type Sink.
+  Program finish(const std::string& sink);
+
+ private:
+  // Returns which steps need no more work.
+  std::vector<bool> write_sieve();
+  void write_probe(const Probe& probe, std::size_t step, bool bitmap_tested);
+
+  const Pipeline& pipeline_;
+  Arguments arguments_;
+  std::vector<SourcePart> parts_;
+  Scope sieve_;
+  Scope consume_;
+  std::uint32_t counters_ = 0;
+  int open_loops_ = 0;
+};
+
+// How the expression's values would be stored.
+ColumnLayout describe(const Pipeline& pipeline, Environment& environment,
+                      const plan::Expression& expression);
+
+}  // namespace pg_gpu::codegen

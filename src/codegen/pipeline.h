@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "codegen/join_key.h"
+#include "codegen/scope.h"
+
+namespace pg_gpu::codegen {
+
+// Drops the rows for which it is not true.
+struct Condition {
+  plan::Expression expression;
+};
+
+// Counts the rows that get this far, in the counter with this number.
+struct Count {
+  std::uint32_t counter = 0;
+};
+
+// Where the arrays of kernels/join_table.h lie.
+struct JoinTable {
+  std::shared_ptr<const JoinKey> key;
+  std::uint64_t rows = 0;
+  bool dense = false;
+  bool unique = false;
+  std::uint64_t bitmap = 0;
+  std::uint64_t bitmap_shift = 0;
+  std::uint64_t slots = 0;  // The first rows, if dense.
+  std::uint64_t slot_shift = 0;
+  std::uint64_t next_rows = 0;
+};
+
+// Goes on once for each row of the table that has the key.
+struct Probe {
+  JoinTable table;
+  std::vector<plan::Expression> keys;
+};
+
+using Step = std::variant<Condition, Count, Probe>;
+
+// Where a joined table's column lies.
+struct ColumnAddresses {
+  std::uint64_t values = 0;
+  std::uint64_t display_scales = 0;
+};
+
+// What one kernel does with each row of its source, up to the sink. Expressions are over slots, and
+// the functions that add one return an expression for it.
+class Pipeline {
+ public:
+  plan::Expression add_slot(plan::Type type, Slot slot);
+  plan::Expression add_source_column(std::uint32_t column, const ColumnLayout& layout);
+  plan::Expression add_computed(plan::Expression expression);
+  // Of the table of the last step, which is a Probe.
+  plan::Expression add_joined_column(const ColumnLayout& layout, ColumnAddresses arrays);
+
+  void add_step(Step step) { steps_.push_back(std::move(step)); }
+
+  const std::vector<Slot>& slots() const { return slots_; }
+  const std::vector<Step>& steps() const { return steps_; }
+
+  bool is_sievable(const plan::Expression& expression) const;
+
+ private:
+  std::vector<Slot> slots_;
+  std::vector<Step> steps_;
+};
+
+// The variable that holds the matching row, counted from 1, after the Probe that is this step.
+std::string match_variable(std::size_t step);
+
+}  // namespace pg_gpu::codegen

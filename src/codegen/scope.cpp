@@ -1,0 +1,45 @@
+#include "codegen/scope.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace pg_gpu::codegen {
+
+Scope::Scope(Environment& run, const std::vector<Slot>& slots, std::vector<SourcePart>& parts,
+             Block body, std::string code_suffix)
+    : environment(run),
+      block(std::move(body)),
+      slots_(slots),
+      parts_(parts),
+      code_suffix_(std::move(code_suffix)),
+      values_(slots.size()) {}
+
+Value Scope::slot(std::uint32_t index) {
+  std::optional<Value>& value = values_.at(index);
+  if (!value) {
+    // Its first use may be in a CASE, but later ones need it right for every row.
+    Flag guard = std::exchange(block.guard, row_guard_);
+    value = slots_[index].read(*this);
+    block.guard = std::move(guard);
+  }
+  return *value;
+}
+
+Value Scope::source_column(std::uint32_t column, const ColumnLayout& layout) {
+  return read_column(block, layout, [&](const PartLayout& part, bool display_scales) {
+    const SourcePart wanted{column, display_scales};
+    const std::size_t index = std::find(parts_.begin(), parts_.end(), wanted) - parts_.begin();
+    if (index == parts_.size()) parts_.push_back(wanted);
+    if (part.width != 0) loaded_parts_[index] = part.width;
+    const bool is_wide = word_for({part.range.min, part.range.max}) == Word::i128;
+    return CodeSource{
+        fmt::format("in.c{}{}", index, code_suffix_),
+        is_wide ? fmt::format("wide(chunk.part[{0}].base_low, chunk.part[{0}].base_high)", index)
+                : fmt::format("chunk.part[{}].base_low", index)};
+  });
+}
+
+void Scope::keep_only(const Flag& flag) { block.guard = row_guard_ = block.both(row_guard_, flag); }
+
+}  // namespace pg_gpu::codegen

@@ -1,0 +1,150 @@
+#include "codegen/value.h"
+
+#include <fmt/core.h>
+
+#include <limits>
+
+#include "codegen/integers.h"
+#include "column/column.h"
+#include "device/failure.h"
+
+namespace pg_gpu::codegen {
+namespace {
+
+using plan::Kind;
+
+template <typename Float>
+Bounds all_floats() {
+  return {column::ordered_bits(-std::numeric_limits<Float>::infinity()),
+          column::ordered_bits(std::numeric_limits<Float>::quiet_NaN())};
+}
+
+PartLayout part_for(Bounds bounds, bool nullable) {
+  const column::Range range{bounds.min, bounds.max, nullable};
+  return {range, column::code_width(range)};
+}
+
+std::pair<Term, Flag> read_part(Block& block, const PartLayout& part, const CodeSource& source) {
+  const Bounds bounds{part.range.min, part.range.max};
+  const Word word = word_for(bounds);
+  const std::string code = part.width == 0 ? "1" : source.code;
+  // Unsigned, since a base and a code may each be out of the word's range when their sum is not.
+  const char* bits = word == Word::i32 ? "u32" : word == Word::i64 ? "u64" : "u128";
+  return {block.define(word, bounds, fmt::format("{0}({1}) + {0}({2})", bits, code, source.base)),
+          part.range.has_nulls ? block.test(code + " == 0") : never};
+}
+
+}  // namespace
+
+Value Value::with(Term other_term, Flag other_null) const {
+  Value other = *this;
+  other.term = std::move(other_term);
+  other.null = std::move(other_null);
+  return other;
+}
+
+Value make_value(plan::Type type, Term term, Flag null) {
+  Value value;
+  value.type = type;
+  return value.with(std::move(term), std::move(null));
+}
+
+Value boolean(const Flag& flag, const Flag& null) {
+  return make_value({Kind::boolean}, {flag, Word::boolean, {0, 1}}, null);
+}
+
+Flag is_true(Block& block, const Value& value) {
+  return block.both(value.term.as(Word::boolean), negation(value.null));
+}
+
+Flag is_false(Block& block, const Value& value) {
+  return block.both(negation(value.term.as(Word::boolean)), negation(value.null));
+}
+
+Bounds bounds_of_kind(Kind kind) {
+  switch (kind) {
+    case Kind::int16: return bounds_of<std::int16_t>;
+    case Kind::int32:
+    case Kind::date: return bounds_of<std::int32_t>;
+    case Kind::int64:
+    case Kind::timestamp: return bounds_of<std::int64_t>;
+    default: return {widest.min / 4, widest.max / 4};  // Leaves room for numbering them as keys.
+  }
+}
+
+Term define_float(Block& block, Kind kind, const std::string& expression) {
+  return kind == Kind::float32 ? block.define(Word::f32, all_floats<float>(), expression)
+                               : block.define(Word::f64, all_floats<double>(), expression);
+}
+
+Term stored_form(Block& block, const Value& value) {
+  const Term& term = value.term;
+  if (term.word == Word::boolean) return block.define(Word::i32, term.bounds, term.text);
+  if (!plan::is_float(value.type.kind)) return term;
+  return block.define(word_for(term.bounds), term.bounds, "ordered_bits(" + term.text + ")");
+}
+
+Term from_stored_form(Block& block, Kind kind, const Term& stored) {
+  if (!plan::is_float(kind)) return stored;
+  const bool narrow = kind == Kind::float32;
+  return block.define(narrow ? Word::f32 : Word::f64, stored.bounds,
+                      "float_of_ordered(" + stored.as(narrow ? Word::i32 : Word::i64) + ")");
+}
+
+Term comparable_form(Block& block, const Value& value) {
+  const Term stored = stored_form(block, value);
+  constexpr Int128 negative_zero = -1;
+  if (!plan::is_float(value.type.kind) || !stored.bounds.contains({negative_zero, negative_zero})) {
+    return stored;
+  }
+  return select(block, compare(block, stored, "==", literal(negative_zero)), literal(0), stored);
+}
+
+Int128 scale_factor(int exponent) {
+  if (exponent > plan::max_numeric_digits) {
+    throw device::unrepresentable("a numeric has too many digits");
+  }
+  return plan::power_of_ten(exponent);
+}
+
+Term digits_at(Block& block, const Value& value, int scale) {
+  const Guard present(block, negation(value.null));
+  return multiply(block, value.term, literal(scale_factor(scale - value.scale)));
+}
+
+ColumnLayout layout_of(Block& block, const Value& value) {
+  ColumnLayout layout;
+  layout.type = value.type;
+  layout.values = part_for(stored_form(block, value).bounds, value.null != never);
+  layout.scale = value.scale;
+  layout.display_scales = part_for(value.display_scale.bounds, false);
+  layout.dictionary = value.dictionary;
+  layout.longest_text = value.longest_text;
+  if (layout.is_plain_text()) layout.values = part_for(addresses, value.null != never);
+  return layout;
+}
+
+const char* code_type(std::uint8_t width) {
+  switch (width) {
+    case 1: return "u8";
+    case 2: return "u16";
+    case 4: return "u32";
+    case 8: return "u64";
+    default: return "u128";
+  }
+}
+
+Value read_column(Block& block, const ColumnLayout& layout, const PartReader& reader) {
+  auto [stored, null] = read_part(block, layout.values, reader(layout.values, false));
+  Value value = make_value(layout.type, from_stored_form(block, layout.type.kind, stored), null);
+  value.scale = layout.scale;
+  const PartLayout& scales = layout.display_scales;
+  value.display_scale = scales.range.min == scales.range.max
+                            ? literal(scales.range.min)
+                            : read_part(block, scales, reader(scales, true)).first;
+  value.dictionary = layout.dictionary;
+  value.longest_text = layout.longest_text;
+  return value;
+}
+
+}  // namespace pg_gpu::codegen

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+
+#include "codegen/block.h"
+#include "codegen/layout.h"
+
+namespace pg_gpu::codegen {
+
+// An SQL value in generated code.
+struct Value {
+  plan::Type type;
+  Term term;
+  Flag null = never;
+
+  // A numeric's term is its digits at `scale`, which is the same in every row. So only output needs
+  // the scale that PostgreSQL would show, and that is most often a constant.
+  int scale = 0;
+  Term display_scale = literal(0);
+
+  // A text's term is a code in this, or else an address.
+  std::shared_ptr<const Dictionary> dictionary;
+  std::uint32_t longest_text = 0;
+
+  // The same, with another term.
+  Value with(Term other_term, Flag other_null) const;
+};
+
+Value make_value(plan::Type type, Term term, Flag null);
+Value boolean(const Flag& flag, const Flag& null = never);
+Flag is_true(Block& block, const Value& value);
+Flag is_false(Block& block, const Value& value);
+
+// The values of an integer, a date, a timestamp or the digits of a numeric.
+Bounds bounds_of_kind(plan::Kind kind);
+// A float about which nothing is known.
+Term define_float(Block& block, plan::Kind kind, const std::string& expression);
+
+// The integer that stands for a value in a column, and back.
+Term stored_form(Block& block, const Value& value);
+Term from_stored_form(Block& block, plan::Kind kind, const Term& stored);
+// An integer that equals and sorts as the value does, if it is no text.
+Term comparable_form(Block& block, const Value& value);
+// An exact value's digits at a scale that is no smaller than its own.
+Term digits_at(Block& block, const Value& value, int scale);
+// `factor` is 10^exponent, or a RunFailure if that has no word.
+Int128 scale_factor(int exponent);
+
+// How a column is written, with all that is known of the value.
+ColumnLayout layout_of(Block& block, const Value& value);
+const char* code_type(std::uint8_t width);
+
+// The texts of a row's code and of its base, in a column's values or display scales.
+struct CodeSource {
+  std::string code;
+  std::string base;
+};
+using PartReader = std::function<CodeSource(const PartLayout& part, bool display_scales)>;
+Value read_column(Block& block, const ColumnLayout& layout, const PartReader& reader);
+
+}  // namespace pg_gpu::codegen

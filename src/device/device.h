@@ -1,0 +1,94 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <variant>
+
+#include "device/memory.h"
+#include "kernels/copies.h"
+#include "kernels/join_table.h"
+#include "protocol/messages.h"
+
+namespace pg_gpu::device {
+
+// A generated pipeline, compiled and loaded.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+};
+
+// Working memory belongs to the queue that allocated it. Cache memory may outlive that queue and be
+// read by others, once the queue has waited; it must not be let go while work on it is queued.
+enum class Lifetime : std::uint8_t { work, cache };
+
+// The steps that are compiled with the engine, and run once for each row.
+using RowStep = std::variant<kernel::InsertDense, kernel::InsertHashed, kernel::GatherRows,
+                             kernel::MeasureTexts, kernel::CopyTexts>;
+
+// One word of every row's sort key, of which only the lowest `bits` can be set.
+struct SortWord {
+  const kernel::u64* values;
+  int bits;
+};
+
+// Work for a device, done in order, for one thread at a time. Only `wait` needs to wait.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+
+  virtual Buffer allocate(std::size_t bytes, Lifetime lifetime) = 0;
+  virtual void clear(void* memory, std::size_t bytes) = 0;
+  // `source` may be reused at once; `target` is filled by the next wait.
+  virtual void upload(void* target, const void* source, std::size_t bytes) = 0;
+  virtual void download(void* target, const void* source, std::size_t bytes) = 0;
+
+  // `parameters` is a kernel::Parameters.
+  virtual void launch(const Kernel& kernel, std::span<const kernel::u64> parameters,
+                      std::uint32_t tiles) = 0;
+  virtual void for_each_row(const RowStep& step, std::uint32_t rows) = 0;
+  // Row numbers in the order of their keys, most significant word first. Only the first `wanted`
+  // need be there.
+  virtual Buffer sort(std::span<const SortWord> key, std::uint32_t rows, std::uint32_t wanted) = 0;
+
+  // Throws RunFailure if the queue was cancelled.
+  virtual void wait() = 0;
+  // Waits for the work, but drops the downloads, whose targets may be gone.
+  virtual void abandon() noexcept = 0;
+
+  // In device memory.
+  virtual kernel::Status* status() = 0;
+  // From any thread: makes kernels stop, until `resume`.
+  virtual void cancel() = 0;
+  virtual void resume() = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual std::string name() const = 0;
+  virtual std::string kind() const = 0;
+  virtual std::uint32_t host_threads() const { return 0; }
+  // One budget may serve both lifetimes.
+  virtual MemoryBudget& budget(Lifetime lifetime) = 0;
+  virtual std::unique_ptr<Queue> make_queue() = 0;
+
+  // All but the source that decides what `compile` writes: compiler, options, processor, prelude.
+  virtual std::string compiler_identity() const = 0;
+  virtual void compile(const std::string& source, const std::filesystem::path& binary) = 0;
+  virtual std::unique_ptr<Kernel> load(const std::filesystem::path& binary) = 0;
+};
+
+// The CUDA device is a module of its own, so that the engine starts where CUDA's libraries are not.
+// It exports a function of this type and name, which throws if there is no such GPU.
+using OpenCudaDevice = Device*(const protocol::EngineSettings& settings, int ordinal);
+inline constexpr const char* open_cuda_device_symbol = "pg_gpu_open_cuda_device";
+
+// The device that the settings ask for. Throws RunFailure (no_device) with the reason.
+std::unique_ptr<Device> open_device(const protocol::EngineSettings& settings);
+
+}  // namespace pg_gpu::device

@@ -1,0 +1,197 @@
+#include "device/host_device.h"
+
+#include <dlfcn.h>
+#include <oneapi/tbb/info.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/parallel_sort.h>
+#include <oneapi/tbb/task_arena.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "device/failure.h"
+#include "device/host_compiler.h"
+
+namespace pg_gpu::device {
+namespace {
+
+using kernel::u32;
+using kernel::u64;
+
+// Enough work to be worth a thread, and little enough to share out evenly and to stop soon.
+constexpr u32 tiles_per_share = 32;
+constexpr u32 rows_per_share = tiles_per_share * kernel::tile_rows;
+
+class HostKernel final : public Kernel {
+ public:
+  explicit HostKernel(const std::filesystem::path& path)
+      : library_(dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL), dlclose) {
+    void* entry = library_ ? dlsym(library_.get(), "pg_gpu_pipeline") : nullptr;
+    if (entry == nullptr) throw std::runtime_error(dlerror());
+    entry_ = reinterpret_cast<Entry*>(entry);
+  }
+
+  void run(const u64* parameters, u64* next_tile) const {
+    entry_(parameters, next_tile, tiles_per_share);
+  }
+
+ private:
+  using Entry = void(const u64* parameters, u64* next_tile, u32 share);
+
+  std::unique_ptr<void, int (*)(void*)> library_;
+  Entry* entry_;
+};
+
+class HostDevice final : public Device {
+ public:
+  explicit HostDevice(const protocol::EngineSettings& settings)
+      : compiler_(settings.host_compiler, settings.host_optimize),
+        threads_(settings.host_threads != 0 ? static_cast<int>(settings.host_threads)
+                                            : tbb::info::default_concurrency()),
+        work_("pg_gpu.memory_limit", host_limit(settings.memory_limit)),
+        cache_("pg_gpu.host_memory_limit", host_limit(settings.host_memory_limit)) {}
+
+  std::string name() const override { return "host"; }
+  std::string kind() const override { return "host"; }
+  std::uint32_t host_threads() const override { return threads_.max_concurrency(); }
+  MemoryBudget& budget(Lifetime lifetime) override {
+    return lifetime == Lifetime::work ? work_ : cache_;
+  }
+  std::unique_ptr<Queue> make_queue() override;
+
+  std::string compiler_identity() const override { return compiler_.identity(); }
+  void compile(const std::string& source, const std::filesystem::path& binary) override {
+    compiler_.compile(source, binary);
+  }
+  std::unique_ptr<Kernel> load(const std::filesystem::path& binary) override {
+    return std::make_unique<HostKernel>(binary);
+  }
+
+  // Work too small to share stays on the caller's thread, and waits behind nobody's.
+  template <typename Work>
+  void on_threads(std::uint64_t rows, const Work& work) {
+    if (rows <= rows_per_share) {
+      work();
+    } else {
+      threads_.execute(work);
+    }
+  }
+
+ private:
+  HostCompiler compiler_;
+  tbb::task_arena threads_;
+  MemoryBudget work_;
+  MemoryBudget cache_;
+};
+
+// Does all its work at once.
+class HostQueue final : public Queue {
+ public:
+  explicit HostQueue(HostDevice& device) : device_(device) {}
+
+  Buffer allocate(std::size_t bytes, Lifetime lifetime) override {
+    // Large arrays are read at random and written once: huge pages save on both.
+    constexpr std::size_t huge_page = std::size_t{2} << 20;
+    MemoryBudget& budget = device_.budget(lifetime);
+    budget.take(bytes);
+    void* memory = nullptr;
+    if (posix_memalign(&memory, bytes >= huge_page ? huge_page : 64, bytes) != 0) {
+      budget.give_back(bytes);
+      throw out_of_memory("the host is out of memory");
+    }
+    if (bytes >= huge_page) madvise(memory, bytes, MADV_HUGEPAGE);
+    const auto release = [&budget, bytes](std::byte* block) {
+      std::free(block);
+      budget.give_back(bytes);
+    };
+    return {std::shared_ptr<std::byte>(static_cast<std::byte*>(memory), release), bytes};
+  }
+
+  void clear(void* memory, std::size_t bytes) override { std::memset(memory, 0, bytes); }
+  void upload(void* target, const void* source, std::size_t bytes) override {
+    std::copy_n(static_cast<const std::byte*>(source), bytes, static_cast<std::byte*>(target));
+  }
+  void download(void* target, const void* source, std::size_t bytes) override {
+    upload(target, source, bytes);
+  }
+
+  void launch(const Kernel& kernel, std::span<const u64> parameters, u32 tiles) override {
+    u64 next_tile = 0;
+    const u32 workers = std::min(device_.host_threads(), (tiles - 1) / tiles_per_share + 1);
+    device_.on_threads(u64{tiles} * kernel::tile_rows, [&] {
+      tbb::parallel_for(u32{0}, workers, [&](u32 /*worker*/) {
+        static_cast<const HostKernel&>(kernel).run(parameters.data(), &next_tile);
+      });
+    });
+  }
+
+  void for_each_row(const RowStep& step, u32 rows) override {
+    std::visit([&](const auto& each) { share_rows(rows, each); }, step);
+  }
+
+  Buffer sort(std::span<const SortWord> key, u32 rows, u32 wanted) override {
+    struct Entry {
+      u64 leading_word;
+      u32 row;
+    };
+    const Buffer buffer = allocate(rows * sizeof(Entry), Lifetime::work);
+    auto* entries = buffer.data<Entry>();
+    share_rows(rows, [&](u32 row) { entries[row] = {key[0].values[row], row}; });
+    const auto before = [&](const Entry& left, const Entry& right) {
+      throw_if_cancelled();
+      if (left.leading_word != right.leading_word) return left.leading_word < right.leading_word;
+      for (const SortWord& word : key.subspan(1)) {
+        const u64 left_word = word.values[left.row];
+        if (left_word != word.values[right.row]) return left_word < word.values[right.row];
+      }
+      return left.row < right.row;
+    };
+    if (wanted < rows / 64) {
+      std::partial_sort(entries, entries + wanted, entries + rows, before);
+    } else {
+      device_.on_threads(rows, [&] { tbb::parallel_sort(entries, entries + rows, before); });
+    }
+    Buffer order = allocate(wanted * sizeof(u32), Lifetime::work);
+    share_rows(wanted, [&](u32 place) { order.data<u32>()[place] = entries[place].row; });
+    return order;
+  }
+
+  void wait() override { throw_if_cancelled(); }
+  void abandon() noexcept override {}
+
+  kernel::Status* status() override { return &status_; }
+  void cancel() override { kernel::atomic_exchange(&status_.cancelled, 1); }
+  void resume() override { kernel::atomic_exchange(&status_.cancelled, 0); }
+
+ private:
+  void throw_if_cancelled() const {
+    if (kernel::load_shared(&status_.cancelled) != 0) throw cancelled();
+  }
+
+  template <typename Step>
+  void share_rows(u32 rows, const Step& step) {
+    const auto share = [&](const tbb::blocked_range<u32>& range) {
+      throw_if_cancelled();
+      for (u32 row = range.begin(); row < range.end(); ++row) step(row);
+    };
+    device_.on_threads(rows, [&] {
+      tbb::parallel_for(tbb::blocked_range<u32>(0, rows, rows_per_share), share,
+                        tbb::simple_partitioner());
+    });
+  }
+
+  HostDevice& device_;
+  kernel::Status status_{};
+};
+
+std::unique_ptr<Queue> HostDevice::make_queue() { return std::make_unique<HostQueue>(*this); }
+
+}  // namespace
+
+std::unique_ptr<Device> open_host_device(const protocol::EngineSettings& settings) {
+  return std::make_unique<HostDevice>(settings);
+}
+
+}  // namespace pg_gpu::device

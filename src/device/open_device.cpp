@@ -1,0 +1,49 @@
+#include <dlfcn.h>
+
+#include <iostream>
+
+#include "device/device.h"
+#include "device/failure.h"
+#include "device/host_device.h"
+
+namespace pg_gpu::device {
+namespace {
+
+std::unique_ptr<Device> open_cuda(const protocol::EngineSettings& settings) {
+  const auto module = std::filesystem::read_symlink("/proc/self/exe").replace_filename("pg_gpu_cuda.so");
+  if (!std::filesystem::exists(module)) {
+    throw std::runtime_error("pg_gpu was built without the CUDA toolkit");
+  }
+  void* library = dlopen(module.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* open = library == nullptr ? nullptr : dlsym(library, open_cuda_device_symbol);
+  if (open == nullptr) throw std::runtime_error(dlerror());
+  const std::size_t colon = settings.device.find(':');
+  const int ordinal = colon == std::string::npos ? 0 : std::stoi(settings.device.substr(colon + 1));
+  return std::unique_ptr<Device>(reinterpret_cast<OpenCudaDevice*>(open)(settings, ordinal));
+}
+
+}  // namespace
+
+std::unique_ptr<Device> open_device(const protocol::EngineSettings& settings) {
+  std::string reasons;
+  if (settings.device != "host") {
+    try {
+      return open_cuda(settings);
+    } catch (const std::exception& error) {
+      reasons = std::string("no CUDA device (") + error.what() + ")";
+    }
+  }
+  if (settings.device == "host" || settings.device == "auto") {
+    try {
+      auto device = open_host_device(settings);
+      if (!reasons.empty()) std::cerr << "pg_gpu: " + reasons + "; using the host device\n";
+      return device;
+    } catch (const std::exception& error) {
+      if (!reasons.empty()) reasons += ", and ";
+      reasons += std::string("no C++ compiler for the host device (") + error.what() + ")";
+    }
+  }
+  throw RunFailure(protocol::FailureKind::no_device, reasons);
+}
+
+}  // namespace pg_gpu::device

@@ -1,0 +1,91 @@
+#include <algorithm>
+#include <bit>
+
+#include "codegen/grouping.h"
+#include "device/failure.h"
+#include "engine/operators.h"
+#include "engine/text_coding.h"
+
+namespace pg_gpu::engine {
+namespace {
+
+using kernel::u64;
+
+// Estimates of groups are often far off. A first table of at most this size stays in the GPU's
+// cache, and one that is too small is found out early in the scan.
+constexpr u64 fewest_places = u64{1} << 12;
+constexpr u64 most_places_at_first = u64{1} << 20;
+constexpr u64 growth = 16;
+
+bool needs_ranks(const plan::AggregateCall& call) {
+  const bool is_extreme = call.function == plan::AggregateFunction::min ||
+                          call.function == plan::AggregateFunction::max;
+  return is_extreme && call.type.kind == plan::Kind::text && call.collation != plan::bytewise;
+}
+
+// The aggregate over the input's slots, after giving codes to texts that will need ranks.
+plan::Aggregate bind_to(Context& context, Flow& input, plan::Aggregate aggregate) {
+  std::vector<std::uint32_t> to_code;
+  for (plan::AggregateCall& call : aggregate.calls) {
+    if (!call.argument || !needs_ranks(call)) continue;
+    if (!codegen::describe(input.pipeline, context, input.bind(*call.argument)).is_plain_text()) continue;
+    call.argument = input.add_column(*call.argument);
+    to_code.push_back(call.argument->index);
+  }
+  if (!to_code.empty()) input = with_coded_texts(context, input, to_code);
+
+  for (plan::Expression& key : aggregate.keys) key = input.bind(key);
+  for (plan::AggregateCall& call : aggregate.calls) {
+    if (call.argument) call.argument = input.bind(*call.argument);
+    if (call.filter) call.filter = input.bind(*call.filter);
+  }
+  return aggregate;
+}
+
+// Nothing if a hashed table with that many places is too small.
+std::optional<Flow> try_to_group(Context& context, const plan::Aggregate& aggregate,
+                                 const Flow& input, u64 places, u64 expected_groups) {
+  codegen::KernelWriter writer(input.pipeline, context);
+  std::vector<device::Buffer> text_sets;
+  codegen::Grouping grouping(writer.scope(), aggregate, input.row_bound, [&] {
+    text_sets.push_back(context.allocate_cleared(places * sizeof(u64)));
+    return codegen::Grouping::TextSet{text_sets.back().address(), places};
+  });
+
+  const u64 size = grouping.dense_size().value_or(UINT64_MAX);
+  const u64 affordable = std::min(most_chunk_rows, 4 * context.spare_bytes() / (grouping.group_words(true) * sizeof(u64)));
+  const bool dense = size <= std::max(places, std::min(8 * expected_groups, affordable));
+  if (dense) places = size;
+  if (places > most_chunk_rows) throw device::out_of_memory("there are too many groups");
+  const device::Buffer table = context.allocate_cleared(whole_tiles(places) * grouping.group_words(dense) * sizeof(u64));
+
+  const kernel::Status status = context.launch(input, writer.finish(grouping.write_sink(dense)),
+                                               {table.data<u64>(), places, 0});
+  if ((status.faults & kernel::table_full) != 0) return std::nullopt;
+
+  auto source = std::make_shared<Relation>();
+  source->chunks.emplace_back().rows = places;
+  Flow groups = Flow::over(std::move(source));
+  for (plan::Expression& column : grouping.read_groups(groups.pipeline, table.address(), dense)) {
+    groups.columns.emplace_back(std::move(column));
+  }
+  groups.held.push_back(table);
+  return groups;
+}
+
+}  // namespace
+
+Flow aggregate(Context& context, const plan::Aggregate& aggregate, Flow input, double estimated_groups) {
+  const plan::Aggregate bound = bind_to(context, input, aggregate);
+  const auto expected = static_cast<u64>(std::clamp(std::min(estimated_groups, input.row_bound), 1.0, 0x1p30));
+  const u64 expected_places = std::max(std::bit_ceil(2 * expected), fewest_places);
+  for (u64 places = std::min(expected_places, most_places_at_first);;) {
+    if (auto groups = try_to_group(context, bound, input, places, expected)) return *std::move(groups);
+    // Twice as many places as rows are always enough, and memory may not allow a leap.
+    const auto enough = std::bit_ceil(static_cast<u64>(std::min(2 * input.row_bound, 0x1p40)));
+    const u64 leap = places < most_places_at_first || places < expected_places ? std::max(places * growth, expected_places) : places * 4;
+    places = std::max(places * 2, std::min(leap, enough));
+  }
+}
+
+}  // namespace pg_gpu::engine

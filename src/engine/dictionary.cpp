@@ -1,0 +1,102 @@
+#include "engine/dictionary.h"
+
+#include <algorithm>
+#include <deque>
+#include <string>
+#include <unordered_map>
+
+namespace pg_gpu::engine {
+namespace {
+
+constexpr std::size_t most_texts = std::size_t{1} << 17;
+constexpr std::size_t most_bytes = std::size_t{16} << 20;
+
+}  // namespace
+
+// Shared by a dictionary and its versions, which so need no index of their own.
+class TextIndex {
+ public:
+  mutable std::mutex mutex;
+  std::deque<std::string> texts;
+  std::unordered_map<std::string_view, std::uint32_t> codes;
+  std::size_t bytes = 0;
+};
+
+DictionaryVersion::DictionaryVersion(std::shared_ptr<const TextIndex> index, device::Queue& queue,
+                                     device::Lifetime lifetime)
+    : index_(std::move(index)) {
+  {
+    const std::lock_guard lock(index_->mutex);
+    for (const std::string& text : index_->texts) {
+      offsets_.push_back(texts_.append(text));
+      longest_text_ = std::max<std::uint32_t>(longest_text_, text.size());
+    }
+  }
+  // One more, since kernels read the first address even where there is no text.
+  std::vector<std::uint64_t> addresses(offsets_.size() + 1);
+  device_texts_ = queue.allocate(texts_.bytes.size(), lifetime);
+  device_addresses_ = queue.allocate(addresses.size() * sizeof(addresses[0]), lifetime);
+  for (std::size_t i = 0; i < offsets_.size(); ++i) addresses[i] = device_texts_.address() + offsets_[i];
+  queue.upload(device_texts_.data(), texts_.bytes.data(), texts_.bytes.size());
+  queue.upload(device_addresses_.data(), addresses.data(), device_addresses_.size());
+  queue.wait();
+}
+
+std::optional<std::uint32_t> DictionaryVersion::find(std::string_view text) const {
+  const std::lock_guard lock(index_->mutex);
+  const auto found = index_->codes.find(text);
+  if (found == index_->codes.end() || found->second >= size()) return std::nullopt;
+  return found->second;
+}
+
+std::uint64_t DictionaryVersion::host_address(std::uint32_t code) const {
+  return reinterpret_cast<std::uint64_t>(texts_.bytes.data()) + offsets_.at(code);
+}
+
+DictionaryVersion::Codes DictionaryVersion::sorted_codes(
+    plan::Collation collation, const std::function<std::vector<std::uint32_t>()>& sort) const {
+  std::unique_lock lock(mutex_);
+  if (const auto found = orders_.find(collation); found != orders_.end()) return found->second;
+  lock.unlock();  // Sorting may wait for a backend, which no other session should.
+  auto codes = std::make_shared<const std::vector<std::uint32_t>>(sort());
+  lock.lock();
+  return orders_.emplace(collation, std::move(codes)).first->second;
+}
+
+GrowingDictionary::GrowingDictionary(device::Lifetime lifetime, bool bounded)
+    : lifetime_(lifetime), bounded_(bounded), index_(std::make_shared<TextIndex>()) {}
+
+std::optional<std::vector<std::uint32_t>> GrowingDictionary::add(
+    std::span<const std::string_view> texts) {
+  TextIndex& index = *index_;
+  const std::lock_guard lock(index.mutex);
+  std::vector<std::uint32_t> codes;
+  codes.reserve(texts.size());
+  for (const std::string_view text : texts) {
+    auto found = index.codes.find(text);
+    if (found == index.codes.end()) {
+      if (bounded_ && (index.texts.size() == most_texts || index.bytes + text.size() > most_bytes)) {
+        return std::nullopt;
+      }
+      index.bytes += text.size();
+      const std::string& kept = index.texts.emplace_back(text);
+      found = index.codes.emplace(kept, index.texts.size() - 1).first;
+    }
+    codes.push_back(found->second);
+  }
+  return codes;
+}
+
+std::shared_ptr<const DictionaryVersion> GrowingDictionary::current(device::Queue& queue) {
+  const std::lock_guard lock(version_mutex_);
+  std::unique_lock index_lock(index_->mutex);
+  const bool is_current = version_ && version_->size() == index_->texts.size();
+  index_lock.unlock();
+  if (!is_current) {
+    version_ = std::make_shared<const DictionaryVersion>(index_, queue, lifetime_);
+    device_bytes_ = version_->device_bytes();
+  }
+  return version_;
+}
+
+}  // namespace pg_gpu::engine

@@ -1,0 +1,36 @@
+#include "engine/engine.h"
+
+namespace pg_gpu::engine {
+
+using device::Lifetime;
+
+Engine::Engine(const protocol::EngineSettings& settings)
+    : token_(settings.token),
+      host_memory_limit_(device::host_limit(settings.host_memory_limit)),
+      device_(device::open_device(settings)),
+      kernels_(*device_, settings.kernel_cache) {
+  device_->budget(Lifetime::cache).reclaim_with([this] { return cache_.evict(); });
+}
+
+protocol::DeviceStatus Engine::status() {
+  const device::MemoryBudget& work = device_->budget(Lifetime::work);
+  const device::MemoryBudget& cached = device_->budget(Lifetime::cache);
+  return {token_,      device_->name(), device_->kind(), device_->host_threads(),
+          work.used(), work.limit(),    cached.limit()};
+}
+
+std::shared_ptr<device::Queue> Engine::borrow_queue() {
+  std::unique_ptr<device::Queue> queue;
+  if (const std::lock_guard lock(mutex_); !idle_queues_.empty()) {
+    queue = std::move(idle_queues_.back());
+    idle_queues_.pop_back();
+  }
+  if (!queue) queue = device_->make_queue();
+  queue->resume();
+  return {queue.release(), [this](device::Queue* returned) {
+            const std::lock_guard lock(mutex_);
+            idle_queues_.emplace_back(returned);
+          }};
+}
+
+}  // namespace pg_gpu::engine

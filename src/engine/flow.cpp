@@ -1,0 +1,60 @@
+#include "engine/flow.h"
+
+namespace pg_gpu::engine {
+
+using plan::Expression;
+
+void add_needs(Needed& needed, const Expression& expression) {
+  if (expression.function == plan::Function::column) needed.at(expression.index) = true;
+  for (const Expression& argument : expression.arguments) add_needs(needed, argument);
+}
+
+Flow Flow::over(std::shared_ptr<const Relation> relation) {
+  Flow flow;
+  for (const codegen::ColumnLayout& layout : relation->layouts) {
+    flow.columns.emplace_back(flow.pipeline.add_source_column(flow.columns.size(), layout));
+  }
+  flow.estimated_rows = flow.row_bound = static_cast<double>(relation->visible_rows());
+  flow.source = std::move(relation);
+  return flow;
+}
+
+Flow Flow::over(Table table) {
+  auto relation = std::make_shared<Relation>();
+  Needed present;
+  for (const ColumnPointer& column : table.columns) {
+    relation->layouts.push_back(column ? column->layout : codegen::ColumnLayout{});
+    present.push_back(column != nullptr);
+  }
+  if (table.rows != 0) relation->chunks.push_back({table.rows, table.columns, {}, 0});
+  Flow flow = over(std::move(relation));
+  flow.keep_only(present);
+  flow.table = std::move(table);
+  return flow;
+}
+
+Expression Flow::bind(const Expression& expression) const {
+  if (expression.function == plan::Function::column) return columns.at(expression.index).value();
+  Expression bound{expression.function, expression.type, expression.index, expression.collation, {}};
+  bound.arguments.reserve(expression.arguments.size());
+  for (const Expression& argument : expression.arguments) bound.arguments.push_back(bind(argument));
+  return bound;
+}
+
+void Flow::add_condition(const Expression& condition) {
+  pipeline.add_step(codegen::Condition{bind(condition)});
+}
+
+Expression Flow::add_column(const Expression& expression) {
+  columns.emplace_back(pipeline.add_computed(bind(expression)));
+  return plan::column(columns.size() - 1, expression.type);
+}
+
+void Flow::keep_only(const Needed& needed) {
+  columns.resize(needed.size());
+  for (std::size_t i = 0; i < needed.size(); ++i) {
+    if (!needed[i]) columns[i].reset();
+  }
+}
+
+}  // namespace pg_gpu::engine

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "engine/context.h"
+
+namespace pg_gpu::engine {
+
+// Runs a flow, and keeps its needed columns of at most `limit` rows. They keep their order if the
+// flow drops none.
+Table materialize(Context& context, const Flow& flow, std::uint64_t limit = UINT64_MAX);
+
+// A table with a key for each row, as one array for each of its words.
+struct KeyedTable {
+  Table table;
+  std::vector<device::Buffer> words;
+  std::vector<int> word_bits;
+};
+
+using KeyWriter = std::function<std::vector<codegen::Term>(codegen::Scope&)>;
+KeyedTable materialize_with_key(Context& context, const Flow& flow, const KeyWriter& write_key);
+
+// `rows` rows of a table, from place `first` in `order`, or in the table itself if that is null.
+Table gather(Context& context, const Table& table, const kernel::u32* order, std::uint32_t first,
+             std::uint32_t rows);
+
+}  // namespace pg_gpu::engine

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "codegen/layout.h"
+#include "device/memory.h"
+#include "engine/dictionary.h"
+
+namespace pg_gpu::engine {
+
+// One column of one chunk, on the device. It never changes.
+struct StoredColumn {
+  codegen::ColumnLayout layout;  // With this chunk's own ranges, which give its bases.
+  device::Buffer values;
+  device::Buffer display_scales;
+
+  // Of a column that came from a backend, where `layout` names no dictionary yet.
+  device::Buffer texts;
+  std::shared_ptr<GrowingDictionary> coded_by;
+  bool representable = true;
+
+  std::uint64_t bytes() const { return values.size() + display_scales.size() + texts.size(); }
+};
+
+using ColumnPointer = std::shared_ptr<const StoredColumn>;
+
+struct Chunk {
+  std::uint32_t rows = 0;
+  std::vector<ColumnPointer> columns;
+  // If some rows are masked, a bit for each of the others.
+  device::Buffer visible;
+  std::uint32_t masked_rows = 0;
+};
+
+// What a pipeline scans. In all its chunks a column has the widths, the scale and the dictionary
+// that its layout gives, and lies within that layout's ranges.
+struct Relation {
+  std::vector<codegen::ColumnLayout> layouts;
+  std::vector<Chunk> chunks;
+
+  std::uint64_t visible_rows() const {
+    std::uint64_t rows = 0;
+    for (const Chunk& chunk : chunks) rows += chunk.rows - chunk.masked_rows;
+    return rows;
+  }
+};
+
+// Row numbers are 32 bits, in a chunk and in what a pipeline writes.
+inline constexpr std::uint64_t most_chunk_rows = std::uint64_t{1} << 31;
+
+constexpr std::uint64_t whole_tiles(std::uint64_t rows) {
+  return (rows + kernel::tile_rows - 1) / kernel::tile_rows * kernel::tile_rows;
+}
+
+}  // namespace pg_gpu::engine

@@ -1,0 +1,133 @@
+#include "engine/storage.h"
+
+#include <algorithm>
+
+#include "device/failure.h"
+
+namespace pg_gpu::engine {
+namespace {
+
+// Turns offsets in a pool into addresses, which only moves the base.
+void point_into(StoredColumn& column, device::Buffer texts) {
+  column.layout.values.range.min += texts.address();
+  column.layout.values.range.max += texts.address();
+  column.texts = std::move(texts);
+}
+
+std::uint32_t longest_in(const column::TextPool& pool) {
+  std::size_t longest = 0;
+  for (std::size_t offset = 0; offset < pool.bytes.size();) {
+    const std::string_view text = pool.at(offset);
+    longest = std::max(longest, text.size());
+    offset = text.end() - pool.bytes.data();
+  }
+  return longest;
+}
+
+}  // namespace
+
+void download_part(device::Queue& queue, const codegen::PartLayout& part,
+                   const device::Buffer& buffer, std::uint32_t rows, column::Packed& packed) {
+  packed = {part.range, part.width, std::vector<std::byte>(std::size_t{rows} * part.width)};
+  queue.download(packed.codes.data(), buffer.data(), packed.codes.size());
+}
+
+void Storage::put(const column::Packed& packed, codegen::PartLayout& part, device::Buffer& buffer) {
+  if (packed.codes.size() != std::size_t{rows_} * packed.width) {
+    throw std::invalid_argument("a column has another length than its batch");
+  }
+  part = {packed.range, packed.width};
+  buffer = queue_.allocate(whole_tiles(rows_) * packed.width, lifetime_);
+  queue_.upload(buffer.data(), packed.codes.data(), packed.codes.size());
+}
+
+column::Packed Storage::get(const codegen::PartLayout& part, const device::Buffer& buffer) {
+  column::Packed packed;
+  download_part(queue_, part, buffer, rows_, packed);
+  queue_.wait();
+  return packed;
+}
+
+ColumnPointer Storage::finish(StoredColumn column) {
+  queue_.wait();
+  return std::make_shared<const StoredColumn>(std::move(column));
+}
+
+ColumnPointer Storage::store(const column::Column& column,
+                             const std::shared_ptr<GrowingDictionary>& dictionary) {
+  StoredColumn stored;
+  stored.layout.type = column.type;
+  stored.layout.scale = column.scale;
+  stored.representable = column.representable;
+  if (!column.representable) return finish(std::move(stored));
+  if (column.type.kind == plan::Kind::text) {
+    store_texts(stored, column, dictionary);
+  } else {
+    put(column.values, stored.layout.values, stored.values);
+    put(column.display_scales, stored.layout.display_scales, stored.display_scales);
+  }
+  return finish(std::move(stored));
+}
+
+void Storage::store_texts(StoredColumn& stored, const column::Column& column,
+                          const std::shared_ptr<GrowingDictionary>& dictionary) {
+  const auto put_through = [&](const auto& table) {
+    put(repack(column.values, rows_, [&](Int128 code) { return table.at(code); }),
+        stored.layout.values, stored.values);
+  };
+  if (column.coded) {
+    std::vector<std::string_view> texts;
+    texts.reserve(column.dictionary.size());
+    for (const std::uint64_t offset : column.dictionary) texts.push_back(column.texts.at(offset));
+    if (const auto codes = dictionary->add(texts)) {
+      stored.coded_by = dictionary;
+      put_through(*codes);
+      return;
+    }
+    put_through(column.dictionary);
+  } else {
+    put(column.values, stored.layout.values, stored.values);
+  }
+  stored.layout.longest_text = longest_in(column.texts);
+  point_into(stored, queue_.allocate(column.texts.bytes.size(), lifetime_));
+  queue_.upload(stored.texts.data(), column.texts.bytes.data(), stored.texts.size());
+}
+
+ColumnPointer Storage::uncoded(const StoredColumn& column) {
+  const auto dictionary = column.coded_by->current(queue_);
+  StoredColumn plain;
+  plain.layout = column.layout;
+  plain.layout.longest_text = dictionary->longest_text();
+  put(repack(get(column.layout.values, column.values), rows_,
+             [&](Int128 code) { return dictionary->offset(code); }),
+      plain.layout.values, plain.values);
+  point_into(plain, dictionary->device_texts());
+  return finish(std::move(plain));
+}
+
+ColumnPointer Storage::rescaled(const StoredColumn& column, int scale) {
+  const int shift = scale - column.layout.scale;
+  const column::Range& range = column.layout.values.range;
+  if (std::max(-range.min, range.max) >= plan::power_of_ten(plan::max_numeric_digits - shift)) {
+    throw device::unrepresentable("a numeric has too many digits");
+  }
+  StoredColumn scaled = column;
+  scaled.layout.scale = scale;
+  const Int128 factor = plan::power_of_ten(shift);
+  put(repack<Int128>(get(column.layout.values, column.values), rows_,
+                     [&](Int128 digits) { return digits * factor; }),
+      scaled.layout.values, scaled.values);
+  return finish(std::move(scaled));
+}
+
+ColumnPointer Storage::widened(const StoredColumn& column, const codegen::ColumnLayout& wanted) {
+  StoredColumn wide = column;
+  const auto widen = [&](codegen::PartLayout& part, device::Buffer& buffer, std::uint8_t width) {
+    if (part.width != width) put(column::widen(get(part, buffer), rows_, width), part, buffer);
+  };
+  widen(wide.layout.values, wide.values, wanted.values.width);
+  widen(wide.layout.display_scales, wide.display_scales, wanted.display_scales.width);
+  return finish(std::move(wide));
+}
+
+}  // namespace pg_gpu::engine
