@@ -16,16 +16,70 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow>")
 if(PG_GPU_WERROR)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>")
 endif()
-include_directories(src)
+include_directories(src cuda ${PROJECT_BINARY_DIR})
 
 # All that the extension links: it needs no library at run time.
 file(GLOB shared_sources CONFIGURE_DEPENDS src/column/*.cpp src/protocol/*.cpp src/cost/*.cpp)
 add_library(pg_gpu_shared STATIC ${shared_sources})
 
+find_package(fmt REQUIRED)
+find_package(TBB REQUIRED)
+find_package(Threads REQUIRED)
+
+include(cuda/kernels/prelude.cmake)
+write_prelude(host)
+write_prelude(cuda)
+
+file(GLOB core_sources CONFIGURE_DEPENDS src/codegen/*.cpp src/device/*.cpp src/engine/*.cpp)
+list(FILTER core_sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(pg_gpu_core STATIC ${core_sources})
+target_link_libraries(pg_gpu_core PUBLIC pg_gpu_shared fmt::fmt TBB::tbb Threads::Threads
+                                         ${CMAKE_DL_LIBS})
+
+add_executable(pg_gpu_engine src/engine/main.cpp)
+target_link_libraries(pg_gpu_engine PRIVATE pg_gpu_core)
+
+include(CheckLanguage)
+check_language(CUDA)
+if(CMAKE_CUDA_COMPILER)
+  # Generated kernels are compiled for the GPU at hand; this is for the few that are not. The driver
+  # translates them, once, for a GPU that is not named.
+  set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90-real" CACHE STRING "GPUs to compile for")
+  set(CMAKE_CUDA_FLAGS_RELEASE "-O2")
+  enable_language(CUDA)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)  # CMake before 3.25.2 does not know it.
+  find_package(CUDAToolkit 12 REQUIRED)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp cuda/*.cu)
+  add_library(pg_gpu_cuda MODULE ${cuda_sources} src/device/files.cpp src/device/memory.cpp)
+  set_target_properties(pg_gpu_cuda PROPERTIES PREFIX "")
+  target_link_libraries(pg_gpu_cuda PRIVATE CUDA::cudart_static CUDA::cuda_driver CUDA::nvrtc)
+  if(PG_GPU_WERROR)
+    target_compile_options(pg_gpu_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")
+  endif()
+else()
+  message(NOTICE "No CUDA toolkit (nvcc) was found: pg_gpu will have the host device only.")
+endif()
+
 if(PG_GPU_TESTS)
   find_package(GTest REQUIRED)
-  file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS test/*.cpp)
+  find_package(benchmark REQUIRED)
+  file(GLOB support_sources CONFIGURE_DEPENDS test/support/*.cpp)
+  add_library(pg_gpu_test_support STATIC ${support_sources})
+  target_include_directories(pg_gpu_test_support PUBLIC test)
+  target_link_libraries(pg_gpu_test_support PUBLIC pg_gpu_core)
+
+  file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS test/*_test.cpp)
   add_executable(pg_gpu_tests ${test_sources})
-  target_include_directories(pg_gpu_tests PRIVATE test)
-  target_link_libraries(pg_gpu_tests PRIVATE pg_gpu_shared GTest::gmock GTest::gtest_main)
+  target_link_libraries(pg_gpu_tests PRIVATE pg_gpu_test_support GTest::gmock GTest::gtest_main)
+
+  file(GLOB bench_sources CONFIGURE_DEPENDS bench/operators/*.cpp)
+  add_executable(pg_gpu_bench ${bench_sources})
+  target_link_libraries(pg_gpu_bench PRIVATE pg_gpu_test_support benchmark::benchmark_main)
+
+  if(CMAKE_CUDA_COMPILER)
+    # With NVRTC, the tests compile every kernel for a GPU too, whether or not there is one.
+    target_sources(pg_gpu_tests PRIVATE cuda/compiler.cpp)
+    target_compile_definitions(pg_gpu_tests PRIVATE PG_GPU_HAS_NVRTC)
+    target_link_libraries(pg_gpu_tests PRIVATE CUDA::nvrtc)
+  endif()
 endif()

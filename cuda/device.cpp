@@ -1,5 +1,6 @@
 #include "device/device.h"
 
+#include "compiler.h"
 #include "gpu.h"
 #include "kernel.h"
 #include "queue.h"
@@ -10,7 +11,8 @@ namespace {
 class CudaDevice final : public device::Device {
  public:
   CudaDevice(const protocol::EngineSettings& settings, int ordinal)
-      : gpu_(ordinal, settings.memory_limit), compiler_(gpu_.properties()) {}
+      : gpu_(ordinal, settings.memory_limit),
+        compiler_(gpu_.properties().major * 10 + gpu_.properties().minor) {}
 
   std::string name() const override { return gpu_.properties().name; }
   std::string kind() const override { return "cuda"; }

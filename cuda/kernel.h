@@ -5,23 +5,10 @@
 
 #include <filesystem>
 #include <span>
-#include <string>
 
 #include "device/device.h"
 
 namespace pg_gpu::cuda {
-
-// NVRTC, for one generation of GPU.
-class Compiler {
- public:
-  explicit Compiler(const cudaDeviceProp& gpu);
-
-  std::string identity() const;
-  void compile(const std::string& source, const std::filesystem::path& cubin) const;
-
- private:
-  std::string architecture_;
-};
 
 class Kernel final : public device::Kernel {
  public:

@@ -65,7 +65,8 @@ class Sorter {
     // For a top-N: N rows of a sample are no later than its Nth, so no row after that is wanted.
     // This sample's size makes it as large as what then remains to be sorted.
     const auto sample_rows = static_cast<u32>(std::sqrt(static_cast<double>(rows) * wanted));
-    const Buffer sample = sorted(key.first(1), row_numbers(sample_rows), sample_rows, rows / sample_rows);
+    const Buffer sample =
+        sorted(key.first(1), row_numbers(sample_rows), sample_rows, rows / sample_rows);
     const Buffer counter = row_numbers(1);
     queue_.clear(counter.data(), sizeof(u32));
     launch(SelectUpTo{key[0].values, sample.data<u32>() + wanted - 1, order.data<u32>(),

@@ -38,7 +38,8 @@ class StreamQueue final : public device::Queue {
   }
 
   Buffer allocate(std::size_t bytes, Lifetime lifetime) override {
-    return gpu_.allocate(bytes, stream(), lifetime == Lifetime::work ? stream() : gpu_.side_stream());
+    return gpu_.allocate(bytes, stream(),
+                         lifetime == Lifetime::work ? stream() : gpu_.side_stream());
   }
 
   void clear(void* memory, std::size_t bytes) override {

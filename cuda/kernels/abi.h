@@ -49,7 +49,7 @@ struct Codes {
 };
 
 struct ChunkHeader {
-  u64 first_row;     // How many rows the chunks before this one have.
+  u64 first_row;      // How many rows the chunks before this one have.
   const u8* visible;  // A bit for each row, or null if all are.
   u32 rows;
   u32 first_tile;

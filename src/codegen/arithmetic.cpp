@@ -50,8 +50,9 @@ Term display_scale_of(Block& block, bool product, const Term& left, const Term& 
   const Bounds bounds{combine(left.bounds.min, right.bounds.min),
                       combine(left.bounds.max, right.bounds.max)};
   if (bounds.is_point()) return literal(bounds.min);
-  return block.define(bounds, product ? fmt::format("{} + {}", left.text, right.text)
-                                      : fmt::format("{0} > {1} ? {0} : {1}", left.text, right.text));
+  return block.define(bounds, product
+                                  ? fmt::format("{} + {}", left.text, right.text)
+                                  : fmt::format("{0} > {1} ? {0} : {1}", left.text, right.text));
 }
 
 Value numeric_arithmetic(Block& block, Function function, const Value& left, const Value& right) {

@@ -56,8 +56,8 @@ Term date_to_timestamp(Block& block, const Term& date) {
 
 Term timestamp_to_date(Block& block, const Term& timestamp) {
   // Counted from the first day, so that the division rounds down.
-  const Term elapsed = subtract(block, assume(block, timestamp, finite_timestamps),
-                                literal(finite_timestamps.min));
+  const Term elapsed =
+      subtract(block, assume(block, timestamp, finite_timestamps), literal(finite_timestamps.min));
   const Term days = divide(block, elapsed, literal(day_microseconds));
   const Term date = add(block, days, literal(timestamp_days.min));
   const Flag finite = within(block, timestamp, finite_timestamps);

@@ -85,7 +85,8 @@ Neighbours neighbours_of(const plan::Value& constant, const Measure& side) {
   const Int128 rest = digits % unit;
   // One step outside the bounds compares as any further one would, and fits a narrower word.
   const Bounds useful{side.term.bounds.min - 1, side.term.bounds.max + 1};
-  const Bounds near = clamp({digits / unit - (rest < 0 ? 1 : 0), digits / unit + (rest > 0 ? 1 : 0)}, useful);
+  const Bounds near =
+      clamp({digits / unit - (rest < 0 ? 1 : 0), digits / unit + (rest > 0 ? 1 : 0)}, useful);
   return {near.min, near.max};
 }
 
@@ -170,8 +171,9 @@ Value lower_comparison(Scope& scope, const Expression& comparison) {
   }
   const Value left = lower(scope, comparison.arguments[0]);
   const Value right = lower(scope, comparison.arguments[1]);
-  return boolean(compare_values(scope.block, left, comparison.function, right, comparison.collation),
-                 scope.block.either(left.null, right.null));
+  return boolean(
+      compare_values(scope.block, left, comparison.function, right, comparison.collation),
+      scope.block.either(left.null, right.null));
 }
 
 Value lower_in_list(Scope& scope, const Expression& in_list) {

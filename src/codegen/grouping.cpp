@@ -35,9 +35,10 @@ struct TableReader {
 Term interned(Block& block, const Value& text, Grouping::TextSet set) {
   const std::string address = block.arguments().word(set.address);
   const std::string capacity = block.arguments().word(set.capacity);
-  Term found = block.define(
-      addresses, fmt::format("{} ? 0 : intern({}, {}, {})", text.null, address, capacity, text.term.text));
-  block.fail_if(block.both(negation(text.null), block.test(found.text + " == 0")), kernel::table_full);
+  Term found = block.define(addresses, fmt::format("{} ? 0 : intern({}, {}, {})", text.null,
+                                                   address, capacity, text.term.text));
+  block.fail_if(block.both(negation(text.null), block.test(found.text + " == 0")),
+                kernel::table_full);
   return found;
 }
 
@@ -63,10 +64,15 @@ Grouping::Grouping(Scope& scope, const plan::Aggregate& aggregate, double row_bo
 
 Term Grouping::add_key(const Value& value, const std::function<TextSet()>& make_text_set) {
   const bool is_plain_text = value.type.kind == plan::Kind::text && !value.dictionary;
-  const Term term = is_plain_text ? interned(block_, value, make_text_set()) : comparable_form(block_, value);
+  const Term term =
+      is_plain_text ? interned(block_, value, make_text_set()) : comparable_form(block_, value);
   const Flag present = negation(value.null);
-  Key key{value, {term.bounds, value.null != never}, totals_.greatest(value.display_scale, present), nullptr};
-  if (plan::is_float(value.type.kind)) key.float_bits = totals_.greatest(stored_form(block_, value), present);
+  Key key{value,
+          {term.bounds, value.null != never},
+          totals_.greatest(value.display_scale, present),
+          nullptr};
+  if (plan::is_float(value.type.kind))
+    key.float_bits = totals_.greatest(stored_form(block_, value), present);
   keys_.push_back(key);
   return key.ordinals.of(block_, term, value.null);
 }
@@ -112,7 +118,8 @@ std::vector<plan::Expression> Grouping::read_groups(Pipeline& pipeline, std::uin
       Block& block = scope.block;
       const Group group = reader.group(scope);
       const Term ordinal = packing.unpack(block, reader.key(scope, packing), index);
-      const Term stored = key.float_bits ? key.float_bits(group) : key.ordinals.term_at(block, ordinal);
+      const Term stored =
+          key.float_bits ? key.float_bits(group) : key.ordinals.term_at(block, ordinal);
       Value value = key.like.with(from_stored_form(block, key.like.type.kind, stored),
                                   key.ordinals.null_at(block, ordinal));
       value.display_scale = key.display_scale(group);

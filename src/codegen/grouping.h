@@ -32,7 +32,8 @@ class Grouping {
 
   // Makes a pipeline whose source has a row for each place in the table yield the groups. Returns
   // their keys, then their aggregates.
-  std::vector<plan::Expression> read_groups(Pipeline& pipeline, std::uint64_t table, bool dense) const;
+  std::vector<plan::Expression> read_groups(Pipeline& pipeline, std::uint64_t table,
+                                            bool dense) const;
 
  private:
   struct Key {

@@ -102,7 +102,9 @@ Flag compare(Block& block, const Term& left, const char* relation, const Term& r
 
 Flag within(Block& block, const Term& term, Bounds bounds) {
   if (term.bounds.max < bounds.min || term.bounds.min > bounds.max) return never;
-  const auto limit = [&](Int128 value) { return block.arguments().integer(value, term.word, "limit of " + term.text); };
+  const auto limit = [&](Int128 value) {
+    return block.arguments().integer(value, term.word, "limit of " + term.text);
+  };
   Flag inside = always;
   if (term.bounds.min < bounds.min) inside = compare(block, term, ">=", limit(bounds.min));
   if (term.bounds.max > bounds.max) {

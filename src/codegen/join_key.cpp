@@ -31,7 +31,8 @@ Term hash_of(Block& block, const std::vector<Term>& terms) {
   std::string hash = "0";
   for (const Term& term : terms) {
     // Both halves whatever the word, which may differ between the sides.
-    const std::string mixed = fmt::format("mix(mix({0}, u64({1})), u64(i128({1}) >> 64))", hash, term.text);
+    const std::string mixed =
+        fmt::format("mix(mix({0}, u64({1})), u64(i128({1}) >> 64))", hash, term.text);
     hash = define_hash(block, mixed).text;
   }
   return {hash, Word::i64, hashes};
@@ -67,8 +68,9 @@ JoinKey::Written JoinKey::write(Scope& scope, const std::vector<plan::Expression
     const Bounds bounds = fields_[i].bounds;
     const auto [term, fits] = at_scale(block, lower(scope, keys.at(i)), fields_[i].scale);
     can_match = block.both(can_match, block.both(fits, within(block, term, bounds)));
-    terms.push_back(exact_ ? Ordinals{bounds}.of(block, assume(block, term, bounds), negation(can_match))
-                           : term);
+    terms.push_back(
+        exact_ ? Ordinals{bounds}.of(block, assume(block, term, bounds), negation(can_match))
+               : term);
   }
   const Term key = exact_ ? packing_.pack(block, terms)[0] : hash_of(block, terms);
   return {select(block, block.both(block.guard, can_match), key, literal(0)), can_match};

@@ -47,7 +47,8 @@ KERNEL_ENTRY(Pipeline)
 
 // Whether it only compares columns and constants, and so is safe on rows that a step would drop.
 bool cannot_fail(const Expression& expression) {
-  const bool is_leaf = expression.function == Function::column || expression.function == Function::parameter;
+  const bool is_leaf =
+      expression.function == Function::column || expression.function == Function::parameter;
   return (is_leaf || expression.type.kind == plan::Kind::boolean) &&
          std::all_of(expression.arguments.begin(), expression.arguments.end(), cannot_fail);
 }
@@ -58,7 +59,8 @@ bool is_selective(const JoinTable& table) { return table.rows < table.key->size(
 Flag in_bitmap(Block& block, const JoinTable& table, const Term& key) {
   Arguments& arguments = block.arguments();
   std::string bit = key.word == Word::i32 ? "u32(" + key.text + ")" : key.text;
-  if (!table.dense) bit = fmt::format("join_hash({}) >> {}", bit, arguments.word(table.bitmap_shift));
+  if (!table.dense)
+    bit = fmt::format("join_hash({}) >> {}", bit, arguments.word(table.bitmap_shift));
   return block.test(fmt::format("bit_at({}, {})", arguments.word(table.bitmap), bit));
 }
 
@@ -68,7 +70,8 @@ Flag may_match(Scope& sieve, const Probe& probe) {
   if (block.may_have_failed()) {
     // The sieve cannot return on a fault, and the key may then be anything.
     const std::string size = block.arguments().word(probe.table.key->size());
-    key = block.define(key.word, key.bounds, fmt::format("u64({0}) < {1} ? {0} : 0", key.text, size));
+    key =
+        block.define(key.word, key.bounds, fmt::format("u64({0}) < {1} ? {0} : 0", key.text, size));
   }
   return block.both(can_match, in_bitmap(block, probe.table, key));
 }
@@ -146,17 +149,17 @@ void KernelWriter::write_probe(const Probe& probe, std::size_t step, bool bitmap
   if (!bitmap_tested) drop_unless(block, in_bitmap(block, table, key));
 
   const std::string slots = arguments_.word(table.slots);
-  const std::string first =
-      table.dense ? fmt::format("element<u32>({}, {})", slots, key.text)
-                  : fmt::format("find_hashed({}, {}, {})", slots, arguments_.word(table.slot_shift), key.text);
+  const std::string first = table.dense ? fmt::format("element<u32>({}, {})", slots, key.text)
+                                        : fmt::format("find_hashed({}, {}, {})", slots,
+                                                      arguments_.word(table.slot_shift), key.text);
   const std::string match = match_variable(step);
   if (table.unique) {
     block.line(fmt::format("const u32 {} = {};", match, first));
     if (!table.dense) drop_unless(block, block.test(match + " != 0"));
     return;
   }
-  block.line(fmt::format("for (u32 {0} = {1}; {0} != 0; {0} = element<u32>({2}, {0} - 1)) {{", match,
-                         first, arguments_.word(table.next_rows)));
+  block.line(fmt::format("for (u32 {0} = {1}; {0} != 0; {0} = element<u32>({2}, {0} - 1)) {{",
+                         match, first, arguments_.word(table.next_rows)));
   block.line("if (worker.should_stop_matching()) return;");
   ++open_loops_;
 }
@@ -172,7 +175,8 @@ Program KernelWriter::finish(const std::string& sink) {
   std::vector<std::string> code_loads;
   for (const auto& [part, width] : consume_.loaded_parts()) {
     codes += fmt::format("    {} c{};\n", code_type(width), part);
-    code_loads.push_back(fmt::format("element<{}>(chunk.part[{}].address, row)", code_type(width), part));
+    code_loads.push_back(
+        fmt::format("element<{}>(chunk.part[{}].address, row)", code_type(width), part));
   }
   // A row with many columns has enough loads in flight by itself, and a long body compiles slowly.
   const std::string& body = consume_.block.text();

@@ -15,7 +15,8 @@ Int128 origin(const Ordinals& ordinals) {
 }
 
 Term null_ordinal(Block& block, const Ordinals& ordinals) {
-  return ordinals.nulls_first ? literal(0) : constant(block, static_cast<Int128>(ordinals.size() - 1));
+  return ordinals.nulls_first ? literal(0)
+                              : constant(block, static_cast<Int128>(ordinals.size() - 1));
 }
 
 }  // namespace

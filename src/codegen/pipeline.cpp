@@ -31,11 +31,12 @@ Expression Pipeline::add_joined_column(const ColumnLayout& layout, ColumnAddress
   const auto read = [layout, arrays, step = steps_.size() - 1](Scope& scope) {
     Arguments& arguments = scope.block.arguments();
     return read_column(scope.block, layout, [&](const PartLayout& part, bool display_scales) {
-      const std::string array = arguments.word(display_scales ? arrays.display_scales : arrays.values);
+      const std::string array =
+          arguments.word(display_scales ? arrays.display_scales : arrays.values);
       const Word word = word_for({part.range.min, part.range.max});
-      return CodeSource{
-          fmt::format("element<{}>({}, {} - 1)", code_type(part.width), array, match_variable(step)),
-          arguments.integer(part.range.min - 1, word).text};
+      return CodeSource{fmt::format("element<{}>({}, {} - 1)", code_type(part.width), array,
+                                    match_variable(step)),
+                        arguments.integer(part.range.min - 1, word).text};
     });
   };
   return add_slot(layout.type, {read, false});
@@ -45,14 +46,16 @@ bool Pipeline::is_sievable(const Expression& expression) const {
   if (expression.function == Function::column) return slots_.at(expression.index).sievable;
   const auto& arguments = expression.arguments;
   // Two texts that both vary meet by their bytes.
-  const auto varying_texts = std::count_if(arguments.begin(), arguments.end(), [](const Expression& each) {
-    return each.type.kind == plan::Kind::text && each.function != Function::parameter;
-  });
+  const auto varying_texts =
+      std::count_if(arguments.begin(), arguments.end(), [](const Expression& each) {
+        return each.type.kind == plan::Kind::text && each.function != Function::parameter;
+      });
   const bool makes_text = expression.type.kind == plan::Kind::text && !arguments.empty() &&
                           expression.function != Function::cast;
   return varying_texts < 2 && !makes_text &&
-         std::all_of(arguments.begin(), arguments.end(),
-                     [&](const Expression& each) { return is_sievable(each); });
+         std::all_of(
+             arguments.begin(), arguments.end(),
+             [&](const Expression& each) { return is_sievable(each); });
 }
 
 std::string match_variable(std::size_t step) { return fmt::format("match{}", step); }

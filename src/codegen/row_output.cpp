@@ -14,7 +14,8 @@ ColumnLayout RowOutput::add_column(const Value& value) {
 void RowOutput::add_part(const PartLayout& part, const Term& term, const Flag& null) {
   widths_.push_back(part.width);
   if (part.width == 0) return;
-  const Term base = block_.arguments().integer(part.range.min - 1, part.width > 8 ? Word::i128 : Word::i64);
+  const Term base =
+      block_.arguments().integer(part.range.min - 1, part.width > 8 ? Word::i128 : Word::i64);
   codes_.push_back(fmt::format("{0}({1} ? 0 : {0}({2}) - {0}({3}))", code_type(part.width), null,
                                term.text, base.text));
 }
@@ -36,12 +37,14 @@ std::string RowOutput::write(const std::vector<std::uint64_t>& array_addresses, 
   }
   block_.return_on_faults();
   if (in_place) {
-    block_.line(fmt::format("Output{{{}}}.store(a, chunk.header.first_row + row);", joined(codes_)));
+    block_.line(
+        fmt::format("Output{{{}}}.store(a, chunk.header.first_row + row);", joined(codes_)));
   } else {
     block_.line(fmt::format("worker.faults |= sink.append({{{}}});", joined(codes_)));
   }
   return fmt::format(
-      "  struct Output {{\n{}    KERNEL_CODE void store(const u64* a, u64 place) const {{\n{}    }}\n"
+      "  struct Output {{\n{}    KERNEL_CODE void store(const u64* a, u64 place) const {{\n{}    "
+      "}}\n"
       "  }};\n  using Sink = RowSink<Output>;\n",
       fields, stores);
 }

@@ -36,7 +36,8 @@ Term look_up(Scope& scope, const Flag& readable, const Term& index, std::vector<
 }
 
 Flag is_marked(Scope& scope, const Value& text, std::vector<std::uint8_t> marks) {
-  const Term mark = look_up(scope, is_readable(scope.block, text), text.term, std::move(marks), {0, 1});
+  const Term mark =
+      look_up(scope, is_readable(scope.block, text), text.term, std::move(marks), {0, 1});
   return scope.block.test(mark.text + " != 0");
 }
 
@@ -125,14 +126,16 @@ Value lower_like(Scope& scope, const plan::Expression& like) {
     const auto pattern_address = reinterpret_cast<std::uint64_t>(pool.bytes.data());
     std::vector<std::uint8_t> marks(text.dictionary->size());
     for (std::uint32_t code = 0; code < marks.size(); ++code) {
-      marks[code] = kernel::like(text.dictionary->host_address(code), padded_length, pattern_address) ? 1 : 0;
+      marks[code] =
+          kernel::like(text.dictionary->host_address(code), padded_length, pattern_address) ? 1 : 0;
     }
     return boolean(is_marked(scope, text, std::move(marks)), text.null);
   }
   const Term address = text_address(block, text);
   const Term placed = text_constant(scope, text.type, *pattern).term;
-  return boolean(block.test(fmt::format("like({}, {}, {})", address.text, padded_length, placed.text)),
-                 text.null);
+  return boolean(
+      block.test(fmt::format("like({}, {}, {})", address.text, padded_length, placed.text)),
+      text.null);
 }
 
 Term order_of(Block& block, const Value& left, const Value& right, plan::Collation collation) {
@@ -159,7 +162,8 @@ Term order_against(Scope& scope, const Value& text, std::string_view constant,
   std::vector<std::uint8_t> sides(dictionary.size(), 2);
   std::for_each(codes->begin(), split, [&](std::uint32_t code) { sides[code] = 0; });
   if (const auto equal = dictionary.find(constant)) sides[*equal] = 1;
-  const Term side = look_up(scope, is_readable(scope.block, text), text.term, std::move(sides), {0, 2});
+  const Term side =
+      look_up(scope, is_readable(scope.block, text), text.term, std::move(sides), {0, 2});
   return subtract(scope.block, side, literal(1));
 }
 
@@ -181,7 +185,8 @@ std::vector<Term> text_pieces(Block& block, const Value& text) {
   const Term address = text_address(block, text);
   const Bounds bounds{0, (Int128{1} << 8 * kernel::piece_bytes) - 1};
   std::vector<Term> pieces;
-  for (std::uint32_t first = 0; first == 0 || first < text.longest_text; first += kernel::piece_bytes) {
+  for (std::uint32_t first = 0; first == 0 || first < text.longest_text;
+       first += kernel::piece_bytes) {
     pieces.push_back(
         block.define(bounds, fmt::format("text_piece(text_at({}), {})", address.text, first)));
   }

@@ -36,7 +36,8 @@ void fail_if_huge(Block& block, const Value& value, bool average) {
                                 ? column::ordered_bits(static_cast<float>(limit))
                                 : column::ordered_bits(limit);
   if (value.term.bounds.magnitude() < limit_bits) return;
-  block.fail_if(block.test(fmt::format("magnitude({0}) > {1:e} && !is_infinite({0})", value.term.text, limit)),
+  block.fail_if(block.test(fmt::format("magnitude({0}) > {1:e} && !is_infinite({0})",
+                                       value.term.text, limit)),
                 kernel::too_wide);
 }
 
@@ -106,7 +107,8 @@ GroupReader<Term> Totals::exact_sum(const Term& term, const Flag& counted) {
 
 GroupReader<Term> Totals::float_sum(const Value& value, const Flag& counted, bool average) {
   fail_if_huge(block_, value, average);
-  const std::size_t index = word(Merge::add_float, counted, "float_bits(" + value.term.as(Word::f64) + ")");
+  const std::size_t index =
+      word(Merge::add_float, counted, "float_bits(" + value.term.as(Word::f64) + ")");
   const auto total = [index](const Group& group) {
     return "float_of_bits(i64(" + group.total(index) + "))";
   };
@@ -122,11 +124,13 @@ GroupReader<Term> Totals::float_sum(const Value& value, const Flag& counted, boo
   const Term mark = other == always ? literal(1) : boolean(other).term;
   return [total, any_other = greatest(mark, counted), kind = value.type.kind](const Group& group) {
     const Term flag = any_other(group);
-    return define_float(group.scope.block, kind, fmt::format("{} ? {} : -0.0", flag.text, total(group)));
+    return define_float(group.scope.block, kind,
+                        fmt::format("{} ? {} : -0.0", flag.text, total(group)));
   };
 }
 
-GroupReader<Value> Totals::sum(const plan::AggregateCall& call, const Value& value, const Flag& counted) {
+GroupReader<Value> Totals::sum(const plan::AggregateCall& call, const Value& value,
+                               const Flag& counted) {
   const plan::Type type = call.type;
   if (plan::is_float(type.kind)) {
     return [type, total = float_sum(value, counted, call.function == AggregateFunction::average)](
@@ -134,7 +138,8 @@ GroupReader<Value> Totals::sum(const plan::AggregateCall& call, const Value& val
   }
   return [type, scale = value.scale, total = exact_sum(value.term, counted),
           display_scale = greatest(value.display_scale, counted)](const Group& group) {
-    const Term digits = require(group.scope.block, total(group), bounds_of_kind(type.kind), kernel::too_wide);
+    const Term digits =
+        require(group.scope.block, total(group), bounds_of_kind(type.kind), kernel::too_wide);
     Value result = make_value(type, digits, never);
     result.scale = scale;
     result.display_scale = display_scale(group);
@@ -143,15 +148,19 @@ GroupReader<Value> Totals::sum(const plan::AggregateCall& call, const Value& val
 }
 
 // The display scale rides along as the lowest digit, so that it is the chosen value's own.
-GroupReader<Value> Totals::extreme_number(const Value& value, const Term& term, const Flag& counted, bool least) {
+GroupReader<Value> Totals::extreme_number(const Value& value, const Term& term, const Flag& counted,
+                                          bool least) {
   const Ordinals scales{value.display_scale.bounds};
   const auto radix = static_cast<Int128>(scales.size());
-  const Bounds fits{bounds_of<std::int64_t>.min / radix, (bounds_of<std::int64_t>.max + 1) / radix - 1};
-  const Term checked = term.bounds.size() > fits.size() ? require(block_, term, fits, kernel::too_wide) : term;
+  const Bounds fits{bounds_of<std::int64_t>.min / radix,
+                    (bounds_of<std::int64_t>.max + 1) / radix - 1};
+  const Term checked =
+      term.bounds.size() > fits.size() ? require(block_, term, fits, kernel::too_wide) : term;
   const Ordinals ordinals{checked.bounds, false, least};
   Term number = ordinals.of(block_, checked, never);
   if (radix > 1) {
-    number = add(block_, multiply(block_, number, literal(radix)), scales.of(block_, value.display_scale, never));
+    number = add(block_, multiply(block_, number, literal(radix)),
+                 scales.of(block_, value.display_scale, never));
   }
   return [value, scales, radix, ordinals, best = greatest(number, counted)](const Group& group) {
     Block& block = group.scope.block;
@@ -167,7 +176,8 @@ GroupReader<Value> Totals::extreme_number(const Value& value, const Term& term, 
   };
 }
 
-GroupReader<Value> Totals::extreme(const plan::AggregateCall& call, const Value& value, const Flag& counted) {
+GroupReader<Value> Totals::extreme(const plan::AggregateCall& call, const Value& value,
+                                   const Flag& counted) {
   const bool least = call.function == AggregateFunction::min;
   if (value.type.kind != Kind::text || call.function == AggregateFunction::any_value) {
     return extreme_number(value, stored_form(block_, value), counted, least);
@@ -182,7 +192,8 @@ GroupReader<Value> Totals::extreme(const plan::AggregateCall& call, const Value&
     };
   }
   if (call.collation != plan::bytewise) throw std::logic_error("a collated text has no ranks");
-  const std::size_t index = word(least ? Merge::least_text : Merge::greatest_text, counted, value.term.text);
+  const std::size_t index =
+      word(least ? Merge::least_text : Merge::greatest_text, counted, value.term.text);
   return [value, index](const Group& group) {
     return value.with(group.scope.block.define(addresses, group.total(index)), never);
   };
@@ -199,9 +210,11 @@ GroupReader<Value> Totals::aggregate(const plan::AggregateCall& call) {
       return make_value({Kind::int64}, rows(group), never);
     };
   }
-  const bool is_sum = call.function == AggregateFunction::sum || call.function == AggregateFunction::average;
+  const bool is_sum =
+      call.function == AggregateFunction::sum || call.function == AggregateFunction::average;
   const GroupReader<Term> rows = grouped_ && counted == always ? nullptr : count(counted);
-  return [rows, read = is_sum ? sum(call, value, counted) : extreme(call, value, counted)](const Group& group) {
+  return [rows, read = is_sum ? sum(call, value, counted)
+                              : extreme(call, value, counted)](const Group& group) {
     Value result = read(group);
     result.null = rows ? compare(group.scope.block, rows(group), "==", literal(0)) : never;
     return result;

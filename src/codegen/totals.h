@@ -42,8 +42,10 @@ class Totals {
   GroupReader<Term> exact_sum(const Term& term, const Flag& counted);
   GroupReader<Term> float_sum(const Value& value, const Flag& counted, bool average);
   GroupReader<Value> sum(const plan::AggregateCall& call, const Value& value, const Flag& counted);
-  GroupReader<Value> extreme(const plan::AggregateCall& call, const Value& value, const Flag& counted);
-  GroupReader<Value> extreme_number(const Value& value, const Term& term, const Flag& counted, bool least);
+  GroupReader<Value> extreme(const plan::AggregateCall& call, const Value& value,
+                             const Flag& counted);
+  GroupReader<Value> extreme_number(const Value& value, const Term& term, const Flag& counted,
+                                    bool least);
 
   Scope& scope_;
   Block& block_;

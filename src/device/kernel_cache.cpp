@@ -45,7 +45,8 @@ std::shared_ptr<const Kernel> KernelCache::find(const std::string& source) {
   {
     const std::lock_guard lock(mutex_);
     if (const auto found = loaded_.find(source); found != loaded_.end()) {
-      const bool ready = found->second.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+      const bool ready =
+          found->second.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
       return ready ? found->second.get() : nullptr;
     }
   }

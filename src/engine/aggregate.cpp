@@ -28,7 +28,8 @@ plan::Aggregate bind_to(Context& context, Flow& input, plan::Aggregate aggregate
   std::vector<std::uint32_t> to_code;
   for (plan::AggregateCall& call : aggregate.calls) {
     if (!call.argument || !needs_ranks(call)) continue;
-    if (!codegen::describe(input.pipeline, context, input.bind(*call.argument)).is_plain_text()) continue;
+    if (!codegen::describe(input.pipeline, context, input.bind(*call.argument)).is_plain_text())
+      continue;
     call.argument = input.add_column(*call.argument);
     to_code.push_back(call.argument->index);
   }
@@ -53,11 +54,13 @@ std::optional<Flow> try_to_group(Context& context, const plan::Aggregate& aggreg
   });
 
   const u64 size = grouping.dense_size().value_or(UINT64_MAX);
-  const u64 affordable = std::min(most_chunk_rows, 4 * context.spare_bytes() / (grouping.group_words(true) * sizeof(u64)));
+  const u64 affordable = std::min(
+      most_chunk_rows, 4 * context.spare_bytes() / (grouping.group_words(true) * sizeof(u64)));
   const bool dense = size <= std::max(places, std::min(8 * expected_groups, affordable));
   if (dense) places = size;
   if (places > most_chunk_rows) throw device::out_of_memory("there are too many groups");
-  const device::Buffer table = context.allocate_cleared(whole_tiles(places) * grouping.group_words(dense) * sizeof(u64));
+  const device::Buffer table =
+      context.allocate_cleared(whole_tiles(places) * grouping.group_words(dense) * sizeof(u64));
 
   const kernel::Status status = context.launch(input, writer.finish(grouping.write_sink(dense)),
                                                {table.data<u64>(), places, 0});
@@ -75,15 +78,20 @@ std::optional<Flow> try_to_group(Context& context, const plan::Aggregate& aggreg
 
 }  // namespace
 
-Flow aggregate(Context& context, const plan::Aggregate& aggregate, Flow input, double estimated_groups) {
+Flow aggregate(Context& context, const plan::Aggregate& aggregate, Flow input,
+               double estimated_groups) {
   const plan::Aggregate bound = bind_to(context, input, aggregate);
-  const auto expected = static_cast<u64>(std::clamp(std::min(estimated_groups, input.row_bound), 1.0, 0x1p30));
+  const auto expected =
+      static_cast<u64>(std::clamp(std::min(estimated_groups, input.row_bound), 1.0, 0x1p30));
   const u64 expected_places = std::max(std::bit_ceil(2 * expected), fewest_places);
   for (u64 places = std::min(expected_places, most_places_at_first);;) {
-    if (auto groups = try_to_group(context, bound, input, places, expected)) return *std::move(groups);
+    if (auto groups = try_to_group(context, bound, input, places, expected))
+      return *std::move(groups);
     // Twice as many places as rows are always enough, and memory may not allow a leap.
     const auto enough = std::bit_ceil(static_cast<u64>(std::min(2 * input.row_bound, 0x1p40)));
-    const u64 leap = places < most_places_at_first || places < expected_places ? std::max(places * growth, expected_places) : places * 4;
+    const u64 leap = places < most_places_at_first || places < expected_places
+                         ? std::max(places * growth, expected_places)
+                         : places * 4;
     places = std::max(places * 2, std::min(leap, enough));
   }
 }

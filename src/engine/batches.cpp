@@ -14,7 +14,8 @@ void append(std::vector<std::byte>& bytes, const T& value) {
 }
 
 kernel::Codes codes_of(const StoredColumn& column, bool display_scales) {
-  const codegen::PartLayout& part = display_scales ? column.layout.display_scales : column.layout.values;
+  const codegen::PartLayout& part =
+      display_scales ? column.layout.display_scales : column.layout.values;
   const Int128 base = part.range.min - 1;
   return {(display_scales ? column.display_scales : column.values).address(),
           static_cast<kernel::u64>(base), static_cast<kernel::u64>(base >> 64)};
@@ -28,11 +29,13 @@ std::vector<Batch> cut_into_batches(const Relation& relation,
   std::vector<Batch> batches;
   std::uint64_t first_row = 0;
   for (const Chunk& chunk : relation.chunks) {
-    const auto rows = static_cast<std::uint32_t>(std::min<std::uint64_t>(chunk.rows, most_rows - first_row));
+    const auto rows =
+        static_cast<std::uint32_t>(std::min<std::uint64_t>(chunk.rows, most_rows - first_row));
     if (rows == 0) break;
     if (batches.empty() || batches.back().tiles >= batch_tiles) batches.emplace_back();
     Batch& batch = batches.back();
-    append(batch.chunks, kernel::ChunkHeader{first_row, chunk.visible.data<kernel::u8>(), rows, batch.tiles});
+    append(batch.chunks,
+           kernel::ChunkHeader{first_row, chunk.visible.data<kernel::u8>(), rows, batch.tiles});
     for (const codegen::SourcePart& part : parts) {
       append(batch.chunks, codes_of(*chunk.columns[part.column], part.display_scales));
     }

@@ -87,7 +87,8 @@ std::shared_ptr<GrowingDictionary> ColumnCache::dictionary(Table& table, const C
   const std::lock_guard lock(mutex_);
   std::weak_ptr<GrowingDictionary>& known = table.columns[column].dictionary;
   std::shared_ptr<GrowingDictionary> dictionary = known.lock();
-  if (!dictionary) known = dictionary = std::make_shared<GrowingDictionary>(device::Lifetime::cache, true);
+  if (!dictionary)
+    known = dictionary = std::make_shared<GrowingDictionary>(device::Lifetime::cache, true);
   return dictionary;
 }
 
@@ -134,7 +135,8 @@ bool ColumnCache::evict() {
   for (const auto& [table_key, table] : tables_) {
     for (auto& [key, column] : table->columns) {
       if (oldest != nullptr && oldest->last_use <= column.last_use) continue;
-      if (std::any_of(column.by_segment.begin(), column.by_segment.end(), is_evictable)) oldest = &column;
+      if (std::any_of(column.by_segment.begin(), column.by_segment.end(), is_evictable))
+        oldest = &column;
     }
   }
   if (oldest == nullptr) return false;
@@ -148,7 +150,8 @@ std::vector<protocol::CachedColumn> ColumnCache::list(const std::string& locatio
   for (const auto& [table_key, table] : tables_) {
     for (const auto& [key, column] : table->columns) {
       protocol::CachedColumn entry{table_key, key, 0, "", location, column.uses, {}};
-      if (const auto dictionary = column.dictionary.lock()) entry.bytes = dictionary->device_bytes();
+      if (const auto dictionary = column.dictionary.lock())
+        entry.bytes = dictionary->device_bytes();
       int widest = -1;
       for (std::uint32_t number = 0; number < column.by_segment.size(); ++number) {
         const ColumnPointer& stored = column.by_segment[number];

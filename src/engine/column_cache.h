@@ -32,7 +32,8 @@ class ColumnCache {
   // One for each use; of version 0 where that version is not held.
   std::vector<Segment> pin(const Table& table, const std::vector<protocol::SegmentUse>& uses,
                            const std::vector<protocol::ColumnKey>& columns);
-  std::vector<protocol::ColumnKey> held_columns(const Table& table, const protocol::SegmentUse& use);
+  std::vector<protocol::ColumnKey> held_columns(const Table& table,
+                                                const protocol::SegmentUse& use);
 
   std::shared_ptr<GrowingDictionary> dictionary(Table& table, const protocol::ColumnKey& column);
   // Does nothing if a newer version is held.

@@ -84,13 +84,15 @@ kernel::Status Context::launch(const Flow& flow, const codegen::Program& program
   const auto kernel = kernel_for(program.source);
 
   std::vector<u64> counts(program.counters);
-  const device::Buffer device_counts = counts.empty() ? device::Buffer() : allocate_cleared(counts.size() * sizeof(u64));
+  const device::Buffer device_counts =
+      counts.empty() ? device::Buffer() : allocate_cleared(counts.size() * sizeof(u64));
   reset_status();
   for (const Batch& batch : batches) {
     const device::Buffer chunks = allocate(batch.chunks.size());
     queue_.upload(chunks.data(), batch.chunks.data(), batch.chunks.size());
-    const kernel::Launch launch{chunks.data(), batch.chunk_count, batch.tiles, queue_.status(),
-                                device_counts.data<u64>(), sink.groups, sink.capacity, sink.row_limit};
+    const kernel::Launch launch{
+        chunks.data(), batch.chunk_count, batch.tiles,   queue_.status(), device_counts.data<u64>(),
+        sink.groups,   sink.capacity,     sink.row_limit};
     queue_.launch(*kernel, parameters_of(launch, program), batch.tiles);
   }
   queue_.download(counts.data(), device_counts.data(), device_counts.size());
@@ -110,7 +112,8 @@ DictionaryVersion::Codes Context::sorted_codes(const codegen::Dictionary& dictio
                                                plan::Collation collation) {
   if (!ranker_) collation = plan::bytewise;
   return static_cast<const DictionaryVersion&>(dictionary).sorted_codes(collation, [&] {
-    return collation == plan::bytewise ? sort_by_bytes(dictionary) : sort_in_backend(dictionary, collation);
+    return collation == plan::bytewise ? sort_by_bytes(dictionary)
+                                       : sort_in_backend(dictionary, collation);
   });
 }
 
@@ -138,7 +141,8 @@ std::vector<std::uint32_t> Context::sort_in_backend(const codegen::Dictionary& d
   return codes;
 }
 
-bool Context::sorts_before(std::string_view left, std::string_view right, plan::Collation collation) {
+bool Context::sorts_before(std::string_view left, std::string_view right,
+                           plan::Collation collation) {
   if (!ranker_ || collation == plan::bytewise) return left < right;
   return ranker_({collation, {std::string(left), std::string(right)}}).at(0) == 0;
 }

@@ -26,8 +26,14 @@ class Context final : public codegen::Environment {
   Context(Engine& engine, device::Queue& queue, const protocol::Run& request, Ranker ranker);
 
   device::Queue& queue() { return queue_; }
-  device::Buffer allocate(std::size_t bytes) { return queue_.allocate(bytes, device::Lifetime::work); }
+  device::Buffer allocate(std::size_t bytes) {
+    return queue_.allocate(bytes, device::Lifetime::work);
+  }
   device::Buffer allocate_cleared(std::size_t bytes);
+  // Until the run ends, since the addresses of its texts may outlive its codes.
+  void keep(std::shared_ptr<const codegen::Dictionary> dictionary) {
+    kept_.push_back(std::move(dictionary));
+  }
   // As much memory as an operator may take merely to save time.
   std::uint64_t spare_bytes();
   // Throws unless the run may keep that much in host memory.
@@ -64,6 +70,7 @@ class Context final : public codegen::Environment {
   const protocol::Run& request_;
   Ranker ranker_;
   std::vector<device::Buffer> placed_;
+  std::vector<std::shared_ptr<const codegen::Dictionary>> kept_;
 };
 
 }  // namespace pg_gpu::engine

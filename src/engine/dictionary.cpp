@@ -36,7 +36,8 @@ DictionaryVersion::DictionaryVersion(std::shared_ptr<const TextIndex> index, dev
   std::vector<std::uint64_t> addresses(offsets_.size() + 1);
   device_texts_ = queue.allocate(texts_.bytes.size(), lifetime);
   device_addresses_ = queue.allocate(addresses.size() * sizeof(addresses[0]), lifetime);
-  for (std::size_t i = 0; i < offsets_.size(); ++i) addresses[i] = device_texts_.address() + offsets_[i];
+  for (std::size_t i = 0; i < offsets_.size(); ++i)
+    addresses[i] = device_texts_.address() + offsets_[i];
   queue.upload(device_texts_.data(), texts_.bytes.data(), texts_.bytes.size());
   queue.upload(device_addresses_.data(), addresses.data(), device_addresses_.size());
   queue.wait();
@@ -75,7 +76,8 @@ std::optional<std::vector<std::uint32_t>> GrowingDictionary::add(
   for (const std::string_view text : texts) {
     auto found = index.codes.find(text);
     if (found == index.codes.end()) {
-      if (bounded_ && (index.texts.size() == most_texts || index.bytes + text.size() > most_bytes)) {
+      if (bounded_ &&
+          (index.texts.size() == most_texts || index.bytes + text.size() > most_bytes)) {
         return std::nullopt;
       }
       index.bytes += text.size();

@@ -41,7 +41,8 @@ std::uint64_t attach_texts(Context& context, column::Column& column, const Store
   const device::Buffer pool = context.allocate(total);
   column.texts.bytes.resize(total);
   queue.upload(device_offsets.data(), offsets.data(), device_offsets.size());
-  queue.for_each_row(kernel::CopyTexts{codes, device_offsets.data<kernel::i64>(), pool.data<kernel::u8>()}, rows);
+  queue.for_each_row(
+      kernel::CopyTexts{codes, device_offsets.data<kernel::i64>(), pool.data<kernel::u8>()}, rows);
   queue.download(column.texts.bytes.data(), pool.data(), total);
   queue.wait();
   column.values = column::pack(std::span<const std::int64_t>(offsets), nulls);
@@ -54,7 +55,8 @@ column::Batch download(Context& context, const Table& table) {
   column::Batch batch{table.rows, std::vector<column::Column>(table.columns.size())};
   std::uint64_t bytes = 0;
   for (const ColumnPointer& stored : table.columns) {
-    bytes += std::uint64_t{table.rows} * (stored->layout.values.width + stored->layout.display_scales.width);
+    bytes += std::uint64_t{table.rows} *
+             (stored->layout.values.width + stored->layout.display_scales.width);
   }
   context.check_host_bytes(bytes);
 

@@ -37,9 +37,13 @@ class Executor {
 
  private:
   std::size_t width(const plan::Scan& scan) const { return inputs_.at(scan.input)->layouts.size(); }
-  std::size_t width(const plan::Join& join) const { return widths_.at(join.left) + widths_.at(join.right); }
+  std::size_t width(const plan::Join& join) const {
+    return widths_.at(join.left) + widths_.at(join.right);
+  }
   static std::size_t width(const plan::Project& project) { return project.columns.size(); }
-  static std::size_t width(const plan::Aggregate& group) { return group.keys.size() + group.calls.size(); }
+  static std::size_t width(const plan::Aggregate& group) {
+    return group.keys.size() + group.calls.size();
+  }
   std::size_t width(const auto& same_as_child) const { return widths_.at(same_as_child.child); }
 
   Flow open(OperatorId id, const Needed& needed, std::uint64_t rows = UINT64_MAX) {
@@ -48,7 +52,8 @@ class Executor {
     Flow flow = std::visit([&](const auto& step) { return flow_of(step, demand); }, node.step);
     flow.keep_only(needed);
     const bool rows_are_known = flow.pipeline.steps().empty();
-    flow.estimated_rows = rows_are_known ? flow.row_bound : std::min(node.estimated_rows, flow.row_bound);
+    flow.estimated_rows =
+        rows_are_known ? flow.row_bound : std::min(node.estimated_rows, flow.row_bound);
     if (!context_.counts_rows()) return flow;
     if (rows_are_known) {
       context_.operator_rows[id] = flow.source->visible_rows();
@@ -59,7 +64,9 @@ class Executor {
     return flow;
   }
 
-  Flow flow_of(const plan::Scan& scan, const Demand& /*demand*/) { return Flow::over(inputs_[scan.input]); }
+  Flow flow_of(const plan::Scan& scan, const Demand& /*demand*/) {
+    return Flow::over(inputs_[scan.input]);
+  }
 
   Flow flow_of(const plan::Filter& filter, const Demand& demand) {
     Needed needed = demand.columns;
@@ -124,9 +131,11 @@ class Executor {
   }
 
   std::optional<std::uint64_t> row_count(std::optional<std::uint32_t> parameter) const {
-    const auto* count = parameter ? std::get_if<std::int64_t>(&context_.parameter(*parameter)) : nullptr;
+    const auto* count =
+        parameter ? std::get_if<std::int64_t>(&context_.parameter(*parameter)) : nullptr;
     if (count == nullptr) return std::nullopt;
-    if (*count < 0) throw device::RunFailure(protocol::FailureKind::data_error, "a negative LIMIT or OFFSET");
+    if (*count < 0)
+      throw device::RunFailure(protocol::FailureKind::data_error, "a negative LIMIT or OFFSET");
     return *count;
   }
 

@@ -35,7 +35,8 @@ Flow Flow::over(Table table) {
 
 Expression Flow::bind(const Expression& expression) const {
   if (expression.function == plan::Function::column) return columns.at(expression.index).value();
-  Expression bound{expression.function, expression.type, expression.index, expression.collation, {}};
+  Expression bound{
+      expression.function, expression.type, expression.index, expression.collation, {}};
   bound.arguments.reserve(expression.arguments.size());
   for (const Expression& argument : expression.arguments) bound.arguments.push_back(bind(argument));
   return bound;

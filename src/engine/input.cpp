@@ -12,8 +12,8 @@ namespace {
 using device::Lifetime;
 
 bool is_complete(const Segment& segment) {
-  return segment.version != 0 &&
-         std::find(segment.columns.begin(), segment.columns.end(), nullptr) == segment.columns.end();
+  return segment.version != 0 && std::find(segment.columns.begin(), segment.columns.end(),
+                                           nullptr) == segment.columns.end();
 }
 
 void include(codegen::PartLayout& all, const codegen::PartLayout& part) {
@@ -24,7 +24,8 @@ void include(codegen::PartLayout& all, const codegen::PartLayout& part) {
 
 void mask_pages(device::Queue& queue, Chunk& chunk, const std::vector<std::uint16_t>& page_rows,
                 const std::vector<std::uint64_t>& masked) {
-  if (std::all_of(masked.begin(), masked.end(), [](std::uint64_t word) { return word == 0; })) return;
+  if (std::all_of(masked.begin(), masked.end(), [](std::uint64_t word) { return word == 0; }))
+    return;
   std::vector<std::uint8_t> visible(whole_tiles(chunk.rows) / 8, 0xff);
   const std::size_t pages = std::min(page_rows.size(), masked.size() * 64);
   for (std::size_t page = 0, first = 0; page < pages; first += page_rows[page++]) {
@@ -77,8 +78,10 @@ void Input::store_segment(const protocol::StoreSegment& message) {
   if (!table_ || std::accumulate(page_rows.begin(), page_rows.end(), 0UL) != message.batch.rows) {
     throw std::invalid_argument("a segment does not match its input or its pages");
   }
-  Segment sent{message.use.version, static_cast<std::uint32_t>(message.batch.rows),
-               std::make_shared<const std::vector<std::uint16_t>>(page_rows), {}};
+  Segment sent{message.use.version,
+               static_cast<std::uint32_t>(message.batch.rows),
+               std::make_shared<const std::vector<std::uint16_t>>(page_rows),
+               {}};
   Storage storage(queue_, Lifetime::cache, sent.rows);
   for (std::size_t i = 0; i < message.columns.size(); ++i) {
     sent.columns.push_back(
@@ -93,7 +96,8 @@ void Input::store_segment(const protocol::StoreSegment& message) {
   }
   for (std::size_t i = 0; i < keys_.size(); ++i) {
     const auto found = std::find(message.columns.begin(), message.columns.end(), keys_[i]);
-    if (found != message.columns.end()) whole.columns[i] = sent.columns[found - message.columns.begin()];
+    if (found != message.columns.end())
+      whole.columns[i] = sent.columns[found - message.columns.begin()];
   }
   if (!is_complete(whole) || *whole.page_rows != page_rows) {
     throw std::invalid_argument("a segment's columns do not complete it");
@@ -121,7 +125,8 @@ void Input::add_rows(const column::Batch& batch) {
 template <typename Change>
 void Input::change(std::size_t chunk, std::size_t column, const Change& changed) {
   const std::optional<std::uint32_t> segment = chunk_segments_[chunk];
-  Storage storage(queue_, segment ? Lifetime::cache : Lifetime::work, relation_->chunks[chunk].rows);
+  Storage storage(queue_, segment ? Lifetime::cache : Lifetime::work,
+                  relation_->chunks[chunk].rows);
   ColumnPointer& held = relation_->chunks[chunk].columns[column];
   ColumnPointer fresh = changed(storage, *held);
   if (segment) cache_.replace(*table_, *segment, held, fresh);
@@ -134,7 +139,9 @@ codegen::ColumnLayout Input::conform(std::size_t column) {
   codegen::ColumnLayout all;
   all.type = types_[column];
   if (chunks.empty()) return all;
-  const auto stored = [&](std::size_t chunk) -> const StoredColumn& { return *chunks[chunk].columns[column]; };
+  const auto stored = [&](std::size_t chunk) -> const StoredColumn& {
+    return *chunks[chunk].columns[column];
+  };
 
   bool coded = true;
   for (std::size_t i = 0; i < chunks.size(); ++i) {
@@ -146,9 +153,12 @@ codegen::ColumnLayout Input::conform(std::size_t column) {
   }
   for (std::size_t i = 0; i < chunks.size(); ++i) {
     if (stored(i).coded_by && !coded) {
-      change(i, column, [](Storage& storage, const StoredColumn& old) { return storage.uncoded(old); });
+      change(i, column,
+             [](Storage& storage, const StoredColumn& old) { return storage.uncoded(old); });
     } else if (stored(i).layout.scale != all.scale) {
-      change(i, column, [&](Storage& storage, const StoredColumn& old) { return storage.rescaled(old, all.scale); });
+      change(i, column, [&](Storage& storage, const StoredColumn& old) {
+        return storage.rescaled(old, all.scale);
+      });
     }
     const codegen::ColumnLayout& own = stored(i).layout;
     if (i == 0) all = own;
@@ -158,8 +168,10 @@ codegen::ColumnLayout Input::conform(std::size_t column) {
   }
   for (std::size_t i = 0; i < chunks.size(); ++i) {
     const codegen::ColumnLayout& own = stored(i).layout;
-    if (own.values.width != all.values.width || own.display_scales.width != all.display_scales.width) {
-      change(i, column, [&](Storage& storage, const StoredColumn& old) { return storage.widened(old, all); });
+    if (own.values.width != all.values.width ||
+        own.display_scales.width != all.display_scales.width) {
+      change(i, column,
+             [&](Storage& storage, const StoredColumn& old) { return storage.widened(old, all); });
     }
   }
   all.type = types_[column];
@@ -175,7 +187,8 @@ std::shared_ptr<const Relation> Input::relation() {
   for (std::size_t column = relation_->layouts.size(); column < types_.size(); ++column) {
     codegen::ColumnLayout layout = conform(column);
     if (layout.is_plain_text()) {
-      layout.values.range = {codegen::addresses.min, codegen::addresses.max, layout.values.range.has_nulls};
+      layout.values.range = {codegen::addresses.min, codegen::addresses.max,
+                             layout.values.range.has_nulls};
     }
     relation_->layouts.push_back(std::move(layout));
   }

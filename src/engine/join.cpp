@@ -18,7 +18,10 @@ constexpr plan::Type boolean{plan::Kind::boolean};
 class TableBuilder {
  public:
   TableBuilder(Context& context, const KeyedTable& rows, Flow& holder)
-      : context_(context), keys_(rows.words.at(0).data<u64>()), rows_(rows.table.rows), holder_(holder) {}
+      : context_(context),
+        keys_(rows.words.at(0).data<u64>()),
+        rows_(rows.table.rows),
+        holder_(holder) {}
 
   codegen::JoinTable build(std::shared_ptr<const codegen::JoinKey> key) {
     const u64 size = key->size();
@@ -42,8 +45,12 @@ class TableBuilder {
     return holder_.held.emplace_back(std::move(buffer)).data<T>();
   }
 
-  u32* make_bitmap(u64 bits) { return hold<u32>(context_.allocate_cleared((bits / 32 + 1) * sizeof(u32)), table_.bitmap); }
-  u32* make_links() { return hold<u32>(context_.allocate(u64{rows_} * sizeof(u32)), table_.next_rows); }
+  u32* make_bitmap(u64 bits) {
+    return hold<u32>(context_.allocate_cleared((bits / 32 + 1) * sizeof(u32)), table_.bitmap);
+  }
+  u32* make_links() {
+    return hold<u32>(context_.allocate(u64{rows_} * sizeof(u32)), table_.next_rows);
+  }
 
   void insert_all(const device::RowStep& step) {
     context_.reset_status();
@@ -70,7 +77,8 @@ class TableBuilder {
     table_.bitmap_shift = std::countl_zero(bits - 1);
     insert_all(kernel::InsertHashed{
         keys_, make_bitmap(bits), table_.bitmap_shift,
-        hold<kernel::JoinSlot>(context_.allocate_cleared(slots * sizeof(kernel::JoinSlot)), table_.slots),
+        hold<kernel::JoinSlot>(context_.allocate_cleared(slots * sizeof(kernel::JoinSlot)),
+                               table_.slots),
         table_.slot_shift, make_links(), context_.queue().status()});
   }
 
@@ -97,7 +105,8 @@ struct Side {
 
 Expression shifted(Expression expression, std::size_t columns) {
   if (expression.function == plan::Function::column) expression.index += columns;
-  for (Expression& argument : expression.arguments) argument = shifted(std::move(argument), columns);
+  for (Expression& argument : expression.arguments)
+    argument = shifted(std::move(argument), columns);
   return expression;
 }
 
@@ -130,7 +139,8 @@ void add_probe(Context& context, Side& probe, const Side& build, const KeyedTabl
         column->layout, {column->values.address(), column->display_scales.address()});
     flow.held.push_back(column->values);
   }
-  const auto place = build.first_column < probe.first_column || flow.columns.empty() ? flow.columns.begin() : flow.columns.end();
+  const auto place =
+      build.first_column < probe.first_column ? flow.columns.begin() : flow.columns.end();
   flow.columns.insert(place, joined.begin(), joined.end());
 }
 
@@ -149,7 +159,8 @@ Flow join(Context& context, const plan::Join& join, Flow left, Flow right, const
   const auto key = choose_key(context, build);
   std::vector<Expression> conditions;
   for (const plan::JoinKey& pair : key->is_exact() ? std::vector<plan::JoinKey>() : join.keys) {
-    conditions.push_back(plan::call(plan::Function::equal, boolean, {pair.left, shifted(pair.right, left_columns)}));
+    conditions.push_back(
+        plan::call(plan::Function::equal, boolean, {pair.left, shifted(pair.right, left_columns)}));
   }
   conditions.insert(conditions.end(), join.conditions.begin(), join.conditions.end());
 

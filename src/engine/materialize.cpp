@@ -34,7 +34,8 @@ std::vector<Buffer> gather_arrays(Context& context, const std::vector<Buffer>& s
   std::vector<Buffer> targets = allocate_arrays(context, widths, rows);
   kernel::GatherRows step{{}, 0, order, first};
   for (std::size_t i = 0; i < sources.size(); ++i) {
-    if (widths[i] != 0) step.arrays[step.array_count++] = {sources[i].data(), targets[i].data(), widths[i]};
+    if (widths[i] != 0)
+      step.arrays[step.array_count++] = {sources[i].data(), targets[i].data(), widths[i]};
     const bool is_last = i + 1 == sources.size();
     if (step.array_count == kernel::GatherRows::most_arrays || (is_last && step.array_count != 0)) {
       context.queue().for_each_row(step, rows);
@@ -52,7 +53,8 @@ Table table_of(const std::vector<std::optional<codegen::ColumnLayout>>& layouts,
   for (const auto& layout : layouts) {
     ColumnPointer& column = table.columns.emplace_back();
     if (!layout) continue;
-    column = std::make_shared<const StoredColumn>(StoredColumn{*layout, arrays[next], arrays[next + 1], {}, {}, true});
+    column = std::make_shared<const StoredColumn>(
+        StoredColumn{*layout, arrays[next], arrays[next + 1], {}, {}, true});
     next += 2;
   }
   return table;
@@ -61,7 +63,8 @@ Table table_of(const std::vector<std::optional<codegen::ColumnLayout>>& layouts,
 bool drops_no_rows(const Flow& flow) {
   const std::vector<Chunk>& chunks = flow.source->chunks;
   return flow.pipeline.steps().empty() &&
-         std::all_of(chunks.begin(), chunks.end(), [](const Chunk& each) { return each.masked_rows == 0; });
+         std::all_of(chunks.begin(), chunks.end(),
+                     [](const Chunk& each) { return each.masked_rows == 0; });
 }
 
 // If the flow only picks columns of a table, there is nothing to run.
@@ -77,8 +80,9 @@ std::optional<Table> as_it_lies(const Flow& flow, std::uint64_t limit) {
 
 // With no `known_rows`, it has room for all rows that there can be, or for as many as are cheap to
 // provide for. Nothing if there were more; `known_rows` is then their number.
-std::optional<KeyedTable> try_to_write(Context& context, const Flow& flow, const KeyWriter& write_key,
-                                       std::uint64_t limit, std::optional<std::uint64_t>& known_rows) {
+std::optional<KeyedTable> try_to_write(Context& context, const Flow& flow,
+                                       const KeyWriter& write_key, std::uint64_t limit,
+                                       std::optional<std::uint64_t>& known_rows) {
   codegen::KernelWriter writer(flow.pipeline, context);
   codegen::Scope& scope = writer.scope();
   codegen::RowOutput output(scope.block);
@@ -96,15 +100,16 @@ std::optional<KeyedTable> try_to_write(Context& context, const Flow& flow, const
   const auto bound = static_cast<std::uint64_t>(std::min(flow.row_bound, 0x1p62));
   if (in_place) known_rows = std::min(bound, limit);
   const std::uint64_t bytes = std::max<std::uint64_t>(row_bytes(output.widths()), 1);
-  const std::uint64_t capacity = known_rows.value_or(std::min({bound, limit, most_chunk_rows, context.spare_bytes() / bytes}));
+  const std::uint64_t capacity =
+      known_rows.value_or(std::min({bound, limit, most_chunk_rows, context.spare_bytes() / bytes}));
   if (capacity > most_chunk_rows) throw device::out_of_memory("a result has too many rows");
   std::vector<Buffer> arrays = allocate_arrays(context, output.widths(), capacity);
   std::vector<std::uint64_t> addresses(arrays.size());
   std::transform(arrays.begin(), arrays.end(), addresses.begin(), std::mem_fn(&Buffer::address));
 
-  const kernel::Status status =
-      context.launch(flow, writer.finish(output.write(addresses, in_place)),
-                     {nullptr, capacity, std::min(limit, most_chunk_rows)}, in_place ? capacity : UINT64_MAX);
+  const kernel::Status status = context.launch(
+      flow, writer.finish(output.write(addresses, in_place)),
+      {nullptr, capacity, std::min(limit, most_chunk_rows)}, in_place ? capacity : UINT64_MAX);
   const std::uint64_t rows = in_place ? capacity : std::min<std::uint64_t>(status.produced, limit);
   if (rows > capacity) {
     known_rows = rows;
@@ -119,9 +124,11 @@ std::optional<KeyedTable> try_to_write(Context& context, const Flow& flow, const
   return keyed;
 }
 
-KeyedTable write_rows(Context& context, const Flow& flow, const KeyWriter& write_key, std::uint64_t limit) {
+KeyedTable write_rows(Context& context, const Flow& flow, const KeyWriter& write_key,
+                      std::uint64_t limit) {
   for (std::optional<std::uint64_t> known_rows;;) {
-    if (auto keyed = try_to_write(context, flow, write_key, limit, known_rows)) return *std::move(keyed);
+    if (auto keyed = try_to_write(context, flow, write_key, limit, known_rows))
+      return *std::move(keyed);
   }
 }
 

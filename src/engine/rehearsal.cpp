@@ -16,7 +16,8 @@ constexpr std::chrono::seconds deadline(15);
 std::binary_semaphore stage(1);
 
 void perform(Run& run, const protocol::Run& request) {
-  const auto finished = std::async(std::launch::async, [&] { return failure_of([&] { run.execute(request, nullptr); }); });
+  const auto finished = std::async(
+      std::launch::async, [&] { return failure_of([&] { run.execute(request, nullptr); }); });
   if (finished.wait_for(deadline) == std::future_status::timeout) failure_of([&] { run.cancel(); });
 }
 

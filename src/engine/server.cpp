@@ -23,7 +23,9 @@ int checked(int result, const char* call) {
 class Server {
  public:
   Server(Engine& engine, int listener)
-      : engine_(engine), listener_(listener), events_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {
+      : engine_(engine),
+        listener_(listener),
+        events_(checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {
     watch(listener, EPOLLIN, listener_id);
   }
 
@@ -46,7 +48,8 @@ class Server {
   }
 
   void accept_session() {
-    const int socket = checked(accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK), "accept");
+    const int socket =
+        checked(accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK), "accept");
     auto session = std::make_shared<Session>(engine_, protocol::Descriptor(socket));
     std::erase_if(sessions_, [](const auto& entry) { return entry.second.expired(); });
     sessions_[++last_id_] = session;
@@ -67,7 +70,8 @@ void serve_connections(Engine& engine, const protocol::Descriptor& listener) {
   Server server(engine, listener.get());
   for (;;) {
     // With no descriptors or threads left, the same event would come again at once.
-    if (failure_of([&] { server.handle_next_event(); })) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    if (failure_of([&] { server.handle_next_event(); }))
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }
 }
 

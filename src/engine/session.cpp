@@ -54,16 +54,20 @@ std::optional<Message> Session::handle(Message& message) {
   if (is_one_of<protocol::CloseInputs>(message)) return protocol::Done{};
   if (is_one_of<protocol::DescribeDevice>(message)) return engine_.status();
   if (is_one_of<protocol::ListCache>(message)) {
-    return protocol::CacheListing{engine_.cache().list(engine_.device().kind() == "host" ? "host" : "device")};
+    return protocol::CacheListing{
+        engine_.cache().list(engine_.device().kind() == "host" ? "host" : "device")};
   }
   throw std::invalid_argument("a message that is not a request");
 }
 
 protocol::Result Session::execute(protocol::Run& request) {
   try {
-    return run().execute(request, [this](protocol::RankTexts question) { return ask_for_ranks(std::move(question)); });
+    return run().execute(request, [this](protocol::RankTexts question) {
+      return ask_for_ranks(std::move(question));
+    });
   } catch (const device::RunFailure& failure) {
-    if (failure.kind() == protocol::FailureKind::compiling) rehearse(set_run(nullptr), std::move(request));
+    if (failure.kind() == protocol::FailureKind::compiling)
+      rehearse(set_run(nullptr), std::move(request));
     throw;
   }
 }

@@ -12,7 +12,8 @@ namespace pg_gpu::engine {
 // One backend's connection.
 class Session {
  public:
-  Session(Engine& engine, protocol::Descriptor socket) : engine_(engine), channel_(std::move(socket)) {}
+  Session(Engine& engine, protocol::Descriptor socket)
+      : engine_(engine), channel_(std::move(socket)) {}
 
   // Answers messages until the backend is gone.
   void serve();

@@ -21,16 +21,19 @@ ColumnPointer coded(Context& context, const ColumnPointer& plain, std::uint32_t 
     return dictionary.add({&text, 1}).value()[0];
   });
   column.type = {plan::Kind::int32};
-  StoredColumn stored = *Storage(context.queue(), device::Lifetime::work, rows).store(column, nullptr);
+  StoredColumn stored =
+      *Storage(context.queue(), device::Lifetime::work, rows).store(column, nullptr);
   stored.layout.type = plain->layout.type;
   stored.layout.longest_text = plain->layout.longest_text;
   stored.layout.dictionary = dictionary.current(context.queue());
+  context.keep(stored.layout.dictionary);
   return std::make_shared<const StoredColumn>(std::move(stored));
 }
 
 }  // namespace
 
-Flow with_coded_texts(Context& context, const Flow& flow, const std::vector<std::uint32_t>& columns) {
+Flow with_coded_texts(Context& context, const Flow& flow,
+                      const std::vector<std::uint32_t>& columns) {
   Table table = materialize(context, flow);
   for (const std::uint32_t index : columns) {
     table.columns.at(index) = coded(context, table.columns[index], table.rows);

@@ -1,8 +1,9 @@
 #pragma once
 
-// Runs a generated pipeline on a GPU. Each warp takes a stretch of tiles. It sieves a tile with wide
-// loads and no branches, and queues the rows that remain; so that whatever the sieve lets through,
-// the costly rest of the pipeline runs on full warps, and fetches its columns for those rows alone.
+// Runs a generated pipeline on a GPU. Each warp takes a stretch of tiles. It sieves a tile with
+// wide loads and no branches, and queues the rows that remain; so that whatever the sieve lets
+// through, the costly rest of the pipeline runs on full warps, and fetches its columns for those
+// rows alone.
 
 #include "kernels/cuda/sinks.h"
 #include "kernels/worker.h"
@@ -157,8 +158,8 @@ KERNEL_CODE void run(const Parameters<Pipeline::arguments>& parameters) {
 
 }  // namespace pg_gpu::kernel
 
-#define KERNEL_ENTRY(Pipeline)                                                   \
-  extern "C" __global__ void __launch_bounds__(block_threads) pg_gpu_pipeline(   \
-      const __grid_constant__ Parameters<Pipeline::arguments> parameters) {      \
-    run<Pipeline>(parameters);                                                   \
+#define KERNEL_ENTRY(Pipeline)                                                              \
+  extern "C" __global__ void __launch_bounds__(block_threads)                               \
+      pg_gpu_pipeline(const __grid_constant__ Parameters<Pipeline::arguments> parameters) { \
+    run<Pipeline>(parameters);                                                              \
   }

@@ -69,7 +69,8 @@ class TotalSink {
 template <typename Totals, u32 key_words>
 class GroupSink : public GroupTable<Totals, key_words> {
  public:
-  KERNEL_CODE GroupSink(const Launch& launch, const u64* /*arguments*/) : GroupTable<Totals, key_words>(launch) {
+  KERNEL_CODE GroupSink(const Launch& launch, const u64* /*arguments*/)
+      : GroupTable<Totals, key_words>(launch) {
     for (u32 copies = 1; copies <= warp_lanes && copies * launch.capacity <= room; copies *= 2) {
       copies_ = copies;
     }
@@ -91,7 +92,8 @@ class GroupSink : public GroupTable<Totals, key_words> {
         return;
       }
     }
-    Totals::for_each([&](u32 word, Merge merge) { merge_locally(word, merge, entry, row.word[word]); });
+    Totals::for_each(
+        [&](u32 word, Merge merge) { merge_locally(word, merge, entry, row.word[word]); });
   }
 
   KERNEL_CODE void finish() {

@@ -1,7 +1,7 @@
 #pragma once
 
-// Runs a generated pipeline on one thread of the host device. A tile is first sieved, in a loop with
-// no branch that the compiler can vectorise; only the rows that remain are consumed.
+// Runs a generated pipeline on one thread of the host device. A tile is first sieved, in a loop
+// with no branch that the compiler can vectorise; only the rows that remain are consumed.
 
 #include "kernels/host/sinks.h"
 #include "kernels/worker.h"
@@ -86,8 +86,8 @@ void run(const Parameters<Pipeline::arguments>& shared, u64* next_tile, u32 shar
 
 }  // namespace pg_gpu::kernel
 
-#define KERNEL_ENTRY(Pipeline)                                                                  \
-  extern "C" __attribute__((flatten)) void pg_gpu_pipeline(                                     \
-      const Parameters<Pipeline::arguments>* parameters, u64* next_tile, u32 share) {           \
-    run<Pipeline>(*parameters, next_tile, share);                                               \
+#define KERNEL_ENTRY(Pipeline)                                                        \
+  extern "C" __attribute__((flatten)) void pg_gpu_pipeline(                           \
+      const Parameters<Pipeline::arguments>* parameters, u64* next_tile, u32 share) { \
+    run<Pipeline>(*parameters, next_tile, share);                                     \
   }
