@@ -127,11 +127,19 @@ Bitmapset* scanned_relations(Plan* node) {
   return found;
 }
 
+int relation_count(const ExplainState& output) {
+#if PG_VERSION_NUM >= 180000
+  return output.rtable_size;
+#else
+  return list_length(output.rtable);
+#endif
+}
+
 Naming naming_of(const ExitState& exit, List* ancestors, const ExplainState& output) {
   PlannedStmt* shape = exit.fragment.shape;
   if (shape == nullptr) {
     return {output.deparse_cxt, lcons(exit.node.ss.ps.plan, list_copy(ancestors)),
-            list_length(output.rtable) > 1};
+            relation_count(output) > 1};
   }
   Bitmapset* relations = scanned_relations(shape->planTree);
   List* names = select_rtable_names_for_explain(shape->rtable, relations);

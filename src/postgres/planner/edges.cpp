@@ -1,5 +1,7 @@
 // The Exits and Feeds among the paths, and the relation's record of its device path.
 
+#include <limits>
+
 #include "cost/work.h"
 #include "postgres/common/nodes.h"
 #include "postgres/executor/plan_nodes.h"
@@ -15,6 +17,10 @@ namespace {
 
 // Of handing rows back, the part that comes before the first: the whole result reaches the backend.
 constexpr double transfer_share = 0.3;
+
+// A native sort of a few groups saves a launch, but costs the statement its native plan as
+// fallback.
+constexpr Cost whole_statement_bonus = 100;
 
 // With a copy of its child's target list, setrefs can resolve the node's own against it.
 CustomScan* edge_plan(List* targets, List* children, const CustomScanMethods* methods) {
@@ -53,11 +59,12 @@ CustomPath* edge_path(RelOptInfo* rel, Path* child, const CustomPathMethods& met
   return edge;
 }
 
-// They are not freed, since upper relations share paths with their inputs.
-void evict_unparameterized_paths(RelOptInfo* rel) {
+// Drops the unparameterized paths that cannot yield a row for less than `cost`. They are not freed,
+// since upper relations share paths with their inputs.
+void evict_paths(RelOptInfo* rel, Cost cost) {
   List* kept = NIL;
   for (Path* path : ListOf<Path>(rel->pathlist)) {
-    if (path->param_info != nullptr) kept = lappend(kept, path);
+    if (path->param_info != nullptr || path->startup_cost < cost) kept = lappend(kept, path);
   }
   rel->pathlist = kept;
 }
@@ -93,7 +100,11 @@ void offer_exit(const Shaping& shaping, RelOptInfo* rel, const DevicePath& devic
   exit->path.startup_cost = before + request + rows * transfer_share;
   exit->path.total_cost = before + request + rows + target->cost.per_tuple * child.rows;
 
-  if (shaping.forced && !device.fed) evict_unparameterized_paths(rel);
+  if (!device.fed && shaping.forced) {
+    evict_paths(rel, -std::numeric_limits<Cost>::infinity());
+  } else if (!device.fed && IS_UPPER_REL(rel)) {
+    evict_paths(rel, exit->path.total_cost - whole_statement_bonus);
+  }
   add_path(rel, &exit->path);
 }
 

@@ -7,7 +7,7 @@
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/planner/aggregates.h"
-#include "postgres/planner/translate.h"
+#include "postgres/planner/keys.h"
 
 extern "C" {
 #include "access/table.h"

@@ -1,12 +1,12 @@
 #include "postgres/planner/translate.h"
 
-#include <algorithm>
-
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/executor/plan_nodes.h"
 #include "postgres/planner/aggregates.h"
+#include "postgres/planner/keys.h"
 #include "postgres/planner/numbering.h"
+#include "postgres/planner/result.h"
 
 extern "C" {
 #include "access/table.h"
@@ -14,7 +14,6 @@ extern "C" {
 #include "optimizer/plancat.h"
 #include "optimizer/tlist.h"
 #include "parser/parsetree.h"
-#include "utils/lsyscache.h"
 }
 
 namespace pg_gpu::postgres {
@@ -74,31 +73,6 @@ PlannedInput table_input(Oid table) {
     table_close(relation, NoLock);
     return PlannedInput{.table = table, .pages = static_cast<double>(pages), .rows = rows};
   });
-}
-
-enum Sides : std::uint8_t { no_side = 0, left_side = 1, right_side = 2 };
-
-// The left input's operators all come before the right one's.
-unsigned sides_of(const plan::Expression& expression, plan::OperatorId left) {
-  if (expression.function == plan::Function::column) {
-    return ColumnId::of(expression).source <= left ? left_side : right_side;
-  }
-  unsigned sides = no_side;
-  for (const plan::Expression& argument : expression.arguments) sides |= sides_of(argument, left);
-  return sides;
-}
-
-void add_join_condition(plan::Join& join, plan::Expression condition) {
-  if (condition.function == plan::Function::equal) {
-    plan::Expression& first = condition.arguments[0];
-    plan::Expression& second = condition.arguments[1];
-    if (sides_of(first, join.left) == right_side) std::swap(first, second);
-    if (sides_of(first, join.left) == left_side && sides_of(second, join.left) == right_side) {
-      join.keys.push_back({std::move(first), std::move(second)});
-      return;
-    }
-  }
-  join.conditions.push_back(std::move(condition));
 }
 
 class Translator {
@@ -229,44 +203,15 @@ class Translator {
     return {input.id, substitute(target_expressions(node), input)};
   }
 
-  // Each output is a column of the result, or else the backend computes it from such columns.
   void add_result(const Rows& rows) {
-    plan::Project step{rows.id, {}};
-    const auto result_column = [&](Expr* value) -> Var* {
-      std::optional<plan::Expression> column = expressions_.translate(value);
-      if (!column) return nullptr;
-      const auto found = std::find(step.columns.begin(), step.columns.end(), *column);
-      const auto position = static_cast<int>(found - step.columns.begin());
-      if (found == step.columns.end()) {
-        step.columns.push_back(*std::move(column));
-        append_target(result_.result_columns, value);
-      }
-      return call_postgres([&] {
-        return makeVarFromTargetEntry(OUTER_VAR,
-                                      nth<TargetEntry>(result_.result_columns, position));
-      });
-    };
-
-    bool complete = true;
-    const auto from_columns = [&](Node* node) -> Node* {
-      if (!IsA(node, Var)) return nullptr;
-      Var* column = called_by_postgres([&] { return result_column(as<Expr>(node)); });
-      complete = complete && column != nullptr;
-      return as<Node>(column);
-    };
+    ResultBuilder builder(expressions_);
     for (Expr* output : ListOf<Expr>(rows.outputs)) {
-      auto* value = as<Expr>(is_parameter(output) ? nullptr : result_column(output));
-      if (value == nullptr) value = call_postgres([&] { return rewrite(output, from_columns); });
-      append_target(result_.finish, value);
+      if (!builder.add_output(output)) throw Untranslatable{};
     }
-    if (!complete) throw Untranslatable{};
-    add({std::move(step), result_.fragment.operators[rows.id].estimated_rows});
-  }
-
-  static void append_target(List*& targets, Expr* value) {
-    const auto number = static_cast<AttrNumber>(list_length(targets) + 1);
-    call_postgres(
-        [&] { targets = lappend(targets, makeTargetEntry(value, number, nullptr, false)); });
+    result_.result_columns = builder.column_targets();
+    result_.finish = builder.finish();
+    add({plan::Project{rows.id, builder.columns()},
+         result_.fragment.operators[rows.id].estimated_rows});
   }
 
   plan::Expression is_positive(const plan::Expression& count) {
@@ -308,20 +253,6 @@ class Translator {
 };
 
 }  // namespace
-
-std::optional<plan::SortKey> translate_sort_key(ExpressionTranslator& expressions, Expr* value,
-                                                Oid ordering, Oid collation, bool nulls_first) {
-  const std::optional<Builtin> builtin =
-      find_function(call_postgres([&] { return get_opcode(ordering); }));
-  if (!builtin || !is_ordering(builtin->function)) return std::nullopt;
-  std::optional<plan::Expression> key = expressions.translate(value);
-  if (!key || builtin->blank_padded != (key->type.padded_length != 0)) return std::nullopt;
-  const std::optional<plan::Collation> order =
-      key->type.kind == plan::Kind::text ? device_collation(collation) : plan::bytewise;
-  if (!order) return std::nullopt;
-  return plan::SortKey{*std::move(key), builtin->function == plan::Function::greater, nulls_first,
-                       *order};
-}
 
 std::optional<Translation> translate_fragment(const PlannedStmt& shape, const CustomScan& exit,
                                               bool with_projection) {

@@ -20,10 +20,6 @@ struct Translation {
   std::vector<ShownNode> shown;
 };
 
-// `ordering` is the operator that the sort goes by. Throws PostgresError.
-std::optional<plan::SortKey> translate_sort_key(ExpressionTranslator& expressions, Expr* value,
-                                                Oid ordering, Oid collation, bool nulls_first);
-
 // Translates the subtree under an Exit of a finished shape plan, down to its scans and Feeds. It
 // is to yield the Exit's scan tuple or, if `with_projection`, the Exit's own target list. Nothing
 // if some part has no form on a device. Throws PostgresError.
