@@ -11,6 +11,7 @@ else
   tools=${PG_GPU_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/pg_gpu}
 fi
 python=${PG_GPU_PYTHON:-$tools/venv/bin/python}
+conda=$(type -P micromamba mamba conda | head -n 1) || true
 export PATH=$tools/toolchain/bin:$tools/linters/bin:$PATH
 export PYTHONPATH=$root/scripts:$root/bench${PYTHONPATH:+:$PYTHONPATH}
 
