@@ -26,9 +26,9 @@ constexpr auto powers_of_ten = [] {
   return powers;
 }();
 
-std::uint16_t word_at(const char* words, int index) {
+std::uint16_t word_at(std::string_view words, int index) {
   std::uint16_t word = 0;
-  std::memcpy(&word, words + index * sizeof word, sizeof word);
+  std::memcpy(&word, &words[index * sizeof word], sizeof word);
   return word;
 }
 
@@ -36,7 +36,7 @@ struct Parts {
   bool negative;
   int scale;
   int weight;
-  const char* groups;
+  std::string_view groups;
   int group_count;
 
   // The power of ten that the last group counts, in units of the last displayed digit. Below zero
@@ -45,15 +45,15 @@ struct Parts {
 };
 
 Parts split(std::string_view bytes) {
-  const int header = word_at(bytes.data(), 0);
+  const int header = word_at(bytes, 0);
   const int words = static_cast<int>(bytes.size() / 2);
   if ((header & form_mask) == short_form) {
     return {(header & short_negative) != 0, (header >> short_scale_shift) & short_scale_max,
-            ((header & short_weight_mask) ^ short_weight_sign) - short_weight_sign,
-            bytes.data() + 2, words - 1};
+            ((header & short_weight_mask) ^ short_weight_sign) - short_weight_sign, bytes.substr(2),
+            words - 1};
   }
   return {(header & form_mask) == long_negative, header & long_scale_mask,
-          static_cast<std::int16_t>(word_at(bytes.data(), 1)), bytes.data() + 4, words - 2};
+          static_cast<std::int16_t>(word_at(bytes, 1)), bytes.substr(4), words - 2};
 }
 
 // Nearly all numerics: 64 bits are enough, and the divisions are by constants.
@@ -107,7 +107,7 @@ int take_digits(UInt128& magnitude, unsigned divisor) {
 }  // namespace
 
 std::optional<plan::Decimal> read_numeric(std::string_view bytes) {
-  if ((word_at(bytes.data(), 0) & form_mask) == special_form) return std::nullopt;
+  if ((word_at(bytes, 0) & form_mask) == special_form) return std::nullopt;
   const Parts parts = split(bytes);
   if (parts.scale > plan::max_numeric_digits) return std::nullopt;
   if (const auto small = small_magnitude(parts)) {

@@ -104,15 +104,20 @@ std::string describe_exit(int status) {
   return copy;
 }
 
+// After its greeting an engine has no more to say: a message ends it as surely as its death.
+void wait_for_engine_to_end() {
+  try {
+    control->receive();
+  } catch (const protocol::ChannelError&) {
+    return;
+  }
+}
+
 void serve(const protocol::DeviceStatus& device) {
   publish_engine_running(engine, device);
   log_line(LOG, "pg_gpu engine (PID " + std::to_string(engine) + ") started on " + device.kind +
                     " device " + device.name);
-  try {
-    control->receive();
-  } catch (const protocol::ChannelError&) {
-    // An engine has no more to say, so this is how its life ends.
-  }
+  wait_for_engine_to_end();
   publish_engine_starting();
   const std::string ending = describe_exit(stop_engine());
   log_line(LOG, "pg_gpu engine stopped, and will be restarted: " + ending);
