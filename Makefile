@@ -35,6 +35,7 @@ sources := $(sort $(shell find src/postgres -name '*.cpp'))
 objects := $(sources:src/postgres/%.cpp=$(object_dir)/%.o)
 module := $(object_dir)/pg_gpu.so
 shared_library := $(CMAKE_DIR)/libpg_gpu_shared.a
+cuda_module := $(CMAKE_DIR)/pg_gpu_cuda.so
 exports := src/postgres/exports.map
 
 # PostgreSQL's headers count on -fwrapv and -fno-strict-aliasing, and include ICU's as C.
@@ -75,8 +76,8 @@ install-extension: extension
 # The CUDA module exists only where CMake found the toolkit.
 install-engine: engine
 	$(MKDIR_P) '$(DESTDIR)$(pkglibdir)'
-	for file in $(CMAKE_DIR)/pg_gpu_engine $(CMAKE_DIR)/pg_gpu_cuda.so; do \
-		[ ! -e $$file ] || $(INSTALL_PROGRAM) $$file '$(DESTDIR)$(pkglibdir)/' || exit; done
+	$(INSTALL_PROGRAM) $(CMAKE_DIR)/pg_gpu_engine '$(DESTDIR)$(pkglibdir)/'
+	[ ! -e $(cuda_module) ] || $(INSTALL_SHLIB) $(cuda_module) '$(DESTDIR)$(pkglibdir)/'
 
 uninstall-binaries:
 	rm -f $(addprefix '$(DESTDIR)$(pkglibdir)'/,pg_gpu.so pg_gpu_engine pg_gpu_cuda.so)
