@@ -35,3 +35,10 @@ SELECT verify($$SELECT id, name FROM things LEFT JOIN groups USING (grp)$$);
 SELECT verify($$SELECT id FROM things t WHERE NOT EXISTS (SELECT FROM groups g WHERE g.parent = t.grp)$$);
 SELECT verify($$SELECT id FROM things JOIN groups ON right(word, 1) = right(name, 1)$$);
 DROP TABLE events;
+
+-- PostgreSQL expects 1 row of a join on both columns of this key.
+CREATE TABLE pairs AS SELECT id AS a, id AS b FROM things;
+ALTER TABLE pairs ADD PRIMARY KEY (a, b);
+ANALYZE pairs;
+SELECT plan_of($$SELECT FROM things JOIN pairs ON a = id AND b = price::int$$, 'COSTS') -> 'Plan Rows';
+DROP TABLE pairs;

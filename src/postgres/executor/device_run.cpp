@@ -7,7 +7,7 @@
 #include "postgres/admin/statistics.h"
 #include "postgres/common/guard.h"
 #include "postgres/executor/exchange.h"
-#include "postgres/executor/failure_memory.h"
+#include "postgres/executor/history.h"
 #include "postgres/executor/parameters.h"
 #include "postgres/executor/readiness.h"
 #include "protocol/encoding.h"
@@ -146,6 +146,7 @@ void fall_back(ExitState& state, const std::string& reason) {
 
 void handle_failure(ExitState& state, const DeviceFailure& error) {
   if (error.failure.kind == FailureKind::compiling) {
+    remember_compiling(state.fragment.outlook.fingerprint, state.fragment.outlook.compile_ms);
     decline(state, "the kernels are not compiled yet");
     return;
   }

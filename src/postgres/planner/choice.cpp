@@ -2,7 +2,7 @@
 
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
-#include "postgres/executor/failure_memory.h"
+#include "postgres/executor/history.h"
 #include "postgres/executor/readiness.h"
 
 extern "C" {
@@ -32,7 +32,10 @@ bool is_ready(const OffloadedStatement& offloaded) {
   std::vector<FragmentPlan> fragments;
   for (const CustomScan* exit : ListOf<CustomScan>(offloaded.exits)) {
     fragments.push_back(unpack_fragment(exit->custom_private));
-    if (keeps_failing(fragments.back().outlook.fingerprint)) return false;
+    const std::uint64_t fingerprint = fragments.back().outlook.fingerprint;
+    if (keeps_failing(fingerprint)) return false;
+    // Asking the engine is cheap only where a refusal leads to the native plan.
+    if (!fragments.back().is_whole() && is_compiling(fingerprint)) return false;
   }
 
   std::vector<RunInput> all_inputs;

@@ -18,10 +18,6 @@ namespace {
 // Of handing rows back, the part that comes before the first: the whole result reaches the backend.
 constexpr double transfer_share = 0.3;
 
-// A native sort of a few groups saves a launch, but costs the statement its native plan as
-// fallback.
-constexpr Cost whole_statement_bonus = 100;
-
 // With a copy of its child's target list, setrefs can resolve the node's own against it.
 CustomScan* edge_plan(List* targets, List* children, const CustomScanMethods* methods) {
   CustomScan* edge = makeNode(CustomScan);

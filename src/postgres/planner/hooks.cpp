@@ -3,7 +3,7 @@
 #include "postgres/admin/settings.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
-#include "postgres/executor/failure_memory.h"
+#include "postgres/executor/history.h"
 #include "postgres/executor/plan_nodes.h"
 #include "postgres/executor/readiness.h"
 #include "postgres/planner/choice.h"
@@ -97,7 +97,7 @@ void on_executor_start(QueryDesc* query, int flags) {
 
 void install_planner() {
   register_plan_nodes();
-  reserve_failure_memory();
+  reserve_history();
   next_planner = planner_hook != nullptr ? planner_hook : standard_planner;
   planner_hook = plan_statement;
   next_scan_hook = std::exchange(set_rel_pathlist_hook, on_scan);

@@ -1,6 +1,9 @@
+#include <limits>
+
 #include "cost/work.h"
 #include "postgres/common/nodes.h"
 #include "postgres/planner/eligibility.h"
+#include "postgres/planner/estimates.h"
 #include "postgres/planner/paths.h"
 #include "postgres/planner/size_limits.h"
 
@@ -24,14 +27,16 @@ DevicePath join_input(const Shaping& shaping, const RelOptInfo& rel) {
   const DevicePath* device = device_path_of(rel);
   if (device != nullptr && shaping.forced) return *device;
   const DevicePath own = device != nullptr ? *device : DevicePath{};
+  const Cost own_cost = own.path != nullptr ? own.path->total_cost - whole_statement_bonus
+                                            : std::numeric_limits<Cost>::infinity();
 
   Path* native = rel.cheapest_total_path;
   if (!shaping.allow_feeds || native->param_info != nullptr || has_one_time_filter(rel) ||
-      (own.path != nullptr && own.path->total_cost <= native->total_cost)) {
+      own_cost <= native->total_cost) {
     return own;
   }
   Path* feed = create_feed_path(shaping, native);
-  if (own.path != nullptr && own.path->total_cost <= feed->total_cost) return own;
+  if (own_cost <= feed->total_cost) return own;
   return {.path = feed, .fed = true};
 }
 
@@ -122,6 +127,7 @@ void shape_join(const Shaping& shaping, PlannerInfo* root, RelOptInfo* joined, R
       !bms_is_empty(joined->lateral_relids)) {
     return;
   }
+  raise_join_estimate(joined, *outer, *inner, type, *extra);
   // The hook is called for both orders, and the engine builds the smaller side.
   if (type == JOIN_INNER && extra->sjinfo->jointype == JOIN_INNER && inner->rows <= outer->rows) {
     consider_join(shaping, root, joined, *outer, *inner, *extra);

@@ -20,6 +20,10 @@ struct Shaping {
   bool allow_feeds = false;  // A fallback reads them again, so nothing may be volatile.
 };
 
+// A small step is often a little cheaper natively; but with it, the statement is no longer one
+// fragment, and loses its native plan as the fallback. This is what that is worth.
+inline constexpr Cost whole_statement_bonus = 200;
+
 struct DevicePath {
   Path* path = nullptr;
   int joins = 0;

@@ -1,4 +1,4 @@
-#include "postgres/executor/failure_memory.h"
+#include "postgres/executor/history.h"
 
 #include <array>
 #include <atomic>
@@ -21,6 +21,7 @@ struct Entry {
   std::atomic<std::uint64_t> fingerprint;
   std::atomic<std::uint32_t> failures;
   std::atomic<TimestampTz> last_failure;
+  std::atomic<TimestampTz> compiled_at;
 };
 using Entries = std::array<Entry, 1024>;
 
@@ -28,11 +29,20 @@ Entries* entries = nullptr;
 
 Entry& entry_for(std::uint64_t fingerprint) { return (*entries)[fingerprint % entries->size()]; }
 
+Entry& claim_entry(std::uint64_t fingerprint) {
+  Entry& entry = entry_for(fingerprint);
+  if (entry.fingerprint.exchange(fingerprint) != fingerprint) {
+    entry.failures = 0;
+    entry.compiled_at = 0;
+  }
+  return entry;
+}
+
 }  // namespace
 
-void reserve_failure_memory() {
+void reserve_history() {
   reserve_shared_area({
-      .name = "pg_gpu failures",
+      .name = "pg_gpu history",
       .size = [] { return sizeof(Entries); },
       .attach = [](void* memory, LWLock* /*lock*/,
                    bool /*fresh*/) { entries = static_cast<Entries*>(memory); },
@@ -40,10 +50,14 @@ void reserve_failure_memory() {
 }
 
 void remember_failure(std::uint64_t fingerprint) {
-  Entry& entry = entry_for(fingerprint);
-  if (entry.fingerprint.exchange(fingerprint) != fingerprint) entry.failures = 0;
+  Entry& entry = claim_entry(fingerprint);
   entry.last_failure = GetCurrentTimestamp();
   ++entry.failures;
+}
+
+void remember_compiling(std::uint64_t fingerprint, double expected_ms) {
+  claim_entry(fingerprint).compiled_at =
+      TimestampTzPlusMilliseconds(GetCurrentTimestamp(), static_cast<int64>(expected_ms));
 }
 
 void remember_success(std::uint64_t fingerprint) {
@@ -55,6 +69,11 @@ bool keeps_failing(std::uint64_t fingerprint) {
   const Entry& entry = entry_for(fingerprint);
   return entry.fingerprint == fingerprint && entry.failures > tolerated_failures &&
          !TimestampDifferenceExceeds(entry.last_failure, GetCurrentTimestamp(), retry_after_ms);
+}
+
+bool is_compiling(std::uint64_t fingerprint) {
+  const Entry& entry = entry_for(fingerprint);
+  return entry.fingerprint == fingerprint && GetCurrentTimestamp() < entry.compiled_at;
 }
 
 }  // namespace pg_gpu::postgres
