@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from checks.job import CORES, Job, Outcome
-from checks.linters import lint_jobs, tidy_jobs
+from checks.linters import lint_jobs
 from checks.suites import regress_job, server_job, unit_jobs
+from checks.tidy import tidy_jobs
 from scratch import ProgramError, isolate_process, temporary_folder
 
 
@@ -33,7 +34,7 @@ def choose_jobs(options: argparse.Namespace, folder: Path) -> list[Job]:
     if "lint" in options.parts:
         jobs += lint_jobs()
     if "tidy" in options.parts:
-        jobs += tidy_jobs(options.binaries)
+        jobs += tidy_jobs(options.binaries, folder)
     return jobs
 
 

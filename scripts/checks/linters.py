@@ -1,12 +1,10 @@
-"""clang-format, ruff, mypy, shellcheck and clang-tidy."""
+"""clang-format, ruff, mypy and shellcheck."""
 
-import shlex
 import sys
 from functools import partial
 from pathlib import Path
 
 from checks.job import Job, execute
-from scratch import output_of
 
 
 def cxx_files(*suffixes: str) -> list[Path]:
@@ -25,15 +23,3 @@ def lint_jobs() -> list[Job]:
         "shellcheck": ["shellcheck", "--external-sources", ".ci/run", *shell],
     }
     return [Job(name, partial(execute, command)) for name, command in commands.items()]
-
-
-def tidy_jobs(binaries: Path) -> list[Job]:
-    extension_flags = shlex.split(output_of(["make", "--silent", "print-flags"]))
-
-    def job(file: Path) -> Job:
-        in_extension = file.is_relative_to("src/postgres")
-        flags = ["--", *extension_flags] if in_extension else ["-p", str(binaries)]
-        command = ["nice", "clang-tidy-19", "--quiet", str(file), *flags]
-        return Job(f"clang-tidy {file}", partial(execute, command))
-
-    return [job(file) for file in cxx_files(".cpp")]
