@@ -1,9 +1,8 @@
 #include "postgres/heap/segment_reader.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "postgres/heap/page_reader.h"
-#include "postgres/heap/row_collector.h"
 #include "postgres/heap/scratch_memory.h"
 #include "postgres/heap/table.h"
 
@@ -24,33 +23,37 @@ void note_unsettled(SegmentRows& rows, std::uint32_t page, WideXid writer) {
 
 }  // namespace
 
-SegmentRows read_segment(Relation table, std::span<const AttrNumber> attributes,
-                         std::uint32_t segment, std::uint32_t pages, Snapshot snapshot,
-                         const SnapshotBounds& bounds) {
+SegmentReader::SegmentReader(Relation table, std::vector<AttrNumber> attributes, Snapshot snapshot,
+                             const SnapshotBounds& bounds)
+    : attributes_(std::move(attributes)),
+      bounds_(bounds),
+      page_reader_(table, snapshot),
+      collector_(table, attributes_) {}
+
+SegmentRows SegmentReader::read(std::uint32_t segment, std::uint32_t pages) {
   SegmentRows rows;
-  PageReader reader(table, snapshot);
-  RowCollector collector(table, attributes);
   ScratchMemory memory;
   WideXid newest_writer = 0;
   std::uint32_t page = 0;
-  for (; page < pages && collector.bytes() < max_segment_bytes; ++page) {
-    const std::span<const HeapTupleHeader> tuples = reader.read(segment * segment_pages + page);
-    const PageWriters writers = reader.writers(bounds);
+  for (; page < pages && collector_.bytes() < max_segment_bytes; ++page) {
+    const std::span<const HeapTupleHeader> tuples =
+        page_reader_.read(segment * segment_pages + page);
+    const PageWriters writers = page_reader_.writers(bounds_);
     if (writers.oldest_unfinished) {
       note_unsettled(rows, page, *writers.oldest_unfinished);
     } else {
       newest_writer = std::max(newest_writer, writers.newest_finished);
     }
-    const std::size_t taken = collector.append(tuples, max_segment_bytes);
+    const std::size_t taken = collector_.append(tuples, max_segment_bytes);
     if (taken < tuples.size()) rows.partial.insert(page);
     rows.page_rows.push_back(static_cast<std::uint16_t>(taken));
     memory.reset();
   }
-  rows.batch = collector.finish();
+  rows.batch = collector_.finish();
   rows.contents.pages = page;
   rows.contents.cut_short = page < pages || rows.partial.size() > 0;
-  rows.contents.horizon = Horizon(newest_writer, bounds);
-  rows.contents.attributes = attribute_set(attributes);
+  rows.contents.horizon = Horizon(newest_writer, bounds_);
+  rows.contents.attributes = attribute_set(attributes_);
   return rows;
 }
 

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include "column/column.h"
 #include "postgres/heap/directory.h"
 #include "postgres/heap/horizon.h"
+#include "postgres/heap/page_reader.h"
+#include "postgres/heap/row_collector.h"
 
 extern "C" {
 #include "utils/relcache.h"
@@ -23,9 +24,22 @@ struct SegmentRows {
   PageSet partial;    // The page in the middle of which it was cut short, if so.
 };
 
-// Reads `pages` pages from the start of the segment, or fewer if their values are very large.
-SegmentRows read_segment(Relation table, std::span<const AttrNumber> attributes,
-                         std::uint32_t segment, std::uint32_t pages, Snapshot snapshot,
-                         const SnapshotBounds& bounds);
+// One is kept for many segments, because filling fresh memory is slower than using it again.
+class SegmentReader {
+ public:
+  SegmentReader(Relation table, std::vector<AttrNumber> attributes, Snapshot snapshot,
+                const SnapshotBounds& bounds);
+
+  const std::vector<AttrNumber>& attributes() const { return attributes_; }
+
+  // Reads `pages` pages from the start of the segment, or fewer if their values are very large.
+  SegmentRows read(std::uint32_t segment, std::uint32_t pages);
+
+ private:
+  std::vector<AttrNumber> attributes_;
+  const SnapshotBounds& bounds_;
+  PageReader page_reader_;
+  RowCollector collector_;
+};
 
 }  // namespace pg_gpu::postgres

@@ -76,6 +76,7 @@ void TableSupply::load(std::span<const protocol::MissingSegment> missing) {
   for (SegmentPlan& plan : plans_) {
     if (plan.source == Source::load) load_version(plan, stored_attributes(plan.use.segment));
   }
+  reader_.reset();
 }
 
 void TableSupply::repair(SegmentPlan& plan, const std::vector<protocol::ColumnKey>& held) {
@@ -97,8 +98,7 @@ bool TableSupply::add_columns(SegmentPlan& plan, const std::vector<protocol::Col
     }
   }
   // Pages that change from here on still show this snapshot the rows that they did.
-  SegmentRows rows =
-      read_segment(input_.table, lacking, plan.use.segment, plan.cached_pages, snapshot_, bounds_);
+  SegmentRows rows = reader_of(lacking).read(plan.use.segment, plan.cached_pages);
   if (rows.contents.cut_short) return false;
   store(plan, lacking, rows);
 
@@ -117,8 +117,7 @@ void TableSupply::load_version(SegmentPlan& plan, const AttributeSet& other_attr
     return;
   }
   const auto attributes = storable_attributes(input_.table, wanted_ | other_attributes);
-  SegmentRows rows =
-      read_segment(input_.table, attributes, plan.use.segment, plan.pages, snapshot_, bounds_);
+  SegmentRows rows = reader_of(attributes).read(plan.use.segment, plan.pages);
   plan.source = Source::cache;
   plan.cached_pages = rows.contents.pages;
   plan.use.version = claim.version();
@@ -129,6 +128,13 @@ void TableSupply::load_version(SegmentPlan& plan, const AttributeSet& other_attr
   PageSet unusable = rows.partial;
   unusable.insert_all(rows.unsettled);
   claim.publish(rows.contents, unusable);
+}
+
+SegmentReader& TableSupply::reader_of(const std::vector<AttrNumber>& attributes) {
+  if (!reader_ || reader_->attributes() != attributes) {
+    reader_ = std::make_unique<SegmentReader>(input_.table, attributes, snapshot_, bounds_);
+  }
+  return *reader_;
 }
 
 void TableSupply::store(const SegmentPlan& plan, std::span<const AttrNumber> attributes,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -36,6 +37,7 @@ class TableSupply {
   void repair(SegmentPlan& plan, const std::vector<protocol::ColumnKey>& held);
   bool add_columns(SegmentPlan& plan, const std::vector<protocol::ColumnKey>& held);
   void load_version(SegmentPlan& plan, const AttributeSet& other_attributes);
+  SegmentReader& reader_of(const std::vector<AttrNumber>& attributes);
   void store(const SegmentPlan& plan, std::span<const AttrNumber> attributes, SegmentRows& rows);
   void check_that_table_fits(std::span<const AttrNumber> attributes, const SegmentRows& rows);
   AttributeSet stored_attributes(std::uint32_t segment) const;
@@ -50,6 +52,7 @@ class TableSupply {
   AttributeSet wanted_;
   std::uint32_t table_pages_;
   std::vector<SegmentPlan> plans_;
+  std::unique_ptr<SegmentReader> reader_;
   std::uint64_t pages_loaded_ = 0;
   std::uint64_t pages_sampled_ = 0;
   std::uint64_t bytes_sampled_ = 0;

@@ -1,0 +1,173 @@
+#!/usr/bin/env python3
+"""Shows that the tests fail when a rule of docs/cache.md is taken out.
+
+    PG_CONFIG=path test/server/mutate_protocol.py [NAME ...]
+
+pg_gpu must be installed in that server, which is left as it is: each weakened library is built in
+a copy of the sources, and the tests' clusters preload it from there.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parents[2]
+TESTS = ["test_cache_protocol.py", "test_cache_servers.py", "test_cache_loading.py"]
+TESTS_FAILED = 1
+
+
+class Mutation(NamedTuple):
+    file: str  # In src/postgres/heap.
+    old: str
+    new: str
+    test: str  # Words in the name of a test that should notice.
+
+
+# Each name begins with the number of its rule.
+MUTATIONS = {
+    "1-no-database-in-key": Mutation(
+        "table_supply.cpp",
+        "key_(table_key(input.table))",
+        "key_{table_key(input.table).tablespace, 0, table_key(input.table).file}",
+        "one_template",
+    ),
+    "2-unlogged-cached": Mutation("table.cpp", "RelationNeedsWAL(table)", "true", "unlogged_for"),
+    "3-writes-during-load-missed": Mutation(
+        "wal_record.cpp", ", &segment.loading}", "}", "write_during"
+    ),
+    "3-dirty-cleared-at-publish": Mutation(
+        "claim.cpp", "dirty.insert_all(unusable_pages)", "dirty = unusable_pages", "write_during"
+    ),
+    "3-dropped-entry-published": Mutation(
+        "claim.cpp", " && entry->loading.number == version_", "", "entry_dropped"
+    ),
+    "3-position-past-page-header": Mutation(
+        "follower.cpp", "return next - SizeOfXLogLongPHD", "return next", "page_boundary"
+    ),
+    "4-writer-publishes": Mutation(
+        "load.cpp", "!TransactionIdIsValid(GetTopTransactionIdIfAny())", "true", "rolled_back"
+    ),
+    "5-inserter-ignored": Mutation(
+        "page_reader.cpp", "note(HeapTupleHeaderGetXmin(tuple));", "", "commits_after"
+    ),
+    "5-updater-ignored": Mutation(
+        "page_reader.cpp", "note(updater_of(tuple));", "", "commits_after"
+    ),
+    "5-multixact-not-opened": Mutation(
+        "page_reader.cpp", "HeapTupleHeaderGetUpdateXid", "HeapTupleHeaderGetRawXmax", "multixact"
+    ),
+    "5-hint-bits-trusted": Mutation(
+        "page_reader.cpp",
+        "note(HeapTupleHeaderGetXmin(tuple));",
+        "if (!HeapTupleHeaderXminCommitted(tuple)) note(HeapTupleHeaderGetXmin(tuple));",
+        "hint_bits",
+    ),
+    "5-locker-taken-for-updater": Mutation(
+        "page_reader.cpp", " || HEAP_XMAX_IS_LOCKED_ONLY(flags)", "", "only_locked"
+    ),
+    "5-unsettled-under-pgbench": Mutation(
+        "table_supply.cpp", "unusable.insert_all(rows.unsettled);", "", "under_writers"
+    ),
+    "6-first-block-only": Mutation(
+        "wal_record.cpp", "id <= XLogRecMaxBlockId(record)", "id <= 0", "leaves_its_page"
+    ),
+    "6-page-images-ignored": Mutation(
+        "wal_record.cpp", "info_of(record) == XLOG_FPI_FOR_HINT", "true", "logged_as_a_whole"
+    ),
+    "6-copy-ignored": Mutation(
+        "wal_record.cpp", "last_heap2_cleanup = 0x30", "last_heap2_cleanup = 0x50", "copy_into"
+    ),
+    "7-truncation-ignored": Mutation(
+        "wal_record.cpp", "info_of(record) == XLOG_SMGR_TRUNCATE", "false", "truncates"
+    ),
+    "7-deleted-files-kept": Mutation(
+        "wal_record.cpp", "apply_transaction_end(record, directory);", "", "limits_of"
+    ),
+    "7-database-records-ignored": Mutation(
+        "wal_record.cpp", "directory.drop_database(data_of<Oid>(record));", "", "comes_back"
+    ),
+    "8-lost-wal-skipped": Mutation(
+        "follower.cpp", "directory->drop_all()", "start_following(*directory, target)", "lost_wal"
+    ),
+    "9-newer-writer-ignored": Mutation(
+        "horizon.cpp", "newest_writer_ >= reader.xmax()", "false", "older_than_a_writer"
+    ),
+    "9-running-writer-ignored": Mutation(
+        "horizon.cpp", "xid > newest_writer_", "true", "still_running"
+    ),
+    "9-standby-list-ignored": Mutation(
+        "horizon.cpp", "snapshot->takenDuringRecovery", "false", "promotion"
+    ),
+    "9-no-epoch": Mutation(
+        "horizon.cpp",
+        "ReadNextFullTransactionId().value",
+        "WideXid{ReadNextTransactionId()}",
+        "wraparound",
+    ),
+    "10-query-does-not-follow": Mutation(
+        "supply.cpp", "follow_wal_for(bounds);", "{}", "under_writers"
+    ),
+    "10-flushed-wal-only": Mutation(
+        "follower.cpp", "std::max(newest, group_end)", "0", "committed_change"
+    ),
+    "10-own-writes-not-flushed": Mutation("follower.cpp", "!sees_own_writes", "true", "own_writes"),
+    "10-waits-for-whole-record": Mutation(
+        "follower.cpp", "wal.looked_to = target;", "", "inside_a_record"
+    ),
+    "11-columns-misaligned": Mutation(
+        "table_supply.cpp", "plan.use.masked_pages.empty() && ", "", "column_added"
+    ),
+}
+
+
+def build(copy: Path, library_folder: Path) -> None:
+    target = ["install-extension", f"pkglibdir={library_folder}"]
+    subprocess.run(["make", "-C", copy, "-s", *target], check=True, stdout=subprocess.DEVNULL)
+
+
+def run_tests(library_folder: Path, words: str) -> int:
+    command = [sys.executable, "-m", "pytest", "-x", "-k", words]
+    return subprocess.run(
+        [*command, *(ROOT / "test/server" / name for name in TESTS)],
+        env={**os.environ, "PG_GPU_TEST_LIBRARY_PATH": f"{library_folder}:$libdir"},
+        stdout=subprocess.DEVNULL,
+        check=False,
+    ).returncode
+
+
+def is_caught(mutation: Mutation, copy: Path, library_folder: Path) -> bool:
+    path = copy / "src/postgres/heap" / mutation.file
+    original = path.read_text()
+    if original.count(mutation.old) != 1:
+        sys.exit(f"{mutation.file} does not hold exactly one '{mutation.old}'")
+    path.write_text(original.replace(mutation.old, mutation.new))
+    build(copy, library_folder)
+    path.write_text(original)
+    return run_tests(library_folder, mutation.test) == TESTS_FAILED
+
+
+def main(names: list[str]) -> int:
+    if unknown := set(names) - set(MUTATIONS):
+        sys.exit(f"unknown: {', '.join(unknown)}\nchoose from: {', '.join(MUTATIONS)}")
+    chosen = {name: MUTATIONS[name] for name in names or MUTATIONS}
+    with tempfile.TemporaryDirectory(prefix="pg_gpu.") as folder:
+        Path(folder).chmod(0o755)  # The servers may run as another user.
+        copy, library_folder = Path(folder, "source"), Path(folder, "lib")
+        shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "build"))
+        build(copy, library_folder)
+        if run_tests(library_folder, " or ".join(m.test for m in chosen.values())) != 0:
+            sys.exit("the tests fail with every rule in place")
+        missed = 0
+        for name, mutation in chosen.items():
+            caught = is_caught(mutation, copy, library_folder)
+            print(f"{'caught' if caught else 'MISSED'}  {name}", flush=True)
+            missed += not caught
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

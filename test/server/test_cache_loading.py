@@ -1,0 +1,246 @@
+"""What is loaded when, what is streamed, and the functions that manage the cache."""
+
+import psycopg
+import pytest
+
+from cache import (
+    check,
+    check_cached,
+    check_mixed,
+    make_table,
+    make_table_of_pages,
+    pages,
+    warm,
+)
+from offload import assert_offloaded, assert_same_answer, offloading, rows, value, wait_until
+
+
+def cached_columns(session):
+    listed = rows(session, "SELECT relation || '.' || column_name FROM gpu.cache")
+    return {name for (name,) in listed}
+
+
+def test_first_run_loads_and_only_stale_segments_are_read_again(session):
+    make_table_of_pages(session, "t", 4196)
+    assert check(session).pages_from_heap == 4196
+    check_cached(session)
+    session.execute("DELETE FROM t WHERE id = 5 OR id > 4176")
+    assert check(session).pages_from_heap == 1 + 100
+    assert check(session).pages_from_heap == 1
+
+
+def test_few_stale_pages_are_not_read_for_ever(session):
+    make_table_of_pages(session, "t", 20)
+    warm(session)
+    session.execute("DELETE FROM t WHERE id <= 2")
+    reads = [check(session).pages_from_heap for _ in range(12)]
+    assert reads == [2] * 10 + [20, 0]
+
+
+def test_no_reload_while_the_writer_of_unsettled_pages_runs(session, connect):
+    make_table_of_pages(session, "t", 20)
+    writer = connect()
+    writer.execute("BEGIN; DELETE FROM t WHERE id <= 10")
+    assert [check(session).pages_from_heap for _ in range(3)] == [20, 10, 10]
+    writer.execute("COMMIT")
+    assert [check(session).pages_from_heap for _ in range(2)] == [20, 0]
+
+
+def test_further_columns_join_those_that_are_cached(session):
+    make_table(session)
+    for query in ("SELECT count(*) FROM {}", "SELECT sum(id) FROM {}", "SELECT sum(v) FROM {}"):
+        warm(session, query=query)
+    check_cached(session)
+    session.execute("UPDATE t SET v = 0")
+    warm(session, query="SELECT sum(v) FROM {}")
+    check_cached(session)
+
+
+def test_table_on_both_sides_of_a_join(session):
+    make_table(session)
+    query = "SELECT count(*) FROM t a JOIN t b ON a.id = b.v"
+    assert_offloaded(session, query)
+    assert assert_offloaded(session, query).pages_from_heap == 0
+    session.execute("UPDATE t SET v = 1 WHERE id = 7")
+    assert assert_offloaded(session, query).pages_from_heap == 1
+
+
+def test_every_layout_of_a_tuple(session):
+    session.execute(
+        """
+        CREATE TABLE t (a bool, b bigint, c text, gone point, d smallint, e name, f numeric,
+                        g int[], h float8);
+        INSERT INTO t
+        SELECT nullif(i % 3, 0) = 1, nullif(i % 5, 0),
+               CASE i % 4 WHEN 1 THEN 'short' WHEN 2 THEN repeat('c', i) WHEN 3 THEN
+                 (SELECT string_agg(md5(j::text), '') FROM generate_series(i, i + i % 200) j) END,
+               point(i, i), nullif(i % 7, 0), 'name', nullif(i % 11, 0) / 4.0,
+               array_fill(i, ARRAY[i % 50]), nullif(i % 13, 0)
+        FROM generate_series(1, 3000, 7) i;
+        ALTER TABLE t DROP gone, ADD i text DEFAULT 'missing', ADD j int;
+        ALTER TABLE t ALTER i SET DEFAULT 'stored';
+        INSERT INTO t (j) VALUES (1);
+        """
+    )
+    warm(session, query="SELECT a, b, c, d, f, h, i, j, count(*) FROM {} GROUP BY 1,2,3,4,5,6,7,8")
+
+
+def test_segment_with_very_large_values_is_cached_in_part(session):
+    session.execute("CREATE TABLE t (id int, note text COMPRESSION lz4) WITH (fillfactor = 10)")
+    session.execute(
+        "INSERT INTO t SELECT i, repeat('x', 2000000) || i FROM generate_series(1, 160) i"
+    )
+    cached = value(session, "SELECT gpu.prewarm('t')")
+    assert 0 < cached < pages(session)
+    assert check(session, query="SELECT sum(id) FROM {}").pages_from_cache == cached
+
+
+@pytest.mark.parametrize("kind", ["UNLOGGED", "TEMPORARY"])
+def test_table_with_no_wal_is_streamed(session, kind):
+    make_table(session, kind=kind)
+    check(session)
+    session.execute("UPDATE t SET v = 0 WHERE id = 7")
+    stats = check(session)
+    assert (stats.pages_from_cache, stats.pages_from_heap) == (0, pages(session))
+
+
+def test_catalog_is_not_cached(session):
+    for _ in range(2):
+        stats = assert_same_answer(session, "SELECT sum(relnatts) FROM pg_class")
+    assert stats.pages_from_cache == 0
+
+
+def test_limits_of_the_cache(make_cluster):
+    server = make_cluster({"pg_gpu.max_cached_segments": 2, "pg_gpu.host_memory_limit": "16MB"})
+    with server.connect() as session:
+        for table in "abc":
+            make_table(session, table)
+        warm(session, "a")
+        warm(session, "b")
+        check_cached(session, "a")
+        warm(session, "c")
+        assert cached_columns(session) == {"a.id", "a.v", "c.id", "c.v"}
+
+        # A dropped table gives up its place at once.
+        session.execute("DROP TABLE c")
+        warm(session, "b")
+        check_cached(session, "a")
+
+        session.execute(
+            "CREATE TABLE large AS SELECT repeat(md5(i::text), 10) AS note"
+            " FROM generate_series(1, 70000) i"
+        )
+        with pytest.raises(psycopg.errors.OutOfMemory, match="too large for the cache"):
+            session.execute("SELECT gpu.prewarm('large')")
+
+
+def test_snapshots_that_expire_are_left_to_the_access_method(make_cluster, session):
+    if session.info.server_version >= 170000:
+        pytest.skip("old_snapshot_threshold is gone")
+    with make_cluster({"old_snapshot_threshold": "1h"}).connect() as own:
+        make_table(own)
+        check(own)
+        assert check(own).pages_from_cache == 0
+
+
+def test_auto_loads_in_the_background(session):
+    session.execute("CREATE TABLE t AS SELECT i AS id, i AS v FROM generate_series(1, 500000) i")
+    session.execute("ANALYZE t")
+
+    def is_cached():
+        with offloading(session, "auto"):
+            session.execute("SELECT count(*), sum(id), sum(v) FROM t")
+        return cached_columns(session) == {"t.id", "t.v"}
+
+    wait_until(is_cached, "a background load")
+    wait_until(lambda: check(session).pages_from_heap == 0, "its last segment")
+
+
+def test_prewarm_and_evict(session):
+    make_table(session)
+    assert value(session, "SELECT gpu.prewarm('t', '{v, id}')") == pages(session)
+    assert cached_columns(session) == {"t.id", "t.v"}
+    check_cached(session)
+
+    share = "SELECT current_share FROM gpu.cache WHERE column_name = 'v'"
+    session.execute("DELETE FROM t WHERE id = 7")
+    check_mixed(session)
+    assert value(session, share) == pytest.approx(1 - 1 / pages(session))
+    session.execute("SELECT gpu.prewarm('t')")
+    assert value(session, share) == 1
+    assert cached_columns(session) == {"t.id", "t.v", "t.pad"}
+
+    session.execute("SELECT gpu.evict('t')")
+    assert cached_columns(session) == set()
+    assert check(session).pages_from_cache == 0
+
+
+def test_partitions_are_managed_through_their_parent(session):
+    session.execute(
+        """
+        CREATE TABLE p (id int, v int) PARTITION BY RANGE (id);
+        CREATE TABLE low PARTITION OF p FOR VALUES FROM (0) TO (10);
+        CREATE TABLE high (v int, id int);
+        ALTER TABLE p ATTACH PARTITION high DEFAULT;
+        INSERT INTO p VALUES (1, 2), (30, 40);
+        """
+    )
+    assert value(session, "SELECT gpu.prewarm('p', '{v}')") == 2
+    assert cached_columns(session) == {"low.v", "high.v"}
+    session.execute("SELECT gpu.evict('p')")
+    assert cached_columns(session) == set()
+
+
+def test_privileges(session, connect, database):
+    make_table(session)
+    role = f"reader_{database}"
+    session.execute(f"CREATE ROLE {role} LOGIN")
+    reader = connect(role)
+
+    def assert_denied(call):
+        with pytest.raises(psycopg.errors.InsufficientPrivilege):
+            reader.execute(f"SELECT gpu.{call}")
+
+    assert_denied("prewarm('t')")
+    session.execute(f"GRANT SELECT (id) ON t TO {role}")
+    assert_denied("prewarm('t', '{v}')")
+    assert_denied("evict('t')")
+    reader.execute("SELECT gpu.prewarm('t')")
+    assert cached_columns(session) == {"t.id"}
+    session.execute("SELECT gpu.prewarm('t')")
+    assert cached_columns(reader) == {"t.id"}
+
+    session.execute("ALTER TABLE t ENABLE ROW LEVEL SECURITY")
+    assert_denied("prewarm('t', '{id}')")
+    assert cached_columns(reader) == set()
+
+
+def test_bad_arguments(session):
+    session.execute("CREATE TABLE t (id int, place point); CREATE VIEW w AS TABLE t")
+    for call, complaint in {
+        "prewarm(NULL)": "must not be null",
+        "prewarm(0)": "does not exist",
+        "prewarm('w')": "not a table",
+        "evict('w')": "not a table",
+        "prewarm('t', '{}')": "must not be empty",
+        "prewarm('t', '{NULL}')": "must not be null",
+        "prewarm('t', '{nothing}')": "does not exist",
+        "prewarm('t', '{ctid}')": "does not exist",
+        "prewarm('t', '{place}')": "cannot be cached",
+    }.items():
+        with pytest.raises(psycopg.Error, match=complaint):
+            session.execute(f"SELECT gpu.{call}")
+
+
+def test_prewarm_says_why_it_loads_nothing(session):
+    warnings = []
+    session.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
+    make_table(session, "unlogged", kind="UNLOGGED")
+    assert value(session, "SELECT gpu.prewarm('unlogged')") == 0
+    with session.transaction():
+        make_table(session)
+        assert value(session, "SELECT gpu.prewarm('t')") == 0
+    assert warnings == [
+        'table "unlogged" cannot be cached',
+        "nothing is cached from a transaction that has written",
+    ]
