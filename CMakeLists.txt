@@ -71,6 +71,7 @@ if(PG_GPU_TESTS)
   file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS test/*_test.cpp)
   add_executable(pg_gpu_tests ${test_sources})
   target_link_libraries(pg_gpu_tests PRIVATE pg_gpu_test_support GTest::gmock GTest::gtest_main)
+  target_compile_options(pg_gpu_tests PRIVATE -O0)  # They compile for longer than they run.
 
   file(GLOB bench_sources CONFIGURE_DEPENDS bench/operators/*.cpp)
   add_executable(pg_gpu_bench ${bench_sources})
@@ -78,8 +79,8 @@ if(PG_GPU_TESTS)
 
   if(CMAKE_CUDA_COMPILER)
     # With NVRTC, the tests compile every kernel for a GPU too, whether or not there is one.
-    target_sources(pg_gpu_tests PRIVATE cuda/compiler.cpp)
-    target_compile_definitions(pg_gpu_tests PRIVATE PG_GPU_HAS_NVRTC)
-    target_link_libraries(pg_gpu_tests PRIVATE CUDA::nvrtc)
+    target_sources(pg_gpu_test_support PRIVATE cuda/compiler.cpp)
+    target_compile_definitions(pg_gpu_test_support PRIVATE PG_GPU_HAS_NVRTC)
+    target_link_libraries(pg_gpu_test_support PRIVATE CUDA::nvrtc)
   endif()
 endif()

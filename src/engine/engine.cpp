@@ -4,10 +4,10 @@ namespace pg_gpu::engine {
 
 using device::Lifetime;
 
-Engine::Engine(const protocol::EngineSettings& settings)
+Engine::Engine(const protocol::EngineSettings& settings, std::unique_ptr<device::Device> device)
     : token_(settings.token),
       host_memory_limit_(device::host_limit(settings.host_memory_limit)),
-      device_(device::open_device(settings)),
+      device_(std::move(device)),
       kernels_(*device_, settings.kernel_cache) {
   device_->budget(Lifetime::cache).reclaim_with([this] { return cache_.evict(); });
 }

@@ -13,8 +13,7 @@ namespace pg_gpu::engine {
 // What all sessions share.
 class Engine {
  public:
-  // Throws RunFailure (no_device) with the reason.
-  explicit Engine(const protocol::EngineSettings& settings);
+  Engine(const protocol::EngineSettings& settings, std::unique_ptr<device::Device> device);
 
   device::Device& device() { return *device_; }
   device::KernelCache& kernels() { return kernels_; }

@@ -53,7 +53,7 @@ void serve(protocol::Channel& supervisor) {
   exit_with_supervisor();
   adjust_process();
   const protocol::Descriptor lock = wait_for_predecessor();
-  Engine engine(settings);
+  Engine engine(settings, device::open_device(settings));
   const protocol::Descriptor listener = protocol::listen_at(protocol::socket_path);
   supervisor.send(engine.status());
   serve_connections(engine, listener);

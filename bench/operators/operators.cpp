@@ -1,0 +1,135 @@
+// Each operator over cached columns, as a whole run of the engine with no server around it.
+
+#include <benchmark/benchmark.h>
+
+#include <cmath>
+#include <map>
+
+#include "support/local_engine.h"
+
+namespace pg_gpu::support {
+namespace {
+
+using plan::AggregateFunction;
+using plan::column;
+using plan::Function;
+
+LocalEngine& tuned_engine() {
+  static auto* engine = [] {
+    protocol::EngineSettings settings = test_settings();
+    settings.host_optimize = true;
+    return new LocalEngine(settings);
+  }();
+  return *engine;
+}
+
+std::int64_t table_rows() {
+  return tuned_engine().engine().device().kind() == "cuda" ? 1 << 26 : 1 << 22;
+}
+
+// Keys below `keys`, times `stride`, and a four-byte amount. Skewed keys follow Zipf's law.
+const protocol::Input& facts(std::int64_t keys, std::int64_t stride = 1, bool skewed = false) {
+  static std::map<std::tuple<std::int64_t, std::int64_t, bool>, protocol::Input> made;
+  const auto key = [=](std::int64_t row) {
+    if (!skewed) return scatter(row, keys) * stride;
+    const double share = static_cast<double>(scatter(row, 1 << 30)) / (1 << 30);
+    return (static_cast<std::int64_t>(std::pow(static_cast<double>(keys + 1), share)) - 1) * stride;
+  };
+  protocol::Input& input = made[{keys, stride, skewed}];
+  if (!input.table) {
+    const auto amount = [](std::int64_t row) { return scatter(row, 1 << 24, 1); };
+    input = tuned_engine().cache({table_rows(), {{int64, key}, {int32, amount}}}, 1 << 20);
+  }
+  return input;
+}
+
+void time_query(benchmark::State& state, const Query& query,
+                const std::vector<protocol::Input>& inputs) {
+  tuned_engine().execute(query, inputs);
+  for ([[maybe_unused]] auto round : state)
+    benchmark::DoNotOptimize(tuned_engine().execute(query, inputs));
+  state.SetItemsProcessed(state.iterations() * table_rows());
+}
+
+plan::AggregateCall sum_of(std::uint32_t index) {
+  return aggregate(AggregateFunction::sum, int64, column(index, int32));
+}
+
+void filter_and_sum(benchmark::State& state) {
+  constexpr std::int64_t keys = 1'000'000;
+  Query query;
+  const auto bound = query.integer(keys / 100 * state.range(0));
+  const auto kept =
+      query.add(plan::Filter{query.scan(), {compare(column(0, int64), Function::less, bound)}});
+  query.add(plan::Aggregate{kept, {}, {sum_of(1)}});
+  time_query(state, query, {facts(keys)});
+  state.SetBytesProcessed(state.iterations() * table_rows() * 8);
+}
+
+void filter_and_project(benchmark::State& state) {
+  constexpr std::int64_t keys = 1'000'000;
+  Query query;
+  const auto bound = query.integer(keys / 100 * state.range(0));
+  const auto kept =
+      query.add(plan::Filter{query.scan(), {compare(column(0, int64), Function::less, bound)}});
+  // Skipping all rows but the last few keeps the download out of the time.
+  query.limit(kept, table_rows() / 100 * state.range(0) - 1'000, INT64_MAX);
+  time_query(state, query, {facts(keys)});
+}
+
+// Builds a table of all keys, and probes it once for each row.
+void join(benchmark::State& state) {
+  const std::int64_t keys = state.range(0);
+  const std::int64_t stride = state.range(1);
+  const MadeTable dimension{keys,
+                            {{int64, [=](std::int64_t row) { return row * stride; }},
+                             {int32, [](std::int64_t row) { return row % 100; }}}};
+  Query query;
+  const auto joined = query.add(
+      plan::Join{query.scan(0), query.scan(1), {{column(0, int64), column(0, int64)}}, {}});
+  query.add(plan::Aggregate{joined, {}, {sum_of(3)}});
+  time_query(state, query,
+             {facts(keys, stride, state.range(2) != 0), tuned_engine().cache(dimension, 1 << 20)});
+}
+
+void group_by(benchmark::State& state) {
+  Query query;
+  const auto groups = query.add(plan::Aggregate{query.scan(), {column(0, int64)}, {sum_of(1)}},
+                                static_cast<double>(state.range(0)));
+  query.add(
+      plan::Aggregate{groups, {}, {aggregate(AggregateFunction::max, int64, column(1, int64))}});
+  time_query(state, query, {facts(state.range(0), state.range(1), state.range(2) != 0)});
+}
+
+Query ten_sorted_rows(std::int64_t offset) {
+  Query query;
+  query.limit(query.add(plan::Sort{query.scan(), {{column(0, int64)}, {column(1, int32)}}}), offset,
+              10);
+  return query;
+}
+
+void sort(benchmark::State& state) {
+  time_query(state, ten_sorted_rows(table_rows() - 10), {facts(1'000'000)});
+}
+void top_n(benchmark::State& state) { time_query(state, ten_sorted_rows(0), {facts(1'000'000)}); }
+
+void in_milliseconds(benchmark::internal::Benchmark* each) {
+  each->UseRealTime()->Unit(benchmark::kMillisecond);
+}
+
+void over_keys(benchmark::internal::Benchmark* each) {
+  constexpr std::int64_t sparse = 1'000'003;
+  each->ArgNames({"keys", "stride", "skewed"})->Apply(in_milliseconds);
+  each->ArgsProduct({{4, 1 << 10, 1 << 20, 1 << 24}, {1, sparse}, {0}});
+  each->Args({1 << 20, sparse, 1});
+}
+
+BENCHMARK(filter_and_sum)->ArgName("percent")->Arg(1)->Arg(50)->Arg(100)->Apply(in_milliseconds);
+BENCHMARK(filter_and_project)->ArgName("percent")->Arg(1)->Arg(50)->Apply(in_milliseconds);
+BENCHMARK(join)->Apply(over_keys);
+BENCHMARK(group_by)->Apply(over_keys);
+BENCHMARK(sort)->Apply(in_milliseconds);
+BENCHMARK(top_n)->Apply(in_milliseconds);
+
+}  // namespace
+}  // namespace pg_gpu::support

@@ -1,0 +1,107 @@
+#include <gtest/gtest.h>
+
+#include "device/failure.h"
+#include "support/local_engine.h"
+
+namespace pg_gpu::support {
+namespace {
+
+using plan::Value;
+
+const MadeColumn row_number{int64, [](std::int64_t row) { return row; }};
+
+Query all_rows() {
+  Query query;
+  query.scan();
+  return query;
+}
+
+Lines all_lines(const MadeTable& table) { return sorted(lines_of(table.batch(0, table.rows))); }
+
+TEST(Cache, SegmentsOfUnlikeFormsAreScannedAsOne) {
+  const MadeTable table{
+      160'000,
+      {{int64,
+        [](std::int64_t row) {
+          return row < 10'000 ? Value(7) : row < 20'000 ? Value() : row * row;
+        }},
+       {numeric,
+        [](std::int64_t row) {
+          return plan::Decimal{row - 500, static_cast<int>(row / 50'000 + row % 2)};
+        }},
+       {text, [](std::int64_t row) {
+          return std::string(row % 5'000 == 0 ? 300 : 0, 'x') + std::to_string(row);
+        }}}};
+  LocalEngine& engine = shared_engine();
+  const protocol::Input input = engine.cache(table);
+  const Lines first = sorted(lines_of(engine.execute(all_rows(), {input}).rows));
+  EXPECT_EQ(first.size(), table.rows);
+  EXPECT_EQ(first, all_lines(table));
+  EXPECT_EQ(sorted(lines_of(engine.execute(all_rows(), {input}).rows)), first);
+}
+
+TEST(Cache, MaskedPagesGiveWayToSentRows) {
+  LocalEngine& engine = shared_engine();
+  protocol::Input input = engine.cache({20'000, {row_number}});
+  input.segments[1].masked_pages = {0b101, 1};
+  engine::Run run(engine.engine(), {{input}});
+  run.input(0).add_rows(MadeTable{0, {row_number}}.batch(-3, 2));
+
+  Lines expected{"-3", "-2"};
+  for (std::int64_t row = 0; row < 20'000; ++row) {
+    const std::int64_t page = row / LocalEngine::page_rows - 100;
+    if (page != 0 && page != 2 && page != 64) expected.push_back(line_of({row}));
+  }
+  const protocol::Result result = run.execute(all_rows().request, nullptr);
+  EXPECT_EQ(sorted(lines_of(result.rows)), sorted(expected));
+  EXPECT_EQ(result.input_rows, std::vector<std::uint64_t>{expected.size()});
+}
+
+TEST(Cache, ARunKeepsTheVersionThatItPinned) {
+  LocalEngine& engine = shared_engine();
+  const MadeTable table{100, {row_number}};
+  const protocol::Input input = engine.cache(table);
+  engine::Run reader(engine.engine(), {{input}});
+  engine::Run(engine.engine(), {{input}})
+      .input(0)
+      .store_segment({0, {0, 2, {}}, {5}, input.columns, table.batch(900, 5)});
+
+  EXPECT_EQ(sorted(lines_of(reader.execute(all_rows().request, nullptr).rows)), all_lines(table));
+  const engine::Run late(engine.engine(), {{input}});
+  ASSERT_EQ(late.missing().size(), 1);
+  EXPECT_TRUE(late.missing()[0].held_columns.empty());
+}
+
+TEST(Cache, AColumnJoinsItsVersion) {
+  LocalEngine& engine = shared_engine();
+  protocol::Input input = engine.cache({2, {row_number}});
+  input.types.push_back(int64);
+  input.columns.push_back({2, 0, -1});
+  engine::Run run(engine.engine(), {{input}});
+  ASSERT_EQ(run.missing().size(), 1);
+  EXPECT_EQ(run.missing()[0].held_columns, std::vector{input.columns[0]});
+  run.input(0).store_segment(
+      {0, input.segments[0], {2}, {input.columns[1]}, MadeTable{0, {row_number}}.batch(40, 2)});
+  EXPECT_EQ(lines_of(engine.execute(all_rows(), {input}).rows), (Lines{"0|40", "1|41"}));
+}
+
+TEST(Cache, TheLeastRecentlyUsedColumnMakesRoom) {
+  protocol::EngineSettings settings = test_settings();
+  settings.memory_limit = settings.host_memory_limit = 1 << 20;
+  LocalEngine engine(settings);
+  const auto is_cached = [&](const protocol::Input& input) {
+    return engine::Run(engine.engine(), {{input}}).missing().empty();
+  };
+  const MadeTable table{200'000, {row_number}};  // 400 kB.
+  const protocol::Input used = engine.cache(table);
+  const protocol::Input idle = engine.cache(table);
+  EXPECT_TRUE(is_cached(used));
+  const protocol::Input newest = engine.cache(table);
+  EXPECT_TRUE(is_cached(used));
+  EXPECT_TRUE(is_cached(newest));
+  EXPECT_FALSE(is_cached(idle));
+  EXPECT_THROW(engine.cache({600'000, {row_number}}), device::RunFailure);
+}
+
+}  // namespace
+}  // namespace pg_gpu::support

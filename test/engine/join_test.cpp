@@ -1,0 +1,139 @@
+#include <gtest/gtest.h>
+
+#include <map>
+
+#include "support/local_engine.h"
+
+namespace pg_gpu::support {
+namespace {
+
+using plan::column;
+using plan::Function;
+using plan::Value;
+using Key = std::function<Value(std::int64_t)>;
+
+MadeTable keyed(std::int64_t rows, plan::Type type, Key key) {
+  return {rows, {{type, std::move(key)}, {int64, [](std::int64_t row) { return row; }}}};
+}
+
+// Joins on the first column, and compares the pairs of row numbers with a plain multimap's.
+void expect_join(const MadeTable& left, const MadeTable& right) {
+  std::multimap<std::string, std::int64_t> rows_by_key;
+  for (std::int64_t row = 0; row < right.rows; ++row) {
+    rows_by_key.emplace(line_of({right.columns[0].value(row)}), row);
+  }
+  rows_by_key.erase("NULL");
+  Lines expected;
+  for (std::int64_t row = 0; row < left.rows; ++row) {
+    const auto [first, end] = rows_by_key.equal_range(line_of({left.columns[0].value(row)}));
+    for (auto match = first; match != end; ++match)
+      expected.push_back(line_of({row, match->second}));
+  }
+  ASSERT_FALSE(expected.empty());
+
+  Query query;
+  const plan::JoinKey key{column(0, left.columns[0].type), column(0, right.columns[0].type)};
+  const auto join = query.add(plan::Join{query.scan(0), query.scan(1), {key}, {}});
+  query.add(plan::Project{join, {column(1, int64), column(3, int64)}});
+  EXPECT_EQ(sorted(shared_engine().run(query, {left, right})), sorted(expected));
+}
+
+Key scattered(std::int64_t values, std::int64_t stride, std::uint64_t seed) {
+  return [=](std::int64_t row) -> Value {
+    if (row % 50 == 7) return plan::Null{};
+    return (scatter(row, values, seed) - values / 2) * stride;
+  };
+}
+
+TEST(Join, DenseUniqueKeys) {
+  expect_join(keyed(40'000, int64, scattered(30'000, 1, 1)),
+              keyed(3'000, int64, [](std::int64_t row) { return row * 3 - 100; }));
+}
+
+TEST(Join, DenseKeysManyToManyWithNulls) {
+  expect_join(keyed(2'000, int64, scattered(900, 1, 1)),
+              keyed(25'000, int64, scattered(1'200, 1, 2)));
+}
+
+TEST(Join, SparseUniqueKeys) {
+  expect_join(keyed(30'000, int64, scattered(9'000, 1'000'003, 1)),
+              keyed(3'000, int64, [](std::int64_t row) { return row * 1'000'003; }));
+}
+
+TEST(Join, KeysThatFillSixtyFourBits) {
+  const std::int64_t stride = INT64_MAX / 500;
+  expect_join(keyed(9'000, int64, scattered(1'000, stride, 1)),
+              keyed(2'000, int64, scattered(1'000, stride, 2)));
+}
+
+TEST(Join, OneKeyHasMostRows) {
+  const Key skewed = [](std::int64_t row) { return row % 10 == 0 ? row << 30 : 0; };
+  expect_join(keyed(20'000, int64, [](std::int64_t row) { return row << 30; }),
+              keyed(15'000, int64, skewed));
+}
+
+TEST(Join, CodedTextsMeetPlainOnes) {
+  const MadeTable few =
+      keyed(500, text, [](std::int64_t row) { return "k" + std::to_string(row * 401); });
+  expect_join(keyed(140'000, text, [](std::int64_t row) { return "k" + std::to_string(row); }),
+              few);
+}
+
+TEST(Join, SeveralKeysAndACondition) {
+  const MadeTable left{
+      5'000,
+      {{int32, [](std::int64_t row) { return row % 70; }},
+       {numeric, [](std::int64_t row) { return plan::Decimal{row % 30 * 25, 2}; }}}};
+  const MadeTable right{
+      400,
+      {{int64, [](std::int64_t row) { return row % 50; }},
+       {numeric, [](std::int64_t row) { return plan::Decimal{row / 50 * 5, 1}; }}}};
+  std::int64_t expected = 0;
+  for (std::int64_t row = 0; row < left.rows; ++row) {
+    if (row % 70 < 50 && row % 30 % 2 == 0 && row % 30 < 16 && row % 70 * 4 > row % 30) ++expected;
+  }
+  Query query;
+  const auto join = query.add(
+      plan::Join{query.scan(0),
+                 query.scan(1),
+                 {{column(0, int32), column(0, int64)}, {column(1, numeric), column(1, numeric)}},
+                 {compare(column(0, int32), Function::greater, column(3, numeric))}});
+  query.add(plan::Aggregate{join, {}, {count_rows()}});
+  EXPECT_EQ(shared_engine().run(query, {left, right}), Lines{line_of({expected})});
+}
+
+TEST(Join, CountsTheRowsOfEveryOperator) {
+  LocalEngine& engine = shared_engine();
+  const auto multiples = [&](std::int64_t rows, std::int64_t step) {
+    return engine.cache(keyed(rows, int64, [=](std::int64_t row) { return row * step; }));
+  };
+  Query query;
+  query.request.count_rows = true;
+  const plan::JoinKey key{column(0, int64), column(0, int64)};
+  const auto below =
+      query.add(plan::Filter{query.scan(0),
+                             {compare(column(0, int64), Function::less, query.integer(3'000))}},
+                1e6);
+  const auto thirds = query.add(plan::Join{below, query.scan(1), {key}, {}}, 1e6);
+  const auto both = query.add(plan::Join{thirds, query.scan(2), {key}, {}});
+  query.add(plan::Aggregate{both, {}, {count_rows()}});
+  const protocol::Result result =
+      engine.execute(query, {multiples(30'000, 1), multiples(2'000, 3), multiples(1'000, 5)});
+  EXPECT_EQ(result.operator_rows,
+            (std::vector<std::uint64_t>{30'000, 3'000, 2'000, 1'000, 1'000, 200, 1}));
+}
+
+TEST(Join, ResultOutgrowsItsFirstBuffer) {
+  protocol::EngineSettings settings = test_settings();
+  settings.memory_limit = 4 << 20;
+  LocalEngine engine(settings);
+  const MadeTable table = keyed(400, int64, [](std::int64_t /*row*/) { return 1; });
+  Query query;
+  query.add(plan::Join{query.scan(0), query.scan(0), {}, {}});
+  const Lines lines = sorted(engine.run(query, {table}));
+  EXPECT_EQ(lines.size(), 160'000);
+  EXPECT_EQ(std::adjacent_find(lines.begin(), lines.end()), lines.end());
+}
+
+}  // namespace
+}  // namespace pg_gpu::support
