@@ -36,8 +36,8 @@ std::string printed(plan::Decimal decimal) {
   const bool negative = decimal.digits < 0;
   std::string digits =
       fmt::format("{:0{}}", negative ? -decimal.digits : decimal.digits, decimal.scale + 1);
-  if (decimal.scale != 0) digits.insert(digits.size() - decimal.scale, ".");
-  return (negative ? "-" : "") + digits;
+  if (decimal.scale != 0) digits.insert(digits.end() - decimal.scale, '.');
+  return fmt::format("{}{}", negative ? "-" : "", digits);
 }
 
 std::string printed(const auto& other) { return fmt::format("{}", other); }
