@@ -54,7 +54,7 @@ TEST(Pack, KeepsRandomValuesAtEveryWidthAndWhenWidened) {
     return static_cast<Int128>((UInt128{random()} << 64 | random()) >> (128 - bits));
   };
   for (int bits = 1; bits <= 125; ++bits) {
-    const Int128 base = random_bits(120) - random_bits(120);
+    const Int128 base = random_bits(120) - (Int128{1} << 119);
     std::vector<Int128> values(100);
     Flags nulls(values.size());
     std::generate(values.begin(), values.end(), [&] { return base + random_bits(bits); });

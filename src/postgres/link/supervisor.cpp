@@ -115,8 +115,8 @@ void wait_for_engine_to_end() {
 
 void serve(const protocol::DeviceStatus& device) {
   publish_engine_running(engine, device);
-  log_line(LOG, "pg_gpu engine (PID " + std::to_string(engine) + ") started on " + device.kind +
-                    " device " + device.name);
+  log_line(LOG, "pg_gpu engine (PID " + std::to_string(engine) + ") started on device \"" +
+                    device.name + '"');
   wait_for_engine_to_end();
   publish_engine_starting();
   const std::string ending = describe_exit(stop_engine());
