@@ -84,7 +84,11 @@ def test_a_kill_between_queries_costs_no_fallback(numbers, connect):
     assert assert_offloaded(numbers, QUERY, ordered=True).pages_from_heap == 0
 
 
-def test_a_kill_during_a_query_leaves_it_to_the_native_plan(numbers, connect):
+@pytest.mark.parametrize(("operator_cost", "runs_and_fallbacks"), [(0.0025, (0, 1)), (1e6, (1, 0))])
+def test_a_kill_during_a_query_leaves_it_to_a_cheap_native_plan_or_the_next_engine(
+    numbers, connect, operator_cost, runs_and_fallbacks
+):
+    numbers.execute(f"SET cpu_operator_cost = {operator_cost}")
     observer = connect()
     expected = rows(numbers, QUERY)
     engine = wait_for_engine(observer)
@@ -96,7 +100,7 @@ def test_a_kill_during_a_query_leaves_it_to_the_native_plan(numbers, connect):
         finally:
             os.kill(engine, signal.SIGKILL)
         assert answer.result() == expected
-    assert (stats.device_runs, stats.fallbacks) == (0, 1)
+    assert (stats.device_runs, stats.fallbacks) == runs_and_fallbacks
     assert_offloaded(numbers, QUERY, ordered=True)
 
 

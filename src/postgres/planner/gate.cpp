@@ -50,10 +50,18 @@ bool looks_up_primary_key(const Query& query) {
   return bms_is_empty(unpinned);
 }
 
-// INSERT ... VALUES has no range table entry but its target.
-bool reads_tables(const Query& query) {
-  const int targets = query.commandType == CMD_INSERT ? 1 : 0;
-  return list_length(query.rtable) > targets || query.hasSubLinks;
+// False for INSERT ... VALUES, however long, and for queries of the catalogs alone.
+bool may_read_user_table(const Query& query) {
+  int index = 0;
+  for (const RangeTblEntry* entry : ListOf<RangeTblEntry>(query.rtable)) {
+    if (++index == query.resultRelation) continue;
+    // A function in FROM may be inlined.
+    if (is_user_table(*entry) || entry->relkind == RELKIND_PARTITIONED_TABLE ||
+        entry->rtekind == RTE_SUBQUERY || entry->rtekind == RTE_FUNCTION) {
+      return true;
+    }
+  }
+  return query.hasSubLinks || query.cteList != NIL;
 }
 
 // WHERE CURRENT OF needs such a plan's scan as it is.
@@ -92,7 +100,7 @@ bool may_offload(const Query& query) {
   const Offload offload = offload_setting();
   return offload != Offload::off &&
          (query.commandType == CMD_SELECT || query.commandType == CMD_INSERT) &&
-         !query.hasModifyingCTE && query.rowMarks == NIL && reads_tables(query) &&
+         !query.hasModifyingCTE && query.rowMarks == NIL && may_read_user_table(query) &&
          !IsInParallelMode() && (offload == Offload::always || !looks_up_primary_key(query));
 }
 
