@@ -59,6 +59,7 @@ SELECT verify($$SELECT id FROM things WHERE label < word COLLATE english$$);
 SELECT verify($$SELECT id FROM things WHERE coalesce(code, 'ox ') LIKE 'ox '$$);
 SELECT verify($$SELECT id FROM things WHERE grp = ANY ('{}')$$);
 SELECT verify($$SELECT id FROM things WHERE random() < 2$$);
+SELECT verify($$SELECT pg_column_size(word), pg_column_size(price) FROM things$$);
 CREATE COLLATION caseless (provider = icu, locale = 'en-u-ks-level2', deterministic = false);
 SELECT verify($$SELECT id FROM things WHERE label = 'PEAR' COLLATE caseless$$);
 

@@ -11,6 +11,7 @@ extern "C" {
 #include "access/xact.h"
 #include "commands/extension.h"
 #include "executor/executor.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 }
@@ -94,6 +95,26 @@ bool has_user_table(const List* range_table) {
   return false;
 }
 
+// Values that have been on a device are neither compressed nor toasted any more.
+bool asks_how_values_are_stored(Node* node, void* context) {
+  if (node == nullptr) return false;
+  if (IsA(node, Query)) {
+    return query_tree_walker(as<Query>(node), tree_callback(asks_how_values_are_stored), context,
+                             0);
+  }
+  if (IsA(node, FuncExpr)) {
+    switch (as<FuncExpr>(node)->funcid) {
+#if PG_VERSION_NUM >= 170000
+      case F_PG_COLUMN_TOAST_CHUNK_ID:
+#endif
+      case F_PG_COLUMN_COMPRESSION:
+      case F_PG_COLUMN_SIZE: return true;
+      default: break;
+    }
+  }
+  return expression_tree_walker(node, tree_callback(asks_how_values_are_stored), context);
+}
+
 }  // namespace
 
 bool may_offload(const Query& query) {
@@ -104,7 +125,7 @@ bool may_offload(const Query& query) {
          !IsInParallelMode() && (offload == Offload::always || !looks_up_primary_key(query));
 }
 
-bool worth_shaping(const PlannedStmt& native, int cursor_options) {
+bool worth_shaping(Query* query, const PlannedStmt& native, int cursor_options) {
   if (offload_setting() != Offload::always && native.planTree->total_cost < min_native_cost) {
     return false;
   }
@@ -112,7 +133,8 @@ bool worth_shaping(const PlannedStmt& native, int cursor_options) {
     return false;
   }
   return native.rowMarks == NIL && has_user_table(native.rtable) && engine_expected() &&
-         OidIsValid(get_extension_oid("pg_gpu", true));
+         OidIsValid(get_extension_oid("pg_gpu", true)) &&
+         !asks_how_values_are_stored(as<Node>(query), nullptr);
 }
 
 // A cursor that says nothing of scrolling can scroll if its plan can, and must not lose that.

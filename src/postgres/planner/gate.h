@@ -15,7 +15,7 @@ namespace pg_gpu::postgres {
 bool may_offload(const Query& query);
 
 // After the native planning.
-bool worth_shaping(const PlannedStmt& native, int cursor_options);
+bool worth_shaping(Query* query, const PlannedStmt& native, int cursor_options);
 
 // The options for the second planning.
 int shaping_options(const PlannedStmt& native, int cursor_options);

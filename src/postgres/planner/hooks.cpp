@@ -59,7 +59,7 @@ PlannedStmt* choose(const Shaping& shaping, PlannedStmt* native, PlannedStmt* sh
 PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamListInfo parameters) {
   Query* untouched = may_offload(*query) ? copy_node(query) : nullptr;
   PlannedStmt* native = plan_once(nullptr, query, text, options, parameters);
-  if (untouched == nullptr || !worth_shaping(*native, options)) return native;
+  if (untouched == nullptr || !worth_shaping(untouched, *native, options)) return native;
 
   const Shaping shaping{.model = called_by_postgres(current_cost_model),
                         .forced = offload_setting() == Offload::always,
