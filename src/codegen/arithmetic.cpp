@@ -1,6 +1,6 @@
 #include "codegen/arithmetic.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

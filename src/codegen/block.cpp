@@ -1,6 +1,6 @@
 #include "codegen/block.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "device/failure.h"
 

@@ -1,6 +1,6 @@
 #include "codegen/grouping.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "codegen/integers.h"
 

@@ -1,6 +1,6 @@
 #include "codegen/join_key.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "codegen/integers.h"
 #include "codegen/texts.h"

@@ -1,6 +1,6 @@
 #include "codegen/row_output.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace pg_gpu::codegen {
 

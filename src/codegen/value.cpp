@@ -1,6 +1,6 @@
 #include "codegen/value.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <limits>
 
