@@ -36,9 +36,12 @@ SELECT verify($$SELECT id FROM things t WHERE NOT EXISTS (SELECT FROM groups g W
 SELECT verify($$SELECT id FROM things JOIN groups ON right(word, 1) = right(name, 1)$$);
 DROP TABLE events;
 
--- PostgreSQL expects 1 row of a join on both columns of this key.
+-- PostgreSQL expects next to no rows of a join on both columns of this key.
 CREATE TABLE pairs AS SELECT id AS a, id AS b FROM things;
 ALTER TABLE pairs ADD PRIMARY KEY (a, b);
 ANALYZE pairs;
 SELECT plan_of($$SELECT FROM things JOIN pairs ON a = id AND b = price::int$$, 'COSTS') -> 'Plan Rows';
+-- A second condition beside a key of one column is a filter, and its estimate stands.
+SELECT (plan_of($$SELECT FROM things JOIN groups ON groups.grp = things.grp AND parent = small$$, 'COSTS')
+  -> 'Plan Rows')::int < 30;
 DROP TABLE pairs;

@@ -12,19 +12,30 @@ namespace {
 
 constexpr double least_anti_join_share = 0.1;
 
-bool is_composite_key(const List* restrictions) {
-  for (const RestrictInfo* info : ListOf<RestrictInfo>(restrictions)) {
+bool has_key_of(const RelOptInfo& table, int columns) {
+  int shortest = 0;
+  for (const IndexOptInfo* index : ListOf<IndexOptInfo>(table.indexlist)) {
+    if (index->unique && (shortest == 0 || index->nkeycolumns < shortest)) {
+      shortest = index->nkeycolumns;
+    }
+  }
+  return shortest == columns;
+}
+
+// Each condition must be needed for the uniqueness: one more would be a filter.
+bool joins_on_composite_key(const RelOptInfo& inner, const JoinPathExtraData& extra) {
+  for (const RestrictInfo* info : ListOf<RestrictInfo>(extra.restrictlist)) {
     if (!info->can_join || info->mergeopfamilies == NIL) return false;
   }
-  return list_length(restrictions) > 1;
+  const int conditions = list_length(extra.restrictlist);
+  return extra.inner_unique && conditions > 1 && has_key_of(inner, conditions);
 }
 
 double least_rows(const RelOptInfo& outer, const RelOptInfo& inner, JoinType type,
                   const JoinPathExtraData& extra) {
   if (type == JOIN_ANTI) return outer.rows * least_anti_join_share;
   // PostgreSQL takes the columns of a key for independent, unless a foreign key is declared.
-  if (type == JOIN_INNER && extra.inner_unique && inner.tuples > 0 &&
-      is_composite_key(extra.restrictlist)) {
+  if (type == JOIN_INNER && inner.tuples > 0 && joins_on_composite_key(inner, extra)) {
     return outer.rows * inner.rows / inner.tuples;
   }
   return 0;
