@@ -71,8 +71,9 @@ struct Totals {
 
 constexpr u32 no_group = ~0U;
 
-// A table with a run of occupied slots this long counts as full.
-constexpr u32 longest_probe = 128;
+// A table with a run of occupied places this long counts as full. Runs are longer in larger tables,
+// which also cost more to give up.
+KERNEL_CODE u32 longest_probe(u64 capacity) { return capacity <= 1 << 20 ? 64 : 256; }
 
 // With no key words, a group's number is its key.
 template <typename Totals, u32 key_words>
@@ -91,7 +92,7 @@ class GroupTable {
   KERNEL_CODE u32 find(const u64 (&key)[words]) const {
     u64 hash = 0;
     for (const u64 word : key) hash = mix(hash, word);
-    for (u32 step = 0; step < longest_probe; ++step) {
+    for (u32 step = 0; step < longest_probe(capacity_); ++step) {
       const u32 group = (static_cast<u32>(hash) + step) & (capacity_ - 1);
       u64* held = groups_ + u64{group} * group_words;
       bool mine = true;
@@ -111,7 +112,7 @@ class GroupTable {
 // One address for all equal texts, so that they can be grouped as integers; 0 if the set is full.
 KERNEL_CODE u64 intern(u64 set, u64 capacity, u64 text) {
   const u64 hash = hash_text(text);
-  for (u32 step = 0; step < longest_probe; ++step) {
+  for (u32 step = 0; step < longest_probe(capacity); ++step) {
     const u64 held = claim(at_address<u64>(set) + ((hash + step) & (capacity - 1)), text);
     if (equal_texts(held, text)) return held;
   }

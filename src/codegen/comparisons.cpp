@@ -38,18 +38,30 @@ const char* symbol_of(Function relation) {
   }
 }
 
-// One side of a comparison with constants, as an integer in the unit that it has already. The
-// constants are brought to that unit instead, once, so that the kernel multiplies nothing.
+// What the integers on one side of a comparison with constants stand for. The constants are brought
+// to that unit, once, so that the kernel multiplies nothing.
+struct Unit {
+  Kind kind;
+  Bounds bounds;
+  int scale;
+  Int128 factor;  // Of a date that is compared as a timestamp.
+};
+
 struct Measure {
   Value value;
   Term term;
-  Int128 unit = 1;  // Of a date that is compared as a timestamp.
+  Int128 factor = 1;
+
+  Unit unit() const { return {value.type.kind, term.bounds, value.scale, factor}; }
 };
 
+bool is_date_as_timestamp(const Expression& expression) {
+  return expression.function == Function::cast && expression.type.kind == Kind::timestamp &&
+         expression.arguments.at(0).type.kind == Kind::date;
+}
+
 Measure measure(Scope& scope, const Expression& expression) {
-  const bool from_date = expression.function == Function::cast &&
-                         expression.type.kind == Kind::timestamp &&
-                         expression.arguments.at(0).type.kind == Kind::date;
+  const bool from_date = is_date_as_timestamp(expression);
   Value value = lower(scope, from_date ? expression.arguments[0] : expression);
   if (from_date) {
     if (timestamp_days.contains(value.term.bounds)) return {value, value.term, day_microseconds};
@@ -64,11 +76,11 @@ struct Neighbours {
   Int128 above;
 };
 
-Neighbours neighbours_of(const plan::Value& constant, const Measure& side) {
+Neighbours neighbours_of(const plan::Value& constant, const Unit& side) {
   plan::Decimal exact;
   if (const auto* number = std::get_if<double>(&constant)) {
     const double zero_merged = *number + 0.0;
-    exact.digits = side.value.type.kind == Kind::float32
+    exact.digits = side.kind == Kind::float32
                        ? column::ordered_bits(static_cast<float>(zero_merged))
                        : column::ordered_bits(zero_merged);
   } else if (const auto* integer = std::get_if<std::int64_t>(&constant)) {
@@ -76,15 +88,15 @@ Neighbours neighbours_of(const plan::Value& constant, const Measure& side) {
   } else {
     exact = std::get<plan::Decimal>(constant);
   }
-  const int shift = side.value.scale - exact.scale;
+  const int shift = side.scale - exact.scale;
   Int128 digits = 0;
   if (__builtin_mul_overflow(exact.digits, scale_factor(std::max(shift, 0)), &digits)) {
     digits = exact.digits < 0 ? widest.min - 1 : widest.max + 1;
   }
-  const Int128 unit = side.unit * scale_factor(std::max(-shift, 0));
+  const Int128 unit = side.factor * scale_factor(std::max(-shift, 0));
   const Int128 rest = digits % unit;
   // One step outside the bounds compares as any further one would, and fits a narrower word.
-  const Bounds useful{side.term.bounds.min - 1, side.term.bounds.max + 1};
+  const Bounds useful{side.bounds.min - 1, side.bounds.max + 1};
   const Bounds near =
       clamp({digits / unit - (rest < 0 ? 1 : 0), digits / unit + (rest > 0 ? 1 : 0)}, useful);
   return {near.min, near.max};
@@ -98,15 +110,34 @@ Term constant_beside(Block& block, const Term& term, Int128 value) {
 
 Flag compare_with_constant(Block& block, const Measure& side, Function relation,
                            const plan::Value& constant) {
-  const auto [below, above] = neighbours_of(constant, side);
+  const auto [below, above] = neighbours_of(constant, side.unit());
   Int128 limit = below == above ? below : side.term.bounds.max + 1;
   if (relation == Function::less || relation == Function::greater_equal) limit = above;
   if (relation == Function::less_equal || relation == Function::greater) limit = below;
   return compare(block, side.term, symbol_of(relation), constant_beside(block, side.term, limit));
 }
 
-Value compare_with_parameter(Scope& scope, const Expression& side, Function relation,
-                             const plan::Value& constant, plan::Collation collation) {
+// A comparison, turned so that the constant is on the right.
+struct AgainstConstant {
+  const Expression& side;
+  Function relation;
+  const plan::Value& constant;
+};
+
+std::optional<AgainstConstant> against_constant(const Environment& environment,
+                                                const Expression& comparison) {
+  const Expression& left = comparison.arguments.at(0);
+  const Expression& right = comparison.arguments.at(1);
+  if (right.function == Function::parameter) {
+    return AgainstConstant{left, comparison.function, environment.parameter(right.index)};
+  }
+  if (left.function != Function::parameter) return std::nullopt;
+  return AgainstConstant{right, mirrored(comparison.function), environment.parameter(left.index)};
+}
+
+Value compare_with_parameter(Scope& scope, const AgainstConstant& comparison,
+                             plan::Collation collation) {
+  const auto& [side, relation, constant] = comparison;
   if (std::holds_alternative<plan::Null>(constant)) return boolean(never, always);
   if (const auto* text = std::get_if<std::string>(&constant)) {
     const Value value = lower(scope, side);
@@ -149,7 +180,7 @@ Flag number_in(Scope& scope, const Measure& side, const std::vector<const plan::
   }
   std::vector<Int128> numbers{side.term.bounds.max + 1};  // Never empty, and never matched.
   for (const plan::Value* item : list) {
-    const auto [below, above] = neighbours_of(*item, side);
+    const auto [below, above] = neighbours_of(*item, side.unit());
     if (below == above) numbers.push_back(below);
   }
   std::sort(numbers.begin(), numbers.end());
@@ -161,19 +192,42 @@ Flag number_in(Scope& scope, const Measure& side, const std::vector<const plan::
 }  // namespace
 
 Value lower_comparison(Scope& scope, const Expression& comparison) {
-  for (const std::size_t constant : {1, 0}) {
-    const Expression& argument = comparison.arguments.at(constant);
-    if (argument.function != Function::parameter) continue;
-    return compare_with_parameter(
-        scope, comparison.arguments.at(1 - constant),
-        constant == 1 ? comparison.function : mirrored(comparison.function),
-        scope.environment.parameter(argument.index), comparison.collation);
+  if (const auto turned = against_constant(scope.environment, comparison)) {
+    return compare_with_parameter(scope, *turned, comparison.collation);
   }
   const Value left = lower(scope, comparison.arguments[0]);
   const Value right = lower(scope, comparison.arguments[1]);
   return boolean(
       compare_values(scope.block, left, comparison.function, right, comparison.collation),
       scope.block.either(left.null, right.null));
+}
+
+std::optional<ColumnBounds> passing_bounds(const Environment& environment,
+                                           const Expression& condition,
+                                           const std::vector<ColumnLayout>& columns) {
+  const bool is_ordering = mirrored(condition.function) != condition.function;
+  if (!is_ordering && condition.function != Function::equal) return std::nullopt;
+  const auto turned = against_constant(environment, condition);
+  if (!turned) return std::nullopt;
+  const auto& [side, relation, constant] = *turned;
+  const bool from_date = is_date_as_timestamp(side);
+  const Expression& column = from_date ? side.arguments[0] : side;
+  const bool is_exact = std::holds_alternative<std::int64_t>(constant) ||
+                        std::holds_alternative<plan::Decimal>(constant);
+  if (column.function != Function::column || column.index >= columns.size() || !is_exact)
+    return std::nullopt;
+
+  const ColumnLayout& layout = columns[column.index];
+  const Unit unit{layout.type.kind,
+                  {layout.values.range.min, layout.values.range.max},
+                  layout.scale,
+                  from_date ? day_microseconds : 1};
+  if (from_date && !timestamp_days.contains(unit.bounds)) return std::nullopt;
+  const auto [below, above] = neighbours_of(constant, unit);
+  Bounds bounds = widest;
+  if (relation != Function::less && relation != Function::less_equal) bounds.min = above;
+  if (relation != Function::greater && relation != Function::greater_equal) bounds.max = below;
+  return ColumnBounds{column.index, bounds};
 }
 
 Value lower_in_list(Scope& scope, const Expression& in_list) {

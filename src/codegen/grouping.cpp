@@ -46,9 +46,7 @@ Term interned(Block& block, const Value& text, Grouping::TextSet set) {
 
 Grouping::Grouping(Scope& scope, const plan::Aggregate& aggregate, double row_bound,
                    const std::function<TextSet()>& make_text_set)
-    : block_(scope.block),
-      totals_(scope, !aggregate.keys.empty(), row_bound),
-      rows_(totals_.count(always)) {
+    : block_(scope.block), totals_(scope, !aggregate.keys.empty(), row_bound) {
   std::vector<Term> ordinals;
   std::vector<UInt128> sizes;
   for (const plan::Expression& key : aggregate.keys) {
@@ -60,6 +58,7 @@ Grouping::Grouping(Scope& scope, const plan::Aggregate& aggregate, double row_bo
   for (const plan::AggregateCall& call : aggregate.calls) {
     calls_.emplace_back(call.type, totals_.aggregate(call));
   }
+  if (row_bound > Totals::most_rows || totals_.size() == 0) rows_ = totals_.count(always);
 }
 
 Term Grouping::add_key(const Value& value, const std::function<TextSet()>& make_text_set) {
@@ -83,6 +82,9 @@ std::optional<std::uint64_t> Grouping::dense_size() const {
 }
 
 std::string Grouping::write_sink(bool dense) {
+  // With no key words, only a count shows that a group has rows.
+  if (dense && !keys_.empty()) rows_ = totals_.count(always);
+  key_words_ = dense ? 0 : words_.size();
   block_.return_on_faults();
   if (dense_size() == 1) {
     block_.line(fmt::format("sink.update({});", totals_.row_update()));
@@ -99,16 +101,19 @@ std::string Grouping::write_sink(bool dense) {
     group = "group";
   }
   block_.line(fmt::format("sink.update({}, {});", group, totals_.row_update()));
-  return fmt::format("  using Sink = GroupSink<{}, {}>;\n", totals_.type(), key_words(dense));
+  return fmt::format("  using Sink = GroupSink<{}, {}>;\n", totals_.type(), key_words_);
 }
 
-std::vector<plan::Expression> Grouping::read_groups(Pipeline& pipeline, std::uint64_t table,
-                                                    bool dense) const {
-  const TableReader reader{table, group_words(dense), key_words(dense)};
+std::vector<plan::Expression> Grouping::read_groups(Pipeline& pipeline, std::uint64_t table) const {
+  const TableReader reader{table, group_words(), key_words_};
   const auto is_group = [reader, rows = rows_, grouped = !keys_.empty()](Scope& scope) {
-    const Bounds counted{0, static_cast<Int128>(Totals::most_rows)};
-    const Term count = require(scope.block, rows(reader.group(scope)), counted, kernel::too_wide);
-    return boolean(grouped ? compare(scope.block, count, "!=", literal(0)) : always);
+    Block& block = scope.block;
+    const Bounds summable{0, static_cast<Int128>(Totals::most_rows)};
+    const Term count =
+        rows ? require(block, rows(reader.group(scope)), summable, kernel::too_wide) : Term();
+    if (!grouped) return boolean(always);
+    return boolean(
+        block.test((reader.key_words == 0 ? count.text : reader.word(scope, 0)) + " != 0"));
   };
   pipeline.add_step(Condition{pipeline.add_slot({plan::Kind::boolean}, {is_group, true})});
 

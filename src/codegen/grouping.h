@@ -25,15 +25,16 @@ class Grouping {
 
   // How many groups a table needs that is indexed by the key itself, if the key fits a word.
   std::optional<std::uint64_t> dense_size() const;
-  std::size_t group_words(bool dense) const { return key_words(dense) + totals_.size(); }
+  // At most, in such a table.
+  std::size_t dense_group_words() const { return totals_.size() + 1; }
 
-  // Writes the sink's code, and returns its declaration.
+  // Writes the sink's code, and returns its declaration. The two functions below come after it.
   std::string write_sink(bool dense);
+  std::size_t group_words() const { return key_words_ + totals_.size(); }
 
   // Makes a pipeline whose source has a row for each place in the table yield the groups. Returns
   // their keys, then their aggregates.
-  std::vector<plan::Expression> read_groups(Pipeline& pipeline, std::uint64_t table,
-                                            bool dense) const;
+  std::vector<plan::Expression> read_groups(Pipeline& pipeline, std::uint64_t table) const;
 
  private:
   struct Key {
@@ -44,7 +45,6 @@ class Grouping {
   };
 
   Term add_key(const Value& value, const std::function<TextSet()>& make_text_set);
-  std::size_t key_words(bool dense) const { return dense ? 0 : packing_.word_sizes().size(); }
 
   Block& block_;
   Totals totals_;
@@ -52,7 +52,8 @@ class Grouping {
   KeyPacking packing_;
   std::vector<Term> words_;
   std::vector<std::pair<plan::Type, GroupReader<Value>>> calls_;
-  GroupReader<Term> rows_;
+  GroupReader<Term> rows_;  // Null unless something needs the count.
+  std::size_t key_words_ = 0;
 };
 
 }  // namespace pg_gpu::codegen

@@ -55,21 +55,21 @@ std::optional<Flow> try_to_group(Context& context, const plan::Aggregate& aggreg
 
   const u64 size = grouping.dense_size().value_or(UINT64_MAX);
   const u64 affordable = std::min(
-      most_chunk_rows, 4 * context.spare_bytes() / (grouping.group_words(true) * sizeof(u64)));
+      most_chunk_rows, 4 * context.spare_bytes() / (grouping.dense_group_words() * sizeof(u64)));
   const bool dense = size <= std::max(places, std::min(8 * expected_groups, affordable));
   if (dense) places = size;
   if (places > most_chunk_rows) throw device::out_of_memory("there are too many groups");
+  const codegen::Program program = writer.finish(grouping.write_sink(dense));
   const device::Buffer table =
-      context.allocate_cleared(whole_tiles(places) * grouping.group_words(dense) * sizeof(u64));
+      context.allocate_cleared(whole_tiles(places) * grouping.group_words() * sizeof(u64));
 
-  const kernel::Status status = context.launch(input, writer.finish(grouping.write_sink(dense)),
-                                               {table.data<u64>(), places, 0});
+  const kernel::Status status = context.launch(input, program, {table.data<u64>(), places, 0});
   if ((status.faults & kernel::table_full) != 0) return std::nullopt;
 
   auto source = std::make_shared<Relation>();
   source->chunks.emplace_back().rows = places;
   Flow groups = Flow::over(std::move(source));
-  for (plan::Expression& column : grouping.read_groups(groups.pipeline, table.address(), dense)) {
+  for (plan::Expression& column : grouping.read_groups(groups.pipeline, table.address())) {
     groups.columns.emplace_back(std::move(column));
   }
   groups.held.push_back(table);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "codegen/comparisons.h"
+
 namespace pg_gpu::engine {
 namespace {
 
@@ -21,14 +23,39 @@ kernel::Codes codes_of(const StoredColumn& column, bool display_scales) {
           static_cast<kernel::u64>(base), static_cast<kernel::u64>(base >> 64)};
 }
 
+// Only of the leading steps, since rows that a step counts must be scanned whatever becomes of
+// them.
+std::vector<codegen::ColumnBounds> required_bounds(const Flow& flow,
+                                                   const codegen::Environment& environment) {
+  std::vector<codegen::ColumnBounds> required;
+  for (const codegen::Step& step : flow.pipeline.steps()) {
+    const auto* condition = std::get_if<codegen::Condition>(&step);
+    if (condition == nullptr) break;
+    if (const auto passing =
+            passing_bounds(environment, condition->expression, flow.source->layouts)) {
+      required.push_back(*passing);
+    }
+  }
+  return required;
+}
+
+bool may_pass(const Chunk& chunk, const std::vector<codegen::ColumnBounds>& required) {
+  return std::all_of(required.begin(), required.end(), [&](const codegen::ColumnBounds& each) {
+    const column::Range& range = chunk.columns[each.column]->layout.values.range;
+    return range.max >= each.bounds.min && range.min <= each.bounds.max;
+  });
+}
+
 }  // namespace
 
-std::vector<Batch> cut_into_batches(const Relation& relation,
+std::vector<Batch> cut_into_batches(const Flow& flow, const codegen::Environment& environment,
                                     const std::vector<codegen::SourcePart>& parts,
                                     std::uint64_t most_rows) {
   std::vector<Batch> batches;
   std::uint64_t first_row = 0;
-  for (const Chunk& chunk : relation.chunks) {
+  const std::vector<codegen::ColumnBounds> required = required_bounds(flow, environment);
+  for (const Chunk& chunk : flow.source->chunks) {
+    if (!may_pass(chunk, required)) continue;
     const auto rows =
         static_cast<std::uint32_t>(std::min<std::uint64_t>(chunk.rows, most_rows - first_row));
     if (rows == 0) break;

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "codegen/scope.h"
-#include "engine/relation.h"
+#include "engine/flow.h"
 
 namespace pg_gpu::engine {
 
@@ -15,8 +15,9 @@ struct Batch {
   std::uint32_t tiles = 0;
 };
 
-// Covers the first `most_rows` of a relation, with launches short enough to let others in between.
-std::vector<Batch> cut_into_batches(const Relation& relation,
+// Covers the first `most_rows` of a flow's source, with launches short enough to let others in
+// between. Leaves out the chunks whose ranges show that no row would pass the flow's conditions.
+std::vector<Batch> cut_into_batches(const Flow& flow, const codegen::Environment& environment,
                                     const std::vector<codegen::SourcePart>& parts,
                                     std::uint64_t most_rows);
 

@@ -20,8 +20,14 @@ struct ColumnCache::Table {
     }
   };
 
+  struct Gathered {
+    std::vector<protocol::SegmentUse> segments;
+    std::shared_ptr<const Relation> relation;
+  };
+
   std::vector<Segment> segments;  // With no columns.
   std::map<ColumnKey, Column> columns;
+  std::map<std::vector<ColumnKey>, Gathered> gathered;
 
   bool holds(const protocol::SegmentUse& use) const {
     return use.segment < segments.size() && segments[use.segment].version == use.version;
@@ -29,6 +35,13 @@ struct ColumnCache::Table {
 };
 
 namespace {
+
+constexpr std::size_t most_gathered = 32;
+
+bool is_same(const protocol::SegmentUse& left, const protocol::SegmentUse& right) {
+  return left.segment == right.segment && left.version == right.version &&
+         left.masked_pages == right.masked_pages;
+}
 
 bool is_evictable(const ColumnPointer& column) { return column.use_count() == 1; }
 
@@ -83,6 +96,26 @@ std::vector<ColumnKey> ColumnCache::held_columns(const Table& table,
   return held;
 }
 
+std::shared_ptr<const Relation> ColumnCache::recall(const Table& table,
+                                                    const protocol::Input& input) {
+  const std::lock_guard lock(mutex_);
+  const auto found = table.gathered.find(input.columns);
+  if (found == table.gathered.end()) return nullptr;
+  const auto& [segments, relation] = found->second;
+  const bool same = std::equal(segments.begin(), segments.end(), input.segments.begin(),
+                               input.segments.end(), is_same);
+  return same ? relation : nullptr;
+}
+
+void ColumnCache::remember(Table& table, const protocol::Input& input,
+                           std::shared_ptr<const Relation> relation) {
+  const std::lock_guard lock(mutex_);
+  const auto is_held = [&](const protocol::SegmentUse& use) { return table.holds(use); };
+  if (!std::all_of(input.segments.begin(), input.segments.end(), is_held)) return;
+  if (table.gathered.size() == most_gathered) table.gathered.clear();
+  table.gathered[input.columns] = {input.segments, std::move(relation)};
+}
+
 std::shared_ptr<GrowingDictionary> ColumnCache::dictionary(Table& table, const ColumnKey& column) {
   const std::lock_guard lock(mutex_);
   std::weak_ptr<GrowingDictionary>& known = table.columns[column].dictionary;
@@ -99,6 +132,7 @@ void ColumnCache::store(Table& table, std::uint32_t number, const std::vector<Co
   Segment& held = table.segments[number];
   if (held.version > segment.version) return;
   if (held.version < segment.version) {
+    table.gathered.clear();
     held = {segment.version, segment.rows, segment.page_rows, {}};
     for (auto& [key, column] : table.columns) {
       if (column.at(number)) column.by_segment[number] = nullptr;
@@ -120,6 +154,7 @@ void ColumnCache::replace(Table& table, std::uint32_t number, const ColumnPointe
   for (auto& [key, column] : table.columns) {
     if (column.at(number) != old) continue;
     column.by_segment[number] = std::move(fresh);
+    table.gathered.clear();
     return;
   }
 }
@@ -133,6 +168,7 @@ bool ColumnCache::evict() {
   const std::lock_guard lock(mutex_);
   Table::Column* oldest = nullptr;
   for (const auto& [table_key, table] : tables_) {
+    table->gathered.clear();
     for (auto& [key, column] : table->columns) {
       if (oldest != nullptr && oldest->last_use <= column.last_use) continue;
       if (std::any_of(column.by_segment.begin(), column.by_segment.end(), is_evictable))

@@ -35,6 +35,12 @@ class ColumnCache {
   std::vector<protocol::ColumnKey> held_columns(const Table& table,
                                                 const protocol::SegmentUse& use);
 
+  // Gathering hundreds of chunks takes longer than a GPU takes to scan them. So a relation made of
+  // nothing but whole segments is remembered, until the table changes or memory is short.
+  std::shared_ptr<const Relation> recall(const Table& table, const protocol::Input& input);
+  void remember(Table& table, const protocol::Input& input,
+                std::shared_ptr<const Relation> relation);
+
   std::shared_ptr<GrowingDictionary> dictionary(Table& table, const protocol::ColumnKey& column);
   // Does nothing if a newer version is held.
   void store(Table& table, std::uint32_t number, const std::vector<protocol::ColumnKey>& columns,

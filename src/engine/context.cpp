@@ -79,7 +79,7 @@ std::shared_ptr<const device::Kernel> Context::kernel_for(const std::string& sou
 kernel::Status Context::launch(const Flow& flow, const codegen::Program& program, SinkTarget sink,
                                std::uint64_t most_rows) {
   const std::vector<Batch> batches =
-      cut_into_batches(*flow.source, program.parts, flow.known_empty ? 0 : most_rows);
+      cut_into_batches(flow, *this, program.parts, flow.known_empty ? 0 : most_rows);
   if (batches.empty()) return {};
   const auto kernel = kernel_for(program.source);
 

@@ -26,7 +26,7 @@ Flow Flow::over(Table table) {
     relation->layouts.push_back(column ? column->layout : codegen::ColumnLayout{});
     present.push_back(column != nullptr);
   }
-  if (table.rows != 0) relation->chunks.push_back({table.rows, table.columns, {}, 0});
+  if (table.rows != 0) relation->chunks.push_back({table.rows, table.columns, {}, 0, {}});
   Flow flow = over(std::move(relation));
   flow.keep_only(present);
   flow.table = std::move(table);

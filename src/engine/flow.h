@@ -24,7 +24,7 @@ struct Table {
 // An operator's rows, not yet computed: a pipeline that lacks only its sink. An operator adds steps
 // to its child's flow if it can, and else gives that flow a sink and starts another.
 struct Flow {
-  std::shared_ptr<const Relation> source;
+  std::shared_ptr<const Relation> source;  // Its columns are the pipeline's first slots.
   codegen::Pipeline pipeline;
   std::vector<std::optional<plan::Expression>> columns;  // Slots; nothing where not needed.
 
@@ -32,7 +32,7 @@ struct Flow {
   double estimated_rows = 0;
   bool known_empty = false;
 
-  std::optional<Table> table;  // The source, if it is one; its columns are the first slots.
+  std::optional<Table> table;             // The source, if it is one.
   std::vector<plan::OperatorId> counted;  // Whose rows each Count step counts.
   std::vector<device::Buffer> held;       // What the pipeline reads beside its source.
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "codegen/term.h"
 #include "device/failure.h"
@@ -42,38 +43,48 @@ void mask_pages(device::Queue& queue, Chunk& chunk, const std::vector<std::uint1
 
 }  // namespace
 
-Input::Input(ColumnCache& cache, device::Queue& queue, const protocol::Input& wanted,
-             std::uint32_t number, std::vector<protocol::MissingSegment>& missing)
-    : cache_(cache), queue_(queue), types_(wanted.types), keys_(wanted.columns) {
-  if (!wanted.table) return;
-  table_ = cache.open(*wanted.table, keys_);
-  std::vector<Segment> pinned = cache.pin(*table_, wanted.segments, keys_);
-  relation_->chunks.reserve(pinned.size());
+Input::Input(ColumnCache& cache, device::Queue& queue, protocol::Input wanted, std::uint32_t number,
+             std::vector<protocol::MissingSegment>& missing)
+    : cache_(cache), queue_(queue), wanted_(std::move(wanted)) {
+  if (!wanted_.table) return;
+  table_ = cache.open(*wanted_.table, wanted_.columns);
+  relation_ = cache.recall(*table_, wanted_);
+  if (relation_) return;
+  std::vector<Segment> pinned = cache.pin(*table_, wanted_.segments, wanted_.columns);
+  chunks_.reserve(pinned.size());
   for (std::size_t i = 0; i < pinned.size(); ++i) {
-    const protocol::SegmentUse& use = wanted.segments[i];
+    const protocol::SegmentUse& use = wanted_.segments[i];
     if (is_complete(pinned[i])) {
       use_segment(std::move(pinned[i]), use);
       continue;
     }
     // A column that came after the pinning may be gone again when it is needed.
     std::vector<protocol::ColumnKey> held = cache.held_columns(*table_, use);
-    for (std::size_t column = 0; column < keys_.size(); ++column) {
-      if (pinned[i].version == 0 || !pinned[i].columns[column]) std::erase(held, keys_[column]);
+    for (std::size_t column = 0; column < wanted_.columns.size(); ++column) {
+      if (pinned[i].version == 0 || !pinned[i].columns[column])
+        std::erase(held, wanted_.columns[column]);
     }
+    is_as_named_ = false;
     missing.push_back({number, use.segment, std::move(held)});
     incomplete_[use.segment] = std::move(pinned[i]);
   }
 }
 
 void Input::use_segment(Segment segment, const protocol::SegmentUse& use) {
-  Chunk chunk{segment.rows, std::move(segment.columns), {}, 0};
+  Chunk chunk{segment.rows, std::move(segment.columns), {}, 0, use.segment};
   mask_pages(queue_, chunk, *segment.page_rows, use.masked_pages);
+  if (chunk.masked_rows != 0) is_as_named_ = false;
   if (chunk.masked_rows == chunk.rows) return;
-  relation_->chunks.push_back(std::move(chunk));
-  chunk_segments_.emplace_back(use.segment);
+  chunks_.push_back(std::move(chunk));
+}
+
+void Input::prepare_to_add() {
+  if (relation_) chunks_ = std::exchange(relation_, nullptr)->chunks;
+  is_as_named_ = false;
 }
 
 void Input::store_segment(const protocol::StoreSegment& message) {
+  prepare_to_add();
   const std::vector<std::uint16_t>& page_rows = message.page_rows;
   if (!table_ || std::accumulate(page_rows.begin(), page_rows.end(), 0UL) != message.batch.rows) {
     throw std::invalid_argument("a segment does not match its input or its pages");
@@ -92,10 +103,12 @@ void Input::store_segment(const protocol::StoreSegment& message) {
   Segment whole = std::move(incomplete_[message.use.segment]);
   incomplete_.erase(message.use.segment);
   if (whole.version != sent.version) {
-    whole = {sent.version, sent.rows, sent.page_rows, std::vector<ColumnPointer>(keys_.size())};
+    whole = {sent.version, sent.rows, sent.page_rows,
+             std::vector<ColumnPointer>(wanted_.columns.size())};
   }
-  for (std::size_t i = 0; i < keys_.size(); ++i) {
-    const auto found = std::find(message.columns.begin(), message.columns.end(), keys_[i]);
+  for (std::size_t i = 0; i < wanted_.columns.size(); ++i) {
+    const auto found =
+        std::find(message.columns.begin(), message.columns.end(), wanted_.columns[i]);
     if (found != message.columns.end())
       whole.columns[i] = sent.columns[found - message.columns.begin()];
   }
@@ -107,27 +120,26 @@ void Input::store_segment(const protocol::StoreSegment& message) {
 
 void Input::add_rows(const column::Batch& batch) {
   if (batch.rows == 0) return;
+  prepare_to_add();
   if (batch.rows > most_chunk_rows) throw std::invalid_argument("a batch has too many rows");
-  for (std::size_t i = dictionaries_.size(); i < types_.size(); ++i) {
-    dictionaries_.push_back(table_ ? cache_.dictionary(*table_, keys_.at(i))
+  for (std::size_t i = dictionaries_.size(); i < wanted_.types.size(); ++i) {
+    dictionaries_.push_back(table_ ? cache_.dictionary(*table_, wanted_.columns.at(i))
                                    : std::make_shared<GrowingDictionary>(Lifetime::work, true));
   }
   Chunk chunk;
   chunk.rows = batch.rows;
   Storage storage(queue_, Lifetime::work, chunk.rows);
-  for (std::size_t i = 0; i < types_.size(); ++i) {
+  for (std::size_t i = 0; i < wanted_.types.size(); ++i) {
     chunk.columns.push_back(storage.store(batch.columns.at(i), dictionaries_[i]));
   }
-  relation_->chunks.push_back(std::move(chunk));
-  chunk_segments_.emplace_back();
+  chunks_.push_back(std::move(chunk));
 }
 
 template <typename Change>
 void Input::change(std::size_t chunk, std::size_t column, const Change& changed) {
-  const std::optional<std::uint32_t> segment = chunk_segments_[chunk];
-  Storage storage(queue_, segment ? Lifetime::cache : Lifetime::work,
-                  relation_->chunks[chunk].rows);
-  ColumnPointer& held = relation_->chunks[chunk].columns[column];
+  const std::optional<std::uint32_t> segment = chunks_[chunk].segment;
+  Storage storage(queue_, segment ? Lifetime::cache : Lifetime::work, chunks_[chunk].rows);
+  ColumnPointer& held = chunks_[chunk].columns[column];
   ColumnPointer fresh = changed(storage, *held);
   if (segment) cache_.replace(*table_, *segment, held, fresh);
   held = std::move(fresh);
@@ -135,23 +147,22 @@ void Input::change(std::size_t chunk, std::size_t column, const Change& changed)
 
 // A kernel is compiled for one form of each column, so chunks take the most general one among them.
 codegen::ColumnLayout Input::conform(std::size_t column) {
-  const std::vector<Chunk>& chunks = relation_->chunks;
   codegen::ColumnLayout all;
-  all.type = types_[column];
-  if (chunks.empty()) return all;
+  all.type = wanted_.types[column];
+  if (chunks_.empty()) return all;
   const auto stored = [&](std::size_t chunk) -> const StoredColumn& {
-    return *chunks[chunk].columns[column];
+    return *chunks_[chunk].columns[column];
   };
 
   bool coded = true;
-  for (std::size_t i = 0; i < chunks.size(); ++i) {
+  for (std::size_t i = 0; i < chunks_.size(); ++i) {
     if (!stored(i).representable) {
       throw device::unrepresentable("a numeric is NaN or infinite, or has too many digits");
     }
     all.scale = std::max(all.scale, stored(i).layout.scale);
     coded = coded && stored(i).coded_by;
   }
-  for (std::size_t i = 0; i < chunks.size(); ++i) {
+  for (std::size_t i = 0; i < chunks_.size(); ++i) {
     if (stored(i).coded_by && !coded) {
       change(i, column,
              [](Storage& storage, const StoredColumn& old) { return storage.uncoded(old); });
@@ -166,7 +177,7 @@ codegen::ColumnLayout Input::conform(std::size_t column) {
     include(all.display_scales, own.display_scales);
     all.longest_text = std::max(all.longest_text, own.longest_text);
   }
-  for (std::size_t i = 0; i < chunks.size(); ++i) {
+  for (std::size_t i = 0; i < chunks_.size(); ++i) {
     const codegen::ColumnLayout& own = stored(i).layout;
     if (own.values.width != all.values.width ||
         own.display_scales.width != all.display_scales.width) {
@@ -174,7 +185,7 @@ codegen::ColumnLayout Input::conform(std::size_t column) {
              [&](Storage& storage, const StoredColumn& old) { return storage.widened(old, all); });
     }
   }
-  all.type = types_[column];
+  all.type = wanted_.types[column];
   if (coded) {
     const auto dictionary = stored(0).coded_by->current(queue_);
     all.dictionary = dictionary;
@@ -184,15 +195,17 @@ codegen::ColumnLayout Input::conform(std::size_t column) {
 }
 
 std::shared_ptr<const Relation> Input::relation() {
-  for (std::size_t column = relation_->layouts.size(); column < types_.size(); ++column) {
-    codegen::ColumnLayout layout = conform(column);
-    if (layout.is_plain_text()) {
-      layout.values.range = {codegen::addresses.min, codegen::addresses.max,
-                             layout.values.range.has_nulls};
-    }
-    relation_->layouts.push_back(std::move(layout));
+  if (relation_) return relation_;
+  auto relation = std::make_shared<Relation>();
+  for (std::size_t column = 0; column < wanted_.types.size(); ++column) {
+    codegen::ColumnLayout& layout = relation->layouts.emplace_back(conform(column));
+    if (!layout.is_plain_text()) continue;
+    layout.values.range = {codegen::addresses.min, codegen::addresses.max,
+                           layout.values.range.has_nulls};
   }
-  return relation_;
+  relation->chunks = std::move(chunks_);
+  if (table_ && is_as_named_) cache_.remember(*table_, wanted_, relation);
+  return relation_ = std::move(relation);
 }
 
 }  // namespace pg_gpu::engine

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "codegen/layout.h"
@@ -32,6 +33,7 @@ struct Chunk {
   // If some rows are masked, a bit for each of the others.
   device::Buffer visible;
   std::uint32_t masked_rows = 0;
+  std::optional<std::uint32_t> segment;  // If it came from the cache.
 };
 
 // What a pipeline scans. In all its chunks a column has the widths, the scale and the dictionary

@@ -1,8 +1,10 @@
 #include "protocol/channel.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <sys/socket.h>
 #include <array>
+#include <chrono>
 #include <cstring>
 
 #include "protocol/encoding.h"
@@ -13,6 +15,10 @@ namespace pg_gpu::protocol {
 namespace {
 
 constexpr std::size_t max_packet_bytes = std::size_t{32} << 10;
+
+// Most messages of a run follow one another within this time. Going to sleep and being woken takes
+// about as long, and would happen four times in each run.
+constexpr std::chrono::microseconds eager_time(100);
 
 // The arguments of sendmsg and recvmsg, for some bytes and at most one file.
 class Packet {
@@ -90,9 +96,14 @@ Message Channel::receive() {
   Packet packet(bytes.data(), bytes.size());
   packet.make_room_for_file();
   ssize_t size = 0;
+  const auto eager_until = std::chrono::steady_clock::now() + eager_time;
   while ((size = recvmsg(socket(), packet.header(), MSG_DONTWAIT | MSG_CMSG_CLOEXEC)) < 0) {
     if (!should_wait()) throw_system_error("receive a message");
-    wait_(socket(), POLLIN);
+    if (std::chrono::steady_clock::now() < eager_until) {
+      sched_yield();
+    } else {
+      wait_(socket(), POLLIN);
+    }
   }
   const Descriptor file = packet.take_file();
   if (size == 0) throw ChannelError("the other side closed the connection");

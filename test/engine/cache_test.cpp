@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "device/failure.h"
 #include "support/local_engine.h"
 
@@ -40,9 +42,32 @@ TEST(Cache, SegmentsOfUnlikeFormsAreScannedAsOne) {
   EXPECT_EQ(sorted(lines_of(engine.execute(all_rows(), {input}).rows)), first);
 }
 
+TEST(Cache, OnlySegmentsWithNoPassingRowAreSkipped) {
+  using plan::Function;
+  LocalEngine& engine = shared_engine();
+  const MadeColumn tenths{numeric, [](std::int64_t row) { return plan::Decimal{row, 1}; }};
+  const protocol::Input input = engine.cache({30, {tenths}}, 10);
+  for (const std::int64_t hundredths : {-1, 0, 89, 90, 95, 100, 101, 290, 291}) {
+    const std::int64_t at_most = std::clamp<std::int64_t>((hundredths + 10) / 10, 0, 30);
+    const std::int64_t below = std::clamp<std::int64_t>((hundredths + 9) / 10, 0, 30);
+    for (const auto& [relation, rows] : {std::pair{Function::less, below},
+                                         {Function::less_equal, at_most},
+                                         {Function::greater, 30 - at_most},
+                                         {Function::greater_equal, 30 - below},
+                                         {Function::equal, at_most - below}}) {
+      Query query;
+      const plan::Expression constant = query.constant(numeric, plan::Decimal{hundredths, 2});
+      query.add(
+          plan::Filter{query.scan(), {compare(plan::column(0, numeric), relation, constant)}});
+      EXPECT_EQ(engine.execute(query, {input}).rows.rows, rows) << hundredths;
+    }
+  }
+}
+
 TEST(Cache, MaskedPagesGiveWayToSentRows) {
   LocalEngine& engine = shared_engine();
   protocol::Input input = engine.cache({20'000, {row_number}});
+  EXPECT_EQ(engine.execute(all_rows(), {input}).rows.rows, 20'000);
   input.segments[1].masked_pages = {0b101, 1};
   engine::Run run(engine.engine(), {{input}});
   run.input(0).add_rows(MadeTable{0, {row_number}}.batch(-3, 2));
@@ -55,6 +80,18 @@ TEST(Cache, MaskedPagesGiveWayToSentRows) {
   const protocol::Result result = run.execute(all_rows().request, nullptr);
   EXPECT_EQ(sorted(lines_of(result.rows)), sorted(expected));
   EXPECT_EQ(result.input_rows, std::vector<std::uint64_t>{expected.size()});
+}
+
+TEST(Cache, SentRowsAreForOneRunAlone) {
+  LocalEngine& engine = shared_engine();
+  const MadeTable table{3, {row_number}};
+  const protocol::Input input = engine.cache(table);
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_EQ(lines_of(engine.execute(all_rows(), {input}).rows), (Lines{"0", "1", "2"}));
+    engine::Run run(engine.engine(), {{input}});
+    run.input(0).add_rows(table.batch(7, 1));
+    EXPECT_EQ(lines_of(run.execute(all_rows().request, nullptr).rows), (Lines{"0", "1", "2", "7"}));
+  }
 }
 
 TEST(Cache, ARunKeepsTheVersionThatItPinned) {

@@ -14,7 +14,7 @@ constexpr u32 lane_rows = tile_rows / warp_lanes;
 constexpr u32 block_warps = block_threads / warp_lanes;
 
 // All threads that poll read one address, which is slow if they do it for every tile.
-constexpr u32 tiles_between_polls = 32;
+constexpr u32 tiles_between_polls = 16;
 
 // The codes that a thread sieves at once, in registers.
 template <typename Code>
@@ -108,6 +108,7 @@ KERNEL_CODE void consume_rows(const u64* arguments, Worker<Pipeline::counters>& 
       Pipeline::consume(arguments, worker, sink, chunk, fetched[i], rows[i]);
     }
     __syncwarp();
+    worker.faults |= sink.settle();
   }
 }
 

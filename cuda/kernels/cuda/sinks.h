@@ -1,7 +1,7 @@
 #pragma once
 
-// Where a pipeline's rows end, on a GPU. Every thread of a block makes a sink and finishes it, but
-// any subset of a warp may be handing it rows.
+// Where a pipeline's rows end, on a GPU. Every thread of a block makes a sink and finishes it. Any
+// subset of a warp may be handing it rows, after which the whole warp calls `settle`.
 
 #include "kernels/group_table.h"
 
@@ -20,28 +20,80 @@ KERNEL_CODE u64 merged_over_warp(Merge merge, u64 value) {
   return value;
 }
 
+// All warps reserve their places from one counter, which serves about one of them in a nanosecond.
+// So a warp first gathers rows in shared memory.
 template <typename Output>
 class RowSink {
  public:
   KERNEL_CODE RowSink(const Launch& launch, const u64* arguments)
       : launch_(launch), arguments_(arguments) {}
 
-  // Returns faults. The lanes that arrive together reserve their places with one atomic.
+  // Returns faults, as `settle` does.
   KERNEL_CODE u32 append(const Output& output) {
-    const u32 present = __activemask();
-    const u32 rank = __popc(present & ((1U << lane()) - 1));
+    if (is_holding_ || room == 0) return write_at_once(output);
+    held_ = output;
+    is_holding_ = true;
+    return 0;
+  }
+
+  KERNEL_CODE u32 settle() {
+    if constexpr (room == 0) return 0;
+    const u32 holders = __ballot_sync(all_lanes, is_holding_);
+    if (is_holding_) gathered()[count_ + rank_among(holders)] = held_;
+    is_holding_ = false;
+    count_ += __popc(holders);
+    // A LIMIT must hear of each row, to end the scan early.
+    const bool is_limited = launch_.row_limit <= launch_.capacity;
+    return count_ + warp_lanes > room || is_limited ? flush() : 0;
+  }
+
+  KERNEL_CODE void finish() { flush(); }
+
+ private:
+  static constexpr u32 warp_bytes = 2560;
+  static constexpr u32 room = sizeof(Output) * warp_lanes * 2 > warp_bytes
+                                  ? 0
+                                  : warp_bytes / sizeof(Output);
+
+  static KERNEL_CODE Output* gathered() {
+    __shared__ Output rows[block_threads / warp_lanes][room + 1];
+    return rows[threadIdx.x / warp_lanes];
+  }
+
+  static KERNEL_CODE u32 rank_among(u32 lanes) { return __popc(lanes & ((1U << lane()) - 1)); }
+
+  KERNEL_CODE u64 reserve(u32 lanes, u32 count) const {
     u64 first = 0;
-    if (rank == 0) first = atomic_add(&launch_.status->produced, __popc(present));
-    const u64 row = __shfl_sync(present, first, __ffs(static_cast<int>(present)) - 1) + rank;
+    if (rank_among(lanes) == 0) first = atomic_add(&launch_.status->produced, count);
+    return __shfl_sync(lanes, first, __ffs(static_cast<int>(lanes)) - 1);
+  }
+
+  KERNEL_CODE u32 write(const Output& output, u64 row) const {
     if (row < launch_.capacity) output.store(arguments_, row);
     return row >= launch_.row_limit ? u32{enough_rows} : 0;
   }
 
-  KERNEL_CODE void finish() {}
+  KERNEL_CODE u32 write_at_once(const Output& output) const {
+    const u32 present = __activemask();
+    return write(output, reserve(present, __popc(present)) + rank_among(present));
+  }
 
- private:
+  KERNEL_CODE u32 flush() {
+    if (room == 0 || count_ == 0) return 0;
+    const u64 first = reserve(all_lanes, count_);
+    __syncwarp();
+    u32 faults = 0;
+    for (u32 i = lane(); i < count_; i += warp_lanes) faults |= write(gathered()[i], first + i);
+    __syncwarp();
+    count_ = 0;
+    return faults;
+  }
+
   const Launch& launch_;
   const u64* arguments_;
+  Output held_;
+  bool is_holding_ = false;
+  u32 count_ = 0;
 };
 
 // An aggregate with no keys, in registers.
@@ -51,6 +103,7 @@ class TotalSink {
   KERNEL_CODE TotalSink(const Launch& launch, const u64* /*arguments*/) : shared_(launch.groups) {}
 
   KERNEL_CODE void update(const Totals& row) { totals_.merge_in(row); }
+  static KERNEL_CODE u32 settle() { return 0; }
 
   KERNEL_CODE void finish() {
     Totals::for_each(
@@ -84,10 +137,8 @@ class GroupSink : public GroupTable<Totals, key_words> {
   KERNEL_CODE void update(u32 group, const Totals& row) {
     u32 entry = group * copies_ + (lane() & (copies_ - 1));
     if (copies_ == 0) {
-      entry = group % room;
-      u32 owner = load_shared(&local().groups[entry]);
-      if (owner == no_group) owner = atomicCAS(&local().groups[entry], no_group, group);
-      if (owner != no_group && owner != group) {
+      entry = entry_for(group);
+      if (entry == no_entry) {
         row.merge_into_shared(this->totals_of(group));
         return;
       }
@@ -95,6 +146,8 @@ class GroupSink : public GroupTable<Totals, key_words> {
     Totals::for_each(
         [&](u32 word, Merge merge) { merge_locally(word, merge, entry, row.word[word]); });
   }
+
+  static KERNEL_CODE u32 settle() { return 0; }
 
   KERNEL_CODE void finish() {
     __syncthreads();
@@ -130,6 +183,19 @@ class GroupSink : public GroupTable<Totals, key_words> {
   static KERNEL_CODE Local& local() {
     __shared__ Local memory;
     return memory;
+  }
+
+  static constexpr u32 no_entry = ~0U;
+
+  // Several entries are tried, since one frequent group without any would slow the whole kernel.
+  static KERNEL_CODE u32 entry_for(u32 group) {
+    for (u32 step = 0; step < 4; ++step) {
+      const u32 entry = (group + step) % room;
+      u32 owner = load_shared(&local().groups[entry]);
+      if (owner == no_group) owner = atomicCAS(&local().groups[entry], no_group, group);
+      if (owner == no_group || owner == group) return entry;
+    }
+    return no_entry;
   }
 
   // Shared memory adds only 32 bits natively, so a sum is kept as all low halves, then all high.
