@@ -4,6 +4,7 @@ import psycopg
 import pytest
 
 from cache import (
+    begin_snapshot,
     check,
     check_cached,
     check_mixed,
@@ -12,7 +13,15 @@ from cache import (
     pages,
     warm,
 )
-from offload import assert_offloaded, assert_same_answer, offloading, rows, value, wait_until
+from offload import (
+    assert_offloaded,
+    assert_same_answer,
+    counting,
+    offloading,
+    rows,
+    value,
+    wait_until,
+)
 
 
 def cached_columns(session):
@@ -27,6 +36,24 @@ def test_first_run_loads_and_only_stale_segments_are_read_again(session):
     session.execute("DELETE FROM t WHERE id = 5 OR id > 4176")
     assert check(session).pages_from_heap == 1 + 100
     assert check(session).pages_from_heap == 1
+
+
+def test_parallel_workers_load_under_the_snapshot_of_the_query(session, connect):
+    count = 3 * 4096 + 10
+    make_table_of_pages(session, "t", count)
+    # The leader counts no block that a worker read.
+    blocks_read = "SELECT pg_stat_get_xact_blocks_fetched('t'::regclass)"
+    begin_snapshot(session)
+    connect().execute("DELETE FROM t WHERE id IN (1, 5000, 12290)")
+    before = value(session, blocks_read)
+    with offloading(session, "always"), counting(session) as stats:
+        assert value(session, "SELECT sum(id) FROM t") == count * (count + 1) // 2
+    assert (stats.device_runs, stats.pages_from_heap) == (1, count)
+    assert value(session, blocks_read) - before < 10
+    session.execute("COMMIT")
+    assert check(session, query="SELECT sum(id) FROM {}").pages_from_cache > count // 2
+    assert value(session, "SELECT gpu.prewarm('t')") == count
+    check_cached(session)
 
 
 def test_few_stale_pages_are_not_read_for_ever(session):
@@ -111,7 +138,8 @@ def test_catalog_is_not_cached(session):
 
 
 def test_limits_of_the_cache(make_cluster):
-    server = make_cluster({"pg_gpu.max_cached_segments": 2, "pg_gpu.host_memory_limit": "16MB"})
+    limits = {"pg_gpu.memory_limit": "16MB", "pg_gpu.host_memory_limit": "16MB"}
+    server = make_cluster({"pg_gpu.max_cached_segments": 2, **limits})
     with server.connect() as session:
         for table in "abc":
             make_table(session, table)

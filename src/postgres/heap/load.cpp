@@ -11,15 +11,16 @@ namespace pg_gpu::postgres {
 
 bool may_publish() { return !TransactionIdIsValid(GetTopTransactionIdIfAny()); }
 
-std::uint64_t load_table(Connection& connection, const RunInput& input, Snapshot snapshot) {
+LoadedPages load_table(Connection& connection, const RunInput& input, Snapshot snapshot,
+                       Loading loading, Share share) {
   const SnapshotBounds bounds(snapshot);
   follow_wal_for(bounds);
-  TableSupply supply(connection, 0, input, snapshot, bounds, Loading::eagerly);
+  TableSupply supply(connection, 0, input, snapshot, bounds, loading);
   const auto opened =
-      connection.request<protocol::InputsOpened>(protocol::OpenInputs{{supply.split()}});
+      connection.request<protocol::InputsOpened>(protocol::OpenInputs{{supply.split(share)}});
   supply.load(opened.missing);
   connection.request<protocol::Done>(protocol::CloseInputs{});
-  return supply.pages_cached();
+  return {supply.pages_cached(), supply.pages_loaded()};
 }
 
 }  // namespace pg_gpu::postgres

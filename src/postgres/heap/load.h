@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "postgres/heap/split.h"
 #include "postgres/heap/supply.h"
 
 namespace pg_gpu::postgres {
@@ -10,8 +11,13 @@ namespace pg_gpu::postgres {
 // could roll back a column's default, which leaves no trace in the table's WAL.
 bool may_publish();
 
-// Caches the columns of a cacheable table, stale pages anew, with no query to run. Returns how many
-// of its pages are then cached. Only if `may_publish()`.
-std::uint64_t load_table(Connection& connection, const RunInput& input, Snapshot snapshot);
+struct LoadedPages {
+  std::uint64_t cached = 0;
+  std::uint64_t loaded = 0;  // Of those, the ones that had to be read.
+};
+
+// Caches the columns of a cacheable table, with no query to run. Only if `may_publish()`.
+LoadedPages load_table(Connection& connection, const RunInput& input, Snapshot snapshot,
+                       Loading loading = Loading::eagerly, Share share = {});
 
 }  // namespace pg_gpu::postgres

@@ -5,6 +5,7 @@
 #include "postgres/common/guard.h"
 #include "postgres/heap/compatibility.h"
 #include "postgres/heap/load.h"
+#include "postgres/heap/parallel_load.h"
 #include "postgres/heap/privileges.h"
 #include "postgres/heap/shared_directory.h"
 #include "postgres/heap/table.h"
@@ -120,7 +121,9 @@ AttributeSet same_columns(Relation root, const AttributeSet& columns, Relation m
 std::uint64_t load_or_raise(Relation table, const AttributeSet& columns) {
   try {
     Connection connection(engine_patience_ms);
-    return load_table(connection, table_input(table, columns), GetActiveSnapshot());
+    const RunInput input = table_input(table, columns);
+    load_in_parallel(connection, input, GetActiveSnapshot(), Loading::eagerly);
+    return load_table(connection, input, GetActiveSnapshot()).cached;
   } catch (const DeviceFailure& failed) {
     const bool is_full = failed.failure.kind == protocol::FailureKind::out_of_memory;
     call_postgres([&] {

@@ -16,6 +16,12 @@ enum class Loading : std::uint8_t {
   eagerly,          // Also what is stale at all.
 };
 
+// Of a table's segments, every `count`th.
+struct Share {
+  std::uint32_t first = 0;
+  std::uint32_t count = 1;
+};
+
 enum class Source : std::uint8_t {
   cache,  // And the heap for masked and further pages.
   load,

@@ -8,6 +8,7 @@
 #include "postgres/heap/compatibility.h"
 #include "postgres/heap/follower.h"
 #include "postgres/heap/load.h"
+#include "postgres/heap/parallel_load.h"
 #include "postgres/heap/row_stream.h"
 #include "postgres/heap/shared_directory.h"
 #include "postgres/heap/table.h"
@@ -45,7 +46,8 @@ std::vector<PageCounts> supply_inputs(Connection& connection, std::span<const Ru
   for (std::uint32_t i = 0; i < inputs.size(); ++i) {
     const RunInput& input = inputs[i];
     if (input.table != nullptr && is_cacheable(input.table)) {
-      cached.emplace_back(connection, i, input, snapshot, bounds, loading);
+      const std::uint64_t loaded = load_in_parallel(connection, input, snapshot, loading);
+      cached.emplace_back(connection, i, input, snapshot, bounds, loading).note_loaded(loaded);
     } else {
       request.inputs[i].types = input.types;
       if (input.table != nullptr) streamed.push_back(i);

@@ -52,7 +52,7 @@ TableSupply::TableSupply(Connection& connection, std::uint32_t index, const RunI
       wanted_(attribute_set(input.attributes)),
       table_pages_(page_count(input.table)) {}
 
-protocol::Input TableSupply::split() {
+protocol::Input TableSupply::split(Share share) {
   {
     const LockedDirectory directory;
     directory->follow_engine(connection_.device().token);
@@ -63,7 +63,8 @@ protocol::Input TableSupply::split() {
                          .columns = column_keys(input_.table, input_.attributes),
                          .segments = {}};
   opened.segments.reserve(plans_.size());
-  for (const SegmentPlan& plan : plans_) {
+  for (SegmentPlan& plan : plans_) {
+    if (plan.use.segment % share.count != share.first) plan.source = Source::heap;
     if (plan.source == Source::cache) opened.segments.push_back(plan.use);
   }
   return opened;
@@ -191,7 +192,7 @@ std::uint64_t TableSupply::pages_cached() const {
 }
 
 PageCounts TableSupply::counts() const {
-  const std::uint64_t from_cache = pages_cached() - pages_loaded_;
+  const std::uint64_t from_cache = pages_cached() - pages_loaded();
   return {.from_cache = from_cache, .from_heap = table_pages_ - from_cache};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -20,8 +21,8 @@ class TableSupply {
 
   std::uint32_t index() const { return index_; }
 
-  // The follower is up to date for the snapshot.
-  protocol::Input split();
+  // The follower is up to date for the snapshot. Segments outside `share` are left to the heap.
+  protocol::Input split(Share share = {});
 
   // Caches the segments that are due, and what the engine turned out to lack of the others.
   void load(std::span<const protocol::MissingSegment> missing);
@@ -30,6 +31,9 @@ class TableSupply {
 
   // After `load`: how many pages the run gets from cached segments.
   std::uint64_t pages_cached() const;
+  // How many of those were read for it, here or by others.
+  std::uint64_t pages_loaded() const { return std::min(pages_loaded_, pages_cached()); }
+  void note_loaded(std::uint64_t pages) { pages_loaded_ += pages; }
 
   PageCounts counts() const;
 
