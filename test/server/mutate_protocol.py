@@ -27,7 +27,8 @@ class Mutation(NamedTuple):
     test: str  # Words in the name of a test that should notice.
 
 
-# Each name begins with the number of its rule.
+# Each name begins with the number of its rule. Marking truncated pages is not here: it is a second
+# line of defence, behind the deletes that emptied those pages and the inserts that fill them again.
 MUTATIONS = {
     "1-no-database-in-key": Mutation(
         "table_supply.cpp",
@@ -80,9 +81,6 @@ MUTATIONS = {
     ),
     "6-copy-ignored": Mutation(
         "wal_record.cpp", "last_heap2_cleanup = 0x30", "last_heap2_cleanup = 0x50", "copy_into"
-    ),
-    "7-truncation-ignored": Mutation(
-        "wal_record.cpp", "info_of(record) == XLOG_SMGR_TRUNCATE", "false", "truncates"
     ),
     "7-deleted-files-kept": Mutation(
         "wal_record.cpp", "apply_transaction_end(record, directory);", "", "limits_of"
