@@ -1,5 +1,7 @@
 """What is loaded when, what is streamed, and the functions that manage the cache."""
 
+import time
+
 import psycopg
 import pytest
 
@@ -22,6 +24,8 @@ from offload import (
     value,
     wait_until,
 )
+
+SMALL_CACHE = {"pg_gpu.device": "host", "pg_gpu.host_memory_limit": "16MB"}
 
 
 def cached_columns(session):
@@ -138,8 +142,7 @@ def test_catalog_is_not_cached(session):
 
 
 def test_limits_of_the_cache(make_cluster):
-    limits = {"pg_gpu.memory_limit": "16MB", "pg_gpu.host_memory_limit": "16MB"}
-    server = make_cluster({"pg_gpu.max_cached_segments": 2, **limits})
+    server = make_cluster({**SMALL_CACHE, "pg_gpu.max_cached_segments": 2})
     with server.connect() as session:
         for table in "abc":
             make_table(session, table)
@@ -272,3 +275,27 @@ def test_prewarm_says_why_it_loads_nothing(session):
         'table "unlogged" cannot be cached',
         "nothing is cached from a transaction that has written",
     ]
+
+
+def test_dropped_table_is_freed_with_no_further_query(make_cluster):
+    with make_cluster(SMALL_CACHE).connect() as session:
+
+        def create_and_load(table):  # The cache has room for two of these.
+            session.execute(f"DROP TABLE IF EXISTS {table}")
+            session.execute(
+                f"CREATE TABLE {table} AS"
+                " SELECT repeat(md5(i::text), 4) AS note FROM generate_series(1, 48000) i"
+            )
+            session.execute(f"SELECT gpu.prewarm('{table}')")
+
+        def oldest_survives():
+            create_and_load("oldest")
+            create_and_load("dropped")
+            session.execute("DROP TABLE dropped")
+            time.sleep(0.5)
+            create_and_load("newest")
+            return cached_columns(session) == {"oldest.note", "newest.note"}
+
+        wait_until(oldest_survives, "the worker to free a table in time", 20)
+        create_and_load("third")
+        assert cached_columns(session) == {"newest.note", "third.note"}
