@@ -2,6 +2,7 @@
 
 #include <nvrtc.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <stdexcept>
@@ -22,6 +23,18 @@ void check_nvrtc(nvrtcResult result) {
 }
 
 }  // namespace
+
+Compiler::Compiler(int capability) : architecture_("-arch=sm_" + std::to_string(capability)) {
+  constexpr int oldest_capability = 75;
+  if (capability < oldest_capability) throw std::runtime_error("the GPU is older than Turing");
+  int count = 0;
+  check_nvrtc(nvrtcGetNumSupportedArchs(&count));
+  std::vector<int> supported(count);
+  check_nvrtc(nvrtcGetSupportedArchs(supported.data()));
+  if (std::find(supported.begin(), supported.end(), capability) == supported.end()) {
+    throw std::runtime_error("the GPU is newer than the CUDA toolkit");
+  }
+}
 
 std::string Compiler::identity() const {
   int major = 0;

@@ -8,8 +8,8 @@ namespace pg_gpu::cuda {
 // NVRTC, for one generation of GPU.
 class Compiler {
  public:
-  // 90, say, for compute capability 9.0.
-  explicit Compiler(int capability) : architecture_("-arch=sm_" + std::to_string(capability)) {}
+  // 90, say, for compute capability 9.0. Throws if kernels cannot be made for it.
+  explicit Compiler(int capability);
 
   std::string identity() const;
   void compile(const std::string& source, const std::filesystem::path& cubin) const;

@@ -31,8 +31,7 @@ SELECT plan_of($$SELECT sum(amount) FROM events JOIN things ON thing = id WHERE 
   @? '$.** ? (@."Custom Plan Provider" == "GpuFeed")';
 
 -- PostgreSQL does these joins, over what the device has scanned.
-SELECT verify($$SELECT id, name FROM things LEFT JOIN groups USING (grp)$$);
-SELECT verify($$SELECT id FROM things t WHERE NOT EXISTS (SELECT FROM groups g WHERE g.parent = t.grp)$$);
+SELECT verify($$SELECT id, name FROM things FULL JOIN groups USING (grp)$$);
 SELECT verify($$SELECT id FROM things JOIN groups ON right(word, 1) = right(name, 1)$$);
 DROP TABLE events;
 

@@ -83,6 +83,7 @@ def run_pg_gpu(
         if (options.plans or result.number in options.show_plans) and not result.errors:
             explain = f"EXPLAIN (ANALYZE, COSTS OFF, BUFFERS OFF) {result.query}"
             script = f"SET pg_gpu.offload = {options.offload}; {explain}"
+            cluster.psql(script, DATABASE)  # Kernels that count rows have to be compiled first.
             result.plan = cluster.psql(script, DATABASE)
     devices = cluster.psql("SELECT json_agg(d) FROM gpu.devices AS d", DATABASE)
     facts["hardware"]["devices"] = json.loads(devices)

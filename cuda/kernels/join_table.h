@@ -11,6 +11,9 @@
 
 namespace pg_gpu::kernel {
 
+// Of a row that nothing can match.
+constexpr u64 no_key = ~u64{0};
+
 struct alignas(16) JoinSlot {
   u64 key;  // Plus one.
   u32 first_row;
@@ -38,6 +41,7 @@ struct InsertDense {
 
   KERNEL_CODE void operator()(u32 row) const {
     const u64 key = keys[row];
+    if (key == no_key) return;
     const u32 bit = 1U << key % 32;
     const bool repeated = (atomic_or(&bitmap[key / 32], bit) & bit) != 0;
     if (next_rows != nullptr) {
@@ -60,6 +64,7 @@ struct InsertHashed {
 
   KERNEL_CODE void operator()(u32 row) const {
     const u64 key = keys[row];
+    if (key == no_key) return;
     const u64 bit = join_hash(key) >> bitmap_shift;
     atomic_or(&bitmap[bit / 32], 1U << bit % 32);
     const u64 mask = ~u64{0} >> slot_shift;

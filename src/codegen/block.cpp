@@ -37,7 +37,7 @@ void Block::line(const std::string& statement) { text_.append("    ").append(sta
 std::string Block::variable(Word word, const std::string& expression) {
   const auto [known, added] = variables_.try_emplace(name_of(word) + expression);
   if (added) {
-    known->second = prefix_ + std::to_string(variables_.size());
+    known->second = prefix_ + std::to_string(++variable_count_);
     line(fmt::format("const {} {} = {};", name_of(word), known->second, expression));
   }
   return known->second;

@@ -17,7 +17,7 @@ class Arguments {
  public:
   // Arguments with one `name` and value are one, which lets equal expressions be seen as such.
   std::string word(std::uint64_t value, const std::string& name = {});
-  Term integer(Int128 value, Word word, const std::string& name = {});
+  Term integer(Int128 value, Word type, const std::string& name = {});
 
   const std::vector<kernel::u64>& words() const { return words_; }
 
@@ -44,6 +44,11 @@ class Block {
   Flag both(const Flag& left, const Flag& right);
   Flag either(const Flag& left, const Flag& right);
 
+  // What was defined within braces must be forgotten at their end.
+  using Definitions = std::unordered_map<std::string, std::string>;
+  const Definitions& definitions() const { return variables_; }
+  void restore(Definitions definitions) { variables_ = std::move(definitions); }
+
   // True in rows where what is being computed counts. Faults are reported, and memory is read, only
   // under it.
   Flag guard = always;
@@ -59,7 +64,8 @@ class Block {
   Arguments& arguments_;
   char prefix_;
   std::string text_;
-  std::unordered_map<std::string, std::string> variables_;
+  Definitions variables_;
+  std::size_t variable_count_ = 0;
   bool may_have_failed_ = false;
 };
 

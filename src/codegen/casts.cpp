@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "codegen/calendar.h"
+#include "codegen/dates.h"
 #include "codegen/integers.h"
 
 namespace pg_gpu::codegen {
@@ -55,11 +56,7 @@ Term date_to_timestamp(Block& block, const Term& date) {
 }
 
 Term timestamp_to_date(Block& block, const Term& timestamp) {
-  // Counted from the first day, so that the division rounds down.
-  const Term elapsed =
-      subtract(block, assume(block, timestamp, finite_timestamps), literal(finite_timestamps.min));
-  const Term days = divide(block, elapsed, literal(day_microseconds));
-  const Term date = add(block, days, literal(timestamp_days.min));
+  const Term date = day_of(block, assume(block, timestamp, finite_timestamps));
   const Flag finite = within(block, timestamp, finite_timestamps);
   return select(block, finite, date, infinity_like(block, timestamp, Kind::date));
 }

@@ -115,7 +115,8 @@ std::vector<plan::Expression> Grouping::read_groups(Pipeline& pipeline, std::uin
     return boolean(
         block.test((reader.key_words == 0 ? count.text : reader.word(scope, 0)) + " != 0"));
   };
-  pipeline.add_step(Condition{pipeline.add_slot({plan::Kind::boolean}, {is_group, true})});
+  // Not in the sieve, where each thread has rows in a row, and would read their groups in pieces.
+  pipeline.add_step(Condition{pipeline.add_slot({plan::Kind::boolean}, {is_group, false})});
 
   std::vector<plan::Expression> columns;
   for (const Key& key : keys_) {

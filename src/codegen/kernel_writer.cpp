@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace pg_gpu::codegen {
 namespace {
@@ -44,6 +45,8 @@ struct Pipeline {{
 
 KERNEL_ENTRY(Pipeline)
 )";
+
+constexpr const char* stop_if_asked = "if (worker.should_stop_matching()) return;";
 
 // Whether it only compares columns and constants, and so is safe on rows that a step would drop.
 bool cannot_fail(const Expression& expression) {
@@ -127,7 +130,7 @@ std::vector<bool> KernelWriter::write_sieve() {
       if (sieved[i]) sieve_.keep_only(is_true(block, lower(sieve_, condition->expression)));
       in_order = in_order && sieved[i];
     } else if (const auto* probe = std::get_if<Probe>(&steps[i])) {
-      sieved[i] = is_selective(probe->table) &&
+      sieved[i] = !plan::keeps_unmatched(probe->kind) && is_selective(probe->table) &&
                   std::all_of(probe->keys.begin(), probe->keys.end(), may_take_key);
       if (sieved[i]) {
         sieve_.keep_only(may_match(sieve_, *probe));
@@ -145,23 +148,76 @@ void KernelWriter::write_probe(const Probe& probe, std::size_t step, bool bitmap
   Block& block = consume_.block;
   const JoinTable& table = probe.table;
   const auto [key, can_match] = table.key->write(consume_, probe.keys);
-  drop_unless(block, bitmap_tested ? always : can_match);
-  if (!bitmap_tested) drop_unless(block, in_bitmap(block, table, key));
+  block.return_on_faults();
+  Flag may_match = bitmap_tested ? always : can_match;
+  if (!bitmap_tested && !table.has_every_key)
+    may_match = block.both(may_match, in_bitmap(block, table, key));
+  if (!plan::keeps_unmatched(probe.kind)) drop_unless(block, std::exchange(may_match, always));
 
+  const std::string match = match_variable(step);
   const std::string slots = arguments_.word(table.slots);
   const std::string first = table.dense ? fmt::format("element<u32>({}, {})", slots, key.text)
                                         : fmt::format("find_hashed({}, {}, {})", slots,
                                                       arguments_.word(table.slot_shift), key.text);
-  const std::string match = match_variable(step);
-  if (table.unique) {
-    block.line(fmt::format("const u32 {} = {};", match, first));
-    if (!table.dense) drop_unless(block, block.test(match + " != 0"));
-    return;
+  const std::string next = table.unique ? "0"
+                                        : fmt::format("element<u32>({}, {} - 1)",
+                                                      arguments_.word(table.next_rows), match);
+  block.line(fmt::format("u32 {} = {} ? {} : 0;", match, may_match, first));
+
+  if (table.unique && !plan::keeps_unmatched(probe.kind)) {
+    if (!table.dense) block.line(fmt::format("if ({} == 0) continue;", match));
+    write_conditions(probe);
+  } else if (probe.kind == plan::JoinKind::inner) {
+    open_loop(fmt::format("for (; {0} != 0; {0} = {1})", match, next));
+    write_conditions(probe);
+  } else if (probe.kind == plan::JoinKind::left && !table.unique) {
+    // The first round goes on even if it finds nothing.
+    open_loop(fmt::format(
+        "for (bool first = true; first || ({0} != 0 && ({0} = {1}) != 0); first = false)", match,
+        next));
+    write_search(probe, match, next);
+    block.line(fmt::format("if ({} == 0 && !first) break;", match));
+  } else {
+    write_search(probe, match, next);
+    if (probe.kind == plan::JoinKind::left) return;
+    block.line(fmt::format("if ({} {} 0) continue;", match,
+                           probe.kind == plan::JoinKind::semi ? "==" : "!="));
   }
-  block.line(fmt::format("for (u32 {0} = {1}; {0} != 0; {0} = element<u32>({2}, {0} - 1)) {{",
-                         match, first, arguments_.word(table.next_rows)));
-  block.line("if (worker.should_stop_matching()) return;");
+}
+
+// Moves `match` on to the first row that meets the conditions, or to 0.
+void KernelWriter::write_search(const Probe& probe, const std::string& match,
+                                const std::string& next) {
+  if (probe.conditions.empty()) return;
+  consume_.nested(fmt::format("for (; {0} != 0; {0} = {1})", match, next), [&] {
+    if (!probe.table.unique) consume_.block.line(stop_if_asked);
+    write_conditions(probe);
+    consume_.block.line("break;");
+  });
+}
+
+void KernelWriter::write_conditions(const Probe& probe) {
+  for (const Expression& condition : probe.conditions) {
+    drop_unless(consume_.block, is_true(consume_.block, lower(consume_, condition)));
+  }
+}
+
+// All that follows is in the loop.
+void KernelWriter::open_loop(const std::string& head) {
+  consume_.block.line(head + " {");
+  consume_.block.line(stop_if_asked);
   ++open_loops_;
+}
+
+void KernelWriter::mark_match(std::uint64_t marks) {
+  const auto& probe = std::get<Probe>(pipeline_.steps().back());
+  Block& block = consume_.block;
+  block.line(fmt::format("u8* mark = at_address<u8>({}) + {} - 1;", arguments_.word(marks),
+                         match_variable(pipeline_.steps().size() - 1)));
+  // Whoever marked this row goes on to mark all others with its key.
+  if (!probe.table.unique && probe.conditions.empty())
+    block.line("if (load_shared(mark) != 0) break;");
+  block.line("*mark = 1;");
 }
 
 Program KernelWriter::finish(const std::string& sink) {

@@ -27,6 +27,9 @@ class KernelWriter {
   // In `consume`, after all steps: where the sink's code goes.
   Scope& scope() { return consume_; }
 
+  // Sets the byte, in an array at `marks`, of the row that the last step, a Probe, has matched.
+  void mark_match(std::uint64_t marks);
+
   // `sink` declares the type Sink.
   Program finish(const std::string& sink);
 
@@ -34,6 +37,9 @@ class KernelWriter {
   // Returns which steps need no more work.
   std::vector<bool> write_sieve();
   void write_probe(const Probe& probe, std::size_t step, bool bitmap_tested);
+  void write_search(const Probe& probe, const std::string& match, const std::string& next);
+  void write_conditions(const Probe& probe);
+  void open_loop(const std::string& head);
 
   const Pipeline& pipeline_;
   Arguments arguments_;

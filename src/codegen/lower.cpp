@@ -5,6 +5,7 @@
 #include "codegen/arithmetic.h"
 #include "codegen/casts.h"
 #include "codegen/comparisons.h"
+#include "codegen/dates.h"
 #include "codegen/integers.h"
 #include "codegen/scope.h"
 #include "codegen/texts.h"
@@ -154,6 +155,8 @@ Value lower(Scope& scope, const Expression& expression) {
     case Function::negate:
     case Function::absolute: return unary_arithmetic(scope.block, expression, argument(0));
     case Function::cast: return cast(scope.block, argument(0), expression.type);
+    case Function::date_part: return date_part(scope.block, expression, argument(0));
+    case Function::date_truncate: return date_truncate(scope.block, expression, argument(0));
   }
   throw std::logic_error("an unknown function");
 }

@@ -27,19 +27,32 @@ Expression Pipeline::add_computed(Expression expression) {
   return add_slot(type, {std::move(read), sievable});
 }
 
-Expression Pipeline::add_joined_column(const ColumnLayout& layout, ColumnAddresses arrays) {
-  const auto read = [layout, arrays, step = steps_.size() - 1](Scope& scope) {
+Expression Pipeline::add_joined_column(const ColumnLayout& stored, ColumnAddresses arrays) {
+  const bool may_miss = plan::keeps_unmatched(std::get<Probe>(steps_.back()).kind);
+  ColumnLayout layout = stored;
+  if (may_miss) {
+    layout.values.range.has_nulls = true;
+    layout.values.width = std::max<std::uint8_t>(stored.values.width, 1);
+  }
+  const auto read = [=, match = match_variable(steps_.size() - 1)](Scope& scope) {
     Arguments& arguments = scope.block.arguments();
     return read_column(scope.block, layout, [&](const PartLayout& part, bool display_scales) {
+      const std::uint8_t width = (display_scales ? stored.display_scales : stored.values).width;
       const std::string array =
           arguments.word(display_scales ? arrays.display_scales : arrays.values);
+      std::string code =
+          width == 0 ? "1" : fmt::format("element<{}>({}, {} - 1)", code_type(width), array, match);
+      // With no match the value is NULL, but its display scale must still be a valid one.
+      if (may_miss) code = fmt::format("({} == 0 ? {} : {})", match, display_scales ? 1 : 0, code);
       const Word word = word_for({part.range.min, part.range.max});
-      return CodeSource{fmt::format("element<{}>({}, {} - 1)", code_type(part.width), array,
-                                    match_variable(step)),
-                        arguments.integer(part.range.min - 1, word).text};
+      return CodeSource{code, arguments.integer(part.range.min - 1, word).text};
     });
   };
   return add_slot(layout.type, {read, false});
+}
+
+void Pipeline::add_match_condition(Expression condition) {
+  std::get<Probe>(steps_.back()).conditions.push_back(std::move(condition));
 }
 
 bool Pipeline::is_sievable(const Expression& expression) const {

@@ -7,6 +7,7 @@
 
 #include "codegen/join_key.h"
 #include "codegen/scope.h"
+#include "plan/fragment.h"
 
 namespace pg_gpu::codegen {
 
@@ -26,6 +27,7 @@ struct JoinTable {
   std::uint64_t rows = 0;
   bool dense = false;
   bool unique = false;
+  bool has_every_key = false;
   std::uint64_t bitmap = 0;
   std::uint64_t bitmap_shift = 0;
   std::uint64_t slots = 0;  // The first rows, if dense.
@@ -33,10 +35,12 @@ struct JoinTable {
   std::uint64_t next_rows = 0;
 };
 
-// Goes on once for each row of the table that has the key.
+// Joins each row with the table's rows that have its key and meet the conditions.
 struct Probe {
   JoinTable table;
+  plan::JoinKind kind = plan::JoinKind::inner;
   std::vector<plan::Expression> keys;
+  std::vector<plan::Expression> conditions;
 };
 
 using Step = std::variant<Condition, Count, Probe>;
@@ -54,8 +58,9 @@ class Pipeline {
   plan::Expression add_slot(plan::Type type, Slot slot);
   plan::Expression add_source_column(std::uint32_t column, const ColumnLayout& layout);
   plan::Expression add_computed(plan::Expression expression);
-  // Of the table of the last step, which is a Probe.
-  plan::Expression add_joined_column(const ColumnLayout& layout, ColumnAddresses arrays);
+  // Both are for the last step, which is a Probe.
+  plan::Expression add_joined_column(const ColumnLayout& stored, ColumnAddresses arrays);
+  void add_match_condition(plan::Expression condition);
 
   void add_step(Step step) { steps_.push_back(std::move(step)); }
 
@@ -69,7 +74,8 @@ class Pipeline {
   std::vector<Step> steps_;
 };
 
-// The variable that holds the matching row, counted from 1, after the Probe that is this step.
+// The variable that holds the matching row, counted from 1, or 0 for none, after the Probe that is
+// this step.
 std::string match_variable(std::size_t step);
 
 }  // namespace pg_gpu::codegen

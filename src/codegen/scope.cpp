@@ -40,6 +40,16 @@ Value Scope::source_column(std::uint32_t column, const ColumnLayout& layout) {
   });
 }
 
+void Scope::nested(const std::string& head, const std::function<void()>& write) {
+  Block::Definitions definitions = block.definitions();
+  std::vector<std::optional<Value>> values = values_;
+  block.line(head + " {");
+  write();
+  block.line("}");
+  block.restore(std::move(definitions));
+  values_ = std::move(values);
+}
+
 void Scope::keep_only(const Flag& flag) { block.guard = row_guard_ = block.both(row_guard_, flag); }
 
 }  // namespace pg_gpu::codegen

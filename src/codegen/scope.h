@@ -31,14 +31,17 @@ struct SourcePart {
 class Scope {
  public:
   // `parts` is shared by a kernel's functions, and grows as they use more of the source.
-  Scope(Environment& environment, const std::vector<Slot>& slots, std::vector<SourcePart>& parts,
-        Block block, std::string code_suffix);
+  Scope(Environment& run, const std::vector<Slot>& slots, std::vector<SourcePart>& parts,
+        Block body, std::string code_suffix);
 
   Environment& environment;
   Block block;
 
   Value slot(std::uint32_t index);
   Value source_column(std::uint32_t column, const ColumnLayout& layout);
+
+  // Has `write` write the body of a statement such as a loop.
+  void nested(const std::string& head, const std::function<void()>& write);
 
   // From here on, only rows with `flag` count.
   void keep_only(const Flag& flag);

@@ -92,7 +92,7 @@ Term from_stored_form(Block& block, Kind kind, const Term& stored) {
 }
 
 Term comparable_form(Block& block, const Value& value) {
-  const Term stored = stored_form(block, value);
+  Term stored = stored_form(block, value);
   constexpr Int128 negative_zero = -1;
   if (!plan::is_float(value.type.kind) || !stored.bounds.contains({negative_zero, negative_zero})) {
     return stored;

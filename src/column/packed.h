@@ -20,7 +20,7 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
-// The fewest bytes (1, 2, 4, 8 or 16) for the codes of a range, or 0 if it is one value, never NULL.
+// The fewest bytes (1, 2, 4, 8 or 16) for the codes of a range; 0 if it is one value and no NULL.
 std::uint8_t code_width(const Range& range);
 
 // Integers as narrow codes. Code 0 is NULL and code 1 is `range.min`, so that a column needs no
@@ -56,8 +56,8 @@ struct Packed {
   }
 };
 
-// Packs at the narrowest width, with the exact range. `nulls` is empty or has a flag for each value.
-// If there is no value but NULL, the range is [0, 0].
+// Packs at the narrowest width, with the exact range. `nulls` is empty or has a flag for each
+// value. If there is no value but NULL, the range is [0, 0].
 Packed pack(std::span<const std::int64_t> values, std::span<const std::uint8_t> nulls);
 Packed pack(std::span<const Int128> values, std::span<const std::uint8_t> nulls);
 

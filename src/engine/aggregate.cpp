@@ -15,7 +15,6 @@ using kernel::u64;
 // cache, and one that is too small is found out early in the scan.
 constexpr u64 fewest_places = u64{1} << 12;
 constexpr u64 most_places_at_first = u64{1} << 20;
-constexpr u64 growth = 16;
 
 bool needs_ranks(const plan::AggregateCall& call) {
   const bool is_extreme = call.function == plan::AggregateFunction::min ||
@@ -43,9 +42,10 @@ plan::Aggregate bind_to(Context& context, Flow& input, plan::Aggregate aggregate
   return aggregate;
 }
 
-// Nothing if a hashed table with that many places is too small.
+// Nothing if a hashed table with that many places is too small. A table that is indexed by the key
+// itself is used instead if it needs at most `dense_places`.
 std::optional<Flow> try_to_group(Context& context, const plan::Aggregate& aggregate,
-                                 const Flow& input, u64 places, u64 expected_groups) {
+                                 const Flow& input, u64 places, u64 dense_places) {
   codegen::KernelWriter writer(input.pipeline, context);
   std::vector<device::Buffer> text_sets;
   codegen::Grouping grouping(writer.scope(), aggregate, input.row_bound, [&] {
@@ -56,7 +56,7 @@ std::optional<Flow> try_to_group(Context& context, const plan::Aggregate& aggreg
   const u64 size = grouping.dense_size().value_or(UINT64_MAX);
   const u64 affordable = std::min(
       most_chunk_rows, 4 * context.spare_bytes() / (grouping.dense_group_words() * sizeof(u64)));
-  const bool dense = size <= std::max(places, std::min(8 * expected_groups, affordable));
+  const bool dense = size <= std::max(places, std::min(dense_places, affordable));
   if (dense) places = size;
   if (places > most_chunk_rows) throw device::out_of_memory("there are too many groups");
   const codegen::Program program = writer.finish(grouping.write_sink(dense));
@@ -84,14 +84,15 @@ Flow aggregate(Context& context, const plan::Aggregate& aggregate, Flow input,
   const auto expected =
       static_cast<u64>(std::clamp(std::min(estimated_groups, input.row_bound), 1.0, 0x1p30));
   const u64 expected_places = std::max(std::bit_ceil(2 * expected), fewest_places);
-  for (u64 places = std::min(expected_places, most_places_at_first);;) {
-    if (auto groups = try_to_group(context, bound, input, places, expected))
+  // Twice as many places as rows are enough, whatever the keys.
+  const u64 enough = std::bit_ceil(static_cast<u64>(std::min(2 * input.row_bound, 0x1p40)));
+  u64 places = std::min(expected_places, most_places_at_first);
+  for (u64 dense_places = 8 * expected;;) {
+    if (auto groups = try_to_group(context, bound, input, places, dense_places))
       return *std::move(groups);
-    // Twice as many places as rows are always enough, and memory may not allow a leap.
-    const auto enough = std::bit_ceil(static_cast<u64>(std::min(2 * input.row_bound, 0x1p40)));
-    const u64 leap = places < most_places_at_first || places < expected_places
-                         ? std::max(places * growth, expected_places)
-                         : places * 4;
+    // Memory may not allow a large table to leap.
+    const u64 leap = std::max(places * (places < most_places_at_first ? 16 : 4), expected_places);
+    if (places >= most_places_at_first) dense_places = enough;
     places = std::max(places * 2, std::min(leap, enough));
   }
 }

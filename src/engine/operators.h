@@ -7,7 +7,7 @@
 
 namespace pg_gpu::engine {
 
-// Builds a table of the smaller side, and goes on with the other's flow.
+// Builds a table of one side, the smaller if the kind allows, and probes it with the other.
 Flow join(Context& context, const plan::Join& join, Flow left, Flow right, const Needed& needed);
 
 Flow aggregate(Context& context, const plan::Aggregate& aggregate, Flow input,

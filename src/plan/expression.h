@@ -43,6 +43,22 @@ enum class Function : std::uint8_t {
   // Between integers, and from boolean; between integers and numeric; between integers and floats;
   // between floats; between date and timestamp; from char(n) to text.
   cast,
+
+  // `index` is a DateField. `date_part` takes a date or a timestamp, and gives int32;
+  // `date_truncate` takes a timestamp. Neither knows of time zones.
+  date_part,
+  date_truncate,
+};
+
+enum class DateField : std::uint8_t {
+  year,
+  quarter,
+  month,
+  week,  // Only for `date_truncate`.
+  day,
+  day_of_week,  // Only for `date_part`. Sunday is 0.
+  hour,         // This and the next only of timestamps.
+  minute,
 };
 
 struct Expression {

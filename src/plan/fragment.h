@@ -35,13 +35,26 @@ struct JoinKey {
   Expression right;
 };
 
-// An inner join. Yields the left columns, then the right ones; `conditions` see both. The engine
-// chooses which side to build a table of. With no keys, every pair of rows is tried.
+enum class JoinKind : std::uint8_t {
+  inner,
+  left,
+  semi,  // Each left row that has a match, once, with any one of its matches.
+  anti,  // Each left row that has none, with NULLs.
+};
+
+constexpr bool keeps_unmatched(JoinKind kind) {
+  return kind == JoinKind::left || kind == JoinKind::anti;
+}
+
+// Yields the left columns, then the right ones. Two rows match if their keys are equal and they
+// meet `conditions`, which see both; with no keys, every pair is tried. The engine chooses which
+// side to build a table of.
 struct Join {
   OperatorId left = 0;
   OperatorId right = 0;
   std::vector<JoinKey> keys;
   std::vector<Expression> conditions;
+  JoinKind kind = JoinKind::inner;
 };
 
 enum class AggregateFunction : std::uint8_t {

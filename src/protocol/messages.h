@@ -61,7 +61,7 @@ struct DescribeDevice {};  // Answered by DeviceStatus. A backend's first reques
 struct DeviceStatus {
   std::uint64_t token = 0;
   std::string name;
-  std::string kind;  // "cuda" or "host".
+  std::string kind;           // "cuda" or "host".
   std::uint32_t threads = 0;  // Of the host device.
   std::uint64_t memory_used = 0;
   std::uint64_t memory_allowed = 0;
@@ -90,7 +90,7 @@ struct ColumnKey {
 struct SegmentUse {
   std::uint32_t segment = 0;
   std::uint64_t version = 0;  // Not 0. A later load has a larger one.
-  // Pages whose cached rows this run must not see: bit p % 64 of word p / 64. May be short or empty.
+  // Pages whose cached rows this run must not see: bit p % 64 of word p / 64. May be short.
   std::vector<std::uint64_t> masked_pages;
 };
 
@@ -184,9 +184,8 @@ struct Result {
   std::vector<std::uint64_t> operator_rows;  // What each operator yielded, if `count_rows`.
 };
 
-using Message =
-    std::variant<Failure, EngineSettings, DescribeDevice, DeviceStatus, OpenInputs, InputsOpened,
-                 StoreSegment, AddRows, CloseInputs, Done, DropTables, ListCache, CacheListing, Run,
-                 RankTexts, TextRanks, Result>;
+using Message = std::variant<Failure, EngineSettings, DescribeDevice, DeviceStatus, OpenInputs,
+                             InputsOpened, StoreSegment, AddRows, CloseInputs, Done, DropTables,
+                             ListCache, CacheListing, Run, RankTexts, TextRanks, Result>;
 
 }  // namespace pg_gpu::protocol

@@ -102,6 +102,49 @@ TEST(Join, SeveralKeysAndACondition) {
   EXPECT_EQ(shared_engine().run(query, {left, right}), Lines{line_of({expected})});
 }
 
+// The number of rows that a join of this kind yields, and the sum of their left rows' numbers.
+Lines expected_totals(plan::JoinKind kind, const MadeTable& left, const MadeTable& right,
+                      bool with_condition) {
+  std::int64_t rows = 0;
+  std::int64_t sum = 0;
+  for (std::int64_t row = 0; row < left.rows; ++row) {
+    const Value key = left.columns[0].value(row);
+    std::int64_t matches = 0;
+    for (std::int64_t other = with_condition ? row + 1 : 0; other < right.rows; ++other) {
+      matches += key != Value() && key == right.columns[0].value(other) ? 1 : 0;
+    }
+    std::int64_t copies = std::max<std::int64_t>(matches, 1);
+    if (kind != plan::JoinKind::left)
+      copies = (matches == 0) == (kind == plan::JoinKind::anti) ? 1 : 0;
+    rows += copies;
+    sum += copies * row;
+  }
+  return {line_of({rows, sum})};
+}
+
+TEST(Join, LeftSemiAndAntiWithEitherSideSmaller) {
+  using enum plan::JoinKind;
+  const MadeTable small = keyed(300, int64, scattered(400, 1, 1));
+  const MadeTable large = keyed(1'500, int64, scattered(900, 1, 2));
+  for (const plan::JoinKind kind : {left, semi, anti}) {
+    for (const bool with_condition : {false, true}) {
+      for (const auto& [first, second] : {std::pair{small, large}, {large, small}}) {
+        Query query;
+        plan::Join join{
+            query.scan(0), query.scan(1), {{column(0, int64), column(0, int64)}}, {}, kind};
+        if (with_condition)
+          join.conditions = {compare(column(1, int64), Function::less, column(3, int64))};
+        query.add(plan::Aggregate{
+            query.add(join),
+            {},
+            {count_rows(), aggregate(plan::AggregateFunction::sum, int64, column(1, int64))}});
+        EXPECT_EQ(shared_engine().run(query, {first, second}),
+                  expected_totals(kind, first, second, with_condition));
+      }
+    }
+  }
+}
+
 TEST(Join, CountsTheRowsOfEveryOperator) {
   LocalEngine& engine = shared_engine();
   const auto multiples = [&](std::int64_t rows, std::int64_t step) {

@@ -29,6 +29,7 @@ EXTREME = {
     "text": ["x" * 300, "日本語"],
     "char(4)": ["a\t"],
 }
+DATE_FIELDS = ("year", "quarter", "month", "day", "hour", "minute")
 RELATIONS = ("=", "<>", "<", "<=", ">", ">=")
 
 
@@ -90,6 +91,9 @@ class Generator:
         if kind == "date" and self.random.random() < 0.5:
             sign = self.random.choice("+-")
             return f"({self.expression(kind, depth)} {sign} {self.operand('int4', depth)})"
+        if kind == "timestamp" and self.random.random() < 0.5:
+            field = self.random.choice([*DATE_FIELDS, "week"])
+            return f"date_trunc('{field}', {self.expression(kind, depth)})"
         source = {"date": "timestamp", "timestamp": "date", "text": "char(4)"}.get(kind)
         return f"({self.expression(source, depth)})::{kind}" if source else self.column(kind)
 
@@ -103,6 +107,9 @@ class Generator:
         if kind in INTEGERS:
             forms.append(f"{left} % {self.operand(kind, depth)}")
             forms.append(f"{self.expression('date', depth)} - {self.operand('date', depth)}")
+        moment = self.expression(self.random.choice(family("date")), depth)
+        if kind not in FLOATS:
+            forms.append(f"extract({self.random.choice([*DATE_FIELDS, 'dow'])} FROM {moment})")
         return self.random.choice(forms)
 
     def condition(self, depth):
@@ -112,13 +119,14 @@ class Generator:
         items = ", ".join(self.constant(kind) for _ in range(self.random.choice([2, 3, 12])))
         pattern = self.random.choice(["a%", "%b%", "_", "a_ %", "%\\%%", "", "é%"])
         first, second = self.expression("bool", depth), self.expression("bool", depth)
+        text = self.expression(self.random.choice(["text", "char(4)"]), depth)
         order = ' COLLATE "C"' if kind in ("text", "char(4)") else ""
         return self.random.choice(
             [
                 *[f"{left} {self.random.choice(RELATIONS)} {right}{order}"] * 5,
                 f"{left} {self.random.choice(['IN', 'NOT IN'])} ({items})",
                 f"{left} IS {self.random.choice(['', 'NOT '])}NULL",
-                f"{self.expression(self.random.choice(['text', 'char(4)']), depth)} LIKE '{pattern}'",
+                f"{text} LIKE '{pattern}'",
                 f"{first} AND {second}",
                 f"{first} OR {second}",
                 f"NOT {first}",
@@ -146,3 +154,10 @@ class Generator:
     def sort_key(self):
         direction = self.random.choice(["", " DESC", " NULLS FIRST", " DESC NULLS LAST"])
         return self.expression(self.random.choice(TYPES), 1) + direction
+
+    def some_columns(self, most):
+        count = self.random.randint(1, most)
+        return ", ".join(sorted({self.column(self.random.choice(TYPES)) for _ in range(count)}))
+
+    def simple_condition(self):
+        return self.expression("bool", 2)

@@ -10,7 +10,7 @@ from tpch.measure import time_in_psql
 from tpch.workload import QUERY_NUMBERS, query_text
 
 SCALE = 0.03  # Every query finds rows at this scale.
-WHOLLY_OFFLOADED = [1, 3, 5, 6]
+WHOLLY_OFFLOADED = [1, 3, 4, 5, 6, 7, 8, 9, 12, 13, 14, 19]
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,8 @@ namespace pg_gpu::postgres {
 
 // A PostgreSQL error on its way through C++ frames, with its SQLSTATE and all else. Only an abort
 // cleans up after it, so it may be swallowed only by rolling back a subtransaction; and destructors
-// leave locks and pins to that abort. It is no std::exception, so that nothing catches it by chance.
+// leave locks and pins to that abort. It is no std::exception, so that nothing catches it by
+// chance.
 struct PostgresError {
   ErrorData* data;
 };

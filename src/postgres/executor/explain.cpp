@@ -123,6 +123,8 @@ List* display_children(const Explained& explained, Plan* shape_node) {
 Bitmapset* scanned_relations(Plan* node) {
   if (IsA(node, SeqScan)) return bms_make_singleton(static_cast<int>(as<Scan>(node)->scanrelid));
   Bitmapset* found = nullptr;
+  if (IsA(node, SubqueryScan))
+    found = bms_make_singleton(static_cast<int>(as<Scan>(node)->scanrelid));
   for_each_child(node, [&](Plan* child) { found = bms_join(found, scanned_relations(child)); });
   return found;
 }

@@ -23,6 +23,15 @@ class Details {
     ExplainPropertyText(label, deparse(make_ands_explicit(conditions)), output_);
   }
 
+  void join_type(JoinType type) const {
+    if (type == JOIN_INNER) return;
+    ExplainPropertyText("Join Type",
+                        type == JOIN_LEFT   ? "Left"
+                        : type == JOIN_SEMI ? "Semi"
+                                            : "Anti",
+                        output_);
+  }
+
   void group_keys(const Agg& aggregate) const {
     List* keys = NIL;
     for (int i = 0; i < aggregate.numCols; ++i) {
@@ -76,6 +85,7 @@ class Details {
 
 void explain_details(Plan* node, const Naming& naming, ExplainState* output) {
   const Details details(node, naming, output);
+  if (IsA(node, HashJoin) || IsA(node, NestLoop)) details.join_type(as<Join>(node)->jointype);
   switch (nodeTag(node)) {
     case T_HashJoin:
       details.conditions("Hash Cond", as<HashJoin>(node)->hashclauses);

@@ -73,13 +73,17 @@ Expr* AggregateBuilder::replacement(Expr* expression) {
     if (result == nullptr) possible_ = false;
     return possible_ ? result : expression;
   }
-  if (!IsA(expression, Var)) return nullptr;
+  // An input such as a + b may be the same in all rows of a group, while a and b are not.
+  const bool is_input =
+      call_postgres([&] { return list_member(inputs_, expression); }) && !is_parameter(expression);
+  if (!IsA(expression, Var) && !is_input) return nullptr;
 
   std::optional<plan::Expression> ungrouped = translate(expression);
   if (!ungrouped) return expression;
   plan::AggregateCall call = call_of(AggregateFunction::any_value, ungrouped->type);
   call.argument = std::move(ungrouped);
-  return add_call(std::move(call), as<Var>(expression)->vartype, as<Var>(expression)->varcollid);
+  return add_call(std::move(call), exprType(as<Node>(expression)),
+                  exprCollation(as<Node>(expression)));
 }
 
 Expr* AggregateBuilder::add_aggref(const Aggref& aggref) {
@@ -135,12 +139,9 @@ Expr* AggregateBuilder::add_call(plan::AggregateCall call, Oid type, Oid collati
   return column_var(position, aggregate_.calls.back().type, type, collation);
 }
 
-// PostgreSQL forgets the length of max(char(n)); the device needs it.
 Expr* AggregateBuilder::column_var(std::size_t position, plan::Type device, Oid type,
                                    Oid collation) const {
-  const int32 modifier =
-      device.padded_length == 0 ? -1 : static_cast<int32>(device.padded_length) + VARHDRSZ;
-  return ColumnId{id_, static_cast<AttrNumber>(position + 1)}.var(type, modifier, collation);
+  return ColumnId{id_, static_cast<AttrNumber>(position + 1)}.var(device, type, collation);
 }
 
 std::optional<plan::Expression> AggregateBuilder::translate(Expr* expression) {

@@ -11,9 +11,9 @@ namespace pg_gpu::postgres {
 // PostgresError.
 class AggregateBuilder {
  public:
-  // `id` is the operator's own, which names its columns.
-  AggregateBuilder(ExpressionTranslator& expressions, plan::OperatorId id)
-      : expressions_(expressions), id_(id) {}
+  // `id` is the operator's own, which names its columns. `inputs` are the outputs of its child.
+  AggregateBuilder(ExpressionTranslator& expressions, plan::OperatorId id, const List* inputs = NIL)
+      : expressions_(expressions), id_(id), inputs_(inputs) {}
 
   // All keys come first.
   void add_key(Expr* key, Oid equality, Oid collation);
@@ -39,6 +39,7 @@ class AggregateBuilder {
 
   ExpressionTranslator& expressions_;
   plan::OperatorId id_;
+  const List* inputs_;
   plan::Aggregate aggregate_;
   std::vector<Expr*> keys_;
   bool possible_ = true;

@@ -89,6 +89,10 @@ FunctionTable make_function_table() {
   add({Function::cast}, {F_FLOAT4_INT2, F_FLOAT4_INT4, F_FLOAT4_INT8, F_FLOAT4_FLOAT8});
   add({Function::cast}, {F_FLOAT8_INT2, F_FLOAT8_INT4, F_FLOAT8_INT8, F_FLOAT8_FLOAT4});
   add({Function::cast}, {F_INT4_BOOL, F_DATE_TIMESTAMP, F_TIMESTAMP_DATE, F_TEXT_BPCHAR});
+
+  add({Function::date_part},
+      {F_EXTRACT_TEXT_DATE, F_EXTRACT_TEXT_TIMESTAMP, F_DATE_PART_TEXT_TIMESTAMP});
+  add({Function::date_truncate}, {F_DATE_TRUNC_TEXT_TIMESTAMP});
   return table;
 }
 
@@ -130,6 +134,33 @@ std::optional<plan::AggregateFunction> find_aggregate(Oid function) {
     return max;
   }
   return std::nullopt;
+}
+
+std::optional<plan::DateField> find_date_field(std::string_view name) {
+  using enum plan::DateField;
+  constexpr std::array<std::pair<std::string_view, plan::DateField>, 8> fields{
+      {{"year", year},
+       {"quarter", quarter},
+       {"month", month},
+       {"week", week},
+       {"day", day},
+       {"dow", day_of_week},
+       {"hour", hour},
+       {"minute", minute}}};
+  for (const auto& [known, field] : fields) {
+    if (known == name) return field;
+  }
+  return std::nullopt;
+}
+
+std::optional<plan::JoinKind> join_kind(JoinType type) {
+  switch (type) {
+    case JOIN_INNER: return plan::JoinKind::inner;
+    case JOIN_LEFT: return plan::JoinKind::left;
+    case JOIN_SEMI: return plan::JoinKind::semi;
+    case JOIN_ANTI: return plan::JoinKind::anti;
+    default: return std::nullopt;
+  }
 }
 
 std::optional<plan::Collation> device_collation(Oid collation) {

@@ -4,9 +4,14 @@
 // that a user's object of the same name is never taken for one.
 
 #include <optional>
+#include <string_view>
 
 #include "plan/fragment.h"
 #include "postgres/common/postgres.h"
+
+extern "C" {
+#include "nodes/nodes.h"
+}
 
 namespace pg_gpu::postgres {
 
@@ -20,6 +25,12 @@ std::optional<Builtin> find_function(Oid function);
 
 // `average` here is of any type; the exact ones are still to be split into a sum and a count.
 std::optional<plan::AggregateFunction> find_aggregate(Oid function);
+
+// `name` is in lower case.
+std::optional<plan::DateField> find_date_field(std::string_view name);
+
+// A right join is a left one in the other order, which the planner tries too.
+std::optional<plan::JoinKind> join_kind(JoinType type);
 
 // Nothing if equality under the collation is not that of bytes. Throws PostgresError.
 std::optional<plan::Collation> device_collation(Oid collation);

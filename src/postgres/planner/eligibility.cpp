@@ -28,7 +28,7 @@ constexpr plan::OperatorId trial_aggregate = 0;
 
 bool has_few_values(PlannerInfo* root, ColumnId column) {
   if (column.source == trial_aggregate) return false;
-  Expr* var = column.var(TEXTOID, -1, DEFAULT_COLLATION_OID);
+  Expr* var = column.var({plan::Kind::text}, TEXTOID, DEFAULT_COLLATION_OID);
   return call_postgres([&] {
     VariableStatData statistics;
     examine_variable(root, as<Node>(var), 0, &statistics);

@@ -8,6 +8,8 @@
 
 extern "C" {
 #include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/formatting.h"
 #include "utils/lsyscache.h"
 }
 
@@ -74,6 +76,9 @@ Translated ExpressionTranslator::function(Oid function, const List* arguments, O
   if (builtin->function == Function::like) return like(*builtin, arguments, collation);
 
   const std::optional<plan::Type> type = device_type(result, -1);
+  if (builtin->function == Function::date_part || builtin->function == Function::date_truncate) {
+    return date_function(builtin->function, arguments, type.value());
+  }
   std::optional<std::vector<plan::Expression>> values = visit_all(arguments);
   if (!type || !values) return std::nullopt;
   if (builtin->function != Function::cast) {
@@ -124,6 +129,26 @@ Translated ExpressionTranslator::like(Builtin builtin, const List* arguments, Oi
   plan::Expression parameter = add_parameter(pattern, {Kind::text}, ParameterUse::like_pattern);
   return negated_if(builtin.negated,
                     plan::call(Function::like, boolean, {*std::move(text), std::move(parameter)}));
+}
+
+Translated ExpressionTranslator::date_function(Function function, const List* arguments,
+                                               plan::Type result) {
+  using enum plan::DateField;
+  auto* name = nth<Const>(arguments, 0);
+  if (!IsA(name, Const) || name->constisnull) return std::nullopt;
+  const std::optional<plan::DateField> field = find_date_field(call_postgres([&] {
+    const char* given = TextDatumGetCString(name->constvalue);
+    return asc_tolower(given, strlen(given));
+  }));
+  Translated moment = visit(nth<Expr>(arguments, 1));
+  const bool truncates = function == Function::date_truncate;
+  if (!field || !moment || field == (truncates ? day_of_week : week)) return std::nullopt;
+  if (moment->type.kind == Kind::date && (field == hour || field == minute)) return std::nullopt;
+
+  plan::Expression call =
+      plan::call(function, truncates ? result : plan::Type{Kind::int32}, {*std::move(moment)});
+  call.index = static_cast<std::uint32_t>(*field);
+  return truncates ? call : plan::call(Function::cast, result, {std::move(call)});
 }
 
 // `= ANY` is IN, and `<> ALL` is NOT IN.

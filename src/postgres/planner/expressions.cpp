@@ -46,7 +46,10 @@ Translated column(const Var& var) {
 
 }  // namespace
 
-Expr* ColumnId::var(Oid type, int32 modifier, Oid collation) const {
+// PostgreSQL forgets the length of max(char(n)); the device needs it.
+Expr* ColumnId::var(plan::Type device, Oid type, Oid collation) const {
+  const int32 modifier =
+      device.padded_length == 0 ? -1 : static_cast<int32>(device.padded_length) + VARHDRSZ;
   return call_postgres([&] {
     return as<Expr>(makeVar(static_cast<int>(source), attribute, type, modifier, collation, 0));
   });

@@ -26,7 +26,7 @@ struct ColumnId {
 
   std::uint32_t index() const { return source << 16 | static_cast<std::uint16_t>(attribute); }
   // Throws PostgresError.
-  Expr* var(Oid type, int32 modifier, Oid collation) const;
+  Expr* var(plan::Type device, Oid type, Oid collation) const;
 
   bool operator==(const ColumnId&) const = default;
 };
@@ -75,6 +75,7 @@ class ExpressionTranslator {
   Translated comparison(Builtin builtin, const List* arguments, Oid collation);
   Translated compared_value(Expr* value, Builtin builtin);
   Translated like(Builtin builtin, const List* arguments, Oid collation);
+  Translated date_function(plan::Function function, const List* arguments, plan::Type result);
   Translated in_list(const ScalarArrayOpExpr& node);
   Translated logical(const BoolExpr& node);
   Translated null_test(const NullTest& node);

@@ -13,6 +13,7 @@
 
 extern "C" {
 #include "executor/executor.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
@@ -34,12 +35,17 @@ const Shaping* current_shaping = nullptr;
 PlannedStmt* plan_once(const Shaping* shaping, Query* query, const char* text, int options,
                        ParamListInfo parameters) {
   const Shaping* outer_shaping = current_shaping;
+  const bool outer_merge_joins = enable_mergejoin;
   PlannedStmt* volatile statement = nullptr;
   current_shaping = shaping;
+  // Merge joins take half the time of a join search, and have no use for a fragment's rows.
+  if (outer_shaping != nullptr) enable_mergejoin = outer_shaping->native_merge_joins;
+  if (shaping != nullptr) enable_mergejoin = false;
   PG_TRY();
   statement = next_planner(query, text, options, parameters);
   PG_FINALLY();
   current_shaping = outer_shaping;
+  if (shaping != outer_shaping) enable_mergejoin = outer_merge_joins;
   PG_END_TRY();
   return statement;
 }
@@ -63,7 +69,10 @@ PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamLi
 
   const Shaping shaping{.model = called_by_postgres(current_cost_model),
                         .forced = offload_setting() == Offload::always,
-                        .allow_feeds = !contain_volatile_functions(as<Node>(untouched))};
+                        .allow_feeds = !contain_volatile_functions(as<Node>(untouched)),
+                        .native_merge_joins = current_shaping != nullptr
+                                                  ? current_shaping->native_merge_joins
+                                                  : enable_mergejoin};
   PlannedStmt* shape =
       plan_once(&shaping, untouched, text, shaping_options(*native, options), parameters);
   return choose(shaping, native, shape);

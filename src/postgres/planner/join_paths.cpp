@@ -1,7 +1,10 @@
 #include <limits>
 
+#include <algorithm>
+
 #include "cost/work.h"
 #include "postgres/common/nodes.h"
+#include "postgres/planner/builtins.h"
 #include "postgres/planner/eligibility.h"
 #include "postgres/planner/estimates.h"
 #include "postgres/planner/paths.h"
@@ -60,8 +63,8 @@ bool can_join(PlannerInfo* root, const RelOptInfo& joined, const List* restricti
 }
 
 // The path's kind matters only to a fallback: the translator finds the keys for itself.
-Path* join_path(RelOptInfo* joined, Path* outer, Path* inner, const JoinPathExtraData& extra,
-                List* keys) {
+Path* join_path(RelOptInfo* joined, Path* outer, Path* inner, JoinType type,
+                const JoinPathExtraData& extra, List* keys) {
   List* hashed = NIL;
   for (RestrictInfo* key : ListOf<RestrictInfo>(keys)) {
     if (OidIsValid(key->hashjoinoperator)) hashed = lappend(hashed, key);
@@ -82,7 +85,7 @@ Path* join_path(RelOptInfo* joined, Path* outer, Path* inner, const JoinPathExtr
   join->path.parent = joined;
   join->path.pathtarget = joined->reltarget;
   join->path.rows = joined->rows;
-  join->jointype = JOIN_INNER;
+  join->jointype = type;
   join->inner_unique = extra.inner_unique;
   join->outerjoinpath = outer;
   join->innerjoinpath = inner;
@@ -91,7 +94,7 @@ Path* join_path(RelOptInfo* joined, Path* outer, Path* inner, const JoinPathExtr
 }
 
 void consider_join(const Shaping& shaping, PlannerInfo* root, RelOptInfo* joined,
-                   const RelOptInfo& outer, const RelOptInfo& inner,
+                   const RelOptInfo& outer, const RelOptInfo& inner, JoinType type,
                    const JoinPathExtraData& extra) {
   if (device_path_of(outer) == nullptr && device_path_of(inner) == nullptr) return;
   const DevicePath probing = join_input(shaping, outer);
@@ -104,17 +107,20 @@ void consider_join(const Shaping& shaping, PlannerInfo* root, RelOptInfo* joined
 
   List* keys = NIL;
   for (RestrictInfo* info : ListOf<RestrictInfo>(extra.restrictlist)) {
-    if (equates_the_sides(*info, outer, inner)) keys = lappend(keys, info);
+    const bool filters_result = IS_OUTER_JOIN(type) && RINFO_IS_PUSHED_DOWN(info, joined->relids);
+    if (!filters_result && equates_the_sides(*info, outer, inner)) keys = lappend(keys, info);
   }
+  const double built_rows = type == JOIN_LEFT ? inner.rows : std::min(inner.rows, outer.rows);
+  const double probing_rows = inner.rows + outer.rows - built_rows;
   const auto work = keys != NIL ? cost::keyed_join : cost::keyless_join;
   const Cost total = probing.path->total_cost + built.path->total_cost +
-                     shaping.model.planner_cost(work(inner.rows, outer.rows, joined->rows,
+                     shaping.model.planner_cost(work(built_rows, probing_rows, joined->rows,
                                                      list_length(extra.restrictlist)));
   const DevicePath* best = device_path_of(*joined);
   if (best != nullptr && best->path->total_cost <= total) return;
   if (!can_join(root, *joined, extra.restrictlist)) return;
 
-  Path* join = join_path(joined, probing.path, built.path, extra, keys);
+  Path* join = join_path(joined, probing.path, built.path, type, extra, keys);
   set_device_cost(join, total);
   keep_device_path(joined, {join, joins, probing.fed || built.fed});
 }
@@ -128,10 +134,11 @@ void shape_join(const Shaping& shaping, PlannerInfo* root, RelOptInfo* joined, R
     return;
   }
   raise_join_estimate(joined, *outer, *inner, type, *extra);
-  // The hook is called for both orders, and the engine builds the smaller side.
-  if (type == JOIN_INNER && extra->sjinfo->jointype == JOIN_INNER && inner->rows <= outer->rows) {
-    consider_join(shaping, root, joined, *outer, *inner, *extra);
-  }
+  // The hook is called for both orders, and with each way to make a semi join's rows unique.
+  const bool is_offered =
+      type == JOIN_INNER ? inner->rows <= outer->rows : join_kind(type).has_value();
+  if (is_offered && type == extra->sjinfo->jointype)
+    consider_join(shaping, root, joined, *outer, *inner, type, *extra);
   // Each call has brought new native paths, which may have displaced the Exit.
   if (const DevicePath* device = device_path_of(*joined)) {
     offer_exit(shaping, joined, *device, joined->reltarget);

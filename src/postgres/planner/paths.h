@@ -16,8 +16,9 @@ namespace pg_gpu::postgres {
 // Holds for the second planning of one statement.
 struct Shaping {
   cost::Model model;
-  bool forced = false;       // pg_gpu.offload is `always`.
-  bool allow_feeds = false;  // A fallback reads them again, so nothing may be volatile.
+  bool forced = false;             // pg_gpu.offload is `always`.
+  bool allow_feeds = false;        // A fallback reads them again, so nothing may be volatile.
+  bool native_merge_joins = true;  // The setting enable_mergejoin, which this planning turns off.
 };
 
 // A small step is often a little cheaper natively; but with it, the statement is no longer one

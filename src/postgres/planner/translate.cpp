@@ -95,6 +95,7 @@ class Translator {
     if (is_feed(node)) return feed(*node);
     switch (nodeTag(node)) {
       case T_SeqScan: return scan(*as<Scan>(node));
+      case T_SubqueryScan: return subquery(*as<SubqueryScan>(node));
       case T_HashJoin: return join(*as<Join>(node), as<HashJoin>(node)->hashclauses);
       case T_NestLoop: return join(*as<Join>(node), NIL);
       case T_Agg: return aggregate(*as<Agg>(node));
@@ -128,24 +129,53 @@ class Translator {
     return {id, attribute_to(id, target_expressions(node))};
   }
 
+  Rows subquery(const SubqueryScan& node) {
+    const Plan& scan = node.scan.plan;
+    Rows input = visit(node.subplan);
+    if (scan.qual != NIL)
+      input.id = show(scan, filter(input.id, substitute(scan.qual, input), scan));
+    return project(scan, input);
+  }
+
   Rows join(const Join& node, List* hash_conditions) {
-    if (node.jointype != JOIN_INNER) throw Untranslatable{};
+    const plan::JoinKind kind = required(join_kind(node.jointype));
     const Rows left = visit(outerPlan(&node));
-    const Rows right = visit(innerPlan(&node));
-    plan::Join step{left.id, right.id, {}, {}};
-    for (List* conditions : {hash_conditions, node.joinqual, node.plan.qual}) {
+    Rows right = visit(innerPlan(&node));
+    // Where there is no match, an output is NULL whatever it would make of NULLs.
+    if (plan::keeps_unmatched(kind)) right = computed(right);
+    plan::Join step{left.id, right.id, {}, {}, kind};
+    const bool is_inner = kind == plan::JoinKind::inner;
+    for (List* conditions : {hash_conditions, node.joinqual, is_inner ? node.plan.qual : NIL}) {
       for (plan::Expression& condition : translate_all(substitute(conditions, left, right))) {
         add_join_condition(step, std::move(condition));
       }
     }
-    const plan::OperatorId id = show(node.plan, add({std::move(step), node.plan.plan_rows}));
-    return {id, substitute(target_expressions(node.plan), left, right)};
+    plan::OperatorId id = add({std::move(step), node.plan.plan_rows});
+    if (!is_inner) id = filter(id, substitute(node.plan.qual, left, right), node.plan);
+    return {show(node.plan, id), substitute(target_expressions(node.plan), left, right)};
+  }
+
+  // The same rows, with outputs that are all columns.
+  Rows computed(const Rows& rows) {
+    bool all_columns = true;
+    for (const Expr* output : ListOf<Expr>(rows.outputs))
+      all_columns = all_columns && IsA(output, Var);
+    if (all_columns) return rows;
+    plan::Project step{rows.id, translate_all(rows.outputs)};
+    List* columns = NIL;
+    for (Node* output : ListOf<Node>(rows.outputs)) {
+      const int position = list_length(columns);
+      Expr* column = ColumnId{next_id(), static_cast<AttrNumber>(position + 1)}.var(
+          step.columns[position].type, exprType(output), exprCollation(output));
+      columns = call_postgres([&] { return lappend(columns, column); });
+    }
+    return {add({std::move(step), result_.fragment.operators[rows.id].estimated_rows}), columns};
   }
 
   Rows aggregate(const Agg& node) {
     if (node.groupingSets != NIL || node.aggsplit != AGGSPLIT_SIMPLE) throw Untranslatable{};
     const Rows input = visit(outerPlan(&node));
-    AggregateBuilder builder(expressions_, next_id());
+    AggregateBuilder builder(expressions_, next_id(), input.outputs);
     expressions_.share_parameters(true);
     for (int i = 0; i < node.numCols; ++i) {
       builder.add_key(nth<Expr>(input.outputs, node.grpColIdx[i] - 1), node.grpOperators[i],

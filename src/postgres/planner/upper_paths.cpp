@@ -45,6 +45,18 @@ List* group_clauses(const PlannerInfo& root) {
 #endif
 }
 
+// The planner drops a key that a condition has fixed, such as a + b, and computes it from any row
+// of the group. A device might take a from one row and b from another.
+bool drops_compound_key(const PlannerInfo& root, List* targets) {
+  for (SortGroupClause* clause : ListOf<SortGroupClause>(root.parse->groupClause)) {
+    if (get_sortgroupref_clause_noerr(clause->tleSortGroupRef, group_clauses(root)) != nullptr)
+      continue;
+    Node* key = get_sortgroupclause_expr(clause, targets);
+    if (list_length(pull_var_clause(key, PVC_INCLUDE_PLACEHOLDERS)) > 1) return true;
+  }
+  return false;
+}
+
 // The keys, calls and ungrouped columns that `results` are made of.
 PathTarget* bare_target(PlannerInfo* root, List* keys, List* results) {
   PathTarget* target = create_empty_pathtarget();
@@ -83,7 +95,7 @@ Path* aggregate_path(const Shaping& shaping, PlannerInfo* root, RelOptInfo* rel,
 
 void shape_aggregate(const Shaping& shaping, PlannerInfo* root, DevicePath device, RelOptInfo* rel,
                      const GroupPathExtraData& extra) {
-  if (root->parse->groupingSets != NIL) return;
+  if (root->parse->groupingSets != NIL || drops_compound_key(*root, extra.targetList)) return;
   List* having = as<List>(extra.havingQual);
   List* keys = get_sortgrouplist_exprs(group_clauses(*root), extra.targetList);
   PathTarget* bare = bare_target(root, keys, list_concat_copy(rel->reltarget->exprs, having));
@@ -103,6 +115,26 @@ void shape_aggregate(const Shaping& shaping, PlannerInfo* root, DevicePath devic
   offer_exit(shaping, rel, device, rel->reltarget, device_filters ? NIL : having);
 }
 
+void shape_distinct(const Shaping& shaping, PlannerInfo* root, DevicePath device, RelOptInfo* rel) {
+#if PG_VERSION_NUM >= 160000
+  List* clauses = root->processed_distinctClause;
+#else
+  List* clauses = root->parse->distinctClause;
+#endif
+  Path* input = device.path;
+  if (root->parse->hasDistinctOn || clauses == NIL ||
+      !can_group(root, root->parse->distinctClause, NIL))
+    return;
+  List* keys = get_sortgrouplist_exprs(clauses, root->processed_tlist);
+  const double groups = estimate_num_groups(root, keys, input->rows, nullptr, nullptr);
+  Path* path = &create_agg_path(root, rel, input, input->pathtarget, AGG_HASHED, AGGSPLIT_SIMPLE,
+                                clauses, NIL, nullptr, groups)
+                    ->path;
+  const cost::Work work = cost::aggregate(input->rows, groups, list_length(keys), 0);
+  set_device_cost(path, input->total_cost + shaping.model.planner_cost(work));
+  offer_stage(shaping, rel, device, path);
+}
+
 void shape_sort(const Shaping& shaping, PlannerInfo* root, DevicePath device, RelOptInfo* rel) {
   if (root->sort_pathkeys != NIL) {
     if (!can_sort(root, root->parse->sortClause)) return;
@@ -120,16 +152,21 @@ void shape_sort(const Shaping& shaping, PlannerInfo* root, DevicePath device, Re
   }
 }
 
-void shape_limit(const Shaping& shaping, PlannerInfo* root, DevicePath device, RelOptInfo* rel,
+void shape_final(const Shaping& shaping, PlannerInfo* root, DevicePath device, RelOptInfo* rel,
                  const FinalPathExtraData& extra) {
   const Query& query = *root->parse;
-  if (!extra.limit_needed || query.commandType != CMD_SELECT || !can_limit(query)) return;
+  if (query.commandType != CMD_SELECT) return;
+  if (!extra.limit_needed) {
+    keep_device_path(rel, device);  // For the query above, if there is one.
+    return;
+  }
+  if (!can_limit(query)) return;
   const Cost input_cost = device.path->total_cost;
   device.path = &create_limit_path(root, rel, device.path, query.limitOffset, query.limitCount,
                                    query.limitOption, extra.offset_est, extra.count_est)
                      ->path;
   set_device_cost(device.path, input_cost);
-  offer_exit(shaping, rel, device, device.path->pathtarget);
+  offer_stage(shaping, rel, device, device.path);
 }
 
 }  // namespace
@@ -143,9 +180,10 @@ void shape_upper(const Shaping& shaping, PlannerInfo* root, UpperRelationKind st
     case UPPERREL_GROUP_AGG:
       shape_aggregate(shaping, root, device, output, *as<GroupPathExtraData>(extra));
       break;
+    case UPPERREL_DISTINCT: shape_distinct(shaping, root, device, output); break;
     case UPPERREL_ORDERED: shape_sort(shaping, root, device, output); break;
     case UPPERREL_FINAL:
-      shape_limit(shaping, root, device, output, *as<FinalPathExtraData>(extra));
+      shape_final(shaping, root, device, output, *as<FinalPathExtraData>(extra));
       break;
     default: break;
   }

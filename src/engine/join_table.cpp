@@ -1,0 +1,104 @@
+#include "engine/join_table.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "codegen/integers.h"
+#include "engine/materialize.h"
+
+namespace pg_gpu::engine {
+namespace {
+
+using kernel::u32;
+using kernel::u64;
+
+class TableBuilder {
+ public:
+  TableBuilder(Context& context, const u64* keys, BuiltSide& side)
+      : context_(context),
+        keys_(keys),
+        rows_(side.rows.rows),
+        table_(side.table),
+        arrays_(side.arrays) {}
+
+  void build_dense(u64 size, bool any_row_will_do) {
+    u32* bitmap = make_bitmap(size);
+    u32* first_rows = hold<u32>(context_.allocate(size * sizeof(u32)), table_.slots);
+    kernel::InsertDense insert{keys_, bitmap, first_rows, nullptr, context_.queue().status()};
+    if (rows_ <= size || any_row_will_do) insert_all(insert);
+    if (table_.unique || any_row_will_do) return;
+    context_.queue().clear(first_rows, size * sizeof(u32));
+    insert.next_rows = make_links();
+    context_.queue().for_each_row(insert, rows_);
+  }
+
+  void build_hashed() {
+    const u64 slots = std::bit_ceil(u64{rows_} * 2 + 2);
+    const u64 bits = std::max<u64>(slots * 8, u64{1} << 16);
+    table_.slot_shift = std::countl_zero(slots - 1);
+    table_.bitmap_shift = std::countl_zero(bits - 1);
+    insert_all(kernel::InsertHashed{
+        keys_, make_bitmap(bits), table_.bitmap_shift,
+        hold<kernel::JoinSlot>(context_.allocate_cleared(slots * sizeof(kernel::JoinSlot)),
+                               table_.slots),
+        table_.slot_shift, make_links(), context_.queue().status()});
+  }
+
+ private:
+  template <typename T>
+  T* hold(device::Buffer buffer, std::uint64_t& address) {
+    address = buffer.address();
+    return arrays_.emplace_back(std::move(buffer)).data<T>();
+  }
+
+  u32* make_bitmap(u64 bits) {
+    return hold<u32>(context_.allocate_cleared((bits / 32 + 1) * sizeof(u32)), table_.bitmap);
+  }
+  u32* make_links() {
+    return hold<u32>(context_.allocate(u64{rows_} * sizeof(u32)), table_.next_rows);
+  }
+
+  void insert_all(const device::RowStep& step) {
+    context_.reset_status();
+    context_.queue().for_each_row(step, rows_);
+    table_.unique = context_.read_status().produced == 0;
+  }
+
+  Context& context_;
+  const u64* keys_;
+  u32 rows_;
+  codegen::JoinTable& table_;
+  std::vector<device::Buffer>& arrays_;
+};
+
+}  // namespace
+
+BuiltSide build_side(Context& context, const Flow& flow, const std::vector<plan::Expression>& keys,
+                     std::shared_ptr<const codegen::JoinKey> key, bool any_row_will_do) {
+  bool all_can_match = true;
+  KeyedTable keyed = materialize_with_key(context, flow, [&](codegen::Scope& scope) {
+    const auto [written, can_match] = key->write(scope, keys);
+    all_can_match = can_match == codegen::always;
+    return std::vector{select(scope.block, can_match, written,
+                              codegen::literal(static_cast<kernel::i64>(kernel::no_key)))};
+  });
+
+  const u64 size = key->size();
+  BuiltSide side{std::move(keyed.table), {std::move(key)}, {}};
+  codegen::JoinTable& table = side.table;
+  table.rows = side.rows.rows;
+  // At this density a dense bitmap is about as large as a hashed table would be.
+  table.dense = size <= std::max<u64>(u64{1} << 16, table.rows * 256) &&
+                size * sizeof(u32) <= 2 * context.spare_bytes();
+  TableBuilder builder(context, keyed.words.at(0).data<u64>(), side);
+  if (table.dense) {
+    builder.build_dense(size, any_row_will_do);
+  } else {
+    builder.build_hashed();
+  }
+  table.has_every_key = table.dense && table.unique && all_can_match && table.rows == size;
+  table.unique = table.unique || any_row_will_do;
+  return side;
+}
+
+}  // namespace pg_gpu::engine
