@@ -39,6 +39,10 @@ target_link_libraries(pg_gpu_core PUBLIC pg_gpu_shared fmt::fmt TBB::tbb Threads
 add_executable(pg_gpu_engine src/engine/main.cpp)
 target_link_libraries(pg_gpu_engine PRIVATE pg_gpu_core)
 
+# NVIDIA's packages do not put nvcc on the PATH.
+if(NOT DEFINED ENV{CUDA_PATH})
+  set(ENV{CUDA_PATH} /usr/local/cuda)
+endif()
 include(CheckLanguage)
 check_language(CUDA)
 if(CMAKE_CUDA_COMPILER)

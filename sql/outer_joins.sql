@@ -16,7 +16,7 @@ SELECT verify($$SELECT name, count(id) FROM groups g LEFT JOIN things t ON t.id 
 -- Semi and anti joins, of the larger table and of the smaller.
 SELECT verify($$SELECT id FROM things t WHERE EXISTS (SELECT FROM groups g WHERE g.parent = t.grp)$$);
 SELECT verify($$SELECT id FROM things t WHERE NOT EXISTS (SELECT FROM groups g WHERE g.parent = t.grp)$$);
-SELECT verify($$SELECT name FROM groups g WHERE parent IN (SELECT grp * 2 FROM things WHERE id > g.grp * 10)$$);
+SELECT verify($$SELECT name FROM groups g WHERE EXISTS (SELECT FROM things WHERE grp * 2 = parent AND id > g.grp * 10)$$);
 SELECT verify($$SELECT name FROM groups g WHERE NOT EXISTS (SELECT FROM things t WHERE t.grp * 2 = g.parent)$$);
 SELECT verify($$SELECT a.id FROM things a WHERE NOT EXISTS (SELECT FROM things b WHERE b.word = a.word AND b.id > a.id)$$);
 -- PostgreSQL makes an anti join of this, which still yields the other side's columns.
