@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "column/builder.h"
+
 namespace pg_gpu::cost {
 namespace {
 
@@ -57,6 +59,14 @@ Work sort(double rows, double kept_rows, double keys) {
   Work work = moved(Step::sort, rows, keys);
   work.amounts[Feature::comparisons] = rows * std::log2(std::max(std::min(kept_rows, rows), 2.0));
   return work;
+}
+
+// A column with too many texts for a dictionary goes through the host, row by row.
+Work rank(double rows, double texts) {
+  const bool is_coded = texts <= static_cast<double>(column::max_coded_texts);
+  return {Step::rank,
+          {{Feature::rows, is_coded ? 0 : rows},
+           {Feature::comparisons, texts * std::log2(std::max(texts, 1.0))}}};
 }
 
 Work feed(double rows, double columns) { return moved(Step::feed, rows, columns); }

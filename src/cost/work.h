@@ -19,6 +19,9 @@ Work aggregate(double rows, double groups, double columns, double operations);
 // `kept_rows` is less than `rows` under a LIMIT.
 Work sort(double rows, double kept_rows, double keys);
 
+// Of the distinct texts among `rows`.
+Work rank(double rows, double texts);
+
 Work feed(double rows, double columns);
 Work hand_back(double rows, double columns);
 Work heap_read(double pages, double rows, double columns);

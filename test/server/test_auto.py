@@ -67,6 +67,8 @@ def test_prepared_plan_declines_when_its_columns_are_gone(session):
         "SELECT id FROM sales WHERE kind = 1 LIMIT 3",
         "SELECT id FROM sales ORDER BY id DESC LIMIT 3",
         "SELECT count(*) FROM sales WHERE note < 'b'",  # Too many values to rank.
+        "SELECT note FROM sales ORDER BY note LIMIT 3",
+        "SELECT min(note) FROM sales",
     ],
 )
 def test_leaves_what_would_not_gain(session, query):

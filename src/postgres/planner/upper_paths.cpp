@@ -1,5 +1,7 @@
 #include "cost/work.h"
+#include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
+#include "postgres/planner/builtins.h"
 #include "postgres/planner/eligibility.h"
 #include "postgres/planner/paths.h"
 
@@ -67,6 +69,16 @@ PathTarget* bare_target(PlannerInfo* root, List* keys, List* results) {
   return set_pathtarget_cost_width(root, target);
 }
 
+// What it costs beyond the device's own work to put these values in order.
+Cost ranking_cost(const Shaping& shaping, PlannerInfo* root, Expr* value, double rows) {
+  const Oid collation = exprCollation(as<Node>(value));
+  if (called_by_postgres([&] { return device_collation(collation); }).value_or(plan::bytewise) ==
+      plan::bytewise)
+    return 0;
+  const double texts = estimate_num_groups(root, lappend(NIL, value), rows, nullptr, nullptr);
+  return shaping.model.planner_cost(cost::rank(rows, texts));
+}
+
 Path* aggregate_path(const Shaping& shaping, PlannerInfo* root, RelOptInfo* rel, Path* input,
                      List* keys, PathTarget* target, List* having) {
   AggStrategy strategy = AGG_HASHED;
@@ -82,14 +94,18 @@ Path* aggregate_path(const Shaping& shaping, PlannerInfo* root, RelOptInfo* rel,
   path->pathkeys = NIL;
 
   QualCost arguments{};
+  Cost ranking = 0;
   for (const AggTransInfo* call : ListOf<AggTransInfo>(root->aggtransinfos)) {
     QualCost one;
     cost_qual_eval(&one, call->args, root);
     arguments.per_tuple += one.per_tuple;
+    const bool is_extreme_text = call->aggtranstype == TEXTOID || call->aggtranstype == BPCHAROID;
+    if (is_extreme_text)
+      ranking += ranking_cost(shaping, root, nth<TargetEntry>(call->args, 0)->expr, input->rows);
   }
   const double columns = list_length(keys) + list_length(root->aggtransinfos);
   const cost::Work work = cost::aggregate(input->rows, groups, columns, operations_in(arguments));
-  set_device_cost(path, input->total_cost + shaping.model.planner_cost(work));
+  set_device_cost(path, input->total_cost + ranking + shaping.model.planner_cost(work));
   return path;
 }
 
@@ -141,8 +157,13 @@ void shape_sort(const Shaping& shaping, PlannerInfo* root, DevicePath device, Re
     const Path& input = *device.path;
     const double kept_rows = root->limit_tuples > 0 ? root->limit_tuples : input.rows;
     const cost::Work work = cost::sort(input.rows, kept_rows, list_length(root->sort_pathkeys));
+    Cost total = input.total_cost + shaping.model.planner_cost(work);
+    for (Expr* key :
+         ListOf<Expr>(get_sortgrouplist_exprs(root->parse->sortClause, root->processed_tlist))) {
+      total += ranking_cost(shaping, root, key, input.rows);
+    }
     device.path = &create_sort_path(root, rel, device.path, root->sort_pathkeys, -1)->path;
-    set_device_cost(device.path, input.total_cost + shaping.model.planner_cost(work));
+    set_device_cost(device.path, total);
   }
   PathTarget* target = root->upper_targets[UPPERREL_ORDERED];
   if (can_defer(root, target->exprs)) {
