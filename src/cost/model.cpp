@@ -27,16 +27,16 @@ FeatureVector cuda_weights(Step step) {
   }
 }
 
-// For one thread.
+// For one thread, from TPC-H at scale 1. Most probes end at a bitmap, and so miss no cache.
 FeatureVector host_weights(Step step) {
   switch (step) {
-    case Step::scan: return {{calls, 2e4}, {rows, 1}, {values, 0.3}, {operations, 0.5}};
+    case Step::scan: return {{calls, 2e4}, {rows, 0.5}, {values, 0.15}, {operations, 0.2}};
     case Step::join:
-      return {{calls, 4e4},      {rows, 3},          {operations, 1},
-              {stored_rows, 15}, {cache_misses, 20}, {output_rows, 4}};
+      return {{calls, 4e4},      {rows, 1.5},       {operations, 1},
+              {stored_rows, 15}, {cache_misses, 3}, {output_rows, 4}};
     case Step::aggregate:
-      return {{calls, 4e4},    {rows, 2},         {values, 2},
-              {operations, 1}, {stored_rows, 30}, {cache_misses, 40}};
+      return {{calls, 4e4},      {rows, 1},         {values, 0.8},
+              {operations, 0.4}, {stored_rows, 30}, {cache_misses, 30}};
     case Step::sort: return {{calls, 2e4}, {values, 5}, {comparisons, 3}};
     case Step::compile: return {{calls, 3e8}};
     default: return {};
