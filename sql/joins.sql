@@ -26,6 +26,10 @@ SELECT verify($$SELECT sum(amount) FROM events JOIN (SELECT grp, max(id) FROM th
 SELECT verify($$WITH chosen AS MATERIALIZED (SELECT id, 1e36 * id AS huge FROM things WHERE word ~ '^w1')
   SELECT sum(amount * huge) FROM events JOIN chosen ON thing = id
   WHERE id::text > (SELECT min(grp)::text FROM groups)$$);
+-- Also from beneath a subquery's own filter.
+\set nested 'SELECT count(*) FROM (SELECT word, amount * 1e36 * id AS huge FROM events JOIN things ON thing = id WHERE word ~ \'^w1\' OFFSET 0) wide WHERE huge > 0'
+SELECT plan_of(:'nested') @? '$.** ? (@."Custom Plan Provider" == "GpuFeed")';
+SELECT verify(:'nested');
 -- So nothing volatile feeds one.
 SELECT plan_of($$SELECT sum(amount) FROM events JOIN things ON thing = id WHERE random() < id$$)
   @? '$.** ? (@."Custom Plan Provider" == "GpuFeed")';

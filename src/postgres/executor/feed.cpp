@@ -52,6 +52,9 @@ void connect_feed(PlanState* fallback, int feed_node, PlanState* source) {
     if (fallback->plan->plan_node_id == feed_node) outerPlanState(fallback) = source;
     return;
   }
+  if (IsA(fallback, SubqueryScanState)) {
+    connect_feed(as<SubqueryScanState>(fallback)->subplan, feed_node, source);
+  }
   connect_feed(outerPlanState(fallback), feed_node, source);
   connect_feed(innerPlanState(fallback), feed_node, source);
 }
