@@ -55,26 +55,26 @@ plan::AggregateCall sum_of(std::uint32_t index) {
   return aggregate(AggregateFunction::sum, int64, column(index, int32));
 }
 
+constexpr std::int64_t filtered_keys = 1'000'000;
+
+plan::OperatorId keep_percent(Query& query, std::int64_t percent) {
+  const auto bound = query.integer(filtered_keys / 100 * percent);
+  return query.add(plan::Filter{query.scan(), {compare(column(0, int64), Function::less, bound)}});
+}
+
 void filter_and_sum(benchmark::State& state) {
-  constexpr std::int64_t keys = 1'000'000;
   Query query;
-  const auto bound = query.integer(keys / 100 * state.range(0));
-  const auto kept =
-      query.add(plan::Filter{query.scan(), {compare(column(0, int64), Function::less, bound)}});
-  query.add(plan::Aggregate{kept, {}, {sum_of(1)}});
-  time_query(state, query, {facts(keys)});
+  query.add(plan::Aggregate{keep_percent(query, state.range(0)), {}, {sum_of(1)}});
+  time_query(state, query, {facts(filtered_keys)});
   state.SetBytesProcessed(state.iterations() * table_rows() * 8);
 }
 
 void filter_and_project(benchmark::State& state) {
-  constexpr std::int64_t keys = 1'000'000;
   Query query;
-  const auto bound = query.integer(keys / 100 * state.range(0));
-  const auto kept =
-      query.add(plan::Filter{query.scan(), {compare(column(0, int64), Function::less, bound)}});
+  const auto kept = keep_percent(query, state.range(0));
   // Skipping all rows but the last few keeps the download out of the time.
   query.limit(kept, table_rows() / 100 * state.range(0) - 1'000, INT64_MAX);
-  time_query(state, query, {facts(keys)});
+  time_query(state, query, {facts(filtered_keys)});
 }
 
 // Builds a table of all keys, and probes it once for each row.

@@ -41,8 +41,7 @@ struct Job {
 
 std::uint32_t lacking_segments(const Connection& connection, Relation table,
                                const AttributeSet& wanted) {
-  const std::uint32_t segments =
-      (std::uint64_t{page_count(table)} + segment_pages - 1) / segment_pages;
+  const std::uint32_t segments = segment_count(page_count(table));
   if (segments < fewest_segments) return 0;
   const LockedDirectory directory;
   directory->follow_engine(connection.device().token);

@@ -70,10 +70,14 @@ std::vector<std::uint64_t> masked_pages(const Segment& segment, std::uint32_t pa
 
 }  // namespace
 
+std::uint32_t segment_count(std::uint32_t table_pages) {
+  return (std::uint64_t{table_pages} + segment_pages - 1) / segment_pages;
+}
+
 std::vector<SegmentPlan> split_table(Directory& directory, const protocol::TableKey& table,
                                      std::uint32_t table_pages, const SnapshotBounds& snapshot,
                                      Loading loading) {
-  std::vector<SegmentPlan> plans((std::size_t{table_pages} + segment_pages - 1) / segment_pages);
+  std::vector<SegmentPlan> plans(segment_count(table_pages));
   const std::uint64_t now = directory.tick();
   for (const Directory::Entry& entry : directory.entries_of(table)) entry.segment->last_use = now;
 

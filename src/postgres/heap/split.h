@@ -35,6 +35,9 @@ struct SegmentPlan {
   std::uint32_t cached_pages = 0;  // That version's, masked or not.
 };
 
+// How many segments a table of that many pages has.
+std::uint32_t segment_count(std::uint32_t table_pages);
+
 // The follower is up to date for `snapshot`, and `table_pages` was counted after that was taken.
 std::vector<SegmentPlan> split_table(Directory& directory, const protocol::TableKey& table,
                                      std::uint32_t table_pages, const SnapshotBounds& snapshot,
