@@ -1,1 +1,1 @@
-"""TPC-H on pg_gpu, PostgreSQL and DuckDB."""
+"""The workload derived from TPC-H."""

@@ -2,8 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from driver.progress import Progress
+from driver.server import index_names
 from scratch import Cluster
-from tpch.progress import Progress
 
 PRIMARY_KEYS = {
     "lineitem": "l_orderkey, l_linenumber",
@@ -20,11 +21,6 @@ FOREIGN_KEYS = {
     "orders": "o_custkey",
     "partsupp": "ps_suppkey",
 }
-
-
-def index_names(cluster: Cluster, database: str) -> list[str]:
-    query = "SELECT indexname FROM pg_indexes WHERE schemaname = 'public' ORDER BY 1"
-    return cluster.psql(query, database).split()
 
 
 def add_indexes(cluster: Cluster, database: str, foreign_keys: bool = True) -> None:

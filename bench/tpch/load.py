@@ -15,9 +15,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
+from driver.progress import Progress
 from scratch import Cluster, ProgramError, output_of
-from tpch.progress import Progress
-from tpch.workload import SCHEMA, TABLES, generator
+from tpch.generator import SCHEMA, TABLES, generator
 
 CHUNK_BYTES = 1 << 20
 CSV_BYTES_AT_SCALE_1 = 1.1e9

@@ -14,6 +14,8 @@ from scratch import Connection
 Rows = list[tuple[str | None, ...]]
 T = TypeVar("T")
 
+FEW_ROWS = 1000
+
 
 @dataclass
 class Stats:
@@ -101,6 +103,32 @@ def assert_offloaded(session: Connection, query: str, *, ordered: bool = False) 
     assert stats.fallbacks == 0, f"fell back: {query}"
     assert stats.device_runs > 0, f"no device ran: {query}"
     return stats
+
+
+def most_native_rows(top: dict[str, Any]) -> tuple[float, str]:
+    """The most rows that a native node of an analysed plan touched or was handed, and where."""
+    counts = [(0.0, "")]
+    for node in nodes(top):
+        if not node.get("Custom Plan Provider", "").startswith("Gpu"):
+            for touched in node, *node.get("Plans", []):
+                removed = sum(n for key, n in touched.items() if key.startswith("Rows Removed by"))
+                count = (touched["Actual Rows"] + removed) * touched["Actual Loops"]
+                counts.append((count, touched.get("Custom Plan Provider", touched["Node Type"])))
+    return max(counts)
+
+
+def assert_wholly_offloaded(session: Connection, query: str) -> None:
+    """Asserts that a device did all the work on many rows, of which the native plan has some."""
+    with offloading(session, "off"):
+        native = plan(session, query, "ANALYZE, TIMING off")
+    allowed = max(FEW_ROWS, native["Actual Rows"])
+    assert most_native_rows(native)[0] > allowed, "too little data for this check"
+    with offloading(session, "always"):
+        top = plan(session, query)
+    assert any("Device" in node for node in nodes(top)), "no device ran"
+    assert [node["Fallback"] for node in nodes(top) if "Fallback" in node] == []
+    count, where = most_native_rows(top)
+    assert count <= allowed, f"{count:.0f} rows left the device or never reached it, at {where}"
 
 
 def wait_until(condition: Callable[[], T | None], what: str, seconds: float = 60) -> T:

@@ -1,20 +1,21 @@
 """What a run found: a table for the terminal, and JSON."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
-from tpch.answers import same_text, same_values
-from tpch.measure import Measurement
+from driver.answers import same_text, same_values
+from driver.measure import Measurement
+from driver.workload import Query
 
 SYSTEMS = ("pg_gpu", "postgres", "duckdb")
 
 
 @dataclass
 class Result:
-    """One query on each system. A system that was skipped or failed has no measurement."""
+    """One query on each system. One that was skipped, failed or cannot run it is not measured."""
 
-    number: int
-    query: str
+    query: Query
     measured: dict[str, Measurement] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
     plan: str | None = None
@@ -49,7 +50,7 @@ def as_json(results: list[Result], systems: list[str]) -> dict[str, Any]:
     }
     details = [
         {
-            "query": result.number,
+            "query": result.query.number,
             "ran_on_device": result.ran_on_device(),
             "answer_agrees_with": result.agreement(),
             "errors": result.errors,
@@ -58,7 +59,7 @@ def as_json(results: list[Result], systems: list[str]) -> dict[str, Any]:
         }
         for result in results
     ]
-    return {"queries": [result.number for result in results], **lists, "details": details}
+    return {"queries": [result.query.number for result in results], **lists, "details": details}
 
 
 def as_table(results: list[Result], systems: list[str]) -> str:
@@ -67,18 +68,31 @@ def as_table(results: list[Result], systems: list[str]) -> str:
     lines = [[*header, "first run ms", "offloaded", "answers"]]
     for result in results:
         times = {system: result.best_ms(system) for system in systems}
-        lines.append([f"Q{result.number}", *_figures(times, peers), *_remarks(result)])
-    if all(len(result.measured) == len(systems) for result in results):
-        totals = {s: sum(result.measured[s].best_ms() for result in results) for s in systems}
-        lines.append(["total", *_figures({**totals}, peers)])
+        figures = _figures(times, peers, failed=result.errors)
+        lines.append([f"Q{result.query.number}", *figures, *_remarks(result)])
+    if not any(result.errors for result in results):
+        lines.append(["total", *_figures({s: _total(results, s) for s in systems}, peers)])
     widths = [max(len(cell), 7) + 2 for cell in lines[0]]
     return "\n".join("".join(map(str.rjust, line, widths)) for line in lines)
 
 
-def _figures(times: dict[str, float | None], peers: list[str]) -> list[str]:
+def _total(results: list[Result], system: str) -> float | None:
+    """None if the system left a query out."""
+    if all(system in result.measured for result in results):
+        return sum(result.measured[system].best_ms() for result in results)
+    return None
+
+
+def _figures(
+    times: dict[str, float | None], peers: list[str], failed: Container[str] = ()
+) -> list[str]:
     ours = times.get("pg_gpu")
     ratios = [f"{ms / ours:.1f}x" if ours and (ms := times[peer]) else "-" for peer in peers]
-    return [*("failed" if ms is None else f"{ms:.2f}" for ms in times.values()), *ratios]
+    shown = [
+        "failed" if system in failed else "-" if ms is None else f"{ms:.2f}"
+        for system, ms in times.items()
+    ]
+    return [*shown, *ratios]
 
 
 def _remarks(result: Result) -> list[str]:

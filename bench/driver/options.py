@@ -4,19 +4,23 @@ import argparse
 import math
 from pathlib import Path
 
-from tpch.report import SYSTEMS
-from tpch.server import CORES
-from tpch.workload import QUERY_NUMBERS
+from driver.report import SYSTEMS
+from driver.server import CORES
+from events.workload import Events
+from tpch.workload import Tpch
+
+WORKLOADS = {workload.name: workload for workload in (Tpch(), Events())}
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="scripts/benchmark",
-        description="Times TPC-H on pg_gpu, PostgreSQL and DuckDB, and compares their answers.",
+        description="Times a workload on pg_gpu, PostgreSQL and DuckDB, and compares the answers.",
     )
     add = parser.add_argument
-    add("--scale", type=scale_factor, default=1.0, help="TPC-H's scale factor (default: 1)")
-    add("--queries", type=query_list, default=list(QUERY_NUMBERS), help="such as 1,3,5,6")
+    add("workload", nargs="?", choices=WORKLOADS, default="tpch", help="(default: tpch)")
+    add("--scale", type=scale_factor, default=1.0, help="TPC-H's factor, or millions of events (1)")
+    add("--queries", type=query_list, help="such as 1,3,5,6 (default: all)")
     add("--skip", choices=SYSTEMS, action="append", default=[], help="a system to leave out")
     add("--runs", type=count, default=5, help="warm runs after the first (default: 5)")
     add("--postgres-runs", type=count, help="the same, for PostgreSQL alone")
@@ -32,6 +36,11 @@ def parse_options() -> argparse.Namespace:
     add("--show-plans", type=query_list, default=[], help="queries whose plans are printed")
     add("--then", metavar="COMMAND", help="run at the end, with the PG* variables set: psql, say")
     options = parser.parse_args()
+    options.workload = WORKLOADS[options.workload]
+    numbers = options.workload.query_numbers
+    options.queries = options.queries or list(numbers)
+    if not {*options.queries, *options.show_plans} <= set(numbers):
+        parser.error(f"the queries are numbered from 1 to {numbers[-1]}")
     options.systems = [system for system in SYSTEMS if system not in options.skip]
     if not options.systems:
         parser.error("every system is skipped")
@@ -41,7 +50,7 @@ def parse_options() -> argparse.Namespace:
 
 
 def scale_factor(text: str) -> float:
-    # Below this, the generator repeats keys of partsupp.
+    # Below this, TPC-H's generator repeats keys of partsupp.
     if not 0.01 <= (scale := float(text)) < math.inf:
         raise argparse.ArgumentTypeError("must be at least 0.01")
     return scale
@@ -54,10 +63,7 @@ def count(text: str) -> int:
 
 
 def query_list(text: str) -> list[int]:
-    numbers = [int(number) for number in text.split(",")]
-    if not set(numbers) <= set(QUERY_NUMBERS):
-        raise argparse.ArgumentTypeError("the queries are numbered from 1 to 22")
-    return numbers
+    return [int(number) for number in text.split(",")]
 
 
 def setting(text: str) -> tuple[str, str]:

@@ -6,14 +6,11 @@ import re
 import statistics
 import time
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import duckdb
 
-from scratch import Cluster, output_of
-from tpch.progress import Progress
-from tpch.workload import SCHEMA, TABLES, generator
+from scratch import Cluster
 
 COUNTERS = ("device_runs", "fallbacks", "pages_from_cache", "pages_from_heap")
 
@@ -64,24 +61,6 @@ def time_in_psql(
         runs.append(Run(float(ms), printed, {name: int(b) - int(a) for name, a, b in counts}))
         before = after
     return Measurement(runs)
-
-
-def load_duckdb(folder: Path, scale: float) -> duckdb.DuckDBPyConnection:
-    """A database in memory, from Parquet files that are generated unless `folder` is there."""
-    with Progress("Loading DuckDB") as progress:
-        if not folder.exists():
-            unfinished = folder.with_suffix(".new")
-            options = ["--compression=UNCOMPRESSED", "--overwrite", "--output-dir", str(unfinished)]
-            output_of(generator("parquet", scale, *options))
-            unfinished.rename(folder)
-        database = duckdb.connect()
-        database.execute("SET enable_progress_bar = false")
-        database.execute(SCHEMA)
-        for table in TABLES:
-            progress.update(table)
-            source = str(folder / f"{table}.parquet")
-            database.execute(f"INSERT INTO {table} FROM read_parquet(?)", [source])
-    return database
 
 
 def time_in_duckdb(database: duckdb.DuckDBPyConnection, query: str, warm_runs: int) -> Measurement:

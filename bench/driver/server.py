@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from driver.workload import Workload
 from scratch import Cluster, Settings
-from tpch.indexes import add_indexes
-from tpch.load import load
 
-DATABASE = "tpch"
 CORES = len(os.sched_getaffinity(0))
 MEMORY_MB = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
 
@@ -27,10 +25,10 @@ LOADING = {
 }
 
 
-def tuned_settings(scale: float) -> Settings:
+def tuned_settings(data_mb: int) -> Settings:
     """Room for all the data where memory allows, every core for one query, and no JIT delay."""
     return {
-        "shared_buffers": f"{min(MEMORY_MB // 4, 128 + int(scale * 2048))}MB",
+        "shared_buffers": f"{min(MEMORY_MB // 4, 128 + data_mb)}MB",
         "effective_cache_size": f"{MEMORY_MB * 3 // 4}MB",
         "work_mem": f"{min(MEMORY_MB // (16 * CORES), 1024)}MB",
         "random_page_cost": 1.1,
@@ -42,19 +40,29 @@ def tuned_settings(scale: float) -> Settings:
     }
 
 
+def index_names(cluster: Cluster, database: str) -> list[str]:
+    query = "SELECT indexname FROM pg_indexes WHERE schemaname = 'public' ORDER BY 1"
+    return cluster.psql(query, database).split()
+
+
 @contextmanager
 def loaded_server(
-    folder: Path | None, scale: float, indexes: str, streams: int, settings: Settings
+    workload: Workload,
+    folder: Path | None,
+    scale: float,
+    indexes: str,
+    streams: int,
+    settings: Settings,
 ) -> Iterator[Cluster]:
     """Loads what `folder` lacks, and restarts with `settings`."""
-    tuned = tuned_settings(scale)
+    tuned = tuned_settings(int(scale * workload.megabytes_at_scale_1))
     with Cluster({**tuned, **LOADING}, folder=folder, locale="C") as cluster:
-        if DATABASE not in cluster.psql("SELECT datname FROM pg_database").split():
+        if workload.name not in cluster.psql("SELECT datname FROM pg_database").split():
             cluster.psql("DROP DATABASE IF EXISTS loading; CREATE DATABASE loading")
-            load(cluster, "loading", scale, streams)
-            cluster.psql(f"ALTER DATABASE loading RENAME TO {DATABASE}")
+            workload.load(cluster, "loading", scale, streams)
+            cluster.psql(f"ALTER DATABASE loading RENAME TO {workload.name}")
         if indexes != "none":
-            add_indexes(cluster, DATABASE, foreign_keys=indexes == "all")
+            workload.add_indexes(cluster, workload.name, foreign_keys=indexes == "all")
         cluster.stop()
         cluster.settings = {**tuned, **settings}
         cluster.start()

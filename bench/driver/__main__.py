@@ -8,31 +8,34 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from driver.duckdb_data import load_duckdb, write_missing_files
+from driver.measure import time_in_duckdb, time_in_psql
+from driver.options import parse_options
+from driver.progress import Progress
+from driver.report import Result, as_json, as_table
+from driver.server import CORES, MEMORY_MB, index_names, loaded_server
 from scratch import Cluster, ProgramError, isolate_process, pg_config, temporary_folder
-from tpch.indexes import index_names
-from tpch.measure import load_duckdb, time_in_duckdb, time_in_psql
-from tpch.options import parse_options
-from tpch.progress import Progress
-from tpch.report import Result, as_json, as_table
-from tpch.server import CORES, DATABASE, MEMORY_MB, loaded_server
-from tpch.workload import query_text
 
 
 def main(options: Namespace) -> bool:
-    results = [Result(number, query_text(number, options.scale)) for number in options.queries]
+    workload = options.workload
+    results = [Result(workload.query(number, options.scale)) for number in options.queries]
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     facts: dict[str, Any] = {
+        "workload": workload.name,
         "scale": options.scale,
         "hardware": {"cpu": cpu and cpu[1], "cores": CORES, "memory_mb": MEMORY_MB},
         "versions": {},
     }
-    work = options.work and options.work / f"scale-{options.scale:g}"
+    work = options.work and options.work / f"{workload.folder_prefix}scale-{options.scale:g}"
     if work:
         work.mkdir(parents=True, exist_ok=True)
-    if options.systems != ["duckdb"]:
-        run_server(options, work, results, facts)
-    if "duckdb" in options.systems:
-        run_duckdb(options, work, results, facts)
+    with temporary_folder() as temporary:
+        files = (work or temporary) / "parquet"
+        if options.systems != ["duckdb"] or (workload.generated_by_postgres and not files.exists()):
+            run_server(options, work, files, results, facts)
+        if "duckdb" in options.systems:
+            run_duckdb(options, files, results, facts)
 
     show(options, results, facts)
     if options.json:
@@ -41,8 +44,9 @@ def main(options: Namespace) -> bool:
 
 
 def run_server(
-    options: Namespace, work: Path | None, results: list[Result], facts: dict[str, Any]
+    options: Namespace, work: Path | None, files: Path, results: list[Result], facts: dict[str, Any]
 ) -> None:
+    workload = options.workload
     settings = {"statement_timeout": f"{options.timeout}s"}
     if "pg_gpu" in options.systems:
         settings |= {"shared_preload_libraries": "pg_gpu", "pg_gpu.device": options.device}
@@ -54,73 +58,85 @@ def run_server(
     with temporary_folder() as kernels:
         settings.setdefault("pg_gpu.kernel_cache", str(kernels))
         with loaded_server(
-            folder, options.scale, options.indexes, options.streams, settings
+            workload, folder, options.scale, options.indexes, options.streams, settings
         ) as cluster:
             facts["versions"]["postgres"] = version
             facts["settings"] = {name: str(value) for name, value in cluster.settings.items()}
-            facts["indexes"] = index_names(cluster, DATABASE)
+            facts["indexes"] = index_names(cluster, workload.name)
             if "pg_gpu" in options.systems:
                 run_pg_gpu(options, cluster, results, facts)
             if "postgres" in options.systems:
-                time_queries(cluster, results, "postgres", options.postgres_runs or options.runs)
+                runs = options.postgres_runs or options.runs
+                time_queries(cluster, workload.name, results, "postgres", runs)
+            if "duckdb" in options.systems and workload.generated_by_postgres:
+                write_missing_files(workload, files, options.scale, cluster)
             if options.then:
-                environment = cluster.environment(DATABASE)
+                environment = cluster.environment(workload.name)
                 subprocess.run(options.then, shell=True, env=environment, check=False)
 
 
 def run_pg_gpu(
     options: Namespace, cluster: Cluster, results: list[Result], facts: dict[str, Any]
 ) -> None:
+    database = options.workload.name
     # A kept folder may hold the objects of an older build.
-    cluster.psql("DROP EXTENSION IF EXISTS pg_gpu; CREATE EXTENSION pg_gpu", DATABASE)
+    cluster.psql("DROP EXTENSION IF EXISTS pg_gpu; CREATE EXTENSION pg_gpu", database)
     version = "SELECT extversion FROM pg_extension WHERE extname = 'pg_gpu'"
-    facts["versions"]["pg_gpu"] = cluster.psql(version, DATABASE).strip()
+    facts["versions"]["pg_gpu"] = cluster.psql(version, database).strip()
     facts["offload"] = options.offload
-    cluster.wait_for_engine(DATABASE)
-    time_queries(cluster, results, "pg_gpu", options.runs, options.offload)
+    cluster.wait_for_engine(database)
+    time_queries(cluster, database, results, "pg_gpu", options.runs, options.offload)
 
     for result in results:
-        if (options.plans or result.number in options.show_plans) and not result.errors:
-            explain = f"EXPLAIN (ANALYZE, COSTS OFF, BUFFERS OFF) {result.query}"
+        if (options.plans or result.query.number in options.show_plans) and not result.errors:
+            explain = f"EXPLAIN (ANALYZE, COSTS OFF, BUFFERS OFF) {result.query.text}"
             script = f"SET pg_gpu.offload = {options.offload}; {explain}"
-            cluster.psql(script, DATABASE)  # Kernels that count rows have to be compiled first.
-            result.plan = cluster.psql(script, DATABASE)
-    devices = cluster.psql("SELECT json_agg(d) FROM gpu.devices AS d", DATABASE)
+            cluster.psql(script, database)  # Kernels that count rows have to be compiled first.
+            result.plan = cluster.psql(script, database)
+    devices = cluster.psql("SELECT json_agg(d) FROM gpu.devices AS d", database)
     facts["hardware"]["devices"] = json.loads(devices)
 
 
 def time_queries(
-    cluster: Cluster, results: list[Result], system: str, runs: int, offload: str | None = None
+    cluster: Cluster,
+    database: str,
+    results: list[Result],
+    system: str,
+    runs: int,
+    offload: str | None = None,
 ) -> None:
     with Progress(f"Timing {system}") as progress:
         for result in results:
-            progress.update(f"Q{result.number}")
+            progress.update(f"Q{result.query.number}")
             try:
-                measured = time_in_psql(cluster, DATABASE, result.query, runs, offload)
+                measured = time_in_psql(cluster, database, result.query.text, runs, offload)
                 result.measured[system] = measured
             except ProgramError as error:
                 result.errors[system] = f"{error}\nThe server's log ends:\n{cluster.log()[-1000:]}"
 
 
 def run_duckdb(
-    options: Namespace, work: Path | None, results: list[Result], facts: dict[str, Any]
+    options: Namespace, files: Path, results: list[Result], facts: dict[str, Any]
 ) -> None:
-    with temporary_folder() as temporary:
-        database = load_duckdb((work or temporary) / "parquet", options.scale)
+    write_missing_files(options.workload, files, options.scale, None)
+    database = load_duckdb(options.workload, files)
     with database, Progress("Timing duckdb") as progress:
         [(facts["versions"]["duckdb"],)] = database.execute("SELECT version()").fetchall()
         for result in results:
-            progress.update(f"Q{result.number}")
-            result.measured["duckdb"] = time_in_duckdb(database, result.query, options.runs)
+            progress.update(f"Q{result.query.number}")
+            if result.query.runs_in_duckdb:
+                result.measured["duckdb"] = time_in_duckdb(
+                    database, result.query.text, options.runs
+                )
 
 
 def show(options: Namespace, results: list[Result], facts: dict[str, Any]) -> None:
     for result in results:
-        if result.plan and result.number in options.show_plans:
-            print(f"\nThe plan of Q{result.number}:\n{result.plan}", end="")
+        if result.plan and result.query.number in options.show_plans:
+            print(f"\nThe plan of Q{result.query.number}:\n{result.plan}", end="")
         for system, error in result.errors.items():
-            print(f"\nQ{result.number} on {system}: {error}")
-    print(f"\nTPC-H at scale {options.scale:g}, best warm run; {CORES} cores")
+            print(f"\nQ{result.query.number} on {system}: {error}")
+    print(f"\n{options.workload.title} at scale {options.scale:g}, best warm run; {CORES} cores")
     for device in facts["hardware"].get("devices", []):
         print(f"Device: {device['name']} ({device['kind']})")
     print(as_table(results, options.systems))

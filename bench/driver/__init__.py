@@ -1,0 +1,1 @@
+"""Times a workload on pg_gpu, PostgreSQL and DuckDB, and compares their answers."""

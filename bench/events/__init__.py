@@ -1,0 +1,1 @@
+"""The product analytics of a SaaS company: a workload unlike TPC-H."""

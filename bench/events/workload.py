@@ -1,0 +1,68 @@
+"""The events workload, as the driver sees it."""
+
+from pathlib import Path
+
+import duckdb
+
+from driver.progress import Progress
+from driver.workload import Query, Workload, read_query
+from scratch import Cluster
+
+FOLDER = Path(__file__).parent
+ROWS_AT_SCALE_1 = {
+    "accounts": 5_000,
+    "users": 50_000,
+    "events": 1_000_000,
+    "invoices": 30_000,
+    "tickets": 25_000,
+}
+TABLES = [*ROWS_AT_SCALE_1, "campaigns"]
+
+# DuckDB lacks one of their operators or functions, or in Q10 compares the enum as a text.
+POSTGRES_ONLY = {10, 17, 25, 27}
+
+
+class Events(Workload):
+    name = "events"
+    title = "Events"
+    query_numbers = range(1, 31)
+    megabytes_at_scale_1 = 512
+    folder_prefix = "events-"
+    generated_by_postgres = True
+
+    def query(self, number: int, scale: float) -> Query:
+        text = read_query(FOLDER, number)
+        return Query(
+            number, text, runs_in_duckdb=number not in POSTGRES_ONLY, rounds="round(" in text
+        )
+
+    def load(self, cluster: Cluster, database: str, scale: float, streams: int) -> None:
+        """One session writes all rows, so that the events lie in the order of their arrival."""
+        cluster.psql(f"ALTER DATABASE {database} SET timezone = 'UTC'")
+        sizes = "".join(f"\\set {name} {round(n * scale)}\n" for name, n in ROWS_AT_SCALE_1.items())
+        with Progress(f"Generating events at scale {scale:g}"):
+            cluster.psql(_script("schema") + sizes + _script("data"), database)
+        with Progress("Vacuuming and analysing"):
+            # Unlike vacuumdb, this analyses the partitioned table as well as its partitions.
+            cluster.psql("VACUUM ANALYZE", database)
+
+    def add_indexes(self, cluster: Cluster, database: str, foreign_keys: bool = True) -> None:
+        with Progress("Indexing"):
+            cluster.psql(f"\\set foreign_keys {foreign_keys}\n{_script('indexes')}", database)
+
+    def write_files(self, folder: Path, scale: float, cluster: Cluster | None) -> None:
+        assert cluster
+        for table in TABLES:
+            copy = f"COPY (TABLE {table}) TO STDOUT (FORMAT csv)"
+            options = ["--no-psqlrc", "--quiet", "--command", copy, "--output"]
+            cluster.client("psql", *options, folder / f"{table}.csv", database=self.name)
+
+    def read_files(self, folder: Path, database: duckdb.DuckDBPyConnection) -> None:
+        database.execute(_script("schema_duckdb"))
+        for table in TABLES:
+            options = "HEADER false, AUTO_DETECT false, ALLOW_QUOTED_NULLS false"
+            database.execute(f"COPY {table} FROM ? ({options})", [str(folder / f"{table}.csv")])
+
+
+def _script(name: str) -> str:
+    return (FOLDER / f"{name}.sql").read_text()
