@@ -1,0 +1,93 @@
+"""The command line of scripts/fuzz."""
+
+import argparse
+import sys
+from collections import Counter
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+
+from driver.options import count, setting
+from driver.progress import Progress
+from random_sql.campaign import QUERIES_PER_SEED, Campaign
+from random_sql.forms import FORMS
+from random_sql.schema import Schema
+from scratch import ProgramError, isolate_process, temporary_folder
+
+PLACES = ("device", "fallback", "native")
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="scripts/fuzz",
+        description="Compares random queries under `always` with PostgreSQL's own answers. "
+        f"Each seed gives a schema and {QUERIES_PER_SEED} queries.",
+    )
+    add = parser.add_argument
+    add("--queries", type=count, default=500, help="how many (default: 500)")
+    add("--seed", type=int, default=0, help="the first seed (default: 0)")
+    add("--jobs", type=count, default=1, help="servers at once (default: 1)")
+    add("--forms", type=form_list, default=list(FORMS), help=f"some of {','.join(FORMS)}")
+    add("--depth", type=int, choices=range(4), default=2, help="of nesting, at most (default: 2)")
+    add("--fallback", action="store_true", help="make every fragment fall back")
+    add("--set", type=setting, action="append", default=[], help="a server setting, as name=value")
+    add("--schema", action="store_true", help="only print the SQL that makes the seed's tables")
+    return parser.parse_args()
+
+
+def form_list(text: str) -> list[str]:
+    if unknown := set(text.split(",")) - set(FORMS):
+        raise argparse.ArgumentTypeError(f"{min(unknown)} is none of {', '.join(FORMS)}")
+    return text.split(",")
+
+
+def run(campaign: Campaign, jobs: int) -> None:
+    with temporary_folder() as kernels, ThreadPoolExecutor(jobs) as pool:
+        running = [pool.submit(campaign.work, kernels) for _ in range(jobs)]
+        try:
+            with Progress("Comparing") as progress:
+                while wait(running, 1, FIRST_EXCEPTION).not_done:
+                    if any(job.done() and job.exception() for job in running):
+                        break
+                    progress.update(f"{campaign.places.copy().total()} queries")
+        finally:
+            campaign.stopping.set()
+    for job in running:
+        job.result()
+
+
+def summarise(campaign: Campaign) -> None:
+    by_form: dict[str, Counter[str]] = {form: Counter() for form in [*FORMS, "all"]}
+    for (form, place), queries in campaign.places.items():
+        by_form[form][place] += queries
+        by_form["all"][place] += queries
+    print(f"\n{'form':14}" + "".join(f"{title:>10}" for title in ("queries", *PLACES)))
+    for form, places in by_form.items():
+        if total := places.total():
+            shares = "".join(f"{places[place] / total:10.1%}" for place in PLACES)
+            print(f"{form:14}{total:10}{shares}")
+    for reason, queries in campaign.fallbacks.most_common():
+        print(f"{queries:6} fell back: {reason}")
+    found = campaign.findings
+    print(f"{found['difference']} differences, {found['crash']} crashes, ", end="")
+    print(f"{found['row error']} errors in rows that the native plan did not reach")
+
+
+def main(options: argparse.Namespace) -> bool:
+    if options.schema:
+        print(Schema(options.seed).script(), end="")
+        return True
+    campaign = Campaign(options)
+    try:
+        run(campaign, options.jobs)
+    finally:
+        summarise(campaign)
+    return not campaign.findings["difference"] and not campaign.findings["crash"]
+
+
+if __name__ == "__main__":
+    isolate_process()
+    try:
+        sys.exit(0 if main(parse_options()) else 1)
+    except (ProgramError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
