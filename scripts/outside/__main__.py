@@ -1,0 +1,35 @@
+"""The command line of scripts/compare-outside."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from driver.options import count
+from outside.regress import compare_regress
+from outside.sqlsmith import run_sqlsmith
+from scratch import ProgramError, isolate_process
+
+
+def main() -> bool:
+    parser = argparse.ArgumentParser(prog="scripts/compare-outside")
+    suites = parser.add_subparsers(dest="suite", required=True)
+    add = suites.add_parser("regress", help="PostgreSQL's regression suite").add_argument
+    add("tests", nargs="*", help="run after test_setup, instead of the whole schedule")
+    add("--output", type=Path, default=Path("build/outside"), help="(default: build/outside)")
+    add = suites.add_parser("sqlsmith", help="random statements").add_argument
+    add("--seconds", type=count, default=1800, help="(default: 1800)")
+    add("--seed", type=int, default=0, help="of the tables and the statements (default: 0)")
+    options = parser.parse_args()
+    if options.suite == "regress":
+        return compare_regress(options.tests, options.output)
+    return run_sqlsmith(options.seconds, options.seed)
+
+
+if __name__ == "__main__":
+    isolate_process()
+    try:
+        sys.exit(0 if main() else 1)
+    except (ProgramError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
