@@ -53,6 +53,10 @@ BEGIN
     CASE WHEN expected[1] LIKE 'ERROR %' THEN expected[1] ELSE cardinality(expected) || ' rows' END);
 END $$;
 
+-- Keeps what it is called in with PostgreSQL.
+CREATE FUNCTION native(value anyelement) RETURNS anyelement IMMUTABLE LANGUAGE plpgsql
+AS 'BEGIN RETURN value; END';
+
 CREATE COLLATION english (provider = icu, locale = 'en');
 
 -- Every type, with a NULL in each column of every eleventh row.

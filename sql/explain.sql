@@ -6,7 +6,7 @@ EXPLAIN (COSTS off)
 SELECT name, avg(price) FROM things JOIN groups USING (grp) WHERE small > 0 AND price > rate
 GROUP BY name HAVING count(*) > 1 ORDER BY name COLLATE english DESC NULLS LAST LIMIT 3;
 EXPLAIN (COSTS off, VERBOSE) SELECT upper(word), id + 1 FROM things t WHERE flag;
-EXPLAIN (COSTS off) SELECT DISTINCT ON (grp) grp, id FROM things WHERE flag ORDER BY grp;
+EXPLAIN (COSTS off) SELECT id FROM things WHERE flag ORDER BY native(grp);
 
 -- The nodes of an analyzed plan, from the top down, without what differs between servers.
 CREATE FUNCTION analyzed(query text) RETURNS SETOF text LANGUAGE sql AS $$

@@ -17,17 +17,17 @@ SELECT verify($$SELECT count(*), sum(rate) FROM things t JOIN groups g ON t.grp 
 -- Native rows feed a join.
 CREATE TABLE events AS SELECT g % 400 AS thing, g * 0.5 AS amount FROM generate_series(1, 30000) g;
 ANALYZE events;
-SELECT verify($$SELECT word, sum(amount) FROM events JOIN things ON thing = id WHERE word ~ '^w1' GROUP BY word$$);
-SELECT plan_of($$SELECT word, sum(amount) FROM events JOIN things ON thing = id WHERE word ~ '^w1' GROUP BY word$$)
+SELECT verify($$SELECT word, sum(amount) FROM events JOIN things ON thing = id WHERE native(word) ~ '^w1' GROUP BY word$$);
+SELECT plan_of($$SELECT word, sum(amount) FROM events JOIN things ON thing = id WHERE native(word) ~ '^w1' GROUP BY word$$)
   @? '$.** ? (@."Custom Plan Provider" == "GpuFeed")';
 SELECT verify($$SELECT sum(amount) FROM events JOIN (SELECT grp, max(id) FROM things GROUP BY grp) top
   ON thing = max$$);
 -- A fallback reads them again, with their InitPlans and CTEs.
-SELECT verify($$WITH chosen AS MATERIALIZED (SELECT id, 1e36 * id AS huge FROM things WHERE word ~ '^w1')
+SELECT verify($$WITH chosen AS MATERIALIZED (SELECT id, 1e36 * id AS huge FROM things WHERE native(word) ~ '^w1')
   SELECT sum(amount * huge) FROM events JOIN chosen ON thing = id
   WHERE id::text > (SELECT min(grp)::text FROM groups)$$);
 -- Also from beneath a subquery's own filter.
-\set nested 'SELECT count(*) FROM (SELECT word, amount * 1e36 * id AS huge FROM events JOIN things ON thing = id WHERE word ~ \'^w1\' OFFSET 0) wide WHERE huge > 0'
+\set nested 'SELECT count(*) FROM (SELECT word, amount * 1e36 * id AS huge FROM events JOIN things ON thing = id WHERE native(word) ~ \'^w1\' OFFSET 0) wide WHERE huge > 0'
 SELECT plan_of(:'nested') @? '$.** ? (@."Custom Plan Provider" == "GpuFeed")';
 SELECT verify(:'nested');
 -- So nothing volatile feeds one.

@@ -33,6 +33,8 @@ enum Fault : u32 {  // NOLINT(performance-enum-size): kernels OR them into a wor
   table_full = 8,
   enough_rows = 16,
   stopped = 32,  // By a cancel, or by another thread's fault.
+  set_full = 64,
+  backend_error = 128,
 };
 
 struct alignas(16) Status {

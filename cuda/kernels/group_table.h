@@ -109,6 +109,32 @@ class GroupTable {
   u32 capacity_;
 };
 
+// Sets of keys, for DISTINCT. Both tell just one caller that its key is new.
+
+KERNEL_CODE bool is_new_bit(u64 bitmap, u64 key) {
+  u32* word = at_address<u32>(bitmap) + key / 32;
+  const u32 bit = 1U << key % 32;
+  return (load_shared(word) & bit) == 0 && (atomic_or(word, bit) & bit) == 0;
+}
+
+// Places are claimed as in GroupTable::find.
+template <u32 words>
+KERNEL_CODE bool is_new_key(u64 set, u64 capacity, const u64 (&key)[words], u32& faults) {
+  u64 hash = 0;
+  for (const u64 word : key) hash = mix(hash, word);
+  for (u32 step = 0; step < longest_probe(capacity); ++step) {
+    u64* held = at_address<u64>(set) + ((hash + step) & (capacity - 1)) * words;
+    bool mine = true;
+    for (u32 i = 0; i + 1 < words; ++i) mine = mine && claim(held + i, key[i]) == key[i];
+    if (!mine) continue;
+    u64 last = load_shared(held + words - 1);
+    if (last == 0) last = compare_and_swap(held + words - 1, 0, key[words - 1]);
+    if (last == 0 || last == key[words - 1]) return last == 0;
+  }
+  faults |= set_full;
+  return false;
+}
+
 // One address for all equal texts, so that they can be grouped as integers; 0 if the set is full.
 KERNEL_CODE u64 intern(u64 set, u64 capacity, u64 text) {
   const u64 hash = hash_text(text);

@@ -40,7 +40,7 @@ KERNEL_CODE bool equal_texts(u64 left, u64 right) {
 
 constexpr u32 piece_bytes = 7;
 
-// Some bytes as a number that sorts as they do. No text holds a zero byte, so zeros can pad it.
+// Some bytes as a number that sorts as they do. Zeros pad it, which characters never are.
 KERNEL_CODE u64 text_piece(Text text, u32 first) {
   u64 piece = 0;
   for (u32 i = first; i < first + piece_bytes; ++i) {

@@ -32,39 +32,73 @@ struct TableReader {
   }
 };
 
-Term interned(Block& block, const Value& text, Grouping::TextSet set) {
-  const std::string address = block.arguments().word(set.address);
-  const std::string capacity = block.arguments().word(set.capacity);
-  Term found = block.define(addresses, fmt::format("{} ? 0 : intern({}, {}, {})", text.null,
-                                                   address, capacity, text.term.text));
-  block.fail_if(block.both(negation(text.null), block.test(found.text + " == 0")),
-                kernel::table_full);
-  return found;
+// As keys of a hashed table, where 0 marks a free place.
+std::string nonzero(const std::vector<Term>& words) {
+  std::vector<std::string> texts;
+  texts.reserve(words.size());
+  for (const Term& word : words) texts.push_back("u64(" + word.text + ") + 1");
+  return "{" + joined(texts) + "}";
 }
 
 }  // namespace
 
-Grouping::Grouping(Scope& scope, const plan::Aggregate& aggregate, double row_bound,
-                   const std::function<TextSet()>& make_text_set)
-    : block_(scope.block), totals_(scope, !aggregate.keys.empty(), row_bound) {
+Grouping::Grouping(Scope& scope, const plan::Aggregate& aggregate, double row_bound, Sets sets)
+    : block_(scope.block),
+      sets_(std::move(sets)),
+      totals_(scope, !aggregate.keys.empty(), row_bound) {
   std::vector<Term> ordinals;
   std::vector<UInt128> sizes;
   for (const plan::Expression& key : aggregate.keys) {
-    ordinals.push_back(add_key(lower(scope, key), make_text_set));
+    ordinals.push_back(add_key(lower(scope, key)));
     sizes.push_back(keys_.back().ordinals.size());
   }
   packing_ = KeyPacking(sizes);
   words_ = packing_.pack(block_, ordinals);
   for (const plan::AggregateCall& call : aggregate.calls) {
-    calls_.emplace_back(call.type, totals_.aggregate(call));
+    calls_.emplace_back(call.type,
+                        totals_.aggregate(call, std::bind_front(&Grouping::is_new, this)));
   }
   if (row_bound > Totals::most_rows || totals_.size() == 0) rows_ = totals_.count(always);
 }
 
-Term Grouping::add_key(const Value& value, const std::function<TextSet()>& make_text_set) {
-  const bool is_plain_text = value.type.kind == plan::Kind::text && !value.dictionary;
-  const Term term =
-      is_plain_text ? interned(block_, value, make_text_set()) : comparable_form(block_, value);
+Term Grouping::key_term(const Value& value, std::uint64_t capacity, kernel::Fault when_full) {
+  if (value.type.kind != plan::Kind::text || value.dictionary)
+    return comparable_form(block_, value);
+  block_.return_on_faults();
+  const Flag present = block_.both(block_.guard, negation(value.null));
+  const std::string set = block_.arguments().word(sets_.allocate_cleared(capacity));
+  Term found =
+      block_.define(addresses, fmt::format("{} ? intern({}, {}, {}) : 0", present, set,
+                                           block_.arguments().word(capacity), value.term.text));
+  block_.fail_if(block_.both(present, block_.test(found.text + " == 0")), when_full);
+  return found;
+}
+
+Flag Grouping::is_new(const Value& value, const Flag& counted) {
+  const Guard when_counted(block_, counted);
+  const std::uint64_t capacity = sets_.distinct_capacity;
+  const Term term = key_term(value, capacity, kernel::set_full);
+  std::vector<Term> ordinals = words_;
+  std::vector<UInt128> sizes(packing_.word_sizes().begin(), packing_.word_sizes().end());
+  ordinals.push_back(Ordinals{term.bounds}.of(block_, term, never));
+  sizes.push_back(term.bounds.size());
+  const KeyPacking packing(sizes);
+  const std::vector<Term> words = packing.pack(block_, ordinals);
+  block_.return_on_faults();
+
+  Arguments& arguments = block_.arguments();
+  const std::uint64_t bitmap_words = packing.word_sizes()[0] / 64 + 1;
+  if (words.size() == 1 && bitmap_words <= capacity) {
+    const std::string bitmap = arguments.word(sets_.allocate_cleared(bitmap_words));
+    return block_.test(fmt::format("{} && is_new_bit({}, {})", counted, bitmap, words[0].text));
+  }
+  const std::string set = arguments.word(sets_.allocate_cleared(capacity * words.size()));
+  return block_.test(fmt::format("{} && is_new_key({}, {}, {}, worker.faults)", counted, set,
+                                 arguments.word(capacity), nonzero(words)));
+}
+
+Term Grouping::add_key(const Value& value) {
+  const Term term = key_term(value, sets_.text_capacity, kernel::table_full);
   const Flag present = negation(value.null);
   Key key{value,
           {term.bounds, value.null != never},
@@ -92,10 +126,7 @@ std::string Grouping::write_sink(bool dense) {
   }
   std::string group = words_[0].text;
   if (!dense) {
-    std::vector<std::string> words;
-    words.reserve(words_.size());
-    for (const Term& word : words_) words.push_back("u64(" + word.text + ") + 1");
-    block_.line(fmt::format("const u32 group = sink.find({{{}}});", joined(words)));
+    block_.line(fmt::format("const u32 group = sink.find({});", nonzero(words_)));
     block_.fail_if(block_.test("group == no_group"), kernel::table_full);
     block_.return_on_faults();
     group = "group";

@@ -14,14 +14,14 @@ namespace pg_gpu::codegen {
 // The sink that aggregates, into a table of kernels/group_table.h, and the reading of that table.
 class Grouping {
  public:
-  // A cleared array of `capacity` words, a power of two, for kernel::intern.
-  struct TextSet {
-    std::uint64_t address;
-    std::uint64_t capacity;
+  // The hashed sets that grouping needs beside its table. Capacities are powers of two.
+  struct Sets {
+    std::uint64_t text_capacity;      // For keys that are plain texts.
+    std::uint64_t distinct_capacity;  // For the arguments of DISTINCT.
+    std::function<std::uint64_t(std::uint64_t words)> allocate_cleared;
   };
 
-  Grouping(Scope& scope, const plan::Aggregate& aggregate, double row_bound,
-           const std::function<TextSet()>& make_text_set);
+  Grouping(Scope& scope, const plan::Aggregate& aggregate, double row_bound, Sets sets);
 
   // How many groups a table needs that is indexed by the key itself, if the key fits a word.
   std::optional<std::uint64_t> dense_size() const;
@@ -44,9 +44,13 @@ class Grouping {
     GroupReader<Term> float_bits;  // Since 0 and -0 are one key, but do not print alike.
   };
 
-  Term add_key(const Value& value, const std::function<TextSet()>& make_text_set);
+  Term add_key(const Value& value);
+  // An integer that is equal where the values are. Fails with `when_full` if a set is too small.
+  Term key_term(const Value& value, std::uint64_t capacity, kernel::Fault when_full);
+  Flag is_new(const Value& value, const Flag& counted);
 
   Block& block_;
+  Sets sets_;
   Totals totals_;
   std::vector<Key> keys_;
   KeyPacking packing_;

@@ -15,9 +15,9 @@ Term define_hash(Block& block, const std::string& hash) {
 }
 
 // The key as an integer at `scale`, and whether it can be written so.
-JoinKey::Written at_scale(Block& block, const Value& value, int scale) {
+JoinKey::Written at_scale(Block& block, const Value& value, int scale, bool by_code) {
   const Flag present = negation(value.null);
-  if (value.type.kind == plan::Kind::text) {
+  if (value.type.kind == plan::Kind::text && !by_code) {
     return {define_hash(block, "hash_text(" + text_address(block, value).text + ")"), present};
   }
   if (value.scale == scale) return {comparable_form(block, value), present};
@@ -25,6 +25,14 @@ JoinKey::Written at_scale(Block& block, const Value& value, int scale) {
   const Term unit = literal(scale_factor(value.scale - scale));
   const Flag whole = compare(block, remainder(block, value.term, unit), "==", literal(0));
   return {divide(block, value.term, unit), block.both(present, whole)};
+}
+
+// Translating a dictionary is work for the host, in every run.
+bool can_meet_by_codes(const JoinKey::Part& part) {
+  constexpr std::uint32_t most_translated = 4096;
+  const auto& probing = part.probing_dictionary;
+  return part.built.dictionary && probing &&
+         (probing == part.built.dictionary || probing->size() <= most_translated);
 }
 
 Term hash_of(Block& block, const std::vector<Term>& terms) {
@@ -40,17 +48,22 @@ Term hash_of(Block& block, const std::vector<Term>& terms) {
 
 }  // namespace
 
-JoinKey::JoinKey(const std::vector<ColumnLayout>& build_keys) {
+JoinKey::JoinKey(const std::vector<Part>& parts) {
   std::vector<UInt128> sizes;
-  for (const ColumnLayout& key : build_keys) {
+  for (const Part& part : parts) {
+    const ColumnLayout& key = part.built;
     Bounds bounds{key.values.range.min, key.values.range.max};
     if (plan::is_float(key.type.kind)) bounds = hull(bounds, {0, 0});  // Which -0 becomes.
-    if (key.type.kind == plan::Kind::text) {
+    const bool by_code = can_meet_by_codes(part);
+    if (key.type.kind == plan::Kind::text && !by_code) {
       bounds = hashes;
       exact_ = false;
+      reads_texts_ = true;
     }
-    fields_.push_back({bounds, key.scale});
-    sizes.push_back(bounds.size());
+    fields_.push_back({{bounds, part.nulls_match && key.values.range.has_nulls},
+                       key.scale,
+                       by_code ? key.dictionary : nullptr});
+    sizes.push_back(fields_.back().ordinals.size());
   }
   packing_ = KeyPacking(sizes);
   if (packing_.word_sizes().size() > 1) exact_ = false;
@@ -65,12 +78,17 @@ JoinKey::Written JoinKey::write(Scope& scope, const std::vector<plan::Expression
   Flag can_match = always;
   std::vector<Term> terms;
   for (std::size_t i = 0; i < fields_.size(); ++i) {
-    const Bounds bounds = fields_[i].bounds;
-    const auto [term, fits] = at_scale(block, lower(scope, keys.at(i)), fields_[i].scale);
-    can_match = block.both(can_match, block.both(fits, within(block, term, bounds)));
-    terms.push_back(
-        exact_ ? Ordinals{bounds}.of(block, assume(block, term, bounds), negation(can_match))
-               : term);
+    const auto& [ordinals, scale, dictionary] = fields_[i];
+    const Value value = lower(scope, keys.at(i));
+    const auto [term, fits] =
+        at_scale(block, dictionary ? recoded(scope, value, dictionary) : value, scale,
+                 dictionary != nullptr);
+    const Flag null = ordinals.nullable ? value.null : never;
+    const Flag inside = block.both(fits, within(block, term, ordinals.bounds));
+    can_match = block.both(can_match, block.either(null, inside));
+    terms.push_back(exact_ ? ordinals.of(block, assume(block, term, ordinals.bounds),
+                                         block.either(null, negation(can_match)))
+                           : select(block, null, literal(0), term));
   }
   const Term key = exact_ ? packing_.pack(block, terms)[0] : hash_of(block, terms);
   return {select(block, block.both(block.guard, can_match), key, literal(0)), can_match};

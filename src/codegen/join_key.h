@@ -11,9 +11,16 @@ namespace pg_gpu::codegen {
 // packing, if its keys fit a word, or else by hashing, after which the keys must be compared too.
 class JoinKey {
  public:
-  explicit JoinKey(const std::vector<ColumnLayout>& build_keys);
+  struct Part {
+    ColumnLayout built;
+    std::shared_ptr<const Dictionary> probing_dictionary;
+    bool nulls_match = false;
+  };
+
+  explicit JoinKey(const std::vector<Part>& parts);
 
   bool is_exact() const { return exact_; }
+  bool reads_texts() const { return reads_texts_; }
   // How many values the integer can take.
   std::uint64_t size() const;
 
@@ -25,13 +32,15 @@ class JoinKey {
 
  private:
   struct Field {
-    Bounds bounds;
+    Ordinals ordinals;  // Nullable if a NULL can match.
     int scale;
+    std::shared_ptr<const Dictionary> dictionary;  // Of texts that meet by their codes.
   };
 
   std::vector<Field> fields_;
   KeyPacking packing_;
   bool exact_ = true;
+  bool reads_texts_ = false;
 };
 
 }  // namespace pg_gpu::codegen

@@ -53,6 +53,7 @@ bool cannot_fail(const Expression& expression) {
   const bool is_leaf =
       expression.function == Function::column || expression.function == Function::parameter;
   return (is_leaf || expression.type.kind == plan::Kind::boolean) &&
+         expression.function != Function::checked &&
          std::all_of(expression.arguments.begin(), expression.arguments.end(), cannot_fail);
 }
 
@@ -120,9 +121,6 @@ std::vector<bool> KernelWriter::write_sieve() {
   const auto may_take = [&](const Expression& expression) {
     return pipeline_.is_sievable(expression) && (in_order || cannot_fail(expression));
   };
-  const auto may_take_key = [&](const Expression& key) {
-    return key.type.kind != plan::Kind::text && may_take(key);
-  };
   // Counts are true only if no step overtakes another.
   for (std::size_t i = 0; i < steps.size() && (in_order || counters_ == 0); ++i) {
     if (const auto* condition = std::get_if<Condition>(&steps[i])) {
@@ -131,7 +129,8 @@ std::vector<bool> KernelWriter::write_sieve() {
       in_order = in_order && sieved[i];
     } else if (const auto* probe = std::get_if<Probe>(&steps[i])) {
       sieved[i] = !plan::keeps_unmatched(probe->kind) && is_selective(probe->table) &&
-                  std::all_of(probe->keys.begin(), probe->keys.end(), may_take_key);
+                  !probe->table.key->reads_texts() &&
+                  std::all_of(probe->keys.begin(), probe->keys.end(), may_take);
       if (sieved[i]) {
         sieve_.keep_only(may_match(sieve_, *probe));
       }
@@ -179,7 +178,7 @@ void KernelWriter::write_probe(const Probe& probe, std::size_t step, bool bitmap
     block.line(fmt::format("if ({} == 0 && !first) break;", match));
   } else {
     write_search(probe, match, next);
-    if (probe.kind == plan::JoinKind::left) return;
+    if (probe.kind == plan::JoinKind::left || probe.kind == plan::JoinKind::any) return;
     block.line(fmt::format("if ({} {} 0) continue;", match,
                            probe.kind == plan::JoinKind::semi ? "==" : "!="));
   }
@@ -252,12 +251,13 @@ Program KernelWriter::finish(const std::string& sink) {
   return {std::move(source), std::move(words), parts_, counters_};
 }
 
-ColumnLayout describe(const Pipeline& pipeline, Environment& environment,
-                      const plan::Expression& expression) {
+Described describe_value(const Pipeline& pipeline, Environment& environment,
+                         const plan::Expression& expression) {
   Arguments arguments;
   std::vector<SourcePart> parts;
   Scope scratch(environment, pipeline.slots(), parts, Block(arguments, 'v'), "");
-  return layout_of(scratch.block, lower(scratch, expression));
+  const Value value = lower(scratch, expression);
+  return {layout_of(scratch.block, value), value.null == always};
 }
 
 }  // namespace pg_gpu::codegen

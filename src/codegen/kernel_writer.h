@@ -50,8 +50,17 @@ class KernelWriter {
   int open_loops_ = 0;
 };
 
-// How the expression's values would be stored.
-ColumnLayout describe(const Pipeline& pipeline, Environment& environment,
-                      const plan::Expression& expression);
+struct Described {
+  ColumnLayout layout;  // How the expression's values would be stored.
+  bool is_always_null;
+};
+
+Described describe_value(const Pipeline& pipeline, Environment& environment,
+                         const plan::Expression& expression);
+
+inline ColumnLayout describe(const Pipeline& pipeline, Environment& environment,
+                             const plan::Expression& expression) {
+  return describe_value(pipeline, environment, expression).layout;
+}
 
 }  // namespace pg_gpu::codegen

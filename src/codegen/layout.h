@@ -45,6 +45,13 @@ struct ColumnLayout {
   bool is_plain_text() const { return type.kind == plan::Kind::text && !dictionary; }
 };
 
+// A column that a kernel can read at any row.
+struct PlacedColumn {
+  ColumnLayout layout;
+  std::uint64_t values = 0;
+  std::uint64_t display_scales = 0;
+};
+
 // What generating a kernel needs of the run that it is for.
 class Environment {
  public:

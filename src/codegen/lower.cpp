@@ -18,6 +18,16 @@ using plan::Expression;
 using plan::Function;
 using plan::Kind;
 
+Value null_value(Block& block, plan::Type type) {
+  return make_value(type, from_stored_form(block, type.kind, literal(0)), always);
+}
+
+Value representation(Block& block, const Value& value) {
+  const Term term =
+      plan::is_float(value.type.kind) ? stored_form(block, value) : value.display_scale;
+  return make_value({Kind::int64}, term, value.null);
+}
+
 Value lower_parameter(Scope& scope, const Expression& expression) {
   const plan::Value& given = scope.environment.parameter(expression.index);
   const plan::Type type = expression.type;
@@ -41,7 +51,7 @@ Value lower_parameter(Scope& scope, const Expression& expression) {
     return value;
   }
   if (const auto* text = std::get_if<std::string>(&given)) return text_constant(scope, type, *text);
-  return make_value(type, from_stored_form(block, type.kind, literal(0)), always);
+  return null_value(block, type);
 }
 
 // AND is decided by a false argument, and OR by a true one.
@@ -127,6 +137,12 @@ Value lower(Scope& scope, const Expression& expression) {
   switch (expression.function) {
     case Function::column: return scope.slot(expression.index);
     case Function::parameter: return lower_parameter(scope, expression);
+    case Function::null: return null_value(scope.block, expression.type);
+    case Function::checked:
+      scope.block.fail_if(is_true(scope.block, argument(0)), kernel::backend_error);
+      return argument(1);
+    case Function::representation: return representation(scope.block, argument(0));
+    case Function::backend: break;
     case Function::equal:
     case Function::not_equal:
     case Function::less:

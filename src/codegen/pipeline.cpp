@@ -27,28 +27,12 @@ Expression Pipeline::add_computed(Expression expression) {
   return add_slot(type, {std::move(read), sievable});
 }
 
-Expression Pipeline::add_joined_column(const ColumnLayout& stored, ColumnAddresses arrays) {
+Expression Pipeline::add_joined_column(const PlacedColumn& column) {
   const bool may_miss = plan::keeps_unmatched(std::get<Probe>(steps_.back()).kind);
-  ColumnLayout layout = stored;
-  if (may_miss) {
-    layout.values.range.has_nulls = true;
-    layout.values.width = std::max<std::uint8_t>(stored.values.width, 1);
-  }
   const auto read = [=, match = match_variable(steps_.size() - 1)](Scope& scope) {
-    Arguments& arguments = scope.block.arguments();
-    return read_column(scope.block, layout, [&](const PartLayout& part, bool display_scales) {
-      const std::uint8_t width = (display_scales ? stored.display_scales : stored.values).width;
-      const std::string array =
-          arguments.word(display_scales ? arrays.display_scales : arrays.values);
-      std::string code =
-          width == 0 ? "1" : fmt::format("element<{}>({}, {} - 1)", code_type(width), array, match);
-      // With no match the value is NULL, but its display scale must still be a valid one.
-      if (may_miss) code = fmt::format("({} == 0 ? {} : {})", match, display_scales ? 1 : 0, code);
-      const Word word = word_for({part.range.min, part.range.max});
-      return CodeSource{code, arguments.integer(part.range.min - 1, word).text};
-    });
+    return read_at(scope.block, column, match + " - 1", may_miss ? "(" + match + " == 0)" : never);
   };
-  return add_slot(layout.type, {read, false});
+  return add_slot(column.layout.type, {read, false});
 }
 
 void Pipeline::add_match_condition(Expression condition) {
@@ -69,6 +53,13 @@ bool Pipeline::is_sievable(const Expression& expression) const {
          std::all_of(
              arguments.begin(), arguments.end(),
              [&](const Expression& each) { return is_sievable(each); });
+}
+
+bool Pipeline::keeps_every_row() const {
+  return std::all_of(steps_.begin(), steps_.end(), [](const Step& step) {
+    const auto* probe = std::get_if<Probe>(&step);
+    return probe != nullptr && probe->kind == plan::JoinKind::any;
+  });
 }
 
 std::string match_variable(std::size_t step) { return fmt::format("match{}", step); }

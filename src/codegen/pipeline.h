@@ -45,12 +45,6 @@ struct Probe {
 
 using Step = std::variant<Condition, Count, Probe>;
 
-// Where a joined table's column lies.
-struct ColumnAddresses {
-  std::uint64_t values = 0;
-  std::uint64_t display_scales = 0;
-};
-
 // What one kernel does with each row of its source, up to the sink. Expressions are over slots, and
 // the functions that add one return an expression for it.
 class Pipeline {
@@ -59,7 +53,7 @@ class Pipeline {
   plan::Expression add_source_column(std::uint32_t column, const ColumnLayout& layout);
   plan::Expression add_computed(plan::Expression expression);
   // Both are for the last step, which is a Probe.
-  plan::Expression add_joined_column(const ColumnLayout& stored, ColumnAddresses arrays);
+  plan::Expression add_joined_column(const PlacedColumn& column);
   void add_match_condition(plan::Expression condition);
 
   void add_step(Step step) { steps_.push_back(std::move(step)); }
@@ -68,6 +62,8 @@ class Pipeline {
   const std::vector<Step>& steps() const { return steps_; }
 
   bool is_sievable(const plan::Expression& expression) const;
+  // Whether each row of the source reaches the sink, and just once.
+  bool keeps_every_row() const;
 
  private:
   std::vector<Slot> slots_;

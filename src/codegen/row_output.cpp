@@ -6,9 +6,13 @@ namespace pg_gpu::codegen {
 
 ColumnLayout RowOutput::add_column(const Value& value) {
   ColumnLayout layout = layout_of(block_, value);
+  add_column(value, layout);
+  return layout;
+}
+
+void RowOutput::add_column(const Value& value, const ColumnLayout& layout) {
   add_part(layout.values, stored_form(block_, value), value.null);
   add_part(layout.display_scales, value.display_scale, never);
-  return layout;
 }
 
 void RowOutput::add_part(const PartLayout& part, const Term& term, const Flag& null) {

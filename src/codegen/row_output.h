@@ -14,6 +14,8 @@ class RowOutput {
 
   // Takes two arrays: the values, then the display scales.
   ColumnLayout add_column(const Value& value);
+  // In a layout that has room for the value, with its scale and its dictionary.
+  void add_column(const Value& value, const ColumnLayout& layout);
   // Takes one array, of 64-bit words as they are.
   void add_word(const Term& word);
 

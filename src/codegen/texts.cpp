@@ -84,6 +84,26 @@ Term text_address(Block& block, const Value& text) {
   return block.define(Word::i64, addresses, fmt::format("{} ? {} : 0", readable, address.text));
 }
 
+Value recoded(Scope& scope, const Value& text,
+              const std::shared_ptr<const Dictionary>& dictionary) {
+  if (text.dictionary == dictionary) return text;
+  Block& block = scope.block;
+  std::vector<std::uint32_t> codes(text.dictionary->size());
+  bool all_found = true;
+  for (std::uint32_t code = 0; code < codes.size(); ++code) {
+    codes[code] = dictionary->find(text.dictionary->text(code)).value_or(dictionary->size());
+    all_found = all_found && codes[code] != dictionary->size();
+  }
+  const Term code = look_up(scope, is_readable(block, text), text.term, std::move(codes),
+                            {0, dictionary->size()});
+  const Flag missing =
+      all_found ? never : compare(block, code, "==", constant(block, dictionary->size()));
+  Value result =
+      text.with(assume(block, code, all_codes(*dictionary)), block.either(text.null, missing));
+  result.dictionary = dictionary;
+  return result;
+}
+
 Flag texts_equal(Block& block, const Value& left, const Value& right) {
   if (left.dictionary && left.dictionary == right.dictionary) {
     return compare(block, left.term, "==", right.term);
@@ -189,6 +209,11 @@ std::vector<Term> text_pieces(Block& block, const Value& text) {
        first += kernel::piece_bytes) {
     pieces.push_back(
         block.define(bounds, fmt::format("text_piece(text_at({}), {})", address.text, first)));
+  }
+  // Other bytes than characters may end in zeros, like the padding.
+  if (text.type.content == plan::Content::varlena) {
+    pieces.push_back(
+        block.define({0, text.longest_text}, fmt::format("text_at({}).length", address.text)));
   }
   return pieces;
 }

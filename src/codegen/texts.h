@@ -15,6 +15,9 @@ Value text_constant(Scope& scope, plan::Type type, std::string_view text);
 // Safe to read in every row: where the text is NULL or set aside, it is the empty one.
 Term text_address(Block& block, const Value& text);
 
+// A coded text with the codes of another dictionary; NULL where that lacks it.
+Value recoded(Scope& scope, const Value& text, const std::shared_ptr<const Dictionary>& dictionary);
+
 Flag texts_equal(Block& block, const Value& left, const Value& right);
 Flag text_in(Scope& scope, const Value& text, std::vector<std::string_view> list);
 Value lower_like(Scope& scope, const plan::Expression& like);

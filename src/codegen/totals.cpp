@@ -59,13 +59,15 @@ std::size_t Totals::word(Merge merge, const Flag& counted, const std::string& va
   return updates_.size() - 1;
 }
 
-std::string Totals::type() const {
+std::string name_of(Merge merge) {
   constexpr std::array names{"add", "add_float", "max", "least_text", "greatest_text"};
+  return fmt::format("Merge::{}", names.at(static_cast<std::size_t>(merge)));
+}
+
+std::string Totals::type() const {
   std::vector<std::string> merges;
   merges.reserve(merges_.size());
-  for (const Merge merge : merges_) {
-    merges.push_back(fmt::format("Merge::{}", names.at(static_cast<std::size_t>(merge))));
-  }
+  for (const Merge merge : merges_) merges.push_back(name_of(merge));
   return "Totals<" + joined(merges) + ">";
 }
 
@@ -199,11 +201,12 @@ GroupReader<Value> Totals::extreme(const plan::AggregateCall& call, const Value&
   };
 }
 
-GroupReader<Value> Totals::aggregate(const plan::AggregateCall& call) {
+GroupReader<Value> Totals::aggregate(const plan::AggregateCall& call, const IsNew& is_new) {
   Flag counted = call.filter ? is_true(block_, lower(scope_, *call.filter)) : always;
   Guard guard(block_, counted);
   const Value value = call.argument ? lower(scope_, *call.argument) : boolean(always);
   counted = block_.both(counted, negation(value.null));
+  if (call.distinct) counted = is_new(value, counted);
   guard.narrow(counted);
   if (call.function == AggregateFunction::count) {
     return [rows = count(counted)](const Group& group) {

@@ -29,12 +29,17 @@ class Totals {
   // A group is known to have a row if `grouped`.
   Totals(Scope& scope, bool grouped, double row_bound);
 
-  GroupReader<Value> aggregate(const plan::AggregateCall& call);
+  // Says whether a value that is counted is the first of its kind in its group.
+  using IsNew = std::function<Flag(const Value& value, const Flag& counted)>;
+
+  GroupReader<Value> aggregate(const plan::AggregateCall& call, const IsNew& is_new = nullptr);
   GroupReader<Term> count(const Flag& counted);
   GroupReader<Term> greatest(const Term& term, const Flag& counted);
 
   std::size_t size() const { return updates_.size(); }
   std::string type() const;
+  const std::vector<kernel::Merge>& merges() const { return merges_; }
+  const std::vector<std::string>& updates() const { return updates_; }
   std::string row_update() const { return "{{" + joined(updates_) + "}}"; }
 
  private:
@@ -54,5 +59,7 @@ class Totals {
   std::vector<kernel::Merge> merges_;
   std::vector<std::string> updates_;
 };
+
+std::string name_of(kernel::Merge merge);
 
 }  // namespace pg_gpu::codegen

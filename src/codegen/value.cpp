@@ -147,4 +147,29 @@ Value read_column(Block& block, const ColumnLayout& layout, const PartReader& re
   return value;
 }
 
+Value read_at(Block& block, const PlacedColumn& column, const std::string& row,
+              const Flag& missing) {
+  const ColumnLayout& stored = column.layout;
+  ColumnLayout layout = stored;
+  if (missing != never) {
+    layout.values.range.has_nulls = true;
+    layout.values.width = std::max<std::uint8_t>(stored.values.width, 1);
+  }
+  Arguments& arguments = block.arguments();
+  Value value = read_column(block, layout, [&](const PartLayout& part, bool display_scales) {
+    const std::uint8_t width = (display_scales ? stored.display_scales : stored.values).width;
+    const std::string array =
+        arguments.word(display_scales ? column.display_scales : column.values);
+    std::string code =
+        width == 0 ? "1" : fmt::format("element<{}>({}, {})", code_type(width), array, row);
+    // The display scale of a NULL must still be a valid one.
+    if (missing != never)
+      code = fmt::format("({} ? {} : {})", missing, display_scales ? 1 : 0, code);
+    const Word word = word_for({part.range.min, part.range.max});
+    return CodeSource{code, arguments.integer(part.range.min - 1, word).text};
+  });
+  if (layout.is_plain_text()) value.term = block.define(Word::i64, addresses, value.term.text);
+  return value;
+}
+
 }  // namespace pg_gpu::codegen

@@ -57,5 +57,8 @@ struct CodeSource {
 };
 using PartReader = std::function<CodeSource(const PartLayout& part, bool display_scales)>;
 Value read_column(Block& block, const ColumnLayout& layout, const PartReader& reader);
+// The value in a row; or NULL where that is `missing`, and then nothing is read.
+Value read_at(Block& block, const PlacedColumn& column, const std::string& row,
+              const Flag& missing);
 
 }  // namespace pg_gpu::codegen

@@ -85,6 +85,14 @@ std::optional<std::string_view> Column::text(std::size_t row) const {
   return texts.at(coded ? dictionary[number] : number);
 }
 
+plan::Value Column::value(std::size_t row) const {
+  if (!values[row]) return plan::Null{};
+  if (plan::is_float(type.kind)) return floating(row).value();
+  if (type.kind == plan::Kind::numeric) return decimal(row).value();
+  if (type.kind == plan::Kind::text) return std::string(text(row).value());
+  return integer(row).value();
+}
+
 std::int32_t ordered_bits(float value) { return to_ordered_bits<std::int32_t>(value); }
 std::int64_t ordered_bits(double value) { return to_ordered_bits<std::int64_t>(value); }
 

@@ -47,6 +47,8 @@ struct Column {
   std::optional<double> floating(std::size_t row) const;
   std::optional<plan::Decimal> decimal(std::size_t row) const;  // At its display scale.
   std::optional<std::string_view> text(std::size_t row) const;  // Not padded.
+
+  plan::Value value(std::size_t row) const;
 };
 
 // Rows as they travel between backend and engine, in both directions.

@@ -40,7 +40,10 @@ bool texts_exist(const Column& column, std::uint64_t rows) {
     if (value >= (column.coded ? column.dictionary.size() : column.texts.bytes.size()))
       return false;
     const auto number = static_cast<std::size_t>(value);
-    return column.texts.has_text_at(column.coded ? column.dictionary[number] : number);
+    const std::size_t offset = column.coded ? column.dictionary[number] : number;
+    const std::size_t length = column.type.fixed_length;
+    return column.texts.has_text_at(offset) &&
+           (length == 0 || column.texts.at(offset).size() == length);
   });
 }
 

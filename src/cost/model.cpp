@@ -57,6 +57,7 @@ FeatureVector host_weights(Step step, unsigned threads) {
 FeatureVector weights_of(Step step, DeviceKind kind, unsigned threads) {
   switch (step) {
     case Step::rank: return {{rows, 1000}, {comparisons, 400}};
+    case Step::compute: return {{calls, 1e5}, {rows, 600}};
     case Step::feed: return {{calls, 5e4}, {rows, 40}, {values, 30}};
     case Step::hand_back: return {{calls, 3e5}, {rows, 50}, {values, 25}};
     case Step::heap_read: return {{pages, 3000}, {rows, 30}, {values, 25}};

@@ -20,6 +20,7 @@ enum class Step : std::uint8_t {
   sort,
   // These take place in the backend, or between it and the engine.
   rank,       // The backend orders texts under a collation.
+  compute,    // It evaluates an expression for distinct values.
   feed,       // Native rows go to the device.
   hand_back,  // A run is requested, and its result becomes PostgreSQL's rows.
   heap_read,  // Pages that the cache lacks are read and packed.

@@ -69,6 +69,10 @@ Work rank(double rows, double texts) {
            {Feature::comparisons, texts * std::log2(std::max(texts, 1.0))}}};
 }
 
+Work compute(double values) {
+  return {Step::compute, {{Feature::calls, 1}, {Feature::rows, values}}};
+}
+
 Work feed(double rows, double columns) { return moved(Step::feed, rows, columns); }
 
 Work hand_back(double rows, double columns) { return moved(Step::hand_back, rows, columns); }

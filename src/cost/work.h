@@ -22,6 +22,9 @@ Work sort(double rows, double kept_rows, double keys);
 // Of the distinct texts among `rows`.
 Work rank(double rows, double texts);
 
+// The backend evaluates an expression for this many values.
+Work compute(double values);
+
 Work feed(double rows, double columns);
 Work hand_back(double rows, double columns);
 Work heap_read(double pages, double rows, double columns);

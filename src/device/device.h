@@ -11,6 +11,7 @@
 #include "device/memory.h"
 #include "kernels/copies.h"
 #include "kernels/join_table.h"
+#include "kernels/window.h"
 #include "protocol/messages.h"
 
 namespace pg_gpu::device {
@@ -27,7 +28,7 @@ enum class Lifetime : std::uint8_t { work, cache };
 
 // The steps that are compiled with the engine, and run once for each row.
 using RowStep = std::variant<kernel::InsertDense, kernel::InsertHashed, kernel::GatherRows,
-                             kernel::MeasureTexts, kernel::CopyTexts>;
+                             kernel::MeasureTexts, kernel::CopyTexts, kernel::GrowTree>;
 
 // One word of every row's sort key, of which only the lowest `bits` can be set.
 struct SortWord {

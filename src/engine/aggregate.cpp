@@ -1,10 +1,13 @@
 #include <algorithm>
 #include <bit>
+#include <map>
+#include <variant>
 
 #include "codegen/grouping.h"
 #include "device/failure.h"
 #include "engine/operators.h"
 #include "engine/text_coding.h"
+#include "plan/traversal.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -16,47 +19,57 @@ using kernel::u64;
 constexpr u64 fewest_places = u64{1} << 12;
 constexpr u64 most_places_at_first = u64{1} << 20;
 
-bool needs_ranks(const plan::AggregateCall& call) {
-  const bool is_extreme = call.function == plan::AggregateFunction::min ||
-                          call.function == plan::AggregateFunction::max;
-  return is_extreme && call.type.kind == plan::Kind::text && call.collation != plan::bytewise;
+// How many places the hashed tables have in one try.
+struct Room {
+  u64 groups;
+  u64 dense_groups;  // A table that is indexed by the key itself is used if it needs no more.
+  u64 distinct;
+};
+
+// Whether the call picks one of its arguments, which a word of the totals cannot hold.
+bool picks_wide_value(Context& context, const Flow& input, const plan::AggregateCall& call) {
+  using enum plan::AggregateFunction;
+  if (call.function != min && call.function != max && call.function != any_value) return false;
+  const auto layout = codegen::describe(input.pipeline, context, input.bind(call.argument.value()));
+  const auto size = [](const codegen::PartLayout& part) {
+    return codegen::Bounds{part.range.min, part.range.max}.size();
+  };
+  return size(layout.values) > (UInt128{1} << 64) / size(layout.display_scales);
 }
 
-// The aggregate over the input's slots, after giving codes to texts that will need ranks.
-plan::Aggregate bind_to(Context& context, Flow& input, plan::Aggregate aggregate) {
-  std::vector<std::uint32_t> to_code;
-  for (plan::AggregateCall& call : aggregate.calls) {
-    if (!call.argument || !needs_ranks(call)) continue;
-    if (!codegen::describe(input.pipeline, context, input.bind(*call.argument)).is_plain_text())
-      continue;
-    call.argument = input.add_column(*call.argument);
-    to_code.push_back(call.argument->index);
-  }
-  if (!to_code.empty()) input = with_coded_texts(context, input, to_code);
-
-  for (plan::Expression& key : aggregate.keys) key = input.bind(key);
-  for (plan::AggregateCall& call : aggregate.calls) {
-    if (call.argument) call.argument = input.bind(*call.argument);
-    if (call.filter) call.filter = input.bind(*call.filter);
-  }
-  return aggregate;
+// Sorts the input by the call's argument, and has the call pick a place in that order instead.
+// Returns the values by their places.
+ColumnPointer pick_by_place(Context& context, Flow& input, plan::AggregateCall& call) {
+  plan::Expression value = call.argument.value();
+  value = input.add_column(call.filter ? plan::only_if(*call.filter, value) : value);
+  Needed present;
+  for (const auto& column : input.columns) present.push_back(column.has_value());
+  input = sort(context, {0, {{value}}}, std::move(input), present, UINT64_MAX);
+  const Table sorted = input.table.value();
+  call.type = {plan::Kind::int64};
+  call.filter = plan::negation(plan::is_null(value));
+  const auto place = [type = call.type, rows = sorted.rows](codegen::Scope& scope) {
+    return codegen::make_value(type, scope.block.define({0, rows}, "row"), codegen::never);
+  };
+  call.argument = input.add_column(call.type, {place, false});
+  return sorted.columns.back();
 }
 
-// Nothing if a hashed table with that many places is too small. A table that is indexed by the key
-// itself is used instead if it needs at most `dense_places`.
-std::optional<Flow> try_to_group(Context& context, const plan::Aggregate& aggregate,
-                                 const Flow& input, u64 places, u64 dense_places) {
+// Returns the faults instead, if a hashed table is too small.
+std::variant<Flow, kernel::u32> try_to_group(Context& context, const plan::Aggregate& aggregate,
+                                             const Flow& input, Room room) {
   codegen::KernelWriter writer(input.pipeline, context);
-  std::vector<device::Buffer> text_sets;
-  codegen::Grouping grouping(writer.scope(), aggregate, input.row_bound, [&] {
-    text_sets.push_back(context.allocate_cleared(places * sizeof(u64)));
-    return codegen::Grouping::TextSet{text_sets.back().address(), places};
-  });
-
+  std::vector<device::Buffer> sets;
+  const auto make_set = [&](u64 words) {
+    return sets.emplace_back(context.allocate_cleared(words * sizeof(u64))).address();
+  };
+  u64 places = room.groups;
+  codegen::Grouping grouping(writer.scope(), aggregate, input.row_bound,
+                             {places, room.distinct, make_set});
   const u64 size = grouping.dense_size().value_or(UINT64_MAX);
   const u64 affordable = std::min(
       most_chunk_rows, 4 * context.spare_bytes() / (grouping.dense_group_words() * sizeof(u64)));
-  const bool dense = size <= std::max(places, std::min(dense_places, affordable));
+  const bool dense = size <= std::max(places, std::min(room.dense_groups, affordable));
   if (dense) places = size;
   if (places > most_chunk_rows) throw device::out_of_memory("there are too many groups");
   const codegen::Program program = writer.finish(grouping.write_sink(dense));
@@ -64,7 +77,7 @@ std::optional<Flow> try_to_group(Context& context, const plan::Aggregate& aggreg
       context.allocate_cleared(whole_tiles(places) * grouping.group_words() * sizeof(u64));
 
   const kernel::Status status = context.launch(input, program, {table.data<u64>(), places, 0});
-  if ((status.faults & kernel::table_full) != 0) return std::nullopt;
+  if ((status.faults & (kernel::table_full | kernel::set_full)) != 0) return status.faults;
 
   auto source = std::make_shared<Relation>();
   source->chunks.emplace_back().rows = places;
@@ -76,25 +89,52 @@ std::optional<Flow> try_to_group(Context& context, const plan::Aggregate& aggreg
   return groups;
 }
 
-}  // namespace
-
-Flow aggregate(Context& context, const plan::Aggregate& aggregate, Flow input,
-               double estimated_groups) {
-  const plan::Aggregate bound = bind_to(context, input, aggregate);
+Flow group(Context& context, const plan::Aggregate& aggregate, const Flow& input,
+           double estimated_groups) {
   const auto expected =
       static_cast<u64>(std::clamp(std::min(estimated_groups, input.row_bound), 1.0, 0x1p30));
   const u64 expected_places = std::max(std::bit_ceil(2 * expected), fewest_places);
   // Twice as many places as rows are enough, whatever the keys.
   const u64 enough = std::bit_ceil(static_cast<u64>(std::min(2 * input.row_bound, 0x1p40)));
-  u64 places = std::min(expected_places, most_places_at_first);
-  for (u64 dense_places = 8 * expected;;) {
-    if (auto groups = try_to_group(context, bound, input, places, dense_places))
-      return *std::move(groups);
+  Room room{std::min(expected_places, most_places_at_first), 8 * expected,
+            std::clamp(enough, fewest_places, 4 * most_places_at_first)};
+  for (;;) {
+    auto outcome = try_to_group(context, aggregate, input, room);
+    if (auto* groups = std::get_if<Flow>(&outcome)) return std::move(*groups);
+    const kernel::u32 faults = std::get<kernel::u32>(outcome);
+    if ((faults & kernel::set_full) != 0) room.distinct *= 4;
+    if ((faults & kernel::table_full) == 0) continue;
     // Memory may not allow a large table to leap.
-    const u64 leap = std::max(places * (places < most_places_at_first ? 16 : 4), expected_places);
-    if (places >= most_places_at_first) dense_places = enough;
-    places = std::max(places * 2, std::min(leap, enough));
+    const bool is_large = room.groups >= most_places_at_first;
+    const u64 leap = std::max(room.groups * (is_large ? 4 : 16), expected_places);
+    if (is_large) room.dense_groups = enough;
+    room.groups = std::max(room.groups * 2, std::min(leap, enough));
   }
+}
+
+}  // namespace
+
+Flow aggregate(Context& context, const plan::Aggregate& aggregate, Flow input,
+               double estimated_groups) {
+  plan::Aggregate bound = aggregate;
+  std::map<std::size_t, ColumnPointer> picked_by_place;
+  for (std::size_t i = 0; i < bound.calls.size(); ++i) {
+    code_texts_to_rank(context, input, bound.calls[i]);
+    if (!picks_wide_value(context, input, bound.calls[i])) continue;
+    picked_by_place[bound.keys.size() + i] = pick_by_place(context, input, bound.calls[i]);
+  }
+  plan::for_each_expression(bound, [&](plan::Expression& each) { each = input.bind(each); });
+
+  Flow groups = group(context, bound, input, estimated_groups);
+  for (const auto& [column, values] : picked_by_place) {
+    const auto read = [placed = groups.hold(*values),
+                       place = groups.columns[column].value()](codegen::Scope& scope) {
+      const codegen::Value found = lower(scope, place);
+      return read_at(scope.block, placed, found.term.text, found.null);
+    };
+    groups.columns[column] = groups.pipeline.add_slot(values->layout.type, {read, false});
+  }
+  return groups;
 }
 
 }  // namespace pg_gpu::engine

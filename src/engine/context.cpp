@@ -21,6 +21,9 @@ void throw_on_faults(kernel::u32 faults) {
   if ((faults & kernel::out_of_range) != 0) {
     throw RunFailure(FailureKind::data_error, "a value is out of range");
   }
+  if ((faults & kernel::backend_error) != 0) {
+    throw RunFailure(FailureKind::data_error, "an expression raises an error");
+  }
   if ((faults & kernel::too_wide) != 0) {
     throw device::unrepresentable("a number is too large for the device");
   }
@@ -35,12 +38,13 @@ std::vector<u64> parameters_of(const kernel::Launch& launch, const codegen::Prog
 
 }  // namespace
 
-Context::Context(Engine& engine, device::Queue& queue, const protocol::Run& request, Ranker ranker)
+Context::Context(Engine& engine, device::Queue& queue, const protocol::Run& request,
+                 Backend backend)
     : operator_rows(request.count_rows ? request.fragment.operators.size() : 0),
       engine_(engine),
       queue_(queue),
       request_(request),
-      ranker_(std::move(ranker)) {}
+      backend_(std::move(backend)) {}
 
 device::Buffer Context::allocate_cleared(std::size_t bytes) {
   device::Buffer buffer = allocate(bytes);
@@ -110,7 +114,7 @@ std::uint64_t Context::place(std::span<const std::byte> bytes) {
 
 DictionaryVersion::Codes Context::sorted_codes(const codegen::Dictionary& dictionary,
                                                plan::Collation collation) {
-  if (!ranker_) collation = plan::bytewise;
+  if (!backend_.rank) collation = plan::bytewise;
   return static_cast<const DictionaryVersion&>(dictionary).sorted_codes(collation, [&] {
     return collation == plan::bytewise ? sort_by_bytes(dictionary)
                                        : sort_in_backend(dictionary, collation);
@@ -135,7 +139,7 @@ std::vector<std::uint32_t> Context::sort_in_backend(const codegen::Dictionary& d
   for (std::uint32_t code = 0; code < dictionary.size(); ++code) {
     question.texts.emplace_back(dictionary.text(code));
   }
-  const std::vector<std::uint32_t> ranks = ranker_(std::move(question));
+  const std::vector<std::uint32_t> ranks = backend_.rank(std::move(question));
   std::vector<std::uint32_t> codes(dictionary.size());
   for (std::uint32_t code = 0; code < codes.size(); ++code) codes.at(ranks.at(code)) = code;
   return codes;
@@ -143,8 +147,8 @@ std::vector<std::uint32_t> Context::sort_in_backend(const codegen::Dictionary& d
 
 bool Context::sorts_before(std::string_view left, std::string_view right,
                            plan::Collation collation) {
-  if (!ranker_ || collation == plan::bytewise) return left < right;
-  return ranker_({collation, {std::string(left), std::string(right)}}).at(0) == 0;
+  if (!backend_.rank || collation == plan::bytewise) return left < right;
+  return backend_.rank({collation, {std::string(left), std::string(right)}}).at(0) == 0;
 }
 
 }  // namespace pg_gpu::engine

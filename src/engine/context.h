@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "codegen/kernel_writer.h"
@@ -9,8 +10,12 @@
 
 namespace pg_gpu::engine {
 
-// Asks the backend to rank texts.
-using Ranker = std::function<std::vector<std::uint32_t>(protocol::RankTexts)>;
+// The questions that only the backend can answer.
+struct Backend {
+  // With none, texts sort by their bytes under every collation.
+  std::function<std::vector<std::uint32_t>(protocol::RankTexts)> rank;
+  std::function<column::Batch(protocol::Compute)> compute;
+};
 
 // Where a launch's rows go; see kernel::Launch.
 struct SinkTarget {
@@ -22,18 +27,16 @@ struct SinkTarget {
 // What the operators of one run work with.
 class Context final : public codegen::Environment {
  public:
-  // With no `ranker`, texts sort by their bytes under every collation.
-  Context(Engine& engine, device::Queue& queue, const protocol::Run& request, Ranker ranker);
+  Context(Engine& engine, device::Queue& queue, const protocol::Run& request, Backend backend);
 
+  const Backend& backend() const { return backend_; }
   device::Queue& queue() { return queue_; }
   device::Buffer allocate(std::size_t bytes) {
     return queue_.allocate(bytes, device::Lifetime::work);
   }
   device::Buffer allocate_cleared(std::size_t bytes);
-  // Until the run ends, since the addresses of its texts may outlive its codes.
-  void keep(std::shared_ptr<const codegen::Dictionary> dictionary) {
-    kept_.push_back(std::move(dictionary));
-  }
+  // Until the run ends, since the addresses of texts may outlive the columns that hold them.
+  void keep(std::shared_ptr<const void> texts) { kept_.push_back(std::move(texts)); }
   // As much memory as an operator may take merely to save time.
   std::uint64_t spare_bytes();
   // Throws unless the run may keep that much in host memory.
@@ -51,7 +54,11 @@ class Context final : public codegen::Environment {
   std::vector<std::uint64_t> operator_rows;
 
   const plan::Value& parameter(std::uint32_t index) const override {
-    return request_.parameters.at(index);
+    const auto computed = computed_.find(index);
+    return computed != computed_.end() ? computed->second : request_.parameters.at(index);
+  }
+  void set_parameter(std::uint32_t index, plan::Value value) {
+    computed_[index] = std::move(value);
   }
   std::uint64_t place(std::span<const std::byte> bytes) override;
   DictionaryVersion::Codes sorted_codes(const codegen::Dictionary& dictionary,
@@ -68,9 +75,10 @@ class Context final : public codegen::Environment {
   Engine& engine_;
   device::Queue& queue_;
   const protocol::Run& request_;
-  Ranker ranker_;
+  Backend backend_;
+  std::map<std::uint32_t, plan::Value> computed_;
   std::vector<device::Buffer> placed_;
-  std::vector<std::shared_ptr<const codegen::Dictionary>> kept_;
+  std::vector<std::shared_ptr<const void>> kept_;
 };
 
 }  // namespace pg_gpu::engine

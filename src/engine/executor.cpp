@@ -1,9 +1,12 @@
 #include "engine/executor.h"
 
 #include <algorithm>
+#include <map>
 
 #include "device/failure.h"
+#include "engine/download.h"
 #include "engine/materialize.h"
+#include "engine/needs.h"
 #include "engine/operators.h"
 
 namespace pg_gpu::engine {
@@ -12,46 +15,59 @@ namespace {
 using plan::Expression;
 using plan::OperatorId;
 
-// What an operator's parent wants of it.
+// What an operator's parents want of it.
 struct Demand {
-  Needed columns;
-  std::uint64_t rows = UINT64_MAX;  // It will look at no more than these.
-  double estimated_rows = 0;
+  const Needed& columns;
+  std::uint64_t rows;  // They will look at no more than these.
+  double estimated_rows;
 };
 
-// Walks the fragment from the top, to learn which columns matter, and builds flows on the way back.
+// Builds the operators' flows, children first.
 class Executor {
  public:
   Executor(Context& context, const plan::Fragment& fragment,
            const std::vector<std::shared_ptr<const Relation>>& inputs)
       : context_(context), fragment_(fragment), inputs_(inputs) {
-    for (const plan::Operator& each : fragment.operators) {
-      widths_.push_back(std::visit([&](const auto& step) { return width(step); }, each.step));
-    }
+    std::vector<std::size_t> widths;
+    widths.reserve(inputs.size());
+    for (const auto& input : inputs) widths.push_back(input->layouts.size());
+    needs_ = needs_of(fragment, widths);
   }
 
   Table run() {
-    const auto top = static_cast<OperatorId>(fragment_.operators.size() - 1);
-    return materialize(context_, open(top, Needed(widths_.at(top), true)));
+    for (const plan::ComputedParameter& each : fragment_.computed) {
+      context_.set_parameter(each.parameter, only_value(each.source));
+    }
+    return materialize(context_, open(fragment_.operators.size() - 1));
   }
 
  private:
-  std::size_t width(const plan::Scan& scan) const { return inputs_.at(scan.input)->layouts.size(); }
-  std::size_t width(const plan::Join& join) const {
-    return widths_.at(join.left) + widths_.at(join.right);
+  plan::Value only_value(OperatorId id) {
+    const column::Batch found = download(context_, materialize(context_, open(id, 2), 2));
+    if (found.rows > 1) {
+      throw device::RunFailure(protocol::FailureKind::data_error, "a subquery has several rows");
+    }
+    return found.rows == 0 ? plan::Null{} : found.columns.at(0).value(0);
   }
-  static std::size_t width(const plan::Project& project) { return project.columns.size(); }
-  static std::size_t width(const plan::Aggregate& group) {
-    return group.keys.size() + group.calls.size();
-  }
-  std::size_t width(const auto& same_as_child) const { return widths_.at(same_as_child.child); }
 
-  Flow open(OperatorId id, const Needed& needed, std::uint64_t rows = UINT64_MAX) {
+  // Several parents each get a copy of the flow. They share all that it has built or written, and
+  // repeat only its last pipeline, which has no choice of rows.
+  Flow open(OperatorId id, std::uint64_t rows = UINT64_MAX) {
+    std::size_t& readers = needs_.at(id).readers;
+    auto found = shared_.find(id);
+    if (found == shared_.end()) {
+      if (readers == 1) return build(id, rows);
+      found = shared_.emplace(id, build(id, UINT64_MAX)).first;
+    }
+    return --readers == 0 ? std::move(shared_.extract(found).mapped()) : found->second;
+  }
+
+  Flow build(OperatorId id, std::uint64_t rows) {
     const plan::Operator& node = fragment_.operators[id];
-    const Demand demand{needed, rows, node.estimated_rows};
+    const Demand demand{needs_[id].columns, rows, node.estimated_rows};
     Flow flow = std::visit([&](const auto& step) { return flow_of(step, demand); }, node.step);
-    flow.keep_only(needed);
-    const bool rows_are_known = flow.pipeline.steps().empty();
+    flow.keep_only(demand.columns);
+    const bool rows_are_known = flow.pipeline.keeps_every_row();
     flow.estimated_rows =
         rows_are_known ? flow.row_bound : std::min(node.estimated_rows, flow.row_bound);
     if (!context_.counts_rows()) return flow;
@@ -68,20 +84,14 @@ class Executor {
     return Flow::over(inputs_[scan.input]);
   }
 
-  Flow flow_of(const plan::Filter& filter, const Demand& demand) {
-    Needed needed = demand.columns;
-    for (const Expression& condition : filter.conditions) add_needs(needed, condition);
-    Flow flow = open(filter.child, needed);
+  Flow flow_of(const plan::Filter& filter, const Demand& /*demand*/) {
+    Flow flow = open(filter.child);
     for (const Expression& condition : filter.conditions) flow.add_condition(condition);
     return flow;
   }
 
   Flow flow_of(const plan::Project& project, const Demand& demand) {
-    Needed needed(widths_[project.child]);
-    for (std::size_t i = 0; i < project.columns.size(); ++i) {
-      if (demand.columns[i]) add_needs(needed, project.columns[i]);
-    }
-    Flow flow = open(project.child, needed, demand.rows);
+    Flow flow = open(project.child, demand.rows);
     std::vector<std::optional<Expression>> columns(project.columns.size());
     for (std::size_t i = 0; i < columns.size(); ++i) {
       if (demand.columns[i]) columns[i] = flow.pipeline.add_computed(flow.bind(project.columns[i]));
@@ -91,40 +101,44 @@ class Executor {
   }
 
   Flow flow_of(const plan::Join& step, const Demand& demand) {
-    Needed both = demand.columns;
-    for (const Expression& condition : step.conditions) add_needs(both, condition);
-    const auto middle = both.begin() + static_cast<std::ptrdiff_t>(widths_[step.left]);
-    Needed left(both.begin(), middle);
-    Needed right(middle, both.end());
-    for (const plan::JoinKey& key : step.keys) {
-      add_needs(left, key.left);
-      add_needs(right, key.right);
-    }
-    Flow left_flow = open(step.left, left);
-    return join(context_, step, std::move(left_flow), open(step.right, right), demand.columns);
+    Flow left = open(step.left, step.kind == plan::JoinKind::any ? demand.rows : UINT64_MAX);
+    return join(context_, step, std::move(left), open(step.right), demand.columns);
   }
 
   Flow flow_of(const plan::Aggregate& step, const Demand& demand) {
-    Needed needed(widths_[step.child]);
-    for (const Expression& key : step.keys) add_needs(needed, key);
-    for (const plan::AggregateCall& call : step.calls) {
-      if (call.argument) add_needs(needed, *call.argument);
-      if (call.filter) add_needs(needed, *call.filter);
-    }
-    return aggregate(context_, step, open(step.child, needed), demand.estimated_rows);
+    return aggregate(context_, step, open(step.child), demand.estimated_rows);
   }
 
   Flow flow_of(const plan::Sort& step, const Demand& demand) {
-    Needed needed = demand.columns;
-    for (const plan::SortKey& key : step.keys) add_needs(needed, key.value);
-    return sort(context_, step, open(step.child, needed), demand.columns, demand.rows);
+    return sort(context_, step, open(step.child), demand.columns, demand.rows);
+  }
+
+  Flow flow_of(const plan::Append& step, const Demand& demand) {
+    std::vector<Flow> children;
+    for (const OperatorId child : step.children) {
+      children.push_back(open(child, demand.rows));
+      children.back().keep_only(demand.columns);
+    }
+    return append(context_, std::move(children), demand.rows);
+  }
+
+  Flow flow_of(const plan::Evaluate& step, const Demand& demand) {
+    Flow flow = open(step.child, demand.rows);
+    if (!demand.columns.end()[-2]) return flow;
+    return evaluate(context_, step, std::move(flow));
+  }
+
+  Flow flow_of(const plan::Window& step, const Demand& /*demand*/) {
+    return window(context_, step, open(step.child));
   }
 
   Flow flow_of(const plan::Limit& limit, const Demand& demand) {
     const std::uint64_t offset = row_count(limit.offset).value_or(0);
     const std::optional<std::uint64_t> count = row_count(limit.count);
     const std::uint64_t end = count ? offset + *count : UINT64_MAX;
-    const Table table = materialize(context_, open(limit.child, demand.columns, end), end);
+    Flow flow = open(limit.child, end);
+    flow.keep_only(demand.columns);
+    const Table table = materialize(context_, flow, end);
     if (offset == 0) return Flow::over(table);
     const auto first = static_cast<std::uint32_t>(std::min<std::uint64_t>(offset, table.rows));
     return Flow::over(gather(context_, table, nullptr, first, table.rows - first));
@@ -142,7 +156,8 @@ class Executor {
   Context& context_;
   const plan::Fragment& fragment_;
   const std::vector<std::shared_ptr<const Relation>>& inputs_;
-  std::vector<std::size_t> widths_;
+  std::vector<Need> needs_;
+  std::map<OperatorId, Flow> shared_;
 };
 
 }  // namespace

@@ -51,6 +51,16 @@ Expression Flow::add_column(const Expression& expression) {
   return plan::column(columns.size() - 1, expression.type);
 }
 
+Expression Flow::add_column(plan::Type type, codegen::Slot slot) {
+  columns.emplace_back(pipeline.add_slot(type, std::move(slot)));
+  return plan::column(columns.size() - 1, type);
+}
+
+codegen::PlacedColumn Flow::hold(const StoredColumn& column) {
+  held.insert(held.end(), {column.values, column.display_scales});
+  return column.placed();
+}
+
 void Flow::keep_only(const Needed& needed) {
   columns.resize(needed.size());
   for (std::size_t i = 0; i < needed.size(); ++i) {

@@ -44,6 +44,9 @@ struct Flow {
   void add_condition(const plan::Expression& condition);
   // Returns an expression for the new, last column.
   plan::Expression add_column(const plan::Expression& expression);
+  // Likewise, for one that reads `held` columns at other rows than its own.
+  plan::Expression add_column(plan::Type type, codegen::Slot slot);
+  codegen::PlacedColumn hold(const StoredColumn& column);
   void keep_only(const Needed& needed);
 };
 

@@ -32,8 +32,9 @@ std::vector<Expression> conditions_of(const plan::Join& join, const codegen::Joi
   if (key.is_exact()) return join.conditions;
   std::vector<Expression> conditions;
   for (const plan::JoinKey& pair : join.keys) {
-    conditions.push_back(
-        plan::call(Function::equal, boolean, {pair.left, shifted(pair.right, left_columns)}));
+    const Expression right = shifted(pair.right, left_columns);
+    conditions.push_back(pair.nulls_match ? plan::same(pair.left, right)
+                                          : plan::predicate(Function::equal, {pair.left, right}));
   }
   conditions.insert(conditions.end(), join.conditions.begin(), join.conditions.end());
   return conditions;
@@ -43,23 +44,30 @@ std::vector<Expression> conditions_of(const plan::Join& join, const codegen::Joi
 // of the probing side as the left one. Returns the rows of the table.
 Table build_and_probe(Context& context, const plan::Join& join, JoinKind kind, Side& probe,
                       Side& build, Needed needed) {
-  std::vector<codegen::ColumnLayout> layouts;
-  for (const Expression& each : build.keys)
-    layouts.push_back(codegen::describe(build.flow.pipeline, context, each));
-  const auto key = std::make_shared<const codegen::JoinKey>(layouts);
+  std::vector<codegen::JoinKey::Part> parts;
+  for (std::size_t i = 0; i < join.keys.size(); ++i) {
+    codegen::JoinKey::Part& part = parts.emplace_back();
+    part.built = codegen::describe(build.flow.pipeline, context, build.keys[i]);
+    part.nulls_match = join.keys[i].nulls_match;
+    if (!part.built.dictionary) continue;
+    part.probing_dictionary =
+        codegen::describe(probe.flow.pipeline, context, probe.keys[i]).dictionary;
+  }
+  const auto key = std::make_shared<const codegen::JoinKey>(parts);
   const std::vector<Expression> conditions =
       conditions_of(join, *key, std::max(probe.first_column, build.first_column));
   for (const Expression& condition : conditions) add_needs(needed, condition);
   const auto first = needed.begin() + static_cast<std::ptrdiff_t>(build.first_column);
   build.flow.keep_only({first, first + std::ssize(build.flow.columns)});
-  const bool filters = kind == JoinKind::semi || kind == JoinKind::anti;
-  BuiltSide built = build_side(context, build.flow, build.keys, key, filters && conditions.empty());
+  const bool one_match = kind != JoinKind::inner && kind != JoinKind::left;
+  BuiltSide built =
+      build_side(context, build.flow, build.keys, key, one_match && conditions.empty());
 
   Flow& flow = probe.flow;
   const codegen::JoinTable& table = built.table;
   flow.pipeline.add_step(codegen::Probe{table, kind, probe.keys, {}});
   flow.held.insert(flow.held.end(), built.arrays.begin(), built.arrays.end());
-  if (!table.unique && !filters) flow.row_bound *= static_cast<double>(table.rows);
+  if (!table.unique && !one_match) flow.row_bound *= static_cast<double>(table.rows);
   if (table.rows == 0 && !plan::keeps_unmatched(kind) && !context.counts_rows())
     flow.known_empty = true;
 
@@ -67,9 +75,7 @@ Table build_and_probe(Context& context, const plan::Join& join, JoinKind kind, S
   for (const ColumnPointer& column : built.rows.columns) {
     joined.emplace_back();
     if (!column) continue;
-    joined.back() = flow.pipeline.add_joined_column(
-        column->layout, {column->values.address(), column->display_scales.address()});
-    flow.held.push_back(column->values);
+    joined.back() = flow.pipeline.add_joined_column(flow.hold(*column));
   }
   const auto place =
       build.first_column < probe.first_column ? flow.columns.begin() : flow.columns.end();
@@ -96,10 +102,8 @@ Flow join_by_marks(Context& context, const plan::Join& join, Side& left, Side& r
   rows.columns.resize(needed.size());
   rows.columns.push_back(std::make_shared<const StoredColumn>(std::move(marks)));
   Flow flow = Flow::over(std::move(rows));
-  const Expression unmet =
-      plan::call(Function::is_null, boolean, {plan::column(needed.size(), boolean)});
-  flow.add_condition(
-      join.kind == JoinKind::anti ? unmet : plan::call(Function::logical_not, boolean, {unmet}));
+  const Expression unmet = plan::is_null(plan::column(needed.size(), boolean));
+  flow.add_condition(join.kind == JoinKind::anti ? unmet : plan::negation(unmet));
   return flow;
 }
 
@@ -121,7 +125,8 @@ Flow join(Context& context, const plan::Join& join, Flow left_flow, Flow right_f
   }
   const bool needs_right = std::find(needed.begin() + static_cast<std::ptrdiff_t>(left_columns),
                                      needed.end(), true) != needed.end();
-  if (left_is_smaller && join.kind != JoinKind::left && !needs_right && !join.keys.empty()) {
+  const bool filters = join.kind == JoinKind::semi || join.kind == JoinKind::anti;
+  if (left_is_smaller && filters && !needs_right && !join.keys.empty()) {
     return join_by_marks(context, join, left, right, needed);
   }
   build_and_probe(context, join, join.kind, left, right, needed);

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "codegen/integers.h"
 #include "codegen/row_output.h"
+#include "codegen/texts.h"
 #include "device/failure.h"
 
 namespace pg_gpu::engine {
@@ -46,8 +48,7 @@ std::vector<Buffer> gather_arrays(Context& context, const std::vector<Buffer>& s
 }
 
 // Each column takes two arrays, as in codegen::RowOutput.
-Table table_of(const std::vector<std::optional<codegen::ColumnLayout>>& layouts,
-               const std::vector<Buffer>& arrays, std::uint32_t rows) {
+Table table_of(const Layouts& layouts, const std::vector<Buffer>& arrays, std::uint32_t rows) {
   Table table{rows, {}};
   std::size_t next = 0;
   for (const auto& layout : layouts) {
@@ -62,14 +63,14 @@ Table table_of(const std::vector<std::optional<codegen::ColumnLayout>>& layouts,
 
 bool drops_no_rows(const Flow& flow) {
   const std::vector<Chunk>& chunks = flow.source->chunks;
-  return flow.pipeline.steps().empty() &&
+  return flow.pipeline.keeps_every_row() &&
          std::all_of(chunks.begin(), chunks.end(),
                      [](const Chunk& each) { return each.masked_rows == 0; });
 }
 
 // If the flow only picks columns of a table, there is nothing to run.
 std::optional<Table> as_it_lies(const Flow& flow, std::uint64_t limit) {
-  if (!flow.table || !drops_no_rows(flow)) return std::nullopt;
+  if (!flow.table || !flow.pipeline.steps().empty()) return std::nullopt;
   Table table{static_cast<std::uint32_t>(std::min<std::uint64_t>(flow.table->rows, limit)), {}};
   for (const auto& column : flow.columns) {
     if (column && column->index >= flow.table->columns.size()) return std::nullopt;
@@ -78,17 +79,39 @@ std::optional<Table> as_it_lies(const Flow& flow, std::uint64_t limit) {
   return table;
 }
 
+codegen::Value conformed(codegen::Scope& scope, codegen::Value value,
+                         const codegen::ColumnLayout& layout) {
+  if (value.null == codegen::always) {
+    value.display_scale = codegen::constant(scope.block, layout.display_scales.range.min);
+    return value;
+  }
+  if (layout.dictionary) return recoded(scope, value, layout.dictionary);
+  if (layout.is_plain_text()) value.term = text_address(scope.block, value);
+  if (layout.scale != value.scale) value.term = digits_at(scope.block, value, layout.scale);
+  return value;
+}
+
+std::vector<codegen::Term> no_key(codegen::Scope& /*scope*/) { return {}; }
+
 // With no `known_rows`, it has room for all rows that there can be, or for as many as are cheap to
 // provide for. Nothing if there were more; `known_rows` is then their number.
-std::optional<KeyedTable> try_to_write(Context& context, const Flow& flow,
+std::optional<KeyedTable> try_to_write(Context& context, const Flow& flow, const Layouts& wanted,
                                        const KeyWriter& write_key, std::uint64_t limit,
                                        std::optional<std::uint64_t>& known_rows) {
   codegen::KernelWriter writer(flow.pipeline, context);
   codegen::Scope& scope = writer.scope();
   codegen::RowOutput output(scope.block);
-  std::vector<std::optional<codegen::ColumnLayout>> layouts(flow.columns.size());
+  Layouts layouts = wanted;
+  layouts.resize(flow.columns.size());
   for (std::size_t i = 0; i < layouts.size(); ++i) {
-    if (const auto& column = flow.columns[i]) layouts[i] = output.add_column(lower(scope, *column));
+    const auto& column = flow.columns[i];
+    if (!column) continue;
+    const codegen::Value value = lower(scope, *column);
+    if (const auto& layout = layouts[i]) {
+      output.add_column(conformed(scope, value, *layout), *layout);
+    } else {
+      layouts[i] = output.add_column(value);
+    }
   }
   KeyedTable keyed;
   for (const codegen::Term& word : write_key(scope)) {
@@ -124,10 +147,10 @@ std::optional<KeyedTable> try_to_write(Context& context, const Flow& flow,
   return keyed;
 }
 
-KeyedTable write_rows(Context& context, const Flow& flow, const KeyWriter& write_key,
-                      std::uint64_t limit) {
+KeyedTable write_rows(Context& context, const Flow& flow, const Layouts& wanted,
+                      const KeyWriter& write_key, std::uint64_t limit) {
   for (std::optional<std::uint64_t> known_rows;;) {
-    if (auto keyed = try_to_write(context, flow, write_key, limit, known_rows))
+    if (auto keyed = try_to_write(context, flow, wanted, write_key, limit, known_rows))
       return *std::move(keyed);
   }
 }
@@ -136,17 +159,21 @@ KeyedTable write_rows(Context& context, const Flow& flow, const KeyWriter& write
 
 Table materialize(Context& context, const Flow& flow, std::uint64_t limit) {
   if (auto table = as_it_lies(flow, limit)) return *std::move(table);
-  const auto no_key = [](codegen::Scope&) { return std::vector<codegen::Term>(); };
-  return write_rows(context, flow, no_key, limit).table;
+  return write_rows(context, flow, {}, no_key, limit).table;
+}
+
+Table materialize_as(Context& context, const Flow& flow, const Layouts& layouts,
+                     std::uint64_t limit) {
+  return write_rows(context, flow, layouts, no_key, limit).table;
 }
 
 KeyedTable materialize_with_key(Context& context, const Flow& flow, const KeyWriter& write_key) {
-  return write_rows(context, flow, write_key, UINT64_MAX);
+  return write_rows(context, flow, {}, write_key, UINT64_MAX);
 }
 
 Table gather(Context& context, const Table& table, const kernel::u32* order, std::uint32_t first,
              std::uint32_t rows) {
-  std::vector<std::optional<codegen::ColumnLayout>> layouts;
+  Layouts layouts;
   std::vector<Buffer> arrays;
   std::vector<std::uint8_t> widths;
   for (const ColumnPointer& column : table.columns) {

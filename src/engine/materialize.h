@@ -11,6 +11,12 @@ namespace pg_gpu::engine {
 // flow drops none.
 Table materialize(Context& context, const Flow& flow, std::uint64_t limit = UINT64_MAX);
 
+// For each column, the layout that it must have; nothing where it is not needed.
+using Layouts = std::vector<std::optional<codegen::ColumnLayout>>;
+
+Table materialize_as(Context& context, const Flow& flow, const Layouts& layouts,
+                     std::uint64_t limit);
+
 // A table with a key for each row, as one array for each of its words.
 struct KeyedTable {
   Table table;

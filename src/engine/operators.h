@@ -17,4 +17,11 @@ Flow aggregate(Context& context, const plan::Aggregate& aggregate, Flow input,
 Flow sort(Context& context, const plan::Sort& sort, Flow input, const Needed& needed,
           std::uint64_t wanted);
 
+// Writes the children's rows in one form, each as a chunk. Keeps at least `wanted` of them.
+Flow append(Context& context, std::vector<Flow> children, std::uint64_t wanted);
+
+Flow evaluate(Context& context, const plan::Evaluate& evaluate, Flow input);
+
+Flow window(Context& context, const plan::Window& window, Flow input);
+
 }  // namespace pg_gpu::engine

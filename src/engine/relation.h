@@ -23,6 +23,9 @@ struct StoredColumn {
   bool representable = true;
 
   std::uint64_t bytes() const { return values.size() + display_scales.size() + texts.size(); }
+  codegen::PlacedColumn placed() const {
+    return {layout, values.address(), display_scales.address()};
+  }
 };
 
 using ColumnPointer = std::shared_ptr<const StoredColumn>;

@@ -61,20 +61,32 @@ std::optional<Message> Session::handle(Message& message) {
 }
 
 protocol::Result Session::execute(protocol::Run& request) {
+  std::vector<column::Batch> answers;
+  const auto rank = [&](protocol::RankTexts question) {
+    return std::get<protocol::TextRanks>(ask(std::move(question))).ranks;
+  };
+  const auto compute = [&](protocol::Compute question) {
+    column::Batch results = std::get<protocol::Computed>(ask(std::move(question))).results;
+    if (!request.wait_for_compiler) answers.push_back(results);
+    return results;
+  };
   try {
-    return run().execute(request, [this](protocol::RankTexts question) {
-      return ask_for_ranks(std::move(question));
-    });
+    return run().execute(request, {rank, compute});
   } catch (const device::RunFailure& failure) {
-    if (failure.kind() == protocol::FailureKind::compiling)
-      rehearse(set_run(nullptr), std::move(request));
+    if (failure.kind() == protocol::FailureKind::compiling) {
+      rehearse(set_run(nullptr), std::move(request), std::move(answers));
+    }
     throw;
   }
 }
 
-std::vector<std::uint32_t> Session::ask_for_ranks(protocol::RankTexts question) {
-  channel_.send(std::move(question));
-  return std::get<protocol::TextRanks>(channel_.receive()).ranks;
+Message Session::ask(const Message& question) {
+  channel_.send(question);
+  Message answer = channel_.receive();
+  if (const auto* failure = std::get_if<protocol::Failure>(&answer)) {
+    throw device::RunFailure(failure->kind, failure->reason);
+  }
+  return answer;
 }
 
 Run& Session::run() const {

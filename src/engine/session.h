@@ -24,7 +24,7 @@ class Session {
   // Returns the reply, if the message has one.
   std::optional<protocol::Message> handle(protocol::Message& message);
   protocol::Result execute(protocol::Run& request);
-  std::vector<std::uint32_t> ask_for_ranks(protocol::RankTexts question);
+  protocol::Message ask(const protocol::Message& question);
 
   Run& run() const;
   // Returns the one before.

@@ -6,28 +6,12 @@
 #include "engine/text_coding.h"
 
 namespace pg_gpu::engine {
-namespace {
-
-// The keys over the input's slots, after giving codes to texts that need them.
-std::vector<plan::SortKey> bind_to(Context& context, Flow& input, std::vector<plan::SortKey> keys) {
-  std::vector<std::uint32_t> to_code;
-  for (plan::SortKey& key : keys) {
-    if (key.value.type.kind != plan::Kind::text) continue;
-    const auto layout = codegen::describe(input.pipeline, context, input.bind(key.value));
-    if (codegen::has_sort_words(layout, key.collation)) continue;
-    key.value = input.add_column(key.value);
-    to_code.push_back(key.value.index);
-  }
-  if (!to_code.empty()) input = with_coded_texts(context, input, to_code);
-  for (plan::SortKey& key : keys) key.value = input.bind(key.value);
-  return keys;
-}
-
-}  // namespace
 
 Flow sort(Context& context, const plan::Sort& sort, Flow input, const Needed& needed,
           std::uint64_t wanted) {
-  const std::vector<plan::SortKey> keys = bind_to(context, input, sort.keys);
+  std::vector<plan::SortKey> keys = sort.keys;
+  code_texts_to_sort(context, input, keys);
+  for (plan::SortKey& key : keys) key.value = input.bind(key.value);
   input.keep_only(needed);
   KeyedTable keyed = materialize_with_key(
       context, input, [&](codegen::Scope& scope) { return codegen::sort_words(scope, keys); });

@@ -1,5 +1,7 @@
 #include "engine/text_coding.h"
 
+#include "codegen/kernel_writer.h"
+#include "codegen/sort_key.h"
 #include "engine/download.h"
 #include "engine/materialize.h"
 #include "engine/storage.h"
@@ -30,15 +32,28 @@ ColumnPointer coded(Context& context, const ColumnPointer& plain, std::uint32_t 
   return std::make_shared<const StoredColumn>(std::move(stored));
 }
 
+void code_texts(Context& context, Flow& flow, plan::Expression& text) {
+  text = flow.add_column(text);
+  Table table = materialize(context, flow);
+  table.columns.back() = coded(context, table.columns.back(), table.rows);
+  flow = Flow::over(std::move(table));
+}
+
 }  // namespace
 
-Flow with_coded_texts(Context& context, const Flow& flow,
-                      const std::vector<std::uint32_t>& columns) {
-  Table table = materialize(context, flow);
-  for (const std::uint32_t index : columns) {
-    table.columns.at(index) = coded(context, table.columns[index], table.rows);
+void code_texts_to_sort(Context& context, Flow& flow, std::vector<plan::SortKey>& keys) {
+  for (plan::SortKey& key : keys) {
+    if (key.value.type.kind != plan::Kind::text) continue;
+    const auto layout = codegen::describe(flow.pipeline, context, flow.bind(key.value));
+    if (!codegen::has_sort_words(layout, key.collation)) code_texts(context, flow, key.value);
   }
-  return Flow::over(std::move(table));
+}
+
+void code_texts_to_rank(Context& context, Flow& flow, plan::AggregateCall& call) {
+  if (call.collation == plan::bytewise || !call.argument) return;
+  if (!codegen::describe(flow.pipeline, context, flow.bind(*call.argument)).is_plain_text()) return;
+  if (call.filter) call.argument = plan::only_if(*call.filter, *call.argument);
+  code_texts(context, flow, *call.argument);
 }
 
 }  // namespace pg_gpu::engine

@@ -4,9 +4,10 @@
 
 namespace pg_gpu::engine {
 
-// Runs a flow, and gives some of its columns, which are plain texts, dictionaries of their own.
-// That takes the texts through the host, so it is for orders that the device cannot find by itself.
-Flow with_coded_texts(Context& context, const Flow& flow,
-                      const std::vector<std::uint32_t>& columns);
+// Plain texts that the device cannot order by itself get dictionaries of their own, which runs the
+// flow and takes them through the host. Both functions point their last argument at such columns.
+
+void code_texts_to_sort(Context& context, Flow& flow, std::vector<plan::SortKey>& keys);
+void code_texts_to_rank(Context& context, Flow& flow, plan::AggregateCall& call);
 
 }  // namespace pg_gpu::engine

@@ -12,6 +12,13 @@ namespace pg_gpu::plan {
 enum class Function : std::uint8_t {
   column,     // The operator's input column number `index`.
   parameter,  // The run's parameter number `index`. Every constant is one.
+  null,
+
+  checked,  // The second argument; but where the first is true, the fragment fails.
+  // An int64 that tells equal values apart where they print differently, as 1.0 and 1.00 do.
+  representation,
+  // The backend's call number `index`. Only the planner sees these: it turns each into an Evaluate.
+  backend,
 
   // Both arguments are exact (integers and numerics mix freely), or of one kind.
   equal,
@@ -81,6 +88,38 @@ inline Expression parameter(std::uint32_t index, Type type) {
 
 inline Expression call(Function function, Type type, std::vector<Expression> arguments) {
   return {function, type, 0, bytewise, std::move(arguments)};
+}
+
+inline Expression null(Type type) { return call(Function::null, type, {}); }
+
+inline Expression predicate(Function function, std::vector<Expression> arguments) {
+  return call(function, {Kind::boolean}, std::move(arguments));
+}
+
+inline Expression is_null(Expression value) {
+  return predicate(Function::is_null, {std::move(value)});
+}
+
+inline Expression negation(Expression condition) {
+  return predicate(Function::logical_not, {std::move(condition)});
+}
+
+// NULL, and not computed, unless the condition is true.
+inline Expression only_if(Expression condition, const Expression& value) {
+  return call(Function::choose, value.type, {std::move(condition), value, null(value.type)});
+}
+
+// IS NOT DISTINCT FROM.
+inline Expression same(const Expression& left, const Expression& right) {
+  return predicate(Function::coalesce,
+                   {predicate(Function::equal, {left, right}),
+                    predicate(Function::logical_and, {is_null(left), is_null(right)})});
+}
+
+// Expressions that are all the `same` just where no function could tell two values apart.
+inline std::vector<Expression> identity_of(const Expression& value) {
+  if (value.type.kind != Kind::numeric && !is_float(value.type.kind)) return {value};
+  return {value, call(Function::representation, {Kind::int64}, {value})};
 }
 
 }  // namespace pg_gpu::plan

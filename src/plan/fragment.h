@@ -33,6 +33,7 @@ struct Project {
 struct JoinKey {
   Expression left;
   Expression right;
+  bool nulls_match = false;
 };
 
 enum class JoinKind : std::uint8_t {
@@ -40,10 +41,11 @@ enum class JoinKind : std::uint8_t {
   left,
   semi,  // Each left row that has a match, once, with any one of its matches.
   anti,  // Each left row that has none, with NULLs.
+  any,   // Each left row once and in its order, with any one of its matches or with NULLs.
 };
 
 constexpr bool keeps_unmatched(JoinKind kind) {
-  return kind == JoinKind::left || kind == JoinKind::anti;
+  return kind != JoinKind::inner && kind != JoinKind::semi;
 }
 
 // Yields the left columns, then the right ones. Two rows match if their keys are equal and they
@@ -72,6 +74,9 @@ struct AggregateCall {
   std::optional<Expression> argument;
   std::optional<Expression> filter;
   Collation collation = bytewise;
+  bool distinct = false;  // Not in a Window.
+
+  bool operator==(const AggregateCall&) const = default;
 };
 
 // Yields the keys, then the calls. With no keys it yields exactly one row.
@@ -86,9 +91,11 @@ struct SortKey {
   bool descending = false;
   bool nulls_first = false;
   Collation collation = bytewise;
+
+  bool operator==(const SortKey&) const = default;
 };
 
-// Only Project and Limit keep the order of their input.
+// Only Project, Evaluate, Window, Limit and an `any` join keep the order of their input.
 struct Sort {
   OperatorId child = 0;
   std::vector<SortKey> keys;
@@ -102,14 +109,95 @@ struct Limit {
   std::optional<std::uint32_t> count;
 };
 
+// The rows of all children, whose columns have the same types.
+struct Append {
+  std::vector<OperatorId> children;
+};
+
+// Has the backend compute its call number `call`, once for each distinct row of arguments. Yields
+// the child's columns, the value, and a boolean that is true where computing it raised an error.
+struct Evaluate {
+  OperatorId child = 0;
+  std::uint32_t call = 0;
+  std::vector<Expression> arguments;
+  Type type;
+};
+
+enum class WindowFunction : std::uint8_t {
+  row_number,
+  rank,
+  dense_rank,
+  percent_rank,
+  cume_dist,
+  ntile,
+  lag,  // This and the next: a value, and optionally a distance and a default.
+  lead,
+  first_value,
+  last_value,
+  nth_value,
+  aggregate,
+  // Of a value and a fraction, over a whole partition that is in the value's order, NULLs last.
+  percentile_disc,
+  percentile_cont,
+  // The backend's call number `call`. It gets all rows in their order, each with its arguments, the
+  // start and end of its frame, and whether an answer is wanted for it.
+  assemble,
+};
+
+struct WindowCall {
+  WindowFunction function = WindowFunction::row_number;
+  Type type;
+  std::vector<Expression> arguments;
+  AggregateCall aggregate;
+  std::uint32_t call = 0;
+
+  bool operator==(const WindowCall&) const = default;
+};
+
+enum class FrameEdge : std::uint8_t {
+  partition,
+  peers,
+  rows,   // `offset` rows after the current one; with no offset, at that row.
+  value,  // Where Frame::ordering reaches `offset`, which here is a value, not a distance.
+};
+
+struct FrameBound {
+  FrameEdge edge = FrameEdge::partition;
+  std::optional<Expression> offset;
+};
+
+struct Frame {
+  FrameBound start;
+  FrameBound end;
+  std::optional<SortKey> ordering;  // Exact, or a timestamp.
+};
+
+// Yields the child's columns, then the calls. In the child's order, rows with the same `partition`
+// lie together, and among them those with the same `peers`.
+struct Window {
+  OperatorId child = 0;
+  std::vector<Expression> partition;
+  std::vector<Expression> peers;
+  Frame frame;
+  std::vector<WindowCall> calls;
+};
+
 struct Operator {
-  std::variant<Scan, Filter, Project, Join, Aggregate, Sort, Limit> step;
+  std::variant<Scan, Filter, Project, Join, Aggregate, Sort, Limit, Append, Evaluate, Window> step;
   double estimated_rows = 0;  // A hint for sizes and build sides; never needed to be right.
 };
 
-// A tree of operators, children before parents; the last one yields the result.
+// A parameter that the engine computes: the only column of an operator's only row, or else NULL.
+struct ComputedParameter {
+  std::uint32_t parameter = 0;
+  OperatorId source = 0;
+};
+
+// Children come before their parents, and may have several, which all see the same rows. The last
+// operator yields the result.
 struct Fragment {
   std::vector<Operator> operators;
+  std::vector<ComputedParameter> computed;  // Each may use the ones before it.
 };
 
 }  // namespace pg_gpu::plan

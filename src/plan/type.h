@@ -21,26 +21,30 @@ enum class Kind : std::uint8_t {
   numeric,    // Exact. Its scale belongs to the data, not to the type.
   date,       // Days since 2000-01-01; the extremes of int32 are the infinities.
   timestamp,  // Microseconds since then, with or without zone; int64's extremes likewise.
-  text,       // UTF-8.
+  text,       // Bytes; see Content.
 };
+
+// What a text's bytes are. All but characters are a value of some other type as PostgreSQL holds
+// it, which a device can only carry along, and compare by its bytes.
+enum class Content : std::uint8_t { characters, varlena, by_reference, by_value };
 
 struct Type {
   Kind kind = Kind::boolean;
   // char(n) is held without its trailing blanks, which only LIKE and output see. This is its n.
   std::uint32_t padded_length = 0;
+  Content content = Content::characters;  // UTF-8.
+  std::uint16_t fixed_length = 0;         // In bytes, of the last two kinds of content.
+
+  constexpr bool is_opaque() const { return content != Content::characters; }
 
   bool operator==(const Type&) const = default;
 };
-
-constexpr bool is_integer(Kind kind) {
-  return kind == Kind::int16 || kind == Kind::int32 || kind == Kind::int64;
-}
 
 constexpr bool is_float(Kind kind) { return kind == Kind::float32 || kind == Kind::float64; }
 
 // How texts are ordered: by their bytes, or by a collation that only the backend can apply, and
 // that the engine knows as a number. Equality is always of bytes.
-using Collation = std::uint32_t;
+using Collation = std::uint64_t;
 inline constexpr Collation bytewise = 0;
 
 }  // namespace pg_gpu::plan

@@ -4,7 +4,8 @@
 //
 //   OpenInputs -> InputsOpened      pins the cached segments, and names those that are missing
 //   StoreSegment, AddRows ...       no reply; a failure is kept and answers the next request
-//   Run -> Result or Failure        before which the engine may ask RankTexts -> TextRanks
+//   Run -> Result or Failure        before which the engine may ask RankTexts -> TextRanks,
+//                                   and Compute -> Computed
 //
 // A backend cancels by closing its connection.
 
@@ -21,7 +22,7 @@
 namespace pg_gpu::protocol {
 
 // Both sides must have the same. Raise it with every change of a message.
-inline constexpr std::uint32_t version = 1;
+inline constexpr std::uint32_t version = 2;
 
 // Relative to the data directory, which base backups copy without this folder's contents.
 inline constexpr const char* socket_path = "pg_stat_tmp/pg_gpu.socket";
@@ -178,14 +179,25 @@ struct TextRanks {
   std::vector<std::uint32_t> ranks;  // For each text, how many of them sort before it.
 };
 
+// For a plan::Evaluate, or a window that assembles.
+struct Compute {
+  std::uint32_t call = 0;
+  column::Batch arguments;
+};
+
+struct Computed {
+  column::Batch results;  // For each row the value, and whether computing it raised an error.
+};
+
 struct Result {
   column::Batch rows;
   std::vector<std::uint64_t> input_rows;     // Visible rows of each input.
   std::vector<std::uint64_t> operator_rows;  // What each operator yielded, if `count_rows`.
 };
 
-using Message = std::variant<Failure, EngineSettings, DescribeDevice, DeviceStatus, OpenInputs,
-                             InputsOpened, StoreSegment, AddRows, CloseInputs, Done, DropTables,
-                             ListCache, CacheListing, Run, RankTexts, TextRanks, Result>;
+using Message =
+    std::variant<Failure, EngineSettings, DescribeDevice, DeviceStatus, OpenInputs, InputsOpened,
+                 StoreSegment, AddRows, CloseInputs, Done, DropTables, ListCache, CacheListing, Run,
+                 RankTexts, TextRanks, Result, Compute, Computed>;
 
 }  // namespace pg_gpu::protocol

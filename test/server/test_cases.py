@@ -9,16 +9,11 @@ from offload import counting
 
 CASES = sorted((Path(__file__).parents[1] / "cases").glob("*.sql"))
 
-# These use nothing that a device has, or only values that it cannot hold.
+# These have only values that a device cannot hold.
 NEVER_ON_A_DEVICE = {
     "01_numeric_special_values",
     "02_numeric_unconstrained_digits",
     "03_numeric_beyond_128_bits",
-    "19_regex_partial_match",
-    "35_interval_comparison",
-    "49_enum_order",
-    "67_jsonb_extraction",
-    "77_uncommon_types",
 }
 
 

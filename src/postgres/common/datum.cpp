@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <new>
 #include <string_view>
@@ -8,9 +9,11 @@
 #include "postgres/common/stored_numeric.h"
 
 extern "C" {
+#include "access/tupmacs.h"
 #include "catalog/pg_type_d.h"
 #include "fmgr.h"
 #include "mb/pg_wchar.h"
+#include "utils/lsyscache.h"
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #endif
@@ -65,9 +68,33 @@ Datum make_text(std::string_view text, std::size_t padded_length) {
   return make_varlena(text, padded_length - std::min(padded_length, characters));
 }
 
-std::optional<plan::Type> text_type(std::uint32_t padded_length) {
-  if (GetDatabaseEncoding() != PG_UTF8) return std::nullopt;
-  return plan::Type{Kind::text, padded_length};
+// Calls `use` with the bytes by which a device knows a text.
+template <typename Use>
+auto with_bytes(Datum datum, plan::Type type, bool blank_padded, Use use) {
+  switch (type.content) {
+    case plan::Content::by_value: {
+      std::array<char, sizeof(Datum)> stored{};
+      store_att_byval(stored.data(), datum, type.fixed_length);
+      return use({stored.data(), type.fixed_length});
+    }
+    case plan::Content::by_reference: return use({DatumGetPointer(datum), type.fixed_length});
+    default: return use(Contents(datum).text(blank_padded));
+  }
+}
+
+plan::Type text_type(Oid type, int32 modifier) {
+  const bool is_padded = type == BPCHAROID;
+  if (GetDatabaseEncoding() != PG_UTF8 || (is_padded && modifier <= VARHDRSZ)) {
+    return {Kind::text, 0, plan::Content::varlena};
+  }
+  return {Kind::text, is_padded ? static_cast<std::uint32_t>(modifier - VARHDRSZ) : 0};
+}
+
+std::optional<plan::Type> uncommon_type(Oid type, int32 modifier) {
+  const Oid base = call_postgres([&] { return getBaseTypeAndTypmod(type, &modifier); });
+  if (base != type) return device_type(base, modifier);
+  if (call_postgres([&] { return get_typtype(type) == TYPTYPE_PSEUDO; })) return std::nullopt;
+  return opaque_type(type);
 }
 
 template <typename Value, typename Convert>
@@ -91,10 +118,27 @@ std::optional<plan::Type> device_type(Oid type, int32 modifier) {
     case TIMESTAMPOID:
     case TIMESTAMPTZOID: return plan::Type{Kind::timestamp};
     case TEXTOID:
-    case VARCHAROID: return text_type(0);
-    case BPCHAROID: return modifier > VARHDRSZ ? text_type(modifier - VARHDRSZ) : std::nullopt;
-    default: return std::nullopt;
+    case VARCHAROID:
+    case BPCHAROID: return text_type(type, modifier);
+    default: return uncommon_type(type, modifier);
   }
+}
+
+plan::Type opaque_type(Oid type) {
+  int16 length = 0;
+  bool by_value = false;
+  call_postgres([&] { get_typlenbyval(type, &length, &by_value); });
+  if (length < 0) return {Kind::text, 0, plan::Content::varlena};
+  return {Kind::text, 0, by_value ? plan::Content::by_value : plan::Content::by_reference,
+          static_cast<std::uint16_t>(length)};
+}
+
+Datum text_datum(std::string_view text, plan::Type type) {
+  if (type.fixed_length == 0) return make_text(text, type.padded_length);
+  void* copy = palloc_extended(text.size(), MCXT_ALLOC_NO_OOM);
+  if (copy == nullptr) throw std::bad_alloc();
+  std::memcpy(copy, text.data(), text.size());
+  return fetch_att(copy, type.content == plan::Content::by_value, type.fixed_length);
 }
 
 void append_datum(column::ColumnBuilder& builder, Datum datum, bool is_null) {
@@ -113,13 +157,14 @@ void append_datum(column::ColumnBuilder& builder, Datum datum, bool is_null) {
       return value ? builder.append_decimal(*value) : builder.append_unrepresentable();
     }
     case Kind::text:
-      return builder.append_text(Contents(datum).text(builder.type().padded_length != 0));
+      return with_bytes(datum, builder.type(), builder.type().padded_length != 0,
+                        [&](std::string_view bytes) { builder.append_text(bytes); });
   }
 }
 
-std::optional<plan::Value> to_value(Datum datum, bool is_null, Kind kind, bool blank_padded) {
+std::optional<plan::Value> to_value(Datum datum, bool is_null, plan::Type type, bool blank_padded) {
   if (is_null) return plan::Null{};
-  switch (kind) {
+  switch (type.kind) {
     case Kind::boolean: return std::int64_t{DatumGetBool(datum) ? 1 : 0};
     case Kind::int16: return std::int64_t{DatumGetInt16(datum)};
     case Kind::int32:
@@ -129,7 +174,9 @@ std::optional<plan::Value> to_value(Datum datum, bool is_null, Kind kind, bool b
     case Kind::float32: return double{DatumGetFloat4(datum)};
     case Kind::float64: return DatumGetFloat8(datum);
     case Kind::numeric: return read_numeric(Contents(datum).bytes());
-    case Kind::text: return std::string(Contents(datum).text(blank_padded));
+    case Kind::text:
+      return with_bytes(datum, type, blank_padded,
+                        [](std::string_view bytes) { return std::string(bytes); });
   }
   pg_unreachable();
 }
@@ -158,11 +205,18 @@ std::optional<Datum> to_datum(const column::Column& column, std::size_t row) {
         return make_varlena(StoredNumeric(value).bytes());
       });
     case Kind::text:
-      return unless_null(column.text(row), [&](std::string_view text) {
-        return make_text(text, column.type.padded_length);
-      });
+      return unless_null(column.text(row),
+                         [&](std::string_view text) { return text_datum(text, column.type); });
   }
   pg_unreachable();
+}
+
+void store_row(const column::Batch& batch, std::size_t row, Datum* values, bool* nulls) {
+  for (std::size_t i = 0; i < batch.columns.size(); ++i) {
+    const std::optional<Datum> value = to_datum(batch.columns[i], row);
+    values[i] = value.value_or(0);
+    nulls[i] = !value;
+  }
 }
 
 }  // namespace pg_gpu::postgres

@@ -11,19 +11,22 @@
 
 namespace pg_gpu::postgres {
 
-// Nothing if values of this type stay with PostgreSQL, as do bpchar with no length, and texts in a
-// database whose encoding is not UTF-8. Reads no catalog and raises nothing.
-std::optional<plan::Type> device_type(Oid type, int32 modifier);
-
 // These throw PostgresError, and allocate in the current memory context.
+
+// Opaque for the types that a device knows nothing of, as are bpchar with no length, and texts in a
+// database whose encoding is not UTF-8. Nothing for pseudo-types.
+std::optional<plan::Type> device_type(Oid type, int32 modifier);
+// For any type with a length, pseudo-types too.
+plan::Type opaque_type(Oid type);
 
 // Appends a datum of the builder's type, detoasted if need be.
 void append_datum(column::ColumnBuilder& builder, Datum datum, bool is_null);
 
 // Nothing if the device cannot hold the value. A text loses its trailing blanks if `blank_padded`.
-std::optional<plan::Value> to_value(Datum datum, bool is_null, plan::Kind kind, bool blank_padded);
-
+std::optional<plan::Value> to_value(Datum datum, bool is_null, plan::Type type, bool blank_padded);
+Datum text_datum(std::string_view text, plan::Type type);
 // Nothing for NULL. A char(n) gets its blanks back.
 std::optional<Datum> to_datum(const column::Column& column, std::size_t row);
+void store_row(const column::Batch& batch, std::size_t row, Datum* values, bool* nulls);
 
 }  // namespace pg_gpu::postgres

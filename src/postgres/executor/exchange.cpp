@@ -5,6 +5,7 @@
 
 #include "postgres/common/datum.h"
 #include "postgres/common/guard.h"
+#include "postgres/executor/questions.h"
 
 extern "C" {
 #include "executor/executor.h"
@@ -85,32 +86,17 @@ void send_feeds(Connection& connection, ExitState& state) {
   }
 }
 
-protocol::TextRanks rank(const protocol::RankTexts& request) {
-  std::vector<std::uint32_t> order(request.texts.size());
-  std::iota(order.begin(), order.end(), 0);
-  call_postgres([&] {
-    std::sort(order.begin(), order.end(), [&](std::uint32_t first, std::uint32_t second) {
-      CHECK_FOR_INTERRUPTS();
-      const std::string& left = request.texts[first];
-      const std::string& right = request.texts[second];
-      return varstr_cmp(left.data(), static_cast<int>(left.size()), right.data(),
-                        static_cast<int>(right.size()), request.collation) < 0;
-    });
-  });
-  protocol::TextRanks reply{std::vector<std::uint32_t>(order.size())};
-  for (std::uint32_t place = 0; place < order.size(); ++place) reply.ranks[order[place]] = place;
-  return reply;
-}
-
-protocol::Result await_result(Connection& connection) {
+protocol::Result await_result(Connection& connection, ExitState& state) {
   while (true) {
     protocol::Message message = connection.receive();
     if (auto* result = std::get_if<protocol::Result>(&message)) return std::move(*result);
-    const auto* request = std::get_if<protocol::RankTexts>(&message);
-    if (request == nullptr) {
+    if (const auto* texts = std::get_if<protocol::RankTexts>(&message)) {
+      connection.send(answer(*texts));
+    } else if (const auto* call = std::get_if<protocol::Compute>(&message)) {
+      connection.send(answer(*call, state));
+    } else {
       throw DeviceFailure{{protocol::FailureKind::internal, "the engine's reply was out of turn"}};
     }
-    connection.send(rank(*request));
   }
 }
 
@@ -129,7 +115,7 @@ protocol::Result exchange_with_engine(ExitState& state, const protocol::Message&
 
   send_feeds(connection, state);
   connection.send(run);
-  return await_result(connection);
+  return await_result(connection, state);
 }
 
 }  // namespace pg_gpu::postgres

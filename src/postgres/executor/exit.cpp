@@ -25,7 +25,9 @@ void begin_feeds(ExitState& state) {
     const PlannedInput& input = state.fragment.inputs[i];
     if (OidIsValid(input.table)) continue;
     Plan* feed = find_plan_node(outerPlan(self.plan), input.feed_node);
-    state.memory->feeds[i] = ExecInitNode(outerPlan(feed), self.state, state.executor_flags);
+    // Several scans may read a WITH query, so the fallback has one of its own.
+    Plan* source = IsA(feed, CteScan) ? feed : outerPlan(feed);
+    state.memory->feeds[i] = ExecInitNode(source, self.state, state.executor_flags);
     state.node.custom_ps = lappend(state.node.custom_ps, state.memory->feeds[i]);
   }
 }
@@ -68,22 +70,15 @@ void begin_native_plan(ExitState& state) {
   MemoryContextSwitchTo(caller_memory);
 }
 
-void store_result_row(ExitState& state) {
-  TupleTableSlot* slot = state.result_slot;
-  const std::vector<column::Column>& columns = state.memory->result.columns;
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    const std::optional<Datum> value = to_datum(columns[i], state.next_row);
-    slot->tts_values[i] = value.value_or(0);
-    slot->tts_isnull[i] = !value;
-  }
-}
-
 bool fetch_from_device(ExitState& state) {
   if (state.next_row == state.memory->result.rows) return false;
   ExprContext* context = state.node.ss.ps.ps_ExprContext;
   ExecClearTuple(state.result_slot);
   MemoryContext caller_memory = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
-  called_by_postgres([&] { store_result_row(state); });
+  called_by_postgres([&] {
+    store_row(state.memory->result, state.next_row, state.result_slot->tts_values,
+              state.result_slot->tts_isnull);
+  });
   MemoryContextSwitchTo(caller_memory);
   ++state.next_row;
   context->ecxt_outertuple = ExecStoreVirtualTuple(state.result_slot);

@@ -18,6 +18,8 @@ namespace {
 struct Explained {
   const ExitState* exit;
   Naming naming;
+  const PlannedStmt* shape;
+  Bitmapset* shown_subplans;
 };
 
 // Stands for an inner operator in EXPLAIN's walk over the plan, and is never executed.
@@ -26,6 +28,8 @@ struct DisplayNode {
   const Explained* explained;
   Plan* shape_node;
   const ShownNode* shown;
+  const char* subquery;  // Its name, if this is its top.
+  List* ancestors;       // In the shape plan, for the names of parameters.
 };
 
 const ShownNode* find_shown(const FragmentPlan& fragment, const Plan* shape_node) {
@@ -46,8 +50,10 @@ std::uint64_t heap_pages(const ExitState& exit, const ShownNode& scan) {
 }
 
 void explain_operator(const Explained& explained, Plan* shape_node, const ShownNode& shown,
-                      ExplainState* output) {
-  explain_details(shape_node, explained.naming, output);
+                      List* ancestors, ExplainState* output) {
+  Naming naming = explained.naming;
+  naming.ancestors = list_concat_copy(ancestors, naming.ancestors);
+  if (!shown.is_fed) explain_details(shape_node, naming, output);
   if (output->analyze && shown.relation != 0) {
     ExplainPropertyUInteger("Heap Pages Read", nullptr, heap_pages(*explained.exit, shown), output);
   }
@@ -58,7 +64,8 @@ const CustomExecMethods display_methods = [] {
   display.CustomName = "GpuOperator";
   display.ExplainCustomScan = [](CustomScanState* node, List* /*ancestors*/, ExplainState* output) {
     const auto* self = as<DisplayNode>(node);
-    explain_operator(*self->explained, self->shape_node, *self->shown, output);
+    if (self->subquery != nullptr) ExplainPropertyText("Subquery", self->subquery, output);
+    explain_operator(*self->explained, self->shape_node, *self->shown, self->ancestors, output);
   };
   return display;
 }();
@@ -79,7 +86,7 @@ Instrumentation* instrumentation(const ExitState& exit, const ShownNode& shown) 
 
 Plan* display_plan(const Plan* shape_node, const ShownNode& shown) {
   CustomScan* display = makeNode(CustomScan);
-  display->methods = is_feed(shape_node) ? feed_methods() : exit_methods(shape_node);
+  display->methods = shown.is_fed ? feed_methods() : exit_methods(shape_node);
   display->scan.scanrelid = shown.relation;
   Plan& plan = display->scan.plan;
   plan.startup_cost = shape_node->startup_cost;
@@ -89,9 +96,10 @@ Plan* display_plan(const Plan* shape_node, const ShownNode& shown) {
   return &plan;
 }
 
-List* display_children(const Explained& explained, Plan* shape_node);
+List* display_children(Explained& explained, Plan* shape_node, List* ancestors);
 
-DisplayNode* display_node(const Explained& explained, Plan* shape_node, const ShownNode& shown) {
+DisplayNode* display_node(Explained& explained, Plan* shape_node, const ShownNode& shown,
+                          List* ancestors) {
   const ExitState& exit = *explained.exit;
   auto* display = as<DisplayNode>(palloc0(sizeof(DisplayNode)));
   NodeSetTag(display, T_CustomScanState);
@@ -102,29 +110,69 @@ DisplayNode* display_node(const Explained& explained, Plan* shape_node, const Sh
   display->explained = &explained;
   display->shape_node = shape_node;
   display->shown = &shown;
-  if (!is_feed(shape_node)) {
-    display->node.custom_ps = display_children(explained, shape_node);
+  display->ancestors = ancestors;
+  if (!shown.is_fed) {
+    display->node.custom_ps = display_children(explained, shape_node, ancestors);
   } else if (outerPlanState(&exit.node) == nullptr) {  // Or else the fallback shows it.
     display->node.custom_ps = lappend(NIL, exit.memory->feeds[shown.input]);
   }
   return display;
 }
 
-List* display_children(const Explained& explained, Plan* shape_node) {
+List* subqueries_of(Plan* node) {
+  List* found = NIL;
+  const auto collect = [&](void* expressions) {
+    any_node(expressions, [&](Node* each) {
+      if (IsA(each, SubPlan)) found = lappend(found, each);
+      return false;
+    });
+  };
+  collect(node->initPlan);
+  collect(node->qual);
+  collect(node->targetlist);
+  if (IsA(node, HashJoin) || IsA(node, NestLoop)) collect(as<Join>(node)->joinqual);
+  if (IsA(node, Result)) collect(as<Result>(node)->resconstantqual);
+  return found;
+}
+
+List* display_tree(Explained& explained, Plan* shape_node, List* ancestors) {
+  const ShownNode* shown = find_shown(explained.exit->fragment, shape_node);
+  return shown != nullptr ? lappend(NIL, display_node(explained, shape_node, *shown, ancestors))
+                          : display_children(explained, shape_node, ancestors);
+}
+
+// Those that the fragment has taken in, each once.
+List* display_subqueries(Explained& explained, Plan* shape_node, List* ancestors) {
+  List* nodes = NIL;
+  for (SubPlan* subquery : ListOf<SubPlan>(subqueries_of(shape_node))) {
+    if (bms_is_member(subquery->plan_id, explained.shown_subplans)) continue;
+    explained.shown_subplans = bms_add_member(explained.shown_subplans, subquery->plan_id);
+    auto* top = nth<Plan>(explained.shape->subplans, subquery->plan_id - 1);
+    List* inner =
+        display_tree(explained, top, lcons(subquery, lcons(shape_node, list_copy(ancestors))));
+    for (DisplayNode* each : ListOf<DisplayNode>(inner)) {
+      if (each->subquery == nullptr) each->subquery = subquery->plan_name;
+    }
+    nodes = list_concat(nodes, inner);
+  }
+  return nodes;
+}
+
+List* display_children(Explained& explained, Plan* shape_node, List* ancestors) {
   List* children = NIL;
   for_each_child(shape_node, [&](Plan* child) {
-    const ShownNode* shown = find_shown(explained.exit->fragment, child);
-    children = shown != nullptr ? lappend(children, display_node(explained, child, *shown))
-                                : list_concat(children, display_children(explained, child));
+    children = list_concat(children,
+                           display_tree(explained, child, lcons(shape_node, list_copy(ancestors))));
   });
-  return children;
+  return list_concat(children, display_subqueries(explained, shape_node, ancestors));
 }
 
 Bitmapset* scanned_relations(Plan* node) {
-  if (IsA(node, SeqScan)) return bms_make_singleton(static_cast<int>(as<Scan>(node)->scanrelid));
-  Bitmapset* found = nullptr;
-  if (IsA(node, SubqueryScan))
+  if (node == nullptr) return nullptr;
+  Bitmapset* found = IsA(node, Append) ? bms_copy(as<Append>(node)->apprelids) : nullptr;
+  if (IsA(node, SeqScan) || IsA(node, SubqueryScan) || IsA(node, CteScan)) {
     found = bms_make_singleton(static_cast<int>(as<Scan>(node)->scanrelid));
+  }
   for_each_child(node, [&](Plan* child) { found = bms_join(found, scanned_relations(child)); });
   return found;
 }
@@ -141,11 +189,14 @@ Naming naming_of(const ExitState& exit, List* ancestors, const ExplainState& out
   PlannedStmt* shape = exit.fragment.shape;
   if (shape == nullptr) {
     return {output.deparse_cxt, lcons(exit.node.ss.ps.plan, list_copy(ancestors)),
-            relation_count(output) > 1};
+            relation_count(output) > 1, output.rtable};
   }
   Bitmapset* relations = scanned_relations(shape->planTree);
+  for (Plan* each : ListOf<Plan>(shape->subplans))
+    relations = bms_join(relations, scanned_relations(each));
   List* names = select_rtable_names_for_explain(shape->rtable, relations);
-  return {deparse_context_for_plan_tree(shape, names), NIL, bms_num_members(relations) > 1};
+  return {deparse_context_for_plan_tree(shape, names), NIL, bms_num_members(relations) > 1,
+          shape->rtable};
 }
 
 void explain_outcome(const ExitState& exit, ExplainState* output) {
@@ -167,13 +218,24 @@ void explain_exit(CustomScanState* node, List* ancestors, ExplainState* output) 
   const ExitState& exit = *as<ExitState>(node);
   const FragmentPlan& fragment = exit.fragment;
   auto* explained = as<Explained>(palloc(sizeof(Explained)));
-  *explained = {&exit, naming_of(exit, ancestors, *output)};
+  *explained = {&exit, naming_of(exit, ancestors, *output),
+                fragment.is_whole() ? fragment.shape : node->ss.ps.state->es_plannedstmt, nullptr};
 
-  Plan* shape = outerPlan(fragment.is_whole() ? fragment.shape->planTree : node->ss.ps.plan);
-  Plan* top = find_plan_node(shape, fragment.shown.back().plan_node);
-  explain_operator(*explained, top, fragment.shown.back(), output);
+  // The nodes above the top operator have no line of their own, but may have subqueries.
+  Plan* top = fragment.is_whole() ? fragment.shape->planTree : outerPlan(node->ss.ps.plan);
+  List* above = NIL;
+  List* subqueries = NIL;
+  while (top->plan_node_id != fragment.shown.back().plan_node) {
+    subqueries = list_concat(subqueries, display_subqueries(*explained, top, above));
+    above = lcons(top, list_copy(above));
+    top = IsA(top, SubqueryScan) ? as<SubqueryScan>(top)->subplan : outerPlan(top);
+  }
+  const ShownNode& shown = fragment.shown.back();
+  explain_operator(*explained, top, shown, above, output);
   explain_outcome(exit, output);
-  node->custom_ps = display_children(*explained, top);
+  List* children = shown.is_fed ? lappend(NIL, display_node(*explained, top, shown, above))
+                                : display_children(*explained, top, above);
+  node->custom_ps = list_concat(children, subqueries);
 }
 
 }  // namespace pg_gpu::postgres

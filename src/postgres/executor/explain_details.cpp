@@ -1,5 +1,6 @@
 #include "postgres/executor/explain_details.h"
 
+#include <array>
 #include "postgres/common/nodes.h"
 
 extern "C" {
@@ -24,21 +25,30 @@ class Details {
   }
 
   void join_type(JoinType type) const {
-    if (type == JOIN_INNER) return;
-    ExplainPropertyText("Join Type",
-                        type == JOIN_LEFT   ? "Left"
-                        : type == JOIN_SEMI ? "Semi"
-                                            : "Anti",
-                        output_);
+    const char* name = type == JOIN_LEFT ? "Left" : "Full";
+    if (type == JOIN_SEMI) name = "Semi";
+    if (type == JOIN_ANTI) name = "Anti";
+    if (type != JOIN_INNER) ExplainPropertyText("Join Type", name, output_);
   }
 
-  void group_keys(const Agg& aggregate) const {
-    List* keys = NIL;
-    for (int i = 0; i < aggregate.numCols; ++i) {
-      Expr* key = get_tle_by_resno(outerPlan(node_)->targetlist, aggregate.grpColIdx[i])->expr;
-      keys = lappend(keys, Details(outerPlan(node_), naming_, output_).deparse_key(key));
+  // Of columns of the node's child.
+  void keys(const char* label, const AttrNumber* columns, int count) const {
+    if (count > 0) ExplainPropertyList(label, deparse_columns(columns, count), output_);
+  }
+
+  void grouping_sets(const Agg& aggregate) const {
+    List* sets = NIL;
+    for (const Agg* rollup :
+         ListOf<Agg>(lcons(const_cast<Agg*>(&aggregate), list_copy(aggregate.chain)))) {
+      for (const List* set : ListOf<List>(rollup->groupingSets)) {
+        const char* text = "";
+        for (const char* key : ListOf<char>(deparse_columns(rollup->grpColIdx, list_length(set)))) {
+          text = psprintf("%s%s%s", text, *text == 0 ? "" : ", ", key);
+        }
+        sets = lappend(sets, psprintf("(%s)", text));
+      }
     }
-    if (keys != NIL) ExplainPropertyList("Group Key", keys, output_);
+    ExplainPropertyList("Grouping Sets", sets, output_);
   }
 
   void sort_keys(const Sort& sort) const {
@@ -58,6 +68,18 @@ class Details {
   }
 
   char* deparse_key(Expr* key) const { return deparse(key, naming_.several_relations); }
+
+  List* deparse_columns(const AttrNumber* columns, int count) const {
+    Naming naming = naming_;
+    naming.ancestors = lcons(node_, list_copy(naming.ancestors));
+    const Details child(outerPlan(node_), naming, output_);
+    List* texts = NIL;
+    for (int i = 0; i < count; ++i) {
+      texts = lappend(texts, child.deparse_key(
+                                 get_tle_by_resno(outerPlan(node_)->targetlist, columns[i])->expr));
+    }
+    return texts;
+  }
 
   char* sort_key(const Sort& sort, int i) const {
     Expr* key = get_tle_by_resno(node_->targetlist, sort.sortColIdx[i])->expr;
@@ -91,7 +113,30 @@ void explain_details(Plan* node, const Naming& naming, ExplainState* output) {
       details.conditions("Hash Cond", as<HashJoin>(node)->hashclauses);
       [[fallthrough]];
     case T_NestLoop: details.conditions("Join Filter", as<Join>(node)->joinqual); break;
-    case T_Agg: details.group_keys(*as<Agg>(node)); break;
+    case T_Agg:
+      if (as<Agg>(node)->groupingSets != NIL) {
+        details.grouping_sets(*as<Agg>(node));
+      } else {
+        details.keys("Group Key", as<Agg>(node)->grpColIdx, as<Agg>(node)->numCols);
+      }
+      break;
+    case T_WindowAgg:
+      details.keys("Partition Key", as<WindowAgg>(node)->partColIdx,
+                   as<WindowAgg>(node)->partNumCols);
+      details.conditions("Run Condition", as<WindowAgg>(node)->runConditionOrig);
+      break;
+    case T_Unique:
+      details.keys("Group Key", as<Unique>(node)->uniqColIdx, as<Unique>(node)->numCols);
+      break;
+    case T_SetOp: {
+      constexpr std::array commands{"Intersect", "Intersect All", "Except", "Except All"};
+      ExplainPropertyText("Command", commands.at(as<SetOp>(node)->cmd), output);
+      break;
+    }
+    case T_CteScan:
+      ExplainPropertyText("CTE Name",
+                          rt_fetch(as<Scan>(node)->scanrelid, naming.range_table)->ctename, output);
+      break;
     case T_Sort: details.sort_keys(*as<Sort>(node)); break;
     case T_Result:
       details.conditions("One-Time Filter", as<List>(as<Result>(node)->resconstantqual));

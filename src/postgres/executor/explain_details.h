@@ -17,6 +17,7 @@ struct Naming {
   List* deparse_context;
   List* ancestors;
   bool several_relations;
+  const List* range_table;
 };
 
 // Prints the filters and keys of a shape plan's node, under the labels that PostgreSQL uses.

@@ -55,6 +55,16 @@ void connect_feed(PlanState* fallback, int feed_node, PlanState* source) {
   if (IsA(fallback, SubqueryScanState)) {
     connect_feed(as<SubqueryScanState>(fallback)->subplan, feed_node, source);
   }
+  if (IsA(fallback, AppendState)) {
+    const auto* append = as<AppendState>(fallback);
+    for (int i = 0; i < append->as_nplans; ++i)
+      connect_feed(append->appendplans[i], feed_node, source);
+  }
+  if (IsA(fallback, MergeAppendState)) {
+    const auto* append = as<MergeAppendState>(fallback);
+    for (int i = 0; i < append->ms_nplans; ++i)
+      connect_feed(append->mergeplans[i], feed_node, source);
+  }
   connect_feed(outerPlanState(fallback), feed_node, source);
   connect_feed(innerPlanState(fallback), feed_node, source);
 }

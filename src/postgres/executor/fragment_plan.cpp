@@ -11,8 +11,8 @@ List* pack(const FragmentPlan& fragment) {
   for (void* field : std::initializer_list<void*>{
            pack_array(fragment.encoded), pack_array(fragment.inputs), pack_array(fragment.columns),
            pack_array(fragment.parameters), fragment.parameter_values,
-           pack_array(fragment.functions), fragment.result_columns, fragment.finish,
-           pack_array(fragment.shown), pack_array(std::span(&fragment.outlook, 1)),
+           pack_array(fragment.functions), fragment.backend_calls, fragment.result_columns,
+           fragment.finish, pack_array(fragment.shown), pack_array(std::span(&fragment.outlook, 1)),
            fragment.shape}) {
     packed = lappend(packed, field);
   }
@@ -28,6 +28,7 @@ FragmentPlan unpack_fragment(const List* packed) {
       .parameters = unpack_array<const PlannedParameter>(nth<Const>(packed, field++)),
       .parameter_values = nth<List>(packed, field++),
       .functions = unpack_array<const Oid>(nth<Const>(packed, field++)),
+      .backend_calls = nth<List>(packed, field++),
       .result_columns = nth<List>(packed, field++),
       .finish = nth<List>(packed, field++),
       .shown = unpack_array<const ShownNode>(nth<Const>(packed, field++)),

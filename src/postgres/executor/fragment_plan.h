@@ -27,10 +27,17 @@ struct PlannedColumn {
   plan::Type type;
 };
 
-enum class ParameterUse : std::uint8_t { value, blank_padded_text, like_pattern, row_count };
+enum class ParameterUse : std::uint8_t {
+  value,
+  blank_padded_text,
+  like_pattern,
+  row_count,
+  frame_offset,
+  computed,  // By the engine.
+};
 
 struct PlannedParameter {
-  plan::Kind kind = plan::Kind::boolean;
+  plan::Type type;
   ParameterUse use = ParameterUse::value;
 };
 
@@ -40,6 +47,7 @@ struct ShownNode {
   plan::OperatorId yields = 0;  // The last of the operators that it became.
   std::uint32_t input = 0;      // Of a scan or a Feed.
   Index relation = 0;           // Of a scan, in the range table of the statement that runs.
+  bool is_fed = false;
 };
 
 // For deciding again at execution. The times are predictions, for the whole statement.
@@ -60,10 +68,14 @@ struct FragmentPlan {
   List* parameter_values = NIL;    // An expression for each.
   std::span<const Oid> functions;  // That the device stands in for, and the user must be allowed.
 
+  // What the engine may ask for, by number: an expression of OUTER_VARs, an Aggref of those, or
+  // ranks, as a list of the OIDs of a less-than operator and a collation.
+  List* backend_calls = NIL;
+
   List* result_columns = NIL;  // A target list that describes the device's result.
   List* finish = NIL;          // The node's scan tuple, from OUTER_VARs of that result.
 
-  std::span<const ShownNode> shown;  // Parents after children.
+  std::span<const ShownNode> shown;  // The top one last.
   Outlook outlook;
   // If the fragment is the whole statement: the plan that it was made from. Otherwise that is the
   // node's own subtree.

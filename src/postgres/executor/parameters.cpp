@@ -3,13 +3,12 @@
 #include "postgres/common/datum.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
+#include "postgres/common/subtransaction.h"
 #include "postgres/link/connection.h"
 
 extern "C" {
-#include "access/xact.h"
 #include "executor/executor.h"
 #include "executor/nodeSubplan.h"
-#include "utils/resowner.h"
 }
 
 namespace pg_gpu::postgres {
@@ -28,8 +27,12 @@ bool ends_in_escape(const std::string& pattern) {
 plan::Value checked_value(Datum datum, bool is_null, PlannedParameter parameter) {
   using protocol::FailureKind;
   std::optional<plan::Value> value =
-      to_value(datum, is_null, parameter.kind, parameter.use == ParameterUse::blank_padded_text);
+      to_value(datum, is_null, parameter.type, parameter.use == ParameterUse::blank_padded_text);
   if (!value) fail(FailureKind::unrepresentable, "the device cannot hold a parameter");
+  if (parameter.use == ParameterUse::frame_offset &&
+      (is_null || std::get<std::int64_t>(*value) < 0)) {
+    fail(FailureKind::data_error, "a frame's offset is NULL or negative");
+  }
   if (is_null) return *std::move(value);
   if (parameter.use == ParameterUse::like_pattern &&
       ends_in_escape(std::get<std::string>(*value))) {
@@ -66,7 +69,7 @@ std::vector<plan::Value> evaluate_all(const FragmentPlan& fragment, ExprContext*
 
 // An InitPlan's state would not survive the rollback of a subtransaction, so these run outside it.
 // Parallel plans and index scans also run them before they know of a row that needs them.
-void run_init_plans(List* expressions, ExprContext* context) {
+void run_init_plans(void* expressions, ExprContext* context) {
   any_node(expressions, [&](Node* node) {
     if (IsA(node, Param) && as<Param>(node)->paramkind == PARAM_EXEC) {
       const ParamExecData& value = context->ecxt_param_exec_vals[as<Param>(node)->paramid];
@@ -83,48 +86,24 @@ bool may_raise(const List* expressions) {
   return false;
 }
 
-// Cancels, timeouts and conflicts are about the statement, not about the expression.
-bool ends_statement(const ErrorData& error) {
-  const int category = ERRCODE_TO_CATEGORY(error.sqlerrcode);
-  return category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_TRANSACTION_ROLLBACK ||
-         error.sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
-}
-
 std::vector<plan::Value> evaluate_in_subtransaction(const FragmentPlan& fragment, EState* estate) {
-  MemoryContext caller_memory = CurrentMemoryContext;
-  ResourceOwner caller_owner = CurrentResourceOwner;
   ExprContext* context = call_postgres([&] { return CreateExprContext(estate); });
-  const auto finish = [&](bool commit) {
-    call_postgres([&] {
-      MemoryContextSwitchTo(caller_memory);
-      commit ? ReleaseCurrentSubTransaction() : RollbackAndReleaseCurrentSubTransaction();
-      MemoryContextSwitchTo(caller_memory);
-      CurrentResourceOwner = caller_owner;
-      FreeExprContext(context, commit);
-    });
-  };
-
-  call_postgres([] { BeginInternalSubTransaction(nullptr); });
   std::vector<plan::Value> values;
-  try {
-    values = evaluate_all(fragment, context);
-  } catch (const PostgresError& error) {
-    finish(false);
-    if (ends_statement(*error.data)) throw;
-    FreeErrorData(error.data);
-    fail(protocol::FailureKind::data_error, "computing a parameter raised an error");
-  } catch (...) {
-    finish(false);
-    throw;
-  }
-  finish(true);
+  const bool succeeded = attempt([&] { values = evaluate_all(fragment, context); });
+  call_postgres([&] { FreeExprContext(context, succeeded); });
+  if (!succeeded) fail(protocol::FailureKind::data_error, "computing a parameter raised an error");
   return values;
 }
 
 }  // namespace
 
 std::vector<plan::Value> evaluate_parameters(const FragmentPlan& fragment, PlanState* exit) {
-  call_postgres([&] { run_init_plans(fragment.parameter_values, exit->ps_ExprContext); });
+  call_postgres([&] {
+    run_init_plans(fragment.parameter_values, exit->ps_ExprContext);
+    for (Node* call : ListOf<Node>(fragment.backend_calls)) {
+      if (!IsA(call, OidList)) run_init_plans(call, exit->ps_ExprContext);
+    }
+  });
   return may_raise(fragment.parameter_values) ? evaluate_in_subtransaction(fragment, exit->state)
                                               : evaluate_all(fragment, exit->ps_ExprContext);
 }

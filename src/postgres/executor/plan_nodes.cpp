@@ -17,6 +17,11 @@ const CustomScanMethods join{"GpuJoin", create_exit_state};
 const CustomScanMethods aggregate{"GpuAggregate", create_exit_state};
 const CustomScanMethods sort{"GpuSort", create_exit_state};
 const CustomScanMethods limit{"GpuLimit", create_exit_state};
+const CustomScanMethods append{"GpuAppend", create_exit_state};
+const CustomScanMethods window{"GpuWindow", create_exit_state};
+const CustomScanMethods unique{"GpuUnique", create_exit_state};
+const CustomScanMethods set_operation{"GpuSetOp", create_exit_state};
+const CustomScanMethods with_query{"GpuCteScan", create_exit_state};
 const CustomScanMethods feed{"GpuFeed", create_feed_state};
 
 bool creates(const Plan* node, Node* (*create_state)(CustomScan*)) {
@@ -27,7 +32,8 @@ bool creates(const Plan* node, Node* (*create_state)(CustomScan*)) {
 }  // namespace
 
 void register_plan_nodes() {
-  for (const auto* methods : {&scan, &filter, &join, &aggregate, &sort, &limit, &feed}) {
+  for (const auto* methods : {&scan, &filter, &join, &aggregate, &sort, &limit, &append, &window,
+                              &unique, &set_operation, &with_query, &feed}) {
     RegisterCustomScanMethods(methods);
   }
 }
@@ -40,6 +46,12 @@ const CustomScanMethods* exit_methods(const Plan* shape_node) {
     case T_Agg: return &aggregate;
     case T_Sort: return &sort;
     case T_Limit: return &limit;
+    case T_Append:
+    case T_MergeAppend: return &append;
+    case T_WindowAgg: return &window;
+    case T_Unique: return &unique;
+    case T_SetOp: return &set_operation;
+    case T_CteScan: return &with_query;
     default: return &filter;
   }
 }
@@ -49,6 +61,12 @@ const CustomScanMethods* feed_methods() { return &feed; }
 bool is_exit(const Plan* node) { return creates(node, create_exit_state); }
 
 bool is_feed(const Plan* node) { return creates(node, create_feed_state); }
+
+bool has_feed(Plan* tree) {
+  bool found = is_feed(tree);
+  for_each_child(tree, [&](Plan* child) { found = found || has_feed(child); });
+  return found;
+}
 
 Plan* find_plan_node(Plan* tree, int id) {
   check_stack_depth();

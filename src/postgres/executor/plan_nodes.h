@@ -20,6 +20,7 @@ const CustomScanMethods* feed_methods();
 
 bool is_exit(const Plan* node);
 bool is_feed(const Plan* node);
+bool has_feed(Plan* tree);
 
 // Calls `visit` for each child of a node, SubPlans aside.
 template <typename Visit>

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "postgres/common/guard.h"
+#include "postgres/common/scratch_memory.h"
 #include "postgres/heap/compatibility.h"
-#include "postgres/heap/scratch_memory.h"
 #include "postgres/heap/shared_directory.h"
 #include "postgres/heap/wal_record.h"
 

@@ -1,7 +1,7 @@
 #include "postgres/heap/row_stream.h"
 
 #include "postgres/common/guard.h"
-#include "postgres/heap/scratch_memory.h"
+#include "postgres/common/scratch_memory.h"
 
 extern "C" {
 #include "access/tableam.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "postgres/heap/scratch_memory.h"
+#include "postgres/common/scratch_memory.h"
 #include "postgres/heap/table.h"
 
 namespace pg_gpu::postgres {

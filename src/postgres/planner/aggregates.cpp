@@ -1,153 +1,129 @@
 #include "postgres/planner/aggregates.h"
 
-#include "postgres/common/datum.h"
-#include "postgres/common/guard.h"
-#include "postgres/common/nodes.h"
+#include <algorithm>
+
+#include "postgres/common/trees.h"
+#include "postgres/planner/keys.h"
 #include "postgres/planner/size_limits.h"
+#include "postgres/planner/statistics.h"
 
 extern "C" {
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_type.h"
 #include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
 }
 
 namespace pg_gpu::postgres {
 namespace {
 
 using plan::AggregateFunction;
-using plan::Kind;
 
-Expr* numeric_call(Oid function, List* arguments) {
-  return as<Expr>(
-      makeFuncExpr(function, NUMERICOID, arguments, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
+// Its place among the calls, which it joins if it is new.
+std::size_t place_among(std::vector<plan::AggregateCall>& calls, plan::AggregateCall call) {
+  const std::size_t place = std::find(calls.begin(), calls.end(), call) - calls.begin();
+  if (place == calls.size()) calls.push_back(std::move(call));
+  return place;
 }
 
-Expr* as_numeric(Expr* value) {
-  if (exprType(as<Node>(value)) == NUMERICOID) return value;
-  return numeric_call(F_NUMERIC_INT8, lappend(NIL, value));
-}
-
-plan::AggregateCall call_of(AggregateFunction function, plan::Type type) {
-  return {function, type, std::nullopt, std::nullopt, plan::bytewise};
+void check_width(std::size_t columns) {
+  if (columns > max_aggregate_columns) throw Refusal{"it has too many keys and aggregates"};
 }
 
 }  // namespace
 
-void AggregateBuilder::add_key(Expr* key, Oid equality, Oid collation) {
-  const std::optional<Builtin> builtin =
-      find_function(call_postgres([&] { return get_opcode(equality); }));
-  std::optional<plan::Expression> translated = translate(key);
-  if (!translated || !builtin || builtin->function != plan::Function::equal ||
-      (translated->type.kind == Kind::text && !device_collation(collation)) ||
-      keys_.size() >= max_aggregate_columns) {
-    possible_ = false;
-    return;
-  }
-  keys_.push_back(key);
-  aggregate_.keys.push_back(*std::move(translated));
+AggregateBuilder::AggregateBuilder(FragmentBuilder& builder, plan::OperatorId child,
+                                   const List* inputs, Order order)
+    : TotalsBuilder(builder),
+      source_(builder.new_source()),
+      inputs_(inputs),
+      input_order_(std::move(order)),
+      aggregate_{child, {}, {}} {
+  builder.expressions().share_parameters(true);
+}
+
+void AggregateBuilder::add_key(Expr* key, Oid comparison, Oid collation) {
+  GroupKey found = OidIsValid(comparison) ? group_key(builder(), key, comparison, collation)
+                                          : GroupKey{builder().translate(key)};
+  builder().hoist(aggregate_.child, found.value);
+  keys_.push_back({key, found.is_rank});
+  aggregate_.keys.push_back(std::move(found.value));
+  check_width(keys_.size());
 }
 
 List* AggregateBuilder::lift(List* expressions) {
-  return call_postgres([&] {
-    return rewrite(expressions, [&](Node* node) {
-      return called_by_postgres([&] { return replacement(as<Expr>(node)); });
-    });
-  });
+  return replaced(expressions, [&](Node* node) { return replacement(as<Expr>(node)); });
 }
 
-plan::Expression AggregateBuilder::row_count() {
-  const plan::Type type{Kind::int64};
-  auto* var = as<Var>(add_call(call_of(AggregateFunction::count, type), INT8OID, InvalidOid));
-  return plan::column(ColumnId::of(*var).index(), type);
+bool AggregateBuilder::is_count(const Var& column) const {
+  const auto position = static_cast<std::size_t>(column.varattno - 1);
+  return ColumnId::of(column).source == source_ && position >= keys_.size() &&
+         aggregate_.calls.at(position - keys_.size()).function == AggregateFunction::count;
+}
+
+plan::OperatorId AggregateBuilder::finish(double groups) {
+  builder().expressions().share_parameters(false);
+  if (!broadcast_.empty()) {
+    builder().broadcast(aggregate_.child, aggregate_.keys, broadcast_, broadcast_source_);
+  }
+  return builder().add(aggregate_, groups, source_);
 }
 
 // Null for a node that stays, though its arguments may not.
 Expr* AggregateBuilder::replacement(Expr* expression) {
-  if (!possible_ || IsA(expression, Const)) return expression;
+  if (IsA(expression, Const) || IsA(expression, Param)) return expression;
   for (std::size_t i = 0; i < keys_.size(); ++i) {
-    if (!call_postgres([&] { return equal(keys_[i], expression); })) continue;
-    const Node* key = as<Node>(expression);
-    return column_var(i, aggregate_.keys[i].type, exprType(key), exprCollation(key));
+    if (!same_node(keys_[i].source, expression)) continue;
+    if (keys_[i].is_rank) return any_value_of(builder().translate(expression), expression);
+    return ColumnId::at(source_, i)
+        .var(aggregate_.keys[i].type, type_of(expression), collation_of(expression));
   }
-  if (IsA(expression, Aggref)) {
-    Expr* result = add_aggref(*as<Aggref>(expression));
-    if (result == nullptr) possible_ = false;
-    return possible_ ? result : expression;
-  }
+  if (IsA(expression, Aggref)) return add_aggref(*as<Aggref>(expression));
   // An input such as a + b may be the same in all rows of a group, while a and b are not.
-  const bool is_input =
-      call_postgres([&] { return list_member(inputs_, expression); }) && !is_parameter(expression);
+  const bool is_input = call_postgres([&] { return list_member(inputs_, expression); }) &&
+                        contains(expression, [](Node* node) { return IsA(node, Var); });
   if (!IsA(expression, Var) && !is_input) return nullptr;
-
-  std::optional<plan::Expression> ungrouped = translate(expression);
-  if (!ungrouped) return expression;
-  plan::AggregateCall call = call_of(AggregateFunction::any_value, ungrouped->type);
-  call.argument = std::move(ungrouped);
-  return add_call(std::move(call), exprType(as<Node>(expression)),
-                  exprCollation(as<Node>(expression)));
+  return any_value_of(builder().translate(expression), expression);
 }
 
-Expr* AggregateBuilder::add_aggref(const Aggref& aggref) {
-  const std::optional<AggregateFunction> function = find_aggregate(aggref.aggfnoid);
-  if (!function || aggref.aggdistinct != NIL || aggref.aggorder != NIL ||
-      aggref.aggsplit != AGGSPLIT_SIMPLE || aggref.agglevelsup != 0) {
-    return nullptr;
-  }
-  expressions_.require_function(aggref.aggfnoid);
-  plan::AggregateCall call = call_of(*function, {});
-  if (aggref.args != NIL) call.argument = translate(nth<TargetEntry>(aggref.args, 0)->expr);
-  if (aggref.aggfilter != nullptr) call.filter = translate(aggref.aggfilter);
-  if (!possible_) return nullptr;
-
-  if (*function == AggregateFunction::average && aggref.aggtype == NUMERICOID) {
-    return add_exact_average(std::move(call));
-  }
-  const bool is_extreme =
-      *function == AggregateFunction::min || *function == AggregateFunction::max;
-  const std::optional<plan::Type> type =
-      is_extreme && call.argument ? call.argument->type : device_type(aggref.aggtype, -1);
-  if (!type) return nullptr;
-  call.type = *type;
-  if (type->kind == Kind::text) {
-    const std::optional<plan::Collation> collation = device_collation(aggref.inputcollid);
-    if (!collation) return nullptr;
-    call.collation = *collation;
-  }
-  return add_call(std::move(call), aggref.aggtype, aggref.aggcollid);
+Expr* AggregateBuilder::any_value_of(plan::Expression value, const Expr* like) {
+  const plan::Type type = value.type;
+  return add_call({AggregateFunction::any_value, type, std::move(value), {}}, type_of(like),
+                  collation_of(like));
 }
 
-// PostgreSQL's final functions do just this. With no rows the sum is NULL, and so is the quotient.
-Expr* AggregateBuilder::add_exact_average(plan::AggregateCall call) {
-  if (!call.argument) return nullptr;
-  const Kind kind = call.argument->type.kind;
-  const bool narrow = kind == Kind::int16 || kind == Kind::int32;
-  call.function = AggregateFunction::sum;
-  call.type = {narrow ? Kind::int64 : Kind::numeric};
-  Expr* sum = add_call(call, narrow ? INT8OID : NUMERICOID, InvalidOid);
+Expr* AggregateBuilder::add_aggref(const Aggref& call) {
+  if (call.aggsplit != AGGSPLIT_SIMPLE || call.agglevelsup != 0) {
+    throw Refusal{"an aggregate is partial, or belongs to an outer query"};
+  }
+  const bool have_order = call.aggorder != NIL || call.aggdistinct != NIL || !input_order_.empty();
+  if (Expr* result = from_totals(call, have_order)) return result;
+  switch (call.aggfnoid) {
+    case F_PERCENTILE_CONT_FLOAT8_FLOAT8:
+    case F_PERCENTILE_CONT__FLOAT8_FLOAT8:
+    case F_PERCENTILE_DISC_FLOAT8_ANYELEMENT:
+    case F_PERCENTILE_DISC__FLOAT8_ANYELEMENT: return percentile(call);
+    case F_MODE: return mode(call);
+    default: break;
+  }
+  Expr* result = have_order ? nullptr
+                            : float_statistic(*this, call,
+                                              std::bind_front(&AggregateBuilder::over_group, this));
+  return result != nullptr ? result : assemble(call, have_order);
+}
 
-  call.function = AggregateFunction::count;
-  call.type = {Kind::int64};
-  Expr* count = add_call(std::move(call), INT8OID, InvalidOid);
-  return call_postgres([&] {
-    return numeric_call(F_NUMERIC_DIV, lappend(lappend(NIL, as_numeric(sum)), as_numeric(count)));
-  });
+Expr* AggregateBuilder::over_group(AggregateFunction function, Expr* value, Expr* filter) {
+  if (broadcast_.empty()) broadcast_source_ = builder().new_source();
+  const plan::Type type{plan::Kind::float64};
+  plan::AggregateCall call{function, type, builder().translate(value), builder().translate(filter)};
+  return ColumnId::at(broadcast_source_, place_among(broadcast_, std::move(call)))
+      .var(type, FLOAT8OID, InvalidOid);
 }
 
 Expr* AggregateBuilder::add_call(plan::AggregateCall call, Oid type, Oid collation) {
-  const std::size_t position = keys_.size() + aggregate_.calls.size();
-  if (position >= max_aggregate_columns) possible_ = false;
-  aggregate_.calls.push_back(std::move(call));
-  return column_var(position, aggregate_.calls.back().type, type, collation);
-}
-
-Expr* AggregateBuilder::column_var(std::size_t position, plan::Type device, Oid type,
-                                   Oid collation) const {
-  return ColumnId{id_, static_cast<AttrNumber>(position + 1)}.var(device, type, collation);
-}
-
-std::optional<plan::Expression> AggregateBuilder::translate(Expr* expression) {
-  std::optional<plan::Expression> translated = expressions_.translate(expression);
-  if (!translated) possible_ = false;
-  return translated;
+  const plan::Type device = call.type;
+  const std::size_t position = keys_.size() + place_among(aggregate_.calls, std::move(call));
+  check_width(position + 1);
+  return ColumnId::at(source_, position).var(device, type, collation);
 }
 
 }  // namespace pg_gpu::postgres

@@ -45,6 +45,9 @@ constexpr std::initializer_list<std::array<Oid, 6>> comparisons{
 
 constexpr std::array<Oid, 6> padded_comparisons COMPARISONS(BPCHAR, );
 
+constexpr std::initializer_list<std::array<Oid, 6>> opaque_comparisons{
+    COMPARISONS(UUID_, ), COMPARISONS(BYTEA, ), COMPARISONS(MACADDR_, )};
+
 constexpr std::initializer_list<std::array<Oid, 4>> arithmetic{
     ARITHMETIC(INT2), ARITHMETIC(INT24), ARITHMETIC(INT28),
     ARITHMETIC(INT4), ARITHMETIC(INT42), ARITHMETIC(INT48),
@@ -63,8 +66,13 @@ FunctionTable make_function_table() {
 
   for (std::size_t i = 0; i < comparison_functions.size(); ++i) {
     for (const auto& family : comparisons) add({comparison_functions[i]}, {family[i]});
+    for (const auto& family : opaque_comparisons) {
+      add({.function = comparison_functions[i], .opaque = true}, {family[i]});
+    }
     add({.function = comparison_functions[i], .blank_padded = true}, {padded_comparisons[i]});
   }
+  add({.function = Function::equal, .opaque = true}, {F_ENUM_EQ, F_OIDEQ, F_CHAREQ});
+  add({.function = Function::not_equal, .opaque = true}, {F_ENUM_NE, F_OIDNE, F_CHARNE});
   add({Function::like}, {F_TEXTLIKE, F_BPCHARLIKE});
   add({.function = Function::like, .negated = true}, {F_TEXTNLIKE, F_BPCHARNLIKE});
 
@@ -113,29 +121,6 @@ std::optional<Builtin> find_function(Oid function) {
   return found->second;
 }
 
-std::optional<plan::AggregateFunction> find_aggregate(Oid function) {
-  using enum plan::AggregateFunction;
-  const auto among = [&](std::initializer_list<Oid> functions) {
-    return std::find(functions.begin(), functions.end(), function) != functions.end();
-  };
-  if (among({F_COUNT_, F_COUNT_ANY})) return count;
-  if (among({F_SUM_INT2, F_SUM_INT4, F_SUM_INT8, F_SUM_NUMERIC, F_SUM_FLOAT4, F_SUM_FLOAT8})) {
-    return sum;
-  }
-  if (among({F_AVG_INT2, F_AVG_INT4, F_AVG_INT8, F_AVG_NUMERIC, F_AVG_FLOAT4, F_AVG_FLOAT8})) {
-    return average;
-  }
-  if (among({F_MIN_INT2, F_MIN_INT4, F_MIN_INT8, F_MIN_NUMERIC, F_MIN_FLOAT4, F_MIN_FLOAT8,
-             F_MIN_DATE, F_MIN_TIMESTAMP, F_MIN_TIMESTAMPTZ, F_MIN_TEXT, F_MIN_BPCHAR})) {
-    return min;
-  }
-  if (among({F_MAX_INT2, F_MAX_INT4, F_MAX_INT8, F_MAX_NUMERIC, F_MAX_FLOAT4, F_MAX_FLOAT8,
-             F_MAX_DATE, F_MAX_TIMESTAMP, F_MAX_TIMESTAMPTZ, F_MAX_TEXT, F_MAX_BPCHAR})) {
-    return max;
-  }
-  return std::nullopt;
-}
-
 std::optional<plan::DateField> find_date_field(std::string_view name) {
   using enum plan::DateField;
   constexpr std::array<std::pair<std::string_view, plan::DateField>, 8> fields{
@@ -151,16 +136,6 @@ std::optional<plan::DateField> find_date_field(std::string_view name) {
     if (known == name) return field;
   }
   return std::nullopt;
-}
-
-std::optional<plan::JoinKind> join_kind(JoinType type) {
-  switch (type) {
-    case JOIN_INNER: return plan::JoinKind::inner;
-    case JOIN_LEFT: return plan::JoinKind::left;
-    case JOIN_SEMI: return plan::JoinKind::semi;
-    case JOIN_ANTI: return plan::JoinKind::anti;
-    default: return std::nullopt;
-  }
 }
 
 std::optional<plan::Collation> device_collation(Oid collation) {

@@ -19,18 +19,16 @@ struct Builtin {
   plan::Function function;
   bool negated = false;       // NOT LIKE.
   bool blank_padded = false;  // A comparison of char(n).
+  bool opaque = false;        // A comparison of another type, which goes by its bytes.
+
+  // Whether the device's function is right for an argument that is held in this way.
+  bool takes(plan::Type type) const { return type.is_opaque() == opaque; }
 };
 
 std::optional<Builtin> find_function(Oid function);
 
-// `average` here is of any type; the exact ones are still to be split into a sum and a count.
-std::optional<plan::AggregateFunction> find_aggregate(Oid function);
-
 // `name` is in lower case.
 std::optional<plan::DateField> find_date_field(std::string_view name);
-
-// A right join is a left one in the other order, which the planner tries too.
-std::optional<plan::JoinKind> join_kind(JoinType type);
 
 // Nothing if equality under the collation is not that of bytes. Throws PostgresError.
 std::optional<plan::Collation> device_collation(Oid collation);

@@ -55,6 +55,14 @@ CustomPath* edge_path(RelOptInfo* rel, Path* child, const CustomPathMethods& met
   return edge;
 }
 
+// PostgreSQL would put a node of its own over the Feed for these.
+bool has_one_time_filter(const RelOptInfo& rel) {
+  for (const RestrictInfo* info : ListOf<RestrictInfo>(rel.baserestrictinfo)) {
+    if (info->pseudoconstant) return true;
+  }
+  return false;
+}
+
 // Drops the unparameterized paths that cannot yield a row for less than `cost`. They are not freed,
 // since upper relations share paths with their inputs.
 void evict_paths(RelOptInfo* rel, Cost cost) {
@@ -84,7 +92,8 @@ void offer_exit(const Shaping& shaping, RelOptInfo* rel, const DevicePath& devic
                 PathTarget* target, List* conditions) {
   const Path& child = *device.path;
   CustomPath* exit = edge_path(rel, device.path, exit_path_methods);
-  exit->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+  exit->flags = CUSTOMPATH_SUPPORT_PROJECTION | (shaping.is_correlated ? correlated_exit : 0);
+  if (shaping.is_correlated) shaping.findings->shaped_correlation = true;
   exit->custom_private = conditions;
   exit->path.pathtarget = target;
   exit->path.pathkeys = child.pathkeys;
@@ -104,6 +113,24 @@ void offer_exit(const Shaping& shaping, RelOptInfo* rel, const DevicePath& devic
   add_path(rel, &exit->path);
 }
 
+DevicePath device_input(const Shaping& shaping, const RelOptInfo& rel) {
+  const DevicePath* device = device_path_of(rel);
+  if (device != nullptr && shaping.forced) return *device;
+  const DevicePath own = device != nullptr ? *device : DevicePath{};
+  const Cost own_cost = own.path != nullptr ? own.path->total_cost - whole_statement_bonus
+                                            : std::numeric_limits<Cost>::infinity();
+  Path* native = rel.cheapest_total_path;
+  if (!shaping.allows_feeds() || native->param_info != nullptr || has_one_time_filter(rel) ||
+      own_cost <= native->total_cost) {
+    return own;
+  }
+  Path* feed = create_feed_path(shaping, native);
+  if (own_cost <= feed->total_cost) return own;
+  return {.path = feed, .fed = true};
+}
+
+bool is_feed_path(const Path* path) { return IsA(path, CustomPath); }
+
 Path* create_feed_path(const Shaping& shaping, Path* native) {
   Path* feed = &edge_path(native->parent, native, feed_path_methods)->path;
   const double columns = list_length(native->pathtarget->exprs);
@@ -121,8 +148,21 @@ void set_device_cost(Path* path, Cost cost) {
 #endif
 }
 
-double operations_in(const QualCost& cost) {
-  return cpu_operator_cost > 0 ? cost.per_tuple / cpu_operator_cost : 0;
+Path* projected(PlannerInfo* root, Path* path, PathTarget* target) {
+  Path* projection = &create_projection_path(root, path->parent, path, target)->path;
+  set_device_cost(projection, path->total_cost);
+  return projection;
+}
+
+// Some of the pairs that are tried fail an inequality, of which PostgreSQL expects a third to pass.
+Cost correlation_cost(const Shaping& shaping, double values, double rows_each) {
+  return shaping.price(cost::keyless_join(values, 3 * rows_each, values * rows_each, 1));
+}
+
+void Findings::note(const char* part, const char* reason) {
+  if (!wants_reasons) return;
+  List* pair = lappend(lappend(NIL, makeString(pstrdup(part))), makeString(pstrdup(reason)));
+  reasons = list_append_unique(reasons, pair);
 }
 
 }  // namespace pg_gpu::postgres

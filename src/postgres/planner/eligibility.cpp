@@ -1,20 +1,25 @@
 #include "postgres/planner/eligibility.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "column/builder.h"
-#include "postgres/admin/settings.h"
-#include "postgres/common/guard.h"
-#include "postgres/common/nodes.h"
+#include "postgres/common/trees.h"
+#include "postgres/executor/plan_nodes.h"
 #include "postgres/planner/aggregates.h"
+#include "postgres/planner/builtins.h"
 #include "postgres/planner/keys.h"
 
 extern "C" {
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/transam.h"
-#include "catalog/pg_collation_d.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "lib/stringinfo.h"
 #include "optimizer/clauses.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "utils/rel.h"
 #include "utils/selfuncs.h"
@@ -23,11 +28,19 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
-// No range table entry has this number, so it can stand for the aggregation in a trial.
-constexpr plan::OperatorId trial_aggregate = 0;
+// No range table entry has this number, so it can stand for any operator beneath.
+constexpr int computed_column = 0;
+
+bool is_computed_column(Node* node) {
+  return IsA(node, Var) && as<Var>(node)->varno == computed_column;
+}
 
 bool has_few_values(PlannerInfo* root, ColumnId column) {
-  if (column.source == trial_aggregate) return false;
+  if (column.source == computed_column ||
+      static_cast<int>(column.source) >= root->simple_rel_array_size ||
+      root->simple_rel_array[column.source] == nullptr) {
+    return false;
+  }
   Expr* var = column.var({plan::Kind::text}, TEXTOID, DEFAULT_COLLATION_OID);
   return call_postgres([&] {
     VariableStatData statistics;
@@ -40,35 +53,29 @@ bool has_few_values(PlannerInfo* root, ColumnId column) {
   });
 }
 
-// Runs `test` on a fresh translator. Left to choose, it also refuses what is likely to fall back.
-template <typename Test>
-bool passes_trial(PlannerInfo* root, Test test) {
-  return called_by_postgres([&] {
-    ExpressionTranslator translator;
-    if (!test(translator)) return false;
-    const std::vector<ColumnId>& ranked = translator.requirements().ranked_columns;
-    return offload_setting() == Offload::always ||
-           std::all_of(ranked.begin(), ranked.end(),
-                       [&](ColumnId column) { return has_few_values(root, column); });
+bool is_collated(Expr* value) {
+  return device_collation(collation_of(value)).value_or(plan::bytewise) != plan::bytewise;
+}
+
+Plan* subplan(const PlannerInfo& root, int plan_id) {
+  return nth<Plan>(root.glob->subplans, plan_id - 1);
+}
+
+// The most rows that a node with outer values yields for one of them.
+double correlated_rows(Plan* node) {
+  const auto is_outer = [](Node* each) {
+    return IsA(each, Param) && as<Param>(each)->paramkind == PARAM_EXEC;
+  };
+  const bool is_join = IsA(node, HashJoin) || IsA(node, NestLoop);
+  double rows = 0;
+  if (any_node(node->qual, is_outer) || (is_join && any_node(as<Join>(node)->joinqual, is_outer))) {
+    rows = node->plan_rows;
+  }
+  const bool computes_with_them = any_node(node->targetlist, is_outer);
+  for_each_child(node, [&](Plan* child) {
+    rows = std::max({rows, correlated_rows(child), computes_with_them ? child->plan_rows : 0});
   });
-}
-
-// Null if a device lacks one of the expression's aggregate calls.
-Expr* without_aggregates(ExpressionTranslator& translator, Expr* expression) {
-  if (!call_postgres([&] { return contain_agg_clause(as<Node>(expression)); })) return expression;
-  AggregateBuilder builder(translator, trial_aggregate);
-  const List* lifted = builder.lift(call_postgres([&] { return lappend(NIL, expression); }));
-  return builder.possible() ? nth<Expr>(lifted, 0) : nullptr;
-}
-
-bool is_tied_to_its_node(const Node* node) {
-  return IsA(node, PlaceHolderVar) || IsA(node, GroupingFunc) || IsA(node, WindowFunc) ||
-         IsA(node, SubPlan) || IsA(node, AlternativeSubPlan);
-}
-
-Expr* clause_value(PlannerInfo* root, SortGroupClause* clause) {
-  return as<Expr>(
-      call_postgres([&] { return get_sortgroupclause_expr(clause, root->processed_tlist); }));
+  return rows;
 }
 
 }  // namespace
@@ -79,73 +86,199 @@ bool is_user_table(const RangeTblEntry& entry) {
          entry.tablesample == nullptr;
 }
 
-bool can_scan(const RangeTblEntry& entry) {
-  if (!is_user_table(entry) || entry.inh) return false;
+bool is_fusable(const PlannerInfo& root, int plan_id) {
+  Plan* top = subplan(root, plan_id);
+  if (top != nullptr && IsA(top, Material)) top = outerPlan(top);
+  return top != nullptr && is_exit(top) && top->qual == NIL && !has_feed(top);
+}
+
+bool Trial::refuse(const char* reason) const {
+  if (!shaping_.findings->wants_reasons) return false;
+  StringInfo part = makeStringInfo();
+  appendStringInfoString(part, part_);
+  const char* separator = " of ";
+  for (int index = -1; (index = bms_next_member(relations_, index)) >= 0;) {
+    const RangeTblEntry* entry = root_->simple_rte_array[index];
+    if (entry->rtekind == RTE_JOIN) continue;
+    appendStringInfo(part, "%s%s", std::exchange(separator, ", "), entry->eref->aliasname);
+  }
+  shaping_.findings->note(part->data, reason);
+  return false;
+}
+
+bool Trial::can_scan(const RangeTblEntry& entry) const {
+  if (entry.rtekind != RTE_RELATION) return refuse("PostgreSQL makes its rows");
+  if (!is_user_table(entry)) return refuse("it is a catalog, a foreign table or a sample");
   Relation table = table_open(entry.relid, NoLock);
   const bool is_heap = table->rd_tableam == GetHeapamTableAmRoutine();
   const bool readable = !RELATION_IS_OTHER_TEMP(table);
   table_close(table, NoLock);
-  return is_heap && readable;
+  return (is_heap && readable) || refuse("it is no heap table that this session can read");
 }
 
-bool can_compute(PlannerInfo* root, List* expressions) {
-  return passes_trial(root, [&](ExpressionTranslator& translator) {
-    for (Expr* expression : ListOf<Expr>(expressions)) {
-      Expr* value = without_aggregates(translator, expression);
-      if (value == nullptr || !translator.translate(value)) return false;
+// Left to choose, it also refuses what is likely to fall back.
+template <typename Work>
+bool Trial::passes(Work work) {
+  const char* objection = called_by_postgres([&]() -> const char* {
+    FragmentBuilder builder;
+    try {
+      work(builder, builder.add(plan::Scan{}, 1, builder.new_source()));
+    } catch (const Refusal& refusal) {
+      return refusal.reason;
     }
-    return true;
-  });
-}
-
-bool can_defer(PlannerInfo* root, List* expressions) {
-  Node* all = as<Node>(expressions);
-  if (any_node(all, is_tied_to_its_node) || contain_volatile_functions(all) ||
-      expression_returns_set(all)) {
-    return false;
-  }
-  const List* leaves = pull_var_clause(all, PVC_INCLUDE_AGGREGATES);
-  return passes_trial(root, [&](ExpressionTranslator& translator) {
-    for (Expr* leaf : ListOf<Expr>(leaves)) {
-      const bool possible = IsA(leaf, Aggref) ? without_aggregates(translator, leaf) != nullptr
-                                              : translator.translate(leaf).has_value();
-      if (!possible) return false;
+    const Requirements& needs = builder.expressions().requirements();
+    for (Expr* input : needs.backend_inputs) push(backend_inputs_, input);
+    for (Node* call : needs.backend_calls) assembled_ += IsA(call, Aggref) ? 1 : 0;
+    for (const plan::Operator& each : builder.fragment().operators) {
+      sorts_ += std::holds_alternative<plan::Sort>(each.step) ? 1 : 0;
     }
-    return true;
+    const auto is_coded = [&](ColumnId column) { return has_few_values(root_, column); };
+    const bool is_safe = shaping_.forced || std::all_of(needs.ranked_columns.begin(),
+                                                        needs.ranked_columns.end(), is_coded);
+    return is_safe ? nullptr : "it compares too many distinct texts under a collation";
   });
+  return objection == nullptr || refuse(objection);
 }
 
-bool can_group(PlannerInfo* root, List* clauses, List* results) {
-  return passes_trial(root, [&](ExpressionTranslator& translator) {
-    AggregateBuilder builder(translator, trial_aggregate);
-    for (SortGroupClause* clause : ListOf<SortGroupClause>(clauses)) {
-      Expr* key = clause_value(root, clause);
-      builder.add_key(key, clause->eqop, exprCollation(as<Node>(key)));
+Node* Trial::simplified(void* expression, bool keep_aggregates) {
+  bool possible = true;
+  Node* simple = rewrite(as<Node>(expression), [&](Node* node) -> void* {
+    if (IsA(node, PlaceHolderVar)) {
+      Node* inner = simplified(as<PlaceHolderVar>(node)->phexpr);
+      possible = possible && inner != nullptr;
+      return inner != nullptr ? inner : node;
     }
-    builder.lift(results);
-    return builder.possible();
-  });
-}
-
-bool can_sort(PlannerInfo* root, List* clauses) {
-  return passes_trial(root, [&](ExpressionTranslator& translator) {
-    for (SortGroupClause* clause : ListOf<SortGroupClause>(clauses)) {
-      Expr* key = without_aggregates(translator, clause_value(root, clause));
-      if (key == nullptr || !translate_sort_key(translator, key, clause->sortop,
-                                                exprCollation(as<Node>(key)), false)) {
-        return false;
+    if (IsA(node, SubPlan) || IsA(node, AlternativeSubPlan)) {
+      const List* all =
+          IsA(node, SubPlan) ? lappend(NIL, node) : as<AlternativeSubPlan>(node)->subplans;
+      for (SubPlan* each : ListOf<SubPlan>(all)) {
+        const bool is_allowed = shaping_.is_pure && shaping_.allows(Stage::subplans);
+        possible = possible &&
+                   ((is_allowed && is_fusable(*root_, each->plan_id)) ||
+                    refuse("a subquery in it stays native")) &&
+                   can_compute(lappend(list_copy(each->args), each->testexpr));
       }
+      subqueries_ = lappend(subqueries_, llast(all));
+    } else if (!IsA(node, WindowFunc) && !IsA(node, GroupingFunc) &&
+               (keep_aggregates || !IsA(node, Aggref))) {
+      return nullptr;
     }
-    return true;
+    return makeVar(computed_column, 1, exprType(node), exprTypmod(node), exprCollation(node), 0);
+  });
+  return possible ? simple : nullptr;
+}
+
+bool Trial::can_compute(List* expressions) {
+  if (expressions == NIL) return true;
+  List* simple = as<List>(simplified(expressions));
+  if (simple == NIL) return false;
+  any_node(simple, [&](Node* node) {
+    if (IsA(node, OpExpr) || IsA(node, FuncExpr) || IsA(node, ScalarArrayOpExpr)) ++operations_;
+    return false;
+  });
+  return passes([&](FragmentBuilder& builder, plan::OperatorId /*rows*/) {
+    for (Expr* each : ListOf<Expr>(simple)) {
+      if (each != nullptr) builder.translate(each);
+    }
   });
 }
 
-bool can_limit(const Query& query) {
+bool Trial::can_defer(List* expressions) {
+  if (expressions == NIL) return true;
+  if (contain_volatile_functions(as<Node>(expressions)))
+    return refuse("it yields a volatile value");
+  if (expression_returns_set(as<Node>(expressions))) return refuse("it yields a set");
+  Node* simple = simplified(expressions);
+  // A placeholder has its value where it is computed, and is NULL where an outer join says so.
+  List* placeholders = NIL;
+  any_node(expressions, [&](Node* node) {
+    if (IsA(node, PlaceHolderVar)) placeholders = lappend(placeholders, node);
+    return false;
+  });
+  if (simple == nullptr || !can_compute(placeholders)) return false;
+  const List* columns = pull_var_clause(simple, 0);
+  return passes(
+      [&](FragmentBuilder& builder, plan::OperatorId /*rows*/) { builder.translate_all(columns); });
+}
+
+bool Trial::can_group(List* clauses, List* results) {
+  List* keys = get_sortgrouplist_exprs(clauses, root_->processed_tlist);
+  auto* simple = as<List>(simplified(lappend(lappend(NIL, keys), results), true));
+  if (simple == NIL) return false;
+  any_node(results, [&](Node* node) {
+    if (IsA(node, OpExpr) || IsA(node, FuncExpr)) ++operations_;
+    const auto* call = as<Aggref>(node);
+    if (IsA(node, Aggref) && (call->aggtranstype == TEXTOID || call->aggtranstype == BPCHAROID)) {
+      collated_ = lappend(collated_, argument_of(*call, 0));
+    }
+    return false;
+  });
+  return passes([&](FragmentBuilder& builder, plan::OperatorId rows) {
+    AggregateBuilder groups(builder, rows);
+    for (int i = 0; i < list_length(clauses); ++i) {
+      auto* key = nth<Expr>(nth<List>(simple, 0), i);
+      groups.add_key(key, nth<SortGroupClause>(clauses, i)->eqop, collation_of(key));
+    }
+    groups.lift(nth<List>(simple, 1));
+    groups.finish(1);
+  });
+}
+
+bool Trial::can_sort(List* clauses) {
+  List* keys = get_sortgrouplist_exprs(clauses, root_->processed_tlist);
+  const auto* simple = as<List>(simplified(keys));
+  collated_ = list_concat(collated_, simple);
+  return simple != NIL && passes([&](FragmentBuilder& builder, plan::OperatorId /*rows*/) {
+           for (int i = 0; i < list_length(clauses); ++i) {
+             auto* key = nth<Expr>(simple, i);
+             sort_key(builder, key, nth<SortGroupClause>(clauses, i)->sortop, collation_of(key),
+                      false);
+           }
+         });
+}
+
+bool Trial::can_limit() const {
   const auto fits = [](Node* count) {
     return count == nullptr || called_by_postgres([&] { return is_parameter(as<Expr>(count)); });
   };
-  return query.limitOption != LIMIT_OPTION_WITH_TIES && fits(query.limitOffset) &&
-         fits(query.limitCount);
+  return (fits(root_->parse->limitOffset) && fits(root_->parse->limitCount)) ||
+         refuse("its count is no constant");
+}
+
+double Trial::distinct_values(List* expressions, double rows) const {
+  const auto is_unknown = [&](Node* node) {
+    if (!IsA(node, Var)) return false;
+    const int relation = as<Var>(node)->varno;
+    return is_computed_column(node) || relation >= root_->simple_rel_array_size ||
+           root_->simple_rel_array[relation] == nullptr;
+  };
+  if (any_node(expressions, is_unknown) || contain_agg_clause(as<Node>(expressions))) return rows;
+  return estimate_num_groups(root_, expressions, rows, nullptr, nullptr);
+}
+
+Cost Trial::further_cost(double rows) const {
+  Cost total =
+      sorts_ * shaping_.price(cost::sort(rows, rows, 2)) +
+      assembled_ * (shaping_.price(cost::hand_back(rows, 4)) + shaping_.price(cost::feed(rows, 2)));
+  for (Expr* input : ListOf<Expr>(backend_inputs_)) {
+    const double values = distinct_values(lappend(NIL, input), rows);
+    total += shaping_.price(cost::aggregate(rows, values, 1, 0)) +
+             shaping_.price(cost::keyed_join(values, rows, rows, 0)) +
+             shaping_.price(cost::compute(values));
+  }
+  for (Expr* text : ListOf<Expr>(collated_)) {
+    if (!called_by_postgres([&] { return is_collated(text); })) continue;
+    total += shaping_.price(cost::rank(rows, distinct_values(lappend(NIL, text), rows)));
+  }
+  for (const SubPlan* subquery : ListOf<SubPlan>(subqueries_)) {
+    Plan* top = subplan(*root_, subquery->plan_id);
+    const double values = subquery->args == NIL ? 1 : distinct_values(subquery->args, rows);
+    const auto join = subquery->testexpr == nullptr || subquery->useHashTable ? cost::keyed_join
+                                                                              : cost::keyless_join;
+    total += top->startup_cost + correlation_cost(shaping_, values, correlated_rows(top)) +
+             shaping_.price(join(top->plan_rows, rows, rows, 1));
+  }
+  return total;
 }
 
 }  // namespace pg_gpu::postgres

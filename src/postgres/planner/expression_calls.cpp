@@ -1,5 +1,6 @@
 // ExpressionTranslator, for functions and operators.
 
+#include <algorithm>
 #include "postgres/common/datum.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
@@ -80,7 +81,11 @@ Translated ExpressionTranslator::function(Oid function, const List* arguments, O
     return date_function(builtin->function, arguments, type.value());
   }
   std::optional<std::vector<plan::Expression>> values = visit_all(arguments);
-  if (!type || !values) return std::nullopt;
+  const auto is_taken = [&](const plan::Expression& value) { return builtin->takes(value.type); };
+  if (!type || !values || type->is_opaque() ||
+      !std::all_of(values->begin(), values->end(), is_taken)) {
+    return std::nullopt;
+  }
   if (builtin->function != Function::cast) {
     for (plan::Expression& value : *values) widen(value, type->kind);
   }
@@ -89,8 +94,11 @@ Translated ExpressionTranslator::function(Oid function, const List* arguments, O
 
 // A char constant has no length, but a comparison ignores its blanks whatever their number.
 Translated ExpressionTranslator::compared_value(Expr* value, Builtin builtin) {
-  if (!builtin.blank_padded || !is_parameter(value)) return visit(value);
-  if (!device_type(TEXTOID, -1)) return std::nullopt;
+  if (!builtin.blank_padded || !is_parameter(value)) {
+    Translated translated = visit(value);
+    return translated && builtin.takes(translated->type) ? translated : std::nullopt;
+  }
+  if (device_type(TEXTOID, -1).value().is_opaque()) return std::nullopt;
   return add_parameter(value, {Kind::text}, ParameterUse::blank_padded_text);
 }
 
@@ -102,7 +110,7 @@ Translated ExpressionTranslator::comparison(Builtin builtin, const List* argumen
   widen(*right, left->type.kind);
 
   plan::Collation order = plan::bytewise;
-  if (left->type.kind == Kind::text) {
+  if (left->type.kind == Kind::text && !builtin.opaque) {
     const std::optional<plan::Collation> found = device_collation(collation);
     if (!found) return std::nullopt;
     if (is_ordering(builtin.function)) order = *found;
@@ -125,7 +133,10 @@ Translated ExpressionTranslator::comparison(Builtin builtin, const List* argumen
 Translated ExpressionTranslator::like(Builtin builtin, const List* arguments, Oid collation) {
   Translated text = visit(nth<Expr>(arguments, 0));
   auto* pattern = nth<Expr>(arguments, 1);
-  if (!text || !is_parameter(pattern) || !device_collation(collation)) return std::nullopt;
+  if (!text || !builtin.takes(text->type) || !is_parameter(pattern) ||
+      !device_collation(collation)) {
+    return std::nullopt;
+  }
   plan::Expression parameter = add_parameter(pattern, {Kind::text}, ParameterUse::like_pattern);
   return negated_if(builtin.negated,
                     plan::call(Function::like, boolean, {*std::move(text), std::move(parameter)}));
@@ -161,7 +172,9 @@ Translated ExpressionTranslator::in_list(const ScalarArrayOpExpr& node) {
   const List* items = call_postgres([&] { return array_items(nth<Expr>(node.args, 1)); });
   Translated sought = compared_value(nth<Expr>(node.args, 0), *builtin);
   if (items == NIL || !sought) return std::nullopt;
-  if (sought->type.kind == Kind::text && !device_collation(node.inputcollid)) return std::nullopt;
+  if (sought->type.kind == Kind::text && !builtin->opaque && !device_collation(node.inputcollid)) {
+    return std::nullopt;
+  }
 
   std::vector<plan::Expression> arguments{*std::move(sought)};
   for (Expr* item : ListOf<Expr>(items)) {
@@ -221,7 +234,7 @@ std::optional<std::vector<plan::Expression>> ExpressionTranslator::alternatives(
   }
   if (!type) return std::nullopt;
   for (std::size_t i = 0; i < results.size(); ++i) {
-    if (is_null(results[i])) all[i] = add_parameter(results[i], *type, ParameterUse::value);
+    if (is_null(results[i])) all[i] = plan::null(*type);
   }
   return all;
 }
@@ -258,6 +271,44 @@ Translated ExpressionTranslator::coalesce(const CoalesceExpr& node) {
   if (!arguments) return std::nullopt;
   const plan::Type type = arguments->front().type;
   return plan::call(Function::coalesce, type, *std::move(arguments));
+}
+
+Translated ExpressionTranslator::null_if(NullIfExpr& node) {
+  call_postgres([&] { set_opfuncid(&node); });
+  Translated equal = function(node.opfuncid, node.args, BOOLOID, node.inputcollid);
+  const Translated value = visit(nth<Expr>(node.args, 0));
+  if (!equal || !value) return std::nullopt;
+  return plan::call(Function::choose, value->type,
+                    {*std::move(equal), plan::null(value->type), *value});
+}
+
+Translated ExpressionTranslator::is_distinct(DistinctExpr& node) {
+  call_postgres([&] { set_opfuncid(&node); });
+  const Translated equal = function(node.opfuncid, node.args, BOOLOID, node.inputcollid);
+  if (!equal || equal->function != Function::equal) return std::nullopt;
+  return plan::negation(plan::same(repeated(equal->arguments[0]), repeated(equal->arguments[1])));
+}
+
+// GREATEST and LEAST pass over NULLs, and keep the first of equal values.
+Translated ExpressionTranslator::extreme(const MinMaxExpr& node) {
+  std::vector<Expr*> sources;
+  for (Expr* value : ListOf<Expr>(node.args)) sources.push_back(value);
+  const std::optional<std::vector<plan::Expression>> values = alternatives(sources);
+  if (!values) return std::nullopt;
+  plan::Expression best = values->front();
+  if (best.type.kind == Kind::text &&
+      (best.type.is_opaque() || device_collation(node.inputcollid) != plan::bytewise)) {
+    return std::nullopt;
+  }
+  const Function keeps = node.op == IS_GREATEST ? Function::greater_equal : Function::less_equal;
+  for (const plan::Expression& other : std::span(*values).subspan(1)) {
+    if (nodes_ > max_expression_nodes) return std::nullopt;
+    plan::Expression stays = plan::predicate(
+        Function::logical_or, {plan::is_null(repeated(other)),
+                               plan::predicate(keeps, {repeated(best), repeated(other)})});
+    best = plan::call(Function::choose, best.type, {std::move(stays), best, other});
+  }
+  return best;
 }
 
 }  // namespace pg_gpu::postgres

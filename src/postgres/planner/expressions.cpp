@@ -1,6 +1,7 @@
 #include "postgres/planner/expressions.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "postgres/common/datum.h"
 #include "postgres/common/guard.h"
@@ -8,6 +9,7 @@
 #include "postgres/planner/size_limits.h"
 
 extern "C" {
+#include "access/sysattr.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 }
@@ -28,19 +30,45 @@ bool varies_by_row(const Node* node) {
     case T_AlternativeSubPlan:
     case T_CaseTestExpr:
     case T_CurrentOfExpr: return true;
-    default: return false;
+    default: return is_computed(node);
   }
 }
 
-std::optional<plan::Type> type_of(void* expression) {
-  return call_postgres([&] {
-    return device_type(exprType(as<Node>(expression)), exprTypmod(as<Node>(expression)));
-  });
+std::optional<plan::Type> device_type_of(void* expression) {
+  const auto [type, modifier] = call_postgres(
+      [&] { return std::pair(exprType(as<Node>(expression)), exprTypmod(as<Node>(expression))); });
+  return device_type(type, modifier);
+}
+
+int32 modifier_of(plan::Type device) {
+  return device.padded_length == 0 ? -1 : static_cast<int32>(device.padded_length) + VARHDRSZ;
+}
+
+int size_of(const plan::Expression& expression) {
+  int size = 1;
+  for (const plan::Expression& argument : expression.arguments) size += size_of(argument);
+  return size;
+}
+
+// Quotients have so many digits that a device could not go on with them for long.
+bool continues_backend_arithmetic(const plan::Expression& expression) {
+  const auto are = [&](plan::Function function) {
+    return std::count_if(expression.arguments.begin(), expression.arguments.end(),
+                         [&](const plan::Expression& each) {
+                           return each.function == function &&
+                                  each.type.kind == plan::Kind::numeric;
+                         });
+  };
+  return expression.function != plan::Function::backend &&
+         expression.type.kind == plan::Kind::numeric && are(plan::Function::backend) > 0 &&
+         are(plan::Function::backend) + are(plan::Function::parameter) ==
+             std::ssize(expression.arguments);
 }
 
 Translated column(const Var& var) {
   const std::optional<plan::Type> type = device_type(var.vartype, var.vartypmod);
-  if (!type || var.varattno <= 0 || var.varlevelsup != 0) return std::nullopt;
+  const bool is_stored = var.varattno > 0 || var.varattno == TableOidAttributeNumber;
+  if (!type || !is_stored || var.varlevelsup != 0) return std::nullopt;
   return plan::column(ColumnId::of(var).index(), *type);
 }
 
@@ -48,8 +76,7 @@ Translated column(const Var& var) {
 
 // PostgreSQL forgets the length of max(char(n)); the device needs it.
 Expr* ColumnId::var(plan::Type device, Oid type, Oid collation) const {
-  const int32 modifier =
-      device.padded_length == 0 ? -1 : static_cast<int32>(device.padded_length) + VARHDRSZ;
+  const int32 modifier = modifier_of(device);
   return call_postgres([&] {
     return as<Expr>(makeVar(static_cast<int>(source), attribute, type, modifier, collation, 0));
   });
@@ -64,24 +91,68 @@ bool is_parameter(Expr* expression) {
   });
 }
 
+bool is_computed(const Node* node) {
+  // No other Param is still of this kind in a plan.
+  return IsA(node, Param) && reinterpret_cast<const Param*>(node)->paramkind == PARAM_SUBLINK;
+}
+
 Translated ExpressionTranslator::translate(Expr* expression) {
-  const std::size_t parameters = needs_.parameters.size();
-  const std::size_t functions = needs_.functions.size();
-  const std::size_t ranked_columns = needs_.ranked_columns.size();
   nodes_ = 0;
+  refusal_ = "it has no form on a device";
+  return visit(expression);
+}
+
+Translated ExpressionTranslator::translate_for_device(Expr* expression) {
+  const bool allowed = std::exchange(may_call_backend_, false);
+  const int nodes = std::exchange(nodes_, 0);
   Translated translated = visit(expression);
-  if (!translated) {
-    needs_.parameter_values.resize(parameters);
-    needs_.parameters.resize(parameters);
-    needs_.functions.resize(functions);
-    needs_.ranked_columns.resize(ranked_columns);
-  }
+  nodes_ = nodes;
+  may_call_backend_ = allowed;
   return translated;
 }
 
-std::optional<std::uint32_t> ExpressionTranslator::row_count(Expr* expression) {
+Translated ExpressionTranslator::checked_parameter(Expr* expression, ParameterUse use) {
   if (!is_parameter(expression)) return std::nullopt;
-  return add_parameter(expression, {plan::Kind::int64}, ParameterUse::row_count).index;
+  return add_parameter(expression, {plan::Kind::int64}, use);
+}
+
+Param* ExpressionTranslator::computed_parameter(plan::Type device, Oid type, Oid collation) {
+  Param* parameter = call_postgres([] { return makeNode(Param); });
+  parameter->paramkind = PARAM_SUBLINK;
+  parameter->paramid = static_cast<int>(needs_.parameters.size());
+  parameter->paramtype = type;
+  parameter->paramtypmod = modifier_of(device);
+  parameter->paramcollid = collation;
+  needs_.parameters.push_back({device, ParameterUse::computed});
+  needs_.parameter_values.push_back(
+      call_postgres([] { return as<Expr>(makeBoolConst(false, true)); }));
+  return parameter;
+}
+
+ExpressionTranslator::Mark ExpressionTranslator::mark() const {
+  return {needs_.parameters.size(), needs_.functions.size(), needs_.backend_calls.size(),
+          needs_.backend_inputs.size(), needs_.ranked_columns.size()};
+}
+
+void ExpressionTranslator::forget_since(const Mark& mark) {
+  const auto [parameters, functions, calls, inputs, ranked_columns] = mark;
+  needs_.parameter_values.resize(parameters);
+  needs_.parameters.resize(parameters);
+  needs_.functions.resize(functions);
+  needs_.backend_calls.resize(calls);
+  needs_.backend_inputs.resize(inputs);
+  needs_.ranked_columns.resize(ranked_columns);
+}
+
+Translated ExpressionTranslator::refuse(const char* reason) {
+  refusal_ = reason;
+  return std::nullopt;
+}
+
+// Copies count towards the limit, or nesting could double them again and again.
+plan::Expression ExpressionTranslator::repeated(const plan::Expression& expression) {
+  nodes_ += size_of(expression);
+  return expression;
 }
 
 void ExpressionTranslator::require_function(Oid function) {
@@ -92,10 +163,22 @@ void ExpressionTranslator::require_function(Oid function) {
 }
 
 Translated ExpressionTranslator::visit(Expr* expression) {
-  if (depth_ >= max_expression_depth || ++nodes_ > max_expression_nodes) return std::nullopt;
+  if (depth_ >= max_expression_depth || ++nodes_ > max_expression_nodes) {
+    nodes_ = max_expression_nodes;
+    return refuse("an expression is too large");
+  }
   call_postgres(check_stack_depth);
+  const Mark before = mark();
   ++depth_;
-  Translated translated = is_parameter(expression) ? parameter(expression) : dispatch(expression);
+  const bool is_constant = is_parameter(expression);
+  Translated translated = is_constant ? parameter(expression) : dispatch(expression);
+  if (nodes_ > max_expression_nodes) translated = refuse("an expression is too large");
+  if (!translated || continues_backend_arithmetic(*translated)) {
+    forget_since(before);
+    const bool may_call = may_call_backend_ && !is_constant && nodes_ < max_expression_nodes;
+    translated = may_call ? backend_call(expression) : std::nullopt;
+  }
+  if (!translated) forget_since(before);
   --depth_;
   return translated;
 }
@@ -103,6 +186,13 @@ Translated ExpressionTranslator::visit(Expr* expression) {
 Translated ExpressionTranslator::dispatch(Expr* expression) {
   switch (nodeTag(expression)) {
     case T_Var: return column(*as<Var>(expression));
+    case T_Param: {
+      const auto number = static_cast<std::uint32_t>(as<Param>(expression)->paramid);
+      return plan::parameter(number, needs_.parameters.at(number).type);
+    }
+    case T_NullIfExpr: return null_if(*as<NullIfExpr>(expression));
+    case T_DistinctExpr: return is_distinct(*as<DistinctExpr>(expression));
+    case T_MinMaxExpr: return extreme(*as<MinMaxExpr>(expression));
     case T_RelabelType: return relabel(*as<RelabelType>(expression));
     case T_OpExpr: {
       auto* node = as<OpExpr>(expression);
@@ -148,13 +238,13 @@ plan::Expression ExpressionTranslator::add_parameter(Expr* value, plan::Type typ
   }
   if (index == needs_.parameters.size()) {
     needs_.parameter_values.push_back(value);
-    needs_.parameters.push_back({type.kind, use});
+    needs_.parameters.push_back({type, use});
   }
   return plan::parameter(static_cast<std::uint32_t>(index), type);
 }
 
 Translated ExpressionTranslator::parameter(Expr* value) {
-  const std::optional<plan::Type> type = type_of(value);
+  const std::optional<plan::Type> type = device_type_of(value);
   if (!type) return std::nullopt;
   const bool padded = type->padded_length != 0;
   return add_parameter(value, *type,
@@ -165,7 +255,7 @@ Translated ExpressionTranslator::parameter(Expr* value) {
 Translated ExpressionTranslator::relabel(const RelabelType& node) {
   Translated argument = visit(node.arg);
   if (!argument) return std::nullopt;
-  const bool same = node.resulttype == BPCHAROID
+  const bool same = node.resulttype == BPCHAROID && !argument->type.is_opaque()
                         ? argument->type.padded_length != 0
                         : device_type(node.resulttype, node.resulttypmod) == argument->type;
   return same ? argument : std::nullopt;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -11,15 +12,20 @@
 
 namespace pg_gpu::postgres {
 
-// Until a fragment is complete, a column is known by the operator that brings it forth (a scan or
-// an aggregation) and its attribute number there. Both a Var and Expression::index can name one.
+// Numbers the operators that bring forth columns.
+using Source = std::uint32_t;
+
+// Until a fragment is complete, a column is known by its source and its attribute number there.
+// Both a Var and Expression::index can name one.
 struct ColumnId {
-  plan::OperatorId source = 0;
+  Source source = 0;
   AttrNumber attribute = 0;
 
-  static ColumnId of(const Var& var) {
-    return {static_cast<plan::OperatorId>(var.varno), var.varattno};
+  // `position` counts from 0.
+  static ColumnId at(Source source, std::size_t position) {
+    return {source, static_cast<AttrNumber>(position + 1)};
   }
+  static ColumnId of(const Var& var) { return {static_cast<Source>(var.varno), var.varattno}; }
   static ColumnId of(const plan::Expression& column) {
     return {column.index >> 16, static_cast<AttrNumber>(column.index & 0xFFFF)};
   }
@@ -27,6 +33,7 @@ struct ColumnId {
   std::uint32_t index() const { return source << 16 | static_cast<std::uint16_t>(attribute); }
   // Throws PostgresError.
   Expr* var(plan::Type device, Oid type, Oid collation) const;
+  plan::Expression column(plan::Type type) const { return plan::column(index(), type); }
 
   bool operator==(const ColumnId&) const = default;
 };
@@ -36,6 +43,8 @@ struct Requirements {
   std::vector<Expr*> parameter_values;
   std::vector<PlannedParameter> parameters;
   std::vector<Oid> functions;
+  std::vector<Node*> backend_calls;   // As in FragmentPlan.
+  std::vector<Expr*> backend_inputs;  // Their arguments, for pricing.
   // Columns that are compared by rank under a collation, which takes a dictionary.
   std::vector<ColumnId> ranked_columns;
 };
@@ -43,16 +52,30 @@ struct Requirements {
 // Whether an expression has one value for a whole run. Throws PostgresError.
 bool is_parameter(Expr* expression);
 
+// Whether it is one of ExpressionTranslator::computed_parameter.
+bool is_computed(const Node* node);
+
 // Turns PostgreSQL's expressions into the device's. Throws PostgresError.
 class ExpressionTranslator {
  public:
   using Translated = std::optional<plan::Expression>;
 
-  // Nothing, and no new requirement, if a device cannot compute it.
+  // What a device cannot compute becomes a call of the backend. Nothing, and no new requirement, if
+  // that will not do either; `refusal` then says why.
   Translated translate(Expr* expression);
+  // Likewise, with no such call.
+  Translated translate_for_device(Expr* expression);
+  const char* refusal() const { return refusal_; }
 
-  // The parameter for a LIMIT or an OFFSET.
-  std::optional<std::uint32_t> row_count(Expr* expression);
+  // A parameter that is checked for its use; nothing if the expression varies by row.
+  Translated checked_parameter(Expr* expression, ParameterUse use);
+  // Stands for a value that the engine computes before all else. Its paramid is its number.
+  Param* computed_parameter(plan::Type device, Oid type, Oid collation);
+
+  // Returns its number.
+  std::uint32_t add_backend_call(Node* call);
+  // The value's place among the others that its operator sees, in an order with ties.
+  plan::Expression rank(Expr* source, plan::Expression value, Oid less_than, Oid collation);
 
   // While set, equal values are one parameter, so that the engine can see equal expressions. If
   // that were always so, a chance equality of two constants would call for another kernel.
@@ -63,6 +86,19 @@ class ExpressionTranslator {
 
  private:
   static constexpr std::size_t no_sharing = SIZE_MAX;
+
+  // How many requirements there are of each kind, for going back on a failure.
+  using Mark = std::array<std::size_t, 5>;
+  Mark mark() const;
+  void forget_since(const Mark& mark);
+  Translated refuse(const char* reason);
+  plan::Expression repeated(const plan::Expression& expression);
+
+  Translated backend_call(Expr* expression);
+  bool may_run_in_backend(Node* node);
+  Translated null_if(NullIfExpr& node);
+  Translated is_distinct(DistinctExpr& node);
+  Translated extreme(const MinMaxExpr& node);
 
   Translated visit(Expr* expression);
   Translated dispatch(Expr* expression);
@@ -87,6 +123,8 @@ class ExpressionTranslator {
   Requirements needs_;
   std::size_t share_from_ = no_sharing;
   Expr* case_operand_ = nullptr;
+  const char* refusal_ = "";
+  bool may_call_backend_ = true;
   int depth_ = 0;
   int nodes_ = 0;
 };

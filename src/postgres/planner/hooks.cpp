@@ -50,10 +50,47 @@ PlannedStmt* plan_once(const Shaping* shaping, Query* query, const char* text, i
   return statement;
 }
 
-PlannedStmt* choose(const Shaping& shaping, PlannedStmt* native, PlannedStmt* shape) {
-  if (!shaping.forced && !would_gain(*native, *shape)) return native;
+// Shapes the statement, and again without each stage that turns out to have no translation.
+OffloadedStatement offload(Shaping shaping, const Query* untouched, const PlannedStmt& native,
+                           const char* text, int options, ParamListInfo parameters) {
+  while (true) {
+    shaping.findings->shaped_correlation = false;
+    PlannedStmt* shape = plan_once(&shaping, copy_node(untouched), text,
+                                   shaping_options(native, options), parameters);
+    OffloadedStatement offloaded;
+    if (shaping.forced || would_gain(native, *shape)) {
+      offloaded =
+          called_by_postgres([&] { return offload_statement(native, shape, shaping.model); });
+    } else if (shaping.findings->shaped_correlation) {
+      offloaded.refusal = {"its native plan is cheaper", Stage::correlation};
+    }
+    const auto [reason, stage] = offloaded.refusal;
+    if (reason == nullptr) return offloaded;
+    shaping.findings->note(name_of(stage), reason);
+    const unsigned excluded =
+        shaping.excluded | static_cast<unsigned>(stage == Stage::none ? Stage::all : stage);
+    if (std::exchange(shaping.excluded, excluded) == excluded) return {};
+  }
+}
+
+Shaping shaping_for(Query* untouched, bool forced, Findings& findings) {
+  return {.model = called_by_postgres(current_cost_model),
+          .forced = forced,
+          .is_pure = !contain_volatile_functions(as<Node>(untouched)),
+          .native_merge_joins =
+              current_shaping != nullptr ? current_shaping->native_merge_joins : enable_mergejoin,
+          .findings = &findings};
+}
+
+PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamListInfo parameters) {
+  Query* untouched = may_offload(*query) ? copy_node(query) : nullptr;
+  PlannedStmt* native = plan_once(nullptr, query, text, options, parameters);
+  if (untouched == nullptr || !worth_shaping(untouched, *native, options)) return native;
+
+  Findings findings;
+  const Shaping shaping = shaping_for(untouched, offload_setting() == Offload::always, findings);
   const OffloadedStatement offloaded =
-      called_by_postgres([&] { return offload_statement(*native, shape, shaping.model); });
+      offload(shaping, untouched, *native, text, options, parameters);
   if (offloaded.statement == nullptr) return native;
   if (shaping.forced || called_by_postgres([&] { return is_ready(offloaded); })) {
     return offloaded.statement;
@@ -62,39 +99,40 @@ PlannedStmt* choose(const Shaping& shaping, PlannedStmt* native, PlannedStmt* sh
   return native;
 }
 
-PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamListInfo parameters) {
-  Query* untouched = may_offload(*query) ? copy_node(query) : nullptr;
-  PlannedStmt* native = plan_once(nullptr, query, text, options, parameters);
-  if (untouched == nullptr || !worth_shaping(untouched, *native, options)) return native;
-
-  const Shaping shaping{.model = called_by_postgres(current_cost_model),
-                        .forced = offload_setting() == Offload::always,
-                        .allow_feeds = !contain_volatile_functions(as<Node>(untouched)),
-                        .native_merge_joins = current_shaping != nullptr
-                                                  ? current_shaping->native_merge_joins
-                                                  : enable_mergejoin};
-  PlannedStmt* shape =
-      plan_once(&shaping, untouched, text, shaping_options(*native, options), parameters);
-  return choose(shaping, native, shape);
+// Nothing for a level that stays native. One that refers to an outer row is of use only as a part
+// of the fragment above. All of a level's references are known before its first scan is planned.
+std::optional<Shaping> shaping_of(const PlannerInfo& root) {
+  if (current_shaping == nullptr) return std::nullopt;
+  Shaping level = *current_shaping;
+  for (const PlannerInfo* outer = root.parent_root; outer != nullptr; outer = outer->parent_root) {
+    if (outer->hasRecursion) {
+      level.findings->note("WITH RECURSIVE", "it has no form on a device");
+      return std::nullopt;
+    }
+    if (outer->plan_params != NIL) level.is_correlated = level.forced = true;
+  }
+  if (level.is_correlated && !(level.is_pure && level.allows(Stage::correlation)))
+    return std::nullopt;
+  return level;
 }
 
 void on_scan(PlannerInfo* root, RelOptInfo* rel, Index index, RangeTblEntry* entry) {
   if (next_scan_hook != nullptr) next_scan_hook(root, rel, index, entry);
-  if (current_shaping != nullptr) shape_scan(*current_shaping, root, rel, *entry);
+  if (const auto shaping = shaping_of(*root)) shape_scan(*shaping, root, rel, *entry);
 }
 
 void on_join(PlannerInfo* root, RelOptInfo* joined, RelOptInfo* outer, RelOptInfo* inner,
              JoinType type, JoinPathExtraData* extra) {
   if (next_join_hook != nullptr) next_join_hook(root, joined, outer, inner, type, extra);
-  if (current_shaping != nullptr) {
-    shape_join(*current_shaping, root, joined, outer, inner, type, extra);
-  }
+  if (const auto shaping = shaping_of(*root))
+    shape_join(*shaping, root, joined, outer, inner, type, extra);
 }
 
 void on_upper(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output,
               void* extra) {
   if (next_upper_hook != nullptr) next_upper_hook(root, stage, input, output, extra);
-  if (current_shaping != nullptr) shape_upper(*current_shaping, root, stage, input, output, extra);
+  if (const auto shaping = shaping_of(*root))
+    shape_upper(*shaping, root, stage, input, output, extra);
 }
 
 void on_executor_start(QueryDesc* query, int flags) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "cost/work.h"
+#include "postgres/common/datum.h"
+#include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/planner/builtins.h"
 #include "postgres/planner/eligibility.h"
@@ -11,55 +13,54 @@
 #include "postgres/planner/size_limits.h"
 
 extern "C" {
+#include "optimizer/clauses.h"
 #include "optimizer/pathnode.h"
+#include "utils/lsyscache.h"
 }
 
 namespace pg_gpu::postgres {
 namespace {
-
-// PostgreSQL would put a node of its own over the Feed for these.
-bool has_one_time_filter(const RelOptInfo& rel) {
-  for (const RestrictInfo* info : ListOf<RestrictInfo>(rel.baserestrictinfo)) {
-    if (info->pseudoconstant) return true;
-  }
-  return false;
-}
-
-// The relation's rows on the device: its own device path, or a Feed. No path if there is neither.
-DevicePath join_input(const Shaping& shaping, const RelOptInfo& rel) {
-  const DevicePath* device = device_path_of(rel);
-  if (device != nullptr && shaping.forced) return *device;
-  const DevicePath own = device != nullptr ? *device : DevicePath{};
-  const Cost own_cost = own.path != nullptr ? own.path->total_cost - whole_statement_bonus
-                                            : std::numeric_limits<Cost>::infinity();
-
-  Path* native = rel.cheapest_total_path;
-  if (!shaping.allow_feeds || native->param_info != nullptr || has_one_time_filter(rel) ||
-      own_cost <= native->total_cost) {
-    return own;
-  }
-  Path* feed = create_feed_path(shaping, native);
-  if (own_cost <= feed->total_cost) return own;
-  return {.path = feed, .fed = true};
-}
-
-bool is_feed_path(const Path* path) { return IsA(path, CustomPath); }
 
 bool equates_the_sides(const RestrictInfo& info, const RelOptInfo& outer, const RelOptInfo& inner) {
   const auto between = [&](const RelOptInfo& left, const RelOptInfo& right) {
     return bms_is_subset(info.left_relids, left.relids) &&
            bms_is_subset(info.right_relids, right.relids);
   };
+  if (contain_subplans(as<Node>(info.clause))) return false;
   return info.can_join && (OidIsValid(info.hashjoinoperator) || info.mergeopfamilies != NIL) &&
          (between(outer, inner) || between(inner, outer));
 }
 
-bool can_join(PlannerInfo* root, const RelOptInfo& joined, const List* restrictions) {
-  List* conditions = NIL;
+// IS NOT DISTINCT FROM is no key to PostgreSQL, but is one to a device.
+bool matches_nulls(const RestrictInfo& info) {
+  return is_notclause(info.clause) && IsA(get_notclausearg(info.clause), DistinctExpr);
+}
+
+bool is_device_equality(const OpExpr& test) {
+  const Oid function = get_opcode(test.opno);
+  return called_by_postgres([&] {
+    const std::optional<Builtin> builtin = find_function(function);
+    const std::optional<plan::Type> type =
+        device_type(exprType(nth<Node>(test.args, 0)), exprTypmod(nth<Node>(test.args, 0)));
+    return builtin && type && (type->is_opaque() == builtin->opaque || builtin->blank_padded) &&
+           (!OidIsValid(test.inputcollid) || device_collation(test.inputcollid));
+  });
+}
+
+// An opaque type that the backend has to compare would have it look at every pair.
+bool can_join(const Shaping& shaping, Trial& trial, const RelOptInfo& joined, JoinType type,
+              const List* restrictions, const List* keys) {
+  bool has_device_key = false;
   for (RestrictInfo* info : ListOf<RestrictInfo>(restrictions)) {
-    conditions = lappend(conditions, info->clause);
+    if (!trial.can_compute(lappend(NIL, info->clause))) return false;
+    if (!list_member_ptr(keys, info) && !matches_nulls(*info)) continue;
+    Expr* test = matches_nulls(*info) ? get_notclausearg(info->clause) : info->clause;
+    has_device_key = has_device_key || is_device_equality(*as<OpExpr>(test));
   }
-  return can_compute(root, conditions) && can_defer(root, joined.reltarget->exprs);
+  if (keys != NIL && !has_device_key) return trial.refuse("only PostgreSQL can compare its keys");
+  if (type != JOIN_INNER && trial.calls_backend() && !shaping.allows(Stage::backend_calls_in_joins))
+    return false;
+  return trial.can_defer(joined.reltarget->exprs);
 }
 
 // The path's kind matters only to a fallback: the translator finds the keys for itself.
@@ -70,13 +71,18 @@ Path* join_path(RelOptInfo* joined, Path* outer, Path* inner, JoinType type,
     if (OidIsValid(key->hashjoinoperator)) hashed = lappend(hashed, key);
   }
   JoinPath* join = nullptr;
-  if (hashed != NIL) {
+  if (inner->param_info != nullptr) {
+    join = &makeNode(NestPath)->jpath;
+    join->path.pathtype = T_NestLoop;
+  } else if (hashed != NIL) {
     HashPath* hash = makeNode(HashPath);
     hash->path_hashclauses = hashed;
     hash->num_batches = 1;
     hash->inner_rows_total = inner->rows;
     join = &hash->jpath;
     join->path.pathtype = T_HashJoin;
+  } else if (type == JOIN_FULL) {
+    return nullptr;  // No nested loop could be its fallback.
   } else {
     join = &makeNode(NestPath)->jpath;
     join->path.pathtype = T_NestLoop;
@@ -97,8 +103,8 @@ void consider_join(const Shaping& shaping, PlannerInfo* root, RelOptInfo* joined
                    const RelOptInfo& outer, const RelOptInfo& inner, JoinType type,
                    const JoinPathExtraData& extra) {
   if (device_path_of(outer) == nullptr && device_path_of(inner) == nullptr) return;
-  const DevicePath probing = join_input(shaping, outer);
-  const DevicePath built = join_input(shaping, inner);
+  const DevicePath probing = device_input(shaping, outer);
+  const DevicePath built = device_input(shaping, inner);
   const int joins = probing.joins + built.joins + 1;
   if (probing.path == nullptr || built.path == nullptr || joins > max_fragment_joins ||
       (is_feed_path(probing.path) && is_feed_path(built.path))) {
@@ -106,22 +112,34 @@ void consider_join(const Shaping& shaping, PlannerInfo* root, RelOptInfo* joined
   }
 
   List* keys = NIL;
+  bool is_keyed = !bms_is_empty(inner.lateral_relids);
   for (RestrictInfo* info : ListOf<RestrictInfo>(extra.restrictlist)) {
-    const bool filters_result = IS_OUTER_JOIN(type) && RINFO_IS_PUSHED_DOWN(info, joined->relids);
-    if (!filters_result && equates_the_sides(*info, outer, inner)) keys = lappend(keys, info);
+    if (IS_OUTER_JOIN(type) && RINFO_IS_PUSHED_DOWN(info, joined->relids)) continue;
+    if (equates_the_sides(*info, outer, inner)) keys = lappend(keys, info);
+    is_keyed = is_keyed || keys != NIL || matches_nulls(*info);
   }
-  const double built_rows = type == JOIN_LEFT ? inner.rows : std::min(inner.rows, outer.rows);
+  const bool keeps_sides = type == JOIN_LEFT || type == JOIN_FULL;
+  const double built_rows = keeps_sides ? inner.rows : std::min(inner.rows, outer.rows);
   const double probing_rows = inner.rows + outer.rows - built_rows;
-  const auto work = keys != NIL ? cost::keyed_join : cost::keyless_join;
-  const Cost total = probing.path->total_cost + built.path->total_cost +
-                     shaping.model.planner_cost(work(built_rows, probing_rows, joined->rows,
-                                                     list_length(extra.restrictlist)));
+  const auto work = is_keyed ? cost::keyed_join : cost::keyless_join;
+  Cost total =
+      probing.path->total_cost + built.path->total_cost +
+      shaping.price(work(built_rows, probing_rows, joined->rows, list_length(extra.restrictlist)));
+  if (type == JOIN_FULL) total *= 2;
+  if (!bms_is_empty(inner.lateral_relids))
+    total += correlation_cost(shaping, outer.rows, inner.rows);
   const DevicePath* best = device_path_of(*joined);
   if (best != nullptr && best->path->total_cost <= total) return;
-  if (!can_join(root, *joined, extra.restrictlist)) return;
 
+  Trial trial(shaping, root, "join", joined->relids);
+  if (!can_join(shaping, trial, *joined, type, extra.restrictlist, keys)) return;
   Path* join = join_path(joined, probing.path, built.path, type, extra, keys);
-  set_device_cost(join, total);
+  if (join == nullptr) {
+    trial.refuse("it is a full join with no key");
+    return;
+  }
+  set_device_cost(join, total + trial.further_cost(is_keyed ? std::max(joined->rows, probing_rows)
+                                                            : inner.rows * outer.rows));
   keep_device_path(joined, {join, joins, probing.fed || built.fed});
 }
 
@@ -135,8 +153,12 @@ void shape_join(const Shaping& shaping, PlannerInfo* root, RelOptInfo* joined, R
   }
   raise_join_estimate(joined, *outer, *inner, type, *extra);
   // The hook is called for both orders, and with each way to make a semi join's rows unique.
+  const bool is_lateral = !bms_is_empty(inner->lateral_relids);
+  const bool is_one_sided = type == JOIN_LEFT || type == JOIN_SEMI || type == JOIN_ANTI;
   const bool is_offered =
-      type == JOIN_INNER ? inner->rows <= outer->rows : join_kind(type).has_value();
+      bms_is_empty(outer->lateral_relids) && (!is_lateral || type != JOIN_FULL) &&
+      (is_one_sided ||
+       ((type == JOIN_INNER || type == JOIN_FULL) && (is_lateral || inner->rows <= outer->rows)));
   if (is_offered && type == extra->sjinfo->jointype)
     consider_join(shaping, root, joined, *outer, *inner, type, *extra);
   // Each call has brought new native paths, which may have displaced the Exit.

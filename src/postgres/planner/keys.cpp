@@ -1,53 +1,84 @@
 #include "postgres/planner/keys.h"
 
-#include "postgres/common/guard.h"
+#include "postgres/common/trees.h"
+#include "postgres/planner/builtins.h"
 
 extern "C" {
 #include "utils/lsyscache.h"
+#include "utils/typcache.h"
 }
 
 namespace pg_gpu::postgres {
 namespace {
 
-enum Sides : std::uint8_t { no_side = 0, left_side = 1, right_side = 2 };
+struct Comparison {
+  plan::Function function;
+  plan::Collation collation;
+};
 
-// The left input's operators all come before the right one's.
-unsigned sides_of(const plan::Expression& expression, plan::OperatorId left) {
-  if (expression.function == plan::Function::column) {
-    return ColumnId::of(expression).source <= left ? left_side : right_side;
+// Nothing unless the device has the operator, for values of this type.
+std::optional<Comparison> device_comparison(Oid comparison, plan::Type type, Oid collation) {
+  const std::optional<Builtin> builtin =
+      find_function(call_postgres([&] { return get_opcode(comparison); }));
+  if (!builtin || !builtin->takes(type) || builtin->blank_padded != (type.padded_length != 0)) {
+    return std::nullopt;
   }
-  unsigned sides = no_side;
-  for (const plan::Expression& argument : expression.arguments) sides |= sides_of(argument, left);
-  return sides;
+  const bool is_collated = type.kind == plan::Kind::text && !type.is_opaque();
+  const std::optional<plan::Collation> order =
+      is_collated ? device_collation(collation) : plan::bytewise;
+  if (!order) return std::nullopt;
+  return Comparison{builtin->function, *order};
+}
+
+// Only a type's own order is sure to compare all its values, and to stay as it is. A row type's
+// changes with its attributes.
+const TypeCacheEntry& own_operators(const Expr* value, plan::Type type, Oid collation) {
+  const TypeCacheEntry* own = call_postgres([&]() -> const TypeCacheEntry* {
+    const Oid base = getBaseType(type_of(value));
+    const Oid element = get_element_type(base);
+    if (type_is_rowtype(OidIsValid(element) ? element : base)) return nullptr;
+    if (type_is_collatable(base) && !OidIsValid(collation)) return nullptr;
+    return lookup_type_cache(base, TYPECACHE_EQ_OPR | TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+  });
+  if (own == nullptr || !OidIsValid(own->lt_opr) || type.kind != plan::Kind::text) {
+    throw Refusal{"a key has no order that a device can follow"};
+  }
+  return *own;
+}
+
+[[noreturn]] void refuse_operator() {
+  throw Refusal{"a key is not compared by its type's own operator"};
 }
 
 }  // namespace
 
-void add_join_condition(plan::Join& join, plan::Expression condition) {
-  if (condition.function == plan::Function::equal) {
-    plan::Expression& first = condition.arguments[0];
-    plan::Expression& second = condition.arguments[1];
-    if (sides_of(first, join.left) == right_side) std::swap(first, second);
-    if (sides_of(first, join.left) == left_side && sides_of(second, join.left) == right_side) {
-      join.keys.push_back({std::move(first), std::move(second)});
-      return;
-    }
+Ordering find_ordering(const Expr* value, plan::Type type, Oid ordering, Oid collation) {
+  if (const auto found = device_comparison(ordering, type, collation)) {
+    return {found->function == plan::Function::greater, found->collation};
   }
-  join.conditions.push_back(std::move(condition));
+  const TypeCacheEntry& own = own_operators(value, type, collation);
+  if (ordering != own.lt_opr && ordering != own.gt_opr) refuse_operator();
+  return {ordering == own.gt_opr, plan::Collation{own.lt_opr} << 32 | collation};
 }
 
-std::optional<plan::SortKey> translate_sort_key(ExpressionTranslator& expressions, Expr* value,
-                                                Oid ordering, Oid collation, bool nulls_first) {
-  const std::optional<Builtin> builtin =
-      find_function(call_postgres([&] { return get_opcode(ordering); }));
-  if (!builtin || !is_ordering(builtin->function)) return std::nullopt;
-  std::optional<plan::Expression> key = expressions.translate(value);
-  if (!key || builtin->blank_padded != (key->type.padded_length != 0)) return std::nullopt;
-  const std::optional<plan::Collation> order =
-      key->type.kind == plan::Kind::text ? device_collation(collation) : plan::bytewise;
-  if (!order) return std::nullopt;
-  return plan::SortKey{*std::move(key), builtin->function == plan::Function::greater, nulls_first,
-                       *order};
+plan::SortKey sort_key(FragmentBuilder& builder, Expr* value, Oid ordering, Oid collation,
+                       bool nulls_first) {
+  plan::Expression key = builder.translate(value);
+  const auto [descending, order] = find_ordering(value, key.type, ordering, collation);
+  const auto less_than = static_cast<Oid>(order >> 32);
+  if (!OidIsValid(less_than)) return {std::move(key), descending, nulls_first, order};
+  return {builder.expressions().rank(value, std::move(key), less_than, collation), descending,
+          nulls_first, plan::bytewise};
+}
+
+GroupKey group_key(FragmentBuilder& builder, Expr* value, Oid comparison, Oid collation) {
+  plan::Expression key = builder.translate(value);
+  if (device_comparison(comparison, key.type, collation)) return {std::move(key)};
+  const TypeCacheEntry& own = own_operators(value, key.type, collation);
+  if (comparison != own.eq_opr && comparison != own.lt_opr && comparison != own.gt_opr) {
+    refuse_operator();
+  }
+  return {builder.expressions().rank(value, std::move(key), own.lt_opr, collation), true};
 }
 
 }  // namespace pg_gpu::postgres

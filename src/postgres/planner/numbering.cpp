@@ -5,7 +5,9 @@
 #include <map>
 #include <stdexcept>
 
+#include "plan/traversal.h"
 #include "postgres/planner/expressions.h"
+#include "postgres/planner/refusal.h"
 
 namespace pg_gpu::postgres {
 namespace {
@@ -18,8 +20,9 @@ class ColumnWalk {
  public:
   using Visit = std::function<void(plan::Expression& column, const Layout& layout)>;
 
-  ColumnWalk(const std::vector<PlannedColumn>& columns, Visit visit)
-      : columns_(columns), visit_(std::move(visit)) {}
+  ColumnWalk(const std::vector<Source>& sources, const std::vector<PlannedColumn>& columns,
+             Visit visit)
+      : sources_(sources), columns_(columns), visit_(std::move(visit)) {}
 
   void over(plan::Fragment& fragment) {
     for (plan::Operator& each : fragment.operators) {
@@ -36,54 +39,53 @@ class ColumnWalk {
     return layout;
   }
 
-  Layout walk(plan::Filter& filter) const {
-    walk(filter.conditions, layouts_[filter.child]);
-    return layouts_[filter.child];
-  }
-
-  Layout walk(plan::Project& project) const {
-    walk(project.columns, layouts_[project.child]);
-    return own_columns(project.columns.size());
-  }
-
   Layout walk(plan::Join& join) const {
     for (plan::JoinKey& key : join.keys) {
       walk(key.left, layouts_[join.left]);
       walk(key.right, layouts_[join.right]);
     }
-    Layout both = layouts_[join.left];
-    both.insert(both.end(), layouts_[join.right].begin(), layouts_[join.right].end());
-    walk(join.conditions, both);
+    const Layout both = followed_by(layouts_[join.left], layouts_[join.right]);
+    for (plan::Expression& condition : join.conditions) walk(condition, both);
     return both;
   }
 
-  Layout walk(plan::Aggregate& aggregate) const {
-    const Layout& input = layouts_[aggregate.child];
-    walk(aggregate.keys, input);
-    for (plan::AggregateCall& call : aggregate.calls) {
-      if (call.argument) walk(*call.argument, input);
-      if (call.filter) walk(*call.filter, input);
-    }
+  Layout walk(const plan::Append& append) const {
+    return own_columns(layouts_[append.children.front()].size());
+  }
+
+  template <typename Step>
+  Layout walk(Step& step) const
+    requires requires { step.child; }
+  {
+    const Layout& input = layouts_[step.child];
+    plan::for_each_expression(step, [&](plan::Expression& each) { walk(each, input); });
+    return layout_after(step, input);
+  }
+
+  Layout layout_after(const plan::Project& project, const Layout& /*input*/) const {
+    return own_columns(project.columns.size());
+  }
+  Layout layout_after(const plan::Aggregate& aggregate, const Layout& /*input*/) const {
     return own_columns(aggregate.keys.size() + aggregate.calls.size());
   }
-
-  Layout walk(plan::Sort& sort) const {
-    for (plan::SortKey& key : sort.keys) walk(key.value, layouts_[sort.child]);
-    return layouts_[sort.child];
+  Layout layout_after(const plan::Evaluate& /*evaluate*/, const Layout& input) const {
+    return followed_by(input, own_columns(2));
   }
-
-  Layout walk(const plan::Limit& limit) const { return layouts_[limit.child]; }
+  Layout layout_after(const plan::Window& window, const Layout& input) const {
+    return followed_by(input, own_columns(window.calls.size()));
+  }
+  static Layout layout_after(const auto& /*keeps_columns*/, const Layout& input) { return input; }
 
   void walk(plan::Expression& expression, const Layout& layout) const {
-    if (expression.function == plan::Function::column) visit_(expression, layout);
-    walk(expression.arguments, layout);
+    plan::for_each_column(expression, [&](plan::Expression& column) { visit_(column, layout); });
   }
 
-  void walk(std::vector<plan::Expression>& expressions, const Layout& layout) const {
-    for (plan::Expression& expression : expressions) walk(expression, layout);
+  static Layout followed_by(Layout first, const Layout& second) {
+    first.insert(first.end(), second.begin(), second.end());
+    return first;
   }
 
-  plan::OperatorId current() const { return static_cast<plan::OperatorId>(layouts_.size()); }
+  Source current() const { return sources_[layouts_.size()]; }
 
   Layout own_columns(std::size_t count) const {
     Layout layout;
@@ -93,18 +95,26 @@ class ColumnWalk {
     return layout;
   }
 
+  const std::vector<Source>& sources_;
   const std::vector<PlannedColumn>& columns_;
   Visit visit_;
   std::vector<Layout> layouts_;
 };
 
-std::vector<PlannedColumn> used_columns(plan::Fragment& fragment) {
+std::vector<PlannedColumn> used_columns(plan::Fragment& fragment,
+                                        const std::vector<Source>& sources) {
+  std::map<Source, std::uint32_t> scanned_inputs;
+  for (std::size_t id = 0; id < sources.size(); ++id) {
+    if (const auto* scan = std::get_if<plan::Scan>(&fragment.operators[id].step)) {
+      scanned_inputs[sources[id]] = scan->input;
+    }
+  }
   std::vector<PlannedColumn> columns;
   std::map<std::pair<std::uint32_t, AttrNumber>, plan::Type> used;
-  ColumnWalk(columns, [&](const plan::Expression& column, const Layout& /*layout*/) {
+  ColumnWalk(sources, columns, [&](const plan::Expression& column, const Layout& /*layout*/) {
     const ColumnId id = ColumnId::of(column);
-    if (const auto* scan = std::get_if<plan::Scan>(&fragment.operators.at(id.source).step)) {
-      used.emplace(std::pair(scan->input, id.attribute), column.type);
+    if (const auto scan = scanned_inputs.find(id.source); scan != scanned_inputs.end()) {
+      used.emplace(std::pair(scan->second, id.attribute), column.type);
     }
   }).over(fragment);
   columns.reserve(used.size());
@@ -114,11 +124,12 @@ std::vector<PlannedColumn> used_columns(plan::Fragment& fragment) {
 
 }  // namespace
 
-std::vector<PlannedColumn> number_columns(plan::Fragment& fragment) {
-  std::vector<PlannedColumn> columns = used_columns(fragment);
-  ColumnWalk(columns, [](plan::Expression& column, const Layout& layout) {
+std::vector<PlannedColumn> number_columns(plan::Fragment& fragment,
+                                          const std::vector<Source>& sources) {
+  std::vector<PlannedColumn> columns = used_columns(fragment, sources);
+  ColumnWalk(sources, columns, [](plan::Expression& column, const Layout& layout) {
     const auto found = std::find(layout.begin(), layout.end(), ColumnId::of(column));
-    if (found == layout.end()) throw std::logic_error("an operator uses a column that it lacks");
+    if (found == layout.end()) throw Refusal{"an operator uses a column that it lacks"};
     column.index = static_cast<std::uint32_t>(found - layout.begin());
   }).over(fragment);
   return columns;

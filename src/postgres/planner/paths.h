@@ -5,7 +5,9 @@
 // device path, which competes with the native ones, and a Feed over a native path.
 
 #include "cost/model.h"
+#include "cost/work.h"
 #include "postgres/common/postgres.h"
+#include "postgres/planner/refusal.h"
 
 extern "C" {
 #include "nodes/pathnodes.h"
@@ -13,13 +15,33 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
+// What a planning has found on its way.
+struct Findings {
+  bool shaped_correlation = false;
+  bool wants_reasons = false;
+  List* reasons = NIL;  // Of pairs of Strings: a part of the query, and why it stays native.
+
+  void note(const char* part, const char* reason);
+};
+
 // Holds for the second planning of one statement.
 struct Shaping {
   cost::Model model;
-  bool forced = false;             // pg_gpu.offload is `always`.
-  bool allow_feeds = false;        // A fallback reads them again, so nothing may be volatile.
+  bool forced = false;             // Whatever the costs.
+  bool is_pure = false;            // Nothing is volatile, so rows may be computed twice, or never.
   bool native_merge_joins = true;  // The setting enable_mergejoin, which this planning turns off.
+  unsigned excluded = 0;           // Stages.
+  bool is_correlated = false;      // This query level is.
+  Findings* findings = nullptr;
+
+  bool allows(Stage stage) const { return (excluded & static_cast<unsigned>(stage)) == 0; }
+  bool allows_feeds() const { return is_pure && !is_correlated; }
+  Cost price(const cost::Work& work) const { return model.planner_cost(work); }
 };
+
+// In the flags of an Exit in a correlated subquery. Only a whole statement may have one: run by
+// itself, it would scan its tables for each outer row.
+inline constexpr uint32 correlated_exit = 1U << 16;
 
 // A small step is often a little cheaper natively; but with it, the statement is no longer one
 // fragment, and loses its native plan as the fallback. This is what that is worth.
@@ -42,13 +64,19 @@ void keep_device_path(RelOptInfo* rel, const DevicePath& candidate);
 void offer_exit(const Shaping& shaping, RelOptInfo* rel, const DevicePath& device,
                 PathTarget* target, List* conditions = NIL);
 
+// The relation's rows on the device: its own device path, or a Feed. No path if there is neither.
+DevicePath device_input(const Shaping& shaping, const RelOptInfo& rel);
+bool is_feed_path(const Path* path);
 Path* create_feed_path(const Shaping& shaping, Path* native);
 
 // A device finishes its work before the first row.
 void set_device_cost(Path* path, Cost cost);
 
-// About how many functions each row of a cost goes through.
-double operations_in(const QualCost& cost);
+// Free, since the operator that needs a value pays for it.
+Path* projected(PlannerInfo* root, Path* path, PathTarget* target);
+
+// What it costs to run a correlated plan or path of this many rows for `values` outer values.
+Cost correlation_cost(const Shaping& shaping, double values, double rows_each);
 
 // The three hooks.
 void shape_scan(const Shaping& shaping, PlannerInfo* root, RelOptInfo* rel,

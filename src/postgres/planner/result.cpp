@@ -19,7 +19,7 @@ bool ResultBuilder::add_output(Expr* output) {
   Expr* value = is_parameter(output) ? nullptr : device_column(output);
   bool complete = true;
   const auto from_device = [&](Node* node) -> Expr* {
-    if (!IsA(node, Var)) return nullptr;
+    if (!IsA(node, Var) && !is_computed(node)) return nullptr;
     Expr* column = called_by_postgres([&] { return device_column(as<Expr>(node)); });
     complete = complete && column != nullptr;
     return column;
@@ -31,7 +31,7 @@ bool ResultBuilder::add_output(Expr* output) {
 
 // A Var for the value among the result's columns; null if a device cannot compute it.
 Expr* ResultBuilder::device_column(Expr* value) {
-  std::optional<plan::Expression> column = expressions_.translate(value);
+  std::optional<plan::Expression> column = expressions_.translate_for_device(value);
   if (!column) return nullptr;
   const Oid type = exprType(as<Node>(value));
   int position = 0;

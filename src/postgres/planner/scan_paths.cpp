@@ -1,7 +1,9 @@
-#include "cost/work.h"
+#include <algorithm>
+#include <cstring>
 #include "postgres/common/nodes.h"
 #include "postgres/planner/eligibility.h"
 #include "postgres/planner/paths.h"
+#include "postgres/planner/size_limits.h"
 
 extern "C" {
 #include "optimizer/pathnode.h"
@@ -10,60 +12,116 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
-// A level that refers to an outer row, or lies in a recursion, would run its fragments again and
-// again. All of a level's references are known before its first scan is planned.
-bool runs_repeatedly(const PlannerInfo& root) {
-  for (const PlannerInfo* outer = root.parent_root; outer != nullptr; outer = outer->parent_root) {
-    if (outer->plan_params != NIL || outer->hasRecursion) return true;
-  }
-  return false;
-}
-
-DevicePath table_path(const Shaping& shaping, PlannerInfo* root, RelOptInfo* rel) {
+DevicePath table_path(const Shaping& shaping, PlannerInfo* root, RelOptInfo* rel,
+                      const Trial& trial) {
   Path* scan = create_seqscan_path(root, rel, nullptr, 0);
   const int columns = list_length(rel->reltarget->exprs) + list_length(rel->baserestrictinfo);
-  set_device_cost(scan, shaping.model.planner_cost(cost::scan(
-                            rel->tuples, columns, operations_in(rel->baserestrictcost))));
+  set_device_cost(scan, shaping.price(cost::scan(rel->tuples, columns, trial.operations())));
   return {.path = scan};
 }
 
-// Null unless the operators above can go on from the subquery's. Its order would be lost there.
-const DevicePath* fusable_subquery(PlannerInfo* subquery) {
-  if (subquery == nullptr || subquery->init_plans != NIL || subquery->parse->sortClause != NIL)
-    return nullptr;
-  const DevicePath* device = device_path_of(*fetch_upper_rel(subquery, UPPERREL_FINAL, nullptr));
-  return device != nullptr && can_compute(subquery, device->path->pathtarget->exprs) ? device
-                                                                                     : nullptr;
-}
-
-DevicePath subquery_path(PlannerInfo* root, RelOptInfo* rel, DevicePath device) {
-  const Cost cost = device.path->total_cost;
+DevicePath subquery_path(const Shaping& shaping, PlannerInfo* root, RelOptInfo* rel) {
+  const DevicePath* found = device_path_of(*fetch_upper_rel(rel->subroot, UPPERREL_FINAL, nullptr));
+  Trial outputs(shaping, rel->subroot, "select list");
+  if (found == nullptr || !outputs.can_compute(found->path->pathtarget->exprs)) return {};
+  DevicePath device = *found;
+  const Cost cost = device.path->total_cost + outputs.further_cost(device.path->rows);
 #if PG_VERSION_NUM >= 160000
-  device.path = &create_subqueryscan_path(root, rel, device.path, false, NIL, nullptr)->path;
+  device.path =
+      &create_subqueryscan_path(root, rel, device.path, false, NIL, rel->lateral_relids)->path;
 #else
-  device.path = &create_subqueryscan_path(root, rel, device.path, NIL, nullptr)->path;
+  device.path = &create_subqueryscan_path(root, rel, device.path, NIL, rel->lateral_relids)->path;
 #endif
   set_device_cost(device.path, cost);
   return device;
+}
+
+// The query's own cost is the statement's already, as that of an InitPlan.
+DevicePath with_query_path(const Shaping& shaping, PlannerInfo* root, RelOptInfo* rel,
+                           const RangeTblEntry& entry) {
+  const PlannerInfo* owner = root;
+  for (Index level = 0; level < entry.ctelevelsup; ++level) owner = owner->parent_root;
+  int index = 0;
+  while (strcmp(nth<CommonTableExpr>(owner->parse->cteList, index)->ctename, entry.ctename) != 0)
+    ++index;
+  if (entry.self_reference || !shaping.is_pure ||
+      !is_fusable(*root, list_nth_int(owner->cte_plan_ids, index))) {
+    return {};
+  }
+#if PG_VERSION_NUM >= 170000
+  Path* scan = create_ctescan_path(root, rel, NIL, nullptr);
+#else
+  Path* scan = create_ctescan_path(root, rel, nullptr);
+#endif
+  set_device_cost(scan,
+                  shaping.price(cost::scan(rel->tuples, list_length(rel->reltarget->exprs), 0)));
+  return {.path = scan};
+}
+
+// Of partitions, of children by inheritance, or of the branches of a UNION ALL.
+DevicePath append_path(const Shaping& shaping, PlannerInfo* root, RelOptInfo* rel, Trial& trial) {
+  DevicePath all;
+  List* branches = NIL;
+  Cost total = 0;
+  bool any_on_device = false;
+  for (const AppendRelInfo* info : ListOf<AppendRelInfo>(root->append_rel_list)) {
+    RelOptInfo* child = root->simple_rel_array[info->child_relid];
+    if (info->parent_relid != rel->relid || child == nullptr || IS_DUMMY_REL(child)) continue;
+    const DevicePath branch = device_input(shaping, *child);
+    if (branch.path == nullptr) return {};
+    if (!is_feed_path(branch.path) && !trial.can_compute(child->reltarget->exprs)) return {};
+    any_on_device = any_on_device || !is_feed_path(branch.path);
+    all.fed = all.fed || branch.fed;
+    all.joins = std::max(all.joins, branch.joins);
+    total += branch.path->total_cost;
+    branches = IsA(branch.path, AppendPath)
+                   ? list_concat(branches, as<AppendPath>(branch.path)->subpaths)
+                   : lappend(branches, branch.path);
+  }
+  if (!any_on_device) return {};
+  if (list_length(branches) > max_branches) {
+    trial.refuse("it has too many partitions");
+    return {};
+  }
+  all.path = &create_append_path(root, rel, branches, NIL, NIL, nullptr, 0, false, -1)->path;
+  all.path->rows = rel->rows;
+  set_device_cost(all.path, total + shaping.price(cost::scan(
+                                        2 * rel->rows, list_length(rel->reltarget->exprs), 0)));
+  return all;
 }
 
 }  // namespace
 
 void shape_scan(const Shaping& shaping, PlannerInfo* root, RelOptInfo* rel,
                 const RangeTblEntry& entry) {
-  if (IS_DUMMY_REL(rel) || !bms_is_empty(rel->lateral_relids) || runs_repeatedly(*root)) return;
-  const DevicePath* subquery = fusable_subquery(rel->subroot);
-  if (subquery == nullptr && !can_scan(entry)) return;
+  const bool is_lateral = !bms_is_empty(rel->lateral_relids);
+  Trial trial(shaping, root, "scan", rel->relids);
+  if (IS_DUMMY_REL(rel) || (entry.inh && !shaping.allows(Stage::appends))) return;
+  if (is_lateral &&
+      (entry.inh || rel->subroot == nullptr || !IS_SIMPLE_REL(rel) || IS_OTHER_REL(rel))) {
+    trial.refuse("it is lateral, and no subquery");
+    return;
+  }
+  const bool is_table = !entry.inh && entry.rtekind != RTE_SUBQUERY && entry.rtekind != RTE_CTE;
+  if (is_table && !trial.can_scan(entry)) return;
   List* conditions = NIL;
-  for (RestrictInfo* info : ListOf<RestrictInfo>(rel->baserestrictinfo)) {
+  for (RestrictInfo* info : ListOf<RestrictInfo>(entry.inh ? NIL : rel->baserestrictinfo)) {
     conditions = lappend(conditions, info->clause);
   }
-  if (!can_compute(root, conditions) || !can_defer(root, rel->reltarget->exprs)) return;
+  if (!trial.can_compute(conditions) || !trial.can_defer(rel->reltarget->exprs)) return;
 
-  const DevicePath device =
-      subquery != nullptr ? subquery_path(root, rel, *subquery) : table_path(shaping, root, rel);
+  DevicePath device;
+  if (entry.inh) {
+    device = append_path(shaping, root, rel, trial);
+  } else if (entry.rtekind == RTE_CTE) {
+    device = with_query_path(shaping, root, rel, entry);
+  } else {
+    device = is_table ? table_path(shaping, root, rel, trial) : subquery_path(shaping, root, rel);
+  }
+  if (device.path == nullptr) return;
+  set_device_cost(device.path, device.path->total_cost + trial.further_cost(rel->tuples));
   keep_device_path(rel, device);
-  offer_exit(shaping, rel, device, rel->reltarget);
+  if (!is_lateral) offer_exit(shaping, rel, device, rel->reltarget);
 }
 
 }  // namespace pg_gpu::postgres

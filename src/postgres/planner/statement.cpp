@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <functional>
 #include <string>
+#include <utility>
 
 #include "cost/work.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/executor/plan_nodes.h"
+#include "postgres/planner/paths.h"
 #include "postgres/planner/size_limits.h"
 #include "postgres/planner/translate.h"
 #include "protocol/encoding.h"
@@ -57,15 +59,17 @@ List* exits_of(const PlannedStmt& shape) {
   return exits;
 }
 
-bool has_feed(Plan* node) {
-  bool found = is_feed(node);
-  for_each_child(node, [&](Plan* child) { found = found || has_feed(child); });
-  return found;
+bool may_be_one_fragment(const PlannedStmt& shape) {
+  Plan* top = shape.planTree;
+  return is_exit(top) && top->qual == NIL && !has_feed(top);
 }
 
-bool is_one_fragment(const PlannedStmt& shape) {
-  Plan* top = shape.planTree;
-  return is_exit(top) && top->qual == NIL && shape.subplans == NIL && !has_feed(top);
+// A fragment's own nodes are never initialised, unless it falls back; so its Exit gets their
+// InitPlans.
+void gather_init_plans(Plan* node, Plan* exit) {
+  if (is_feed(node)) return;
+  exit->initPlan = list_concat(exit->initPlan, std::exchange(node->initPlan, NIL));
+  for_each_child(node, [&](Plan* child) { gather_init_plans(child, exit); });
 }
 
 // The entry of the native range table for a scan of the shape plan, or 0. It is the native entries
@@ -133,9 +137,10 @@ std::uint64_t fingerprint(const Translation& translation) {
 double pipelines_of(const plan::Fragment& fragment) {
   return static_cast<double>(
       std::count_if(fragment.operators.begin(), fragment.operators.end(), [](const auto& each) {
-        return std::holds_alternative<plan::Scan>(each.step) ||
-               std::holds_alternative<plan::Aggregate>(each.step) ||
-               std::holds_alternative<plan::Sort>(each.step);
+        return !std::holds_alternative<plan::Filter>(each.step) &&
+               !std::holds_alternative<plan::Project>(each.step) &&
+               !std::holds_alternative<plan::Join>(each.step) &&
+               !std::holds_alternative<plan::Limit>(each.step);
       }));
 }
 
@@ -150,9 +155,11 @@ void attach(CustomScan* exit, Plan* subtree, const Translation& translation, Out
     for (Expr* value : requirements.parameter_values) {
       parameter_values = lappend(parameter_values, value);
     }
+    List* backend_calls = NIL;
+    for (Node* call : requirements.backend_calls) backend_calls = lappend(backend_calls, call);
     exit->custom_private =
         pack({encoded, translation.inputs, translation.columns, requirements.parameters,
-              parameter_values, requirements.functions, translation.result_columns,
+              parameter_values, requirements.functions, backend_calls, translation.result_columns,
               translation.finish, translation.shown, outlook, whole});
     const ShownNode& top = translation.shown.back();
     exit->methods = exit_methods(find_plan_node(subtree, top.plan_node));
@@ -164,43 +171,68 @@ void attach(CustomScan* exit, Plan* subtree, const Translation& translation, Out
   });
 }
 
+OffloadedStatement offload_whole(const PlannedStmt& native, PlannedStmt* shape,
+                                 const cost::Model& model, Outlook outlook) {
+  Translation translation = translate_fragment(*shape, *as<CustomScan>(shape->planTree), true);
+  outlook.compile_ms = model.milliseconds(cost::compile(pipelines_of(translation.fragment)));
+  for (ShownNode& node : translation.shown) {
+    if (node.relation == 0) continue;
+    node.relation = native_relation(native, *shape, node.relation);
+    if (node.relation == 0) throw Refusal{"it reads a table that the native plan does not"};
+  }
+  PlannedStmt* statement = call_postgres([&] { return wrap_native(native, *shape); });
+  attach(as<CustomScan>(statement->planTree), outerPlan(shape->planTree), translation, outlook,
+         shape);
+  return {statement, call_postgres([&] { return lappend(NIL, statement->planTree); })};
+}
+
+OffloadedStatement offload_parts(PlannedStmt* shape, List* exits, const cost::Model& model,
+                                 Outlook outlook) {
+  if (list_length(exits) > max_statement_fragments) throw Refusal{"it has too many fragments"};
+  std::vector<Translation> translations;
+  for (CustomScan* exit : ListOf<CustomScan>(exits)) {
+    call_postgres([&] { gather_init_plans(outerPlan(exit), &exit->scan.plan); });
+    translations.push_back(translate_fragment(*shape, *exit, false));
+    outlook.compile_ms +=
+        model.milliseconds(cost::compile(pipelines_of(translations.back().fragment)));
+  }
+  for (int i = 0; i < list_length(exits); ++i) {
+    auto* exit = nth<CustomScan>(exits, i);
+    attach(exit, outerPlan(exit), translations[i], outlook, nullptr);
+  }
+  return {shape, exits};
+}
+
+bool any_is_correlated(const List* exits) {
+  for (const CustomScan* exit : ListOf<CustomScan>(exits)) {
+    if ((exit->flags & correlated_exit) != 0) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 OffloadedStatement offload_statement(const PlannedStmt& native, PlannedStmt* shape,
                                      const cost::Model& model) {
   List* exits = call_postgres([&] { return exits_of(*shape); });
-  if (exits == NIL || list_length(exits) > max_statement_fragments) return {};
-  const bool whole = is_one_fragment(*shape);
-
+  if (exits == NIL) return {};
   const double native_ms = model.native_milliseconds(native.planTree->total_cost);
-  Outlook outlook{.native_ms = native_ms,
-                  .gain_ms = native_ms - model.native_milliseconds(shape->planTree->total_cost),
-                  .native_jit_flags = native.jitFlags};
-  std::vector<Translation> translations;
-  for (const CustomScan* exit : ListOf<CustomScan>(exits)) {
-    std::optional<Translation> translation = translate_fragment(*shape, *exit, whole);
-    if (!translation) return {};
-    outlook.compile_ms += model.milliseconds(cost::compile(pipelines_of(translation->fragment)));
-    translations.push_back(*std::move(translation));
+  const Outlook outlook{
+      .native_ms = native_ms,
+      .gain_ms = native_ms - model.native_milliseconds(shape->planTree->total_cost),
+      .native_jit_flags = native.jitFlags};
+  Refusal refusal{"the rest of the statement is not one fragment"};
+  try {
+    if (may_be_one_fragment(*shape)) return offload_whole(native, shape, model, outlook);
+  } catch (const Refusal& found) {
+    refusal = found;
   }
-
-  if (!whole) {
-    for (int i = 0; i < list_length(exits); ++i) {
-      auto* exit = nth<CustomScan>(exits, i);
-      attach(exit, outerPlan(exit), translations[i], outlook, nullptr);
-    }
-    return {shape, exits};
+  if (any_is_correlated(exits)) return {.refusal = {refusal.reason, Stage::correlation}};
+  try {
+    return offload_parts(shape, exits, model, outlook);
+  } catch (const Refusal& found) {
+    return {.refusal = found};
   }
-
-  for (ShownNode& node : translations.front().shown) {
-    if (node.relation == 0) continue;
-    node.relation = native_relation(native, *shape, node.relation);
-    if (node.relation == 0) return {};
-  }
-  PlannedStmt* statement = call_postgres([&] { return wrap_native(native, *shape); });
-  attach(as<CustomScan>(statement->planTree), outerPlan(shape->planTree), translations.front(),
-         outlook, shape);
-  return {statement, call_postgres([&] { return lappend(NIL, statement->planTree); })};
 }
 
 }  // namespace pg_gpu::postgres

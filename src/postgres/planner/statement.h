@@ -2,6 +2,7 @@
 
 #include "cost/model.h"
 #include "postgres/common/postgres.h"
+#include "postgres/planner/refusal.h"
 
 extern "C" {
 #include "nodes/plannodes.h"
@@ -12,6 +13,7 @@ namespace pg_gpu::postgres {
 struct OffloadedStatement {
   PlannedStmt* statement = nullptr;  // Null if nothing can be offloaded.
   List* exits = NIL;
+  Refusal refusal{nullptr};  // If that is why.
 };
 
 // Translates the fragments of a shape plan. If one fragment is all of it, the statement is the

@@ -1,62 +1,37 @@
 #include "postgres/planner/translate.h"
 
-#include "postgres/common/guard.h"
-#include "postgres/common/nodes.h"
+#include <algorithm>
+#include <utility>
+
 #include "postgres/executor/plan_nodes.h"
-#include "postgres/planner/aggregates.h"
 #include "postgres/planner/keys.h"
 #include "postgres/planner/numbering.h"
 #include "postgres/planner/result.h"
+#include "postgres/planner/translator.h"
 
 extern "C" {
+#include "access/sysattr.h"
 #include "access/table.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "optimizer/plancat.h"
-#include "optimizer/tlist.h"
 #include "parser/parsetree.h"
 }
 
 namespace pg_gpu::postgres {
 namespace {
 
-// Rare, since the path hooks have checked each part.
-struct Untranslatable {};
-
-template <typename T>
-T required(std::optional<T> value) {
-  if (!value) throw Untranslatable{};
-  return *std::move(value);
-}
-
-// What a plan node has become. Its target list is not computed yet, only rewritten over the
-// operator's columns; so whatever no later operator needs is left for the very top, and there for
-// the backend, if a device cannot do it.
-struct Rows {
-  plan::OperatorId id = 0;
-  List* outputs = NIL;  // Of expressions.
-};
-
-List* target_expressions(const Plan& node) {
-  return call_postgres([&] { return get_tlist_exprs(node.targetlist, true); });
-}
-
-// Replaces references to a node's children by the children's outputs.
-List* substitute(List* expressions, const Rows& outer, const Rows& inner = {}) {
-  return call_postgres([&] {
-    return rewrite(expressions, [&](Node* node) -> Expr* {
-      if (!IsA(node, Var)) return nullptr;
-      const auto* var = as<Var>(node);
-      return nth<Expr>((var->varno == INNER_VAR ? inner : outer).outputs, var->varattno - 1);
-    });
-  });
-}
+using plan::Function;
 
 // Makes a scan's Vars name the columns of its operator.
-List* attribute_to(plan::OperatorId scan, List* expressions) {
+List* attribute_to(Source scan, Oid table, List* expressions) {
   return call_postgres([&] {
-    return rewrite(expressions, [&](Node* node) -> Var* {
+    return rewrite(expressions, [&](Node* node) -> void* {
       if (!IsA(node, Var)) return nullptr;
       const auto* var = as<Var>(node);
+      if (var->varattno == TableOidAttributeNumber) {
+        return makeConst(OIDOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(table), false, true);
+      }
       return makeVar(static_cast<int>(scan), var->varattno, var->vartype, var->vartypmod,
                      var->varcollid, 0);
     });
@@ -75,222 +50,206 @@ PlannedInput table_input(Oid table) {
   });
 }
 
-class Translator {
- public:
-  explicit Translator(const PlannedStmt& shape) : shape_(shape) {}
-
-  Translation translate(const CustomScan& exit, bool with_projection) {
-    Rows rows = visit(outerPlan(&exit));
-    if (with_projection) rows.outputs = substitute(target_expressions(exit.scan.plan), rows);
-    add_result(rows);
-    result_.columns = number_columns(result_.fragment);
-    result_.requirements = expressions_.requirements();
-    return std::move(result_);
-  }
-
- private:
-  Rows visit(Plan* node) {
-    call_postgres(check_stack_depth);
-    if (node == nullptr || node->initPlan != NIL) throw Untranslatable{};
-    if (is_feed(node)) return feed(*node);
-    switch (nodeTag(node)) {
-      case T_SeqScan: return scan(*as<Scan>(node));
-      case T_SubqueryScan: return subquery(*as<SubqueryScan>(node));
-      case T_HashJoin: return join(*as<Join>(node), as<HashJoin>(node)->hashclauses);
-      case T_NestLoop: return join(*as<Join>(node), NIL);
-      case T_Agg: return aggregate(*as<Agg>(node));
-      case T_Sort: return sort(*as<Sort>(node));
-      case T_Limit: return limit(*as<Limit>(node));
-      case T_Result: return projection(*as<Result>(node));
-      case T_Hash:
-      case T_Material: return project(*node, visit(outerPlan(node)));
-      default: throw Untranslatable{};
-    }
-  }
-
-  Rows scan(const Scan& node) {
-    const Oid table = rt_fetch(node.scanrelid, shape_.rtable)->relid;
-    std::vector<PlannedInput>& inputs = result_.inputs;
-    std::uint32_t input = 0;
-    while (input < inputs.size() && inputs[input].table != table) ++input;
-    if (input == inputs.size()) inputs.push_back(table_input(table));
-
-    const plan::OperatorId source = add({plan::Scan{input}, inputs[input].rows});
-    const plan::OperatorId id = filter(source, attribute_to(source, node.plan.qual), node.plan);
-    result_.shown.push_back({node.plan.plan_node_id, id, input, node.scanrelid});
-    return {id, attribute_to(source, target_expressions(node.plan))};
-  }
-
-  Rows feed(const Plan& node) {
-    const auto input = static_cast<std::uint32_t>(result_.inputs.size());
-    result_.inputs.push_back({.feed_node = node.plan_node_id});
-    const plan::OperatorId id = add({plan::Scan{input}, node.plan_rows});
-    result_.shown.push_back({node.plan_node_id, id, input});
-    return {id, attribute_to(id, target_expressions(node))};
-  }
-
-  Rows subquery(const SubqueryScan& node) {
-    const Plan& scan = node.scan.plan;
-    Rows input = visit(node.subplan);
-    if (scan.qual != NIL)
-      input.id = show(scan, filter(input.id, substitute(scan.qual, input), scan));
-    return project(scan, input);
-  }
-
-  Rows join(const Join& node, List* hash_conditions) {
-    const plan::JoinKind kind = required(join_kind(node.jointype));
-    const Rows left = visit(outerPlan(&node));
-    Rows right = visit(innerPlan(&node));
-    // Where there is no match, an output is NULL whatever it would make of NULLs.
-    if (plan::keeps_unmatched(kind)) right = computed(right);
-    plan::Join step{left.id, right.id, {}, {}, kind};
-    const bool is_inner = kind == plan::JoinKind::inner;
-    for (List* conditions : {hash_conditions, node.joinqual, is_inner ? node.plan.qual : NIL}) {
-      for (plan::Expression& condition : translate_all(substitute(conditions, left, right))) {
-        add_join_condition(step, std::move(condition));
-      }
-    }
-    plan::OperatorId id = add({std::move(step), node.plan.plan_rows});
-    if (!is_inner) id = filter(id, substitute(node.plan.qual, left, right), node.plan);
-    return {show(node.plan, id), substitute(target_expressions(node.plan), left, right)};
-  }
-
-  // The same rows, with outputs that are all columns.
-  Rows computed(const Rows& rows) {
-    bool all_columns = true;
-    for (const Expr* output : ListOf<Expr>(rows.outputs))
-      all_columns = all_columns && IsA(output, Var);
-    if (all_columns) return rows;
-    plan::Project step{rows.id, translate_all(rows.outputs)};
-    List* columns = NIL;
-    for (Node* output : ListOf<Node>(rows.outputs)) {
-      const int position = list_length(columns);
-      Expr* column = ColumnId{next_id(), static_cast<AttrNumber>(position + 1)}.var(
-          step.columns[position].type, exprType(output), exprCollation(output));
-      columns = call_postgres([&] { return lappend(columns, column); });
-    }
-    return {add({std::move(step), result_.fragment.operators[rows.id].estimated_rows}), columns};
-  }
-
-  Rows aggregate(const Agg& node) {
-    if (node.groupingSets != NIL || node.aggsplit != AGGSPLIT_SIMPLE) throw Untranslatable{};
-    const Rows input = visit(outerPlan(&node));
-    AggregateBuilder builder(expressions_, next_id(), input.outputs);
-    expressions_.share_parameters(true);
-    for (int i = 0; i < node.numCols; ++i) {
-      builder.add_key(nth<Expr>(input.outputs, node.grpColIdx[i] - 1), node.grpOperators[i],
-                      node.grpCollations[i]);
-    }
-    List* outputs = builder.lift(substitute(target_expressions(node.plan), input));
-    List* having = builder.lift(substitute(node.plan.qual, input));
-    expressions_.share_parameters(false);
-    // The planner has dropped keys that are constant, but no rows must still give no group.
-    const bool lost_keys = node.numCols == 0 && node.aggstrategy != AGG_PLAIN;
-    const std::optional<plan::Expression> row_count =
-        lost_keys ? std::optional(builder.row_count()) : std::nullopt;
-    if (!builder.possible()) throw Untranslatable{};
-
-    builder.aggregate().child = input.id;
-    plan::OperatorId id =
-        add({std::move(builder.aggregate()), static_cast<double>(node.numGroups)});
-    if (row_count) id = add({plan::Filter{id, {is_positive(*row_count)}}, 1});
-    return {show(node.plan, filter(id, having, node.plan)), outputs};
-  }
-
-  Rows sort(const Sort& node) {
-    const Rows input = visit(outerPlan(&node));
-    plan::Sort step{input.id, {}};
-    for (int i = 0; i < node.numCols; ++i) {
-      step.keys.push_back(required(
-          translate_sort_key(expressions_, nth<Expr>(input.outputs, node.sortColIdx[i] - 1),
-                             node.sortOperators[i], node.collations[i], node.nullsFirst[i])));
-    }
-    const plan::OperatorId id = show(node.plan, add({std::move(step), node.plan.plan_rows}));
-    return project(node.plan, {id, input.outputs});
-  }
-
-  Rows limit(const Limit& node) {
-    if (node.limitOption == LIMIT_OPTION_WITH_TIES) throw Untranslatable{};
-    const Rows input = visit(outerPlan(&node));
-    const auto row_count = [&](Node* count) -> std::optional<std::uint32_t> {
-      if (count == nullptr) return std::nullopt;
-      return required(expressions_.row_count(as<Expr>(count)));
-    };
-    const plan::Limit step{input.id, row_count(node.limitOffset), row_count(node.limitCount)};
-    return project(node.plan, {show(node.plan, add({step, node.plan.plan_rows})), input.outputs});
-  }
-
-  Rows projection(const Result& node) {
-    Rows input = visit(outerPlan(&node));
-    if (node.plan.qual != NIL) throw Untranslatable{};
-    if (node.resconstantqual != nullptr) {
-      input.id = show(node.plan, filter(input.id, as<List>(node.resconstantqual), node.plan));
-    }
-    return project(node.plan, input);
-  }
-
-  static Rows project(const Plan& node, const Rows& input) {
-    return {input.id, substitute(target_expressions(node), input)};
-  }
-
-  void add_result(const Rows& rows) {
-    ResultBuilder builder(expressions_);
-    for (Expr* output : ListOf<Expr>(rows.outputs)) {
-      if (!builder.add_output(output)) throw Untranslatable{};
-    }
-    result_.result_columns = builder.column_targets();
-    result_.finish = builder.finish();
-    add({plan::Project{rows.id, builder.columns()},
-         result_.fragment.operators[rows.id].estimated_rows});
-  }
-
-  plan::Expression is_positive(const plan::Expression& count) {
-    auto* zero = call_postgres(
-        [] { return as<Expr>(makeConst(INT4OID, -1, InvalidOid, sizeof(int32), 0, false, true)); });
-    return plan::call(plan::Function::greater, {plan::Kind::boolean},
-                      {count, required(expressions_.translate(zero))});
-  }
-
-  std::vector<plan::Expression> translate_all(const List* expressions) {
-    std::vector<plan::Expression> all;
-    for (Expr* each : ListOf<Expr>(expressions))
-      all.push_back(required(expressions_.translate(each)));
-    return all;
-  }
-
-  plan::OperatorId filter(plan::OperatorId child, const List* conditions, const Plan& node) {
-    if (conditions == NIL) return child;
-    return add({plan::Filter{child, translate_all(conditions)}, node.plan_rows});
-  }
-
-  plan::OperatorId next_id() const {
-    return static_cast<plan::OperatorId>(result_.fragment.operators.size());
-  }
-
-  plan::OperatorId add(plan::Operator step) {
-    result_.fragment.operators.push_back(std::move(step));
-    return next_id() - 1;
-  }
-
-  plan::OperatorId show(const Plan& node, plan::OperatorId yields) {
-    result_.shown.push_back({node.plan_node_id, yields});
-    return yields;
-  }
-
-  const PlannedStmt& shape_;
-  ExpressionTranslator expressions_;
-  Translation result_;
-};
+// Only a plan that runs sets these.
+bool needs_running_plan(void* expression) {
+  return contains(expression, [](Node* node) {
+    return IsA(node, SubPlan) || (IsA(node, Param) && as<Param>(node)->paramkind == PARAM_EXEC);
+  });
+}
 
 }  // namespace
 
-std::optional<Translation> translate_fragment(const PlannedStmt& shape, const CustomScan& exit,
-                                              bool with_projection) {
-  try {
-    return Translator(shape).translate(exit, with_projection);
-  } catch (const Untranslatable&) {
-    return std::nullopt;
+Translation Translator::translate(CustomScan& exit) {
+  Plan* top = is_whole_ ? &exit.scan.plan : outerPlan(&exit);
+  add_result(visit(top));
+  put_top_last(top);
+  result_.fragment = std::move(builder_.fragment());
+  result_.columns = number_columns(result_.fragment, builder_.sources());
+  result_.requirements = builder_.expressions().requirements();
+
+  bool is_complete = !needs_running_plan(result_.finish);
+  for (Expr* value : result_.requirements.parameter_values) {
+    is_complete = is_complete && !needs_running_plan(value);
   }
+  for (Node* call : result_.requirements.backend_calls) {
+    is_complete = is_complete && (IsA(call, OidList) || !needs_running_plan(call));
+  }
+  if (is_whole_ && !is_complete) throw Refusal{"it needs a value from a native plan"};
+  return std::move(result_);
+}
+
+Rows Translator::visit(Plan* node) {
+  call_postgres(check_stack_depth);
+  if (node == nullptr) throw Refusal{"a part of it reads no table"};
+  if (is_whole_) note_init_plans(*node);
+  return dispatch(node);
+}
+
+Rows Translator::dispatch(Plan* node) {
+  if (is_feed(node)) return feed(*node, target_expressions(*node));
+  if (is_exit(node)) return pass_on(*node, visit(outerPlan(node)));
+  switch (nodeTag(node)) {
+    case T_SeqScan: return scan(*as<Scan>(node));
+    case T_CteScan: return with_query(*as<CteScan>(node));
+    case T_SubqueryScan: return pass_on(*node, visit(as<SubqueryScan>(node)->subplan));
+    case T_HashJoin: return join(*as<Join>(node), as<HashJoin>(node)->hashclauses);
+    case T_NestLoop:
+      if (as<NestLoop>(node)->nestParams == NIL) return join(*as<Join>(node), NIL);
+      return in_stage(Stage::correlation, [&] { return lateral_join(*as<NestLoop>(node)); });
+    case T_Agg: return aggregate(*as<Agg>(node));
+    case T_WindowAgg: return in_stage(Stage::windows, [&] { return window(*as<WindowAgg>(node)); });
+    case T_Unique: return in_stage(Stage::distinct_on, [&] { return unique(*as<Unique>(node)); });
+    case T_SetOp:
+      return in_stage(Stage::set_operations, [&] { return set_operation(*as<SetOp>(node)); });
+    case T_Append: return append(*node, as<Append>(node)->appendplans);
+    case T_MergeAppend: return append(*node, as<MergeAppend>(node)->mergeplans);
+    case T_Sort: return sort(*as<Sort>(node));
+    case T_Limit: return limit(*as<Limit>(node));
+    case T_Result:
+      return pass_on(*node, visit(outerPlan(node)), as<List>(as<Result>(node)->resconstantqual));
+    case T_Hash:
+    case T_Material: return pass_on(*node, visit(outerPlan(node)));
+    default: throw Refusal{"a part of it has a native plan"};
+  }
+}
+
+Rows Translator::scan(const Scan& node) {
+  const Oid table = rt_fetch(node.scanrelid, shape_.rtable)->relid;
+  std::vector<PlannedInput>& inputs = result_.inputs;
+  std::uint32_t input = 0;
+  while (input < inputs.size() && inputs[input].table != table) ++input;
+  if (input == inputs.size()) inputs.push_back(table_input(table));
+
+  const Source source = builder_.new_source();
+  Rows rows{builder_.add(plan::Scan{input}, inputs[input].rows, source)};
+  filter(rows, resolved(attribute_to(source, table, node.plan.qual)), node.plan);
+  result_.shown.push_back({node.plan.plan_node_id, rows.id, input, node.scanrelid});
+  rows.outputs =
+      prepared(rows, resolved(attribute_to(source, table, target_expressions(node.plan))));
+  return rows;
+}
+
+Rows Translator::feed(const Plan& node, List* outputs) {
+  if (is_whole_ || subquery_depth_ > 0) throw Refusal{"a part of it has a native plan"};
+  const auto input = static_cast<std::uint32_t>(result_.inputs.size());
+  result_.inputs.push_back({.feed_node = node.plan_node_id});
+  const Source source = builder_.new_source();
+  const plan::OperatorId id = builder_.add(plan::Scan{input}, node.plan_rows, source);
+  result_.shown.push_back({node.plan_node_id, id, input, 0, true});
+  return {id, attribute_to(source, InvalidOid, outputs)};
+}
+
+// Native nodes may read it too, and must see the same rows; so only a whole statement computes it.
+Rows Translator::with_query(const CteScan& node) {
+  const Plan& scan = node.scan.plan;
+  if (!is_whole_) {
+    List* columns = NIL;
+    for (TargetEntry* target : ListOf<TargetEntry>(scan.targetlist)) {
+      push(columns, call_postgres([&] { return makeVarFromTargetEntry(INDEX_VAR, target); }));
+    }
+    return feed(scan, columns);
+  }
+  if (!with_queries_.contains(node.ctePlanId)) {
+    auto* subplan = nth<Plan>(shape_.subplans, node.ctePlanId - 1);
+    if (uses_outer_values(*subplan))
+      throw Refusal{"a WITH query is correlated", Stage::correlation};
+    const Correlation* outer = std::exchange(correlation_, nullptr);
+    Rows rows = copied(visit(subplan));
+    correlation_ = outer;
+    with_queries_[node.ctePlanId] = std::move(rows);
+  }
+  Rows rows = pass_on(scan, copied(with_queries_[node.ctePlanId]));
+  if (scan.qual == NIL) show(scan, rows);
+  return rows;
+}
+
+Rows Translator::pass_on(const Plan& node, Rows input, List* one_time_conditions) {
+  List* conditions = over(concatenated(one_time_conditions, node.qual), input);
+  filter(input, conditions, node);
+  if (conditions != NIL && !is_exit(&node)) show(node, input);
+  input.outputs = prepared(input, over(target_expressions(node), input));
+  return input;
+}
+
+Rows Translator::sort(const Sort& node) {
+  Rows rows = visit(outerPlan(&node));
+  rows.order.clear();
+  for (int i = 0; i < node.numCols; ++i) {
+    rows.order.push_back(sort_key(builder_, nth<Expr>(rows.outputs, node.sortColIdx[i] - 1),
+                                  node.sortOperators[i], node.collations[i], node.nullsFirst[i]));
+  }
+  rows.is_sorted = false;
+  rows.unshown_sort = &node.plan;
+  return pass_on(node.plan, std::move(rows));
+}
+
+Rows Translator::limit(const Limit& node) {
+  Rows rows = visit(outerPlan(&node));
+  const auto row_count = [&](Node* count) -> std::optional<plan::Expression> {
+    if (count == nullptr) return std::nullopt;
+    auto checked =
+        builder_.expressions().checked_parameter(as<Expr>(count), ParameterUse::row_count);
+    if (!checked) throw Refusal{"LIMIT or OFFSET is no constant"};
+    return checked;
+  };
+  const std::optional<plan::Expression> offset = row_count(node.limitOffset);
+  const std::optional<plan::Expression> count = row_count(node.limitCount);
+  const bool with_ties = node.limitOption == LIMIT_OPTION_WITH_TIES;
+  put_in_order(rows);
+
+  if (rows.context == NIL && !with_ties) {
+    plan::Limit step{rows.id, {}, {}};
+    if (offset) step.offset = offset->index;
+    if (count) step.count = count->index;
+    rows.id = builder_.add(step, node.plan.plan_rows);
+  } else {
+    const plan::Type int64_type{plan::Kind::int64};
+    const plan::Expression zero = builder_.integer(0);
+    const plan::Expression skipped =
+        offset ? plan::call(Function::coalesce, int64_type, {*offset, zero}) : zero;
+    const plan::Expression place = numbered(rows, plan::WindowFunction::row_number, {});
+    Expressions kept{plan::predicate(Function::greater, {place, skipped})};
+    if (count) {
+      const plan::Expression rank =
+          with_ties ? numbered(rows, plan::WindowFunction::rank, {}) : place;
+      const plan::Expression taken = plan::call(Function::subtract, int64_type, {rank, skipped});
+      const plan::Expression fits = plan::predicate(
+          Function::logical_and, {plan::predicate(Function::less_equal, {taken, *count}),
+                                  plan::predicate(Function::greater, {*count, zero})});
+      kept.push_back(plan::predicate(Function::logical_or, {plan::is_null(*count), fits}));
+    }
+    rows.id = builder_.add(plan::Filter{rows.id, std::move(kept)}, estimate(node.plan, rows));
+    rows.is_sorted = false;
+  }
+  show(node.plan, rows);
+  return pass_on(node.plan, std::move(rows));
+}
+
+void Translator::add_result(Rows rows) {
+  put_in_order(rows);
+  ResultBuilder result(builder_.expressions());
+  for (Expr* output : ListOf<Expr>(rows.outputs)) {
+    if (!result.add_output(output)) throw Refusal{"it yields a value that a device cannot hold"};
+  }
+  result_.result_columns = result.column_targets();
+  result_.finish = result.finish();
+  builder_.add(plan::Project{rows.id, result.columns()}, builder_.new_source());
+}
+
+void Translator::put_top_last(Plan* node) {
+  std::vector<ShownNode>& shown = result_.shown;
+  const auto found = std::find_if(shown.begin(), shown.end(), [&](const ShownNode& each) {
+    return each.plan_node == node->plan_node_id;
+  });
+  if (found != shown.end()) {
+    std::rotate(found, found + 1, shown.end());
+    return;
+  }
+  put_top_last(IsA(node, SubqueryScan) ? as<SubqueryScan>(node)->subplan : outerPlan(node));
+}
+
+Translation translate_fragment(const PlannedStmt& shape, CustomScan& exit, bool is_whole) {
+  return Translator(shape, is_whole).translate(exit);
 }
 
 }  // namespace pg_gpu::postgres

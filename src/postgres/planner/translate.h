@@ -20,10 +20,10 @@ struct Translation {
   std::vector<ShownNode> shown;
 };
 
-// Translates the subtree under an Exit of a finished shape plan, down to its scans and Feeds. It
-// is to yield the Exit's scan tuple or, if `with_projection`, the Exit's own target list. Nothing
-// if some part has no form on a device. Throws PostgresError.
-std::optional<Translation> translate_fragment(const PlannedStmt& shape, const CustomScan& exit,
-                                              bool with_projection);
+// Translates the subtree under an Exit of a finished shape plan, down to its scans and Feeds. It is
+// to yield the Exit's scan tuple. If it `is_whole`, it yields the Exit's own target list, and takes
+// in all subqueries, since no other part of the shape plan will run. Throws Refusal and
+// PostgresError.
+Translation translate_fragment(const PlannedStmt& shape, CustomScan& exit, bool is_whole);
 
 }  // namespace pg_gpu::postgres

@@ -3,6 +3,7 @@
 #include "postgres/common/nodes.h"
 #include "postgres/planner/builtins.h"
 #include "postgres/planner/eligibility.h"
+#include "postgres/planner/grafts.h"
 #include "postgres/planner/paths.h"
 
 extern "C" {
@@ -16,20 +17,17 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
-// Free, since the operator that needs a value pays for it.
-Path* projected(PlannerInfo* root, Path* path, PathTarget* target) {
-  Path* projection = &create_projection_path(root, path->parent, path, target)->path;
-  set_device_cost(projection, path->total_cost);
-  return projection;
-}
-
 // The device's rows with the target that the next stage expects. No path if it cannot have that.
-DevicePath upper_input(PlannerInfo* root, const RelOptInfo& rel) {
-  const DevicePath* device = device_path_of(rel);
-  if (device == nullptr) return {};
-  if (IS_UPPER_REL(&rel)) return *device;
-  if (!can_defer(root, rel.reltarget->exprs)) return {};
-  return {projected(root, device->path, rel.reltarget), device->joins, device->fed};
+DevicePath upper_input(const Shaping& shaping, PlannerInfo* root, const RelOptInfo& rel) {
+  const DevicePath* found = device_path_of(rel);
+  if (found == nullptr) return {};
+  DevicePath device = *found;
+  if (IS_UPPER_REL(&rel)) return device;
+  Trial trial(shaping, root, "select list");
+  if (!trial.can_defer(rel.reltarget->exprs)) return {};
+  device.path = projected(root, device.path, rel.reltarget);
+  set_device_cost(device.path, device.path->total_cost + trial.further_cost(device.path->rows));
+  return device;
 }
 
 // Makes `path` the stage's own, if the next stage can go on from it.
@@ -69,104 +67,106 @@ PathTarget* bare_target(PlannerInfo* root, List* keys, List* results) {
   return set_pathtarget_cost_width(root, target);
 }
 
-// What it costs beyond the device's own work to put these values in order.
-Cost ranking_cost(const Shaping& shaping, PlannerInfo* root, Expr* value, double rows) {
-  const Oid collation = exprCollation(as<Node>(value));
-  if (called_by_postgres([&] { return device_collation(collation); }).value_or(plan::bytewise) ==
-      plan::bytewise)
-    return 0;
-  const double texts = estimate_num_groups(root, lappend(NIL, value), rows, nullptr, nullptr);
-  return shaping.model.planner_cost(cost::rank(rows, texts));
+void offer_graft(const Shaping& shaping, PlannerInfo* root, Stage stage, const char* part,
+                 const RelOptInfo* input, const DevicePath& device, RelOptInfo* rel) {
+  if (!shaping.allows(stage)) return;
+  Trial trial(shaping, root, part);
+  const DevicePath copy = graft(shaping, root, *rel, input, device);
+  if (copy.path == nullptr || !trial.can_defer(copy.path->pathtarget->exprs)) return;
+  set_device_cost(copy.path, copy.path->total_cost + trial.further_cost(copy.path->rows));
+  offer_stage(shaping, rel, copy, copy.path);
 }
 
+// Its strategy matters only to a fallback.
 Path* aggregate_path(const Shaping& shaping, PlannerInfo* root, RelOptInfo* rel, Path* input,
-                     List* keys, PathTarget* target, List* having) {
-  AggStrategy strategy = AGG_HASHED;
-  double groups = 1;
-  if (keys != NIL) {
-    groups = estimate_num_groups(root, keys, input->rows, nullptr, nullptr);
-  } else {
-    strategy = root->parse->groupClause != NIL ? AGG_SORTED : AGG_PLAIN;
+                     List* keys, PathTarget* target, List* having, const Trial& trial) {
+  const double groups =
+      keys != NIL ? estimate_num_groups(root, keys, input->rows, nullptr, nullptr) : 1;
+  const double columns = list_length(keys) + list_length(root->aggtransinfos);
+  const Cost total =
+      input->total_cost + trial.further_cost(input->rows) +
+      shaping.price(cost::aggregate(input->rows, groups, columns, trial.operations()));
+
+  const bool must_sort = root->numOrderedAggs > 0 || !grouping_is_hashable(group_clauses(*root));
+  AggStrategy strategy = root->parse->groupClause != NIL ? AGG_SORTED : AGG_PLAIN;
+  if (keys != NIL && !must_sort) strategy = AGG_HASHED;
+  if (must_sort && root->group_pathkeys != NIL) {
+    input = &create_sort_path(root, rel, input, root->group_pathkeys, -1)->path;
   }
   Path* path = &create_agg_path(root, rel, input, target, strategy, AGGSPLIT_SIMPLE,
                                 group_clauses(*root), having, nullptr, groups)
                     ->path;
   path->pathkeys = NIL;
-
-  QualCost arguments{};
-  Cost ranking = 0;
-  for (const AggTransInfo* call : ListOf<AggTransInfo>(root->aggtransinfos)) {
-    QualCost one;
-    cost_qual_eval(&one, call->args, root);
-    arguments.per_tuple += one.per_tuple;
-    const bool is_extreme_text = call->aggtranstype == TEXTOID || call->aggtranstype == BPCHAROID;
-    if (is_extreme_text)
-      ranking += ranking_cost(shaping, root, nth<TargetEntry>(call->args, 0)->expr, input->rows);
-  }
-  const double columns = list_length(keys) + list_length(root->aggtransinfos);
-  const cost::Work work = cost::aggregate(input->rows, groups, columns, operations_in(arguments));
-  set_device_cost(path, input->total_cost + ranking + shaping.model.planner_cost(work));
+  set_device_cost(path, total);
   return path;
 }
 
 void shape_aggregate(const Shaping& shaping, PlannerInfo* root, DevicePath device, RelOptInfo* rel,
                      const GroupPathExtraData& extra) {
-  if (root->parse->groupingSets != NIL || drops_compound_key(*root, extra.targetList)) return;
+  Trial trial(shaping, root, "aggregation");
+  if (drops_compound_key(*root, extra.targetList)) {
+    trial.refuse("a condition fixes a key that is made of several columns");
+    return;
+  }
   List* having = as<List>(extra.havingQual);
   List* keys = get_sortgrouplist_exprs(group_clauses(*root), extra.targetList);
   PathTarget* bare = bare_target(root, keys, list_concat_copy(rel->reltarget->exprs, having));
-  if (!can_defer(root, bare->exprs) ||
-      !can_group(root, group_clauses(*root), list_concat_copy(bare->exprs, having))) {
-    return;
-  }
+  if (!trial.can_defer(bare->exprs) || !trial.can_group(group_clauses(*root), bare->exprs)) return;
 
-  const bool device_filters = can_compute(root, having);
-  if (device_filters && can_defer(root, rel->reltarget->exprs)) {
-    offer_stage(shaping, rel, device,
-                aggregate_path(shaping, root, rel, device.path, keys, rel->reltarget, having));
-    return;
+  Trial filter(shaping, root, "HAVING");
+  const bool device_filters = filter.can_compute(having);
+  const bool is_complete = device_filters && filter.can_defer(rel->reltarget->exprs);
+  Path* path =
+      aggregate_path(shaping, root, rel, device.path, keys, is_complete ? rel->reltarget : bare,
+                     device_filters ? having : NIL, trial);
+  set_device_cost(path, path->total_cost + filter.further_cost(path->rows));
+  if (is_complete) {
+    offer_stage(shaping, rel, device, path);
+  } else {
+    device.path = path;
+    offer_exit(shaping, rel, device, rel->reltarget, device_filters ? NIL : having);
   }
-  device.path =
-      aggregate_path(shaping, root, rel, device.path, keys, bare, device_filters ? having : NIL);
-  offer_exit(shaping, rel, device, rel->reltarget, device_filters ? NIL : having);
+}
+
+List* distinct_clauses(const PlannerInfo& root) {
+#if PG_VERSION_NUM >= 160000
+  return root.processed_distinctClause;
+#else
+  return root.parse->distinctClause;
+#endif
 }
 
 void shape_distinct(const Shaping& shaping, PlannerInfo* root, DevicePath device, RelOptInfo* rel) {
-#if PG_VERSION_NUM >= 160000
-  List* clauses = root->processed_distinctClause;
-#else
-  List* clauses = root->parse->distinctClause;
-#endif
+  List* clauses = distinct_clauses(*root);
   Path* input = device.path;
-  if (root->parse->hasDistinctOn || clauses == NIL ||
-      !can_group(root, root->parse->distinctClause, NIL))
-    return;
+  Trial trial(shaping, root, "DISTINCT");
+  if (clauses == NIL || !trial.can_group(root->parse->distinctClause, NIL)) return;
   List* keys = get_sortgrouplist_exprs(clauses, root->processed_tlist);
   const double groups = estimate_num_groups(root, keys, input->rows, nullptr, nullptr);
   Path* path = &create_agg_path(root, rel, input, input->pathtarget, AGG_HASHED, AGGSPLIT_SIMPLE,
                                 clauses, NIL, nullptr, groups)
                     ->path;
-  const cost::Work work = cost::aggregate(input->rows, groups, list_length(keys), 0);
-  set_device_cost(path, input->total_cost + shaping.model.planner_cost(work));
+  set_device_cost(path,
+                  input->total_cost + trial.further_cost(input->rows) +
+                      shaping.price(cost::aggregate(input->rows, groups, list_length(keys), 0)));
   offer_stage(shaping, rel, device, path);
 }
 
 void shape_sort(const Shaping& shaping, PlannerInfo* root, DevicePath device, RelOptInfo* rel) {
+  // A set operation has no target but its input's.
+  PathTarget* target = root->upper_targets[UPPERREL_ORDERED];
+  if (root->parse->setOperations != nullptr) target = device.path->pathtarget;
   if (root->sort_pathkeys != NIL) {
-    if (!can_sort(root, root->parse->sortClause)) return;
+    Trial trial(shaping, root, "ORDER BY");
+    if (!trial.can_sort(root->parse->sortClause)) return;
     const Path& input = *device.path;
     const double kept_rows = root->limit_tuples > 0 ? root->limit_tuples : input.rows;
     const cost::Work work = cost::sort(input.rows, kept_rows, list_length(root->sort_pathkeys));
-    Cost total = input.total_cost + shaping.model.planner_cost(work);
-    for (Expr* key :
-         ListOf<Expr>(get_sortgrouplist_exprs(root->parse->sortClause, root->processed_tlist))) {
-      total += ranking_cost(shaping, root, key, input.rows);
-    }
     device.path = &create_sort_path(root, rel, device.path, root->sort_pathkeys, -1)->path;
-    set_device_cost(device.path, total);
+    set_device_cost(device.path,
+                    input.total_cost + shaping.price(work) + trial.further_cost(input.rows));
   }
-  PathTarget* target = root->upper_targets[UPPERREL_ORDERED];
-  if (can_defer(root, target->exprs)) {
+  if (Trial(shaping, root, "select list").can_defer(target->exprs)) {
     offer_stage(shaping, rel, device, projected(root, device.path, target));
   } else {
     offer_exit(shaping, rel, device, target);
@@ -178,10 +178,10 @@ void shape_final(const Shaping& shaping, PlannerInfo* root, DevicePath device, R
   const Query& query = *root->parse;
   if (query.commandType != CMD_SELECT) return;
   if (!extra.limit_needed) {
-    keep_device_path(rel, device);  // For the query above, if there is one.
+    offer_stage(shaping, rel, device, device.path);
     return;
   }
-  if (!can_limit(query)) return;
+  if (!Trial(shaping, root, "LIMIT").can_limit()) return;
   const Cost input_cost = device.path->total_cost;
   device.path = &create_limit_path(root, rel, device.path, query.limitOffset, query.limitCount,
                                    query.limitOption, extra.offset_est, extra.count_est)
@@ -194,14 +194,34 @@ void shape_final(const Shaping& shaping, PlannerInfo* root, DevicePath device, R
 
 void shape_upper(const Shaping& shaping, PlannerInfo* root, UpperRelationKind stage,
                  RelOptInfo* input, RelOptInfo* output, void* extra) {
-  if (input == nullptr || IS_OTHER_REL(input) || root->parse->hasTargetSRFs) return;
-  const DevicePath device = upper_input(root, *input);
+  if (stage == UPPERREL_SETOP) {
+    offer_graft(shaping, root, Stage::set_operations, "set operation", nullptr, {}, output);
+  }
+  if (input == nullptr || IS_OTHER_REL(input) || device_path_of(*input) == nullptr) return;
+  if (root->parse->hasTargetSRFs) {
+    Trial(shaping, root, "select list").refuse("it yields a set");
+    return;
+  }
+  const DevicePath device = upper_input(shaping, root, *input);
   if (device.path == nullptr) return;
   switch (stage) {
     case UPPERREL_GROUP_AGG:
-      shape_aggregate(shaping, root, device, output, *as<GroupPathExtraData>(extra));
+      if (root->parse->groupingSets != NIL) {
+        offer_graft(shaping, root, Stage::grouping_sets, "grouping sets", input, device, output);
+      } else {
+        shape_aggregate(shaping, root, device, output, *as<GroupPathExtraData>(extra));
+      }
       break;
-    case UPPERREL_DISTINCT: shape_distinct(shaping, root, device, output); break;
+    case UPPERREL_WINDOW:
+      offer_graft(shaping, root, Stage::windows, "window", input, device, output);
+      break;
+    case UPPERREL_DISTINCT:
+      if (root->parse->hasDistinctOn || !grouping_is_hashable(distinct_clauses(*root))) {
+        offer_graft(shaping, root, Stage::distinct_on, "DISTINCT", input, device, output);
+      } else {
+        shape_distinct(shaping, root, device, output);
+      }
+      break;
     case UPPERREL_ORDERED: shape_sort(shaping, root, device, output); break;
     case UPPERREL_FINAL:
       shape_final(shaping, root, device, output, *as<FinalPathExtraData>(extra));

@@ -1,0 +1,65 @@
+#pragma once
+
+// Sorted rows that look at their neighbours. Each row works by itself, in logarithmic time, so no
+// partition is too large or too small to keep a device busy.
+
+#include "kernels/group_table.h"
+
+namespace pg_gpu::kernel {
+
+// How many of the `most` rows next to `row`, in the direction of `step`, have its key. `arrays` is
+// the address of each key word's address. Equal keys lie together.
+KERNEL_CODE u32 equal_neighbours(u64 arrays, u32 words, u32 row, i32 step, u32 most) {
+  if (words == 0) return most;
+  const auto is_equal_at = [&](u32 distance) {
+    for (u32 i = 0; i < words; ++i) {
+      const u64 array = element<u64>(arrays, i);
+      if (element<u64>(array, row) != element<u64>(array, row + step * distance)) return false;
+    }
+    return true;
+  };
+  u32 equal = 0;
+  u32 leap = 1;
+  for (; leap <= most - equal && is_equal_at(equal + leap); leap *= 2) equal += leap;
+  for (leap /= 2; leap > 0; leap /= 2) {
+    if (leap <= most - equal && is_equal_at(equal + leap)) equal += leap;
+  }
+  return equal;
+}
+
+// One word of an aggregate's totals, for any stretch of rows. Node i merges nodes 2i and 2i + 1,
+// and the rows are the nodes from `rows` on.
+struct TotalTree {
+  Merge merge;
+  u64 leaves;
+  u64 branches;
+  u64 rows;
+
+  KERNEL_CODE u64 node(u64 index) const {
+    return index < rows ? at_address<const u64>(branches)[index]
+                        : element<u64>(leaves, index - rows);
+  }
+
+  KERNEL_CODE u64 total(u64 first, u64 end) const {
+    u64 found = 0;
+    for (first += rows, end += rows; first < end; first /= 2, end /= 2) {
+      if (first % 2 == 1) found = merged(merge, found, node(first++));
+      if (end % 2 == 1) found = merged(merge, found, node(--end));
+    }
+    return found;
+  }
+};
+
+// Fills the branches from `first` on, whose children must be there.
+struct GrowTree {
+  TotalTree tree;
+  u32 first;
+
+  KERNEL_CODE void operator()(u32 offset) const {
+    const u64 index = u64{first} + offset;
+    at_address<u64>(tree.branches)[index] =
+        merged(tree.merge, tree.node(2 * index), tree.node(2 * index + 1));
+  }
+};
+
+}  // namespace pg_gpu::kernel

@@ -1,0 +1,118 @@
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "codegen/kernel_writer.h"
+#include "engine/materialize.h"
+#include "engine/operators.h"
+
+namespace pg_gpu::engine {
+namespace {
+
+using codegen::ColumnLayout;
+
+// Merging dictionaries is work for the host, in every run.
+constexpr std::uint64_t most_merged_texts = 1 << 15;
+
+// Null if the texts are to be plain.
+std::shared_ptr<const codegen::Dictionary> merged_dictionary(Context& context,
+                                                             const std::vector<ColumnLayout>& all) {
+  std::uint64_t size = 0;
+  bool shared = true;
+  for (const ColumnLayout& each : all) {
+    if (!each.dictionary) return nullptr;
+    size += each.dictionary->size();
+    shared = shared && each.dictionary == all.front().dictionary;
+  }
+  if (shared) return all.front().dictionary;
+  if (size > most_merged_texts) return nullptr;
+  std::vector<std::string_view> texts;
+  for (const ColumnLayout& each : all) {
+    for (std::uint32_t code = 0; code < each.dictionary->size(); ++code) {
+      texts.push_back(each.dictionary->text(code));
+    }
+  }
+  GrowingDictionary merged(device::Lifetime::work, false);
+  merged.add(texts);
+  auto version = merged.current(context.queue());
+  context.keep(version);
+  return version;
+}
+
+// The digits of a numeric at a larger scale. A kernel fails on those that are out of bounds.
+codegen::Bounds bounds_at(const ColumnLayout& layout, int scale) {
+  const Int128 factor = codegen::scale_factor(scale - layout.scale);
+  const Int128 most = codegen::widest.max / factor;
+  const codegen::Bounds own =
+      codegen::clamp({layout.values.range.min, layout.values.range.max}, {-most, most});
+  return {own.min * factor, own.max * factor};
+}
+
+codegen::PartLayout part_with(codegen::Bounds bounds, bool has_nulls) {
+  const column::Range range{bounds.min, bounds.max, has_nulls};
+  return {range, column::code_width(range)};
+}
+
+// A layout with room for one column of all children.
+ColumnLayout common_layout(Context& context, const std::vector<Flow>& children,
+                           std::size_t column) {
+  ColumnLayout common;
+  std::vector<ColumnLayout> all;
+  bool has_nulls = false;
+  for (const Flow& child : children) {
+    const plan::Expression& slot = child.columns[column].value();
+    const codegen::Described own = codegen::describe_value(child.pipeline, context, slot);
+    common.type = own.layout.type;
+    common.scale = std::max(common.scale, own.layout.scale);
+    common.longest_text = std::max(common.longest_text, own.layout.longest_text);
+    has_nulls = has_nulls || own.layout.values.range.has_nulls;
+    if (!own.is_always_null) all.push_back(own.layout);
+  }
+  if (all.empty()) all.push_back(common);
+
+  codegen::Bounds values = bounds_at(all.front(), common.scale);
+  const column::Range& first_scales = all.front().display_scales.range;
+  codegen::Bounds scales{first_scales.min, first_scales.max};
+  for (const ColumnLayout& each : all) {
+    values = hull(values, bounds_at(each, common.scale));
+    scales = hull(scales, {each.display_scales.range.min, each.display_scales.range.max});
+  }
+  if (common.type.kind == plan::Kind::text) {
+    common.dictionary = merged_dictionary(context, all);
+    values = common.dictionary ? codegen::Bounds{0, std::max(common.dictionary->size(), 1U) - 1}
+                               : codegen::addresses;
+  }
+  common.values = part_with(values, has_nulls);
+  common.display_scales = part_with(scales, false);
+  return common;
+}
+
+}  // namespace
+
+Flow append(Context& context, std::vector<Flow> children, std::uint64_t wanted) {
+  // The layout of an empty table says nothing, and would only cost the others their codes.
+  const auto is_empty = [](const Flow& child) { return child.row_bound == 0; };
+  if (std::all_of(children.begin(), children.end(), is_empty)) return std::move(children.front());
+  std::erase_if(children, is_empty);
+  if (children.size() == 1) return std::move(children.front());
+
+  auto relation = std::make_shared<Relation>();
+  Layouts layouts(children.front().columns.size());
+  Needed present;
+  for (std::size_t i = 0; i < layouts.size(); ++i) {
+    present.push_back(children.front().columns[i].has_value());
+    if (present.back()) layouts[i] = common_layout(context, children, i);
+    relation->layouts.push_back(layouts[i].value_or(ColumnLayout{}));
+  }
+  for (Flow& child : children) {
+    Table table = materialize_as(context, std::exchange(child, {}), layouts, wanted);
+    if (table.rows != 0)
+      relation->chunks.push_back({table.rows, std::move(table.columns), {}, 0, {}});
+    if (relation->visible_rows() >= wanted) break;
+  }
+  Flow flow = Flow::over(std::move(relation));
+  flow.keep_only(present);
+  return flow;
+}
+
+}  // namespace pg_gpu::engine

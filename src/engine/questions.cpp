@@ -1,0 +1,37 @@
+#include "engine/questions.h"
+
+#include "device/failure.h"
+#include "engine/storage.h"
+
+namespace pg_gpu::engine {
+namespace {
+
+ColumnPointer upload(Context& context, const column::Column& column, std::uint32_t rows) {
+  if (!column.representable) {
+    throw device::unrepresentable("a computed value has no form on the device");
+  }
+  const auto dictionary = std::make_shared<GrowingDictionary>(device::Lifetime::work, false);
+  StoredColumn stored =
+      *Storage(context.queue(), device::Lifetime::work, rows).store(column, dictionary);
+  if (stored.coded_by) {
+    const auto version = dictionary->current(context.queue());
+    stored.layout.dictionary = version;
+    stored.layout.longest_text = version->longest_text();
+  }
+  auto uploaded = std::make_shared<const StoredColumn>(std::move(stored));
+  context.keep(uploaded);
+  return uploaded;
+}
+
+}  // namespace
+
+Answer ask_backend(Context& context, std::uint32_t call, column::Batch arguments) {
+  const auto rows = static_cast<std::uint32_t>(arguments.rows);
+  const column::Batch results = context.backend().compute({call, std::move(arguments)});
+  if (results.rows != rows) throw device::cancelled();  // A rehearsal, whose rows have changed.
+  const column::Column& failed = results.columns.at(1);
+  return {upload(context, results.columns.at(0), rows),
+          failed.values.range.max == 0 ? nullptr : upload(context, failed, rows)};
+}
+
+}  // namespace pg_gpu::engine

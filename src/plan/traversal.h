@@ -1,0 +1,70 @@
+#pragma once
+
+// Visits the parts of an operator, which may be const or not.
+
+#include <type_traits>
+#include <vector>
+
+#include "plan/fragment.h"
+
+namespace pg_gpu::plan {
+
+template <typename Step>
+std::vector<OperatorId> children_of(const Step& step) {
+  if constexpr (std::is_same_v<Step, Scan>) {
+    return {};
+  } else if constexpr (std::is_same_v<Step, Join>) {
+    return {step.left, step.right};
+  } else if constexpr (std::is_same_v<Step, Append>) {
+    return step.children;
+  } else {
+    return {step.child};
+  }
+}
+
+// Every expression over the columns of the step's children. A join's keys are not among them, since
+// each sees only one child.
+template <typename Step, typename Visit>
+void for_each_expression(Step& step, const Visit& visit) {
+  using Plain = std::remove_const_t<Step>;
+  const auto all = [&](auto& expressions) {
+    for (auto& each : expressions) visit(each);
+  };
+  const auto if_any = [&](auto& expression) {
+    if (expression) visit(*expression);
+  };
+  if constexpr (std::is_same_v<Plain, Filter> || std::is_same_v<Plain, Join>) all(step.conditions);
+  if constexpr (std::is_same_v<Plain, Project>) all(step.columns);
+  if constexpr (std::is_same_v<Plain, Evaluate>) all(step.arguments);
+  if constexpr (std::is_same_v<Plain, Sort>) {
+    for (auto& key : step.keys) visit(key.value);
+  }
+  if constexpr (std::is_same_v<Plain, Aggregate>) {
+    all(step.keys);
+    for (auto& call : step.calls) {
+      if_any(call.filter);
+      if_any(call.argument);
+    }
+  }
+  if constexpr (std::is_same_v<Plain, Window>) {
+    all(step.partition);
+    all(step.peers);
+    if_any(step.frame.start.offset);
+    if_any(step.frame.end.offset);
+    if (step.frame.ordering) visit(step.frame.ordering->value);
+    for (auto& call : step.calls) {
+      all(call.arguments);
+      if_any(call.aggregate.filter);
+      if_any(call.aggregate.argument);
+    }
+  }
+}
+
+// Every use of a column in an expression.
+template <typename AnyExpression, typename Visit>
+void for_each_column(AnyExpression& expression, const Visit& visit) {
+  if (expression.function == Function::column) visit(expression);
+  for (auto& argument : expression.arguments) for_each_column(argument, visit);
+}
+
+}  // namespace pg_gpu::plan

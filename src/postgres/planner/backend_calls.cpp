@@ -1,0 +1,160 @@
+// ExpressionTranslator, for what only PostgreSQL can compute.
+
+#include <utility>
+
+#include "postgres/common/datum.h"
+#include "postgres/common/guard.h"
+#include "postgres/common/nodes.h"
+#include "postgres/common/trees.h"
+#include "postgres/planner/expressions.h"
+#include "postgres/planner/size_limits.h"
+
+extern "C" {
+#include "access/transam.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "utils/lsyscache.h"
+#include "utils/regproc.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+using Translated = ExpressionTranslator::Translated;
+
+// Nodes that do nothing but call the functions that they name.
+bool is_plain_node(const Node* node) {
+  switch (nodeTag(node)) {
+    case T_ArrayCoerceExpr:
+    case T_ArrayExpr:
+    case T_BoolExpr:
+    case T_BooleanTest:
+    case T_CaseExpr:
+    case T_CaseTestExpr:
+    case T_CoalesceExpr:
+    case T_CoerceViaIO:
+    case T_DistinctExpr:
+    case T_FieldSelect:
+    case T_FuncExpr:
+    case T_MinMaxExpr:
+    case T_NullIfExpr:
+    case T_NullTest:
+    case T_OpExpr:
+    case T_RelabelType:
+    case T_RowCompareExpr:
+    case T_RowExpr:
+    case T_ScalarArrayOpExpr:
+    case T_SubscriptingRef: return true;
+    default: return false;
+  }
+}
+
+// The backend calls a function for other values than a native plan would, and not as often. So
+// nothing but its result may show: those that are safe in a worker touch no state of the session,
+// and of them only text search sends notices. Null if it qualifies.
+const char* objection_to(Oid function) {
+  const char* fault = nullptr;
+  const Oid result = get_func_rettype(function);
+  if (func_volatile(function) == PROVOLATILE_VOLATILE) {
+    fault = "is volatile";
+  } else if (function >= FirstNormalObjectId) {
+    fault = "is not built in";
+  } else if (get_func_retset(function)) {
+    fault = "returns a set";
+  } else if (func_parallel(function) != PROPARALLEL_SAFE || result == TSQUERYOID ||
+             result == TSVECTOROID) {
+    fault = "may do more than return a value";
+  }
+  return fault == nullptr ? nullptr : psprintf("%s %s", format_procedure(function), fault);
+}
+
+}  // namespace
+
+bool ExpressionTranslator::may_run_in_backend(Node* node) {
+  if (IsA(node, Var)) {
+    refuse("it uses a whole row, a system column, or a value of a pseudo-type");
+    return false;
+  }
+  // The operand of a CASE that is on the device would be unknown there.
+  if (!is_plain_node(node) || (IsA(node, CaseTestExpr) && case_operand_ != nullptr)) {
+    refuse(IsA(node, CoerceToDomain) ? "it checks a domain's constraints"
+                                     : "it has a kind of expression that only a native plan runs");
+    return false;
+  }
+  List* functions = NIL;
+  const auto collect = [](Oid function, void* list) {
+    *static_cast<List**>(list) = lappend_oid(*static_cast<List**>(list), function);
+    return false;
+  };
+  call_postgres([&] { check_functions_in_node(node, collect, static_cast<void*>(&functions)); });
+  for (int i = 0; i < list_length(functions); ++i) {
+    const Oid function = list_nth_oid(functions, i);
+    if (const char* objection = call_postgres([&] { return objection_to(function); })) {
+      refuse(objection);
+      return false;
+    }
+    require_function(function);
+  }
+  return true;
+}
+
+// Its arguments are the largest parts that a device can compute.
+Translated ExpressionTranslator::backend_call(Expr* expression) {
+  std::vector<plan::Expression> arguments;
+  List* sources = NIL;
+  const auto argument = [&](Node* node) -> Var* {
+    int position = 0;
+    while (position < list_length(sources) && !same_node(list_nth(sources, position), node)) {
+      ++position;
+    }
+    if (position == list_length(sources)) {
+      Translated value = translate_for_device(as<Expr>(node));
+      if (!value) return nullptr;
+      arguments.push_back(*std::move(value));
+      needs_.backend_inputs.push_back(as<Expr>(node));
+      push(sources, node);
+    }
+    return call_postgres([&] {
+      return makeVar(OUTER_VAR, static_cast<AttrNumber>(position + 1), exprType(node),
+                     exprTypmod(node), exprCollation(node), 0);
+    });
+  };
+  bool possible = true;
+  const auto replacement = [&](Node* node) -> void* {
+    if (IsA(node, List) || IsA(node, CaseWhen)) return nullptr;
+    if (!possible || is_parameter(as<Expr>(node))) return node;
+    possible = ++nodes_ <= max_expression_nodes;
+    if (node != as<Node>(expression) && !IsA(node, CaseTestExpr)) {
+      if (Var* column = argument(node)) return column;
+    }
+    possible = possible && may_run_in_backend(node);
+    return possible ? nullptr : node;
+  };
+  Node* body = replaced(as<Node>(expression), replacement);
+  if (!possible || arguments.empty()) return std::nullopt;
+  const std::optional<plan::Type> type = device_type(exprType(body), exprTypmod(body));
+  if (!type) return refuse("it has a value of a pseudo-type");
+  plan::Expression call = plan::call(plan::Function::backend, *type, std::move(arguments));
+  call.index = add_backend_call(body);
+  return call;
+}
+
+std::uint32_t ExpressionTranslator::add_backend_call(Node* call) {
+  std::vector<Node*>& calls = needs_.backend_calls;
+  std::uint32_t number = 0;
+  while (number < calls.size() && !same_node(calls[number], call)) ++number;
+  if (number == calls.size()) calls.push_back(call);
+  return number;
+}
+
+plan::Expression ExpressionTranslator::rank(Expr* source, plan::Expression value, Oid less_than,
+                                            Oid collation) {
+  needs_.backend_inputs.push_back(source);
+  plan::Expression call =
+      plan::call(plan::Function::backend, {plan::Kind::int32}, {std::move(value)});
+  call.index = add_backend_call(
+      call_postgres([&] { return as<Node>(lappend_oid(lappend_oid(NIL, less_than), collation)); }));
+  return call;
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,54 @@
+#pragma once
+
+// Writes PostgreSQL's expressions, for aggregates that are made of simpler ones. The device or the
+// backend then computes them like any that a user wrote. All of it throws PostgresError.
+
+#include <cstdint>
+#include <initializer_list>
+
+#include "postgres/common/postgres.h"
+
+extern "C" {
+#include "nodes/primnodes.h"
+}
+
+namespace pg_gpu::postgres {
+
+Expr* integer_constant(std::int32_t value);
+Expr* true_constant();
+Expr* null_like(const Expr* value);
+Expr* function_call(Oid function, std::initializer_list<void*> arguments);
+Expr* is_not_null(Expr* value);
+// Either may be null, for no condition.
+Expr* both(Expr* first, Expr* second);
+Expr* either(Expr* first, Expr* second);
+Expr* negation(Expr* condition);
+// NULL if there is no `otherwise`.
+Expr* when(Expr* condition, Expr* then, Expr* otherwise = nullptr);
+
+// A numeric or a float8.
+class Number {
+ public:
+  // From any integer or float.
+  Number(Expr* value, Oid type);
+
+  Expr* expression() const { return value_; }
+  Number like(std::int32_t value) const;
+
+  Number operator+(Number other) const;
+  Number operator-(Number other) const;
+  Number operator*(Number other) const;
+  Number operator/(Number other) const;
+  Expr* exceeds(std::int32_t limit) const;
+  Expr* equals(Number other) const;
+  Number only_if(Expr* condition) const;
+  Number unless(Expr* condition, Number instead) const;
+
+ private:
+  Expr* apply(Oid to_numerics, Oid to_floats, Number other) const;
+
+  Expr* value_;
+  Oid type_;
+};
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,186 @@
+// Translator: the steps that nodes of all kinds are made of.
+
+#include <algorithm>
+#include <utility>
+
+#include "postgres/planner/translator.h"
+
+extern "C" {
+#include "optimizer/tlist.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+bool has_subquery(void* expression) {
+  return contains(expression, [](Node* node) { return IsA(node, SubPlan); });
+}
+
+bool is_null_constant(Expr* value) { return IsA(value, Const) && as<Const>(value)->constisnull; }
+
+// Vars for the columns of `source` from `first` on, which hold these expressions.
+List* columns_for(const List* expressions, Source source, const std::vector<plan::Type>& types,
+                  std::size_t first) {
+  List* columns = NIL;
+  for (const Expr* each : ListOf<Expr>(expressions)) {
+    const std::size_t position = first + list_length(columns);
+    push(columns,
+         ColumnId::at(source, position).var(types[position], type_of(each), collation_of(each)));
+  }
+  return columns;
+}
+
+Rows with_columns_of(plan::OperatorId id, Source source, const Rows& like,
+                     const std::vector<plan::Type>& types) {
+  return {id, columns_for(like.outputs, source, types, 0),
+          columns_for(like.context, source, types, list_length(like.outputs))};
+}
+
+}  // namespace
+
+List* target_expressions(const Plan& node) {
+  return call_postgres([&] { return get_tlist_exprs(node.targetlist, true); });
+}
+
+List* Translator::resolved(List* expressions) {
+  if (init_plans_.empty()) return expressions;
+  return replaced(expressions, [&](Node* node) {
+    return IsA(node, Param) ? init_plan_value(*as<Param>(node)) : nullptr;
+  });
+}
+
+List* Translator::over(List* expressions, const Rows& outer, const Rows& inner) {
+  return replaced(resolved(expressions), [&](Node* node) -> Expr* {
+    if (!IsA(node, Var)) return nullptr;
+    const auto* var = as<Var>(node);
+    if (var->varattno <= 0) throw Refusal{"it uses a whole row"};
+    return nth<Expr>((var->varno == INNER_VAR ? inner : outer).outputs, var->varattno - 1);
+  });
+}
+
+List* Translator::prepared(Rows& rows, List* expressions) {
+  if (contains(expressions, [&](Node* node) { return is_outer_value(node); })) {
+    depend(rows);
+    expressions = bound(rows, expressions);
+  }
+  if (!has_subquery(expressions)) return expressions;
+  return replaced(expressions, [&](Node* node) -> Expr* {
+    if (!IsA(node, SubPlan)) return nullptr;
+    const auto& subquery = *as<SubPlan>(node);
+    const Stage stage = subquery.args != NIL ? Stage::correlation : Stage::subplans;
+    return in_stage(stage, [&] { return subquery_value(rows, subquery); });
+  });
+}
+
+// Conditions with outer values come after the others, as a join. None passes one with a subquery,
+// which may be a policy of row security.
+void Translator::filter(Rows& rows, List* conditions, const Plan& node) {
+  List* plain = NIL;
+  List* correlated = NIL;
+  const auto apply = [&](bool is_last) {
+    const double count =
+        is_last && correlated == NIL ? estimate(node, rows) : builder_.rows_of(rows.id);
+    rows.id = builder_.add(plan::Filter{rows.id, builder_.translate_all(plain)}, count);
+    if (correlated != NIL) depend(rows, correlated);
+    plain = correlated = NIL;
+    rows.is_sorted = false;
+  };
+  for (Expr* condition : ListOf<Expr>(conditions)) {
+    if (has_subquery(condition)) {
+      apply(false);
+    } else if (rows.context == NIL &&
+               contains(condition, [&](Node* each) { return is_outer_value(each); })) {
+      push(correlated, condition);
+      continue;
+    }
+    plain = concatenated(plain, prepared(rows, list_with({condition})));
+  }
+  if (conditions != NIL) apply(true);
+}
+
+void Translator::put_in_order(Rows& rows) {
+  if (rows.is_sorted) return;
+  plan::Sort step{rows.id, {}};
+  for (plan::Expression& key : builder_.translate_all(rows.context))
+    step.keys.push_back({std::move(key)});
+  step.keys.insert(step.keys.end(), rows.order.begin(), rows.order.end());
+  rows.id = builder_.add(std::move(step));
+  rows.is_sorted = true;
+  if (rows.unshown_sort != nullptr) show(*std::exchange(rows.unshown_sort, nullptr), rows);
+}
+
+Rows Translator::copied(const Rows& rows) {
+  plan::Project step{rows.id, builder_.translate_all(concatenated(rows.outputs, rows.context))};
+  const Source source = builder_.new_source();
+  std::vector<plan::SortKey> order = rows.order;
+  for (plan::SortKey& key : order) {
+    step.columns.push_back(key.value);
+    key.value = ColumnId::at(source, step.columns.size() - 1).column(key.value.type);
+  }
+  std::vector<plan::Type> types;
+  types.reserve(step.columns.size());
+  for (const plan::Expression& column : step.columns) types.push_back(column.type);
+  Rows copy = with_columns_of(builder_.add(std::move(step), source), source, rows, types);
+  copy.order = std::move(order);
+  copy.is_sorted = rows.is_sorted;
+  return copy;
+}
+
+Rows Translator::united(std::vector<Rows> branches) {
+  if (std::any_of(branches.begin(), branches.end(),
+                  [](const Rows& each) { return each.context != NIL; })) {
+    for (Rows& each : branches) depend(each);
+  }
+  std::vector<plan::Project> projections;
+  std::vector<std::optional<plan::Type>> known_types;  // A NULL takes the others' type.
+  for (const Rows& each : branches) {
+    const List* values = concatenated(each.outputs, each.context);
+    const plan::Project& step = projections.emplace_back(each.id, builder_.translate_all(values));
+    known_types.resize(step.columns.size());
+    for (std::size_t i = 0; i < step.columns.size(); ++i) {
+      if (is_null_constant(nth<Expr>(values, static_cast<int>(i)))) continue;
+      if (known_types[i].value_or(step.columns[i].type) != step.columns[i].type) {
+        throw Refusal{"a column of char has different lengths in the branches"};
+      }
+      known_types[i] = step.columns[i].type;
+    }
+  }
+  std::vector<plan::Type> types;
+  for (const plan::Expression& column : projections.front().columns) {
+    types.push_back(known_types[types.size()].value_or(column.type));
+  }
+  plan::Append step;
+  for (plan::Project& projection : projections) {
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      if (projection.columns[i].type != types[i]) projection.columns[i] = plan::null(types[i]);
+    }
+    step.children.push_back(builder_.add(std::move(projection), builder_.new_source()));
+  }
+  const Source source = builder_.new_source();
+  return with_columns_of(builder_.add(std::move(step), source), source, branches.front(), types);
+}
+
+plan::Expression Translator::numbered(Rows& rows, plan::WindowFunction function,
+                                      Expressions partition) {
+  put_in_order(rows);
+  for (plan::Expression& key : builder_.translate_all(rows.context))
+    partition.push_back(std::move(key));
+  plan::Window step{
+      rows.id, std::move(partition), {}, {}, {{function, {plan::Kind::int64}, {}, {}}}};
+  if (function != plan::WindowFunction::row_number) {
+    for (const plan::SortKey& key : rows.order) step.peers.push_back(key.value);
+  }
+  const Source source = builder_.new_source();
+  rows.id = builder_.add(std::move(step), source);
+  return ColumnId::at(source, 0).column({plan::Kind::int64});
+}
+
+double Translator::estimate(const Plan& node, const Rows& rows) const {
+  return node.plan_rows * (rows.context == NIL ? 1 : builder_.rows_of(correlation_->domain.id));
+}
+
+void Translator::show(const Plan& node, const Rows& rows) {
+  result_.shown.push_back({node.plan_node_id, rows.id});
+}
+
+}  // namespace pg_gpu::postgres
