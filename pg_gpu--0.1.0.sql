@@ -50,3 +50,7 @@ COMMENT ON FUNCTION gpu.prewarm IS 'cache columns of a table now, and return its
 CREATE FUNCTION gpu.evict(relation regclass) RETURNS void
 AS 'MODULE_PATHNAME', 'pg_gpu_evict' LANGUAGE C VOLATILE STRICT;
 COMMENT ON FUNCTION gpu.evict IS 'drop a table from the cache';
+
+CREATE FUNCTION gpu.why_not(query text, OUT part text, OUT reason text) RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'pg_gpu_why_not' LANGUAGE C VOLATILE STRICT ROWS 5;
+COMMENT ON FUNCTION gpu.why_not IS 'the parts of a query that stay with PostgreSQL, and why';

@@ -93,6 +93,7 @@ protocol::Result await_result(Connection& connection, ExitState& state) {
     if (const auto* texts = std::get_if<protocol::RankTexts>(&message)) {
       connection.send(answer(*texts));
     } else if (const auto* call = std::get_if<protocol::Compute>(&message)) {
+      state.memory->totals.backend_values += call->arguments.rows;
       connection.send(answer(*call, state));
     } else {
       throw DeviceFailure{{protocol::FailureKind::internal, "the engine's reply was out of turn"}};

@@ -21,6 +21,7 @@ namespace pg_gpu::postgres {
 struct RunTotals {
   std::string device;
   std::uint64_t runs = 0;
+  std::uint64_t backend_values = 0;
   std::vector<std::uint64_t> operator_rows;
   std::vector<std::uint64_t> heap_pages;  // Of each input.
 };

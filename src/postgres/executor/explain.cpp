@@ -202,6 +202,11 @@ Naming naming_of(const ExitState& exit, List* ancestors, const ExplainState& out
 void explain_outcome(const ExitState& exit, ExplainState* output) {
   const ExitMemory& memory = *exit.memory;
   const bool ran_natively = outerPlanState(&exit.node) != nullptr;
+  if (const int calls = list_length(exit.fragment.backend_calls); calls > 0) {
+    ExplainPropertyInteger("Backend Calls", nullptr, calls, output);
+    if (output->analyze)
+      ExplainPropertyUInteger("Backend Values", nullptr, memory.totals.backend_values, output);
+  }
   if (output->analyze) {
     const std::string& device = memory.totals.device;
     ExplainPropertyText("Device", device.empty() ? "none" : device.c_str(), output);

@@ -1,9 +1,9 @@
 #include "postgres/planner/gate.h"
 
-#include "postgres/admin/settings.h"
 #include "postgres/common/nodes.h"
 #include "postgres/link/connection.h"
 #include "postgres/planner/eligibility.h"
+#include "postgres/planner/refusal.h"
 
 extern "C" {
 #include "access/sysattr.h"
@@ -22,6 +22,8 @@ namespace {
 // A native plan that costs less takes a few milliseconds at most, of which a second planning and a
 // request to the engine would leave little to gain.
 constexpr Cost min_native_cost = 1000;
+
+constexpr const char* reads_no_table = "it reads no table of a user's";
 
 // The column of `column = constant`, or null.
 const Var* pinned_column(Node* condition) {
@@ -117,24 +119,28 @@ bool asks_how_values_are_stored(Node* node, void* context) {
 
 }  // namespace
 
-bool may_offload(const Query& query) {
-  const Offload offload = offload_setting();
-  return offload != Offload::off &&
-         (query.commandType == CMD_SELECT || query.commandType == CMD_INSERT) &&
-         !query.hasModifyingCTE && query.rowMarks == NIL && may_read_user_table(query) &&
-         !IsInParallelMode() && (offload == Offload::always || !looks_up_primary_key(query));
+const char* objection_to_query(const Query& query, bool forced) {
+  if (query.commandType != CMD_SELECT && query.commandType != CMD_INSERT)
+    return "it is no SELECT or INSERT";
+  if (query.hasModifyingCTE) return "a WITH query in it writes";
+  if (query.rowMarks != NIL) return "it locks rows";
+  if (!may_read_user_table(query)) return reads_no_table;
+  if (IsInParallelMode()) return "it is part of a parallel operation";
+  return !forced && looks_up_primary_key(query) ? native_is_cheaper : nullptr;
 }
 
-bool worth_shaping(Query* query, const PlannedStmt& native, int cursor_options) {
-  if (offload_setting() != Offload::always && native.planTree->total_cost < min_native_cost) {
-    return false;
-  }
+const char* objection_to_plan(Query* query, const PlannedStmt& native, int cursor_options,
+                              bool forced) {
+  if (!forced && native.planTree->total_cost < min_native_cost) return native_is_cheaper;
   if ((cursor_options & CURSOR_OPT_FAST_PLAN) != 0 && is_updatable_cursor(native.planTree)) {
-    return false;
+    return "WHERE CURRENT OF could use the cursor";
   }
-  return native.rowMarks == NIL && has_user_table(native.rtable) && engine_expected() &&
-         OidIsValid(get_extension_oid("pg_gpu", true)) &&
-         !asks_how_values_are_stored(as<Node>(query), nullptr);
+  if (native.rowMarks != NIL) return "it locks rows";
+  if (!has_user_table(native.rtable)) return reads_no_table;
+  if (!engine_expected()) return "there is no device";
+  if (!OidIsValid(get_extension_oid("pg_gpu", true))) return "the database lacks the extension";
+  return asks_how_values_are_stored(as<Node>(query), nullptr) ? "it asks how values are stored"
+                                                              : nullptr;
 }
 
 // A cursor that says nothing of scrolling can scroll if its plan can, and must not lose that.

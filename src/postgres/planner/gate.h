@@ -11,11 +11,13 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-// Before any planning: whether the query is worth copying.
-bool may_offload(const Query& query);
+// Both say why a statement stays native; null if it need not. Unless `forced`, so does a cheap one.
 
+// Before any planning: whether the query is worth copying.
+const char* objection_to_query(const Query& query, bool forced);
 // After the native planning.
-bool worth_shaping(Query* query, const PlannedStmt& native, int cursor_options);
+const char* objection_to_plan(Query* query, const PlannedStmt& native, int cursor_options,
+                              bool forced);
 
 // The options for the second planning.
 int shaping_options(const PlannedStmt& native, int cursor_options);

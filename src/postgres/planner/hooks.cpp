@@ -3,6 +3,7 @@
 #include "postgres/admin/settings.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
+#include "postgres/executor/fragment_plan.h"
 #include "postgres/executor/history.h"
 #include "postgres/executor/plan_nodes.h"
 #include "postgres/executor/readiness.h"
@@ -62,7 +63,7 @@ OffloadedStatement offload(Shaping shaping, const Query* untouched, const Planne
       offloaded =
           called_by_postgres([&] { return offload_statement(native, shape, shaping.model); });
     } else if (shaping.findings->shaped_correlation) {
-      offloaded.refusal = {"its native plan is cheaper", Stage::correlation};
+      offloaded.refusal = {native_is_cheaper, Stage::correlation};
     }
     const auto [reason, stage] = offloaded.refusal;
     if (reason == nullptr) return offloaded;
@@ -83,12 +84,16 @@ Shaping shaping_for(Query* untouched, bool forced, Findings& findings) {
 }
 
 PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamListInfo parameters) {
-  Query* untouched = may_offload(*query) ? copy_node(query) : nullptr;
+  const bool forced = offload_setting() == Offload::always;
+  const bool may_offload =
+      offload_setting() != Offload::off && objection_to_query(*query, forced) == nullptr;
+  Query* untouched = may_offload ? copy_node(query) : nullptr;
   PlannedStmt* native = plan_once(nullptr, query, text, options, parameters);
-  if (untouched == nullptr || !worth_shaping(untouched, *native, options)) return native;
+  if (!may_offload || objection_to_plan(untouched, *native, options, forced) != nullptr)
+    return native;
 
   Findings findings;
-  const Shaping shaping = shaping_for(untouched, offload_setting() == Offload::always, findings);
+  const Shaping shaping = shaping_for(untouched, forced, findings);
   const OffloadedStatement offloaded =
       offload(shaping, untouched, *native, text, options, parameters);
   if (offloaded.statement == nullptr) return native;
@@ -141,6 +146,36 @@ void on_executor_start(QueryDesc* query, int flags) {
 }
 
 }  // namespace
+
+Diagnosis diagnose(Query* query, const char* text) {
+  constexpr int options = CURSOR_OPT_PARALLEL_OK;
+  Findings findings{.wants_reasons = true};
+  PlannedStmt* native = plan_once(nullptr, copy_node(query), text, options, nullptr);
+  const auto offloaded = [&](bool forced, Findings& found) -> OffloadedStatement {
+    const char* objection = objection_to_query(*query, forced);
+    if (objection == nullptr) objection = objection_to_plan(query, *native, options, forced);
+    if (objection == nullptr)
+      return offload(shaping_for(query, forced, found), query, *native, text, options, nullptr);
+    found.note("statement", objection);
+    return {};
+  };
+  const OffloadedStatement most = offloaded(true, findings);
+  // What was refused on the way to a whole fragment has turned out not to be needed.
+  if (most.exits != NIL &&
+      unpack_fragment(nth<CustomScan>(most.exits, 0)->custom_private).is_whole()) {
+    findings.reasons = NIL;
+  } else if (findings.reasons == NIL) {
+    findings.note("statement", "PostgreSQL runs a part of it that has no form on a device");
+  }
+  Findings by_cost;
+  if (offload_setting() == Offload::off) {
+    findings.note("statement", "pg_gpu.offload is off");
+  } else if (offload_setting() != Offload::always && most.statement != nullptr &&
+             offloaded(false, by_cost).statement == nullptr) {
+    findings.note("statement", native_is_cheaper);
+  }
+  return {native, findings.reasons};
+}
 
 void install_planner() {
   register_plan_nodes();
