@@ -77,7 +77,7 @@ TEST(Cache, MaskedPagesGiveWayToSentRows) {
     const std::int64_t page = row / LocalEngine::page_rows - 100;
     if (page != 0 && page != 2 && page != 64) expected.push_back(line_of({row}));
   }
-  const protocol::Result result = run.execute(all_rows().request, nullptr);
+  const protocol::Result result = run.execute(all_rows().request, {});
   EXPECT_EQ(sorted(lines_of(result.rows)), sorted(expected));
   EXPECT_EQ(result.input_rows, std::vector<std::uint64_t>{expected.size()});
 }
@@ -90,7 +90,7 @@ TEST(Cache, SentRowsAreForOneRunAlone) {
     EXPECT_EQ(lines_of(engine.execute(all_rows(), {input}).rows), (Lines{"0", "1", "2"}));
     engine::Run run(engine.engine(), {{input}});
     run.input(0).add_rows(table.batch(7, 1));
-    EXPECT_EQ(lines_of(run.execute(all_rows().request, nullptr).rows), (Lines{"0", "1", "2", "7"}));
+    EXPECT_EQ(lines_of(run.execute(all_rows().request, {}).rows), (Lines{"0", "1", "2", "7"}));
   }
 }
 
@@ -103,7 +103,7 @@ TEST(Cache, ARunKeepsTheVersionThatItPinned) {
       .input(0)
       .store_segment({0, {0, 2, {}}, {5}, input.columns, table.batch(900, 5)});
 
-  EXPECT_EQ(sorted(lines_of(reader.execute(all_rows().request, nullptr).rows)), all_lines(table));
+  EXPECT_EQ(sorted(lines_of(reader.execute(all_rows().request, {}).rows)), all_lines(table));
   const engine::Run late(engine.engine(), {{input}});
   ASSERT_EQ(late.missing().size(), 1);
   EXPECT_TRUE(late.missing()[0].held_columns.empty());

@@ -78,9 +78,8 @@ TEST(Run, CancelStopsLoopsOverMatches) {
   query.add(plan::Aggregate{rows, {}, {count_rows()}});
   {
     engine::Run run(engine.engine(), {{engine.cache(numbers)}});
-    auto outcome = std::async(std::launch::async, [&] {
-      return failure_of([&] { run.execute(query.request, nullptr); });
-    });
+    auto outcome = std::async(std::launch::async,
+                              [&] { return failure_of([&] { run.execute(query.request, {}); }); });
     // Long enough to be inside the kernel on most machines; sooner is right too.
     EXPECT_EQ(outcome.wait_for(std::chrono::seconds(2)), std::future_status::timeout);
     run.cancel();

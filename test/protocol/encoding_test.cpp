@@ -28,13 +28,19 @@ plan::Expression nested(int depth) {
 plan::Fragment every_operator() {
   const plan::Expression flag = nested(2);
   const plan::AggregateCall call{plan::AggregateFunction::max, boolean, flag, std::nullopt, 9};
+  const plan::Frame frame{{plan::FrameEdge::rows, flag}, {plan::FrameEdge::peers, {}}, {{flag}}};
+  const plan::WindowCall over_frame{plan::WindowFunction::aggregate, boolean, {flag}, call, 1};
   return {{{plan::Scan{1}, 1e6},
            {plan::Filter{0, {flag}}, 10},
            {plan::Project{1, {plan::parameter(0, {Kind::text, 12})}}, 10},
            {plan::Join{1, 2, {{flag, flag}}, {flag}}, 5},
            {plan::Aggregate{3, {flag}, {call}}, 2},
            {plan::Sort{4, {{flag, true, false, 7}}}, 2},
-           {plan::Limit{5, std::nullopt, 1}, 1}}};
+           {plan::Limit{5, std::nullopt, 1}, 1},
+           {plan::Append{{5, 6}}, 3},
+           {plan::Evaluate{7, 2, {flag}, boolean}, 3},
+           {plan::Window{8, {flag}, {flag}, frame, {over_frame}}, 3}},
+          {{4, 6}}};
 }
 
 column::Batch small_batch() {
@@ -67,7 +73,9 @@ std::vector<Message> every_message() {
           Run{every_operator(), {plan::Null{}, -1, 0.5, plan::Decimal{-1, 2}, "text"}, true, false},
           RankTexts{1, {"b", "", "a"}},
           TextRanks{{2, 0, 1}},
-          Result{small_batch(), {1, 2}, {3}}};
+          Result{small_batch(), {1, 2}, {3}},
+          Compute{1, small_batch()},
+          Computed{small_batch()}};
 }
 
 void read_every_text_and_numeric(const column::Batch& batch) {
@@ -125,7 +133,7 @@ TEST(Encoding, RefusesTooFewOrTooManyBytes) {
 
 TEST(Encoding, RefusesExpressionsNestedTooDeeply) {
   const auto filter = [](int depth) {
-    return encode(plan::Fragment{{{plan::Filter{0, {nested(depth)}}}}});
+    return encode(plan::Fragment{{{plan::Filter{0, {nested(depth)}}}}, {}});
   };
   EXPECT_NO_THROW(decode_fragment(filter(max_expression_depth)));
   EXPECT_THROW(decode_fragment(filter(max_expression_depth + 1)), ChannelError);
