@@ -16,14 +16,13 @@ Scope::Scope(Environment& run, const std::vector<Slot>& slots, std::vector<Sourc
       values_(slots.size()) {}
 
 Value Scope::slot(std::uint32_t index) {
-  std::optional<Value>& value = values_.at(index);
-  if (!value) {
-    // Its first use may be in a CASE, but later ones need it right for every row.
-    Flag guard = std::exchange(block.guard, row_guard_);
-    value = slots_[index].read(*this);
-    block.guard = std::move(guard);
-  }
-  return *value;
+  if (const std::optional<Value>& known = values_.at(index)) return *known;
+  // Its first use may be in a CASE, but later ones need it right for every row.
+  Flag guard = std::exchange(block.guard, row_guard_);
+  Value value = slots_[index].read(*this);
+  block.guard = std::move(guard);
+  values_[index] = value;  // A nested statement may have replaced the vector.
+  return value;
 }
 
 Value Scope::source_column(std::uint32_t column, const ColumnLayout& layout) {
