@@ -53,6 +53,17 @@ BEGIN
     CASE WHEN expected[1] LIKE 'ERROR %' THEN expected[1] ELSE cardinality(expected) || ' rows' END);
 END $$;
 
+-- The same, and says whether the device had values from the backend, or from derived columns.
+CREATE FUNCTION verify_who(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  outcome text := verify(query);
+  plan jsonb := CASE WHEN outcome ~ '^(wholly|partly)' THEN plan_of(query, 'ANALYZE') END;
+BEGIN
+  RETURN concat_ws(', ', outcome,
+    CASE WHEN plan @? '$.**."Backend Values" ? (@ > 0)' THEN 'with the backend' END,
+    CASE WHEN plan @? '$.**."Derived Columns"' THEN 'derived' END);
+END $$;
+
 -- Keeps what it is called in with PostgreSQL.
 CREATE FUNCTION native(value anyelement) RETURNS anyelement IMMUTABLE LANGUAGE plpgsql
 AS 'BEGIN RETURN value; END';

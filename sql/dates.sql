@@ -17,6 +17,11 @@ SELECT verify($$SELECT DISTINCT moment, date_trunc('year', moment), date_trunc('
   date_trunc('month', moment), date_trunc('week', moment), date_trunc('day', moment),
   date_trunc('hour', moment), date_trunc('minute', moment) FROM moments$$);
 
+SELECT verify_who($$SELECT DISTINCT day, extract(week FROM day), extract(isoyear FROM day), extract(isodow FROM day),
+  extract(doy FROM day), extract(epoch FROM day), extract(second FROM moment) FROM moments$$);
+SELECT verify_who($$SELECT DISTINCT day, day + interval '1 month', moment - interval '13 months 1 day'
+  FROM moments WHERE day BETWEEN '4700-01-01 BC' AND '290000-01-01'$$);
+
 SELECT verify($$SELECT DISTINCT extract(hour FROM day) FROM moments$$);
 SELECT verify($$SELECT DISTINCT extract(century FROM day) FROM moments$$);
 INSERT INTO moments VALUES ('infinity', '4714-11-24 BC');

@@ -19,7 +19,7 @@ $$;
 SELECT gpu.evict('things'), gpu.evict('groups');
 SELECT analyzed($$SELECT name, count(*) FROM things JOIN groups USING (grp) WHERE flag
   GROUP BY name ORDER BY name LIMIT 10$$);
-SELECT analyzed($$SELECT count(*) FROM things WHERE price < 'NaN'$$);
+SELECT analyzed($$SELECT count(*) FROM things WHERE price < 1e40$$);
 
 -- All formats are well formed.
 CREATE FUNCTION explained(format text) RETURNS SETOF text LANGUAGE plpgsql AS $$

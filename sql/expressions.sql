@@ -48,20 +48,22 @@ SELECT verify($$SELECT sum(flag::int), sum(id::int2), sum(small::int8), sum(pric
 -- The backend finishes a select list.
 SELECT verify($$SELECT id + 1, upper(word) || id, price / 7, 'constant' FROM things WHERE grp = 2$$);
 
+-- It computes what a device lacks, once for each distinct value.
+SELECT verify_who($$SELECT id FROM things WHERE code = label COLLATE "C"$$);
+SELECT verify_who($$SELECT id FROM things WHERE label < word COLLATE english$$);
+SELECT verify_who($$SELECT id FROM things WHERE coalesce(code, 'ox ') LIKE 'ox '$$);
+SELECT verify_who($$SELECT id FROM things WHERE grp = ANY ('{}')$$);
+CREATE COLLATION caseless (provider = icu, locale = 'en-u-ks-level2', deterministic = false);
+SELECT verify_who($$SELECT id FROM things WHERE label = 'PEAR' COLLATE caseless$$);
+
+-- Other types pass through.
+SELECT verify_who($$SELECT other, count(*) FROM things WHERE other > '80000000000000000000000000000000' GROUP BY 1$$);
+
 -- These stay with PostgreSQL.
-SELECT verify($$SELECT count(other) FROM things$$);
 SELECT verify($$SELECT ctid FROM things$$);
 SELECT verify($$SELECT things FROM things$$);
-SELECT verify($$SELECT id FROM things WHERE price / 3 > 1$$);
-SELECT verify($$SELECT id FROM things WHERE instant > moment$$);
-SELECT verify($$SELECT id FROM things WHERE code = label COLLATE "C"$$);
-SELECT verify($$SELECT id FROM things WHERE label < word COLLATE english$$);
-SELECT verify($$SELECT id FROM things WHERE coalesce(code, 'ox ') LIKE 'ox '$$);
-SELECT verify($$SELECT id FROM things WHERE grp = ANY ('{}')$$);
 SELECT verify($$SELECT id FROM things WHERE random() < 2$$);
 SELECT verify($$SELECT pg_column_size(word), pg_column_size(price) FROM things$$);
-CREATE COLLATION caseless (provider = icu, locale = 'en-u-ks-level2', deterministic = false);
-SELECT verify($$SELECT id FROM things WHERE label = 'PEAR' COLLATE caseless$$);
 
 -- The limits on lists and on nesting.
 SELECT verify(format('SELECT count(*) FROM things WHERE small IN (%s)', string_agg(n::text, ',')))

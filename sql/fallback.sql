@@ -8,7 +8,7 @@ SELECT verify($$SELECT max(big * big) FROM things$$);
 SELECT verify($$SELECT sum(price * 1e30 * 1e30) FROM things$$);
 
 -- Parameters that a device cannot take.
-SELECT verify($$SELECT count(*) FROM things WHERE price < 'NaN'$$);
+SELECT verify($$SELECT count(*) FROM things WHERE price < 1e40$$);
 SELECT verify($$SELECT count(*) FROM things WHERE word LIKE 'x\'$$);
 SELECT verify($$SELECT count(*) FROM things WHERE word LIKE 'w\'$$);
 

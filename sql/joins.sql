@@ -34,7 +34,7 @@ SELECT verify(:'nested');
 SELECT plan_of($$SELECT sum(amount) FROM events JOIN things ON thing = id WHERE random() < id$$)
   @? '$.** ? (@."Custom Plan Provider" == "GpuFeed")';
 
--- PostgreSQL does these joins, over what the device has scanned.
+-- A full join, and one on computed keys.
 SELECT verify($$SELECT id, name FROM things FULL JOIN groups USING (grp)$$);
 SELECT verify($$SELECT id FROM things JOIN groups ON right(word, 1) = right(name, 1)$$);
 DROP TABLE events;

@@ -9,7 +9,7 @@ SELECT verify(format('SELECT id FROM things ORDER BY price, id LIMIT %s OFFSET %
 FROM (VALUES ('0', 1), ('5', 298), ('5', 300), ('9223372036854775807', 299), ('-1', 1), ('1', -1)) v(count, skipped);
 SELECT verify($$SELECT count(*) FROM (SELECT id FROM things LIMIT 5) few$$);
 
--- PostgreSQL does these limits and sorts.
+-- Ties, another operator than the type's own, and a key from the backend.
 SELECT verify($$SELECT grp FROM things ORDER BY grp FETCH FIRST 2 ROWS WITH TIES$$);
 SELECT verify($$SELECT word FROM things ORDER BY word USING ~<~$$);
 SELECT verify($$SELECT id FROM things ORDER BY md5(word), id$$);

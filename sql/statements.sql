@@ -13,7 +13,7 @@ SELECT verify($$SELECT id FROM things WHERE grp = 1 FOR UPDATE$$);
 
 SET pg_gpu.offload = always;
 
--- No fragment runs once for each outer row: one stays native, the other replays its result.
+-- No fragment runs once for each outer row.
 SELECT device_runs AS before FROM runs \gset
 SELECT sum((SELECT count(*) FROM things t WHERE t.grp = g.grp)) FROM groups g;
 SELECT device_runs - :before FROM runs;

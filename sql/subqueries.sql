@@ -15,7 +15,7 @@ SELECT verify($$SELECT count(*) FROM guarded WHERE id / grp > 20$$);
 DROP VIEW guarded;
 SELECT verify($$SELECT count(*) FROM (SELECT id FROM things WHERE flag LIMIT 7) few$$);
 
--- Only the backend has an exact average, and an order must be kept.
+-- An exact average is a quotient, and an order must be kept.
 SELECT verify($$SELECT max(mean) FROM (SELECT avg(price) mean FROM things GROUP BY grp) means$$);
 SELECT verify($$SELECT string_agg(id::text, ',') FROM (SELECT id FROM things ORDER BY id DESC OFFSET 0) sorted WHERE id % 7 = 0$$);
 

@@ -40,19 +40,17 @@ struct GatherRows {
   }
 };
 
-// The bytes of a text with its length, from a code that is its address plus one, or 0 for NULL.
-KERNEL_CODE Text stored_text(u64 code) {
-  if (code == 0) return {nullptr, 0};
-  const u8* start = at_address<const u8>(code - 1);
-  const Text text = text_at(code - 1);
-  return {start, static_cast<u32>(text.bytes - start) + text.length};
-}
-
+// Both take codes that are a text's address plus one, or 0 for NULL, and are for making a TextPool.
 struct MeasureTexts {
   const u64* codes;
   u32* sizes;
 
-  KERNEL_CODE void operator()(u32 row) const { sizes[row] = stored_text(codes[row]).length; }
+  KERNEL_CODE void operator()(u32 row) const {
+    sizes[row] = 0;
+    if (codes[row] == 0) return;
+    const u32 length = text_at(codes[row] - 1).length;
+    sizes[row] = length + (length < long_text_mark ? 1 : 5);
+  }
 };
 
 struct CopyTexts {
@@ -61,8 +59,16 @@ struct CopyTexts {
   u8* pool;
 
   KERNEL_CODE void operator()(u32 row) const {
-    const Text text = stored_text(codes[row]);
-    for (u32 i = 0; i < text.length; ++i) pool[offsets[row] + i] = text[i];
+    if (codes[row] == 0) return;
+    const Text text = text_at(codes[row] - 1);
+    u8* next = pool + offsets[row];
+    if (text.length < long_text_mark) {
+      *next++ = text.length;
+    } else {
+      *next++ = long_text_mark;
+      for (u32 shift = 0; shift < 32; shift += 8) *next++ = text.length >> shift;
+    }
+    for (u32 i = 0; i < text.length; ++i) next[i] = text[i];
   }
 };
 

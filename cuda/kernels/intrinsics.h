@@ -32,6 +32,8 @@ KERNEL_CODE u64 compare_and_swap(u64* word, u64 expected, u64 value) {
 }
 
 KERNEL_CODE f64 round_half_even(f64 value) { return rint(value); }
+KERNEL_CODE f64 round_down(f64 value) { return floor(value); }
+KERNEL_CODE f64 square_root(f64 value) { return __dsqrt_rn(value); }
 
 KERNEL_CODE i32 float_bits(f32 value) { return __float_as_int(value); }
 KERNEL_CODE i64 float_bits(f64 value) { return __double_as_longlong(value); }
@@ -67,6 +69,8 @@ KERNEL_CODE u64 compare_and_swap(u64* word, u64 expected, u64 value) {
 // NOLINTEND(readability-non-const-parameter)
 
 KERNEL_CODE f64 round_half_even(f64 value) { return __builtin_rint(value); }
+KERNEL_CODE f64 round_down(f64 value) { return __builtin_floor(value); }
+KERNEL_CODE f64 square_root(f64 value) { return __builtin_sqrt(value); }
 
 KERNEL_CODE i32 float_bits(f32 value) { return __builtin_bit_cast(i32, value); }
 KERNEL_CODE i64 float_bits(f64 value) { return __builtin_bit_cast(i64, value); }

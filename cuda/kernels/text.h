@@ -1,10 +1,15 @@
 #pragma once
 
 // A text is the address of its length, in a column::TextPool. Address 0 reads as the empty text.
+// A slice of a text is the address of its first byte, with its length plus one in the bits above.
 
 #include "kernels/numbers.h"
 
 namespace pg_gpu::kernel {
+
+constexpr u32 address_bits = 48;
+constexpr u32 longest_slice = 510;
+constexpr u32 long_text_mark = 255;
 
 struct Text {
   const u8* bytes;
@@ -15,8 +20,11 @@ struct Text {
 
 KERNEL_CODE Text text_at(u64 address) {
   if (address == 0) return {nullptr, 0};
+  if (const u32 tag = address >> address_bits; tag != 0) {
+    return {at_address<const u8>(address ^ u64{tag} << address_bits), tag - 1};
+  }
   const Text header{at_address<const u8>(address), 5};
-  if (header[0] != 255) return {header.bytes + 1, header[0]};
+  if (header[0] != long_text_mark) return {header.bytes + 1, header[0]};
   u32 length = 0;
   for (u32 i = 4; i > 0; --i) length = length << 8 | header[i];
   return {header.bytes + 5, length};
@@ -69,13 +77,36 @@ KERNEL_CODE bool in_sorted_texts(u64 addresses, u64 count, u64 text) {
   return equal_texts(element<u64>(addresses, first), text);
 }
 
+KERNEL_CODE bool starts_character(u8 byte) { return (byte & 0xc0) != 0x80; }
+
+KERNEL_CODE u32 character_count(Text text) {
+  u32 count = 0;
+  for (u32 i = 0; i < text.length; ++i) count += starts_character(text[i]) ? 1 : 0;
+  return count;
+}
+
+// The characters from `first` up to `end`, counted from 0, as far as the text has them.
+KERNEL_CODE u64 slice(Text text, i64 first, i64 end) {
+  u32 byte = 0;
+  i64 character = 0;
+  const auto advance_to = [&](i64 wanted) {
+    for (; character < wanted && byte < text.length; ++character) {
+      ++byte;
+      while (byte < text.length && !starts_character(text[byte])) ++byte;
+    }
+    return byte;
+  };
+  const u32 start = advance_to(first);
+  const u64 length = advance_to(end) - start;
+  return (reinterpret_cast<u64>(text.bytes) + start) | (length + 1) << address_bits;
+}
+
 // A text with the blanks that a char(n) is held without.
 class PaddedText {
  public:
   KERNEL_CODE PaddedText(Text text, u32 padded_length) : text_(text), length_(text.length) {
     if (padded_length == 0) return;
-    u32 characters = 0;
-    for (u32 i = 0; i < text.length; i = after_character(i)) ++characters;
+    const u32 characters = character_count(text);
     if (characters < padded_length) length_ += padded_length - characters;
   }
 
@@ -84,7 +115,7 @@ class PaddedText {
 
   KERNEL_CODE u32 after_character(u32 index) const {
     ++index;
-    while (index < text_.length && (text_[index] & 0xc0) == 0x80) ++index;
+    while (index < text_.length && !starts_character(text_[index])) ++index;
     return index;
   }
 

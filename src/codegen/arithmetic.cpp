@@ -6,6 +6,8 @@
 
 #include "codegen/calendar.h"
 #include "codegen/integers.h"
+#include "codegen/intervals.h"
+#include "codegen/numerics.h"
 
 namespace pg_gpu::codegen {
 namespace {
@@ -44,30 +46,6 @@ Term integer_arithmetic(Block& block, Function function, const Term& left, const
   return function == Function::divide ? divide(block, left, right) : remainder(block, left, right);
 }
 
-// A sum shows as many decimals as its longer operand, and a product as both together.
-Term display_scale_of(Block& block, bool product, const Term& left, const Term& right) {
-  const auto combine = [&](Int128 a, Int128 b) { return product ? a + b : std::max(a, b); };
-  const Bounds bounds{combine(left.bounds.min, right.bounds.min),
-                      combine(left.bounds.max, right.bounds.max)};
-  if (bounds.is_point()) return literal(bounds.min);
-  return block.define(bounds, product
-                                  ? fmt::format("{} + {}", left.text, right.text)
-                                  : fmt::format("{0} > {1} ? {0} : {1}", left.text, right.text));
-}
-
-Value numeric_arithmetic(Block& block, Function function, const Value& left, const Value& right) {
-  const bool product = function == Function::multiply;
-  Value result = make_value({Kind::numeric}, {}, never);
-  result.scale = product ? left.scale + right.scale : std::max(left.scale, right.scale);
-  scale_factor(result.scale);
-  const Term left_digits = product ? left.term : digits_at(block, left, result.scale);
-  const Term right_digits = product ? right.term : digits_at(block, right, result.scale);
-  result.term = require(block, integer_arithmetic(block, function, left_digits, right_digits),
-                        bounds_of_kind(Kind::numeric), kernel::too_wide);
-  result.display_scale = display_scale_of(block, product, left.display_scale, right.display_scale);
-  return result;
-}
-
 // An infinite date stays as it is.
 Term shift_date(Block& block, Function function, const Term& date, const Term& days) {
   const Flag finite = within(block, date, finite_dates);
@@ -81,6 +59,24 @@ Term days_between(Block& block, const Term& later, const Term& earlier) {
   return subtract(block, end, require(block, earlier, finite_dates, kernel::out_of_range));
 }
 
+Value interval_arithmetic(Block& block, Function function, const Value& left, const Value& right) {
+  if (left.type.kind == Kind::timestamp) return interval_between(block, left.term, right.term);
+  return sum_of_intervals(block, left,
+                          function == Function::add ? right : negated_interval(block, right));
+}
+
+const char* float_pattern(const plan::Expression& call) {
+  if (call.function == Function::negate) return "-({})";
+  if (call.function == Function::absolute) return "magnitude({})";
+  if (call.function == Function::square_root) return "square_root({})";
+  switch (static_cast<plan::Rounding>(call.index)) {
+    case plan::Rounding::nearest: return "round_half_even({})";
+    case plan::Rounding::down: return "round_down({})";
+    case plan::Rounding::up: return "-round_down(-{})";
+    default: return "{0} < 0 ? -round_down(-{0}) : round_down({0})";
+  }
+}
+
 }  // namespace
 
 Value binary_arithmetic(Block& block, const plan::Expression& call, const Value& left,
@@ -88,8 +84,9 @@ Value binary_arithmetic(Block& block, const plan::Expression& call, const Value&
   const Flag null = block.either(left.null, right.null);
   const Guard present(block, negation(null));
   const Kind kind = call.type.kind;
-  if (kind == Kind::numeric) {
-    Value result = numeric_arithmetic(block, call.function, left, right);
+  if (plan::has_spellings(kind)) {
+    Value result = kind == Kind::numeric ? numeric_arithmetic(block, call.function, left, right)
+                                         : interval_arithmetic(block, call.function, left, right);
     result.null = null;
     return result;
   }
@@ -111,18 +108,25 @@ Value binary_arithmetic(Block& block, const plan::Expression& call, const Value&
 Value unary_arithmetic(Block& block, const plan::Expression& call, const Value& value) {
   const Guard present(block, negation(value.null));
   const Kind kind = call.type.kind;
-  const bool negate = call.function == Function::negate;
+  const Term& term = value.term;
   if (plan::is_float(kind)) {
-    const char* function = negate ? "-" : "magnitude";
-    return value.with(define_float(block, kind, fmt::format("{}({})", function, value.term.text)),
-                      value.null);
+    if (call.function == Function::square_root) {
+      block.fail_if(block.test(term.text + " < 0"), kernel::out_of_range);
+    }
+    return value.with(
+        define_float(block, kind, fmt::format(fmt::runtime(float_pattern(call)), term.text)),
+        value.null);
   }
-  Term term = subtract(block, literal(0), value.term);
-  if (!negate) {
-    term = select(block, compare(block, value.term, "<", literal(0)), term, value.term);
-    term = assume(block, term, {0, widest.max});
+  if (kind == Kind::interval) {
+    const Value negated = negated_interval(block, value);
+    return negated.with(negated.term, value.null);
   }
-  return value.with(require(block, term, bounds_of_kind(kind), kernel::out_of_range), value.null);
+  const bool negates = call.function == Function::negate;
+  if (kind == Kind::numeric) {
+    return value.with(negates ? negated_numeric(block, value) : magnitude(block, term), value.null);
+  }
+  const Term result = negates ? subtract(block, literal(0), term) : magnitude(block, term);
+  return value.with(require(block, result, bounds_of_kind(kind), kernel::out_of_range), value.null);
 }
 
 }  // namespace pg_gpu::codegen

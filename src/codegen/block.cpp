@@ -71,6 +71,7 @@ void Block::fail_if(const Flag& condition, kernel::Fault fault) {
   if (failing == never) return;
   line(fmt::format("worker.faults |= {} ? {} : 0;", failing, static_cast<unsigned>(fault)));
   may_have_failed_ = true;
+  risks_width_ = risks_width_ || fault == kernel::too_wide;
 }
 
 void Block::return_on_faults() {

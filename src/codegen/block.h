@@ -57,6 +57,8 @@ class Block {
   // Values past a failed check are out of bounds, and must reach no table and no sink.
   void return_on_faults();
   bool may_have_failed() const { return may_have_failed_; }
+  // Whether a number might have been too wide since the last call.
+  bool take_risk_of_width() { return std::exchange(risks_width_, false); }
 
  private:
   std::string variable(Word word, const std::string& expression);
@@ -67,6 +69,7 @@ class Block {
   Definitions variables_;
   std::size_t variable_count_ = 0;
   bool may_have_failed_ = false;
+  bool risks_width_ = false;
 };
 
 // Narrows a block's guard while it lives.

@@ -3,10 +3,14 @@
 // PostgreSQL's dates and timestamps, counted from 2000-01-01.
 
 #include "codegen/term.h"
+#include "plan/value.h"
 
 namespace pg_gpu::codegen {
 
-inline constexpr Int128 day_microseconds = 86'400'000'000;
+using plan::day_microseconds;
+inline constexpr Int128 second_microseconds = 1'000'000;
+inline constexpr Int128 minute_microseconds = 60 * second_microseconds;
+inline constexpr Int128 hour_microseconds = 60 * minute_microseconds;
 
 // From 4714-11-24 BC to 5874897-12-31.
 inline constexpr Bounds finite_dates{-2'451'545, 2'145'031'948};

@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <stdexcept>
-
 #include "codegen/calendar.h"
 #include "codegen/dates.h"
 #include "codegen/integers.h"
+#include "codegen/numerics.h"
 
 namespace pg_gpu::codegen {
 namespace {
@@ -31,15 +30,6 @@ Term float_to_integer(Block& block, const Term& term, Bounds bounds) {
   return block.define(bounds, fmt::format("{} ? {} : 0", fits, rounded.text));
 }
 
-// Halves round away from zero.
-Term round_to_integer(Block& block, const Value& value) {
-  if (value.scale == 0) return stored_form(block, value);
-  const Int128 unit = scale_factor(value.scale);
-  const Flag negative = compare(block, value.term, "<", literal(0));
-  const Term half = select(block, negative, literal(-unit / 2), literal(unit / 2));
-  return divide(block, add(block, value.term, half), literal(unit));
-}
-
 // The infinity of `kind` that has the sign of `term`.
 Term infinity_like(Block& block, const Term& term, Kind kind) {
   const Bounds extremes = bounds_of_kind(kind);
@@ -62,17 +52,18 @@ Term timestamp_to_date(Block& block, const Term& timestamp) {
 }
 
 Term converted(Block& block, const Value& value, Kind kind) {
-  const bool has_float = plan::is_float(kind) || plan::is_float(value.type.kind);
-  if (has_float && (kind == Kind::numeric || value.type.kind == Kind::numeric)) {
-    throw std::logic_error("a cast between numeric and float");
-  }
+  const Kind from = value.type.kind;
+  if (plan::is_float(kind) && from == Kind::numeric) return numeric_to_float(block, value);
   if (plan::is_float(kind)) return to_float(block, value.term, kind);
   if (kind == Kind::timestamp) return date_to_timestamp(block, value.term);
   if (kind == Kind::date) return timestamp_to_date(block, value.term);
-  if (plan::is_float(value.type.kind)) {
+  if (plan::is_float(from)) {
     return float_to_integer(block, value.term, bounds_of_kind(kind));
   }
-  return require(block, round_to_integer(block, value), bounds_of_kind(kind), kernel::out_of_range);
+  const Term whole = from == Kind::numeric
+                         ? round_numeric(block, value, plan::Rounding::nearest, 0).term
+                         : stored_form(block, value);
+  return require(block, whole, bounds_of_kind(kind), kernel::out_of_range);
 }
 
 }  // namespace
@@ -84,6 +75,11 @@ Value cast(Block& block, const Value& value, plan::Type type) {
     return same;
   }
   const Guard present(block, negation(value.null));
+  if (value.type.kind == Kind::timestamp && type.kind == Kind::int64) {
+    const Flag infinite = negation(within(block, value.term, finite_timestamps));
+    return make_value(type, time_of_day(block, assume(block, value.term, finite_timestamps)),
+                      block.either(value.null, infinite));
+  }
   return make_value(type, converted(block, value, type.kind), value.null);
 }
 

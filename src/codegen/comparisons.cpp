@@ -17,16 +17,6 @@ using plan::Expression;
 using plan::Function;
 using plan::Kind;
 
-Function mirrored(Function relation) {
-  switch (relation) {
-    case Function::less: return Function::greater;
-    case Function::less_equal: return Function::greater_equal;
-    case Function::greater: return Function::less;
-    case Function::greater_equal: return Function::less_equal;
-    default: return relation;
-  }
-}
-
 const char* symbol_of(Function relation) {
   switch (relation) {
     case Function::less: return "<";
@@ -85,21 +75,27 @@ Neighbours neighbours_of(const plan::Value& constant, const Unit& side) {
                        : column::ordered_bits(zero_merged);
   } else if (const auto* integer = std::get_if<std::int64_t>(&constant)) {
     exact.digits = *integer;
+  } else if (const auto* interval = std::get_if<plan::Interval>(&constant)) {
+    exact.digits = interval->span();
   } else {
     exact = std::get<plan::Decimal>(constant);
   }
+  // One step outside the bounds compares as any further one would, and fits a narrower word.
+  const auto near = [&](Int128 below, Int128 above) {
+    const Bounds useful = clamp({below, above}, {side.bounds.min - 1, side.bounds.max + 1});
+    return Neighbours{useful.min, useful.max};
+  };
+  if (!plan::is_finite(exact.digits)) return near(exact.digits, exact.digits);
   const int shift = side.scale - exact.scale;
   Int128 digits = 0;
-  if (__builtin_mul_overflow(exact.digits, scale_factor(std::max(shift, 0)), &digits)) {
-    digits = exact.digits < 0 ? widest.min - 1 : widest.max + 1;
+  if (__builtin_mul_overflow(exact.digits, scale_factor(std::max(shift, 0)), &digits) ||
+      !plan::is_finite(digits)) {
+    return exact.digits < 0 ? near(-plan::infinite_digits, -plan::max_finite_digits)
+                            : near(plan::max_finite_digits, plan::infinite_digits);
   }
   const Int128 unit = side.factor * scale_factor(std::max(-shift, 0));
   const Int128 rest = digits % unit;
-  // One step outside the bounds compares as any further one would, and fits a narrower word.
-  const Bounds useful{side.bounds.min - 1, side.bounds.max + 1};
-  const Bounds near =
-      clamp({digits / unit - (rest < 0 ? 1 : 0), digits / unit + (rest > 0 ? 1 : 0)}, useful);
-  return {near.min, near.max};
+  return near(digits / unit - (rest < 0 ? 1 : 0), digits / unit + (rest > 0 ? 1 : 0));
 }
 
 // Always of the word that any constant would have, so that the kernel is the same.
@@ -153,21 +149,6 @@ Value compare_with_parameter(Scope& scope, const AgainstConstant& comparison,
                  measured.value.null);
 }
 
-Flag compare_values(Block& block, const Value& left, Function relation, const Value& right,
-                    plan::Collation collation) {
-  if (left.type.kind == Kind::text) {
-    if (relation == Function::equal) return texts_equal(block, left, right);
-    if (relation == Function::not_equal) return negation(texts_equal(block, left, right));
-    return compare(block, order_of(block, left, right, collation), symbol_of(relation), literal(0));
-  }
-  const int scale = std::max(left.scale, right.scale);
-  const auto form = [&](const Value& value) {
-    return value.scale == scale ? comparable_form(block, value) : digits_at(block, value, scale);
-  };
-  const Term left_form = form(left);
-  return compare(block, left_form, symbol_of(relation), form(right));
-}
-
 Flag number_in(Scope& scope, const Measure& side, const std::vector<const plan::Value*>& list) {
   constexpr std::size_t most_compared_in_turn = 8;
   Block& block = scope.block;
@@ -191,6 +172,21 @@ Flag number_in(Scope& scope, const Measure& side, const std::vector<const plan::
 
 }  // namespace
 
+Flag compare_values(Block& block, const Value& left, Function relation, const Value& right,
+                    plan::Collation collation) {
+  if (left.type.kind == Kind::text) {
+    if (relation == Function::equal) return texts_equal(block, left, right);
+    if (relation == Function::not_equal) return negation(texts_equal(block, left, right));
+    return compare(block, order_of(block, left, right, collation), symbol_of(relation), literal(0));
+  }
+  const int scale = std::max(left.scale, right.scale);
+  const auto form = [&](const Value& value) {
+    return value.scale == scale ? comparable_form(block, value) : digits_at(block, value, scale);
+  };
+  const Term left_form = form(left);
+  return compare(block, left_form, symbol_of(relation), form(right));
+}
+
 Value lower_comparison(Scope& scope, const Expression& comparison) {
   if (const auto turned = against_constant(scope.environment, comparison)) {
     return compare_with_parameter(scope, *turned, comparison.collation);
@@ -205,8 +201,8 @@ Value lower_comparison(Scope& scope, const Expression& comparison) {
 std::optional<ColumnBounds> passing_bounds(const Environment& environment,
                                            const Expression& condition,
                                            const std::vector<ColumnLayout>& columns) {
-  const bool is_ordering = mirrored(condition.function) != condition.function;
-  if (!is_ordering && condition.function != Function::equal) return std::nullopt;
+  if (!is_ordering(condition.function) && condition.function != Function::equal)
+    return std::nullopt;
   const auto turned = against_constant(environment, condition);
   if (!turned) return std::nullopt;
   const auto& [side, relation, constant] = *turned;

@@ -102,7 +102,7 @@ Term Grouping::add_key(const Value& value) {
   const Flag present = negation(value.null);
   Key key{value,
           {term.bounds, value.null != never},
-          totals_.greatest(value.display_scale, present),
+          totals_.greatest(value.spelling, present),
           nullptr};
   if (plan::is_float(value.type.kind))
     key.float_bits = totals_.greatest(stored_form(block_, value), present);
@@ -159,7 +159,7 @@ std::vector<plan::Expression> Grouping::read_groups(Pipeline& pipeline, std::uin
           key.float_bits ? key.float_bits(group) : key.ordinals.term_at(block, ordinal);
       Value value = key.like.with(from_stored_form(block, key.like.type.kind, stored),
                                   key.ordinals.null_at(block, ordinal));
-      value.display_scale = key.display_scale(group);
+      value.spelling = key.spelling(group);
       return value;
     };
     columns.push_back(pipeline.add_slot(key.like.type, {read, false}));

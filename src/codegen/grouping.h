@@ -40,7 +40,7 @@ class Grouping {
   struct Key {
     Value like;
     Ordinals ordinals;
-    GroupReader<Term> display_scale;
+    GroupReader<Term> spelling;
     GroupReader<Term> float_bits;  // Since 0 and -0 are one key, but do not print alike.
   };
 

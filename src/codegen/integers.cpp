@@ -73,6 +73,13 @@ Term remainder(Block& block, const Term& dividend, const Term& divisor) {
   return binary(block, "remainder_of({}, {})", dividend, divisor, bounds);
 }
 
+Term magnitude(Block& block, const Term& term) {
+  if (term.bounds.min >= 0) return term;
+  const Term negated = subtract(block, literal(0), term);
+  const Term either = select(block, compare(block, term, "<", literal(0)), negated, term);
+  return assume(block, either, {std::max<Int128>(-term.bounds.max, 0), widest.max});
+}
+
 Term high_bits(Block& block, const Term& term, int bits) {
   const Word word = std::max(term.word, word_for({0, Int128{1} << bits}));
   return block.define({term.bounds.min >> bits, term.bounds.max >> bits},
@@ -93,6 +100,20 @@ Term select(Block& block, const Flag& condition, const Term& if_true, const Term
       fmt::format("{} ? {} : {}", condition, if_true.as(word), if_false.as(word));
   if (word >= Word::f32 || word == Word::boolean) return block.define(word, bounds, choice);
   return block.define(bounds, choice);
+}
+
+Term greater_of(Block& block, const Term& left, const Term& right) {
+  if (left.bounds.min >= right.bounds.max) return left;
+  if (right.bounds.min >= left.bounds.max) return right;
+  const Term chosen = select(block, compare(block, left, ">", right), left, right);
+  return assume(block, chosen, {std::max(left.bounds.min, right.bounds.min), widest.max});
+}
+
+Term lesser_of(Block& block, const Term& left, const Term& right) {
+  if (left.bounds.max <= right.bounds.min) return left;
+  if (right.bounds.max <= left.bounds.min) return right;
+  const Term chosen = select(block, compare(block, left, "<", right), left, right);
+  return assume(block, chosen, {widest.min, std::min(left.bounds.max, right.bounds.max)});
 }
 
 Flag compare(Block& block, const Term& left, const char* relation, const Term& right) {

@@ -17,12 +17,15 @@ Term multiply(Block& block, const Term& left, const Term& right);
 Term divide(Block& block, const Term& dividend, const Term& divisor);
 Term remainder(Block& block, const Term& dividend, const Term& divisor);
 
+Term magnitude(Block& block, const Term& term);
 // term = high_bits * 2^bits + low_bits, where low_bits is not negative.
 Term high_bits(Block& block, const Term& term, int bits);
 Term low_bits(Block& block, const Term& term, int bits);
 
 // Of two integers, or of two floats of one word.
 Term select(Block& block, const Flag& condition, const Term& if_true, const Term& if_false);
+Term greater_of(Block& block, const Term& left, const Term& right);
+Term lesser_of(Block& block, const Term& left, const Term& right);
 // `relation` is one of C's six.
 Flag compare(Block& block, const Term& left, const char* relation, const Term& right);
 Flag within(Block& block, const Term& term, Bounds bounds);

@@ -23,8 +23,10 @@ JoinKey::Written at_scale(Block& block, const Value& value, int scale, bool by_c
   if (value.scale == scale) return {comparable_form(block, value), present};
   if (value.scale < scale) return {digits_at(block, value, scale), present};
   const Term unit = literal(scale_factor(value.scale - scale));
+  const Flag special = negation(within(block, value.term, finite_numerics));
   const Flag whole = compare(block, remainder(block, value.term, unit), "==", literal(0));
-  return {divide(block, value.term, unit), block.both(present, whole)};
+  return {select(block, special, value.term, divide(block, value.term, unit)),
+          block.both(present, block.either(special, whole))};
 }
 
 // Translating a dictionary is work for the host, in every run.

@@ -1,4 +1,5 @@
 #include "codegen/kernel_writer.h"
+#include "plan/traversal.h"
 
 #include <fmt/format.h>
 
@@ -58,7 +59,9 @@ bool cannot_fail(const Expression& expression) {
 }
 
 // A bitmap that nearly every row passes is not worth reading twice.
-bool is_selective(const JoinTable& table) { return table.rows < table.key->size() / 2; }
+bool is_selective(const JoinTable& table) {
+  return table.key && table.rows < table.key->size() / 2;
+}
 
 Flag in_bitmap(Block& block, const JoinTable& table, const Term& key) {
   Arguments& arguments = block.arguments();
@@ -143,7 +146,8 @@ std::vector<bool> KernelWriter::write_sieve() {
   return sieved;
 }
 
-void KernelWriter::write_probe(const Probe& probe, std::size_t step, bool bitmap_tested) {
+KernelWriter::Candidates KernelWriter::by_key(const Probe& probe, const std::string& match,
+                                              bool bitmap_tested) {
   Block& block = consume_.block;
   const JoinTable& table = probe.table;
   const auto [key, can_match] = table.key->write(consume_, probe.keys);
@@ -153,7 +157,6 @@ void KernelWriter::write_probe(const Probe& probe, std::size_t step, bool bitmap
     may_match = block.both(may_match, in_bitmap(block, table, key));
   if (!plan::keeps_unmatched(probe.kind)) drop_unless(block, std::exchange(may_match, always));
 
-  const std::string match = match_variable(step);
   const std::string slots = arguments_.word(table.slots);
   const std::string first = table.dense ? fmt::format("element<u32>({}, {})", slots, key.text)
                                         : fmt::format("find_hashed({}, {}, {})", slots,
@@ -161,7 +164,26 @@ void KernelWriter::write_probe(const Probe& probe, std::size_t step, bool bitmap
   const std::string next = table.unique ? "0"
                                         : fmt::format("element<u32>({}, {} - 1)",
                                                       arguments_.word(table.next_rows), match);
-  block.line(fmt::format("u32 {} = {} ? {} : 0;", match, may_match, first));
+  return {fmt::format("{} ? {} : 0", may_match, first), next};
+}
+
+KernelWriter::Candidates KernelWriter::in_stretch(const Probe& probe, const std::string& match) {
+  const Term start = lower(consume_, probe.keys.at(0)).term;
+  const Term end = lower(consume_, probe.keys.at(1)).term;
+  consume_.block.return_on_faults();
+  const auto after = [&](const std::string& row) {
+    return fmt::format("(u32({0}) < u32({1}) ? {0} + 1 : 0)", row, end.text);
+  };
+  return {after(start.text), after(match)};
+}
+
+void KernelWriter::write_probe(const Probe& probe, std::size_t step, bool bitmap_tested) {
+  Block& block = consume_.block;
+  const JoinTable& table = probe.table;
+  const std::string match = match_variable(step);
+  const auto [first, next] =
+      table.key ? by_key(probe, match, bitmap_tested) : in_stretch(probe, match);
+  block.line(fmt::format("u32 {} = {};", match, first));
 
   if (table.unique && !plan::keeps_unmatched(probe.kind)) {
     if (!table.dense) block.line(fmt::format("if ({} == 0) continue;", match));
@@ -256,8 +278,11 @@ Described describe_value(const Pipeline& pipeline, Environment& environment,
   Arguments arguments;
   std::vector<SourcePart> parts;
   Scope scratch(environment, pipeline.slots(), parts, Block(arguments, 'v'), "");
+  plan::for_each_column(expression, [&](const Expression& column) { lower(scratch, column); });
+  scratch.block.take_risk_of_width();
   const Value value = lower(scratch, expression);
-  return {layout_of(scratch.block, value), value.null == always};
+  return {layout_of(scratch.block, value), value.null == always,
+          scratch.block.take_risk_of_width()};
 }
 
 }  // namespace pg_gpu::codegen

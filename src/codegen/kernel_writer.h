@@ -37,6 +37,13 @@ class KernelWriter {
   // Returns which steps need no more work.
   std::vector<bool> write_sieve();
   void write_probe(const Probe& probe, std::size_t step, bool bitmap_tested);
+  // The texts of a row's first candidate in the table, and of the one after `match`.
+  struct Candidates {
+    std::string first;
+    std::string next;
+  };
+  Candidates by_key(const Probe& probe, const std::string& match, bool bitmap_tested);
+  Candidates in_stretch(const Probe& probe, const std::string& match);
   void write_search(const Probe& probe, const std::string& match, const std::string& next);
   void write_conditions(const Probe& probe);
   void open_loop(const std::string& head);
@@ -53,6 +60,7 @@ class KernelWriter {
 struct Described {
   ColumnLayout layout;  // How the expression's values would be stored.
   bool is_always_null;
+  bool risks_width;  // Computing it from its columns may fail for a number that is too wide.
 };
 
 Described describe_value(const Pipeline& pipeline, Environment& environment,

@@ -38,7 +38,7 @@ struct ColumnLayout {
   plan::Type type;
   PartLayout values;
   int scale = 0;
-  PartLayout display_scales;
+  PartLayout spellings;
   std::shared_ptr<const Dictionary> dictionary;
   std::uint32_t longest_text = 0;
 
@@ -49,7 +49,7 @@ struct ColumnLayout {
 struct PlacedColumn {
   ColumnLayout layout;
   std::uint64_t values = 0;
-  std::uint64_t display_scales = 0;
+  std::uint64_t spellings = 0;
 };
 
 // What generating a kernel needs of the run that it is for.

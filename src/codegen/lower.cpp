@@ -1,14 +1,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "codegen/arithmetic.h"
 #include "codegen/casts.h"
 #include "codegen/comparisons.h"
-#include "codegen/dates.h"
 #include "codegen/integers.h"
+#include "codegen/numerics.h"
 #include "codegen/scope.h"
+#include "codegen/slices.h"
 #include "codegen/texts.h"
+#include "codegen/timestamps.h"
 #include "column/column.h"
 
 namespace pg_gpu::codegen {
@@ -23,8 +26,7 @@ Value null_value(Block& block, plan::Type type) {
 }
 
 Value representation(Block& block, const Value& value) {
-  const Term term =
-      plan::is_float(value.type.kind) ? stored_form(block, value) : value.display_scale;
+  const Term term = plan::is_float(value.type.kind) ? stored_form(block, value) : value.spelling;
   return make_value({Kind::int64}, term, value.null);
 }
 
@@ -47,11 +49,33 @@ Value lower_parameter(Scope& scope, const Expression& expression) {
   if (const auto* decimal = std::get_if<plan::Decimal>(&given)) {
     Value value = make_value(type, argument(decimal->digits), never);
     value.scale = decimal->scale;
-    value.display_scale = literal(decimal->scale);
+    value.spelling = literal(decimal->scale);
+    return value;
+  }
+  if (const auto* interval = std::get_if<plan::Interval>(&given)) {
+    Value value = make_value(type, argument(interval->span()), never);
+    value.spelling = argument(interval->spelling());
     return value;
   }
   if (const auto* text = std::get_if<std::string>(&given)) return text_constant(scope, type, *text);
   return null_value(block, type);
+}
+
+Value lower_round(Scope& scope, const Expression& call) {
+  const Value value = lower(scope, call.arguments.at(0));
+  if (call.type.kind != Kind::numeric) return unary_arithmetic(scope.block, call, value);
+  std::array<std::optional<int>, 2> digits;
+  for (std::size_t i = 1; i < call.arguments.size(); ++i) {
+    const auto* given =
+        std::get_if<std::int64_t>(&scope.environment.parameter(call.arguments[i].index));
+    if (given == nullptr) return null_value(scope.block, call.type);
+    digits.at(i - 1) = std::clamp<std::int64_t>(*given, -2000, 2000);  // Far more than can be held.
+  }
+  const Guard present(scope.block, negation(value.null));
+  Value result = round_numeric(scope.block, value, static_cast<plan::Rounding>(call.index),
+                               digits[0].value_or(0), digits[1]);
+  result.null = value.null;
+  return result;
 }
 
 // AND is decided by a false argument, and OR by a true one.
@@ -92,8 +116,8 @@ Value first_taken(Block& block, plan::Type type, std::vector<Arm> arms) {
     // A NULL has no bounds worth keeping.
     const Flag chosen = result.null == always ? always : value.null == always ? never : arm->taken;
     result.term = select(block, chosen, term, result.term);
-    if (value.display_scale.text != result.display_scale.text) {
-      result.display_scale = select(block, chosen, value.display_scale, result.display_scale);
+    if (value.spelling.text != result.spelling.text) {
+      result.spelling = select(block, chosen, value.spelling, result.spelling);
     }
     if (arm == arms.rbegin()) {
       result.null = value.null;
@@ -142,7 +166,8 @@ Value lower(Scope& scope, const Expression& expression) {
       scope.block.fail_if(is_true(scope.block, argument(0)), kernel::backend_error);
       return argument(1);
     case Function::representation: return representation(scope.block, argument(0));
-    case Function::backend: break;
+    case Function::backend:
+    case Function::formula: break;
     case Function::equal:
     case Function::not_equal:
     case Function::less:
@@ -165,14 +190,24 @@ Value lower(Scope& scope, const Expression& expression) {
     case Function::multiply:
     case Function::divide:
     case Function::modulo: {
+      if (expression.type.kind == Kind::timestamp) return lower_timestamp(scope, expression);
       const Value left = argument(0);
       return binary_arithmetic(scope.block, expression, left, argument(1));
     }
     case Function::negate:
-    case Function::absolute: return unary_arithmetic(scope.block, expression, argument(0));
+    case Function::absolute:
+    case Function::square_root: return unary_arithmetic(scope.block, expression, argument(0));
+    case Function::round: return lower_round(scope, expression);
     case Function::cast: return cast(scope.block, argument(0), expression.type);
-    case Function::date_part: return date_part(scope.block, expression, argument(0));
-    case Function::date_truncate: return date_truncate(scope.block, expression, argument(0));
+    case Function::date_part: return lower_date_part(scope, expression);
+    case Function::date_truncate:
+    case Function::date_bin:
+    case Function::local_time:
+    case Function::universal_time: return lower_timestamp(scope, expression);
+    case Function::length: return lower_length(scope, expression);
+    case Function::substring:
+    case Function::left:
+    case Function::right: return lower_slice(scope, expression);
   }
   throw std::logic_error("an unknown function");
 }

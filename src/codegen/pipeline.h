@@ -23,7 +23,7 @@ struct Count {
 
 // Where the arrays of kernels/join_table.h lie.
 struct JoinTable {
-  std::shared_ptr<const JoinKey> key;
+  std::shared_ptr<const JoinKey> key;  // Null, with no arrays, if the rows are sorted instead.
   std::uint64_t rows = 0;
   bool dense = false;
   bool unique = false;
@@ -39,7 +39,7 @@ struct JoinTable {
 struct Probe {
   JoinTable table;
   plan::JoinKind kind = plan::JoinKind::inner;
-  std::vector<plan::Expression> keys;
+  std::vector<plan::Expression> keys;  // Or the start and the end of a stretch of sorted rows.
   std::vector<plan::Expression> conditions;
 };
 

@@ -12,7 +12,7 @@ ColumnLayout RowOutput::add_column(const Value& value) {
 
 void RowOutput::add_column(const Value& value, const ColumnLayout& layout) {
   add_part(layout.values, stored_form(block_, value), value.null);
-  add_part(layout.display_scales, value.display_scale, never);
+  add_part(layout.spellings, value.spelling, never);
 }
 
 void RowOutput::add_part(const PartLayout& part, const Term& term, const Flag& null) {

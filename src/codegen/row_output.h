@@ -12,7 +12,7 @@ class RowOutput {
  public:
   explicit RowOutput(Block& block) : block_(block) {}
 
-  // Takes two arrays: the values, then the display scales.
+  // Takes two arrays: the values, then the spellings.
   ColumnLayout add_column(const Value& value);
   // In a layout that has room for the value, with its scale and its dictionary.
   void add_column(const Value& value, const ColumnLayout& layout);

@@ -26,8 +26,8 @@ Value Scope::slot(std::uint32_t index) {
 }
 
 Value Scope::source_column(std::uint32_t column, const ColumnLayout& layout) {
-  return read_column(block, layout, [&](const PartLayout& part, bool display_scales) {
-    const SourcePart wanted{column, display_scales};
+  return read_column(block, layout, [&](const PartLayout& part, bool spellings) {
+    const SourcePart wanted{column, spellings};
     const std::size_t index = std::find(parts_.begin(), parts_.end(), wanted) - parts_.begin();
     if (index == parts_.size()) parts_.push_back(wanted);
     if (part.width != 0) loaded_parts_[index] = part.width;

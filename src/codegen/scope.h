@@ -22,7 +22,7 @@ struct Slot {
 // One of the arrays in each chunk of a pipeline's source.
 struct SourcePart {
   std::uint32_t column = 0;
-  bool display_scales = false;
+  bool spellings = false;
 
   bool operator==(const SourcePart&) const = default;
 };

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "codegen/integers.h"
+#include "codegen/intervals.h"
 #include "codegen/key_packing.h"
 #include "codegen/texts.h"
 #include "column/column.h"
@@ -57,6 +58,13 @@ std::size_t Totals::word(Merge merge, const Flag& counted, const std::string& va
   merges_.push_back(merge);
   updates_.push_back(update);
   return updates_.size() - 1;
+}
+
+bool fits_a_total(const ColumnLayout& layout) {
+  const auto size = [](const PartLayout& part) {
+    return Bounds{part.range.min, part.range.max}.size();
+  };
+  return size(layout.values) <= (UInt128{1} << 64) / size(layout.spellings);
 }
 
 std::string name_of(Merge merge) {
@@ -138,21 +146,55 @@ GroupReader<Value> Totals::sum(const plan::AggregateCall& call, const Value& val
     return [type, total = float_sum(value, counted, call.function == AggregateFunction::average)](
                const Group& group) { return make_value(type, total(group), never); };
   }
-  return [type, scale = value.scale, total = exact_sum(value.term, counted),
-          display_scale = greatest(value.display_scale, counted)](const Group& group) {
-    const Term digits =
-        require(group.scope.block, total(group), bounds_of_kind(type.kind), kernel::too_wide);
-    Value result = make_value(type, digits, never);
-    result.scale = scale;
-    result.display_scale = display_scale(group);
-    return result;
+  if (type.kind == Kind::interval) return interval_sum(value, counted);
+  const Flag finite = within(block_, value.term, finite_numerics);
+  return
+      [type, scale = value.scale,
+       total = exact_sum(assume(block_, value.term, finite_numerics), block_.both(counted, finite)),
+       special = finite == always ? nullptr
+                                  : special_sum(value.term, block_.both(counted, negation(finite))),
+       spelling = greatest(value.spelling, counted)](const Group& group) {
+        Block& block = group.scope.block;
+        Value result = make_value(
+            type, require(block, total(group), bounds_of_kind(type.kind), kernel::too_wide), never);
+        if (special) {
+          const Term digits = special(group);
+          result.term =
+              select(block, compare(block, digits, "!=", literal(0)), digits, result.term);
+        }
+        result.scale = scale;
+        result.spelling = spelling(group);
+        return result;
+      };
+}
+
+// Of NaNs and infinities; 0 if there are none.
+GroupReader<Term> Totals::special_sum(const Term& digits, const Flag& counted) {
+  const std::size_t index =
+      word(Merge::add_float, counted, "float_bits(stand_in(" + digits.text + "))");
+  return [index](const Group& group) {
+    return group.scope.block.define(
+        {-plan::infinite_digits, plan::nan_digits},
+        fmt::format("{0} == 0 ? 0 : special_digits(float_of_bits(i64({0})))", group.total(index)));
   };
 }
 
-// The display scale rides along as the lowest digit, so that it is the chosen value's own.
+GroupReader<Value> Totals::interval_sum(const Value& value, const Flag& counted) {
+  const IntervalParts parts = parts_of(block_, value);
+  const auto total = [&](const Term& part) -> GroupReader<Term> {
+    if (part.bounds.magnitude() == 0) return [](const Group&) { return literal(0); };
+    return exact_sum(part, counted);
+  };
+  return [months = total(parts.months), days = total(parts.days),
+          time = total(parts.microseconds)](const Group& group) {
+    return interval_of(group.scope.block, {months(group), days(group), time(group)});
+  };
+}
+
+// The spelling rides along as the lowest digit, so that it is the chosen value's own.
 GroupReader<Value> Totals::extreme_number(const Value& value, const Term& term, const Flag& counted,
                                           bool least) {
-  const Ordinals scales{value.display_scale.bounds};
+  const Ordinals scales{value.spelling.bounds};
   const auto radix = static_cast<Int128>(scales.size());
   const Bounds fits{bounds_of<std::int64_t>.min / radix,
                     (bounds_of<std::int64_t>.max + 1) / radix - 1};
@@ -162,15 +204,15 @@ GroupReader<Value> Totals::extreme_number(const Value& value, const Term& term, 
   Term number = ordinals.of(block_, checked, never);
   if (radix > 1) {
     number = add(block_, multiply(block_, number, literal(radix)),
-                 scales.of(block_, value.display_scale, never));
+                 scales.of(block_, value.spelling, never));
   }
   return [value, scales, radix, ordinals, best = greatest(number, counted)](const Group& group) {
     Block& block = group.scope.block;
     Term found = best(group);
     Value result = value;
-    result.display_scale = literal(scales.bounds.min);
+    result.spelling = literal(scales.bounds.min);
     if (radix > 1) {
-      result.display_scale = scales.term_at(block, remainder(block, found, literal(radix)));
+      result.spelling = scales.term_at(block, remainder(block, found, literal(radix)));
       found = divide(block, found, literal(radix));
     }
     result.term = from_stored_form(block, value.type.kind, ordinals.term_at(block, found));

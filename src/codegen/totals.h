@@ -45,6 +45,8 @@ class Totals {
  private:
   std::size_t word(kernel::Merge merge, const Flag& counted, const std::string& value);
   GroupReader<Term> exact_sum(const Term& term, const Flag& counted);
+  GroupReader<Term> special_sum(const Term& digits, const Flag& counted);
+  GroupReader<Value> interval_sum(const Value& value, const Flag& counted);
   GroupReader<Term> float_sum(const Value& value, const Flag& counted, bool average);
   GroupReader<Value> sum(const plan::AggregateCall& call, const Value& value, const Flag& counted);
   GroupReader<Value> extreme(const plan::AggregateCall& call, const Value& value,
@@ -59,6 +61,9 @@ class Totals {
   std::vector<kernel::Merge> merges_;
   std::vector<std::string> updates_;
 };
+
+// Whether min, max and any_value can hold each of the column's values.
+bool fits_a_total(const ColumnLayout& layout);
 
 std::string name_of(kernel::Merge merge);
 

@@ -68,7 +68,7 @@ Bounds bounds_of_kind(Kind kind) {
     case Kind::date: return bounds_of<std::int32_t>;
     case Kind::int64:
     case Kind::timestamp: return bounds_of<std::int64_t>;
-    default: return {widest.min / 4, widest.max / 4};  // Leaves room for numbering them as keys.
+    default: return finite_numerics;
   }
 }
 
@@ -107,9 +107,20 @@ Int128 scale_factor(int exponent) {
   return plan::power_of_ten(exponent);
 }
 
+Term change_finite(Block& block, const Value& value,
+                   const std::function<Term(const Term&)>& change) {
+  const Flag finite = within(block, value.term, finite_numerics);
+  const Guard counted(block, block.both(negation(value.null), finite));
+  const Term changed = change(assume(block, value.term, finite_numerics));
+  return select(block, finite, require(block, changed, finite_numerics, kernel::too_wide),
+                value.term);
+}
+
 Term digits_at(Block& block, const Value& value, int scale) {
-  const Guard present(block, negation(value.null));
-  return multiply(block, value.term, literal(scale_factor(scale - value.scale)));
+  if (scale == value.scale) return value.term;
+  return change_finite(block, value, [&](const Term& digits) {
+    return multiply(block, digits, literal(scale_factor(scale - value.scale)));
+  });
 }
 
 ColumnLayout layout_of(Block& block, const Value& value) {
@@ -117,7 +128,7 @@ ColumnLayout layout_of(Block& block, const Value& value) {
   layout.type = value.type;
   layout.values = part_for(stored_form(block, value).bounds, value.null != never);
   layout.scale = value.scale;
-  layout.display_scales = part_for(value.display_scale.bounds, false);
+  layout.spellings = part_for(value.spelling.bounds, false);
   layout.dictionary = value.dictionary;
   layout.longest_text = value.longest_text;
   if (layout.is_plain_text()) layout.values = part_for(addresses, value.null != never);
@@ -138,10 +149,10 @@ Value read_column(Block& block, const ColumnLayout& layout, const PartReader& re
   auto [stored, null] = read_part(block, layout.values, reader(layout.values, false));
   Value value = make_value(layout.type, from_stored_form(block, layout.type.kind, stored), null);
   value.scale = layout.scale;
-  const PartLayout& scales = layout.display_scales;
-  value.display_scale = scales.range.min == scales.range.max
-                            ? literal(scales.range.min)
-                            : read_part(block, scales, reader(scales, true)).first;
+  const PartLayout& scales = layout.spellings;
+  value.spelling = scales.range.min == scales.range.max
+                       ? literal(scales.range.min)
+                       : read_part(block, scales, reader(scales, true)).first;
   value.dictionary = layout.dictionary;
   value.longest_text = layout.longest_text;
   return value;
@@ -156,15 +167,13 @@ Value read_at(Block& block, const PlacedColumn& column, const std::string& row,
     layout.values.width = std::max<std::uint8_t>(stored.values.width, 1);
   }
   Arguments& arguments = block.arguments();
-  Value value = read_column(block, layout, [&](const PartLayout& part, bool display_scales) {
-    const std::uint8_t width = (display_scales ? stored.display_scales : stored.values).width;
-    const std::string array =
-        arguments.word(display_scales ? column.display_scales : column.values);
+  Value value = read_column(block, layout, [&](const PartLayout& part, bool spellings) {
+    const std::uint8_t width = (spellings ? stored.spellings : stored.values).width;
+    const std::string array = arguments.word(spellings ? column.spellings : column.values);
     std::string code =
         width == 0 ? "1" : fmt::format("element<{}>({}, {})", code_type(width), array, row);
-    // The display scale of a NULL must still be a valid one.
-    if (missing != never)
-      code = fmt::format("({} ? {} : {})", missing, display_scales ? 1 : 0, code);
+    // The spelling of a NULL must still be a valid one.
+    if (missing != never) code = fmt::format("({} ? {} : {})", missing, spellings ? 1 : 0, code);
     const Word word = word_for({part.range.min, part.range.max});
     return CodeSource{code, arguments.integer(part.range.min - 1, word).text};
   });

@@ -4,6 +4,7 @@
 
 #include "codegen/block.h"
 #include "codegen/layout.h"
+#include "plan/value.h"
 
 namespace pg_gpu::codegen {
 
@@ -13,10 +14,10 @@ struct Value {
   Term term;
   Flag null = never;
 
-  // A numeric's term is its digits at `scale`, which is the same in every row. So only output needs
-  // the scale that PostgreSQL would show, and that is most often a constant.
+  // A numeric's term is its digits at `scale`, which is the same in every row, and an interval's is
+  // its span. So comparisons need no spelling, and that is most often a constant.
   int scale = 0;
-  Term display_scale = literal(0);
+  Term spelling = literal(0);
 
   // A text's term is a code in this, or else an address.
   std::shared_ptr<const Dictionary> dictionary;
@@ -41,6 +42,10 @@ Term stored_form(Block& block, const Value& value);
 Term from_stored_form(Block& block, plan::Kind kind, const Term& stored);
 // An integer that equals and sorts as the value does, if it is no text.
 Term comparable_form(Block& block, const Value& value);
+inline constexpr Bounds finite_numerics{-plan::max_finite_digits, plan::max_finite_digits};
+// Applies `change` to a numeric's digits, and leaves NaN and the infinities as they are.
+Term change_finite(Block& block, const Value& value,
+                   const std::function<Term(const Term&)>& change);
 // An exact value's digits at a scale that is no smaller than its own.
 Term digits_at(Block& block, const Value& value, int scale);
 // `factor` is 10^exponent, or a RunFailure if that has no word.
@@ -50,12 +55,12 @@ Int128 scale_factor(int exponent);
 ColumnLayout layout_of(Block& block, const Value& value);
 const char* code_type(std::uint8_t width);
 
-// The texts of a row's code and of its base, in a column's values or display scales.
+// The texts of a row's code and of its base, in a column's values or spellings.
 struct CodeSource {
   std::string code;
   std::string base;
 };
-using PartReader = std::function<CodeSource(const PartLayout& part, bool display_scales)>;
+using PartReader = std::function<CodeSource(const PartLayout& part, bool spellings)>;
 Value read_column(Block& block, const ColumnLayout& layout, const PartReader& reader);
 // The value in a row; or NULL where that is `missing`, and then nothing is read.
 Value read_at(Block& block, const PlacedColumn& column, const std::string& row,

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "codegen/comparisons.h"
 #include "codegen/integers.h"
+#include "codegen/search.h"
 
 namespace pg_gpu::codegen {
 namespace {
@@ -63,29 +65,16 @@ Term WindowRow::edge(const plan::FrameBound& bound, bool is_end) {
 Term WindowRow::edge_at_value(const plan::Expression& limit, bool is_end) {
   const plan::SortKey& ordering = rows_.frame.ordering.value();
   const Value bound = lower(scope_, limit);
-  const int scale = std::max(bound.scale, rows_.ordering.layout.scale);
-  const Term digits = digits_at(block_, bound, scale);
-  const char* before = ordering.descending ? (is_end ? ">=" : ">") : (is_end ? "<=" : "<");
-  const Term found = first_place_not(partition(), rows_.ordering, [&](const Value& other) {
-    const Flag earlier = compare(block_, digits_at(block_, other, scale), before, digits);
-    return ordering.nulls_first ? block_.either(other.null, earlier)
-                                : block_.both(negation(other.null), earlier);
-  });
+  const plan::Function less = is_end ? plan::Function::less_equal : plan::Function::less;
+  const Span all = partition();
+  const Term found =
+      first_place_not(scope_, rows_.ordering, all.start, all.end, [&](const Value& other) {
+        const Flag earlier =
+            compare_values(block_, other, ordering.descending ? mirrored(less) : less, bound);
+        return ordering.nulls_first ? block_.either(other.null, earlier)
+                                    : block_.both(negation(other.null), earlier);
+      });
   return select(block_, bound.null, is_end ? peers().end : peers().start, found);
-}
-
-// A binary search; the rows for which `holds` is true come first.
-Term WindowRow::first_place_not(const Span& span, const PlacedColumn& column,
-                                const std::function<Flag(const Value&)>& holds) {
-  const std::string first = fmt::format("first{}", block_.text().size());
-  block_.line(fmt::format("u32 {} = {};", first, span.start.text));
-  const std::string head = fmt::format("for (u32 end = {1}; {0} < end;)", first, span.end.text);
-  scope_.nested(head, [&] {
-    block_.line(fmt::format("const u32 middle = {0} + (end - {0}) / 2;", first));
-    const Flag earlier = holds(read_at(block_, column, "middle", never));
-    block_.line(fmt::format("if ({}) {} = middle + 1; else end = middle;", earlier, first));
-  });
-  return block_.define(places_, first);
 }
 
 Value WindowRow::positive(const plan::Expression& count) {
@@ -153,7 +142,8 @@ Value WindowRow::percentile(const plan::WindowCall& call, const PlacedColumn& co
   const Value fraction = lower(scope_, call.arguments.at(1));
   Span values = partition();
   if (column.layout.values.range.has_nulls) {
-    values.end = first_place_not(values, column, [](const Value& v) { return negation(v.null); });
+    values.end = first_place_not(scope_, column, values.start, values.end,
+                                 [](const Value& v) { return negation(v.null); });
   }
   const Term count = size_of(block_, values);
   const Flag valid = block_.test(fmt::format("{0} >= 0 && {0} <= 1", fraction.term.text));
@@ -171,8 +161,10 @@ Value WindowRow::percentile(const plan::WindowCall& call, const PlacedColumn& co
     return read_at(block_, column, fmt::format("{} + {}", values.start.text, index), missing);
   };
   if (discrete) return value_at(fmt::format("{0} - ({1} && {0} > 0)", floor.text, whole));
-  const Value low = value_at(floor.text);
-  const Value high = value_at(fmt::format("{} + !({})", floor.text, whole));
+  Value low = value_at(floor.text);
+  Value high = value_at(fmt::format("{} + !({})", floor.text, whole));
+  if (call.function == WindowFunction::percentile_below) return low;
+  if (call.function == WindowFunction::percentile_above) return high;
   const std::string between = fmt::format("{0} ? {1} : {1} + ({3} - f64({4})) * ({2} - {1})", whole,
                                           low.term.text, high.term.text, exact.text, floor.text);
   return low.with(define_float(block_, Kind::float64, between), low.null);

@@ -50,8 +50,6 @@ class WindowRow {
   Span equal_rows(std::size_t words);
   Term edge(const plan::FrameBound& bound, bool is_end);
   Term edge_at_value(const plan::Expression& limit, bool is_end);
-  Term first_place_not(const Span& span, const PlacedColumn& column,
-                       const std::function<Flag(const Value&)>& holds);
   Value ntile(const Value& buckets);
   Value positive(const plan::Expression& count);
 

@@ -16,6 +16,7 @@ bool rescale(std::span<Int128> digits, int exponent) {
   const Int128 factor = plan::power_of_ten(exponent);
   const Int128 limit = plan::power_of_ten(plan::max_numeric_digits - exponent);
   for (Int128& value : digits) {
+    if (!plan::is_finite(value)) continue;
     if (value >= limit || value <= -limit) return false;
     value *= factor;
   }
@@ -35,6 +36,11 @@ void ColumnBuilder::append_floating(double value) {
                                                       : ordered_bits(value));
 }
 
+void ColumnBuilder::append_interval(plan::Interval value) {
+  interval_spellings_.resize(values_.size() + 1, value.spelling());
+  append_wide(value.span());
+}
+
 void ColumnBuilder::append_text(std::string_view text) {
   if (!coded_) return values_.push_back(static_cast<std::int64_t>(texts_.append(text)));
   values_.push_back(text_index_.add(text, texts_));
@@ -48,7 +54,7 @@ void ColumnBuilder::append_unrepresentable() {
 
 std::size_t ColumnBuilder::bytes() const {
   return bytes_of(values_) + bytes_of(nulls_) + bytes_of(scale_runs_) + bytes_of(wide_digits_) +
-         texts_.bytes.size() + text_index_.bytes();
+         bytes_of(interval_spellings_) + texts_.bytes.size() + text_index_.bytes();
 }
 
 Column ColumnBuilder::finish() {
@@ -59,6 +65,8 @@ Column ColumnBuilder::finish() {
     column.representable = false;
   } else if (type_.kind == plan::Kind::numeric) {
     finish_numerics(column);
+  } else if (type_.kind == plan::Kind::interval) {
+    finish_intervals(column);
   } else {
     column.values = pack(values_, nulls_);
     column.coded = type_.kind == plan::Kind::text && coded_;
@@ -85,25 +93,37 @@ void ColumnBuilder::stop_coding() {
   coded_ = false;
 }
 
+std::vector<Int128> ColumnBuilder::wide_values() const {
+  std::vector<Int128> values(values_.begin(), values_.end());
+  for (const WideDigits& wide : wide_digits_) values[wide.row] = wide.digits;
+  return values;
+}
+
+void ColumnBuilder::finish_intervals(Column& column) {
+  column.values = wide_digits_.empty() ? pack(values_, nulls_) : pack(wide_values(), nulls_);
+  const std::int64_t last = interval_spellings_.empty() ? 0 : interval_spellings_.back();
+  interval_spellings_.resize(values_.size(), last);
+  column.spellings = pack(interval_spellings_, {});
+}
+
 void ColumnBuilder::finish_numerics(Column& column) const {
   int scale = 0;
   for (const ScaleRun& run : scale_runs_) scale = std::max(scale, run.scale);
   if (scale_runs_.size() <= 1 && wide_digits_.empty()) {
     column.values = pack(values_, nulls_);
     column.scale = scale;
-    column.display_scales.range = {scale, scale, false};
+    column.spellings.range = {scale, scale, false};
     return;
   }
 
-  std::vector<Int128> digits(values_.begin(), values_.end());
-  for (const WideDigits& wide : wide_digits_) digits[wide.row] = wide.digits;
-  std::vector<std::int64_t> display_scales;
-  display_scales.reserve(digits.size());
+  std::vector<Int128> digits = wide_values();
+  std::vector<std::int64_t> spellings;
+  spellings.reserve(digits.size());
   for (std::size_t i = 0; i < scale_runs_.size(); ++i) {
     const ScaleRun& run = scale_runs_[i];
     const std::size_t end =
         i + 1 < scale_runs_.size() ? scale_runs_[i + 1].first_row : digits.size();
-    display_scales.resize(end, run.scale);
+    spellings.resize(end, run.scale);
     if (!rescale({&digits[run.first_row], end - run.first_row}, scale - run.scale)) {
       column.representable = false;
       return;
@@ -111,7 +131,7 @@ void ColumnBuilder::finish_numerics(Column& column) const {
   }
   column.values = pack(digits, nulls_);
   column.scale = scale;
-  column.display_scales = pack(display_scales, {});
+  column.spellings = pack(spellings, {});
 }
 
 // Keeps the values' memory: touching fresh pages would cost the next batch more than filling them.

@@ -24,6 +24,7 @@ class ColumnBuilder {
   void append_integer(std::int64_t value) { values_.push_back(value); }
   void append_floating(double value);
   void append_decimal(plan::Decimal value);
+  void append_interval(plan::Interval value);
   void append_text(std::string_view text);  // A char(n) comes without its trailing blanks.
   void append_unrepresentable();
 
@@ -44,6 +45,9 @@ class ColumnBuilder {
   void note_scale(int scale);
   void stop_coding();
   void finish_numerics(Column& column) const;
+  void finish_intervals(Column& column);
+  void append_wide(Int128 value);
+  std::vector<Int128> wide_values() const;
   void clear();
 
   plan::Type type_;
@@ -57,18 +61,23 @@ class ColumnBuilder {
     int scale;
   };
   std::vector<ScaleRun> scale_runs_;
-  std::vector<WideDigits> wide_digits_;  // These rows hold 0 in `values_`.
+  std::vector<WideDigits> wide_digits_;           // These rows hold 0 in `values_`.
+  std::vector<std::int64_t> interval_spellings_;  // Ends with the last value.
 
   bool coded_ = true;
   TextPool texts_;
   TextIndex text_index_;
 };
 
+inline void ColumnBuilder::append_wide(Int128 value) {
+  const auto narrow = static_cast<std::int64_t>(value);
+  if (narrow != value) wide_digits_.push_back({values_.size(), value});
+  values_.push_back(narrow == value ? narrow : 0);
+}
+
 inline void ColumnBuilder::append_decimal(plan::Decimal value) {
   if (scale_runs_.empty() || scale_runs_.back().scale != value.scale) note_scale(value.scale);
-  const auto narrow = static_cast<std::int64_t>(value.digits);
-  if (narrow != value.digits) wide_digits_.push_back({values_.size(), value.digits});
-  values_.push_back(narrow == value.digits ? narrow : 0);
+  append_wide(value.digits);
 }
 
 }  // namespace pg_gpu::column

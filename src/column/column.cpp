@@ -73,9 +73,16 @@ std::optional<double> Column::floating(std::size_t row) const {
 std::optional<plan::Decimal> Column::decimal(std::size_t row) const {
   const auto digits = values[row];
   if (!digits) return std::nullopt;
-  const auto shown = static_cast<int>(display_scales[row].value_or(scale));
+  if (!plan::is_finite(*digits)) return plan::Decimal{*digits, 0};
+  const auto shown = static_cast<int>(spellings[row].value_or(scale));
   if (shown == scale) return plan::Decimal{*digits, scale};
   return plan::Decimal{*digits / plan::power_of_ten(scale - shown), shown};
+}
+
+std::optional<plan::Interval> Column::interval(std::size_t row) const {
+  const auto span = values[row];
+  if (!span) return std::nullopt;
+  return plan::Interval::of(*span, spellings[row].value_or(0));
 }
 
 std::optional<std::string_view> Column::text(std::size_t row) const {
@@ -89,6 +96,7 @@ plan::Value Column::value(std::size_t row) const {
   if (!values[row]) return plan::Null{};
   if (plan::is_float(type.kind)) return floating(row).value();
   if (type.kind == plan::Kind::numeric) return decimal(row).value();
+  if (type.kind == plan::Kind::interval) return interval(row).value();
   if (type.kind == plan::Kind::text) return std::string(text(row).value());
   return integer(row).value();
 }

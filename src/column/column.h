@@ -26,26 +26,28 @@ struct TextPool {
 // One column of a batch. Whatever its kind, each value is one integer in `values`:
 //  - a float is its `ordered_bits`;
 //  - a numeric is its digits at `scale`, the largest scale of any value here;
+//  - an interval is its span;
 //  - a text is its number in `dictionary` if `coded`, or else its offset in `texts`.
 struct Column {
   plan::Type type;
   Packed values;
 
   int scale = 0;
-  Packed display_scales;  // Of each numeric; a NULL has some other value's. Never NULL itself.
+  Packed spellings;  // See plan::has_spellings. A NULL's is any valid one, and never NULL itself.
 
   bool coded = false;
   TextPool texts;
   std::vector<std::uint64_t> dictionary;  // Offsets in `texts`, of distinct texts.
 
-  // False if some value has no form on a device (numeric NaN, say). All else is then empty, and a
-  // fragment that uses the column fails.
+  // False if some value has no form on a device (a numeric of 40 digits, say). All else is then
+  // empty, and a fragment that uses the column fails.
   bool representable = true;
 
   // Each gives nothing for NULL, and is for its own kinds alone, as in plan::Value.
   std::optional<std::int64_t> integer(std::size_t row) const;
   std::optional<double> floating(std::size_t row) const;
   std::optional<plan::Decimal> decimal(std::size_t row) const;  // At its display scale.
+  std::optional<plan::Interval> interval(std::size_t row) const;
   std::optional<std::string_view> text(std::size_t row) const;  // Not padded.
 
   plan::Value value(std::size_t row) const;

@@ -37,6 +37,13 @@ Work keyed_join(double built_rows, double probing_rows, double output_rows, doub
            {Feature::output_rows, output_rows}}};
 }
 
+// Sorting and searching take as many steps for each row. A third of the pairs that are found then
+// fail another condition, at a guess.
+Work sorted_join(double built_rows, double probing_rows, double output_rows, double operations) {
+  const double steps = 2 * (built_rows + probing_rows) * std::log2(std::max(built_rows, 2.0));
+  return keyed_join(built_rows, steps, 1.5 * output_rows, operations);
+}
+
 Work keyless_join(double built_rows, double probing_rows, double output_rows, double operations) {
   const double pairs = built_rows * probing_rows;
   return {Step::join,

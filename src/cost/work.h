@@ -11,6 +11,7 @@ Work scan(double rows, double columns, double operations);
 // `operations` apply to the pairs that match.
 Work keyed_join(double built_rows, double probing_rows, double output_rows, double operations);
 // `operations` apply to every pair.
+Work sorted_join(double built_rows, double probing_rows, double output_rows, double operations);
 Work keyless_join(double built_rows, double probing_rows, double output_rows, double operations);
 
 // `columns` counts both keys and aggregate calls.

@@ -30,11 +30,8 @@ struct Room {
 bool picks_wide_value(Context& context, const Flow& input, const plan::AggregateCall& call) {
   using enum plan::AggregateFunction;
   if (call.function != min && call.function != max && call.function != any_value) return false;
-  const auto layout = codegen::describe(input.pipeline, context, input.bind(call.argument.value()));
-  const auto size = [](const codegen::PartLayout& part) {
-    return codegen::Bounds{part.range.min, part.range.max}.size();
-  };
-  return size(layout.values) > (UInt128{1} << 64) / size(layout.display_scales);
+  return !fits_a_total(
+      codegen::describe(input.pipeline, context, input.bind(call.argument.value())));
 }
 
 // Sorts the input by the call's argument, and has the call pick a place in that order instead.
@@ -42,8 +39,7 @@ bool picks_wide_value(Context& context, const Flow& input, const plan::Aggregate
 ColumnPointer pick_by_place(Context& context, Flow& input, plan::AggregateCall& call) {
   plan::Expression value = call.argument.value();
   value = input.add_column(call.filter ? plan::only_if(*call.filter, value) : value);
-  Needed present;
-  for (const auto& column : input.columns) present.push_back(column.has_value());
+  const Needed present = input.present();
   input = sort(context, {0, {{value}}}, std::move(input), present, UINT64_MAX);
   const Table sorted = input.table.value();
   call.type = {plan::Kind::int64};

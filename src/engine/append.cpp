@@ -42,10 +42,13 @@ std::shared_ptr<const codegen::Dictionary> merged_dictionary(Context& context,
 // The digits of a numeric at a larger scale. A kernel fails on those that are out of bounds.
 codegen::Bounds bounds_at(const ColumnLayout& layout, int scale) {
   const Int128 factor = codegen::scale_factor(scale - layout.scale);
-  const Int128 most = codegen::widest.max / factor;
-  const codegen::Bounds own =
-      codegen::clamp({layout.values.range.min, layout.values.range.max}, {-most, most});
-  return {own.min * factor, own.max * factor};
+  const Int128 most = plan::max_finite_digits / factor;
+  const auto scaled = [&](Int128 digits) {
+    if (!plan::is_finite(digits)) return digits;
+    return digits > most || digits < -most ? (digits < 0 ? -1 : 1) * plan::max_finite_digits
+                                           : digits * factor;
+  };
+  return {scaled(layout.values.range.min), scaled(layout.values.range.max)};
 }
 
 codegen::PartLayout part_with(codegen::Bounds bounds, bool has_nulls) {
@@ -71,11 +74,11 @@ ColumnLayout common_layout(Context& context, const std::vector<Flow>& children,
   if (all.empty()) all.push_back(common);
 
   codegen::Bounds values = bounds_at(all.front(), common.scale);
-  const column::Range& first_scales = all.front().display_scales.range;
+  const column::Range& first_scales = all.front().spellings.range;
   codegen::Bounds scales{first_scales.min, first_scales.max};
   for (const ColumnLayout& each : all) {
     values = hull(values, bounds_at(each, common.scale));
-    scales = hull(scales, {each.display_scales.range.min, each.display_scales.range.max});
+    scales = hull(scales, {each.spellings.range.min, each.spellings.range.max});
   }
   if (common.type.kind == plan::Kind::text) {
     common.dictionary = merged_dictionary(context, all);
@@ -83,7 +86,7 @@ ColumnLayout common_layout(Context& context, const std::vector<Flow>& children,
                                : codegen::addresses;
   }
   common.values = part_with(values, has_nulls);
-  common.display_scales = part_with(scales, false);
+  common.spellings = part_with(scales, false);
   return common;
 }
 
@@ -98,10 +101,9 @@ Flow append(Context& context, std::vector<Flow> children, std::uint64_t wanted) 
 
   auto relation = std::make_shared<Relation>();
   Layouts layouts(children.front().columns.size());
-  Needed present;
+  const Needed present = children.front().present();
   for (std::size_t i = 0; i < layouts.size(); ++i) {
-    present.push_back(children.front().columns[i].has_value());
-    if (present.back()) layouts[i] = common_layout(context, children, i);
+    if (present[i]) layouts[i] = common_layout(context, children, i);
     relation->layouts.push_back(layouts[i].value_or(ColumnLayout{}));
   }
   for (Flow& child : children) {

@@ -15,12 +15,11 @@ void append(std::vector<std::byte>& bytes, const T& value) {
   bytes.insert(bytes.end(), first, first + sizeof(T));
 }
 
-kernel::Codes codes_of(const StoredColumn& column, bool display_scales) {
-  const codegen::PartLayout& part =
-      display_scales ? column.layout.display_scales : column.layout.values;
+kernel::Codes codes_of(const StoredColumn& column, bool spellings) {
+  const codegen::PartLayout& part = spellings ? column.layout.spellings : column.layout.values;
   const Int128 base = part.range.min - 1;
-  return {(display_scales ? column.display_scales : column.values).address(),
-          static_cast<kernel::u64>(base), static_cast<kernel::u64>(base >> 64)};
+  return {(spellings ? column.spellings : column.values).address(), static_cast<kernel::u64>(base),
+          static_cast<kernel::u64>(base >> 64)};
 }
 
 // Only of the leading steps, since rows that a step counts must be scanned whatever becomes of
@@ -64,7 +63,7 @@ std::vector<Batch> cut_into_batches(const Flow& flow, const codegen::Environment
     append(batch.chunks,
            kernel::ChunkHeader{first_row, chunk.visible.data<kernel::u8>(), rows, batch.tiles});
     for (const codegen::SourcePart& part : parts) {
-      append(batch.chunks, codes_of(*chunk.columns[part.column], part.display_scales));
+      append(batch.chunks, codes_of(*chunk.columns[part.column], part.spellings));
     }
     append(batch.chunks, kernel::Codes{});
     ++batch.chunk_count;

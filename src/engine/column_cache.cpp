@@ -37,6 +37,21 @@ struct ColumnCache::Table {
 namespace {
 
 constexpr std::size_t most_gathered = 32;
+// Of one table, with their marks. Any query can bring a new one.
+constexpr std::ptrdiff_t most_derived_columns = 128;
+
+void forget_spare_derivations(ColumnCache::Table& table) {
+  const auto is_derived = [](const auto& entry) { return !entry.first.derivation.empty(); };
+  const auto is_less_needed = [&](const auto& left, const auto& right) {
+    return std::pair(!is_derived(left), left.second.last_use) <
+           std::pair(!is_derived(right), right.second.last_use);
+  };
+  auto& columns = table.columns;
+  while (std::count_if(columns.begin(), columns.end(), is_derived) > most_derived_columns) {
+    columns.erase(std::min_element(columns.begin(), columns.end(), is_less_needed));
+    table.gathered.clear();
+  }
+}
 
 bool is_same(const protocol::SegmentUse& left, const protocol::SegmentUse& right) {
   return left.segment == right.segment && left.version == right.version &&
@@ -66,6 +81,7 @@ std::shared_ptr<ColumnCache::Table> ColumnCache::open(const protocol::TableKey& 
     ++column.uses;
     column.last_use = clock_;
   }
+  forget_spare_derivations(*table);
   return table;
 }
 
@@ -75,7 +91,11 @@ std::vector<Segment> ColumnCache::pin(const Table& table,
   const std::lock_guard lock(mutex_);
   std::vector<const Table::Column*> wanted;
   wanted.reserve(columns.size());
-  for (const ColumnKey& key : columns) wanted.push_back(&table.columns.at(key));
+  const Table::Column forgotten;
+  for (const ColumnKey& key : columns) {
+    const auto found = table.columns.find(key);
+    wanted.push_back(found != table.columns.end() ? &found->second : &forgotten);
+  }
   std::vector<Segment> pinned(uses.size());
   for (std::size_t i = 0; i < uses.size(); ++i) {
     if (!table.holds(uses[i])) continue;
@@ -197,6 +217,7 @@ std::vector<protocol::CachedColumn> ColumnCache::list(const std::string& locatio
         if (stored->layout.values.width > widest) entry.encoding = encoding_of(*stored);
         widest = std::max<int>(widest, stored->layout.values.width);
       }
+      if (!key.derivation.empty()) entry.encoding.insert(0, "derived, ");
       if (!entry.segments.empty()) listing.push_back(std::move(entry));
     }
   }

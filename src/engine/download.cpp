@@ -55,8 +55,8 @@ column::Batch download(Context& context, const Table& table) {
   column::Batch batch{table.rows, std::vector<column::Column>(table.columns.size())};
   std::uint64_t bytes = 0;
   for (const ColumnPointer& stored : table.columns) {
-    bytes += std::uint64_t{table.rows} *
-             (stored->layout.values.width + stored->layout.display_scales.width);
+    bytes +=
+        std::uint64_t{table.rows} * (stored->layout.values.width + stored->layout.spellings.width);
   }
   context.check_host_bytes(bytes);
 
@@ -67,8 +67,8 @@ column::Batch download(Context& context, const Table& table) {
     column.scale = stored.layout.scale;
     if (stored.layout.is_plain_text()) continue;
     download_part(context.queue(), stored.layout.values, stored.values, table.rows, column.values);
-    download_part(context.queue(), stored.layout.display_scales, stored.display_scales, table.rows,
-                  column.display_scales);
+    download_part(context.queue(), stored.layout.spellings, stored.spellings, table.rows,
+                  column.spellings);
   }
   context.queue().wait();
 

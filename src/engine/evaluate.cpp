@@ -1,6 +1,8 @@
+#include <algorithm>
 #include "codegen/integers.h"
 #include "codegen/kernel_writer.h"
 #include "column/builder.h"
+#include "device/failure.h"
 #include "engine/download.h"
 #include "engine/materialize.h"
 #include "engine/operators.h"
@@ -87,6 +89,20 @@ Flow evaluate_for_distinct(Context& context, const plan::Evaluate& evaluate, Flo
   return flow;
 }
 
+// A numeric must leave room for its sum, which the backend's answer might.
+bool formula_fits(Context& context, const Flow& input, const Expression& formula) {
+  try {
+    const auto [layout, is_null, risks_width] =
+        codegen::describe_value(input.pipeline, context, input.bind(formula));
+    const codegen::Bounds bounds{layout.values.range.min, layout.values.range.max};
+    const auto rows = static_cast<Int128>(std::clamp(input.row_bound, 1.0, 1e8));
+    return !risks_width && bounds.magnitude() <= plan::max_finite_digits / rows;
+  } catch (const device::RunFailure& failure) {
+    if (failure.kind() != protocol::FailureKind::unrepresentable) throw;
+    return false;
+  }
+}
+
 }  // namespace
 
 Flow evaluate(Context& context, const plan::Evaluate& evaluate, Flow input) {
@@ -97,6 +113,11 @@ Flow evaluate(Context& context, const plan::Evaluate& evaluate, Flow input) {
         layout.longest_text <= longest_text_computed_ahead) {
       return evaluate_for_codes(context, evaluate.call, std::move(input), argument, layout);
     }
+  }
+  if (evaluate.formula && formula_fits(context, input, *evaluate.formula)) {
+    input.add_column(*evaluate.formula);
+    input.add_column(plan::null(boolean));
+    return input;
   }
   return evaluate_for_distinct(context, evaluate, std::move(input));
 }

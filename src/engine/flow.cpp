@@ -57,8 +57,14 @@ Expression Flow::add_column(plan::Type type, codegen::Slot slot) {
 }
 
 codegen::PlacedColumn Flow::hold(const StoredColumn& column) {
-  held.insert(held.end(), {column.values, column.display_scales});
+  held.insert(held.end(), {column.values, column.spellings});
   return column.placed();
+}
+
+Needed Flow::present() const {
+  Needed present;
+  for (const auto& column : columns) present.push_back(column.has_value());
+  return present;
 }
 
 void Flow::keep_only(const Needed& needed) {

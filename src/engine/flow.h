@@ -47,6 +47,7 @@ struct Flow {
   // Likewise, for one that reads `held` columns at other rows than its own.
   plan::Expression add_column(plan::Type type, codegen::Slot slot);
   codegen::PlacedColumn hold(const StoredColumn& column);
+  Needed present() const;
   void keep_only(const Needed& needed);
 };
 

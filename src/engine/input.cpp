@@ -64,6 +64,11 @@ Input::Input(ColumnCache& cache, device::Queue& queue, protocol::Input wanted, s
       if (pinned[i].version == 0 || !pinned[i].columns[column])
         std::erase(held, wanted_.columns[column]);
     }
+    // Only the queries that want a derived column compute it.
+    std::erase_if(held, [&](const protocol::ColumnKey& key) {
+      return !key.derivation.empty() && std::find(wanted_.columns.begin(), wanted_.columns.end(),
+                                                  key) == wanted_.columns.end();
+    });
     is_as_named_ = false;
     missing.push_back({number, use.segment, std::move(held)});
     incomplete_[use.segment] = std::move(pinned[i]);
@@ -157,7 +162,8 @@ codegen::ColumnLayout Input::conform(std::size_t column) {
   bool coded = true;
   for (std::size_t i = 0; i < chunks_.size(); ++i) {
     if (!stored(i).representable) {
-      throw device::unrepresentable("a numeric is NaN or infinite, or has too many digits");
+      throw device::unrepresentable(
+          "a numeric has too many digits, or an interval too many months");
     }
     all.scale = std::max(all.scale, stored(i).layout.scale);
     coded = coded && stored(i).coded_by;
@@ -174,13 +180,12 @@ codegen::ColumnLayout Input::conform(std::size_t column) {
     const codegen::ColumnLayout& own = stored(i).layout;
     if (i == 0) all = own;
     include(all.values, own.values);
-    include(all.display_scales, own.display_scales);
+    include(all.spellings, own.spellings);
     all.longest_text = std::max(all.longest_text, own.longest_text);
   }
   for (std::size_t i = 0; i < chunks_.size(); ++i) {
     const codegen::ColumnLayout& own = stored(i).layout;
-    if (own.values.width != all.values.width ||
-        own.display_scales.width != all.display_scales.width) {
+    if (own.values.width != all.values.width || own.spellings.width != all.spellings.width) {
       change(i, column,
              [&](Storage& storage, const StoredColumn& old) { return storage.widened(old, all); });
     }

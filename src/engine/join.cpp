@@ -3,6 +3,8 @@
 #include "codegen/row_output.h"
 #include "engine/join_table.h"
 #include "engine/operators.h"
+#include "engine/sorted_side.h"
+#include "plan/traversal.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -20,10 +22,35 @@ struct Side {
 };
 
 Expression shifted(Expression expression, std::size_t columns) {
-  if (expression.function == Function::column) expression.index += columns;
-  for (Expression& argument : expression.arguments)
-    argument = shifted(std::move(argument), columns);
+  plan::for_each_column(expression, [&](Expression& column) { column.index += columns; });
   return expression;
+}
+
+// The expression over the side's own columns, if it uses some of them and no others.
+std::optional<Expression> over_side(Expression expression, const Side& side) {
+  bool any = false;
+  bool all = true;
+  plan::for_each_column(expression, [&](Expression& column) {
+    column.index -= side.first_column;
+    any = true;
+    all = all && column.index < side.flow.columns.size();
+  });
+  return any && all ? std::optional(expression) : std::nullopt;
+}
+
+std::vector<Inequality> inequalities_of(const plan::Join& join, const Side& build,
+                                        const Side& probe) {
+  std::vector<Inequality> found;
+  for (const Expression& test : join.conditions) {
+    if (!is_ordering(test.function) || test.arguments[0].type.kind == plan::Kind::text) continue;
+    for (const int place : {0, 1}) {
+      const auto built = over_side(test.arguments[place], build);
+      const auto probing = over_side(test.arguments[1 - place], probe);
+      if (built && probing)
+        found.push_back({*built, place == 0 ? test.function : mirrored(test.function), *probing});
+    }
+  }
+  return found;
 }
 
 // All that a pair of rows must meet once the table has found it.
@@ -60,12 +87,17 @@ Table build_and_probe(Context& context, const plan::Join& join, JoinKind kind, S
   const auto first = needed.begin() + static_cast<std::ptrdiff_t>(build.first_column);
   build.flow.keep_only({first, first + std::ssize(build.flow.columns)});
   const bool one_match = kind != JoinKind::inner && kind != JoinKind::left;
-  BuiltSide built =
-      build_side(context, build.flow, build.keys, key, one_match && conditions.empty());
+  const auto inequalities =
+      join.keys.empty() ? inequalities_of(join, build, probe) : std::vector<Inequality>();
+  const auto [built, sought] = inequalities.empty()
+                                   ? SortedSide{build_side(context, build.flow, build.keys, key,
+                                                           one_match && conditions.empty()),
+                                                probe.keys}
+                                   : sort_side(context, build.flow, probe.flow, inequalities);
 
   Flow& flow = probe.flow;
   const codegen::JoinTable& table = built.table;
-  flow.pipeline.add_step(codegen::Probe{table, kind, probe.keys, {}});
+  flow.pipeline.add_step(codegen::Probe{table, kind, sought, {}});
   flow.held.insert(flow.held.end(), built.arrays.begin(), built.arrays.end());
   if (!table.unique && !one_match) flow.row_bound *= static_cast<double>(table.rows);
   if (table.rows == 0 && !plan::keeps_unmatched(kind) && !context.counts_rows())
@@ -82,7 +114,7 @@ Table build_and_probe(Context& context, const plan::Join& join, JoinKind kind, S
   flow.columns.insert(place, joined.begin(), joined.end());
   for (const Expression& condition : conditions)
     flow.pipeline.add_match_condition(flow.bind(condition));
-  return std::move(built.rows);
+  return built.rows;
 }
 
 // A semi or an anti join whose left side is the smaller: the right side marks the rows that it

@@ -82,7 +82,7 @@ std::optional<Table> as_it_lies(const Flow& flow, std::uint64_t limit) {
 codegen::Value conformed(codegen::Scope& scope, codegen::Value value,
                          const codegen::ColumnLayout& layout) {
   if (value.null == codegen::always) {
-    value.display_scale = codegen::constant(scope.block, layout.display_scales.range.min);
+    value.spelling = codegen::constant(scope.block, layout.spellings.range.min);
     return value;
   }
   if (layout.dictionary) return recoded(scope, value, layout.dictionary);
@@ -179,8 +179,8 @@ Table gather(Context& context, const Table& table, const kernel::u32* order, std
   for (const ColumnPointer& column : table.columns) {
     layouts.push_back(column ? std::optional(column->layout) : std::nullopt);
     if (!column) continue;
-    arrays.insert(arrays.end(), {column->values, column->display_scales});
-    widths.insert(widths.end(), {column->layout.values.width, column->layout.display_scales.width});
+    arrays.insert(arrays.end(), {column->values, column->spellings});
+    widths.insert(widths.end(), {column->layout.values.width, column->layout.spellings.width});
   }
   return table_of(layouts, gather_arrays(context, arrays, widths, order, first, rows), rows);
 }

@@ -15,17 +15,15 @@ namespace pg_gpu::engine {
 struct StoredColumn {
   codegen::ColumnLayout layout;  // With this chunk's own ranges, which give its bases.
   device::Buffer values;
-  device::Buffer display_scales;
+  device::Buffer spellings;
 
   // Of a column that came from a backend, where `layout` names no dictionary yet.
   device::Buffer texts;
   std::shared_ptr<GrowingDictionary> coded_by;
   bool representable = true;
 
-  std::uint64_t bytes() const { return values.size() + display_scales.size() + texts.size(); }
-  codegen::PlacedColumn placed() const {
-    return {layout, values.address(), display_scales.address()};
-  }
+  std::uint64_t bytes() const { return values.size() + spellings.size() + texts.size(); }
+  codegen::PlacedColumn placed() const { return {layout, values.address(), spellings.address()}; }
 };
 
 using ColumnPointer = std::shared_ptr<const StoredColumn>;

@@ -64,7 +64,7 @@ ColumnPointer Storage::store(const column::Column& column,
     store_texts(stored, column, dictionary);
   } else {
     put(column.values, stored.layout.values, stored.values);
-    put(column.display_scales, stored.layout.display_scales, stored.display_scales);
+    put(column.spellings, stored.layout.spellings, stored.spellings);
   }
   return finish(std::move(stored));
 }
@@ -107,15 +107,16 @@ ColumnPointer Storage::uncoded(const StoredColumn& column) {
 
 ColumnPointer Storage::rescaled(const StoredColumn& column, int scale) {
   const int shift = scale - column.layout.scale;
-  const column::Range& range = column.layout.values.range;
-  if (std::max(-range.min, range.max) >= plan::power_of_ten(plan::max_numeric_digits - shift)) {
-    throw device::unrepresentable("a numeric has too many digits");
-  }
+  const Int128 limit = plan::power_of_ten(plan::max_numeric_digits - shift);
+  const auto rescale = [limit, factor = plan::power_of_ten(shift)](Int128 digits) {
+    if (!plan::is_finite(digits)) return digits;
+    if (std::max(-digits, digits) >= limit)
+      throw device::unrepresentable("a numeric has too many digits");
+    return digits * factor;
+  };
   StoredColumn scaled = column;
   scaled.layout.scale = scale;
-  const Int128 factor = plan::power_of_ten(shift);
-  put(repack<Int128>(get(column.layout.values, column.values), rows_,
-                     [&](Int128 digits) { return digits * factor; }),
+  put(repack<Int128>(get(column.layout.values, column.values), rows_, rescale),
       scaled.layout.values, scaled.values);
   return finish(std::move(scaled));
 }
@@ -126,7 +127,7 @@ ColumnPointer Storage::widened(const StoredColumn& column, const codegen::Column
     if (part.width != width) put(column::widen(get(part, buffer), rows_, width), part, buffer);
   };
   widen(wide.layout.values, wide.values, wanted.values.width);
-  widen(wide.layout.display_scales, wide.display_scales, wanted.display_scales.width);
+  widen(wide.layout.spellings, wide.spellings, wanted.spellings.width);
   return finish(std::move(wide));
 }
 

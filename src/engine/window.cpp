@@ -19,10 +19,15 @@ using codegen::WindowRow;
 using plan::Expression;
 using plan::WindowFunction;
 
+bool is_percentile(WindowFunction function) {
+  return function >= WindowFunction::percentile_disc &&
+         function <= WindowFunction::percentile_above;
+}
+
 bool reads_other_rows(WindowFunction function) {
   using enum WindowFunction;
   return function == lag || function == lead || function == first_value || function == last_value ||
-         function == nth_value || function == percentile_disc || function == percentile_cont;
+         function == nth_value || is_percentile(function);
 }
 
 std::vector<plan::SortKey> as_keys(Context& context, Flow& flow,
@@ -104,12 +109,12 @@ class WindowBuilder {
         return aggregated(call.aggregate, [](Scope&, WindowRow& row) { return row.frame(); });
       case WindowFunction::dense_rank: return dense_rank();
       case WindowFunction::assemble: return assembled(call);
-      case WindowFunction::percentile_disc:
-      case WindowFunction::percentile_cont:
-        return slot(call.type, [call, column = placed(call.arguments[0])](Scope&, WindowRow& row) {
-          return row.percentile(call, column);
-        });
       default: break;
+    }
+    if (is_percentile(call.function)) {
+      return slot(call.type, [call, column = placed(call.arguments[0])](Scope&, WindowRow& row) {
+        return row.percentile(call, column);
+      });
     }
     if (reads_other_rows(call.function)) return value_of_other_row(call);
     return slot(call.type, [call](Scope&, WindowRow& row) { return row.ranking(call); });

@@ -19,6 +19,7 @@ enum class Function : std::uint8_t {
   representation,
   // The backend's call number `index`. Only the planner sees these: it turns each into an Evaluate.
   backend,
+  formula,  // The same, and its last argument is the Evaluate's formula.
 
   // Both arguments are exact (integers and numerics mix freely), or of one kind.
   equal,
@@ -38,35 +39,75 @@ enum class Function : std::uint8_t {
   coalesce,  // Any number of arguments of this node's type.
 
   // Exact arguments mix freely, and the result must fit this node's type. Floats have this node's
-  // type. `add` and `subtract` also take a date and an integer, and `subtract` two dates.
+  // type. `add` and `subtract` also take a date and an integer, two intervals, or a timestamp and
+  // an interval, and then optionally a zone; `subtract` also two dates or two timestamps.
   add,
   subtract,
   multiply,
-  divide,  // Not of numerics.
-  modulo,  // Of integers.
+  divide,  // Of numerics, only in a formula.
+  modulo,  // Not of floats.
   negate,
   absolute,
+  square_root,  // Of a float64.
+  // `index` is a Rounding. A numeric may be followed by two parameters: how many digits it is to
+  // have after the point, and how many it may have before.
+  round,
 
   // Between integers, and from boolean; between integers and numeric; between integers and floats;
-  // between floats; between date and timestamp; from char(n) to text.
+  // between floats; between date and timestamp; from timestamp to int64, its time of day; from
+  // char(n) to text; and, only in a formula, from numeric to float64.
   cast,
 
-  // `index` is a DateField. `date_part` takes a date or a timestamp, and gives int32;
-  // `date_truncate` takes a timestamp. Neither knows of time zones.
+  // `index` is a DateField. `date_part` takes a date, a timestamp or an interval, and gives a
+  // numeric or a float64; `date_truncate` takes a timestamp, and optionally a zone.
   date_part,
   date_truncate,
+  date_bin,
+  // A timestamp and a zone. A zone is always a parameter; see ZoneChange.
+  local_time,
+  universal_time,
+
+  length,  // In characters.
+  // These only in a formula.
+  substring,
+  left,
+  right,
 };
+
+// The comparison that holds with the arguments exchanged.
+constexpr Function mirrored(Function relation) {
+  switch (relation) {
+    case Function::less: return Function::greater;
+    case Function::less_equal: return Function::greater_equal;
+    case Function::greater: return Function::less;
+    case Function::greater_equal: return Function::less_equal;
+    default: return relation;
+  }
+}
+
+constexpr bool is_ordering(Function function) { return mirrored(function) != function; }
+
+enum class Rounding : std::uint8_t { nearest, towards_zero, down, up };
 
 enum class DateField : std::uint8_t {
   year,
   quarter,
   month,
-  week,  // Only for `date_truncate`.
+  week,
   day,
-  day_of_week,  // Only for `date_part`. Sunday is 0.
-  hour,         // This and the next only of timestamps.
+  hour,  // From here to `second`, not of dates.
   minute,
+  second,
+  epoch,  // From here on, only for `date_part`.
+  day_of_week,
+  iso_day_of_week,
+  day_of_year,
+  iso_year,
 };
+
+constexpr bool is_time_of_day(DateField field) {
+  return field >= DateField::hour && field <= DateField::second;
+}
 
 struct Expression {
   Function function = Function::column;
@@ -118,7 +159,7 @@ inline Expression same(const Expression& left, const Expression& right) {
 
 // Expressions that are all the `same` just where no function could tell two values apart.
 inline std::vector<Expression> identity_of(const Expression& value) {
-  if (value.type.kind != Kind::numeric && !is_float(value.type.kind)) return {value};
+  if (!has_spellings(value.type.kind) && !is_float(value.type.kind)) return {value};
   return {value, call(Function::representation, {Kind::int64}, {value})};
 }
 

@@ -121,6 +121,9 @@ struct Evaluate {
   std::uint32_t call = 0;
   std::vector<Expression> arguments;
   Type type;
+  // The same value, by functions that a device has only for some ranges of their arguments. The
+  // engine takes it instead where the ranges allow.
+  std::optional<Expression> formula;
 };
 
 enum class WindowFunction : std::uint8_t {
@@ -139,6 +142,8 @@ enum class WindowFunction : std::uint8_t {
   // Of a value and a fraction, over a whole partition that is in the value's order, NULLs last.
   percentile_disc,
   percentile_cont,
+  percentile_below,  // The two values between which percentile_cont lies.
+  percentile_above,
   // The backend's call number `call`. It gets all rows in their order, each with its arguments, the
   // start and end of its frame, and whether an answer is wanted for it.
   assemble,
@@ -169,7 +174,7 @@ struct FrameBound {
 struct Frame {
   FrameBound start;
   FrameBound end;
-  std::optional<SortKey> ordering;  // Exact, or a timestamp.
+  std::optional<SortKey> ordering;  // No text.
 };
 
 // Yields the child's columns, then the calls. In the child's order, rows with the same `partition`

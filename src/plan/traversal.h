@@ -35,7 +35,10 @@ void for_each_expression(Step& step, const Visit& visit) {
   };
   if constexpr (std::is_same_v<Plain, Filter> || std::is_same_v<Plain, Join>) all(step.conditions);
   if constexpr (std::is_same_v<Plain, Project>) all(step.columns);
-  if constexpr (std::is_same_v<Plain, Evaluate>) all(step.arguments);
+  if constexpr (std::is_same_v<Plain, Evaluate>) {
+    all(step.arguments);
+    if_any(step.formula);
+  }
   if constexpr (std::is_same_v<Plain, Sort>) {
     for (auto& key : step.keys) visit(key.value);
   }

@@ -21,7 +21,8 @@ enum class Kind : std::uint8_t {
   numeric,    // Exact. Its scale belongs to the data, not to the type.
   date,       // Days since 2000-01-01; the extremes of int32 are the infinities.
   timestamp,  // Microseconds since then, with or without zone; int64's extremes likewise.
-  text,       // Bytes; see Content.
+  interval,
+  text,  // Bytes; see Content.
 };
 
 // What a text's bytes are. All but characters are a value of some other type as PostgreSQL holds
@@ -41,6 +42,11 @@ struct Type {
 };
 
 constexpr bool is_float(Kind kind) { return kind == Kind::float32 || kind == Kind::float64; }
+
+// Whether equal values may print differently, as 1.0 and 1.00 do, or 1 day and 24 hours. Such a
+// value has a second integer, its spelling: a numeric's display scale, an interval's months and
+// days.
+constexpr bool has_spellings(Kind kind) { return kind == Kind::numeric || kind == Kind::interval; }
 
 // How texts are ordered: by their bytes, or by a collation that only the backend can apply, and
 // that the engine knows as a number. Equality is always of bytes.

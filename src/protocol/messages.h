@@ -22,7 +22,7 @@
 namespace pg_gpu::protocol {
 
 // Both sides must have the same. Raise it with every change of a message.
-inline constexpr std::uint32_t version = 2;
+inline constexpr std::uint32_t version = 3;
 
 // Relative to the data directory, which base backups copy without this folder's contents.
 inline constexpr const char* socket_path = "pg_stat_tmp/pg_gpu.socket";
@@ -84,6 +84,10 @@ struct ColumnKey {
   std::int16_t attribute = 0;
   std::uint32_t type = 0;
   std::int32_t modifier = -1;
+  // Of a derived column: the text of the expression that gives it from the stored one. It comes
+  // with a second, boolean column, which marks the rows where that raises an error.
+  std::string derivation = {};
+  bool marks_errors = false;
 
   auto operator<=>(const ColumnKey&) const = default;
 };

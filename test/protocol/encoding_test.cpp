@@ -38,7 +38,7 @@ plan::Fragment every_operator() {
            {plan::Sort{4, {{flag, true, false, 7}}}, 2},
            {plan::Limit{5, std::nullopt, 1}, 1},
            {plan::Append{{5, 6}}, 3},
-           {plan::Evaluate{7, 2, {flag}, boolean}, 3},
+           {plan::Evaluate{7, 2, {flag}, boolean, flag}, 3},
            {plan::Window{8, {flag}, {flag}, frame, {over_frame}}, 3}},
           {{4, 6}}};
 }
@@ -55,7 +55,7 @@ column::Batch small_batch() {
 
 std::vector<Message> every_message() {
   const TableKey table{1, 2, 3};
-  const ColumnKey key{4, 5, 6};
+  const ColumnKey key{4, 5, 6, "derivation", true};
   const SegmentUse use{7, 8, {9, 10}};
   return {Failure{FailureKind::compiling, "why"},
           EngineSettings{1, "cuda:1", 2, 3, 4, "folder", "compiler", false},
@@ -70,7 +70,10 @@ std::vector<Message> every_message() {
           DropTables{{table}},
           ListCache{},
           CacheListing{{{table, key, 1, "encoding", "location", 2, {use}}}},
-          Run{every_operator(), {plan::Null{}, -1, 0.5, plan::Decimal{-1, 2}, "text"}, true, false},
+          Run{every_operator(),
+              {plan::Null{}, -1, 0.5, plan::Decimal{-1, 2}, "text", plan::Interval{1, -2, 3}},
+              true,
+              false},
           RankTexts{1, {"b", "", "a"}},
           TextRanks{{2, 0, 1}},
           Result{small_batch(), {1, 2}, {3}},

@@ -8,7 +8,6 @@ from offload import assert_wholly_offloaded
 
 EVENTS = Events()
 SCALE = 0.1  # Every query's native plan touches thousands of rows at this scale.
-NOT_WHOLLY_OFFLOADED = set(EVENTS.query_numbers)
 
 
 @pytest.fixture(scope="module")
@@ -28,12 +27,11 @@ def test_prints_what_postgres_prints(cluster, events, number):
     # The first run may read the heap, the second reads the cache.
     for offloaded in time_in_psql(cluster, events, query, 1, "always").runs:
         assert offloaded.printed == native.printed
-        if number not in NOT_WHOLLY_OFFLOADED:
-            assert offloaded.stats["device_runs"] > 0
-            assert offloaded.stats["fallbacks"] == 0
+        assert offloaded.stats["device_runs"] > 0
+        assert offloaded.stats["fallbacks"] == 0
 
 
-@pytest.mark.parametrize("number", sorted(set(EVENTS.query_numbers) - NOT_WHOLLY_OFFLOADED))
+@pytest.mark.parametrize("number", EVENTS.query_numbers)
 def test_no_native_node_touches_many_rows(cluster, events, number):
     with cluster.connect(events) as session:
         assert_wholly_offloaded(session, EVENTS.query(number, SCALE).text)

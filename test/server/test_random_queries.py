@@ -35,7 +35,7 @@ def test_fallbacks_give_postgresqls_answers(session, seed):
     cases = Cases(seed, list(FORMS))
     stats = [verdict.stats for verdict in verdicts(session, cases, 100, force_fallback=True)]
     assert sum(each.device_runs for each in stats) == 0
-    assert sum(each.fallbacks > 0 for each in stats) > 10
+    assert sum(each.fallbacks > 0 for each in stats) > 80
     assert [state for state in cases.rejected if state.startswith("42")] == [], "invalid SQL"
 
 

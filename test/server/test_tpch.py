@@ -10,7 +10,6 @@ from tpch.workload import Tpch
 
 TPCH = Tpch()
 SCALE = 0.03  # Every query finds rows at this scale.
-WHOLLY_OFFLOADED = [1, 3, 4, 5, 6, 7, 8, 9, 12, 13, 14, 19]
 
 
 @pytest.fixture(scope="module")
@@ -26,31 +25,24 @@ def run(cluster, database, number, offload, times=1):
     return time_in_psql(cluster, database, TPCH.query(number, SCALE).text, times - 1, offload).runs
 
 
-@pytest.mark.parametrize("number", WHOLLY_OFFLOADED)
+@pytest.mark.parametrize("number", TPCH.query_numbers)
 def test_a_device_prints_what_postgres_prints(cluster, tpch, number):
     [native] = run(cluster, tpch, number, "off")
     first, second = run(cluster, tpch, number, "always", times=2)
     assert native.stats["device_runs"] == 0
+    assert native.printed.splitlines()[1], "an empty answer would prove little"
     for offloaded in first, second:
-        assert offloaded.printed == native.printed
+        assert same_text(TPCH.query(number, SCALE), offloaded.printed, native.printed)
         assert offloaded.stats["device_runs"] > 0
         assert offloaded.stats["fallbacks"] == 0
     assert second.stats["pages_from_heap"] == 0
     assert second.stats["pages_from_cache"] > 0
 
 
-@pytest.mark.parametrize("number", WHOLLY_OFFLOADED)
+@pytest.mark.parametrize("number", TPCH.query_numbers)
 def test_no_native_node_touches_many_rows(cluster, tpch, number):
     with cluster.connect(tpch) as session:
         assert_wholly_offloaded(session, TPCH.query(number, SCALE).text)
-
-
-@pytest.mark.parametrize("number", TPCH.query_numbers)
-def test_every_query_gives_the_right_answer(cluster, tpch, number):
-    [native] = run(cluster, tpch, number, "off")
-    [offloaded] = run(cluster, tpch, number, "always")
-    assert native.printed.splitlines()[1], "an empty answer would prove little"
-    assert same_text(TPCH.query(number, SCALE), offloaded.printed, native.printed)
 
 
 def test_only_tied_rows_may_change_places():

@@ -14,6 +14,7 @@ extern "C" {
 #include "fmgr.h"
 #include "mb/pg_wchar.h"
 #include "utils/lsyscache.h"
+#include "utils/timestamp.h"
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #endif
@@ -52,10 +53,15 @@ class Contents {
 };
 
 // Allocates without raising, which spares each value a sigsetjmp.
+void* allocate(std::size_t bytes) {
+  void* memory = palloc_extended(bytes, MCXT_ALLOC_NO_OOM | MCXT_ALLOC_HUGE);
+  if (memory == nullptr) throw std::bad_alloc();
+  return memory;
+}
+
 Datum make_varlena(std::string_view contents, std::size_t blanks = 0) {
   const std::size_t size = VARHDRSZ + contents.size() + blanks;
-  auto* value = static_cast<varlena*>(palloc_extended(size, MCXT_ALLOC_NO_OOM | MCXT_ALLOC_HUGE));
-  if (value == nullptr) throw std::bad_alloc();
+  auto* value = static_cast<varlena*>(allocate(size));
   SET_VARSIZE(value, size);
   std::fill_n(std::copy(contents.begin(), contents.end(), VARDATA(value)), blanks, ' ');
   return PointerGetDatum(value);
@@ -97,6 +103,19 @@ std::optional<plan::Type> uncommon_type(Oid type, int32 modifier) {
   return opaque_type(type);
 }
 
+std::optional<plan::Interval> read_interval(Datum datum) {
+  const Interval* stored = DatumGetIntervalP(datum);
+  constexpr auto most = plan::Interval::max_months;
+  if (stored->month < -most || stored->month > most) return std::nullopt;
+  return plan::Interval{stored->month, stored->day, stored->time};
+}
+
+Datum interval_datum(plan::Interval value) {
+  auto* stored =
+      new (allocate(sizeof(Interval))) Interval{value.microseconds, value.days, value.months};
+  return IntervalPGetDatum(stored);
+}
+
 template <typename Value, typename Convert>
 std::optional<Datum> unless_null(const std::optional<Value>& value, Convert convert) {
   if (!value) return std::nullopt;
@@ -110,13 +129,15 @@ std::optional<plan::Type> device_type(Oid type, int32 modifier) {
     case BOOLOID: return plan::Type{Kind::boolean};
     case INT2OID: return plan::Type{Kind::int16};
     case INT4OID: return plan::Type{Kind::int32};
-    case INT8OID: return plan::Type{Kind::int64};
+    case INT8OID:
+    case TIMEOID: return plan::Type{Kind::int64};
     case FLOAT4OID: return plan::Type{Kind::float32};
     case FLOAT8OID: return plan::Type{Kind::float64};
     case NUMERICOID: return plan::Type{Kind::numeric};
     case DATEOID: return plan::Type{Kind::date};
     case TIMESTAMPOID:
     case TIMESTAMPTZOID: return plan::Type{Kind::timestamp};
+    case INTERVALOID: return plan::Type{Kind::interval};
     case TEXTOID:
     case VARCHAROID:
     case BPCHAROID: return text_type(type, modifier);
@@ -135,8 +156,7 @@ plan::Type opaque_type(Oid type) {
 
 Datum text_datum(std::string_view text, plan::Type type) {
   if (type.fixed_length == 0) return make_text(text, type.padded_length);
-  void* copy = palloc_extended(text.size(), MCXT_ALLOC_NO_OOM);
-  if (copy == nullptr) throw std::bad_alloc();
+  void* copy = allocate(text.size());
   std::memcpy(copy, text.data(), text.size());
   return fetch_att(copy, type.content == plan::Content::by_value, type.fixed_length);
 }
@@ -156,6 +176,10 @@ void append_datum(column::ColumnBuilder& builder, Datum datum, bool is_null) {
       const auto value = read_numeric(Contents(datum).bytes());
       return value ? builder.append_decimal(*value) : builder.append_unrepresentable();
     }
+    case Kind::interval: {
+      const auto value = read_interval(datum);
+      return value ? builder.append_interval(*value) : builder.append_unrepresentable();
+    }
     case Kind::text:
       return with_bytes(datum, builder.type(), builder.type().padded_length != 0,
                         [&](std::string_view bytes) { builder.append_text(bytes); });
@@ -174,6 +198,7 @@ std::optional<plan::Value> to_value(Datum datum, bool is_null, plan::Type type, 
     case Kind::float32: return double{DatumGetFloat4(datum)};
     case Kind::float64: return DatumGetFloat8(datum);
     case Kind::numeric: return read_numeric(Contents(datum).bytes());
+    case Kind::interval: return read_interval(datum);
     case Kind::text:
       return with_bytes(datum, type, blank_padded,
                         [](std::string_view bytes) { return std::string(bytes); });
@@ -204,6 +229,7 @@ std::optional<Datum> to_datum(const column::Column& column, std::size_t row) {
       return unless_null(column.decimal(row), [](plan::Decimal value) {
         return make_varlena(StoredNumeric(value).bytes());
       });
+    case Kind::interval: return unless_null(column.interval(row), interval_datum);
     case Kind::text:
       return unless_null(column.text(row),
                          [&](std::string_view text) { return text_datum(text, column.type); });

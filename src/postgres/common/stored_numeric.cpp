@@ -13,6 +13,8 @@ constexpr int form_mask = 0xC000;
 constexpr int long_negative = 0x4000;
 constexpr int short_form = 0x8000;
 constexpr int special_form = 0xC000;
+constexpr int positive_infinity = 0xD000;
+constexpr int negative_infinity = 0xF000;
 constexpr int long_scale_mask = 0x3FFF;
 constexpr int short_negative = 0x2000;
 constexpr int short_scale_shift = 7;
@@ -107,7 +109,11 @@ int take_digits(UInt128& magnitude, unsigned divisor) {
 }  // namespace
 
 std::optional<plan::Decimal> read_numeric(std::string_view bytes) {
-  if ((word_at(bytes, 0) & form_mask) == special_form) return std::nullopt;
+  if (const int header = word_at(bytes, 0); (header & form_mask) == special_form) {
+    if (header == special_form) return plan::Decimal{plan::nan_digits};
+    return plan::Decimal{header == positive_infinity ? plan::infinite_digits
+                                                     : -plan::infinite_digits};
+  }
   const Parts parts = split(bytes);
   if (parts.scale > plan::max_numeric_digits) return std::nullopt;
   if (const auto small = small_magnitude(parts)) {
@@ -121,6 +127,11 @@ std::optional<plan::Decimal> read_numeric(std::string_view bytes) {
 
 StoredNumeric::StoredNumeric(plan::Decimal value) {
   const bool negative = value.digits < 0;
+  if (!plan::is_finite(value.digits)) {
+    const int infinity = negative ? negative_infinity : positive_infinity;
+    prepend(value.digits == plan::nan_digits ? special_form : infinity);
+    return;
+  }
   UInt128 magnitude = negative ? -static_cast<UInt128>(value.digits) : value.digits;
   int weight = -((value.scale + group_digits - 1) / group_digits) - 1;
 

@@ -15,7 +15,7 @@
 
 namespace pg_gpu::postgres {
 
-// Nothing for NaN, the infinities, and more than plan::max_numeric_digits. `bytes` may be
+// Nothing for more than plan::max_numeric_digits. `bytes` may be
 // unaligned.
 std::optional<plan::Decimal> read_numeric(std::string_view bytes);
 

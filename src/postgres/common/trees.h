@@ -4,6 +4,7 @@
 
 #include <exception>
 #include <initializer_list>
+#include <vector>
 
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
@@ -34,6 +35,19 @@ inline Oid type_of(const void* expression) {
 
 inline Oid collation_of(const void* expression) {
   return exprCollation(static_cast<const Node*>(expression));
+}
+
+// Those that the node itself calls.
+inline std::vector<Oid> functions_of(Node* node) {
+  List* found = NIL;
+  const auto collect = [](Oid function, void* list) {
+    *static_cast<List**>(list) = lappend_oid(*static_cast<List**>(list), function);
+    return false;
+  };
+  call_postgres([&] { check_functions_in_node(node, collect, static_cast<void*>(&found)); });
+  std::vector<Oid> functions(list_length(found));
+  for (int i = 0; i < list_length(found); ++i) functions[i] = list_nth_oid(found, i);
+  return functions;
 }
 
 // `test` must not throw.

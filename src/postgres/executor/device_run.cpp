@@ -123,7 +123,7 @@ void count_scan(Relation table, std::uint64_t rows) {
 void accept(ExitState& state, protocol::Result result) {
   ExitMemory& memory = *state.memory;
   for (const ShownNode& node : state.fragment.shown) {
-    if (node.relation == 0) continue;
+    if (node.relation == 0 || memory.inputs[node.input].table == nullptr) continue;
     const std::uint64_t rows = result.input_rows.at(node.input);
     call_postgres([&] { count_scan(memory.inputs[node.input].table, rows); });
   }

@@ -24,11 +24,14 @@ void begin_feeds(ExitState& state) {
   for (std::size_t i = 0; i < state.fragment.inputs.size(); ++i) {
     const PlannedInput& input = state.fragment.inputs[i];
     if (OidIsValid(input.table)) continue;
-    Plan* feed = find_plan_node(outerPlan(self.plan), input.feed_node);
+    PlannedStmt* whole = state.fragment.shape;
+    Plan* feed = whole != nullptr ? find_plan_node(*whole, input.feed_node)
+                                  : find_plan_node(outerPlan(self.plan), input.feed_node);
     // Several scans may read a WITH query, so the fallback has one of its own.
     Plan* source = IsA(feed, CteScan) ? feed : outerPlan(feed);
     state.memory->feeds[i] = ExecInitNode(source, self.state, state.executor_flags);
-    state.node.custom_ps = lappend(state.node.custom_ps, state.memory->feeds[i]);
+    if (whole == nullptr)
+      state.node.custom_ps = lappend(state.node.custom_ps, state.memory->feeds[i]);
   }
 }
 
@@ -44,7 +47,7 @@ void begin(CustomScanState* node, EState* estate, int flags) {
 
   // Open from now on, as in a native plan, so that a cursor's tables cannot be altered under it.
   called_by_postgres([&] {
-    state.memory->inputs = open_inputs(state.fragment);
+    state.memory->inputs = open_inputs(state.fragment, estate->es_param_list_info);
     state.memory->feeds.resize(state.memory->inputs.size());
   });
   begin_feeds(state);

@@ -53,8 +53,19 @@ void explain_operator(const Explained& explained, Plan* shape_node, const ShownN
                       List* ancestors, ExplainState* output) {
   Naming naming = explained.naming;
   naming.ancestors = list_concat_copy(ancestors, naming.ancestors);
-  if (!shown.is_fed) explain_details(shape_node, naming, output);
-  if (output->analyze && shown.relation != 0) {
+  if (!shown.is_fed) {
+    explain_details(shape_node, naming, output);
+  } else if (explained.exit->fragment.is_whole()) {
+    const Plan* source = outerPlan(shape_node);
+    ExplainPropertyText("Source",
+                        IsA(source, ValuesScan)     ? "VALUES"
+                        : IsA(source, FunctionScan) ? "function"
+                                                    : "expressions",
+                        output);
+  }
+  if (shown.relation != 0 && explained.exit->memory->inputs[shown.input].table == nullptr) {
+    ExplainPropertyBool("Pruned", true, output);
+  } else if (output->analyze && shown.relation != 0) {
     ExplainPropertyUInteger("Heap Pages Read", nullptr, heap_pages(*explained.exit, shown), output);
   }
 }
@@ -113,7 +124,8 @@ DisplayNode* display_node(Explained& explained, Plan* shape_node, const ShownNod
   display->ancestors = ancestors;
   if (!shown.is_fed) {
     display->node.custom_ps = display_children(explained, shape_node, ancestors);
-  } else if (outerPlanState(&exit.node) == nullptr) {  // Or else the fallback shows it.
+  } else if (!exit.fragment.is_whole() && outerPlanState(&exit.node) == nullptr) {
+    // Or else the fallback shows it.
     display->node.custom_ps = lappend(NIL, exit.memory->feeds[shown.input]);
   }
   return display;
@@ -170,7 +182,8 @@ List* display_children(Explained& explained, Plan* shape_node, List* ancestors) 
 Bitmapset* scanned_relations(Plan* node) {
   if (node == nullptr) return nullptr;
   Bitmapset* found = IsA(node, Append) ? bms_copy(as<Append>(node)->apprelids) : nullptr;
-  if (IsA(node, SeqScan) || IsA(node, SubqueryScan) || IsA(node, CteScan)) {
+  if (IsA(node, SeqScan) || IsA(node, SubqueryScan) || IsA(node, CteScan) ||
+      IsA(node, ValuesScan) || IsA(node, FunctionScan)) {
     found = bms_make_singleton(static_cast<int>(as<Scan>(node)->scanrelid));
   }
   for_each_child(node, [&](Plan* child) { found = bms_join(found, scanned_relations(child)); });
@@ -202,6 +215,9 @@ Naming naming_of(const ExitState& exit, List* ancestors, const ExplainState& out
 void explain_outcome(const ExitState& exit, ExplainState* output) {
   const ExitMemory& memory = *exit.memory;
   const bool ran_natively = outerPlanState(&exit.node) != nullptr;
+  if (const int columns = list_length(exit.fragment.derivations); columns > 0) {
+    ExplainPropertyInteger("Derived Columns", nullptr, columns, output);
+  }
   if (const int calls = list_length(exit.fragment.backend_calls); calls > 0) {
     ExplainPropertyInteger("Backend Calls", nullptr, calls, output);
     if (output->analyze)

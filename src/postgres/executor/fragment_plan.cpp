@@ -12,8 +12,8 @@ List* pack(const FragmentPlan& fragment) {
            pack_array(fragment.encoded), pack_array(fragment.inputs), pack_array(fragment.columns),
            pack_array(fragment.parameters), fragment.parameter_values,
            pack_array(fragment.functions), fragment.backend_calls, fragment.result_columns,
-           fragment.finish, pack_array(fragment.shown), pack_array(std::span(&fragment.outlook, 1)),
-           fragment.shape}) {
+           fragment.finish, fragment.derivations, fragment.pruning, pack_array(fragment.shown),
+           pack_array(std::span(&fragment.outlook, 1)), fragment.shape}) {
     packed = lappend(packed, field);
   }
   return packed;
@@ -31,6 +31,8 @@ FragmentPlan unpack_fragment(const List* packed) {
       .backend_calls = nth<List>(packed, field++),
       .result_columns = nth<List>(packed, field++),
       .finish = nth<List>(packed, field++),
+      .derivations = nth<List>(packed, field++),
+      .pruning = nth<List>(packed, field++),
       .shown = unpack_array<const ShownNode>(nth<Const>(packed, field++)),
       .outlook = unpack_array<const Outlook>(nth<Const>(packed, field++)).front(),
       .shape = nth<PlannedStmt>(packed, field++),

@@ -9,6 +9,7 @@
 #include "postgres/common/postgres.h"
 
 extern "C" {
+#include "nodes/params.h"
 #include "nodes/plannodes.h"
 }
 
@@ -20,6 +21,9 @@ struct PlannedInput {
   double pages = 0;        // Estimated, of the table.
   double rows = 0;
 };
+
+// From here on, each of FragmentPlan::derivations has two numbers: its value's and its marks'.
+inline constexpr AttrNumber first_derived_attribute = 2048;
 
 struct PlannedColumn {
   std::uint32_t input = 0;
@@ -33,6 +37,8 @@ enum class ParameterUse : std::uint8_t {
   like_pattern,
   row_count,
   frame_offset,
+  named_zone,
+  session_zone,
   computed,  // By the engine.
 };
 
@@ -75,6 +81,8 @@ struct FragmentPlan {
   List* result_columns = NIL;  // A target list that describes the device's result.
   List* finish = NIL;          // The node's scan tuple, from OUTER_VARs of that result.
 
+  List* derivations = NIL;           // Strings, as in heap/derivation.h.
+  List* pruning = NIL;               // The tests of executor/pruning.h.
   std::span<const ShownNode> shown;  // The top one last.
   Outlook outlook;
   // If the fragment is the whole statement: the plan that it was made from. Otherwise that is the

@@ -4,6 +4,7 @@
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/common/subtransaction.h"
+#include "postgres/common/time_zone.h"
 #include "postgres/link/connection.h"
 
 extern "C" {
@@ -24,8 +25,15 @@ bool ends_in_escape(const std::string& pattern) {
   return escapes % 2 == 1;
 }
 
+plan::Value zone_value(std::optional<std::string> changes) {
+  if (!changes)
+    fail(protocol::FailureKind::unrepresentable, "the device cannot follow a time zone");
+  return *std::move(changes);
+}
+
 plan::Value checked_value(Datum datum, bool is_null, PlannedParameter parameter) {
   using protocol::FailureKind;
+  if (parameter.use == ParameterUse::session_zone) return zone_value(session_zone());
   std::optional<plan::Value> value =
       to_value(datum, is_null, parameter.type, parameter.use == ParameterUse::blank_padded_text);
   if (!value) fail(FailureKind::unrepresentable, "the device cannot hold a parameter");
@@ -34,6 +42,8 @@ plan::Value checked_value(Datum datum, bool is_null, PlannedParameter parameter)
     fail(FailureKind::data_error, "a frame's offset is NULL or negative");
   }
   if (is_null) return *std::move(value);
+  if (parameter.use == ParameterUse::named_zone)
+    return zone_value(named_zone(std::get<std::string>(*value)));
   if (parameter.use == ParameterUse::like_pattern &&
       ends_in_escape(std::get<std::string>(*value))) {
     fail(FailureKind::data_error, "a LIKE pattern ends in an escape");

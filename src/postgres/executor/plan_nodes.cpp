@@ -4,6 +4,7 @@
 #include "postgres/executor/feed.h"
 
 extern "C" {
+#include "access/transam.h"
 #include "miscadmin.h"
 }
 
@@ -23,6 +24,16 @@ const CustomScanMethods unique{"GpuUnique", create_exit_state};
 const CustomScanMethods set_operation{"GpuSetOp", create_exit_state};
 const CustomScanMethods with_query{"GpuCteScan", create_exit_state};
 const CustomScanMethods feed{"GpuFeed", create_feed_state};
+
+// A fallback would run a user's function a second time, which might show.
+bool needs_statement(Node* node) {
+  const auto is_users = [](Oid function, void* /*context*/) {
+    return function >= FirstNormalObjectId;
+  };
+  return IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) || IsA(node, CoerceToDomain) ||
+         (IsA(node, Param) && as<Param>(node)->paramkind != PARAM_EXTERN) ||
+         check_functions_in_node(node, is_users, nullptr);
+}
 
 bool creates(const Plan* node, Node* (*create_state)(CustomScan*)) {
   return IsA(node, CustomScan) &&
@@ -62,9 +73,31 @@ bool is_exit(const Plan* node) { return creates(node, create_exit_state); }
 
 bool is_feed(const Plan* node) { return creates(node, create_feed_state); }
 
-bool has_feed(Plan* tree) {
-  bool found = is_feed(tree);
-  for_each_child(tree, [&](Plan* child) { found = found || has_feed(child); });
+bool stands_alone(Plan* tree) {
+  if (tree == nullptr || tree->initPlan != NIL) return false;
+  void* own = nullptr;
+  switch (nodeTag(tree)) {
+    case T_ValuesScan: own = as<ValuesScan>(tree)->values_lists; break;
+    case T_FunctionScan: own = as<FunctionScan>(tree)->functions; break;
+    case T_Result: own = as<Result>(tree)->resconstantqual; break;
+    case T_Append:
+    case T_ProjectSet:
+    case T_SubqueryScan: break;
+    default: return false;
+  }
+  bool alone = !any_node(own, needs_statement) && !any_node(tree->targetlist, needs_statement) &&
+               !any_node(tree->qual, needs_statement);
+  for_each_child(tree, [&](Plan* child) { alone = alone && stands_alone(child); });
+  return alone;
+}
+
+bool needs_native_plan(Plan* tree) {
+  bool found = false;
+  if (is_feed(tree)) {
+    for_each_child(tree, [&](Plan* child) { found = !stands_alone(child); });
+    return found;
+  }
+  for_each_child(tree, [&](Plan* child) { found = found || needs_native_plan(child); });
   return found;
 }
 
@@ -74,6 +107,14 @@ Plan* find_plan_node(Plan* tree, int id) {
   for_each_child(tree, [&](Plan* child) {
     if (found == nullptr) found = find_plan_node(child, id);
   });
+  return found;
+}
+
+Plan* find_plan_node(const PlannedStmt& statement, int id) {
+  Plan* found = find_plan_node(statement.planTree, id);
+  for (Plan* subplan : ListOf<Plan>(statement.subplans)) {
+    if (found == nullptr && subplan != nullptr) found = find_plan_node(subplan, id);
+  }
   return found;
 }
 

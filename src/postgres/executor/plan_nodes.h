@@ -20,7 +20,10 @@ const CustomScanMethods* feed_methods();
 
 bool is_exit(const Plan* node);
 bool is_feed(const Plan* node);
-bool has_feed(Plan* tree);
+// Whether a plan makes its rows from constants, as VALUES does, and so can run in any statement.
+bool stands_alone(Plan* tree);
+// Whether it has a Feed of any other plan.
+bool needs_native_plan(Plan* tree);
 
 // Calls `visit` for each child of a node, SubPlans aside.
 template <typename Visit>
@@ -40,5 +43,6 @@ void for_each_child(Plan* node, Visit visit) {
 
 // Null if there is none with that plan_node_id.
 Plan* find_plan_node(Plan* tree, int id);
+Plan* find_plan_node(const PlannedStmt& statement, int id);
 
 }  // namespace pg_gpu::postgres

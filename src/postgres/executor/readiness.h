@@ -15,8 +15,8 @@ namespace pg_gpu::postgres {
 // For the engine's device; for the host's, until one is known.
 cost::Model current_cost_model();
 
-// Throws PostgresError.
-std::vector<RunInput> open_inputs(const FragmentPlan& fragment);
+// A partition that is pruned stays closed, and has no rows. Throws PostgresError.
+std::vector<RunInput> open_inputs(const FragmentPlan& fragment, ParamListInfo parameters);
 void close_inputs(std::span<const RunInput> inputs);
 
 // The predicted time for reading what the cache lacks.

@@ -46,7 +46,7 @@ struct Request {
   TimestampTz expiry = 0;  // Unless it is running. So a worker that never starts blocks nothing.
   Oid database = InvalidOid;
   Oid table = InvalidOid;
-  AttributeSet attributes;
+  ColumnChoice columns;
 
   bool stands(TimestampTz now) const { return stage == Stage::running || now < expiry; }
 };
@@ -61,7 +61,7 @@ LWLock* requests_lock = nullptr;
 bool has_succeeded = false;  // In a worker.
 
 // Returns a ticket, unless the table has had its turn or all workers are busy.
-std::optional<std::uint32_t> file_request(Oid table, const AttributeSet& attributes) {
+std::optional<std::uint32_t> file_request(Oid table, const ColumnChoice& columns) {
   const TimestampTz now = GetCurrentTimestamp();
   Request* vacant = nullptr;
   int workers = 0;
@@ -72,7 +72,7 @@ std::optional<std::uint32_t> file_request(Oid table, const AttributeSet& attribu
     }
     const bool is_busy = request.stage != Stage::resting;
     const bool is_same_table = request.database == MyDatabaseId && request.table == table;
-    if (is_same_table && (is_busy || request.attributes == attributes)) return {};
+    if (is_same_table && (is_busy || request.columns == columns)) return {};
     if (is_busy) ++workers;
   }
   if (vacant == nullptr || workers >= max_workers) return {};
@@ -81,7 +81,7 @@ std::optional<std::uint32_t> file_request(Oid table, const AttributeSet& attribu
              .expiry = TimestampTzPlusMilliseconds(now, start_allowance_ms),
              .database = MyDatabaseId,
              .table = table,
-             .attributes = attributes};
+             .columns = columns};
   return vacant->ticket;
 }
 
@@ -113,11 +113,11 @@ bool start_worker(std::uint32_t ticket) {
 }
 
 // Returns false if the engine could not take the table.
-bool try_to_load(Relation table, const AttributeSet& attributes) {
+bool try_to_load(Relation table, const ColumnChoice& columns) {
   if (!is_cacheable(table)) return true;
   try {
     Connection connection(engine_patience_ms);
-    load_table(connection, table_input(table, attributes), GetActiveSnapshot());
+    load_table(connection, table_input(table, columns.in(table)), GetActiveSnapshot());
     return true;
   } catch (const DeviceFailure& failed) {
     call_postgres([&] {
@@ -152,7 +152,7 @@ void serve_request(Datum ticket) {
   bool is_done = true;
   if (table != nullptr) {
     PushActiveSnapshot(GetTransactionSnapshot());
-    is_done = called_by_postgres([&] { return try_to_load(table, request->attributes); });
+    is_done = called_by_postgres([&] { return try_to_load(table, request->columns); });
     PopActiveSnapshot();
     relation_close(table, NoLock);
   }
@@ -172,9 +172,9 @@ void reserve_background_loads() {
       {.name = "pg_gpu loads", .size = [] { return sizeof(Requests); }, .attach = attach});
 }
 
-void load_in_background(Relation table, std::span<const AttrNumber> attributes) {
+void load_in_background(Relation table, const Columns& columns) {
   if (!is_cacheable(table)) return;
-  const AttributeSet wanted = attribute_set(attributes);
+  const ColumnChoice wanted = ColumnChoice::of(columns);
   call_postgres([&] {
     LWLockAcquire(requests_lock, LW_EXCLUSIVE);
     const std::optional<std::uint32_t> ticket = file_request(RelationGetRelid(table), wanted);

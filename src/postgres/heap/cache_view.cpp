@@ -47,8 +47,9 @@ Relation try_to_open(const protocol::TableKey& key) {
 
 bool is_column_of(Relation table, const protocol::ColumnKey& column) {
   const AttrNumber number = column.attribute;
-  return number <= RelationGetNumberOfAttributes(table) && stored_type(table, number) &&
-         column_keys(table, {&number, 1}).front() == column;
+  if (number > RelationGetNumberOfAttributes(table) || !stored_type(table, number)) return false;
+  const protocol::ColumnKey stored = column_key(table, number);
+  return stored.type == column.type && stored.modifier == column.modifier;
 }
 
 // Nothing if the directory has dropped the table, and the engine is about to.
@@ -65,7 +66,7 @@ std::optional<double> current_share(const protocol::CachedColumn& column, BlockN
 }
 
 void add_row(ReturnSetInfo* result, Relation table, const protocol::CachedColumn& column) {
-  if (!is_column_of(table, column.column)) return;
+  if (column.column.marks_errors || !is_column_of(table, column.column)) return;
   const std::optional<double> share = current_share(column, page_count(table));
   if (!share) return;
   call_postgres([&] {

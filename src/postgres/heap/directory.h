@@ -21,8 +21,9 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-// Indexed by attribute number.
-using AttributeSet = std::bitset<MaxHeapAttributeNumber + 1>;
+// Indexed by attribute number. The bits beyond those stand for derived columns, by a hash.
+using AttributeSet = std::bitset<2048>;
+inline constexpr std::size_t first_derived_bit = MaxHeapAttributeNumber + 1;
 
 // One load of a segment.
 struct Version {

@@ -32,7 +32,7 @@ constexpr std::uint32_t fewest_segments = 3;
 // do.
 struct Job {
   Oid table;
-  AttributeSet attributes;
+  ColumnChoice columns;
   Loading loading;
   std::uint32_t shares;
   std::atomic<std::uint32_t> next_share = 0;
@@ -54,7 +54,7 @@ std::uint32_t lacking_segments(const Connection& connection, Relation table,
   return segments - present;
 }
 
-std::uint64_t run_workers(Oid table, const AttributeSet& attributes, Loading loading,
+std::uint64_t run_workers(Oid table, const ColumnChoice& columns, Loading loading,
                           std::uint32_t workers) {
   EnterParallelMode();
   ParallelContext* context =
@@ -63,7 +63,7 @@ std::uint64_t run_workers(Oid table, const AttributeSet& attributes, Loading loa
   shm_toc_estimate_keys(&context->estimator, 1);
   InitializeParallelDSM(context);
   Job* job =
-      new (shm_toc_allocate(context->toc, sizeof(Job))) Job{table, attributes, loading, workers};
+      new (shm_toc_allocate(context->toc, sizeof(Job))) Job{table, columns, loading, workers};
   shm_toc_insert(context->toc, job_key, job);
   LaunchParallelWorkers(context);
   WaitForParallelWorkersToFinish(context);
@@ -76,7 +76,7 @@ std::uint64_t run_workers(Oid table, const AttributeSet& attributes, Loading loa
 void work_on(Job& job, Relation table) {
   try {
     Connection connection(0);
-    const RunInput input = table_input(table, job.attributes);
+    const RunInput input = table_input(table, job.columns.in(table));
     for (std::uint32_t share = job.next_share++; share < job.shares; share = job.next_share++) {
       job.pages_read +=
           load_table(connection, input, GetActiveSnapshot(), job.loading, {share, job.shares})
@@ -94,14 +94,15 @@ std::uint64_t load_in_parallel(const Connection& connection, const RunInput& inp
                                Snapshot snapshot, Loading loading) {
   if (loading == Loading::never || max_parallel_workers_per_gather < 2 || IsInParallelMode())
     return 0;
-  const AttributeSet wanted = attribute_set(input.attributes);
+  const AttributeSet wanted = attribute_set(input.columns);
   const std::uint32_t lacking = lacking_segments(connection, input.table, wanted);
   if (lacking < fewest_segments) return 0;
   const std::uint32_t workers = std::min<std::uint32_t>(lacking, max_parallel_workers_per_gather);
+  const ColumnChoice columns = ColumnChoice::of(input.columns);
   return call_postgres([&] {
     PushActiveSnapshot(snapshot);
     const std::uint64_t pages =
-        run_workers(RelationGetRelid(input.table), wanted, loading, workers);
+        run_workers(RelationGetRelid(input.table), columns, loading, workers);
     PopActiveSnapshot();
     return pages;
   });

@@ -121,7 +121,7 @@ AttributeSet same_columns(Relation root, const AttributeSet& columns, Relation m
 std::uint64_t load_or_raise(Relation table, const AttributeSet& columns) {
   try {
     Connection connection(engine_patience_ms);
-    const RunInput input = table_input(table, columns);
+    const RunInput input = table_input(table, stored_columns(table, columns));
     load_in_parallel(connection, input, GetActiveSnapshot(), Loading::eagerly);
     return load_table(connection, input, GetActiveSnapshot()).cached;
   } catch (const DeviceFailure& failed) {

@@ -5,6 +5,7 @@
 
 #include "postgres/common/datum.h"
 #include "postgres/common/guard.h"
+#include "postgres/heap/table.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -27,10 +28,11 @@ std::uint8_t alignment_in_bytes(char code) {
 
 }  // namespace
 
-RowCollector::RowCollector(Relation table, std::span<const AttrNumber> attributes) {
+RowCollector::RowCollector(Relation table, const Columns& columns) {
   TupleDesc description = RelationGetDescr(table);
-  const int needed =
-      attributes.empty() ? 0 : *std::max_element(attributes.begin(), attributes.end());
+  int needed = 0;
+  for (const protocol::ColumnKey& column : columns)
+    needed = std::max<int>(needed, column.attribute);
   for (int i = 0; i < needed; ++i) {
     const FormData_pg_attribute* stored = TupleDescAttr(description, i);
     layout_.push_back({.length = stored->attlen,
@@ -39,19 +41,40 @@ RowCollector::RowCollector(Relation table, std::span<const AttrNumber> attribute
                        .default_is_null = true,
                        .default_value = 0});
   }
-  fields_.resize(layout_.size());
-
-  for (const AttrNumber number : attributes) {
-    const std::size_t index = number - 1;
-    const FormData_pg_attribute* stored = TupleDescAttr(description, index);
-    const plan::Type type = device_type(stored->atttypid, stored->atttypmod).value();
-    outputs_.push_back({index, column::ColumnBuilder(type)});
-    Attribute& attribute = layout_[index];
+  for (const protocol::ColumnKey& column : columns) {
+    const AttrNumber number = column.attribute;
+    outputs_.push_back({field_of(column), column::ColumnBuilder(type_of_column(column))});
+    Attribute& attribute = layout_[number - 1];
     call_postgres([&] {
       const Datum value = getmissingattr(description, number, &attribute.default_is_null);
       if (attribute.default_is_null) return;
       attribute.default_value = datumCopy(value, attribute.by_value, attribute.length);
     });
+  }
+  fields_.resize(layout_.size() + 2 * derived_.size());
+}
+
+std::size_t RowCollector::field_of(const protocol::ColumnKey& column) {
+  if (column.derivation.empty()) return column.attribute - 1;
+  std::size_t number = 0;
+  while (number < derived_.size() && derived_[number].text != column.derivation) ++number;
+  if (number == derived_.size()) {
+    derived_.emplace_back(column.derivation, Derivation(column.derivation)).derivation.prepare();
+  }
+  return layout_.size() + 2 * number + (column.marks_errors ? 1 : 0);
+}
+
+void RowCollector::append_fields() {
+  Field* next = fields_.data() + layout_.size();
+  for (Derived& each : derived_) {
+    const Field& stored = fields_[each.derivation.source().varattno - 1];
+    const auto [value, is_null, failed] = each.derivation.of(stored.value, stored.is_null);
+    *next++ = {value, is_null};
+    *next++ = {BoolGetDatum(failed), false};
+  }
+  for (Output& output : outputs_) {
+    const Field& field = fields_[output.index];
+    append_datum(output.builder, field.value, field.is_null);
   }
 }
 
@@ -85,10 +108,7 @@ std::size_t RowCollector::append(std::span<const HeapTupleHeader> tuples, std::s
   while (done < tuples.size()) {
     HeapTupleHeader tuple = tuples[done++];
     deform(tuple);
-    for (Output& output : outputs_) {
-      const Field& field = fields_[output.index];
-      append_datum(output.builder, field.value, field.is_null);
-    }
+    append_fields();
     // Only values kept out of line can make one page's rows much larger than the page.
     if ((tuple->t_infomask & HEAP_HASEXTERNAL) != 0 && bytes() >= max_bytes) break;
   }
@@ -97,9 +117,8 @@ std::size_t RowCollector::append(std::span<const HeapTupleHeader> tuples, std::s
 }
 
 void RowCollector::append(const Datum* values, const bool* nulls) {
-  for (Output& output : outputs_) {
-    append_datum(output.builder, values[output.index], nulls[output.index]);
-  }
+  for (std::size_t i = 0; i < layout_.size(); ++i) fields_[i] = {values[i], nulls[i]};
+  append_fields();
   ++rows_;
 }
 

@@ -7,6 +7,8 @@
 
 #include "column/builder.h"
 #include "postgres/common/postgres.h"
+#include "postgres/heap/derivation.h"
+#include "postgres/heap/supply.h"
 
 extern "C" {
 #include "access/htup_details.h"
@@ -18,8 +20,7 @@ namespace pg_gpu::postgres {
 // Turns a table's rows into a batch of some of its columns.
 class RowCollector {
  public:
-  // The attributes are stored columns with a device_type.
-  RowCollector(Relation table, std::span<const AttrNumber> attributes);
+  RowCollector(Relation table, const Columns& columns);
 
   // Appends tuples until the batch takes `max_bytes`, and returns how many: at least one, if any.
   std::size_t append(std::span<const HeapTupleHeader> tuples, std::size_t max_bytes);
@@ -48,14 +49,23 @@ class RowCollector {
     bool is_null;
   };
   struct Output {
-    std::size_t index;  // In `layout_`.
+    std::size_t index;  // In `fields_`.
     column::ColumnBuilder builder;
   };
 
+  // Its value and its mark follow the stored attributes in `fields_`.
+  struct Derived {
+    std::string text;
+    Derivation derivation;
+  };
+
+  std::size_t field_of(const protocol::ColumnKey& column);
+  void append_fields();
   void deform(HeapTupleHeader tuple);
 
   std::vector<Attribute> layout_;  // Up to the last attribute that is wanted.
   std::vector<Field> fields_;
+  std::vector<Derived> derived_;
   std::vector<Output> outputs_;
   std::uint64_t rows_ = 0;
 };

@@ -19,12 +19,12 @@ constexpr std::size_t max_batch_bytes = std::size_t{64} << 20;
 }  // namespace
 
 RowStream::RowStream(Connection& connection, std::uint32_t input, Relation table,
-                     std::span<const AttrNumber> attributes, Snapshot snapshot)
+                     const Columns& columns, Snapshot snapshot)
     : connection_(connection),
       input_(input),
       table_(table),
       snapshot_(snapshot),
-      collector_(table, attributes) {}
+      collector_(table, columns) {}
 
 void RowStream::add_pages(std::span<const BlockNumber> blocks) {
   PageReader reader(table_, snapshot_);

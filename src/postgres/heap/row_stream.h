@@ -12,8 +12,8 @@ namespace pg_gpu::postgres {
 // Sends rows of a table to the engine for one run alone, in batches of bounded size.
 class RowStream {
  public:
-  RowStream(Connection& connection, std::uint32_t input, Relation table,
-            std::span<const AttrNumber> attributes, Snapshot snapshot);
+  RowStream(Connection& connection, std::uint32_t input, Relation table, const Columns& columns,
+            Snapshot snapshot);
 
   // For a heap table.
   void add_pages(std::span<const BlockNumber> blocks);

@@ -23,12 +23,12 @@ void note_unsettled(SegmentRows& rows, std::uint32_t page, WideXid writer) {
 
 }  // namespace
 
-SegmentReader::SegmentReader(Relation table, std::vector<AttrNumber> attributes, Snapshot snapshot,
+SegmentReader::SegmentReader(Relation table, Columns columns, Snapshot snapshot,
                              const SnapshotBounds& bounds)
-    : attributes_(std::move(attributes)),
+    : columns_(std::move(columns)),
       bounds_(bounds),
       page_reader_(table, snapshot),
-      collector_(table, attributes_) {}
+      collector_(table, columns_) {}
 
 SegmentRows SegmentReader::read(std::uint32_t segment, std::uint32_t pages) {
   SegmentRows rows;
@@ -53,7 +53,7 @@ SegmentRows SegmentReader::read(std::uint32_t segment, std::uint32_t pages) {
   rows.contents.pages = page;
   rows.contents.cut_short = page < pages || rows.partial.size() > 0;
   rows.contents.horizon = Horizon(newest_writer, bounds_);
-  rows.contents.attributes = attribute_set(attributes_);
+  rows.contents.attributes = attribute_set(columns_);
   return rows;
 }
 

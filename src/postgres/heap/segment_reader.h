@@ -27,16 +27,15 @@ struct SegmentRows {
 // One is kept for many segments, because filling fresh memory is slower than using it again.
 class SegmentReader {
  public:
-  SegmentReader(Relation table, std::vector<AttrNumber> attributes, Snapshot snapshot,
-                const SnapshotBounds& bounds);
+  SegmentReader(Relation table, Columns columns, Snapshot snapshot, const SnapshotBounds& bounds);
 
-  const std::vector<AttrNumber>& attributes() const { return attributes_; }
+  const Columns& columns() const { return columns_; }
 
   // Reads `pages` pages from the start of the segment, or fewer if their values are very large.
   SegmentRows read(std::uint32_t segment, std::uint32_t pages);
 
  private:
-  std::vector<AttrNumber> attributes_;
+  Columns columns_;
   const SnapshotBounds& bounds_;
   PageReader page_reader_;
   RowCollector collector_;

@@ -21,7 +21,7 @@ namespace {
 PageCounts stream_table(Connection& connection, std::uint32_t index, const RunInput& input,
                         Snapshot snapshot) {
   const BlockNumber pages = page_count(input.table);
-  RowStream stream(connection, index, input.table, input.attributes, snapshot);
+  RowStream stream(connection, index, input.table, input.columns, snapshot);
   if (has_plain_heap_pages(input.table)) {
     std::vector<BlockNumber> blocks(pages);
     std::iota(blocks.begin(), blocks.end(), 0);
@@ -74,13 +74,13 @@ std::vector<PageCounts> supply_inputs(Connection& connection, std::span<const Ru
   return counts;
 }
 
-double cached_share(Relation table, std::span<const AttrNumber> attributes) {
+double cached_share(Relation table, const Columns& columns) {
   const auto device = known_device();
   if (!device || !is_cacheable(table)) return 0;
   const BlockNumber pages = page_count(table);
   if (pages == 0) return 1;
 
-  const AttributeSet wanted = attribute_set(attributes);
+  const AttributeSet wanted = attribute_set(columns);
   const LockedDirectory directory;
   if (directory->engine_token() != device->token) return 0;
   std::uint64_t found = 0;

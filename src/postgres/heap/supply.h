@@ -14,10 +14,12 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
+using Columns = std::vector<protocol::ColumnKey>;
+
 // One input of a run: columns of a table, or else rows that the caller sends itself, as AddRows.
 struct RunInput {
-  Relation table = nullptr;            // Open and locked; null for the caller's rows.
-  std::vector<AttrNumber> attributes;  // Of the table: stored columns with a device_type.
+  Relation table = nullptr;  // Open and locked; null for the caller's rows.
+  Columns columns;           // Of the table.
   std::vector<plan::Type> types;
 };
 
@@ -34,10 +36,10 @@ std::vector<PageCounts> supply_inputs(Connection& connection, std::span<const Ru
 
 // For pricing: about what share of the table's pages a run would now find in the cache, from 0
 // to 1. Sends no message.
-double cached_share(Relation table, std::span<const AttrNumber> attributes);
+double cached_share(Relation table, const Columns& columns);
 
 // Has a background worker cache the columns, unless one is at it, or the table cannot be cached.
 // Returns at once.
-void load_in_background(Relation table, std::span<const AttrNumber> attributes);
+void load_in_background(Relation table, const Columns& columns);
 
 }  // namespace pg_gpu::postgres

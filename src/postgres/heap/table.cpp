@@ -1,4 +1,5 @@
 #include "postgres/heap/table.h"
+#include <cstring>
 
 #include "postgres/common/datum.h"
 #include "postgres/common/guard.h"
@@ -34,38 +35,75 @@ BlockNumber page_count(Relation table) {
   return call_postgres([&] { return RelationGetNumberOfBlocks(table); });
 }
 
-AttributeSet attribute_set(std::span<const AttrNumber> attributes) {
+AttributeSet attribute_set(const Columns& columns) {
   AttributeSet set;
-  for (const AttrNumber number : attributes) set.set(number);
+  for (const protocol::ColumnKey& column : columns) {
+    const std::size_t hash = std::hash<std::string>{}(column.derivation);
+    set.set(column.derivation.empty()
+                ? column.attribute
+                : first_derived_bit + hash % (set.size() - first_derived_bit));
+  }
   return set;
 }
 
-std::vector<AttrNumber> storable_attributes(Relation table, const AttributeSet& candidates) {
-  std::vector<AttrNumber> attributes;
+protocol::ColumnKey column_key(Relation table, AttrNumber number) {
+  const FormData_pg_attribute* attribute = TupleDescAttr(RelationGetDescr(table), number - 1);
+  return {.attribute = number, .type = attribute->atttypid, .modifier = attribute->atttypmod};
+}
+
+protocol::ColumnKey derived_key(Relation table, const std::string& derivation, bool marks_errors) {
+  protocol::ColumnKey key = column_key(table, Derivation(derivation).source().varattno);
+  key.derivation = derivation;
+  key.marks_errors = marks_errors;
+  return key;
+}
+
+plan::Type type_of_column(const protocol::ColumnKey& column) {
+  if (column.marks_errors) return {plan::Kind::boolean};
+  if (column.derivation.empty()) return device_type(column.type, column.modifier).value();
+  const Derivation derivation(column.derivation);
+  return device_type(derivation.type(), derivation.modifier()).value();
+}
+
+Columns stored_columns(Relation table, const AttributeSet& candidates) {
+  Columns columns;
   for (AttrNumber number = 1; number <= RelationGetNumberOfAttributes(table); ++number) {
-    if (candidates.test(number) && stored_type(table, number)) attributes.push_back(number);
+    if (candidates.test(number) && stored_type(table, number))
+      columns.push_back(column_key(table, number));
   }
-  return attributes;
+  return columns;
 }
 
-std::vector<protocol::ColumnKey> column_keys(Relation table,
-                                             std::span<const AttrNumber> attributes) {
-  std::vector<protocol::ColumnKey> keys;
-  keys.reserve(attributes.size());
-  for (const AttrNumber number : attributes) {
-    const FormData_pg_attribute* attribute = TupleDescAttr(RelationGetDescr(table), number - 1);
-    keys.push_back(
-        {.attribute = number, .type = attribute->atttypid, .modifier = attribute->atttypmod});
-  }
-  return keys;
-}
-
-RunInput table_input(Relation table, const AttributeSet& candidates) {
-  RunInput input{.table = table, .attributes = storable_attributes(table, candidates), .types = {}};
-  for (const AttrNumber number : input.attributes) {
-    input.types.push_back(stored_type(table, number).value());
-  }
+RunInput table_input(Relation table, Columns columns) {
+  RunInput input{.table = table, .columns = std::move(columns), .types = {}};
+  for (const protocol::ColumnKey& column : input.columns)
+    input.types.push_back(type_of_column(column));
   return input;
+}
+
+ColumnChoice ColumnChoice::of(const Columns& columns) {
+  ColumnChoice choice{attribute_set(columns)};
+  std::string texts;
+  for (const protocol::ColumnKey& column : columns) {
+    if (column.marks_errors) texts += column.derivation + '\0';
+  }
+  if (texts.size() < max_derivation_bytes) texts.copy(choice.derivations.data(), texts.size());
+  return choice;
+}
+
+Columns ColumnChoice::in(Relation table) const {
+  Columns columns = stored_columns(table, attributes);
+  for (const char* text = derivations.data(); *text != 0; text += std::strlen(text) + 1) {
+    const Var& source = Derivation(text).source();
+    if (source.varattno > RelationGetNumberOfAttributes(table) ||
+        !stored_type(table, source.varattno) ||
+        column_key(table, source.varattno).type != source.vartype) {
+      continue;
+    }
+    for (const bool marks_errors : {false, true})
+      columns.push_back(derived_key(table, text, marks_errors));
+  }
+  return columns;
 }
 
 }  // namespace pg_gpu::postgres

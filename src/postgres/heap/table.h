@@ -2,10 +2,13 @@
 
 // What the cache asks about an open table and its columns.
 
+#include <array>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
+#include "postgres/heap/derivation.h"
 #include "postgres/heap/directory.h"
 #include "postgres/heap/supply.h"
 
@@ -19,18 +22,31 @@ bool is_cacheable(Relation table);
 
 BlockNumber page_count(Relation table);
 
-AttributeSet attribute_set(std::span<const AttrNumber> attributes);
+AttributeSet attribute_set(const Columns& columns);
 
 // Nothing unless the attribute is a stored column with a device_type.
 std::optional<plan::Type> stored_type(Relation table, AttrNumber number);
 
+protocol::ColumnKey column_key(Relation table, AttrNumber number);
+// Of the value or the marks of a derived column.
+protocol::ColumnKey derived_key(Relation table, const std::string& derivation, bool marks_errors);
+plan::Type type_of_column(const protocol::ColumnKey& column);
+
 // Those of `candidates` that have a stored_type, as the table is now.
-std::vector<AttrNumber> storable_attributes(Relation table, const AttributeSet& candidates);
+Columns stored_columns(Relation table, const AttributeSet& candidates);
+RunInput table_input(Relation table, Columns columns);
 
-std::vector<protocol::ColumnKey> column_keys(Relation table,
-                                             std::span<const AttrNumber> attributes);
+// Columns for another process to load, in a form that can lie in shared memory.
+struct ColumnChoice {
+  AttributeSet attributes;
+  std::array<char, max_derivation_bytes>
+      derivations{};  // Each ends in a zero, and so does the list.
 
-// An input of the storable attributes among `candidates`.
-RunInput table_input(Relation table, const AttributeSet& candidates);
+  static ColumnChoice of(const Columns& columns);
+  // Those that the table still has.
+  Columns in(Relation table) const;
+
+  bool operator==(const ColumnChoice&) const = default;
+};
 
 }  // namespace pg_gpu::postgres

@@ -27,10 +27,8 @@ std::uint32_t pages_served(const SegmentPlan& plan) {
   return pages;
 }
 
-AttributeSet attributes_of(const std::vector<protocol::ColumnKey>& columns) {
-  AttributeSet attributes;
-  for (const protocol::ColumnKey& column : columns) attributes.set(column.attribute);
-  return attributes;
+bool is_among(const protocol::ColumnKey& column, const Columns& columns) {
+  return std::find(columns.begin(), columns.end(), column) != columns.end();
 }
 
 // Leaves out a dictionary, which segments share.
@@ -49,7 +47,7 @@ TableSupply::TableSupply(Connection& connection, std::uint32_t index, const RunI
       bounds_(bounds),
       loading_(loading),
       key_(table_key(input.table)),
-      wanted_(attribute_set(input.attributes)),
+      wanted_(attribute_set(input.columns)),
       table_pages_(page_count(input.table)) {}
 
 protocol::Input TableSupply::split(Share share) {
@@ -58,10 +56,8 @@ protocol::Input TableSupply::split(Share share) {
     directory->follow_engine(connection_.device().token);
     plans_ = split_table(*directory, key_, table_pages_, bounds_, loading_);
   }
-  protocol::Input opened{.types = input_.types,
-                         .table = key_,
-                         .columns = column_keys(input_.table, input_.attributes),
-                         .segments = {}};
+  protocol::Input opened{
+      .types = input_.types, .table = key_, .columns = input_.columns, .segments = {}};
   opened.segments.reserve(plans_.size());
   for (SegmentPlan& plan : plans_) {
     if (plan.use.segment % share.count != share.first) plan.source = Source::heap;
@@ -80,24 +76,19 @@ void TableSupply::load(std::span<const protocol::MissingSegment> missing) {
   reader_.reset();
 }
 
-void TableSupply::repair(SegmentPlan& plan, const std::vector<protocol::ColumnKey>& held) {
+void TableSupply::repair(SegmentPlan& plan, const Columns& held) {
   if (loading_ == Loading::never) {
     plan.source = Source::heap;
     return;
   }
   // On a masked page, the rows that this snapshot sees would not line up with the version's.
   if (plan.use.masked_pages.empty() && add_columns(plan, held)) return;
-  load_version(plan, attributes_of(held));
+  load_version(plan, attribute_set(held));
 }
 
-bool TableSupply::add_columns(SegmentPlan& plan, const std::vector<protocol::ColumnKey>& held) {
-  std::vector<AttrNumber> lacking;
-  for (const protocol::ColumnKey& column :
-       column_keys(input_.table, storable_attributes(input_.table, wanted_))) {
-    if (std::find(held.begin(), held.end(), column) == held.end()) {
-      lacking.push_back(column.attribute);
-    }
-  }
+bool TableSupply::add_columns(SegmentPlan& plan, const Columns& held) {
+  Columns lacking = input_.columns;
+  std::erase_if(lacking, [&](const protocol::ColumnKey& column) { return is_among(column, held); });
   // Pages that change from here on still show this snapshot the rows that they did.
   SegmentRows rows = reader_of(lacking).read(plan.use.segment, plan.cached_pages);
   if (rows.contents.cut_short) return false;
@@ -106,7 +97,10 @@ bool TableSupply::add_columns(SegmentPlan& plan, const std::vector<protocol::Col
   const LockedDirectory directory;
   Segment* segment = directory->find(key_, plan.use.segment);
   if (segment != nullptr && segment->current.number == plan.use.version) {
-    segment->contents.attributes = attributes_of(held) | wanted_;
+    // Other queries' derived columns are not among the held ones.
+    AttributeSet& attributes = segment->contents.attributes;
+    attributes =
+        attributes >> first_derived_bit << first_derived_bit | attribute_set(held) | wanted_;
   }
   return true;
 }
@@ -117,44 +111,45 @@ void TableSupply::load_version(SegmentPlan& plan, const AttributeSet& other_attr
     plan.source = Source::heap;
     return;
   }
-  const auto attributes = storable_attributes(input_.table, wanted_ | other_attributes);
-  SegmentRows rows = reader_of(attributes).read(plan.use.segment, plan.pages);
+  Columns columns = input_.columns;
+  const Columns others = stored_columns(input_.table, other_attributes & ~wanted_);
+  columns.insert(columns.end(), others.begin(), others.end());
+  SegmentRows rows = reader_of(columns).read(plan.use.segment, plan.pages);
   plan.source = Source::cache;
   plan.cached_pages = rows.contents.pages;
   plan.use.version = claim.version();
   // This run may use the unsettled pages: it has the snapshot that read them.
   plan.use.masked_pages = rows.partial.words_below(plan.cached_pages);
-  store(plan, attributes, rows);
+  store(plan, columns, rows);
 
   PageSet unusable = rows.partial;
   unusable.insert_all(rows.unsettled);
   claim.publish(rows.contents, unusable);
 }
 
-SegmentReader& TableSupply::reader_of(const std::vector<AttrNumber>& attributes) {
-  if (!reader_ || reader_->attributes() != attributes) {
-    reader_ = std::make_unique<SegmentReader>(input_.table, attributes, snapshot_, bounds_);
+SegmentReader& TableSupply::reader_of(const Columns& columns) {
+  if (!reader_ || reader_->columns() != columns) {
+    reader_ = std::make_unique<SegmentReader>(input_.table, columns, snapshot_, bounds_);
   }
   return *reader_;
 }
 
-void TableSupply::store(const SegmentPlan& plan, std::span<const AttrNumber> attributes,
-                        SegmentRows& rows) {
-  check_that_table_fits(attributes, rows);
+void TableSupply::store(const SegmentPlan& plan, const Columns& columns, SegmentRows& rows) {
+  check_that_table_fits(columns, rows);
   connection_.send(protocol::StoreSegment{.input = index_,
                                           .use = plan.use,
                                           .page_rows = std::move(rows.page_rows),
-                                          .columns = column_keys(input_.table, attributes),
+                                          .columns = columns,
                                           .batch = std::move(rows.batch)});
   pages_loaded_ += pages_served(plan);
 }
 
 // Judges by the pages read so far, so that a table which cannot fit is not read to its end.
-void TableSupply::check_that_table_fits(std::span<const AttrNumber> attributes,
-                                        const SegmentRows& rows) {
+void TableSupply::check_that_table_fits(const Columns& columns, const SegmentRows& rows) {
   pages_sampled_ += rows.contents.pages;
-  for (std::size_t i = 0; i < attributes.size(); ++i) {
-    if (wanted_.test(attributes[i])) bytes_sampled_ += least_cached_bytes(rows.batch.columns[i]);
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (is_among(columns[i], input_.columns))
+      bytes_sampled_ += least_cached_bytes(rows.batch.columns[i]);
   }
   if (pages_sampled_ < std::min(segment_pages, table_pages_)) return;
   if (bytes_sampled_ / pages_sampled_ * table_pages_ > connection_.device().cache_allowed) {
@@ -180,7 +175,7 @@ void TableSupply::stream_the_rest() {
     }
   }
   if (blocks.empty()) return;
-  RowStream stream(connection_, index_, input_.table, input_.attributes, snapshot_);
+  RowStream stream(connection_, index_, input_.table, input_.columns, snapshot_);
   stream.add_pages(blocks);
   stream.flush();
 }

@@ -38,12 +38,12 @@ class TableSupply {
   PageCounts counts() const;
 
  private:
-  void repair(SegmentPlan& plan, const std::vector<protocol::ColumnKey>& held);
-  bool add_columns(SegmentPlan& plan, const std::vector<protocol::ColumnKey>& held);
+  void repair(SegmentPlan& plan, const Columns& held);
+  bool add_columns(SegmentPlan& plan, const Columns& held);
   void load_version(SegmentPlan& plan, const AttributeSet& other_attributes);
-  SegmentReader& reader_of(const std::vector<AttrNumber>& attributes);
-  void store(const SegmentPlan& plan, std::span<const AttrNumber> attributes, SegmentRows& rows);
-  void check_that_table_fits(std::span<const AttrNumber> attributes, const SegmentRows& rows);
+  SegmentReader& reader_of(const Columns& columns);
+  void store(const SegmentPlan& plan, const Columns& columns, SegmentRows& rows);
+  void check_that_table_fits(const Columns& columns, const SegmentRows& rows);
   AttributeSet stored_attributes(std::uint32_t segment) const;
 
   Connection& connection_;

@@ -100,6 +100,8 @@ Expr* AggregateBuilder::add_aggref(const Aggref& call) {
   switch (call.aggfnoid) {
     case F_PERCENTILE_CONT_FLOAT8_FLOAT8:
     case F_PERCENTILE_CONT__FLOAT8_FLOAT8:
+    case F_PERCENTILE_CONT_FLOAT8_INTERVAL:
+    case F_PERCENTILE_CONT__FLOAT8_INTERVAL:
     case F_PERCENTILE_DISC_FLOAT8_ANYELEMENT:
     case F_PERCENTILE_DISC__FLOAT8_ANYELEMENT: return percentile(call);
     case F_MODE: return mode(call);

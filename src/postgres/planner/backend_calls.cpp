@@ -6,6 +6,7 @@
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/common/trees.h"
+#include "postgres/planner/derivable.h"
 #include "postgres/planner/expressions.h"
 #include "postgres/planner/size_limits.h"
 
@@ -81,14 +82,7 @@ bool ExpressionTranslator::may_run_in_backend(Node* node) {
                                      : "it has a kind of expression that only a native plan runs");
     return false;
   }
-  List* functions = NIL;
-  const auto collect = [](Oid function, void* list) {
-    *static_cast<List**>(list) = lappend_oid(*static_cast<List**>(list), function);
-    return false;
-  };
-  call_postgres([&] { check_functions_in_node(node, collect, static_cast<void*>(&functions)); });
-  for (int i = 0; i < list_length(functions); ++i) {
-    const Oid function = list_nth_oid(functions, i);
+  for (const Oid function : functions_of(node)) {
     if (const char* objection = call_postgres([&] { return objection_to(function); })) {
       refuse(objection);
       return false;
@@ -100,6 +94,7 @@ bool ExpressionTranslator::may_run_in_backend(Node* node) {
 
 // Its arguments are the largest parts that a device can compute.
 Translated ExpressionTranslator::backend_call(Expr* expression) {
+  expression = with_coarser_times(expression);
   std::vector<plan::Expression> arguments;
   List* sources = NIL;
   const auto argument = [&](Node* node) -> Var* {
@@ -108,7 +103,7 @@ Translated ExpressionTranslator::backend_call(Expr* expression) {
       ++position;
     }
     if (position == list_length(sources)) {
-      Translated value = translate_for_device(as<Expr>(node));
+      Translated value = translate_as(Reach::derived_columns, as<Expr>(node));
       if (!value) return nullptr;
       arguments.push_back(*std::move(value));
       needs_.backend_inputs.push_back(as<Expr>(node));
@@ -137,6 +132,31 @@ Translated ExpressionTranslator::backend_call(Expr* expression) {
   plan::Expression call = plan::call(plan::Function::backend, *type, std::move(arguments));
   call.index = add_backend_call(body);
   return call;
+}
+
+Translated ExpressionTranslator::with_formula(Expr* expression) {
+  const std::size_t inputs = needs_.backend_inputs.size();
+  Translated call = backend_call(expression);
+  Translated formula = call ? translate_as(Reach::formulas, expression) : std::nullopt;
+  if (!formula) return call;
+  needs_.backend_inputs.resize(inputs);  // Most formulas fit, and are priced so.
+  call->function = plan::Function::formula;
+  call->arguments.push_back(*std::move(formula));
+  return call;
+}
+
+Translated ExpressionTranslator::derived_column(Expr* expression) {
+  if (reach_ == Reach::nothing || !derive_) return std::nullopt;
+  std::vector<Oid> functions;
+  const Var* source = derivable_from(expression, functions);
+  if (source == nullptr) return std::nullopt;
+  const plan::Type type =
+      device_type(type_of(expression), exprTypmod(as<Node>(expression))).value();
+  const std::optional<ColumnId> value = derive_(expression, *source, type);
+  if (!value) return std::nullopt;
+  for (const Oid function : functions) require_function(function);
+  return plan::call(plan::Function::checked, type,
+                    {value->next().column({plan::Kind::boolean}), value->column(type)});
 }
 
 std::uint32_t ExpressionTranslator::add_backend_call(Node* call) {

@@ -31,18 +31,20 @@ constexpr std::array comparison_functions{
 constexpr std::array arithmetic_functions{
     Function::add, Function::subtract, Function::multiply, Function::divide};
 
-// A timestamptz compares with a date or a timestamp by the session's zone, so those are absent.
 constexpr std::initializer_list<std::array<Oid, 6>> comparisons{
     COMPARISONS(BOOL, ),
     COMPARISONS(INT2, ), COMPARISONS(INT24, ), COMPARISONS(INT28, ),
     COMPARISONS(INT4, ), COMPARISONS(INT42, ), COMPARISONS(INT48, ),
     COMPARISONS(INT8, ), COMPARISONS(INT82, ), COMPARISONS(INT84, ),
     COMPARISONS(FLOAT4, ), COMPARISONS(FLOAT48, ), COMPARISONS(FLOAT8, ), COMPARISONS(FLOAT84, ),
-    COMPARISONS(NUMERIC_, ),
+    COMPARISONS(NUMERIC_, ), COMPARISONS(INTERVAL_, ), COMPARISONS(TIME_, ),
     COMPARISONS(DATE_, ), COMPARISONS(DATE_, _TIMESTAMP),
     COMPARISONS(TIMESTAMP_, ), COMPARISONS(TIMESTAMP_, _DATE), COMPARISONS(TIMESTAMPTZ_, ),
     {F_TEXTEQ, F_TEXTNE, F_TEXT_LT, F_TEXT_LE, F_TEXT_GT, F_TEXT_GE}};
 
+constexpr std::initializer_list<std::array<Oid, 6>> zoned_comparisons{
+    COMPARISONS(DATE_, _TIMESTAMPTZ), COMPARISONS(TIMESTAMP_, _TIMESTAMPTZ),
+    COMPARISONS(TIMESTAMPTZ_, _DATE), COMPARISONS(TIMESTAMPTZ_, _TIMESTAMP)};
 constexpr std::array<Oid, 6> padded_comparisons COMPARISONS(BPCHAR, );
 
 constexpr std::initializer_list<std::array<Oid, 6>> opaque_comparisons{
@@ -69,6 +71,9 @@ FunctionTable make_function_table() {
     for (const auto& family : opaque_comparisons) {
       add({.function = comparison_functions[i], .opaque = true}, {family[i]});
     }
+    for (const auto& family : zoned_comparisons) {
+      add({.function = comparison_functions[i], .zoned = true}, {family[i]});
+    }
     add({.function = comparison_functions[i], .blank_padded = true}, {padded_comparisons[i]});
   }
   add({.function = Function::equal, .opaque = true}, {F_ENUM_EQ, F_OIDEQ, F_CHAREQ});
@@ -79,12 +84,23 @@ FunctionTable make_function_table() {
   for (std::size_t i = 0; i < arithmetic_functions.size(); ++i) {
     for (const auto& family : arithmetic) add({arithmetic_functions[i]}, {family[i]});
   }
-  add({Function::add}, {F_NUMERIC_ADD, F_DATE_PLI});
-  add({Function::subtract}, {F_NUMERIC_SUB, F_DATE_MII, F_DATE_MI});
+  add({Function::add}, {F_NUMERIC_ADD, F_DATE_PLI, F_INTERVAL_PL, F_TIMESTAMP_PL_INTERVAL});
+  add({Function::subtract}, {F_NUMERIC_SUB, F_DATE_MII, F_DATE_MI, F_INTERVAL_MI, F_TIMESTAMP_MI,
+                             F_TIMESTAMPTZ_MI, F_TIMESTAMP_MI_INTERVAL});
   add({Function::multiply}, {F_NUMERIC_MUL});
-  add({Function::modulo},
-      {F_INT2MOD, F_INT4MOD, F_INT8MOD, F_MOD_INT2_INT2, F_MOD_INT4_INT4, F_MOD_INT8_INT8});
-  add({Function::negate}, {F_INT2UM, F_INT4UM, F_INT8UM, F_FLOAT4UM, F_FLOAT8UM, F_NUMERIC_UMINUS});
+  add({Function::divide}, {F_NUMERIC_DIV});
+  add({Function::modulo}, {F_INT2MOD, F_INT4MOD, F_INT8MOD, F_NUMERIC_MOD, F_MOD_INT2_INT2,
+                           F_MOD_INT4_INT4, F_MOD_INT8_INT8, F_MOD_NUMERIC_NUMERIC});
+  add({Function::negate},
+      {F_INT2UM, F_INT4UM, F_INT8UM, F_FLOAT4UM, F_FLOAT8UM, F_NUMERIC_UMINUS, F_INTERVAL_UM});
+  add({Function::square_root}, {F_DSQRT, F_SQRT_FLOAT8});
+  const auto round = [&](plan::Rounding rounding, std::initializer_list<Oid> functions) {
+    add({.function = Function::round, .rounding = rounding}, functions);
+  };
+  round(plan::Rounding::nearest, {F_ROUND_NUMERIC, F_ROUND_NUMERIC_INT4, F_ROUND_FLOAT8});
+  round(plan::Rounding::towards_zero, {F_TRUNC_NUMERIC, F_TRUNC_NUMERIC_INT4, F_TRUNC_FLOAT8});
+  round(plan::Rounding::down, {F_FLOOR_NUMERIC, F_FLOOR_FLOAT8});
+  round(plan::Rounding::up, {F_CEIL_NUMERIC, F_CEILING_NUMERIC, F_CEIL_FLOAT8, F_CEILING_FLOAT8});
   add({Function::absolute},
       {F_INT2ABS, F_INT4ABS, F_INT8ABS, F_FLOAT4ABS, F_FLOAT8ABS, F_NUMERIC_ABS, F_ABS_INT2,
        F_ABS_INT4, F_ABS_INT8, F_ABS_FLOAT4, F_ABS_FLOAT8, F_ABS_NUMERIC});
@@ -98,9 +114,13 @@ FunctionTable make_function_table() {
   add({Function::cast}, {F_FLOAT8_INT2, F_FLOAT8_INT4, F_FLOAT8_INT8, F_FLOAT8_FLOAT4});
   add({Function::cast}, {F_INT4_BOOL, F_DATE_TIMESTAMP, F_TIMESTAMP_DATE, F_TEXT_BPCHAR});
 
-  add({Function::date_part},
-      {F_EXTRACT_TEXT_DATE, F_EXTRACT_TEXT_TIMESTAMP, F_DATE_PART_TEXT_TIMESTAMP});
-  add({Function::date_truncate}, {F_DATE_TRUNC_TEXT_TIMESTAMP});
+  add({Function::cast}, {F_FLOAT8_NUMERIC, F_TIME_TIMESTAMP});
+  add({Function::length}, {F_LENGTH_TEXT, F_LENGTH_BPCHAR, F_CHAR_LENGTH_TEXT, F_CHAR_LENGTH_BPCHAR,
+                           F_CHARACTER_LENGTH_TEXT, F_CHARACTER_LENGTH_BPCHAR});
+  add({Function::substring}, {F_SUBSTRING_TEXT_INT4, F_SUBSTRING_TEXT_INT4_INT4, F_SUBSTR_TEXT_INT4,
+                              F_SUBSTR_TEXT_INT4_INT4});
+  add({Function::left}, {F_LEFT});
+  add({Function::right}, {F_RIGHT});
   return table;
 }
 
@@ -119,23 +139,6 @@ std::optional<Builtin> find_function(Oid function) {
   const auto found = table.find(function);
   if (found == table.end()) return std::nullopt;
   return found->second;
-}
-
-std::optional<plan::DateField> find_date_field(std::string_view name) {
-  using enum plan::DateField;
-  constexpr std::array<std::pair<std::string_view, plan::DateField>, 8> fields{
-      {{"year", year},
-       {"quarter", quarter},
-       {"month", month},
-       {"week", week},
-       {"day", day},
-       {"dow", day_of_week},
-       {"hour", hour},
-       {"minute", minute}}};
-  for (const auto& [known, field] : fields) {
-    if (known == name) return field;
-  }
-  return std::nullopt;
 }
 
 std::optional<plan::Collation> device_collation(Oid collation) {

@@ -4,7 +4,6 @@
 // that a user's object of the same name is never taken for one.
 
 #include <optional>
-#include <string_view>
 
 #include "plan/fragment.h"
 #include "postgres/common/postgres.h"
@@ -20,6 +19,8 @@ struct Builtin {
   bool negated = false;       // NOT LIKE.
   bool blank_padded = false;  // A comparison of char(n).
   bool opaque = false;        // A comparison of another type, which goes by its bytes.
+  bool zoned = false;         // A comparison of a timestamptz with a date or a timestamp.
+  plan::Rounding rounding = plan::Rounding::nearest;
 
   // Whether the device's function is right for an argument that is held in this way.
   bool takes(plan::Type type) const { return type.is_opaque() == opaque; }
@@ -27,17 +28,8 @@ struct Builtin {
 
 std::optional<Builtin> find_function(Oid function);
 
-// `name` is in lower case.
-std::optional<plan::DateField> find_date_field(std::string_view name);
-
 // Nothing if equality under the collation is not that of bytes. Throws PostgresError.
 std::optional<plan::Collation> device_collation(Oid collation);
-
-constexpr bool is_ordering(plan::Function function) {
-  using enum plan::Function;
-  return function == less || function == less_equal || function == greater ||
-         function == greater_equal;
-}
 
 constexpr bool is_comparison(plan::Function function) {
   return function == plan::Function::equal || function == plan::Function::not_equal ||

@@ -27,7 +27,7 @@ bool would_gain(const PlannedStmt& native, const PlannedStmt& shape) {
   return shape.planTree->total_cost * required_speedup < native.planTree->total_cost;
 }
 
-bool is_ready(const OffloadedStatement& offloaded) {
+bool is_ready(const OffloadedStatement& offloaded, ParamListInfo parameters) {
   if (IsolationIsSerializable() || !known_device()) return false;
   std::vector<FragmentPlan> fragments;
   for (const CustomScan* exit : ListOf<CustomScan>(offloaded.exits)) {
@@ -41,7 +41,7 @@ bool is_ready(const OffloadedStatement& offloaded) {
   std::vector<RunInput> all_inputs;
   double reading_ms = 0;
   for (const FragmentPlan& fragment : fragments) {
-    const std::vector<RunInput> inputs = open_inputs(fragment);
+    const std::vector<RunInput> inputs = open_inputs(fragment, parameters);
     reading_ms += heap_reading_ms(fragment, inputs);
     all_inputs.insert(all_inputs.end(), inputs.begin(), inputs.end());
   }

@@ -4,6 +4,10 @@
 
 #include "postgres/planner/statement.h"
 
+extern "C" {
+#include "nodes/params.h"
+}
+
 namespace pg_gpu::postgres {
 
 // Whether the shape plan is clearly cheaper, were all columns cached and all kernels compiled.
@@ -11,7 +15,7 @@ bool would_gain(const PlannedStmt& native, const PlannedStmt& shape);
 
 // Whether it would gain right now. If its columns are what it lacks, has them cached in the
 // background. Throws PostgresError.
-bool is_ready(const OffloadedStatement& offloaded);
+bool is_ready(const OffloadedStatement& offloaded, ParamListInfo parameters);
 
 // Has a prepared statement planned anew after each execution of this plan, which was chosen for
 // reasons that will pass.

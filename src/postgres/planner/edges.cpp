@@ -63,6 +63,17 @@ bool has_one_time_filter(const RelOptInfo& rel) {
   return false;
 }
 
+bool is_made_of_expressions(const RelOptInfo& rel) {
+  const auto reads_no_table = [](RTEKind kind) {
+    return kind == RTE_VALUES || kind == RTE_FUNCTION || kind == RTE_RESULT;
+  };
+  if (rel.subroot == nullptr) return reads_no_table(rel.rtekind);
+  for (const RangeTblEntry* entry : ListOf<RangeTblEntry>(rel.subroot->parse->rtable)) {
+    if (!reads_no_table(entry->rtekind)) return false;
+  }
+  return true;
+}
+
 // Drops the unparameterized paths that cannot yield a row for less than `cost`. They are not freed,
 // since upper relations share paths with their inputs.
 void evict_paths(RelOptInfo* rel, Cost cost) {
@@ -120,13 +131,14 @@ DevicePath device_input(const Shaping& shaping, const RelOptInfo& rel) {
   const Cost own_cost = own.path != nullptr ? own.path->total_cost - whole_statement_bonus
                                             : std::numeric_limits<Cost>::infinity();
   Path* native = rel.cheapest_total_path;
-  if (!shaping.allows_feeds() || native->param_info != nullptr || has_one_time_filter(rel) ||
-      own_cost <= native->total_cost) {
+  const bool is_small = is_made_of_expressions(rel);
+  if (!(is_small ? shaping.is_pure : shaping.allows_feeds()) || native->param_info != nullptr ||
+      has_one_time_filter(rel) || own_cost <= native->total_cost) {
     return own;
   }
   Path* feed = create_feed_path(shaping, native);
   if (own_cost <= feed->total_cost) return own;
-  return {.path = feed, .fed = true};
+  return {.path = feed, .fed = !is_small};
 }
 
 bool is_feed_path(const Path* path) { return IsA(path, CustomPath); }

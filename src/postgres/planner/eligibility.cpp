@@ -8,6 +8,7 @@
 #include "postgres/executor/plan_nodes.h"
 #include "postgres/planner/aggregates.h"
 #include "postgres/planner/builtins.h"
+#include "postgres/planner/derivable.h"
 #include "postgres/planner/keys.h"
 
 extern "C" {
@@ -53,6 +54,12 @@ bool has_few_values(PlannerInfo* root, ColumnId column) {
   });
 }
 
+bool would_derive(const PlannerInfo& root, const Var& column) {
+  if (column.varno == computed_column || column.varno >= root.simple_rel_array_size) return false;
+  const RangeTblEntry* entry = root.simple_rte_array[column.varno];
+  return entry->rtekind == RTE_RELATION && is_worth_deriving(entry->relid, column.varattno);
+}
+
 bool is_collated(Expr* value) {
   return device_collation(collation_of(value)).value_or(plan::bytewise) != plan::bytewise;
 }
@@ -89,7 +96,7 @@ bool is_user_table(const RangeTblEntry& entry) {
 bool is_fusable(const PlannerInfo& root, int plan_id) {
   Plan* top = subplan(root, plan_id);
   if (top != nullptr && IsA(top, Material)) top = outerPlan(top);
-  return top != nullptr && is_exit(top) && top->qual == NIL && !has_feed(top);
+  return top != nullptr && is_exit(top) && top->qual == NIL && !needs_native_plan(top);
 }
 
 bool Trial::refuse(const char* reason) const {
@@ -121,6 +128,11 @@ template <typename Work>
 bool Trial::passes(Work work) {
   const char* objection = called_by_postgres([&]() -> const char* {
     FragmentBuilder builder;
+    builder.expressions().derive_with(
+        [&](Expr* /*expression*/, const Var& column, plan::Type /*type*/) {
+          return would_derive(*root_, column) ? std::optional(ColumnId{computed_column, 1})
+                                              : std::nullopt;
+        });
     try {
       work(builder, builder.add(plan::Scan{}, 1, builder.new_source()));
     } catch (const Refusal& refusal) {

@@ -4,13 +4,14 @@
 #include "postgres/common/datum.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
+#include "postgres/common/trees.h"
 #include "postgres/planner/expressions.h"
+#include "postgres/planner/formulas.h"
 #include "postgres/planner/size_limits.h"
 
 extern "C" {
 #include "utils/array.h"
-#include "utils/builtins.h"
-#include "utils/formatting.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 }
 
@@ -70,16 +71,14 @@ List* array_items(Expr* array) {
 
 Translated ExpressionTranslator::function(Oid function, const List* arguments, Oid result,
                                           Oid collation) {
-  const std::optional<Builtin> builtin = find_function(function);
-  if (!builtin) return std::nullopt;
   require_function(function);
+  if (function == F_NUMERIC_NUMERIC_INT4) return with_precision(arguments);
+  const std::optional<Builtin> builtin = find_function(function);
+  if (!builtin) return time_function(function, arguments, result);
   if (is_comparison(builtin->function)) return comparison(*builtin, arguments, collation);
   if (builtin->function == Function::like) return like(*builtin, arguments, collation);
-
+  if (builtin->function == Function::round) return rounding(builtin->rounding, arguments);
   const std::optional<plan::Type> type = device_type(result, -1);
-  if (builtin->function == Function::date_part || builtin->function == Function::date_truncate) {
-    return date_function(builtin->function, arguments, type.value());
-  }
   std::optional<std::vector<plan::Expression>> values = visit_all(arguments);
   const auto is_taken = [&](const plan::Expression& value) { return builtin->takes(value.type); };
   if (!type || !values || type->is_opaque() ||
@@ -103,6 +102,10 @@ Translated ExpressionTranslator::compared_value(Expr* value, Builtin builtin) {
 }
 
 Translated ExpressionTranslator::comparison(Builtin builtin, const List* arguments, Oid collation) {
+  if (builtin.zoned) {
+    arguments =
+        list_with({as_instant(nth<Expr>(arguments, 0)), as_instant(nth<Expr>(arguments, 1))});
+  }
   Translated left = compared_value(nth<Expr>(arguments, 0), builtin);
   Translated right = compared_value(nth<Expr>(arguments, 1), builtin);
   if (!left || !right) return std::nullopt;
@@ -142,30 +145,33 @@ Translated ExpressionTranslator::like(Builtin builtin, const List* arguments, Oi
                     plan::call(Function::like, boolean, {*std::move(text), std::move(parameter)}));
 }
 
-Translated ExpressionTranslator::date_function(Function function, const List* arguments,
-                                               plan::Type result) {
-  using enum plan::DateField;
-  auto* name = nth<Const>(arguments, 0);
-  if (!IsA(name, Const) || name->constisnull) return std::nullopt;
-  const std::optional<plan::DateField> field = find_date_field(call_postgres([&] {
-    const char* given = TextDatumGetCString(name->constvalue);
-    return asc_tolower(given, strlen(given));
-  }));
-  Translated moment = visit(nth<Expr>(arguments, 1));
-  const bool truncates = function == Function::date_truncate;
-  if (!field || !moment || field == (truncates ? day_of_week : week)) return std::nullopt;
-  if (moment->type.kind == Kind::date && (field == hour || field == minute)) return std::nullopt;
+Translated ExpressionTranslator::rounding(plan::Rounding rounding, const List* arguments) {
+  std::optional<std::vector<plan::Expression>> values = visit_all(arguments);
+  if (!values || (values->size() > 1 && values->back().function != Function::parameter))
+    return std::nullopt;
+  const plan::Type type = values->front().type;
+  plan::Expression call = plan::call(Function::round, type, *std::move(values));
+  call.index = static_cast<std::uint32_t>(rounding);
+  return call;
+}
 
-  plan::Expression call =
-      plan::call(function, truncates ? result : plan::Type{Kind::int32}, {*std::move(moment)});
-  call.index = static_cast<std::uint32_t>(*field);
-  return truncates ? call : plan::call(Function::cast, result, {std::move(call)});
+// A cast to numeric(precision, scale). The modifier has the first above 11 signed bits of the
+// second.
+Translated ExpressionTranslator::with_precision(const List* arguments) {
+  const auto* given = nth<Const>(arguments, 1);
+  if (!IsA(given, Const) || given->constisnull) return std::nullopt;
+  const int32 modifier = DatumGetInt32(given->constvalue) - VARHDRSZ;
+  const int32 scale = ((modifier & 0x7FF) ^ 0x400) - 0x400;
+  if (modifier < 0 || scale < 0) return std::nullopt;
+  return rounding(plan::Rounding::nearest, list_with({linitial(arguments), integer_constant(scale),
+                                                      integer_constant((modifier >> 16) - scale)}));
 }
 
 // `= ANY` is IN, and `<> ALL` is NOT IN.
 Translated ExpressionTranslator::in_list(const ScalarArrayOpExpr& node) {
   const std::optional<Builtin> builtin = find_function(node.opfuncid);
-  if (!builtin || builtin->function != (node.useOr ? Function::equal : Function::not_equal)) {
+  if (!builtin || builtin->zoned ||
+      builtin->function != (node.useOr ? Function::equal : Function::not_equal)) {
     return std::nullopt;
   }
   require_function(node.opfuncid);

@@ -50,19 +50,31 @@ int size_of(const plan::Expression& expression) {
   return size;
 }
 
+// Whether a device has the expression's own function only for some ranges of its arguments.
+bool needs_formula(const plan::Expression& expression) {
+  using enum plan::Function;
+  switch (expression.function) {
+    case divide: return expression.type.kind == plan::Kind::numeric;
+    case cast:
+      return plan::is_float(expression.type.kind) &&
+             expression.arguments[0].type.kind == plan::Kind::numeric;
+    case substring:
+    case left:
+    case right: return true;
+    default: return false;
+  }
+}
+
 // Quotients have so many digits that a device could not go on with them for long.
 bool continues_backend_arithmetic(const plan::Expression& expression) {
-  const auto are = [&](plan::Function function) {
-    return std::count_if(expression.arguments.begin(), expression.arguments.end(),
-                         [&](const plan::Expression& each) {
-                           return each.function == function &&
-                                  each.type.kind == plan::Kind::numeric;
-                         });
-  };
-  return expression.function != plan::Function::backend &&
-         expression.type.kind == plan::Kind::numeric && are(plan::Function::backend) > 0 &&
-         are(plan::Function::backend) + are(plan::Function::parameter) ==
-             std::ssize(expression.arguments);
+  if (is_backend_call(expression) || expression.type.kind != plan::Kind::numeric) return false;
+  bool has_call = false;
+  for (const plan::Expression& each : expression.arguments) {
+    if (each.function == plan::Function::parameter) continue;
+    if (!is_backend_call(each) || each.type.kind != plan::Kind::numeric) return false;
+    has_call = true;
+  }
+  return has_call;
 }
 
 Translated column(const Var& var) {
@@ -102,12 +114,12 @@ Translated ExpressionTranslator::translate(Expr* expression) {
   return visit(expression);
 }
 
-Translated ExpressionTranslator::translate_for_device(Expr* expression) {
-  const bool allowed = std::exchange(may_call_backend_, false);
+Translated ExpressionTranslator::translate_as(Reach reach, Expr* expression) {
+  const Reach outer_reach = std::exchange(reach_, reach);
   const int nodes = std::exchange(nodes_, 0);
   Translated translated = visit(expression);
   nodes_ = nodes;
-  may_call_backend_ = allowed;
+  reach_ = outer_reach;
   return translated;
 }
 
@@ -173,10 +185,15 @@ Translated ExpressionTranslator::visit(Expr* expression) {
   const bool is_constant = is_parameter(expression);
   Translated translated = is_constant ? parameter(expression) : dispatch(expression);
   if (nodes_ > max_expression_nodes) translated = refuse("an expression is too large");
-  if (!translated || continues_backend_arithmetic(*translated)) {
+  const bool is_unsure = translated && reach_ != Reach::formulas &&
+                         (needs_formula(*translated) || continues_backend_arithmetic(*translated));
+  if (!translated || is_unsure) {
     forget_since(before);
-    const bool may_call = may_call_backend_ && !is_constant && nodes_ < max_expression_nodes;
-    translated = may_call ? backend_call(expression) : std::nullopt;
+    const bool may_go_on = !is_constant && nodes_ < max_expression_nodes;
+    translated = may_go_on && !is_unsure ? derived_column(expression) : std::nullopt;
+    if (!translated && may_go_on && reach_ == Reach::backend) {
+      translated = is_unsure ? with_formula(expression) : backend_call(expression);
+    }
   }
   if (!translated) forget_since(before);
   --depth_;
@@ -229,7 +246,9 @@ std::optional<std::vector<plan::Expression>> ExpressionTranslator::visit_all(
 
 plan::Expression ExpressionTranslator::add_parameter(Expr* value, plan::Type type,
                                                      ParameterUse use) {
-  std::size_t index = std::min(share_from_, needs_.parameters.size());
+  // A zone is large, and no kernel depends on which it is.
+  const bool is_zone = use == ParameterUse::named_zone || use == ParameterUse::session_zone;
+  std::size_t index = is_zone ? 0 : std::min(share_from_, needs_.parameters.size());
   for (; index < needs_.parameters.size(); ++index) {
     if (needs_.parameters[index].use == use &&
         call_postgres([&] { return equal(needs_.parameter_values[index], value); })) {

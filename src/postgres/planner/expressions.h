@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -30,6 +31,7 @@ struct ColumnId {
     return {column.index >> 16, static_cast<AttrNumber>(column.index & 0xFFFF)};
   }
 
+  ColumnId next() const { return {source, static_cast<AttrNumber>(attribute + 1)}; }
   std::uint32_t index() const { return source << 16 | static_cast<std::uint16_t>(attribute); }
   // Throws PostgresError.
   Expr* var(plan::Type device, Oid type, Oid collation) const;
@@ -52,8 +54,17 @@ struct Requirements {
 // Whether an expression has one value for a whole run. Throws PostgresError.
 bool is_parameter(Expr* expression);
 
+inline bool is_backend_call(const plan::Expression& expression) {
+  return expression.function == plan::Function::backend ||
+         expression.function == plan::Function::formula;
+}
+
 // Whether it is one of ExpressionTranslator::computed_parameter.
 bool is_computed(const Node* node);
+
+// The expression, with each timestamp that to_char shows only a part of cut down to that part.
+// There are then far fewer distinct values for the backend. Throws PostgresError.
+Expr* with_coarser_times(Expr* expression);
 
 // Turns PostgreSQL's expressions into the device's. Throws PostgresError.
 class ExpressionTranslator {
@@ -63,8 +74,10 @@ class ExpressionTranslator {
   // What a device cannot compute becomes a call of the backend. Nothing, and no new requirement, if
   // that will not do either; `refusal` then says why.
   Translated translate(Expr* expression);
-  // Likewise, with no such call.
-  Translated translate_for_device(Expr* expression);
+  // Likewise, with no such call, and no derived column.
+  Translated translate_for_device(Expr* expression) {
+    return translate_as(Reach::nothing, expression);
+  }
   const char* refusal() const { return refusal_; }
 
   // A parameter that is checked for its use; nothing if the expression varies by row.
@@ -81,11 +94,20 @@ class ExpressionTranslator {
   // that were always so, a chance equality of two constants would call for another kernel.
   void share_parameters(bool share) { share_from_ = share ? needs_.parameters.size() : no_sharing; }
 
+  // Given an expression that could be derived from its one column, says which column has its value,
+  // if any. The next one marks its errors.
+  using Derive =
+      std::function<std::optional<ColumnId>(Expr* expression, const Var& column, plan::Type type)>;
+  void derive_with(Derive derive) { derive_ = std::move(derive); }
+
   void require_function(Oid function);
   const Requirements& requirements() const { return needs_; }
 
  private:
   static constexpr std::size_t no_sharing = SIZE_MAX;
+
+  // What a translation may use besides the functions that a device always has.
+  enum class Reach : std::uint8_t { nothing, derived_columns, formulas, backend };
 
   // How many requirements there are of each kind, for going back on a failure.
   using Mark = std::array<std::size_t, 5>;
@@ -94,7 +116,10 @@ class ExpressionTranslator {
   Translated refuse(const char* reason);
   plan::Expression repeated(const plan::Expression& expression);
 
+  Translated translate_as(Reach reach, Expr* expression);
   Translated backend_call(Expr* expression);
+  Translated with_formula(Expr* expression);
+  Translated derived_column(Expr* expression);
   bool may_run_in_backend(Node* node);
   Translated null_if(NullIfExpr& node);
   Translated is_distinct(DistinctExpr& node);
@@ -111,7 +136,15 @@ class ExpressionTranslator {
   Translated comparison(Builtin builtin, const List* arguments, Oid collation);
   Translated compared_value(Expr* value, Builtin builtin);
   Translated like(Builtin builtin, const List* arguments, Oid collation);
-  Translated date_function(plan::Function function, const List* arguments, plan::Type result);
+  Translated rounding(plan::Rounding rounding, const List* arguments);
+  Translated with_precision(const List* arguments);
+  // These are in expression_times.cpp.
+  Translated time_function(Oid function, const List* arguments, Oid result);
+  Translated date_part(Oid function, const List* arguments, Oid result);
+  Translated date_truncate(Oid function, const List* arguments);
+  // Of a timestamp and further values. `zone_name` is null for the session's zone.
+  Translated in_zone(plan::Function function, const List* values, Expr* zone_name = nullptr);
+
   Translated in_list(const ScalarArrayOpExpr& node);
   Translated logical(const BoolExpr& node);
   Translated null_test(const NullTest& node);
@@ -124,7 +157,8 @@ class ExpressionTranslator {
   std::size_t share_from_ = no_sharing;
   Expr* case_operand_ = nullptr;
   const char* refusal_ = "";
-  bool may_call_backend_ = true;
+  Reach reach_ = Reach::backend;
+  Derive derive_;
   int depth_ = 0;
   int nodes_ = 0;
 };

@@ -55,6 +55,12 @@ Expr* function_call(Oid function, std::initializer_list<void*> arguments) {
   });
 }
 
+Expr* as_instant(Expr* moment) {
+  const Oid type = call_postgres([&] { return getBaseType(type_of(moment)); });
+  if (type == TIMESTAMPTZOID) return moment;
+  return function_call(type == DATEOID ? F_TIMESTAMPTZ_DATE : F_TIMESTAMPTZ_TIMESTAMP, {moment});
+}
+
 Expr* is_not_null(Expr* value) {
   NullTest* test = call_postgres([] { return makeNode(NullTest); });
   test->arg = value;

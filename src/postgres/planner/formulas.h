@@ -18,6 +18,8 @@ Expr* integer_constant(std::int32_t value);
 Expr* true_constant();
 Expr* null_like(const Expr* value);
 Expr* function_call(Oid function, std::initializer_list<void*> arguments);
+// A date or a timestamp of either kind, as a timestamptz.
+Expr* as_instant(Expr* moment);
 Expr* is_not_null(Expr* value);
 // Either may be null, for no condition.
 Expr* both(Expr* first, Expr* second);

@@ -15,7 +15,7 @@ using plan::Function;
 using Id = FragmentBuilder::Id;
 
 bool calls_backend(const Expression& expression) {
-  return expression.function == Function::backend ||
+  return is_backend_call(expression) ||
          std::any_of(expression.arguments.begin(), expression.arguments.end(), calls_backend);
 }
 
@@ -144,7 +144,7 @@ bool FragmentBuilder::hoist_to_sides(plan::Join& join, Expression& condition) {
     hoist(*side, condition);
     return true;
   }
-  return condition.function != Function::backend &&
+  return !is_backend_call(condition) &&
          std::all_of(condition.arguments.begin(), condition.arguments.end(),
                      [&](Expression& each) { return hoist_to_sides(join, each); });
 }
@@ -223,7 +223,7 @@ void FragmentBuilder::hoist(Id& rows, Expression& expression, std::vector<Guard>
       guards.push_back({plan::is_null(argument), true});
     }
   }
-  if (function != Function::backend) return;
+  if (!is_backend_call(expression)) return;
 
   // An Evaluate computes its arguments in every row, where they might fail without their guards.
   for (Expression& argument : expression.arguments) {
@@ -244,7 +244,12 @@ Source FragmentBuilder::evaluate(Id& rows, const Expression& call) {
     if (earlier.call == call && yields(rows, earlier.source)) return earlier.source;
   }
   const Source source = new_source();
-  rows = push(plan::Evaluate{rows, call.index, call.arguments, call.type}, rows_of(rows), source);
+  plan::Evaluate step{rows, call.index, call.arguments, call.type, {}};
+  if (call.function == Function::formula) {
+    step.formula = std::move(step.arguments.back());
+    step.arguments.pop_back();
+  }
+  rows = push(std::move(step), rows_of(rows), source);
   evaluated_.push_back({call, source});
   return source;
 }

@@ -42,6 +42,7 @@ class Grafter {
       case T_SetOpPath: return set_operation(native);
       case T_AppendPath: return branches<AppendPath>(native);
       case T_MergeAppendPath: return branches<MergeAppendPath>(native);
+      case T_CustomPath: return input_ == nullptr ? beneath_exit(*as<CustomPath>(native)) : nullptr;
       case T_SubqueryScanPath: return input_ == nullptr ? subquery(native, needs_order) : nullptr;
       default: return nullptr;
     }
@@ -120,6 +121,19 @@ class Grafter {
     return &path->path;
   }
 
+  void take_in(const DevicePath& leaf) {
+    has_device_leaf_ = true;
+    device_ = {nullptr, std::max(device_.joins, leaf.joins), device_.fed || leaf.fed};
+  }
+
+  // Each branch of a set operation has had its own turn.
+  Path* beneath_exit(const CustomPath& exit) {
+    const DevicePath* device = device_path_of(*exit.path.parent);
+    if (device == nullptr || !list_member_ptr(exit.custom_paths, device->path)) return nullptr;
+    take_in(*device);
+    return device->path;
+  }
+
   Path* subquery(Path* native, bool needs_order) {
     PlannerInfo* level = native->parent->subroot;
     const DevicePath* device = device_path_of(*fetch_upper_rel(level, UPPERREL_FINAL, nullptr));
@@ -131,8 +145,7 @@ class Grafter {
       feed->pathkeys = native->pathkeys;
       return feed;
     }
-    has_device_leaf_ = true;
-    device_ = {nullptr, std::max(device_.joins, device->joins), device_.fed || device->fed};
+    take_in(*device);
     auto* scan = copy_of<SubqueryScanPath>(native);
     Path* rows = device->path;
     if (needs_order && native->pathkeys != NIL) {

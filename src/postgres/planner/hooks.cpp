@@ -97,7 +97,7 @@ PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamLi
   const OffloadedStatement offloaded =
       offload(shaping, untouched, *native, text, options, parameters);
   if (offloaded.statement == nullptr) return native;
-  if (shaping.forced || called_by_postgres([&] { return is_ready(offloaded); })) {
+  if (shaping.forced || called_by_postgres([&] { return is_ready(offloaded, parameters); })) {
     return offloaded.statement;
   }
   mark_provisional(native);

@@ -21,14 +21,30 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
-bool equates_the_sides(const RestrictInfo& info, const RelOptInfo& outer, const RelOptInfo& inner) {
+bool compares_the_sides(const RestrictInfo& info, const RelOptInfo& outer,
+                        const RelOptInfo& inner) {
   const auto between = [&](const RelOptInfo& left, const RelOptInfo& right) {
     return bms_is_subset(info.left_relids, left.relids) &&
            bms_is_subset(info.right_relids, right.relids);
   };
-  if (contain_subplans(as<Node>(info.clause))) return false;
-  return info.can_join && (OidIsValid(info.hashjoinoperator) || info.mergeopfamilies != NIL) &&
-         (between(outer, inner) || between(inner, outer));
+  return info.can_join && (between(outer, inner) || between(inner, outer)) &&
+         !contain_subplans(as<Node>(info.clause));
+}
+
+bool equates_the_sides(const RestrictInfo& info, const RelOptInfo& outer, const RelOptInfo& inner) {
+  return (OidIsValid(info.hashjoinoperator) || info.mergeopfamilies != NIL) &&
+         compares_the_sides(info, outer, inner);
+}
+
+// One that a device follows by sorting a side.
+bool orders_the_sides(const RestrictInfo& info, const RelOptInfo& outer, const RelOptInfo& inner) {
+  if (!compares_the_sides(info, outer, inner)) return false;
+  const auto* test = as<OpExpr>(info.clause);
+  const Oid function = get_opcode(test->opno);
+  const std::optional<Builtin> builtin =
+      called_by_postgres([&] { return find_function(function); });
+  return builtin && is_ordering(builtin->function) && !builtin->opaque &&
+         !OidIsValid(test->inputcollid);
 }
 
 // IS NOT DISTINCT FROM is no key to PostgreSQL, but is one to a device.
@@ -113,15 +129,19 @@ void consider_join(const Shaping& shaping, PlannerInfo* root, RelOptInfo* joined
 
   List* keys = NIL;
   bool is_keyed = !bms_is_empty(inner.lateral_relids);
+  bool is_ordered = false;
   for (RestrictInfo* info : ListOf<RestrictInfo>(extra.restrictlist)) {
     if (IS_OUTER_JOIN(type) && RINFO_IS_PUSHED_DOWN(info, joined->relids)) continue;
     if (equates_the_sides(*info, outer, inner)) keys = lappend(keys, info);
     is_keyed = is_keyed || keys != NIL || matches_nulls(*info);
+    is_ordered = is_ordered || (!is_keyed && orders_the_sides(*info, outer, inner));
   }
   const bool keeps_sides = type == JOIN_LEFT || type == JOIN_FULL;
   const double built_rows = keeps_sides ? inner.rows : std::min(inner.rows, outer.rows);
   const double probing_rows = inner.rows + outer.rows - built_rows;
-  const auto work = is_keyed ? cost::keyed_join : cost::keyless_join;
+  const auto work = is_keyed     ? cost::keyed_join
+                    : is_ordered ? cost::sorted_join
+                                 : cost::keyless_join;
   Cost total =
       probing.path->total_cost + built.path->total_cost +
       shaping.price(work(built_rows, probing_rows, joined->rows, list_length(extra.restrictlist)));

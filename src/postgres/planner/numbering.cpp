@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <set>
 #include <stdexcept>
 
 #include "plan/traversal.h"
@@ -101,6 +102,41 @@ class ColumnWalk {
   std::vector<Layout> layouts_;
 };
 
+// So that a table's column is not read for nothing.
+void blank_unused_columns(plan::Fragment& fragment, const std::vector<Source>& sources) {
+  std::set<std::uint32_t> used;
+  const auto note = [&](const plan::Expression& expression) {
+    plan::for_each_column(expression,
+                          [&](const plan::Expression& column) { used.insert(column.index); });
+  };
+  std::set<std::size_t> results{sources.size() - 1};
+  for (const plan::ComputedParameter& each : fragment.computed) results.insert(each.source);
+  for (std::size_t id = sources.size(); id-- > 0;) {
+    auto& step = fragment.operators[id].step;
+    const auto is_used = [&](std::size_t position) {
+      return results.contains(id) || used.contains(ColumnId::at(sources[id], position).index());
+    };
+    if (auto* project = std::get_if<plan::Project>(&step)) {
+      for (std::size_t i = 0; i < project->columns.size(); ++i) {
+        if (!is_used(i)) project->columns[i] = plan::null(project->columns[i].type);
+      }
+    } else if (const auto* append = std::get_if<plan::Append>(&step)) {
+      for (const plan::OperatorId child : append->children) {
+        for (std::size_t i = 0;
+             i < std::get<plan::Project>(fragment.operators[child].step).columns.size(); ++i) {
+          if (is_used(i)) used.insert(ColumnId::at(sources[child], i).index());
+        }
+      }
+    } else if (const auto* join = std::get_if<plan::Join>(&step)) {
+      for (const plan::JoinKey& key : join->keys) {
+        note(key.left);
+        note(key.right);
+      }
+    }
+    std::visit([&](const auto& each) { plan::for_each_expression(each, note); }, step);
+  }
+}
+
 std::vector<PlannedColumn> used_columns(plan::Fragment& fragment,
                                         const std::vector<Source>& sources) {
   std::map<Source, std::uint32_t> scanned_inputs;
@@ -126,6 +162,7 @@ std::vector<PlannedColumn> used_columns(plan::Fragment& fragment,
 
 std::vector<PlannedColumn> number_columns(plan::Fragment& fragment,
                                           const std::vector<Source>& sources) {
+  blank_unused_columns(fragment, sources);
   std::vector<PlannedColumn> columns = used_columns(fragment, sources);
   ColumnWalk(sources, columns, [](plan::Expression& column, const Layout& layout) {
     const auto found = std::find(layout.begin(), layout.end(), ColumnId::of(column));

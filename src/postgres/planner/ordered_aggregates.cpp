@@ -20,6 +20,15 @@ constexpr plan::Type int64_type{plan::Kind::int64};
 
 const Expr* as_expression(const Aggref& call) { return &call.xpr; }
 
+// Between two intervals, by the fractional part of `place`.
+Expr* interpolated(Expr* below, Expr* above, Number place) {
+  const Number share =
+      place - Number(function_call(F_FLOOR_FLOAT8, {place.expression()}), FLOAT8OID);
+  Expr* step = function_call(F_INTERVAL_MUL,
+                             {function_call(F_INTERVAL_MI, {above, below}), share.expression()});
+  return when(share.exceeds(0), function_call(F_INTERVAL_PL, {step, below}), below);
+}
+
 // NIL unless it is a constant list.
 List* fractions_in(const Expr* array) {
   const auto* constant = reinterpret_cast<const Const*>(array);
@@ -100,10 +109,8 @@ plan::Expression AggregateBuilder::ordered_argument(const Aggref& call, plan::So
 Expr* AggregateBuilder::percentile(const Aggref& call) {
   plan::SortKey key;
   const plan::Expression value = ordered_argument(call, key);
-  const bool is_continuous = call.aggfnoid == F_PERCENTILE_CONT_FLOAT8_FLOAT8 ||
-                             call.aggfnoid == F_PERCENTILE_CONT__FLOAT8_FLOAT8;
-  const auto function =
-      is_continuous ? WindowFunction::percentile_cont : WindowFunction::percentile_disc;
+  const bool is_discrete = call.aggfnoid == F_PERCENTILE_DISC_FLOAT8_ANYELEMENT ||
+                           call.aggfnoid == F_PERCENTILE_DISC__FLOAT8_ANYELEMENT;
   const auto at = [&](Expr* fraction) {
     // PostgreSQL checks it even where there is no row, as a device would not.
     const auto* constant = as<Const>(fraction);
@@ -111,8 +118,18 @@ Expr* AggregateBuilder::percentile(const Aggref& call) {
                           DatumGetFloat8(constant->constvalue) >= 0 &&
                           DatumGetFloat8(constant->constvalue) <= 1;
     if (!is_valid) throw Refusal{"a percentile is no constant between 0 and 1"};
-    const plan::WindowCall step{function, value.type, {value, builder().translate(fraction)}, {}};
-    return any_value_of(over_ordered({key}, step), argument_of(call, 0));
+    const auto found = [&](WindowFunction function) {
+      const plan::WindowCall step{function, value.type, {value, builder().translate(fraction)}, {}};
+      return any_value_of(over_ordered({key}, step), argument_of(call, 0));
+    };
+    if (is_discrete) return found(WindowFunction::percentile_disc);
+    if (value.type.kind != plan::Kind::interval) return found(WindowFunction::percentile_cont);
+    Expr* below = found(WindowFunction::percentile_below);
+    Expr* above = found(WindowFunction::percentile_above);
+    const Number count(
+        total(plan::AggregateFunction::count, argument_of(call, 0), call.aggfilter, INT8OID),
+        FLOAT8OID);
+    return interpolated(below, above, Number(fraction, FLOAT8OID) * (count - count.like(1)));
   };
   auto* wanted = nth<Expr>(call.aggdirectargs, 0);
   if (type_of(wanted) == FLOAT8OID) return at(wanted);

@@ -50,7 +50,7 @@ inline constexpr Cost whole_statement_bonus = 200;
 struct DevicePath {
   Path* path = nullptr;
   int joins = 0;
-  bool fed = false;  // Some input is a Feed.
+  bool fed = false;  // Some input is a Feed that reads tables.
 };
 
 // Null if the relation has none.

@@ -61,7 +61,7 @@ List* exits_of(const PlannedStmt& shape) {
 
 bool may_be_one_fragment(const PlannedStmt& shape) {
   Plan* top = shape.planTree;
-  return is_exit(top) && top->qual == NIL && !has_feed(top);
+  return is_exit(top) && top->qual == NIL && !needs_native_plan(top);
 }
 
 // A fragment's own nodes are never initialised, unless it falls back; so its Exit gets their
@@ -160,7 +160,8 @@ void attach(CustomScan* exit, Plan* subtree, const Translation& translation, Out
     exit->custom_private =
         pack({encoded, translation.inputs, translation.columns, requirements.parameters,
               parameter_values, requirements.functions, backend_calls, translation.result_columns,
-              translation.finish, translation.shown, outlook, whole});
+              translation.finish, translation.derivations, translation.pruning, translation.shown,
+              outlook, whole});
     const ShownNode& top = translation.shown.back();
     exit->methods = exit_methods(find_plan_node(subtree, top.plan_node));
     exit->scan.scanrelid = top.relation;

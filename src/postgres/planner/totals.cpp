@@ -86,7 +86,12 @@ Expr* TotalsBuilder::from_totals(const Aggref& call, bool have_order) {
     case F_SUM_INT2:
     case F_SUM_INT4:
     case F_SUM_INT8:
+    case F_SUM_INTERVAL:
     case F_SUM_NUMERIC: return of_argument(sum, call.aggtype);
+    case F_AVG_INTERVAL:
+      return function_call(F_INTERVAL_DIV,
+                           {of_argument(sum, INTERVALOID),
+                            Number(of_argument(count, INT8OID), FLOAT8OID).expression()});
     case F_AVG_INT2:
     case F_AVG_INT4: return exact_average(INT8OID);
     case F_AVG_INT8:

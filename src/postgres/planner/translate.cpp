@@ -6,6 +6,7 @@
 #include "postgres/executor/plan_nodes.h"
 #include "postgres/planner/keys.h"
 #include "postgres/planner/numbering.h"
+#include "postgres/planner/pruning_tests.h"
 #include "postgres/planner/result.h"
 #include "postgres/planner/translator.h"
 
@@ -59,10 +60,16 @@ bool needs_running_plan(void* expression) {
 
 }  // namespace
 
+Translator::Translator(const PlannedStmt& shape, bool is_whole)
+    : shape_(shape), is_whole_(is_whole) {
+  builder_.expressions().derive_with(std::bind_front(&DerivedColumns::derive, &derived_));
+}
+
 Translation Translator::translate(CustomScan& exit) {
   Plan* top = is_whole_ ? &exit.scan.plan : outerPlan(&exit);
   add_result(visit(top));
   put_top_last(top);
+  result_.derivations = derived_.derivations();
   result_.fragment = std::move(builder_.fragment());
   result_.columns = number_columns(result_.fragment, builder_.sources());
   result_.requirements = builder_.expressions().requirements();
@@ -119,6 +126,7 @@ Rows Translator::scan(const Scan& node) {
   std::uint32_t input = 0;
   while (input < inputs.size() && inputs[input].table != table) ++input;
   if (input == inputs.size()) inputs.push_back(table_input(table));
+  push(result_.pruning, pruning_test(input, table, node));
 
   const Source source = builder_.new_source();
   Rows rows{builder_.add(plan::Scan{input}, inputs[input].rows, source)};
@@ -130,7 +138,8 @@ Rows Translator::scan(const Scan& node) {
 }
 
 Rows Translator::feed(const Plan& node, List* outputs) {
-  if (is_whole_ || subquery_depth_ > 0) throw Refusal{"a part of it has a native plan"};
+  const bool is_possible = is_whole_ ? stands_alone(outerPlan(&node)) : subquery_depth_ == 0;
+  if (!is_possible) throw Refusal{"a part of it has a native plan"};
   const auto input = static_cast<std::uint32_t>(result_.inputs.size());
   result_.inputs.push_back({.feed_node = node.plan_node_id});
   const Source source = builder_.new_source();

@@ -17,6 +17,8 @@ struct Translation {
   Requirements requirements;
   List* result_columns = NIL;
   List* finish = NIL;
+  List* derivations = NIL;
+  List* pruning = NIL;
   std::vector<ShownNode> shown;
 };
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "postgres/common/trees.h"
+#include "postgres/planner/derived_columns.h"
 #include "postgres/planner/fragment_builder.h"
 #include "postgres/planner/translate.h"
 
@@ -28,7 +29,7 @@ struct Rows {
 
 class Translator {
  public:
-  Translator(const PlannedStmt& shape, bool is_whole) : shape_(shape), is_whole_(is_whole) {}
+  Translator(const PlannedStmt& shape, bool is_whole);
 
   Translation translate(CustomScan& exit);
 
@@ -112,6 +113,7 @@ class Translator {
   bool is_whole_;
   FragmentBuilder builder_;
   Translation result_;
+  DerivedColumns derived_{builder_, result_.inputs};
 
   int subquery_depth_ = 0;
   const Correlation* correlation_ = nullptr;

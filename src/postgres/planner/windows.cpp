@@ -1,6 +1,7 @@
 #include "postgres/planner/windows.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "postgres/common/trees.h"
 #include "postgres/planner/keys.h"
@@ -52,6 +53,7 @@ bool is_plain_distance(Expr* distance) {
     case INT2OID: return DatumGetInt16(value) >= 0;
     case INT4OID: return DatumGetInt32(value) >= 0;
     case INT8OID: return DatumGetInt64(value) >= 0;
+    case FLOAT8OID: return DatumGetFloat8(value) >= 0 && std::isfinite(DatumGetFloat8(value));
     case NUMERICOID: {
       const char* text = DatumGetCString(OidFunctionCall1(F_NUMERIC_OUT, value));
       return text[0] >= '0' && text[0] <= '9';
@@ -114,7 +116,7 @@ plan::FrameBound WindowBuilder::bound(bool is_end) {
 
 plan::Expression WindowBuilder::value_at_distance(Expr* distance, bool preceding) {
   if (node_.ordNumCols != 1 || !call_postgres([&] { return is_plain_distance(distance); })) {
-    throw Refusal{"the distance of a RANGE is no exact constant"};
+    throw Refusal{"the distance of a RANGE is no finite constant"};
   }
   auto* value = nth<Expr>(inputs_, node_.ordColIdx[0] - 1);
   const bool subtracts = preceding == node_.inRangeAsc;
@@ -129,11 +131,16 @@ plan::Expression WindowBuilder::value_at_distance(Expr* distance, bool preceding
       limit = function_call(subtracts ? F_TIMESTAMPTZ_MI_INTERVAL : F_TIMESTAMPTZ_PL_INTERVAL,
                             {value, distance});
       break;
+    case INTERVALOID:
+      limit = function_call(subtracts ? F_INTERVAL_MI : F_INTERVAL_PL, {value, distance});
+      break;
     default: {
-      if (type_of(distance) == INTERVALOID) throw Refusal{"a RANGE is over times or intervals"};
-      const Number exact(value, NUMERICOID);
-      const Number step(distance, NUMERICOID);
-      limit = (subtracts ? exact - step : exact + step).expression();
+      if (type_of(distance) == INTERVALOID) throw Refusal{"a RANGE is over times of day"};
+      const Oid type = type_of(distance) == FLOAT8OID ? FLOAT8OID : NUMERICOID;
+      const Number own(value, type);
+      const Number step(distance, type);
+      value = own.expression();
+      limit = (subtracts ? own - step : own + step).expression();
     }
   }
   window_.frame.ordering = {builder().translate(value), !node_.inRangeAsc, node_.inRangeNullsFirst};

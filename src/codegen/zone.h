@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "codegen/scope.h"
+
+namespace pg_gpu::codegen {
+
+// Code that turns finite timestamps from UTC to a zone's clocks and back. Both fail where the
+// result is out of range. With no changes, the zone is UTC.
+class Zone {
+ public:
+  explicit Zone(Scope& scope, std::string_view changes = {});
+
+  Term to_local(const Term& instant) const;
+  Term to_universal(const Term& local) const;
+
+ private:
+  Term offset(const Term& time, const char* function) const;
+
+  Scope& scope_;
+  std::vector<plan::ZoneChange> changes_;
+};
+
+}  // namespace pg_gpu::codegen

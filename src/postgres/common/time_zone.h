@@ -1,0 +1,15 @@
+#pragma once
+
+// PostgreSQL's time zones, as a device takes them: see plan::ZoneChange. Both throw PostgresError,
+// and give nothing for a zone that has no such form.
+
+#include <optional>
+#include <string>
+
+namespace pg_gpu::postgres {
+
+std::optional<std::string> session_zone();
+// As AT TIME ZONE reads the name.
+std::optional<std::string> named_zone(const std::string& name);
+
+}  // namespace pg_gpu::postgres

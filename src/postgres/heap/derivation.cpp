@@ -1,0 +1,89 @@
+#include "postgres/heap/derivation.h"
+
+#include "postgres/common/trees.h"
+
+extern "C" {
+#include "executor/executor.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+// The allowed functions raise these in their own code, with no lock or pin held. So they need no
+// subtransaction, which a parallel worker could not start.
+bool is_fault_of_value(const ErrorData& error) {
+  const int category = ERRCODE_TO_CATEGORY(error.sqlerrcode);
+  return category == ERRCODE_DATA_EXCEPTION || category == ERRCODE_FEATURE_NOT_SUPPORTED ||
+         category == ERRCODE_PROGRAM_LIMIT_EXCEEDED;
+}
+
+}  // namespace
+
+std::string derivation_text(Expr* expression, Oid table, AttrNumber attribute) {
+  return call_postgres([&] {
+    Expr* own = rewrite(expression, [&](Node* node) -> Expr* {
+      if (!IsA(node, Var)) return nullptr;
+      const auto* used = as<Var>(node);
+      Var* stored = makeVar(1, attribute, InvalidOid, -1, InvalidOid, 0);
+      get_atttypetypmodcoll(table, attribute, &stored->vartype, &stored->vartypmod,
+                            &stored->varcollid);
+      if (stored->vartype == used->vartype) return as<Expr>(stored);
+      return as<Expr>(makeRelabelType(as<Expr>(stored), used->vartype, -1, used->varcollid,
+                                      COERCE_IMPLICIT_CAST));
+    });
+    fix_opfuncids(as<Node>(own));
+    // Reading it back forgets where it stood in the query.
+    return nodeToString(stringToNode(nodeToString(own)));
+  });
+}
+
+Derivation::Derivation(const std::string& written) {
+  call_postgres([&] {
+    expression_ =
+        rewrite(as<Node>(stringToNode(written.c_str())), [&](Node* node) -> CaseTestExpr* {
+          if (!IsA(node, Var)) return nullptr;
+          source_ = as<Var>(node);
+          CaseTestExpr* given = makeNode(CaseTestExpr);
+          given->typeId = source_->vartype;
+          given->typeMod = source_->vartypmod;
+          given->collation = source_->varcollid;
+          return given;
+        });
+  });
+}
+
+void Derivation::prepare() {
+  call_postgres([&] {
+    compiled_ = ExecInitExpr(as<Expr>(expression_), nullptr);
+    context_ = CreateStandaloneExprContext();
+  });
+}
+
+Oid Derivation::type() const { return exprType(expression_); }
+int32 Derivation::modifier() const { return exprTypmod(expression_); }
+
+Derivation::Outcome Derivation::of(Datum stored, bool is_null) {
+  Outcome outcome;
+  if (is_null) return outcome;
+  ResetExprContext(context_);
+  MemoryContext caller_memory = MemoryContextSwitchTo(context_->ecxt_per_tuple_memory);
+  bool is_read = false;  // Reading a toasted value takes locks.
+  try {
+    call_postgres([&] {
+      context_->caseValue_datum = PointerGetDatum(PG_DETOAST_DATUM(stored));
+      context_->caseValue_isNull = false;
+      is_read = true;
+      outcome.value = ExecEvalExpr(compiled_, context_, &outcome.is_null);
+    });
+  } catch (const PostgresError& error) {
+    if (!is_read || !is_fault_of_value(*error.data)) throw;
+    FreeErrorData(error.data);
+    outcome = {.failed = true};
+  }
+  MemoryContextSwitchTo(caller_memory);
+  return outcome;
+}
+
+}  // namespace pg_gpu::postgres
