@@ -76,6 +76,7 @@ def settings_for_tests(kernel_cache: Path) -> Settings:
         "pg_gpu.device": os.environ.get("PG_GPU_TEST_DEVICE", "host"),
         "pg_gpu.kernel_cache": give_to_server(kernel_cache),
         "pg_gpu.host_optimize": "off",
+        "pg_gpu.host_mimic_gpu": "on",
         "autovacuum": "off",
         "restart_after_crash": "off",
         "statement_timeout": "5min",

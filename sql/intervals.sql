@@ -24,7 +24,7 @@ SELECT verify_who($$SELECT count(moment + span) FROM things JOIN spans USING (id
 SELECT verify_who($$SELECT DISTINCT id, date_bin('15 minutes', moment, '2000-01-01 00:07'), date_bin('3 days 1 s', instant, '2021-01-01') FROM things$$);
 SELECT verify_who($$SELECT count(date_bin('1 month', moment, '2000-01-01')) FROM things$$);
 SELECT verify_who($$SELECT grp, percentile_cont(0.37) WITHIN GROUP (ORDER BY span), percentile_cont('{0, 0.5}'::float8[]) WITHIN GROUP (ORDER BY span)
-  FROM spans WHERE grp <> 9 GROUP BY grp$$);
+  FROM spans WHERE grp <> 9 GROUP BY grp ORDER BY grp$$);
 SELECT verify_who($$SELECT id, sum(span) OVER (ORDER BY id ROWS 2 PRECEDING), count(*) OVER (ORDER BY span RANGE '40 days' PRECEDING) FROM spans ORDER BY id$$);
 -- A function can tell equal intervals apart.
 SELECT verify_who($$SELECT span::text, count(*) FROM spans WHERE grp = 9 GROUP BY 1$$);

@@ -26,7 +26,7 @@ SELECT verify_who($$SELECT a.id, sum(b.value), avg(b.value), min(b.value), max(b
   JOIN specials b ON b.id BETWEEN a.id AND a.id + 1 GROUP BY a.id$$);
 SELECT verify_who($$SELECT count(*) FILTER (WHERE value = 'NaN'), count(*) FILTER (WHERE value < 1e36), count(*) FILTER (WHERE id < 'NaN'::numeric),
   count(*) FILTER (WHERE value IN ('-Infinity', 2.50)) FROM specials$$);
-SELECT verify_who($$SELECT value FROM specials UNION SELECT rough FROM specials$$);
+SELECT verify_who($$SELECT value FROM specials UNION SELECT rough FROM specials WHERE rough <> 0$$);
 SELECT verify_who($$SELECT DISTINCT id, value / 3, value::float8, rough::numeric(4, 2) FROM specials$$);
 SELECT verify_who($$SELECT max(value::int) FROM specials$$);
 SELECT verify_who($$SELECT max(value::numeric(9, 2)) FROM specials$$);

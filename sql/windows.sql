@@ -12,7 +12,7 @@ SELECT verify($$SELECT id, count(*) OVER (ORDER BY price RANGE BETWEEN 2.5 PRECE
   sum(id) OVER (ORDER BY single RANGE BETWEEN 0.5 FOLLOWING AND UNBOUNDED FOLLOWING) FROM things ORDER BY id$$);
 SELECT verify($$SELECT id, sum(price) OVER (), variance(small) OVER (PARTITION BY grp) FROM things$$);
 SELECT verify($$SELECT grp, rank() OVER (ORDER BY sum(price)), sum(count(*)) OVER (ORDER BY grp) FROM things GROUP BY grp$$);
-SELECT verify($$SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY grp ORDER BY id DESC) place FROM things) ranked WHERE place <= 2$$);
+SELECT verify($$SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY grp ORDER BY id DESC) place FROM things) ranked WHERE place <= 2 ORDER BY id$$);
 -- The rounding of floats and the order of lists are the backend's.
 SELECT verify_who($$SELECT id, sum(double / 3) OVER w, string_agg(word, '') OVER w FROM things WINDOW w AS (ORDER BY id ROWS 2 PRECEDING) ORDER BY id$$);
 SELECT verify($$SELECT id, sum(id) OVER (ORDER BY id ROWS -1 PRECEDING) FROM things$$);

@@ -18,6 +18,7 @@ LocalEngine& tuned_engine() {
   static auto* engine = [] {
     protocol::EngineSettings settings = test_settings();
     settings.host_optimize = true;
+    settings.host_mimic_gpu = false;
     return new LocalEngine(settings);
   }();
   return *engine;

@@ -48,6 +48,8 @@ def _run(suite: Path, chosen: list[str], mode: str, output: Path) -> list[str]:
         # Some tests have the server write files there.
         results = give_to_server(folder / "results")
         settings = {**settings_for_tests(folder / "kernels"), **SURVIVING, "pg_gpu.offload": mode}
+        # The suite leans on the order in which rows were inserted.
+        settings["pg_gpu.host_mimic_gpu"] = "off"
         with Cluster(settings, locale="C") as cluster:
             cluster.psql("CREATE EXTENSION pg_gpu")
             cluster.wait_for_engine()

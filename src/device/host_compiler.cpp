@@ -31,10 +31,11 @@ class MemoryFile {
 
 }  // namespace
 
-HostCompiler::HostCompiler(const std::string& program, bool optimize)
-    : command_{program,
+HostCompiler::HostCompiler(const protocol::EngineSettings& settings)
+    : command_{settings.host_compiler,
                "-std=c++20",
-               optimize ? "-O3" : "-O0",
+               settings.host_optimize ? "-O3" : "-O0",
+               settings.host_mimic_gpu ? "-DKERNEL_MIMICS_GPU" : "-UKERNEL_MIMICS_GPU",
                "-march=native",
                "-ffp-contract=off",  // A fused multiply-add rounds differently from PostgreSQL.
                "-fwrapv",            // Rows that are set aside may overflow.

@@ -4,13 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "protocol/messages.h"
+
 namespace pg_gpu::device {
 
 // The system's C++ compiler, which makes a shared library of each kernel.
 class HostCompiler {
  public:
   // Throws if the program does not work.
-  HostCompiler(const std::string& program, bool optimize);
+  explicit HostCompiler(const protocol::EngineSettings& settings);
 
   const std::string& identity() const { return identity_; }
   void compile(const std::string& source, const std::filesystem::path& library) const;

@@ -10,6 +10,8 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
+#include <vector>
 
 #include "device/failure.h"
 #include "device/host_compiler.h"
@@ -47,7 +49,8 @@ class HostKernel final : public Kernel {
 class HostDevice final : public Device {
  public:
   explicit HostDevice(const protocol::EngineSettings& settings)
-      : compiler_(settings.host_compiler, settings.host_optimize),
+      : compiler_(settings),
+        mimics_gpu_(settings.host_mimic_gpu),
         threads_(settings.host_threads != 0 ? static_cast<int>(settings.host_threads)
                                             : tbb::info::default_concurrency()),
         work_("pg_gpu.memory_limit", host_limit(settings.memory_limit)),
@@ -81,13 +84,14 @@ class HostDevice final : public Device {
 
  private:
   HostCompiler compiler_;
+  bool mimics_gpu_;
   tbb::task_arena threads_;
   MemoryBudget work_;
   MemoryBudget cache_;
 };
 
 // Does all its work at once.
-class HostQueue final : public Queue {
+class HostQueue : public Queue {
  public:
   explicit HostQueue(HostDevice& device) : device_(device) {}
 
@@ -186,7 +190,48 @@ class HostQueue final : public Queue {
   kernel::Status status_{};
 };
 
-std::unique_ptr<Queue> HostDevice::make_queue() { return std::make_unique<HostQueue>(*this); }
+// Takes a GPU's liberties, so that tests without one catch code that leans on the host's habits.
+class MimicQueue final : public HostQueue {
+ public:
+  using HostQueue::HostQueue;
+
+  Buffer allocate(std::size_t bytes, Lifetime lifetime) override {
+    const Buffer buffer = HostQueue::allocate(bytes, lifetime);
+    const auto spoil = [buffer](std::byte* memory) {
+      constexpr std::size_t most_spoilt = 1 << 16;
+      std::fill_n(memory, std::min(buffer.size(), most_spoilt), std::byte{0xa5});
+    };
+    spoil(buffer.data());
+    return {std::shared_ptr<std::byte>(buffer.data(), spoil), bytes};
+  }
+
+  void download(void* target, const void* source, std::size_t bytes) override {
+    const auto* first = static_cast<const std::byte*>(source);
+    downloads_.push_back({target, {first, first + bytes}});
+  }
+
+  void wait() override {
+    for (const Download& each : std::exchange(downloads_, {})) {
+      upload(each.target, each.bytes.data(), each.bytes.size());
+    }
+    HostQueue::wait();
+  }
+
+  void abandon() noexcept override { downloads_.clear(); }
+
+ private:
+  struct Download {
+    void* target;
+    std::vector<std::byte> bytes;
+  };
+
+  std::vector<Download> downloads_;
+};
+
+std::unique_ptr<Queue> HostDevice::make_queue() {
+  if (mimics_gpu_) return std::make_unique<MimicQueue>(*this);
+  return std::make_unique<HostQueue>(*this);
+}
 
 }  // namespace
 

@@ -48,7 +48,7 @@ FIELDS(column::Column, type, values, scale, spellings, coded, texts, dictionary,
 
 FIELDS(Failure, kind, reason)
 FIELDS(EngineSettings, token, device, host_threads, memory_limit, host_memory_limit, kernel_cache,
-       host_compiler, host_optimize)
+       host_compiler, host_optimize, host_mimic_gpu)
 FIELDS(DeviceStatus, token, name, kind, threads, memory_used, memory_allowed, cache_allowed)
 FIELDS(TableKey, tablespace, database, file)
 FIELDS(ColumnKey, attribute, type, modifier, derivation, marks_errors)

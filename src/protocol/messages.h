@@ -55,6 +55,7 @@ struct EngineSettings {
   std::string kernel_cache;             // A folder, made if missing.
   std::string host_compiler = "c++";
   bool host_optimize = true;
+  bool host_mimic_gpu = false;
 };
 
 struct DescribeDevice {};  // Answered by DeviceStatus. A backend's first request.

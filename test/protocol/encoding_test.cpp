@@ -112,7 +112,7 @@ TEST(Encoding, KeepsValues) {
 
 TEST(Encoding, KeepsAFragment) {
   const plan::Fragment fragment = decode_fragment(encode(every_operator()));
-  ASSERT_EQ(fragment.operators.size(), 7U);
+  ASSERT_EQ(fragment.operators.size(), every_operator().operators.size());
   EXPECT_EQ(fragment.operators[0].estimated_rows, 1e6);
   EXPECT_EQ(std::get<plan::Filter>(fragment.operators[1].step).conditions[0], nested(2));
 }

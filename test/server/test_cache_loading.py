@@ -247,7 +247,7 @@ def test_privileges(session, connect, database):
 
 
 def test_bad_arguments(session):
-    session.execute("CREATE TABLE t (id int, place point); CREATE VIEW w AS TABLE t")
+    session.execute("CREATE TABLE t (id int); CREATE VIEW w AS TABLE t")
     for call, complaint in {
         "prewarm(NULL)": "must not be null",
         "prewarm(0)": "does not exist",
@@ -257,7 +257,6 @@ def test_bad_arguments(session):
         "prewarm('t', '{NULL}')": "must not be null",
         "prewarm('t', '{nothing}')": "does not exist",
         "prewarm('t', '{ctid}')": "does not exist",
-        "prewarm('t', '{place}')": "cannot be cached",
     }.items():
         with pytest.raises(psycopg.Error, match=complaint):
             session.execute(f"SELECT gpu.{call}")

@@ -10,11 +10,7 @@ from offload import counting
 CASES = sorted((Path(__file__).parents[1] / "cases").glob("*.sql"))
 
 # These have only values that a device cannot hold.
-NEVER_ON_A_DEVICE = {
-    "01_numeric_special_values",
-    "02_numeric_unconstrained_digits",
-    "03_numeric_beyond_128_bits",
-}
+NEVER_ON_A_DEVICE = {"02_numeric_unconstrained_digits", "03_numeric_beyond_128_bits"}
 
 
 def printed(cluster, database, mode, case):

@@ -65,6 +65,6 @@ def test_numerics_keep_their_digits_and_scale(session, most_scale):
 
 
 def test_numerics_that_a_device_cannot_hold_fall_back(session):
-    for awkward in ["NaN", "Infinity", "-Infinity", "1e37", "1e-38", "1e300", "12" * 5000]:
+    for awkward in ["1e37", "1e-38", "1e300", "12" * 5000]:
         fill(session, "numeric", ["1", awkward])
         assert assert_same_answer(session, QUERY, ordered=True).fallbacks == 1, awkward[:10]

@@ -71,6 +71,7 @@ protocol::EngineSettings test_settings() {
   settings.device = device == nullptr ? "host" : device;
   settings.kernel_cache = kernels.path();
   settings.host_optimize = false;
+  settings.host_mimic_gpu = true;
   return settings;
 }
 

@@ -40,6 +40,11 @@ std::string printed(plan::Decimal decimal) {
   return fmt::format("{}{}", negative ? "-" : "", digits);
 }
 
+std::string printed(plan::Interval interval) {
+  return fmt::format("{} months {} days {} us", interval.months, interval.days,
+                     interval.microseconds);
+}
+
 std::string printed(const auto& other) { return fmt::format("{}", other); }
 
 }  // namespace

@@ -71,8 +71,12 @@ void run(const Parameters<Pipeline::arguments>& shared, u64* next_tile, u32 shar
         u32 selected[tile_rows];
         const u32 count = sieve_tile<Pipeline>(arguments, worker, chunk, first, selected);
         for (u32 i = 0; i < count; ++i) {
-          Pipeline::consume(arguments, worker, sink, chunk, Pipeline::fetch(chunk, selected[i]),
-                            selected[i]);
+#ifdef KERNEL_MIMICS_GPU
+          const u32 row = selected[count - 1 - i];
+#else
+          const u32 row = selected[i];
+#endif
+          Pipeline::consume(arguments, worker, sink, chunk, Pipeline::fetch(chunk, row), row);
         }
       }
     }

@@ -27,6 +27,7 @@ int host_memory_limit_mb = 0;
 char* kernel_cache = nullptr;
 char* host_compiler = nullptr;
 bool host_optimize = true;
+bool host_mimic_gpu = false;
 
 constexpr std::array<config_enum_entry, 4> offload_values{{
     {"off", static_cast<int>(Offload::off), false},
@@ -101,6 +102,11 @@ void define_settings() {
                            "For tests: without it, kernels compile sooner and run slower.",
                            &host_optimize, true, PGC_POSTMASTER, GUC_NOT_IN_SAMPLE, nullptr,
                            nullptr, nullptr);
+  DefineCustomBoolVariable("pg_gpu.host_mimic_gpu", "Makes the host device as careless as a GPU.",
+                           "For tests: rows lose their order, downloads come late, and memory "
+                           "holds rubbish.",
+                           &host_mimic_gpu, false, PGC_POSTMASTER, GUC_NOT_IN_SAMPLE, nullptr,
+                           nullptr, nullptr);
   MarkGUCPrefixReserved("pg_gpu");
 }
 
@@ -116,6 +122,7 @@ protocol::EngineSettings engine_settings() {
                                                      : std::string(DataDir) + '/' + kernel_cache,
       .host_compiler = host_compiler,
       .host_optimize = host_optimize,
+      .host_mimic_gpu = host_mimic_gpu,
   };
 }
 

@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "access/table.h"
+#include "nodes/value.h"
 }
 
 namespace pg_gpu::postgres {

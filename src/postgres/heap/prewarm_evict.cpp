@@ -82,7 +82,7 @@ AttrNumber named_column(Relation table, const char* name) {
   if (!stored_type(table, number)) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("column \"%s\" cannot be cached", name),
-            errdetail("It is not stored, or its type has no form on a device."));
+            errdetail("It is not stored."));
   }
   return number;
 }
