@@ -12,6 +12,14 @@ SELECT verify($$SELECT count(*) FROM things WHERE price < 1e40$$);
 SELECT verify($$SELECT count(*) FROM things WHERE word LIKE 'x\'$$);
 SELECT verify($$SELECT count(*) FROM things WHERE word LIKE 'w\'$$);
 
+-- Texts that are not UTF-8, or hold a zero byte.
+CREATE FUNCTION as_text(bytea) RETURNS text IMMUTABLE STRICT LANGUAGE internal AS 'byteasend';
+CREATE TABLE damaged AS SELECT as_text('caf\303') AS cut_short, as_text('a\000b') AS with_zero;
+SELECT verify($$SELECT count(*) FROM damaged WHERE cut_short > 'c'$$);
+SELECT verify($$SELECT sum(length(with_zero)) FROM damaged$$);
+SELECT verify($$SELECT count(*) FROM things WHERE word > as_text('w\000b')$$);
+DROP TABLE damaged;
+
 -- An error in a parameter counts only if a row reaches it.
 CREATE FUNCTION fail() RETURNS int LANGUAGE plpgsql STABLE AS $$BEGIN RAISE 'reached'; END$$;
 SELECT verify($$SELECT sum(CASE WHEN id < 0 THEN fail() ELSE 1 END) FROM things$$);

@@ -18,3 +18,7 @@ SELECT verify_who($$SELECT id, sum(double / 3) OVER w, string_agg(word, '') OVER
 SELECT verify($$SELECT id, sum(id) OVER (ORDER BY id ROWS -1 PRECEDING) FROM things$$);
 SELECT verify($$SELECT id, sum(id) OVER (ORDER BY grp GROUPS 1 PRECEDING) FROM things ORDER BY id$$);
 SELECT verify($$SELECT id, sum(id) OVER (ORDER BY grp RANGE UNBOUNDED PRECEDING EXCLUDE TIES) FROM things ORDER BY id$$);
+
+-- A subquery's order settles ties, if it is also the window's.
+SELECT verify($$SELECT id, last_value(id) OVER (PARTITION BY grp), lag(id) OVER (PARTITION BY grp)
+  FROM (SELECT * FROM things ORDER BY grp, word, id) sorted ORDER BY id$$);

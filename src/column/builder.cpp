@@ -41,10 +41,12 @@ void ColumnBuilder::append_interval(plan::Interval value) {
   append_wide(value.span());
 }
 
-void ColumnBuilder::append_text(std::string_view text) {
-  if (!coded_) return values_.push_back(static_cast<std::int64_t>(texts_.append(text)));
-  values_.push_back(text_index_.add(text, texts_));
+bool ColumnBuilder::append_text(std::string_view text) {
+  const std::size_t bytes_before = texts_.bytes.size();
+  values_.push_back(coded_ ? text_index_.add(text, texts_)
+                           : static_cast<std::int64_t>(texts_.append(text)));
   if (text_index_.offsets().size() > max_coded_texts) stop_coding();
+  return texts_.bytes.size() != bytes_before;
 }
 
 void ColumnBuilder::append_unrepresentable() {

@@ -25,8 +25,10 @@ class ColumnBuilder {
   void append_floating(double value);
   void append_decimal(plan::Decimal value);
   void append_interval(plan::Interval value);
-  void append_text(std::string_view text);  // A char(n) comes without its trailing blanks.
+  // A char(n) comes without its trailing blanks. False if the batch is known to have had the text.
+  bool append_text(std::string_view text);
   void append_unrepresentable();
+  void mark_unrepresentable() { representable_ = false; }
 
   // About how much memory the values take so far, for ending a batch in time.
   std::size_t bytes() const;

@@ -163,7 +163,7 @@ codegen::ColumnLayout Input::conform(std::size_t column) {
   for (std::size_t i = 0; i < chunks_.size(); ++i) {
     if (!stored(i).representable) {
       throw device::unrepresentable(
-          "a numeric has too many digits, or an interval too many months");
+          "a numeric has too many digits, an interval too many months, or a text is damaged");
     }
     all.scale = std::max(all.scale, stored(i).layout.scale);
     coded = coded && stored(i).coded_by;

@@ -88,6 +88,12 @@ auto with_bytes(Datum datum, plan::Type type, bool blank_padded, Use use) {
   }
 }
 
+// PostgreSQL's functions each make something else of a text that is not UTF-8, or has a zero byte.
+bool is_damaged(std::string_view text, plan::Type type) {
+  const auto length = static_cast<int>(text.size());
+  return !type.is_opaque() && pg_encoding_verifymbstr(PG_UTF8, text.data(), length) != length;
+}
+
 plan::Type text_type(Oid type, int32 modifier) {
   const bool is_padded = type == BPCHAROID;
   if (GetDatabaseEncoding() != PG_UTF8 || (is_padded && modifier <= VARHDRSZ)) {
@@ -182,7 +188,11 @@ void append_datum(column::ColumnBuilder& builder, Datum datum, bool is_null) {
     }
     case Kind::text:
       return with_bytes(datum, builder.type(), builder.type().padded_length != 0,
-                        [&](std::string_view bytes) { builder.append_text(bytes); });
+                        [&](std::string_view bytes) {
+                          if (builder.append_text(bytes) && is_damaged(bytes, builder.type())) {
+                            builder.mark_unrepresentable();
+                          }
+                        });
   }
 }
 
@@ -201,7 +211,10 @@ std::optional<plan::Value> to_value(Datum datum, bool is_null, plan::Type type, 
     case Kind::interval: return read_interval(datum);
     case Kind::text:
       return with_bytes(datum, type, blank_padded,
-                        [](std::string_view bytes) { return std::string(bytes); });
+                        [&](std::string_view bytes) -> std::optional<plan::Value> {
+                          if (is_damaged(bytes, type)) return std::nullopt;
+                          return std::string(bytes);
+                        });
   }
   pg_unreachable();
 }

@@ -182,11 +182,14 @@ Rows Translator::pass_on(const Plan& node, Rows input, List* one_time_conditions
 
 Rows Translator::sort(const Sort& node) {
   Rows rows = visit(outerPlan(&node));
-  rows.order.clear();
+  std::vector<plan::SortKey> keys;
+  keys.reserve(node.numCols);
   for (int i = 0; i < node.numCols; ++i) {
-    rows.order.push_back(sort_key(builder_, nth<Expr>(rows.outputs, node.sortColIdx[i] - 1),
-                                  node.sortOperators[i], node.collations[i], node.nullsFirst[i]));
+    keys.push_back(sort_key(builder_, nth<Expr>(rows.outputs, node.sortColIdx[i] - 1),
+                            node.sortOperators[i], node.collations[i], node.nullsFirst[i]));
   }
+  // PostgreSQL leaves rows alone that are in order already, and queries count on that for ties.
+  if (std::ranges::mismatch(keys, rows.order).in1 != keys.end()) rows.order = std::move(keys);
   rows.is_sorted = false;
   rows.unshown_sort = &node.plan;
   return pass_on(node.plan, std::move(rows));
