@@ -23,3 +23,10 @@ SELECT verify($$SELECT n, (SELECT count(*) FROM things WHERE grp = n), name FROM
 SELECT verify($$SELECT n, count(id) FROM (SELECT generate_series(0, 9) n) numbers LEFT JOIN things ON grp = n GROUP BY n$$);
 SELECT verify($$SELECT sum(id / (n - 1)) FROM generate_series(0, 9) n JOIN things ON grp = n$$);
 SELECT verify($$SELECT n, count(id) FROM generate_series(0, (SELECT max(grp) FROM groups)) n LEFT JOIN things ON grp = n GROUP BY n$$);
+
+-- Only the subqueries read tables.
+SELECT verify($$SELECT (SELECT count(*) FROM things), (SELECT max(rate) FROM groups) * 2, EXISTS (SELECT FROM things WHERE id < 0)$$);
+SELECT verify($$SELECT n, (SELECT sum(price) FROM things WHERE id >= n AND id < n + 50) FROM generate_series(0, 400, 50) n WHERE n <> 100 ORDER BY 2, 1$$);
+SELECT verify($$SELECT 'things', (SELECT count(*) FROM things) UNION ALL SELECT 'groups', (SELECT count(*) FROM groups)$$);
+SELECT verify($$SELECT (SELECT id FROM things) WHERE (SELECT count(*) FROM groups) = 0$$);
+SELECT verify($$SELECT (SELECT id FROM things)$$);

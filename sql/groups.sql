@@ -23,3 +23,6 @@ SELECT verify($$SELECT small FROM things EXCEPT ALL SELECT grp FROM things$$);
 SELECT verify($$SELECT count(*) FROM (SELECT id FROM things WHERE flag UNION SELECT grp FROM groups EXCEPT SELECT small FROM things) rest$$);
 SELECT verify($$SELECT kind, count(*) FROM (SELECT grp, 'thing ' || word AS kind FROM things WHERE flag UNION ALL SELECT grp, left(name, 3) FROM groups) all_
   JOIN groups USING (grp) GROUP BY kind$$);
+
+SELECT verify($$SELECT flag, count(DISTINCT (grp, label)), count(DISTINCT (free, other, code)) FILTER (WHERE id > 99) FROM things GROUP BY flag$$);
+SELECT verify($$SELECT count(DISTINCT (grp, point(id, 0))) FROM things$$);

@@ -74,14 +74,17 @@ Term Grouping::key_term(const Value& value, std::uint64_t capacity, kernel::Faul
   return found;
 }
 
-Flag Grouping::is_new(const Value& value, const Flag& counted) {
+Flag Grouping::is_new(const std::vector<Value>& values, const Flag& counted) {
   const Guard when_counted(block_, counted);
   const std::uint64_t capacity = sets_.distinct_capacity;
-  const Term term = key_term(value, capacity, kernel::set_full);
   std::vector<Term> ordinals = words_;
   std::vector<UInt128> sizes(packing_.word_sizes().begin(), packing_.word_sizes().end());
-  ordinals.push_back(Ordinals{term.bounds}.of(block_, term, never));
-  sizes.push_back(term.bounds.size());
+  for (const Value& value : values) {
+    const Term term = key_term(value, capacity, kernel::set_full);
+    const Ordinals places{term.bounds, value.null != never};
+    ordinals.push_back(places.of(block_, term, value.null));
+    sizes.push_back(places.size());
+  }
   const KeyPacking packing(sizes);
   const std::vector<Term> words = packing.pack(block_, ordinals);
   block_.return_on_faults();

@@ -47,7 +47,7 @@ class Grouping {
   Term add_key(const Value& value);
   // An integer that is equal where the values are. Fails with `when_full` if a set is too small.
   Term key_term(const Value& value, std::uint64_t capacity, kernel::Fault when_full);
-  Flag is_new(const Value& value, const Flag& counted);
+  Flag is_new(const std::vector<Value>& values, const Flag& counted);
 
   Block& block_;
   Sets sets_;

@@ -248,8 +248,13 @@ GroupReader<Value> Totals::aggregate(const plan::AggregateCall& call, const IsNe
   Guard guard(block_, counted);
   const Value value = call.argument ? lower(scope_, *call.argument) : boolean(always);
   counted = block_.both(counted, negation(value.null));
-  if (call.distinct) counted = is_new(value, counted);
   guard.narrow(counted);
+  if (call.distinct) {
+    std::vector<Value> values{value.with(value.term, never)};
+    for (const plan::Expression& each : call.distinct_with) values.push_back(lower(scope_, each));
+    counted = is_new(values, counted);
+    guard.narrow(counted);
+  }
   if (call.function == AggregateFunction::count) {
     return [rows = count(counted)](const Group& group) {
       return make_value({Kind::int64}, rows(group), never);

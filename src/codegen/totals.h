@@ -29,8 +29,8 @@ class Totals {
   // A group is known to have a row if `grouped`.
   Totals(Scope& scope, bool grouped, double row_bound);
 
-  // Says whether a value that is counted is the first of its kind in its group.
-  using IsNew = std::function<Flag(const Value& value, const Flag& counted)>;
+  // Says whether values that are counted are the first of their kind in their group.
+  using IsNew = std::function<Flag(const std::vector<Value>& values, const Flag& counted)>;
 
   GroupReader<Value> aggregate(const plan::AggregateCall& call, const IsNew& is_new = nullptr);
   GroupReader<Term> count(const Flag& counted);

@@ -75,6 +75,8 @@ struct AggregateCall {
   std::optional<Expression> filter;
   Collation collation = bytewise;
   bool distinct = false;  // Not in a Window.
+  std::vector<Expression> distinct_with =
+      {};  // Further values that tell arguments apart, NULLs too.
 
   bool operator==(const AggregateCall&) const = default;
 };

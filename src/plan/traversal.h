@@ -47,6 +47,7 @@ void for_each_expression(Step& step, const Visit& visit) {
     for (auto& call : step.calls) {
       if_any(call.filter);
       if_any(call.argument);
+      all(call.distinct_with);
     }
   }
   if constexpr (std::is_same_v<Plain, Window>) {

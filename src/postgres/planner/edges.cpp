@@ -141,6 +141,17 @@ DevicePath device_input(const Shaping& shaping, const RelOptInfo& rel) {
   return {.path = feed, .fed = !is_small};
 }
 
+void feed_for_subqueries(const Shaping& shaping, const PlannerInfo& root, RelOptInfo* rel) {
+  if (!root.parse->hasSubLinks || !shaping.allows_feeds() || !IS_SIMPLE_REL(rel) ||
+      rel->subroot != nullptr || !is_made_of_expressions(*rel) || IS_DUMMY_REL(rel) ||
+      has_one_time_filter(*rel)) {
+    return;
+  }
+  Path* native = rel->cheapest_total_path;
+  if (IsA(native, ProjectionPath)) native = as<ProjectionPath>(native)->subpath;
+  keep_device_path(rel, {create_feed_path(shaping, native)});
+}
+
 bool is_feed_path(const Path* path) { return IsA(path, CustomPath); }
 
 Path* create_feed_path(const Shaping& shaping, Path* native) {

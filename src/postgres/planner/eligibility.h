@@ -33,7 +33,6 @@ class Trial {
   bool can_sort(List* clauses);
   bool can_limit() const;
 
-  bool calls_backend() const { return backend_inputs_ != NIL; }
   // About how many functions each row goes through on the device.
   double operations() const { return operations_; }
   // Of subqueries, of the backend's help, and of sorts that aggregates need.

@@ -59,6 +59,7 @@ Id FragmentBuilder::push(Step step, double rows, Source source) {
   for (const Id child : hides_children ? std::vector<Id>() : plan::children_of(step)) {
     yielded.insert(yielded.end(), yielded_[child].begin(), yielded_[child].end());
   }
+  if (yielded.size() >= max_fragment_operators) throw Refusal{"it has too many steps"};
   if (source != 0) yielded.push_back(source);
   yielded_.push_back(std::move(yielded));
   sources_.push_back(source);
@@ -95,17 +96,16 @@ Id FragmentBuilder::add(plan::Project project, Source source) {
 }
 
 Id FragmentBuilder::add(plan::Join join, double rows) {
+  const bool is_inner = join.kind == plan::JoinKind::inner;
   Expressions afterwards;
   for (Expression& condition : std::exchange(join.conditions, {})) {
     if (take_as_key(join, condition)) continue;
-    if (join.kind == plan::JoinKind::inner && (calls_backend(condition) || !afterwards.empty())) {
-      afterwards.push_back(std::move(condition));
-    } else if (hoist_to_sides(join, condition)) {
-      join.conditions.push_back(std::move(condition));
-    } else {
-      throw Refusal{"only PostgreSQL can compute a condition over both sides of an outer join",
-                    Stage::backend_calls_in_joins};
-    }
+    const bool must_wait = !afterwards.empty() ||
+                           (is_inner ? calls_backend(condition) : !hoist_to_sides(join, condition));
+    (must_wait ? afterwards : join.conditions).push_back(std::move(condition));
+  }
+  if (!is_inner && !afterwards.empty()) {
+    return add_by_pairs(std::move(join), std::move(afterwards), rows);
   }
   for (plan::JoinKey& key : join.keys) {
     hoist(join.left, key.left);
@@ -117,6 +117,23 @@ Id FragmentBuilder::add(plan::Join join, double rows) {
                   [&](const Evaluated& each) { return yields(join.right, each.source); });
   }
   return add(plan::Filter{push(std::move(join), rows, 0), std::move(afterwards)}, rows);
+}
+
+// The backend cannot be asked in the middle of a probe. So the left rows are numbered, an inner
+// join finds the pairs that match, and these are joined back by their numbers.
+Id FragmentBuilder::add_by_pairs(plan::Join join, Expressions late_conditions, double rows) {
+  const plan::Type int64_type{plan::Kind::int64};
+  const Source source = new_source();
+  const Expression number = ColumnId::at(source, 0).column(int64_type);
+  const Id left = add(
+      plan::Window{join.left, {}, {}, {}, {{plan::WindowFunction::row_number, int64_type, {}, {}}}},
+      source);
+  const plan::JoinKind kind = std::exchange(join.kind, plan::JoinKind::inner);
+  join.left = left;
+  const double pair_count = std::max(rows_of(left), rows_of(join.right));
+  const Id pairs =
+      add(plan::Filter{add(std::move(join), pair_count), std::move(late_conditions)}, pair_count);
+  return add(plan::Join{left, pairs, {{number, number}}, {}, kind}, rows);
 }
 
 bool FragmentBuilder::take_as_key(plan::Join& join, const Expression& condition) const {

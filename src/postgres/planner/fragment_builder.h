@@ -68,6 +68,7 @@ class FragmentBuilder {
   void hoist_all(Step& step);
   void hoist(Id& rows, plan::Expression& expression, std::vector<Guard> guards);
   void hoist(Id& rows, plan::AggregateCall& call);
+  Id add_by_pairs(plan::Join join, Expressions late_conditions, double rows);
   bool hoist_to_sides(plan::Join& join, plan::Expression& condition);
   Source evaluate(Id& rows, const plan::Expression& call);
   bool take_as_key(plan::Join& join, const plan::Expression& condition) const;

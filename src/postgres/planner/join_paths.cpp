@@ -64,8 +64,7 @@ bool is_device_equality(const OpExpr& test) {
 }
 
 // An opaque type that the backend has to compare would have it look at every pair.
-bool can_join(const Shaping& shaping, Trial& trial, const RelOptInfo& joined, JoinType type,
-              const List* restrictions, const List* keys) {
+bool can_join(Trial& trial, const RelOptInfo& joined, const List* restrictions, const List* keys) {
   bool has_device_key = false;
   for (RestrictInfo* info : ListOf<RestrictInfo>(restrictions)) {
     if (!trial.can_compute(lappend(NIL, info->clause))) return false;
@@ -74,8 +73,6 @@ bool can_join(const Shaping& shaping, Trial& trial, const RelOptInfo& joined, Jo
     has_device_key = has_device_key || is_device_equality(*as<OpExpr>(test));
   }
   if (keys != NIL && !has_device_key) return trial.refuse("only PostgreSQL can compare its keys");
-  if (type != JOIN_INNER && trial.calls_backend() && !shaping.allows(Stage::backend_calls_in_joins))
-    return false;
   return trial.can_defer(joined.reltarget->exprs);
 }
 
@@ -152,7 +149,7 @@ void consider_join(const Shaping& shaping, PlannerInfo* root, RelOptInfo* joined
   if (best != nullptr && best->path->total_cost <= total) return;
 
   Trial trial(shaping, root, "join", joined->relids);
-  if (!can_join(shaping, trial, *joined, type, extra.restrictlist, keys)) return;
+  if (!can_join(trial, *joined, extra.restrictlist, keys)) return;
   Path* join = join_path(joined, probing.path, built.path, type, extra, keys);
   if (join == nullptr) {
     trial.refuse("it is a full join with no key");

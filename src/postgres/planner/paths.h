@@ -66,6 +66,9 @@ void offer_exit(const Shaping& shaping, RelOptInfo* rel, const DevicePath& devic
 
 // The relation's rows on the device: its own device path, or a Feed. No path if there is neither.
 DevicePath device_input(const Shaping& shaping, const RelOptInfo& rel);
+// A query whose FROM reads no table gets a Feed, so that the subqueries in its select list can join
+// it.
+void feed_for_subqueries(const Shaping& shaping, const PlannerInfo& root, RelOptInfo* rel);
 bool is_feed_path(const Path* path);
 Path* create_feed_path(const Shaping& shaping, Path* native);
 

@@ -6,7 +6,7 @@ namespace pg_gpu::postgres {
 
 // Parts of a query that the path hooks offer for the device without a full trial. If one then
 // cannot be translated, the statement is shaped again without any of its kind. These are bits.
-enum class Stage : std::uint16_t {
+enum class Stage : std::uint8_t {
   none = 0,
   correlation = 1 << 0,
   subplans = 1 << 1,
@@ -15,8 +15,7 @@ enum class Stage : std::uint16_t {
   windows = 1 << 4,
   grouping_sets = 1 << 5,
   distinct_on = 1 << 6,
-  backend_calls_in_joins = 1 << 7,
-  all = (1 << 8) - 1,
+  all = (1 << 7) - 1,
 };
 
 constexpr const char* name_of(Stage stage) {
@@ -28,7 +27,6 @@ constexpr const char* name_of(Stage stage) {
     case Stage::windows: return "window";
     case Stage::grouping_sets: return "grouping sets";
     case Stage::distinct_on: return "DISTINCT";
-    case Stage::backend_calls_in_joins: return "join";
     default: return "statement";
   }
 }

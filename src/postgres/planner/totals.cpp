@@ -13,6 +13,7 @@ extern "C" {
 #include "utils/fmgroids.h"
 #include "utils/regproc.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 }
 
 namespace pg_gpu::postgres {
@@ -102,10 +103,23 @@ Expr* TotalsBuilder::from_totals(const Aggref& call, bool have_order) {
     case F_AVG_FLOAT8: return have_order ? nullptr : of_argument(average, call.aggtype);
     default: return distinct ? nullptr : exact_statistic(*this, call);
   }
-  if (!distinct) return of_argument(count, INT8OID);
-  const Oid equality = nth<SortGroupClause>(call.aggdistinct, 0)->eqop;
+  return distinct ? count_distinct(call) : of_argument(count, INT8OID);
+}
+
+Expr* TotalsBuilder::count_distinct(const Aggref& call) {
+  Expr* argument = argument_of(call, 0);
   plan::AggregateCall step{count, {plan::Kind::int64}, {}, {}, plan::bytewise, true};
-  step.argument = group_key(builder_, argument, equality, collation_of(argument)).value;
+  if (IsA(argument, RowExpr) && type_of(argument) == RECORDOID) {
+    // Such a row is never NULL, and is compared field by field.
+    for (Expr* field : ListOf<Expr>(as<RowExpr>(argument)->args)) {
+      const Oid equality = call_postgres(
+          [&] { return lookup_type_cache(type_of(field), TYPECACHE_EQ_OPR)->eq_opr; });
+      step.distinct_with.push_back(group_key(builder_, field, equality, collation_of(field)).value);
+    }
+  } else {
+    const Oid equality = nth<SortGroupClause>(call.aggdistinct, 0)->eqop;
+    step.argument = group_key(builder_, argument, equality, collation_of(argument)).value;
+  }
   if (call.aggfilter != nullptr) step.filter = builder_.translate(call.aggfilter);
   return add_call(std::move(step), INT8OID, InvalidOid);
 }

@@ -33,6 +33,7 @@ class TotalsBuilder {
 
  private:
   Expr* extreme(const Aggref& call, Oid ordering);
+  Expr* count_distinct(const Aggref& call);
 
   FragmentBuilder& builder_;
 };

@@ -197,6 +197,7 @@ void shape_upper(const Shaping& shaping, PlannerInfo* root, UpperRelationKind st
   if (stage == UPPERREL_SETOP) {
     offer_graft(shaping, root, Stage::set_operations, "set operation", nullptr, {}, output);
   }
+  if (input != nullptr) feed_for_subqueries(shaping, *root, input);
   if (input == nullptr || IS_OTHER_REL(input) || device_path_of(*input) == nullptr) return;
   if (root->parse->hasTargetSRFs) {
     Trial(shaping, root, "select list").refuse("it yields a set");

@@ -48,6 +48,8 @@ class Aggregates:
 
     def _count(self) -> Value:
         counted = "*" if self._random.random() < 0.3 else self._argument(self._expressions.any(1))
+        if counted.startswith("DISTINCT") and self._random.random() < 0.4:
+            counted = f"DISTINCT ({', '.join(key.sql for key in self._expressions.keys(2, 3))})"
         return Value(self._finish(f"count({counted})"), "int8")
 
     def _sum(self) -> Value:

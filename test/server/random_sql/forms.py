@@ -7,7 +7,7 @@ from random_sql.generator import Form, Generator
 from random_sql.grouping import grouped, grouping_sets
 from random_sql.joins import join, link, source_or_join
 from random_sql.relations import Relation, Value, listed, select
-from random_sql.subqueries import lateral, with_subqueries
+from random_sql.subqueries import lateral, scalar, with_subqueries
 from random_sql.windows import windowed
 
 SET_OPERATORS = ("UNION", "UNION ALL", "INTERSECT", "INTERSECT ALL", "EXCEPT", "EXCEPT ALL")
@@ -75,7 +75,7 @@ def with_query(g: Generator, most_rows: int, depth: int) -> Relation:
 
 
 def small_input(g: Generator, most_rows: int, depth: int) -> Relation:
-    """A join with VALUES or generate_series."""
+    """VALUES or generate_series, in a join or with a subquery."""
     source = g.source(most_rows, depth)
     expressions = g.over(source.columns)
     if g.chance(0.7):
@@ -85,6 +85,9 @@ def small_input(g: Generator, most_rows: int, depth: int) -> Relation:
         small = Relation(f"VALUES ({'), ('.join(rows)})", columns, 4)
     else:
         small = select([Value("n", "int4")], "FROM generate_series(-2, 5) AS n", 8)
+    if g.chance(0.2):
+        outer = small.named(g.name())
+        return select([*outer.columns, scalar(g, outer.columns, 8, depth)], g.where(outer), 8)
     first, second = g.random.sample([source, small.named(g.name())], 2)
     on = link(g, first.columns, second.columns)
     sql = f"{first.sql} {g.random.choice(['JOIN', 'LEFT JOIN'])} {second.sql} ON {on}"
