@@ -24,6 +24,8 @@ SELECT verify_who($$SELECT DISTINCT a.id, b.id, a.value + b.value, a.value - b.r
 SELECT verify_who($$SELECT a.id, b.id FROM specials a JOIN specials b ON a.value = b.rough$$);
 SELECT verify_who($$SELECT a.id, sum(b.value), avg(b.value), min(b.value), max(b.value), variance(b.value) FROM specials a
   JOIN specials b ON b.id BETWEEN a.id AND a.id + 1 GROUP BY a.id$$);
+SELECT verify($$SELECT a.id, stddev(b.value), stddev_pop(b.value), var_samp(b.value), var_pop(b.value) FROM specials a
+  JOIN specials b ON b.id BETWEEN a.id AND a.id + 1 GROUP BY a.id$$);
 SELECT verify_who($$SELECT count(*) FILTER (WHERE value = 'NaN'), count(*) FILTER (WHERE value < 1e36), count(*) FILTER (WHERE id < 'NaN'::numeric),
   count(*) FILTER (WHERE value IN ('-Infinity', 2.50)) FROM specials$$);
 SELECT verify_who($$SELECT value FROM specials UNION SELECT rough FROM specials WHERE rough <> 0$$);

@@ -20,7 +20,13 @@ Column numerics(const std::vector<std::optional<Decimal>>& values) {
 
 Column texts(const std::vector<std::optional<std::string>>& values) {
   ColumnBuilder builder({Kind::text});
-  for (const auto& value : values) value ? builder.append_text(*value) : builder.append_null();
+  for (const auto& value : values) {
+    if (value) {
+      builder.append_text(*value);
+    } else {
+      builder.append_null();
+    }
+  }
   return builder.finish();
 }
 

@@ -18,8 +18,9 @@ void append(column::ColumnBuilder& builder, const plan::Value& value) {
   if (const auto* number = std::get_if<double>(&value)) return builder.append_floating(*number);
   if (const auto* decimal = std::get_if<plan::Decimal>(&value))
     return builder.append_decimal(*decimal);
-  if (const auto* text = std::get_if<std::string>(&value)) return builder.append_text(*text);
-  builder.append_null();
+  const auto* text = std::get_if<std::string>(&value);
+  if (text == nullptr) return builder.append_null();
+  builder.append_text(*text);
 }
 
 plan::Value value_at(const column::Column& column, std::size_t row) {
