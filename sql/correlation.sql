@@ -30,3 +30,10 @@ SELECT verify($$SELECT n, (SELECT sum(price) FROM things WHERE id >= n AND id < 
 SELECT verify($$SELECT 'things', (SELECT count(*) FROM things) UNION ALL SELECT 'groups', (SELECT count(*) FROM groups)$$);
 SELECT verify($$SELECT (SELECT id FROM things) WHERE (SELECT count(*) FROM groups) = 0$$);
 SELECT verify($$SELECT (SELECT id FROM things)$$);
+
+-- A subquery waits for a join that leaves it fewer rows, unless it may be hiding rows.
+CREATE VIEW hidden WITH (security_barrier) AS SELECT * FROM things t WHERE price > (SELECT rate FROM groups WHERE grp = t.grp);
+CREATE VIEW open AS SELECT * FROM things t WHERE price > (SELECT rate FROM groups WHERE grp = t.grp);
+SELECT verify(query), plan_of(query) ? 'Filter' AS postponed
+FROM unnest(ARRAY['open', 'hidden']) view, format('SELECT t.* FROM %s t JOIN groups g ON t.id = g.grp + 200', view) query;
+DROP VIEW hidden, open;

@@ -128,13 +128,16 @@ Rows Translator::scan(const Scan& node) {
   if (input == inputs.size()) inputs.push_back(table_input(table));
   push(result_.pruning, pruning_test(input, table, node));
 
-  const Source source = builder_.new_source();
+  const Source source = scans_[node.scanrelid] = builder_.new_source();
   Rows rows{builder_.add(plan::Scan{input}, inputs[input].rows, source)};
-  filter(rows, resolved(attribute_to(source, table, node.plan.qual)), node.plan);
+  filter(rows, resolved(scanned(node.scanrelid, node.plan.qual)), node.plan);
   result_.shown.push_back({node.plan.plan_node_id, rows.id, input, node.scanrelid});
-  rows.outputs =
-      prepared(rows, resolved(attribute_to(source, table, target_expressions(node.plan))));
+  rows.outputs = prepared(rows, resolved(scanned(node.scanrelid, target_expressions(node.plan))));
   return rows;
+}
+
+List* Translator::scanned(Index relation, List* expressions) {
+  return attribute_to(scans_.at(relation), rt_fetch(relation, shape_.rtable)->relid, expressions);
 }
 
 Rows Translator::feed(const Plan& node, List* outputs) {

@@ -2,6 +2,7 @@
 
 #include <utility>
 #include "postgres/planner/formulas.h"
+#include "postgres/planner/postponing.h"
 #include "postgres/planner/translator.h"
 
 namespace pg_gpu::postgres {
@@ -28,7 +29,8 @@ bool are_all_columns(const List* outputs) {
 
 }  // namespace
 
-Rows Translator::join(const Join& node, List* hash_conditions) {
+Rows Translator::join(Join& node, List* hash_conditions) {
+  if (is_whole_) postpone_subqueries(shape_, node);
   Rows left = visit(outerPlan(&node));
   Rows right = visit(innerPlan(&node));
   List* conditions = concatenated(hash_conditions, node.joinqual);

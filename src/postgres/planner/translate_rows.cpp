@@ -53,6 +53,9 @@ List* Translator::over(List* expressions, const Rows& outer, const Rows& inner) 
   return replaced(resolved(expressions), [&](Node* node) -> Expr* {
     if (!IsA(node, Var)) return nullptr;
     const auto* var = as<Var>(node);
+    if (const auto relation = static_cast<Index>(var->varno); scans_.contains(relation)) {
+      return nth<Expr>(scanned(relation, list_with({node})), 0);  // From a postponed condition.
+    }
     if (var->varattno <= 0) throw Refusal{"it uses a whole row"};
     return nth<Expr>((var->varno == INNER_VAR ? inner : outer).outputs, var->varattno - 1);
   });

@@ -46,6 +46,8 @@ class Translator {
   Rows visit(Plan* node);
   Rows dispatch(Plan* node);
   Rows scan(const Scan& node);
+  // Makes the Vars of a table name the columns of its latest scan.
+  List* scanned(Index relation, List* expressions);
   Rows feed(const Plan& node, List* outputs);
   Rows with_query(const CteScan& node);
   Rows pass_on(const Plan& node, Rows input, List* one_time_conditions = NIL);
@@ -71,7 +73,7 @@ class Translator {
   void show(const Plan& node, const Rows& rows);
 
   // translate_joins.cpp
-  Rows join(const Join& node, List* hash_conditions);
+  Rows join(Join& node, List* hash_conditions);
   Rows full_join(const Join& node, List* conditions, Rows left, Rows right);
   Rows lateral_join(const NestLoop& node);
   Rows joined(const Join& node, plan::JoinKind kind, List* conditions, Rows left, Rows right);
@@ -117,6 +119,7 @@ class Translator {
 
   int subquery_depth_ = 0;
   const Correlation* correlation_ = nullptr;
+  std::map<Index, Source> scans_;             // By range table entry.
   std::map<int, const SubPlan*> init_plans_;  // By the parameters that they set.
   std::map<int, Expr*> init_plan_values_;
   std::map<int, Rows> with_queries_;  // By plan.
