@@ -11,12 +11,13 @@ import pwd
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import psycopg
 
@@ -38,6 +39,17 @@ def isolate_process() -> None:
             del os.environ[name]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGHUP, signal.default_int_handler)
+
+
+def run_as_command(main: Callable[[], bool]) -> NoReturn:
+    """Exits with 0 if `main` returns True, and turns the usual failures into one line."""
+    isolate_process()
+    try:
+        sys.exit(0 if main() else 1)
+    except (ProgramError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 def output_of(command: list[str | Path], **options: Any) -> str:

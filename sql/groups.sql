@@ -26,3 +26,7 @@ SELECT verify($$SELECT kind, count(*) FROM (SELECT grp, 'thing ' || word AS kind
 
 SELECT verify($$SELECT flag, count(DISTINCT (grp, label)), count(DISTINCT (free, other, code)) FILTER (WHERE id > 99) FROM things GROUP BY flag$$);
 SELECT verify($$SELECT count(DISTINCT (grp, point(id, 0))) FROM things$$);
+
+-- The backend finishes groups whose keys are expressions.
+SELECT verify($$SELECT id % 3, sum(id % 3) FROM things GROUP BY 1 HAVING native(count(*) + id % 3) > 100$$);
+SELECT verify($$SELECT upper(word) || random() * 0, count(*) FROM things GROUP BY upper(word)$$);

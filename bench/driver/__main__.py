@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from driver.options import parse_options
 from driver.progress import Progress
 from driver.report import Result, as_json, as_table
 from driver.server import CORES, MEMORY_MB, index_names, loaded_server
-from scratch import Cluster, ProgramError, isolate_process, pg_config, temporary_folder
+from scratch import Cluster, ProgramError, pg_config, run_as_command, temporary_folder
 
 
 def main(options: Namespace) -> bool:
@@ -143,10 +142,4 @@ def show(options: Namespace, results: list[Result], facts: dict[str, Any]) -> No
 
 
 if __name__ == "__main__":
-    isolate_process()
-    try:
-        sys.exit(0 if main(parse_options()) else 1)
-    except (ProgramError, OSError) as error:
-        sys.exit(f"error: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_as_command(lambda: main(parse_options()))

@@ -1,13 +1,12 @@
 """The command line of scripts/compare-outside."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from driver.options import count
 from outside.regress import compare_regress
 from outside.sqlsmith import run_sqlsmith
-from scratch import ProgramError, isolate_process
+from scratch import run_as_command
 
 
 def main() -> bool:
@@ -26,10 +25,4 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
-    isolate_process()
-    try:
-        sys.exit(0 if main() else 1)
-    except (ProgramError, OSError) as error:
-        sys.exit(f"error: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_as_command(main)

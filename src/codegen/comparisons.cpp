@@ -70,9 +70,7 @@ Neighbours neighbours_of(const plan::Value& constant, const Unit& side) {
   plan::Decimal exact;
   if (const auto* number = std::get_if<double>(&constant)) {
     const double zero_merged = *number + 0.0;
-    exact.digits = side.kind == Kind::float32
-                       ? column::ordered_bits(static_cast<float>(zero_merged))
-                       : column::ordered_bits(zero_merged);
+    exact.digits = column::ordered_bits(zero_merged, side.kind);
   } else if (const auto* integer = std::get_if<std::int64_t>(&constant)) {
     exact.digits = *integer;
   } else if (const auto* interval = std::get_if<plan::Interval>(&constant)) {

@@ -41,8 +41,7 @@ Value lower_parameter(Scope& scope, const Expression& expression) {
   }
   if (const auto* number = std::get_if<double>(&given)) {
     const bool narrow = type.kind == Kind::float32;
-    const Int128 bits =
-        narrow ? column::ordered_bits(static_cast<float>(*number)) : column::ordered_bits(*number);
+    const Int128 bits = column::ordered_bits(*number, type.kind);
     const Term stored = block.arguments().integer(bits, narrow ? Word::i32 : Word::i64, name);
     return make_value(type, from_stored_form(block, type.kind, stored), never);
   }

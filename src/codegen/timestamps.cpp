@@ -101,7 +101,7 @@ Term shifted(Block& block, Term time, const IntervalParts& parts, const Zone& zo
 // Less than a day keeps the offset that the time has.
 Term truncated_in(Block& block, const Zone& zone, DateField field, const Term& time) {
   const Term local = zone.to_local(time);
-  const Term start =
+  Term start =
       require(block, truncated(block, field, local), finite_timestamps, kernel::out_of_range);
   if (local.text == time.text) return start;
   if (!plan::is_time_of_day(field)) return zone.to_universal(start);

@@ -33,10 +33,7 @@ double safe_magnitude(Kind kind, bool average) {
 
 void fail_if_huge(Block& block, const Value& value, bool average) {
   const double limit = safe_magnitude(value.type.kind, average);
-  const Int128 limit_bits = value.type.kind == Kind::float32
-                                ? column::ordered_bits(static_cast<float>(limit))
-                                : column::ordered_bits(limit);
-  if (value.term.bounds.magnitude() < limit_bits) return;
+  if (value.term.bounds.magnitude() < column::ordered_bits(limit, value.type.kind)) return;
   block.fail_if(block.test(fmt::format("magnitude({0}) > {1:e} && !is_infinite({0})",
                                        value.term.text, limit)),
                 kernel::too_wide);

@@ -32,8 +32,7 @@ void ColumnBuilder::append_null() {
 }
 
 void ColumnBuilder::append_floating(double value) {
-  values_.push_back(type_.kind == plan::Kind::float32 ? ordered_bits(static_cast<float>(value))
-                                                      : ordered_bits(value));
+  values_.push_back(ordered_bits(value, type_.kind));
 }
 
 void ColumnBuilder::append_interval(plan::Interval value) {

@@ -63,5 +63,9 @@ struct Batch {
 // if it is negative. So -0 is -1, and every NaN becomes the positive quiet one, above infinity.
 std::int32_t ordered_bits(float value);
 std::int64_t ordered_bits(double value);
+inline std::int64_t ordered_bits(double value, plan::Kind kind) {
+  return kind == plan::Kind::float32 ? ordered_bits(static_cast<float>(value))
+                                     : ordered_bits(value);
+}
 
 }  // namespace pg_gpu::column

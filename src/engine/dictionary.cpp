@@ -14,7 +14,7 @@ constexpr std::size_t most_bytes = std::size_t{16} << 20;
 }  // namespace
 
 // Shared by a dictionary and its versions, which so need no index of their own.
-class TextIndex {
+class DictionaryTexts {
  public:
   mutable std::mutex mutex;
   std::deque<std::string> texts;
@@ -22,8 +22,8 @@ class TextIndex {
   std::size_t bytes = 0;
 };
 
-DictionaryVersion::DictionaryVersion(std::shared_ptr<const TextIndex> index, device::Queue& queue,
-                                     device::Lifetime lifetime)
+DictionaryVersion::DictionaryVersion(std::shared_ptr<const DictionaryTexts> index,
+                                     device::Queue& queue, device::Lifetime lifetime)
     : index_(std::move(index)) {
   {
     const std::lock_guard lock(index_->mutex);
@@ -65,11 +65,11 @@ DictionaryVersion::Codes DictionaryVersion::sorted_codes(
 }
 
 GrowingDictionary::GrowingDictionary(device::Lifetime lifetime, bool bounded)
-    : lifetime_(lifetime), bounded_(bounded), index_(std::make_shared<TextIndex>()) {}
+    : lifetime_(lifetime), bounded_(bounded), index_(std::make_shared<DictionaryTexts>()) {}
 
 std::optional<std::vector<std::uint32_t>> GrowingDictionary::add(
     std::span<const std::string_view> texts) {
-  TextIndex& index = *index_;
+  DictionaryTexts& index = *index_;
   const std::lock_guard lock(index.mutex);
   std::vector<std::uint32_t> codes;
   codes.reserve(texts.size());

@@ -15,14 +15,14 @@
 
 namespace pg_gpu::engine {
 
-class TextIndex;
+class DictionaryTexts;
 
 // A dictionary as it stood at one time.
 class DictionaryVersion final : public codegen::Dictionary {
  public:
   using Codes = std::shared_ptr<const std::vector<std::uint32_t>>;
 
-  DictionaryVersion(std::shared_ptr<const TextIndex> index, device::Queue& queue,
+  DictionaryVersion(std::shared_ptr<const DictionaryTexts> index, device::Queue& queue,
                     device::Lifetime lifetime);
 
   std::uint32_t size() const override { return offsets_.size(); }
@@ -41,7 +41,7 @@ class DictionaryVersion final : public codegen::Dictionary {
                      const std::function<std::vector<std::uint32_t>()>& sort) const;
 
  private:
-  std::shared_ptr<const TextIndex> index_;
+  std::shared_ptr<const DictionaryTexts> index_;
   column::TextPool texts_;
   std::vector<std::uint64_t> offsets_;
   std::uint32_t longest_text_ = 0;
@@ -68,7 +68,7 @@ class GrowingDictionary {
  private:
   device::Lifetime lifetime_;
   bool bounded_;
-  std::shared_ptr<TextIndex> index_;
+  std::shared_ptr<DictionaryTexts> index_;
   std::mutex version_mutex_;
   std::shared_ptr<const DictionaryVersion> version_;
   std::atomic<std::uint64_t> device_bytes_ = 0;

@@ -81,8 +81,7 @@ AttrNumber named_column(Relation table, const char* name) {
   if (!may_read_whole_column(RelationGetRelid(table), number)) deny(table);
   if (!stored_type(table, number)) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-            errmsg("column \"%s\" cannot be cached", name),
-            errdetail("It is not stored."));
+            errmsg("column \"%s\" cannot be cached", name), errdetail("It is not stored."));
   }
   return number;
 }

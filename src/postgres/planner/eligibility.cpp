@@ -240,13 +240,13 @@ bool Trial::can_sort(List* clauses) {
   List* keys = get_sortgrouplist_exprs(clauses, root_->processed_tlist);
   const auto* simple = as<List>(simplified(keys));
   collated_ = list_concat(collated_, simple);
-  return simple != NIL && passes([&](FragmentBuilder& builder, plan::OperatorId /*rows*/) {
-           for (int i = 0; i < list_length(clauses); ++i) {
-             auto* key = nth<Expr>(simple, i);
-             sort_key(builder, key, nth<SortGroupClause>(clauses, i)->sortop, collation_of(key),
-                      false);
-           }
-         });
+  if (simple == NIL) return false;
+  return passes([&](FragmentBuilder& builder, plan::OperatorId /*rows*/) {
+    for (int i = 0; i < list_length(clauses); ++i) {
+      auto* key = nth<Expr>(simple, i);
+      sort_key(builder, key, nth<SortGroupClause>(clauses, i)->sortop, collation_of(key), false);
+    }
+  });
 }
 
 bool Trial::can_limit() const {

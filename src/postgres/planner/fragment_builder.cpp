@@ -243,11 +243,12 @@ void FragmentBuilder::hoist(Id& rows, Expression& expression, std::vector<Guard>
   if (!is_backend_call(expression)) return;
 
   // An Evaluate computes its arguments in every row, where they might fail without their guards.
+  std::reverse(guards.begin(), guards.end());
   for (Expression& argument : expression.arguments) {
     if (argument.arguments.empty()) continue;
-    for (auto guard = guards.rbegin(); guard != guards.rend(); ++guard) {
-      argument = plan::only_if(guard->condition, argument);
-      if (!guard->must_hold) std::swap(argument.arguments[1], argument.arguments[2]);
+    for (const Guard& guard : guards) {
+      argument = plan::only_if(guard.condition, argument);
+      if (!guard.must_hold) std::swap(argument.arguments[1], argument.arguments[2]);
     }
   }
   const Source source = evaluate(rows, expression);

@@ -64,9 +64,8 @@ plan::Expression AggregateBuilder::over_ordered(Order order, plan::WindowCall ca
     builder().hoist(aggregate_.child, key.value);
     if (window.peers.size() < peers) window.peers.push_back(key.value);
   }
-  for (auto key = window.partition.rbegin(); key != window.partition.rend(); ++key) {
-    order.insert(order.begin(), {*key});
-  }
+  auto next = order.begin();
+  for (const plan::Expression& key : window.partition) next = order.insert(next, {key}) + 1;
   if (order != sorted_by_) aggregate_.child = builder().add(plan::Sort{aggregate_.child, order});
   sorted_by_ = std::move(order);
 

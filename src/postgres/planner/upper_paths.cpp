@@ -61,6 +61,11 @@ bool drops_compound_key(const PlannerInfo& root, List* targets) {
 PathTarget* bare_target(PlannerInfo* root, List* keys, List* results) {
   PathTarget* target = create_empty_pathtarget();
   add_new_columns_to_pathtarget(target, keys);
+  // The columns within a key are not among the aggregate's inputs.
+  results = rewrite(results, [&](Node* node) -> void* {
+    if (list_member(keys, node)) return makeBoolConst(false, true);
+    return IsA(node, Aggref) || IsA(node, PlaceHolderVar) ? node : nullptr;
+  });
   add_new_columns_to_pathtarget(
       target, pull_var_clause(as<Node>(results), PVC_INCLUDE_AGGREGATES | PVC_RECURSE_WINDOWFUNCS |
                                                      PVC_INCLUDE_PLACEHOLDERS));

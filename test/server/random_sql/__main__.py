@@ -1,7 +1,6 @@
 """The command line of scripts/fuzz."""
 
 import argparse
-import sys
 from collections import Counter
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
@@ -10,7 +9,7 @@ from driver.progress import Progress
 from random_sql.campaign import QUERIES_PER_SEED, Campaign
 from random_sql.forms import FORMS
 from random_sql.schema import Schema
-from scratch import ProgramError, isolate_process, temporary_folder
+from scratch import run_as_command, temporary_folder
 
 PLACES = ("device", "fallback", "native")
 
@@ -84,10 +83,4 @@ def main(options: argparse.Namespace) -> bool:
 
 
 if __name__ == "__main__":
-    isolate_process()
-    try:
-        sys.exit(0 if main(parse_options()) else 1)
-    except (ProgramError, OSError) as error:
-        sys.exit(f"error: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_as_command(lambda: main(parse_options()))

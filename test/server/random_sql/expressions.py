@@ -1,6 +1,7 @@
 """Random expressions over some columns."""
 
 import re
+from dataclasses import replace
 from random import Random
 
 from random_sql.relations import Value
@@ -14,12 +15,19 @@ OPERAND = re.compile(r"<(\w+)>")
 
 
 class Expressions:
-    def __init__(self, random: Random, columns: list[Value]) -> None:
+    """`native_share` of them go through a user's function, which no device may run."""
+
+    def __init__(self, random: Random, columns: list[Value], native_share: float = 0) -> None:
         self.random = random
         self.columns = columns
+        self._native_share = native_share
 
     def any(self, depth: int = 2) -> Value:
-        return self.of(self.random.choice(self.columns).kind, depth)
+        value = self.of(self.random.choice(self.columns).kind, depth)
+        if self.random.random() >= self._native_share:
+            return value
+        function = self.random.choice(["as_it_is", "as_it_is", "as_it_is_now"])
+        return replace(value, sql=f"{function}({value.sql})")
 
     def key(self) -> Value:
         """To group, join or sort by: mostly a bare column."""

@@ -22,6 +22,8 @@ class Generator:
         self._tables = tables
         self._nested_forms = nested_forms
         self._names = itertools.count(1)
+        # Some queries are to be offloaded only in part.
+        self._native_share = random.choice([0, 0, 0, 0.15])
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -30,7 +32,7 @@ class Generator:
         return f"{prefix}{next(self._names)}"
 
     def over(self, columns: list[Value]) -> Expressions:
-        return Expressions(self.random, columns)
+        return Expressions(self.random, columns, self._native_share)
 
     def query(self, most_rows: int, depth: int) -> Relation:
         return self.random.choice(self._nested_forms)(self, most_rows, depth)

@@ -12,6 +12,11 @@ TYPES = [
     "CREATE DOMAIN quantity AS int4 CHECK (VALUE <> 4)",
     "CREATE DOMAIN label AS text CHECK (VALUE <> 'none')",
 ]
+FUNCTIONS = [
+    f"CREATE FUNCTION {name}(anyelement) RETURNS anyelement {volatility} LANGUAGE plpgsql"
+    " AS 'BEGIN RETURN $1; END'"
+    for name, volatility in (("as_it_is", "IMMUTABLE"), ("as_it_is_now", "VOLATILE"))
+]
 FIXED_POINT = "numeric(12, 3)"
 # Name: declared type, kind.
 COLUMNS = {
@@ -40,7 +45,7 @@ PARTITIONINGS = {
 class Schema:
     def __init__(self, seed: int) -> None:
         self._random = random.Random(f"schema {seed}")
-        self.statements = list(TYPES)
+        self.statements = TYPES + FUNCTIONS
         self.tables: list[Relation] = []
         for name, rows in ("t", self._random.choice([300, 300, 2500])), ("u", 40), ("s", 6):
             self._create(name)
