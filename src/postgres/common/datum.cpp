@@ -90,8 +90,9 @@ auto with_bytes(Datum datum, plan::Type type, bool blank_padded, Use use) {
 
 // PostgreSQL's functions each make something else of a text that is not UTF-8, or has a zero byte.
 bool is_damaged(std::string_view text, plan::Type type) {
-  const auto length = static_cast<int>(text.size());
-  return !type.is_opaque() && pg_encoding_verifymbstr(PG_UTF8, text.data(), length) != length;
+  if (type.is_opaque()) return false;
+  const int valid = pg_encoding_verifymbstr(PG_UTF8, text.data(), static_cast<int>(text.size()));
+  return valid != std::ssize(text);
 }
 
 plan::Type text_type(Oid type, int32 modifier) {
