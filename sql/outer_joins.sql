@@ -28,3 +28,7 @@ SELECT verify_who($$SELECT id, name, upper(word) FROM things t LEFT JOIN groups 
 SELECT verify_who($$SELECT id, name FROM things t FULL JOIN groups g ON g.grp = t.grp AND price / (rate + 1) > 200$$);
 SELECT verify_who($$SELECT name FROM groups g WHERE NOT EXISTS (SELECT FROM things WHERE strpos(word || 'p', right(name, 1) || 'p') = 3 AND id < 14)$$);
 SELECT verify_who($$SELECT id, EXISTS (SELECT FROM groups WHERE gcd(grp, id) = 4), id > ANY (SELECT 50 * grp FROM groups) FROM things ORDER BY id DESC LIMIT 30$$);
+
+-- A join with no rows on its right side keeps the left ones, however it would have found matches.
+SELECT test, verify(format($$SELECT id, name FROM things t LEFT JOIN groups g ON %s AND g.rate * 2 < 0 UNION ALL SELECT 0, name FROM groups$$, test))
+FROM unnest(ARRAY['g.grp = t.grp', 'g.parent < t.grp', 't.grp BETWEEN g.parent AND g.grp', 'g.grp <> t.grp']) AS test;

@@ -99,7 +99,8 @@ Table build_and_probe(Context& context, const plan::Join& join, JoinKind kind, S
   const codegen::JoinTable& table = built.table;
   flow.pipeline.add_step(codegen::Probe{table, kind, sought, {}});
   flow.held.insert(flow.held.end(), built.arrays.begin(), built.arrays.end());
-  if (!table.unique && !one_match) flow.row_bound *= static_cast<double>(table.rows);
+  const double fewest_copies = plan::keeps_unmatched(kind) ? 1 : 0;
+  if (!table.unique && !one_match) flow.row_bound *= std::max<double>(table.rows, fewest_copies);
   if (table.rows == 0 && !plan::keeps_unmatched(kind) && !context.counts_rows())
     flow.known_empty = true;
 

@@ -24,6 +24,8 @@ class Generator:
         self._names = itertools.count(1)
         # Some queries are to be offloaded only in part.
         self._native_share = random.choice([0, 0, 0, 0.15])
+        # Most should have rows to work on, but each operator must also meet none.
+        self._least_weight = random.choice([0.5] * 5 + [100])
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -67,5 +69,5 @@ class Generator:
 
     def _table(self, most_rows: int) -> Relation:
         fitting = [table for table in self._tables if table.rows <= max(most_rows, 6)]
-        weights = [min(table.rows, 60) + 0.5 for table in fitting]
+        weights = [min(table.rows, 60) + self._least_weight for table in fitting]
         return self.random.choices(fitting, weights)[0]
