@@ -8,6 +8,7 @@ namespace pg_gpu::kernel {
 
 // Gathers rows of several arrays, whose elements are `width` bytes each.
 struct GatherRows {
+  static constexpr const char* name = "gather";
   static constexpr u32 most_arrays = 16;
 
   struct Array {
@@ -42,6 +43,8 @@ struct GatherRows {
 
 // Both take codes that are a text's address plus one, or 0 for NULL, and are for making a TextPool.
 struct MeasureTexts {
+  static constexpr const char* name = "measure texts of";
+
   const u64* codes;
   u32* sizes;
 
@@ -54,6 +57,8 @@ struct MeasureTexts {
 };
 
 struct CopyTexts {
+  static constexpr const char* name = "copy texts of";
+
   const u64* codes;
   const i64* offsets;
   u8* pool;

@@ -33,6 +33,8 @@ KERNEL_CODE u32 find_hashed(u64 slots, u64 shift, u64 key) {
 // Both insert one row, and set Status::produced if some key has several.
 
 struct InsertDense {
+  static constexpr const char* name = "index";
+
   const u64* keys;
   u32* bitmap;
   u32* first_rows;
@@ -54,6 +56,8 @@ struct InsertDense {
 };
 
 struct InsertHashed {
+  static constexpr const char* name = "hash";
+
   const u64* keys;
   u32* bitmap;
   u64 bitmap_shift;

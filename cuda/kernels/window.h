@@ -52,6 +52,8 @@ struct TotalTree {
 
 // Fills the branches from `first` on, whose children must be there.
 struct GrowTree {
+  static constexpr const char* name = "grow a tree of";
+
   TotalTree tree;
   u32 first;
 

@@ -1,5 +1,7 @@
 #include "engine/context.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstring>
 #include <numeric>
@@ -36,13 +38,31 @@ std::vector<u64> parameters_of(const kernel::Launch& launch, const codegen::Prog
   return words;
 }
 
+std::string summary(const Flow& flow, const codegen::Program& program, SinkTarget sink,
+                    kernel::Status status) {
+  std::uint32_t bytes = 0;
+  for (const auto& [column, spellings] : program.parts) {
+    const codegen::ColumnLayout& layout = flow.source->layouts[column];
+    bytes += (spellings ? layout.spellings : layout.values).width;
+  }
+  std::string text = fmt::format(" of {} bytes", bytes);
+  for (const codegen::Step& step : flow.pipeline.steps()) {
+    if (const auto* probe = std::get_if<codegen::Probe>(&step)) {
+      text += fmt::format(", probe {}", probe->table.rows);
+    }
+  }
+  if (sink.groups != nullptr) return text + fmt::format(", group in {} places", sink.capacity);
+  return status.produced == 0 ? text : text + fmt::format(", write {}", status.produced);
+}
+
 }  // namespace
 
 Context::Context(Engine& engine, device::Queue& queue, const protocol::Run& request,
                  Backend backend)
     : operator_rows(request.count_rows ? request.fragment.operators.size() : 0),
       engine_(engine),
-      queue_(queue),
+      tracing_(queue),
+      queue_(request.trace ? tracing_ : queue),
       request_(request),
       backend_(std::move(backend)) {}
 
@@ -101,6 +121,7 @@ kernel::Status Context::launch(const Flow& flow, const codegen::Program& program
   }
   queue_.download(counts.data(), device_counts.data(), device_counts.size());
   const kernel::Status status = read_status();
+  if (request_.trace) tracing_.annotate(summary(flow, program, sink, status));
   throw_on_faults(status.faults);
   for (std::size_t i = 0; i < counts.size(); ++i) operator_rows.at(flow.counted.at(i)) = counts[i];
   return status;

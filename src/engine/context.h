@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "codegen/kernel_writer.h"
+#include "device/tracing_queue.h"
 #include "engine/engine.h"
 #include "engine/flow.h"
 
@@ -50,6 +51,8 @@ class Context final : public codegen::Environment {
   void reset_status();
   kernel::Status read_status();
 
+  std::string trace() const { return request_.trace ? tracing_.report() : ""; }
+
   bool counts_rows() const { return request_.count_rows; }
   std::vector<std::uint64_t> operator_rows;
 
@@ -73,6 +76,7 @@ class Context final : public codegen::Environment {
                                              plan::Collation collation);
 
   Engine& engine_;
+  device::TracingQueue tracing_;
   device::Queue& queue_;
   const protocol::Run& request_;
   Backend backend_;

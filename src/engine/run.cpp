@@ -26,6 +26,7 @@ protocol::Result Run::execute(const protocol::Run& request, Backend backend) {
   Context context(engine_, *queue_, request, std::move(backend));
   result.rows = download(context, engine::execute(context, request.fragment, relations));
   result.operator_rows = std::move(context.operator_rows);
+  result.trace = context.trace();
   return result;
 }
 

@@ -62,12 +62,12 @@ FIELDS(AddRows, input, batch)
 FIELDS(DropTables, tables)
 FIELDS(CachedColumn, table, column, bytes, encoding, location, uses, segments)
 FIELDS(CacheListing, columns)
-FIELDS(Run, fragment, parameters, count_rows, wait_for_compiler)
+FIELDS(Run, fragment, parameters, count_rows, wait_for_compiler, trace)
 FIELDS(RankTexts, collation, texts)
 FIELDS(TextRanks, ranks)
 FIELDS(Compute, call, arguments)
 FIELDS(Computed, results)
-FIELDS(Result, rows, input_rows, operator_rows)
+FIELDS(Result, rows, input_rows, operator_rows, trace)
 
 #undef FIELDS
 

@@ -22,7 +22,7 @@
 namespace pg_gpu::protocol {
 
 // Both sides must have the same. Raise it with every change of a message.
-inline constexpr std::uint32_t version = 3;
+inline constexpr std::uint32_t version = 4;
 
 // Relative to the data directory, which base backups copy without this folder's contents.
 inline constexpr const char* socket_path = "pg_stat_tmp/pg_gpu.socket";
@@ -173,6 +173,7 @@ struct Run {
   std::vector<plan::Value> parameters;
   bool count_rows = false;  // For EXPLAIN ANALYZE.
   bool wait_for_compiler = true;
+  bool trace = false;
 };
 
 struct RankTexts {
@@ -198,6 +199,7 @@ struct Result {
   column::Batch rows;
   std::vector<std::uint64_t> input_rows;     // Visible rows of each input.
   std::vector<std::uint64_t> operator_rows;  // What each operator yielded, if `count_rows`.
+  std::string trace = {};                    // If asked for: where the time went.
 };
 
 using Message =

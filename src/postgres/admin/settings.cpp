@@ -20,6 +20,7 @@ constexpr int max_host_threads = 1024;
 constexpr std::size_t max_device_number_digits = 3;
 
 int offload = static_cast<int>(Offload::by_cost);
+bool trace = false;
 char* device = nullptr;
 int host_threads = 0;
 int memory_limit_mb = 0;
@@ -82,6 +83,10 @@ void define_settings() {
                            "auto chooses by cost; always offloads whatever the device can run.",
                            &offload, static_cast<int>(Offload::by_cost), offload_values.data(),
                            PGC_USERSET, GUC_EXPLAIN, nullptr, assign_offload, nullptr);
+  // Its counts are of rows that row security may hide.
+  DefineCustomBoolVariable("pg_gpu.trace", "Reports where the time of each device run went.",
+                           nullptr, &trace, false, PGC_SUSET, GUC_NOT_IN_SAMPLE, nullptr, nullptr,
+                           nullptr);
   DefineCustomStringVariable("pg_gpu.device", "Sets the device that runs offloaded queries.",
                              "auto is a CUDA GPU if there is one, or else the host's cores.",
                              &device, "auto", PGC_POSTMASTER, 0, check_device, nullptr, nullptr);
@@ -111,6 +116,8 @@ void define_settings() {
 }
 
 Offload offload_setting() { return static_cast<Offload>(offload); }
+
+bool trace_setting() { return trace; }
 
 protocol::EngineSettings engine_settings() {
   return {

@@ -11,6 +11,7 @@ enum class Offload : std::uint8_t { off, by_cost, always };
 void define_settings();
 
 Offload offload_setting();
+bool trace_setting();
 
 // The server's settings, with no token yet.
 protocol::EngineSettings engine_settings();

@@ -99,6 +99,7 @@ protocol::Result request_result(ExitState& state) {
       .parameters = evaluate_parameters(fragment, &state.node.ss.ps),
       .count_rows = state.node.ss.ps.instrument != nullptr,
       .wait_for_compiler = always || outlook.gain_ms > outlook.compile_ms,
+      .trace = trace_setting(),
   };
   const auto patience_ms = static_cast<int>(
       always ? max_patience_ms : std::clamp(outlook.gain_ms / 4, 0.0, max_patience_ms));
@@ -126,6 +127,12 @@ void accept(ExitState& state, protocol::Result result) {
     if (node.relation == 0 || memory.inputs[node.input].table == nullptr) continue;
     const std::uint64_t rows = result.input_rows.at(node.input);
     call_postgres([&] { count_scan(memory.inputs[node.input].table, rows); });
+  }
+  if (!result.trace.empty()) {
+    call_postgres([&] {
+      ereport(NOTICE, errmsg("a device run's times, in milliseconds"),
+              errdetail_internal("\n%s", result.trace.c_str()));
+    });
   }
   ++memory.totals.runs;
   memory.totals.operator_rows.resize(result.operator_rows.size());

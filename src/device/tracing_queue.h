@@ -1,0 +1,52 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "device/device.h"
+
+namespace pg_gpu::device {
+
+// Times the work of another queue, by waiting for each piece. For pg_gpu.trace.
+class TracingQueue final : public Queue {
+ public:
+  explicit TracingQueue(Queue& queue) : queue_(queue) {}
+
+  // A line for each piece: the engine's own time before it, the device's time, and what it was.
+  std::string report() const;
+  // Adds to the last line.
+  void annotate(const std::string& text) { lines_ += text; }
+
+  Buffer allocate(std::size_t bytes, Lifetime lifetime) override {
+    return queue_.allocate(bytes, lifetime);
+  }
+  void clear(void* memory, std::size_t bytes) override;
+  void upload(void* target, const void* source, std::size_t bytes) override;
+  void download(void* target, const void* source, std::size_t bytes) override;
+  void launch(const Kernel& kernel, std::span<const kernel::u64> parameters,
+              std::uint32_t tiles) override;
+  void for_each_row(const RowStep& step, std::uint32_t rows) override;
+  Buffer sort(std::span<const SortWord> key, std::uint32_t rows, std::uint32_t wanted) override;
+  void wait() override { queue_.wait(); }
+  void abandon() noexcept override { queue_.abandon(); }
+  kernel::Status* status() override { return queue_.status(); }
+  void cancel() override { queue_.cancel(); }
+  void resume() override { queue_.resume(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  using Milliseconds = std::chrono::duration<double, std::milli>;
+
+  template <typename Work>
+  void time(std::string_view what, std::uint64_t count, const char* unit, const Work& work);
+  template <typename Work>
+  void time_if_large(const char* what, std::size_t bytes, const Work& work);
+
+  Queue& queue_;
+  std::string lines_;
+  Clock::time_point start_ = Clock::now();
+  Clock::time_point last_end_ = start_;
+  Milliseconds on_device_{};
+};
+
+}  // namespace pg_gpu::device
