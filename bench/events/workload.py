@@ -1,5 +1,7 @@
 """The events workload, as the driver sees it."""
 
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 import duckdb
@@ -37,14 +39,22 @@ class Events(Workload):
         )
 
     def load(self, cluster: Cluster, database: str, scale: float, streams: int) -> None:
-        """One session writes all rows, so that the events lie in the order of their arrival."""
+        """Each stream writes a stretch of time, in the order of its events' arrival."""
         cluster.psql(f"ALTER DATABASE {database} SET timezone = 'UTC'")
-        sizes = "".join(f"\\set {name} {round(n * scale)}\n" for name, n in ROWS_AT_SCALE_1.items())
-        with Progress(f"Generating events at scale {scale:g}"):
-            cluster.psql(_script("schema") + sizes + _script("data"), database)
+        rows = {name: round(n * scale) for name, n in ROWS_AT_SCALE_1.items()}
+        draws = "".join(f"\\set {name} {n}\n" for name, n in rows.items()) + _script("draws")
+        ends = [rows["events"] * stream // streams for stream in range(streams + 1)]
+        scripts = [_script("data")] + [
+            f"\\set first {before + 1}\n\\set last {last}\n{_script('events')}"
+            for before, last in pairwise(ends)
+        ]
+        cluster.psql(_script("schema"), database)
+        with Progress(f"Generating events at scale {scale:g}"), ThreadPoolExecutor(streams) as pool:
+            list(pool.map(lambda script: cluster.psql(draws + script, database), scripts))
         with Progress("Vacuuming and analysing"):
+            cluster.client("vacuumdb", f"--jobs={min(streams, 8)}", database=database)
             # Unlike vacuumdb, this analyses the partitioned table as well as its partitions.
-            cluster.psql("VACUUM ANALYZE", database)
+            cluster.psql("ANALYZE", database)
 
     def add_indexes(self, cluster: Cluster, database: str, foreign_keys: bool = True) -> None:
         with Progress("Indexing"):
