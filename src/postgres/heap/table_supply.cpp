@@ -74,6 +74,20 @@ void TableSupply::load(std::span<const protocol::MissingSegment> missing) {
     if (plan.source == Source::load) load_version(plan, stored_attributes(plan.use.segment));
   }
   reader_.reset();
+  note_columns_held();
+}
+
+// Sessions that add columns at once can each leave the other's out of the directory, and then every
+// query would start workers to load them.
+void TableSupply::note_columns_held() const {
+  const LockedDirectory directory;
+  for (const Directory::Entry& entry : directory->entries_of(key_)) {
+    if (entry.number >= plans_.size()) break;
+    const SegmentPlan& plan = plans_[entry.number];
+    if (plan.source == Source::cache && plan.use.version == entry.segment->current.number) {
+      entry.segment->contents.attributes |= wanted_;
+    }
+  }
 }
 
 void TableSupply::repair(SegmentPlan& plan, const Columns& held) {

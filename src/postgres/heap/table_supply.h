@@ -39,6 +39,7 @@ class TableSupply {
 
  private:
   void repair(SegmentPlan& plan, const Columns& held);
+  void note_columns_held() const;
   bool add_columns(SegmentPlan& plan, const Columns& held);
   void load_version(SegmentPlan& plan, const AttributeSet& other_attributes);
   SegmentReader& reader_of(const Columns& columns);
