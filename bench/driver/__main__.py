@@ -4,14 +4,18 @@ import json
 import re
 import subprocess
 from argparse import Namespace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from driver import service
+from driver.chart import draw
 from driver.duckdb_data import load_duckdb, write_missing_files
 from driver.measure import time_in_duckdb, time_in_psql
 from driver.options import parse_options
+from driver.profile import profile
 from driver.progress import Progress
-from driver.report import Result, as_json, as_table
+from driver.report import Result, as_json, as_profile_table, as_table
 from driver.server import CORES, MEMORY_MB, index_names, loaded_server
 from scratch import Cluster, ProgramError, pg_config, run_as_command, temporary_folder
 
@@ -39,6 +43,10 @@ def main(options: Namespace) -> bool:
     show(options, results, facts)
     if options.json:
         options.json.write_text(json.dumps(facts | as_json(results, options.systems), indent=1))
+    if options.chart:
+        draw(
+            results, options.systems, f"{workload.title} at scale {options.scale:g}", options.chart
+        )
     return all(result.is_sound() for result in results)
 
 
@@ -84,6 +92,9 @@ def run_pg_gpu(
     facts["versions"]["pg_gpu"] = cluster.psql(version, database).strip()
     facts["offload"] = options.offload
     cluster.wait_for_engine(database)
+    if options.prewarm:
+        with Progress("Caching the tables"):
+            service.prewarm(cluster, database)
     time_queries(cluster, database, results, "pg_gpu", options.runs, options.offload)
 
     for result in results:
@@ -92,8 +103,19 @@ def run_pg_gpu(
             script = f"SET pg_gpu.offload = {options.offload}; {explain}"
             cluster.psql(script, database)  # Kernels that count rows have to be compiled first.
             result.plan = cluster.psql(script, database)
+        if options.profile and not result.errors:
+            result.profile = profile(cluster, database, result.query.text, options.copy_rate)
     devices = cluster.psql("SELECT json_agg(d) FROM gpu.devices AS d", database)
     facts["hardware"]["devices"] = json.loads(devices)
+    if options.service:
+        queries = [result.query.text for result in results]
+        on_gpu = facts["hardware"]["devices"][0]["kind"] == "cuda"
+        with Progress("Timing clients, a small table and a load"):
+            facts["service"] = {
+                "queries_per_second": service.queries_per_second(cluster, database, queries),
+                "short_query_ms": service.time_short_query(cluster, database, on_gpu),
+                "load": asdict(service.time_load(cluster, database, queries, CORES)),
+            }
 
 
 def time_queries(
@@ -139,6 +161,10 @@ def show(options: Namespace, results: list[Result], facts: dict[str, Any]) -> No
     for device in facts["hardware"].get("devices", []):
         print(f"Device: {device['name']} ({device['kind']})")
     print(as_table(results, options.systems))
+    if options.profile:
+        print(f"\n{as_profile_table(results)}")
+    for name, figures in facts.get("service", {}).items():
+        print(f"{name}: {figures}")
 
 
 if __name__ == "__main__":

@@ -32,6 +32,11 @@ def parse_options() -> argparse.Namespace:
     add("--streams", type=count, default=CORES, help="COPYs at once; 1 keeps the exact key order")
     add("--work", type=Path, help="a folder in which the data is kept for later runs")
     add("--json", type=Path, help="a file for the results")
+    add("--chart", type=Path, help="a file for a chart of the times, such as times.svg")
+    add("--prewarm", action="store_true", help="cache all tables first: first runs only compile")
+    add("--profile", action="store_true", help="split each of pg_gpu's times into its parts")
+    add("--copy-rate", type=count, default=3019, help="the device's, in GB/s, for floors (3019)")
+    add("--service", action="store_true", help="also time loading, a small table and 16 clients")
     add("--plans", action="store_true", help="put pg_gpu's EXPLAIN ANALYZE into the JSON")
     add("--show-plans", type=query_list, default=[], help="queries whose plans are printed")
     add("--then", metavar="COMMAND", help="run at the end, with the PG* variables set: psql, say")
@@ -44,8 +49,9 @@ def parse_options() -> argparse.Namespace:
     options.systems = [system for system in SYSTEMS if system not in options.skip]
     if not options.systems:
         parser.error("every system is skipped")
-    if options.json and not options.json.parent.is_dir():
-        parser.error(f"there is no folder {options.json.parent}")
+    for file in (options.json, options.chart):
+        if file and not file.parent.is_dir():
+            parser.error(f"there is no folder {file.parent}")
     return options
 
 

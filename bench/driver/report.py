@@ -1,11 +1,13 @@
 """What a run found: a table for the terminal, and JSON."""
 
+import statistics
 from collections.abc import Container
-from dataclasses import dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from typing import Any
 
 from driver.answers import same_text, same_values
 from driver.measure import Measurement
+from driver.profile import Profile
 from driver.workload import Query
 
 SYSTEMS = ("pg_gpu", "postgres", "duckdb")
@@ -19,6 +21,7 @@ class Result:
     measured: dict[str, Measurement] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
     plan: str | None = None
+    profile: Profile | None = None
 
     def best_ms(self, system: str) -> float | None:
         return self.measured[system].best_ms() if system in self.measured else None
@@ -55,6 +58,7 @@ def as_json(results: list[Result], systems: list[str]) -> dict[str, Any]:
             "answer_agrees_with": result.agreement(),
             "errors": result.errors,
             "plan": result.plan,
+            "profile": result.profile and asdict(result.profile),
             **{system: measured.summary() for system, measured in result.measured.items()},
         }
         for result in results
@@ -72,8 +76,30 @@ def as_table(results: list[Result], systems: list[str]) -> str:
         lines.append([f"Q{result.query.number}", *figures, *_remarks(result)])
     if not any(result.errors for result in results):
         lines.append(["total", *_figures({s: _total(results, s) for s in systems}, peers)])
+        lines.append(["geomean", *["-"] * len(systems), *(_mean_ratio(results, p) for p in peers)])
+    return _aligned(lines)
+
+
+def as_profile_table(results: list[Result]) -> str:
+    """The rest is parsing, messages and returning rows."""
+    lines = [["query", "planning", "engine", "kernels", "launches", "floor", "rest"]]
+    for result in results:
+        if parts := result.profile:
+            explained = parts.planning_ms + parts.engine_ms + parts.kernels_ms
+            figures = [*astuple(parts), max((result.best_ms("pg_gpu") or 0) - explained, 0)]
+            lines.append([f"Q{result.query.number}", *(f"{round(n, 2):g}" for n in figures)])
+    return _aligned(lines)
+
+
+def _aligned(lines: list[list[str]]) -> str:
     widths = [max(len(cell), 7) + 2 for cell in lines[0]]
     return "\n".join("".join(map(str.rjust, line, widths)) for line in lines)
+
+
+def _mean_ratio(results: list[Result], peer: str) -> str:
+    pairs = [(result.best_ms(peer), result.best_ms("pg_gpu")) for result in results]
+    ratios = [theirs / ours for theirs, ours in pairs if theirs and ours]
+    return f"{statistics.geometric_mean(ratios):.1f}x" if ratios else "-"
 
 
 def _total(results: list[Result], system: str) -> float | None:
