@@ -36,6 +36,7 @@ objects := $(sources:src/postgres/%.cpp=$(object_dir)/%.o)
 module := $(object_dir)/pg_gpu.so
 shared_library := $(CMAKE_DIR)/libpg_gpu_shared.a
 cuda_module := $(CMAKE_DIR)/pg_gpu_cuda.so
+cuda_compiler := $(CMAKE_DIR)/pg_gpu_nvrtc
 exports := src/postgres/exports.map
 
 # PostgreSQL's headers count on -fwrapv and -fno-strict-aliasing, and include ICU's as C.
@@ -78,9 +79,10 @@ install-engine: engine
 	$(MKDIR_P) '$(DESTDIR)$(pkglibdir)'
 	$(INSTALL_PROGRAM) $(CMAKE_DIR)/pg_gpu_engine '$(DESTDIR)$(pkglibdir)/'
 	[ ! -e $(cuda_module) ] || $(INSTALL_SHLIB) $(cuda_module) '$(DESTDIR)$(pkglibdir)/'
+	[ ! -e $(cuda_module) ] || $(INSTALL_PROGRAM) $(cuda_compiler) '$(DESTDIR)$(pkglibdir)/'
 
 uninstall-binaries:
-	rm -f $(addprefix '$(DESTDIR)$(pkglibdir)'/,pg_gpu.so pg_gpu_engine pg_gpu_cuda.so)
+	rm -f $(addprefix '$(DESTDIR)$(pkglibdir)'/,pg_gpu.so pg_gpu_engine pg_gpu_cuda.so pg_gpu_nvrtc)
 
 # For clang-tidy and editors.
 print-flags:

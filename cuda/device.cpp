@@ -1,6 +1,7 @@
 #include "device/device.h"
 
 #include "compiler.h"
+#include "device/program.h"
 #include "gpu.h"
 #include "kernel.h"
 #include "queue.h"
@@ -12,7 +13,8 @@ class CudaDevice final : public device::Device {
  public:
   CudaDevice(const protocol::EngineSettings& settings, int ordinal)
       : gpu_(ordinal, settings.memory_limit),
-        compiler_(gpu_.properties().major * 10 + gpu_.properties().minor) {}
+        capability_(gpu_.properties().major * 10 + gpu_.properties().minor),
+        compiler_(capability_) {}
 
   std::string name() const override { return gpu_.properties().name; }
   std::string kind() const override { return "cuda"; }
@@ -21,7 +23,7 @@ class CudaDevice final : public device::Device {
 
   std::string compiler_identity() const override { return compiler_.identity(); }
   void compile(const std::string& source, const std::filesystem::path& binary) override {
-    compiler_.compile(source, binary);
+    device::run_program({compiler_program_, std::to_string(capability_), binary}, source);
   }
   std::unique_ptr<device::Kernel> load(const std::filesystem::path& binary) override {
     gpu_.select();
@@ -30,7 +32,9 @@ class CudaDevice final : public device::Device {
 
  private:
   Gpu gpu_;
+  int capability_;
   Compiler compiler_;
+  std::string compiler_program_ = device::beside_this_program("pg_gpu_nvrtc");
 };
 
 }  // namespace

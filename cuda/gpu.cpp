@@ -41,12 +41,12 @@ device::Buffer Gpu::allocate(std::size_t bytes, cudaStream_t stream, cudaStream_
   if (bytes == 0) return {};
   budget_.take(bytes);
   void* memory = nullptr;
-  cudaError_t error = cudaMallocAsync(&memory, bytes, stream);
+  cudaError_t error = cudaMallocAsync(&memory, device::in_whole_words(bytes), stream);
   // Another process may have taken what the budget still counts on.
   while (error == cudaErrorMemoryAllocation && budget_.reclaim()) {
     cudaGetLastError();
     cudaStreamSynchronize(side_stream());
-    error = cudaMallocAsync(&memory, bytes, stream);
+    error = cudaMallocAsync(&memory, device::in_whole_words(bytes), stream);
   }
   if (error != cudaSuccess) budget_.give_back(bytes);
   check(error);

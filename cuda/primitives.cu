@@ -28,6 +28,70 @@ void launch(const Step& step, u32 rows, cudaStream_t stream) {
   check(cudaGetLastError());
 }
 
+// A block for each copy, and one for the status.
+__global__ void copy_all(const __grid_constant__ SmallCopies all) {
+  if (blockIdx.x == all.count) {
+    if (threadIdx.x != 0) return;
+    const kernel::Status status = *all.status;
+    *all.status_target = status;
+    all.status->paused = 0;
+    if (all.resets_status && (status.paused == 0 || status.faults != 0)) {
+      all.status->faults = 0;
+      all.status->produced = 0;
+    }
+    return;
+  }
+  const auto [target, source, bytes] = all.copies[blockIdx.x];
+  const bool is_aligned =
+      (reinterpret_cast<u64>(target) | reinterpret_cast<u64>(source)) % sizeof(uint4) == 0;
+  const u32 vectors = is_aligned ? bytes / sizeof(uint4) : 0;
+  for (u32 i = threadIdx.x; i < vectors; i += blockDim.x) {
+    reinterpret_cast<uint4*>(target)[i] = reinterpret_cast<const uint4*>(source)[i];
+  }
+  for (u32 i = vectors * sizeof(uint4) + threadIdx.x; i < bytes; i += blockDim.x) {
+    target[i] = source[i];
+  }
+}
+
+// Sorts few rows in one launch: a warp for each row counts the rows that come before it.
+struct PlaceByCounting {
+  static constexpr u32 lanes = 32;
+  static constexpr u32 most_rows = 10'000;
+  static constexpr u32 most_words = 24;
+
+  const u64* words[most_words];
+  u32 word_count;
+  u32 rows;
+  const u32* chosen;  // The rows' numbers, or null for every `stride`th.
+  u32 stride;
+  u32* order;
+
+  __device__ u32 row_at(u32 place) const { return stride != 0 ? place * stride : chosen[place]; }
+
+  __device__ void operator()(u32 thread) const {
+    const u32 own = row_at(thread / lanes);
+    const u64 leading = words[0][own];
+    u32 before = 0;
+#pragma unroll 4
+    for (u32 place = thread % lanes; place < rows; place += lanes) {
+      const u32 other = row_at(place);
+      const u64 word = words[0][other];
+      before += word < leading || (word == leading && wins_tie(other, own)) ? 1 : 0;
+    }
+    for (u32 distance = lanes / 2; distance > 0; distance /= 2) {
+      before += __shfl_xor_sync(~0U, before, distance);
+    }
+    if (thread % lanes == 0) order[before] = own;
+  }
+
+  __device__ bool wins_tie(u32 row, u32 other) const {
+    for (u32 i = 1; i < word_count; ++i) {
+      if (words[i][row] != words[i][other]) return words[i][row] < words[i][other];
+    }
+    return row < other;
+  }
+};
+
 // Fetches one word of the key for each row of `order`, or else for every `stride`th row.
 struct FetchKeys {
   const u64* words;
@@ -83,7 +147,14 @@ class Sorter {
 
   // Radix sorts are stable, so sorting by each word, last to first, sorts by all.
   Buffer sorted(std::span<const SortWord> key, const Buffer& order, u32 rows, u32 stride) {
-    const Buffer other_order = row_numbers(rows);
+    Buffer other_order = row_numbers(rows);
+    if (rows <= PlaceByCounting::most_rows && key.size() <= PlaceByCounting::most_words) {
+      PlaceByCounting step{{},     static_cast<u32>(key.size()), rows, order.data<u32>(),
+                           stride, other_order.data<u32>()};
+      for (std::size_t i = 0; i < key.size(); ++i) step.words[i] = key[i].values;
+      launch(step, rows * PlaceByCounting::lanes, stream_);
+      return other_order;
+    }
     const Buffer key_room = queue_.allocate(std::size_t{2} * rows * sizeof(u64), Lifetime::work);
     cub::DoubleBuffer<u32> orders(order.data<u32>(), other_order.data<u32>());
     cub::DoubleBuffer<u64> keys(key_room.data<u64>(), key_room.data<u64>() + rows);
@@ -108,6 +179,13 @@ class Sorter {
 
 void launch_row_step(const device::RowStep& step, std::uint32_t rows, cudaStream_t stream) {
   std::visit([&](const auto& each) { launch(each, rows, stream); }, step);
+}
+
+void launch_copies(const SmallCopies& copies, cudaStream_t stream) {
+  const u32 blocks = copies.count + (copies.status != nullptr ? 1 : 0);
+  if (blocks == 0) return;
+  copy_all<<<blocks, 512, 0, stream>>>(copies);
+  check(cudaGetLastError());
 }
 
 Buffer sort_rows(device::Queue& queue, cudaStream_t stream, std::span<const SortWord> key,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <optional>
 #include <vector>
 
 #include "check.h"
@@ -21,6 +22,7 @@ constexpr std::size_t staging_bytes = std::size_t{8} << 20;
 // a kernel that fills the GPU.
 struct Pinned {
   kernel::u32 flags[2];
+  kernel::Status status;
   alignas(256) std::byte staging[staging_bytes];
 };
 
@@ -32,6 +34,10 @@ class StreamQueue final : public device::Queue {
     pinned_.reset(static_cast<Pinned*>(pinned));
     pinned_->flags[0] = 0;
     pinned_->flags[1] = 1;
+    const cudaDeviceProp& properties = gpu.properties();
+    const std::size_t most_warps =
+        properties.multiProcessorCount * properties.maxThreadsPerMultiProcessor / 32;
+    next_tiles_ = allocate(most_warps * sizeof(kernel::u32), Lifetime::work);
     status_ = allocate(sizeof(kernel::Status), Lifetime::work);
     clear(status_.data(), status_.size());
     wait();
@@ -56,15 +62,23 @@ class StreamQueue final : public device::Queue {
 
   void download(void* target, const void* source, std::size_t bytes) override {
     in_pieces(bytes, [&](std::size_t offset, std::byte* staged, std::size_t size) {
-      check(cudaMemcpyAsync(staged, static_cast<const std::byte*>(source) + offset, size,
-                            cudaMemcpyDeviceToHost, stream()));
+      const std::byte* piece = static_cast<const std::byte*>(source) + offset;
+      if (size <= SmallCopies::most_bytes) {
+        if (copies_.count == SmallCopies::most) finish();
+        copies_.copies[copies_.count++] = {staged, piece, static_cast<std::uint32_t>(size)};
+      } else {
+        if (running_) finish();
+        check(cudaMemcpyAsync(staged, piece, size, cudaMemcpyDeviceToHost, stream()));
+      }
       downloads_.push_back({static_cast<std::byte*>(target) + offset, staged, size});
     });
   }
 
   void launch(const device::Kernel& kernel, std::span<const kernel::u64> parameters,
               std::uint32_t tiles) override {
-    static_cast<const Kernel&>(kernel).launch(parameters, tiles, stream());
+    if (running_) wait();
+    running_ = {static_cast<const Kernel*>(&kernel), {parameters.begin(), parameters.end()}, tiles};
+    start(false);
   }
 
   void for_each_row(const device::RowStep& step, std::uint32_t rows) override {
@@ -77,7 +91,7 @@ class StreamQueue final : public device::Queue {
   }
 
   void wait() override {
-    check(cudaStreamSynchronize(stream()));
+    finish();
     for (const Download& each : downloads_) std::memcpy(each.target, each.staged, each.bytes);
     downloads_.clear();
     staged_ = 0;
@@ -85,11 +99,20 @@ class StreamQueue final : public device::Queue {
   }
 
   void abandon() noexcept override {
+    copies_ = {};
+    running_.reset();
+    cudaMemsetAsync(&status()->faults, 0, sizeof(kernel::Status) - offsetof(kernel::Status, faults),
+                    stream());
     if (cudaStreamSynchronize(stream()) == cudaSuccess) staged_ = 0;
     downloads_.clear();
   }
 
   kernel::Status* status() override { return status_.data<kernel::Status>(); }
+  kernel::Status take_status() override {
+    copies_.resets_status = true;
+    wait();
+    return pinned_->status;
+  }
   void cancel() override { set_cancelled(true); }
   void resume() override { set_cancelled(false); }
 
@@ -100,7 +123,38 @@ class StreamQueue final : public device::Queue {
     std::size_t bytes;
   };
 
+  struct Running {
+    const Kernel* kernel;
+    std::vector<kernel::u64> parameters;
+    std::uint32_t tiles;
+  };
+
   cudaStream_t stream() const { return stream_.get(); }
+
+  void start(bool resumes) {
+    kernel::Launch launch{};
+    std::memcpy(static_cast<void*>(&launch), running_->parameters.data(), sizeof(launch));
+    launch.next_tiles = next_tiles_.data<kernel::u32>();
+    launch.resumes = resumes ? 1 : 0;
+    std::memcpy(running_->parameters.data(), &launch, sizeof(launch));
+    running_->kernel->launch(running_->parameters, running_->tiles, stream());
+  }
+
+  // Returns once the running kernel has come to its end, and the small copies are made.
+  void finish() {
+    if (running_ || copies_.resets_status) {
+      copies_.status = status();
+      copies_.status_target = &pinned_->status;
+    }
+    for (;; start(true)) {
+      launch_copies(copies_, stream());
+      check(cudaStreamSynchronize(stream()));
+      if (!running_ || cancelled_ || pinned_->status.paused == 0 || pinned_->status.faults != 0)
+        break;
+    }
+    running_.reset();
+    copies_ = {};
+  }
 
   template <typename Transfer>
   void in_pieces(std::size_t bytes, const Transfer& transfer) {
@@ -127,6 +181,9 @@ class StreamQueue final : public device::Queue {
   std::unique_ptr<Pinned, decltype(&cudaFreeHost)> pinned_{nullptr, cudaFreeHost};
   std::size_t staged_ = 0;
   std::vector<Download> downloads_;
+  SmallCopies copies_{};
+  std::optional<Running> running_;
+  Buffer next_tiles_;
   Buffer status_;
   std::atomic<bool> cancelled_ = false;
 };

@@ -41,6 +41,7 @@ struct alignas(16) Status {
   u32 cancelled;  // Set from outside while a kernel runs; the fields below start each run at 0.
   u32 faults;
   u64 produced;
+  u32 paused;  // A GPU's kernel has stopped to let others in, and must be launched again.
 };
 
 // An array of codes, as column::Packed has them: a value is its code plus the base.
@@ -72,6 +73,9 @@ struct Launch {
   u64* groups;    // The sink's table, if it aggregates.
   u64 capacity;   // The sink's room, in rows or in groups.
   u64 row_limit;  // A sink of rows stops the kernel once it has been given more.
+  // A GPU's queue fills these in.
+  u32* next_tiles = nullptr;  // Where each warp has stopped.
+  u64 resumes = 0;
 };
 
 template <int arguments>

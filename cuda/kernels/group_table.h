@@ -71,6 +71,13 @@ struct Totals {
 
 constexpr u32 no_group = ~0U;
 
+// How many groups a block of a GPU's threads can keep to itself.
+KERNEL_CODE constexpr u32 local_groups(u32 total_words) {
+  u32 groups = 1;
+  while (2 * groups * (total_words * sizeof(u64) + sizeof(u32)) <= 24 * 1024) groups *= 2;
+  return groups;
+}
+
 // A table with a run of occupied places this long counts as full. Runs are longer in larger tables,
 // which also cost more to give up.
 KERNEL_CODE u32 longest_probe(u64 capacity) { return capacity <= 1 << 20 ? 64 : 256; }

@@ -31,6 +31,12 @@ KERNEL_CODE u64 compare_and_swap(u64* word, u64 expected, u64 value) {
   return atomicCAS(word, expected, value);
 }
 
+KERNEL_CODE u64 aligned_word(u64 address) { return load(at_address<const u64>(address)); }
+KERNEL_CODE u32 lowest_bit(u64 word) { return __ffsll(static_cast<i64>(word)) - 1; }
+KERNEL_CODE u64 bytes_reversed(u64 word) {
+  return u64{__byte_perm(word, 0, 0x0123)} << 32 | __byte_perm(word >> 32, 0, 0x0123);
+}
+
 KERNEL_CODE f64 round_half_even(f64 value) { return rint(value); }
 KERNEL_CODE f64 round_down(f64 value) { return floor(value); }
 KERNEL_CODE f64 square_root(f64 value) { return __dsqrt_rn(value); }
@@ -67,6 +73,14 @@ KERNEL_CODE u64 compare_and_swap(u64* word, u64 expected, u64 value) {
   return expected;
 }
 // NOLINTEND(readability-non-const-parameter)
+
+KERNEL_CODE u64 aligned_word(u64 address) {
+  u64 word = 0;
+  __builtin_memcpy(&word, at_address<const u8>(address), sizeof(word));
+  return word;
+}
+KERNEL_CODE u32 lowest_bit(u64 word) { return __builtin_ctzll(word); }
+KERNEL_CODE u64 bytes_reversed(u64 word) { return __builtin_bswap64(word); }
 
 KERNEL_CODE f64 round_half_even(f64 value) { return __builtin_rint(value); }
 KERNEL_CODE f64 round_down(f64 value) { return __builtin_floor(value); }

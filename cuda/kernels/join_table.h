@@ -21,7 +21,15 @@ struct alignas(16) JoinSlot {
 
 KERNEL_CODE u64 join_hash(u64 key) { return (key ^ key >> 29) * 0x9e3779b97f4a7c15; }
 
-// `shift` leaves as many bits of the hash as number the slots.
+// A hashed key has two bits of one word. `shift` leaves as many bits as number the words.
+KERNEL_CODE u32 filter_bits(u64 hash) { return 1U << (hash >> 27 & 31) | 1U << (hash >> 32 & 31); }
+
+KERNEL_CODE bool in_filter(u64 bitmap, u64 shift, u64 key) {
+  const u64 hash = join_hash(key);
+  return (~element<u32>(bitmap, hash >> shift) & filter_bits(hash)) == 0;
+}
+
+// Here, as many as number the slots.
 KERNEL_CODE u32 find_hashed(u64 slots, u64 shift, u64 key) {
   const u64 mask = ~u64{0} >> shift;
   for (u64 index = join_hash(key) >> shift;; index = (index + 1) & mask) {
@@ -30,28 +38,45 @@ KERNEL_CODE u32 find_hashed(u64 slots, u64 shift, u64 key) {
   }
 }
 
-// Both insert one row, and set Status::produced if some key has several.
+// The steps below insert one row, and set Status::produced if some key has several.
 
+KERNEL_CODE void note_repeated_key(Status* status) {
+  if (load_shared(&status->produced) == 0) compare_and_swap(&status->produced, 0, 1);
+}
+
+// Needs no cleared `first_rows`, which may be far larger than the rows are many. A row that is not
+// the first of its key is marked for LinkRepeated.
 struct InsertDense {
   static constexpr const char* name = "index";
 
   const u64* keys;
   u32* bitmap;
   u32* first_rows;
-  u32* next_rows;  // Null for a first try, which is right if keys are unique and clears nothing.
+  u32* next_rows;  // Null if any row of a key will do.
   Status* status;
 
   KERNEL_CODE void operator()(u32 row) const {
     const u64 key = keys[row];
-    if (key == no_key) return;
-    const u32 bit = 1U << key % 32;
-    const bool repeated = (atomic_or(&bitmap[key / 32], bit) & bit) != 0;
-    if (next_rows != nullptr) {
-      next_rows[row] = atomic_exchange(&first_rows[key], row + 1);
-    } else if (!repeated) {
-      first_rows[key] = row + 1;
+    bool repeated = false;
+    if (key != no_key) {
+      u32* word = &bitmap[key / 32];
+      const u32 bit = 1U << key % 32;
+      repeated = (load_shared(word) & bit) != 0 || (atomic_or(word, bit) & bit) != 0;
+      if (!repeated) first_rows[key] = row + 1;
     }
-    if (repeated && load_shared(&status->produced) == 0) compare_and_swap(&status->produced, 0, 1);
+    if (next_rows != nullptr) next_rows[row] = repeated ? 1 : 0;
+    if (repeated) note_repeated_key(status);
+  }
+};
+
+struct LinkRepeated {
+  static constexpr const char* name = "link";
+
+  InsertDense table;
+
+  KERNEL_CODE void operator()(u32 row) const {
+    if (table.next_rows[row] == 0) return;
+    table.next_rows[row] = atomic_exchange(&table.first_rows[table.keys[row]], row + 1);
   }
 };
 
@@ -69,14 +94,13 @@ struct InsertHashed {
   KERNEL_CODE void operator()(u32 row) const {
     const u64 key = keys[row];
     if (key == no_key) return;
-    const u64 bit = join_hash(key) >> bitmap_shift;
-    atomic_or(&bitmap[bit / 32], 1U << bit % 32);
+    atomic_or(&bitmap[join_hash(key) >> bitmap_shift], filter_bits(join_hash(key)));
     const u64 mask = ~u64{0} >> slot_shift;
     u64 index = join_hash(key) >> slot_shift;
     while (claim(&slots[index].key, key + 1) != key + 1) index = (index + 1) & mask;
     const u32 next = atomic_exchange(&slots[index].first_row, row + 1);
     next_rows[row] = next;
-    if (next != 0 && load_shared(&status->produced) == 0) compare_and_swap(&status->produced, 0, 1);
+    if (next != 0) note_repeated_key(status);
   }
 };
 

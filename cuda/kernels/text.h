@@ -2,6 +2,7 @@
 
 // A text is the address of its length, in a column::TextPool. Address 0 reads as the empty text.
 // A slice of a text is the address of its first byte, with its length plus one in the bits above.
+// Texts are read in aligned words, so the memory around them must be whole words.
 
 #include "kernels/numbers.h"
 
@@ -16,6 +17,19 @@ struct Text {
   u32 length;
 
   KERNEL_CODE u8 operator[](u32 index) const { return load(bytes + index); }
+
+  // Eight bytes, the first one lowest. Zeros follow the text's end.
+  KERNEL_CODE u64 word(u32 first) const {
+    if (first >= length) return 0;
+    const u64 address = reinterpret_cast<u64>(bytes) + first;
+    const u32 skipped = address % 8;
+    const u32 left = length - first;
+    u64 found = aligned_word(address - skipped) >> skipped * 8;
+    if (skipped != 0 && skipped + left > 8) {
+      found |= aligned_word(address - skipped + 8) << (64 - skipped * 8);
+    }
+    return left < 8 ? found & ((u64{1} << left * 8) - 1) : found;
+  }
 };
 
 KERNEL_CODE Text text_at(u64 address) {
@@ -36,8 +50,10 @@ KERNEL_CODE i32 compare_texts(u64 left_address, u64 right_address) {
   const Text left = text_at(left_address);
   const Text right = text_at(right_address);
   const u32 common = left.length < right.length ? left.length : right.length;
-  for (u32 i = 0; i < common; ++i) {
-    if (left[i] != right[i]) return left[i] - right[i];
+  for (u32 first = 0; first < common; first += 8) {
+    const u64 ours = left.word(first);
+    const u64 theirs = right.word(first);
+    if (ours != theirs) return bytes_reversed(ours) < bytes_reversed(theirs) ? -1 : 1;
   }
   return static_cast<i32>(left.length - right.length);
 }
@@ -49,20 +65,12 @@ KERNEL_CODE bool equal_texts(u64 left, u64 right) {
 constexpr u32 piece_bytes = 7;
 
 // Some bytes as a number that sorts as they do. Zeros pad it, which characters never are.
-KERNEL_CODE u64 text_piece(Text text, u32 first) {
-  u64 piece = 0;
-  for (u32 i = first; i < first + piece_bytes; ++i) {
-    piece = piece << 8 | (i < text.length ? text[i] : 0);
-  }
-  return piece;
-}
+KERNEL_CODE u64 text_piece(Text text, u32 first) { return bytes_reversed(text.word(first)) >> 8; }
 
 KERNEL_CODE u64 hash_text(u64 address) {
   const Text text = text_at(address);
   u64 hash = 0;
-  for (u32 first = 0; first < text.length; first += piece_bytes) {
-    hash = mix(hash, text_piece(text, first));
-  }
+  for (u32 first = 0; first < text.length; first += 8) hash = mix(hash, text.word(first));
   return hash;
 }
 
@@ -99,59 +107,6 @@ KERNEL_CODE u64 slice(Text text, i64 first, i64 end) {
   const u32 start = advance_to(first);
   const u64 length = advance_to(end) - start;
   return (reinterpret_cast<u64>(text.bytes) + start) | (length + 1) << address_bits;
-}
-
-// A text with the blanks that a char(n) is held without.
-class PaddedText {
- public:
-  KERNEL_CODE PaddedText(Text text, u32 padded_length) : text_(text), length_(text.length) {
-    if (padded_length == 0) return;
-    const u32 characters = character_count(text);
-    if (characters < padded_length) length_ += padded_length - characters;
-  }
-
-  KERNEL_CODE u32 length() const { return length_; }
-  KERNEL_CODE u8 operator[](u32 index) const { return index < text_.length ? text_[index] : ' '; }
-
-  KERNEL_CODE u32 after_character(u32 index) const {
-    ++index;
-    while (index < text_.length && !starts_character(text_[index])) ++index;
-    return index;
-  }
-
- private:
-  Text text_;
-  u32 length_;
-};
-
-// On a mismatch only the last % need take one more character: an earlier one can gain nothing.
-KERNEL_CODE bool like(u64 address, u32 padded_length, u64 pattern_address) {
-  const PaddedText text(text_at(address), padded_length);
-  const Text pattern = text_at(pattern_address);
-  u32 next = 0;
-  u32 resume_pattern = 0;  // Just past the last %, or 0 before the first.
-  u32 resume_text = 0;
-  for (u32 position = 0; position < text.length();) {
-    const u8 symbol = next < pattern.length ? pattern[next] : 0;
-    if (symbol == '%') {
-      if (++next == pattern.length) return true;
-      resume_pattern = next;
-      resume_text = position;
-    } else if (symbol == '_') {
-      ++next;
-      position = text.after_character(position);
-    } else if (text[position] == (symbol == '\\' ? pattern[++next] : symbol)) {
-      ++next;
-      ++position;
-    } else if (resume_pattern != 0) {
-      next = resume_pattern;
-      position = resume_text = text.after_character(resume_text);
-    } else {
-      return false;
-    }
-  }
-  while (next < pattern.length && pattern[next] == '%') ++next;
-  return next == pattern.length;
 }
 
 }  // namespace pg_gpu::kernel

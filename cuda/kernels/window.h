@@ -7,16 +7,19 @@
 
 namespace pg_gpu::kernel {
 
-// How many of the `most` rows next to `row`, in the direction of `step`, have its key. `arrays` is
-// the address of each key word's address. Equal keys lie together.
+// `arrays` is the address of each key word's address. Equal keys lie together.
+KERNEL_CODE bool have_one_key(u64 arrays, u32 words, u32 row, u32 other) {
+  for (u32 i = 0; i < words; ++i) {
+    const u64 array = element<u64>(arrays, i);
+    if (element<u64>(array, row) != element<u64>(array, other)) return false;
+  }
+  return true;
+}
+
+// How many of the `most` rows next to `row`, in the direction of `step`, have its key.
 KERNEL_CODE u32 equal_neighbours(u64 arrays, u32 words, u32 row, i32 step, u32 most) {
-  if (words == 0) return most;
   const auto is_equal_at = [&](u32 distance) {
-    for (u32 i = 0; i < words; ++i) {
-      const u64 array = element<u64>(arrays, i);
-      if (element<u64>(array, row) != element<u64>(array, row + step * distance)) return false;
-    }
-    return true;
+    return have_one_key(arrays, words, row, row + step * distance);
   };
   u32 equal = 0;
   u32 leap = 1;
@@ -25,6 +28,42 @@ KERNEL_CODE u32 equal_neighbours(u64 arrays, u32 words, u32 row, i32 step, u32 m
     if (leap <= most - equal && is_equal_at(equal + leap)) equal += leap;
   }
   return equal;
+}
+
+KERNEL_CODE u32 last_in_tile(u32 row, u32 rows) {
+  const u32 last = row | (tile_rows - 1);
+  return last < rows ? last : rows - 1;
+}
+
+// For each tile: where the rows with its first row's key start, and those with its last row's end.
+// No other row has far to look.
+struct FindTileEdges {
+  static constexpr const char* name = "find the edges of";
+
+  u64 arrays;
+  u32 words;
+  u32 rows;
+  u32* edges;
+
+  KERNEL_CODE void operator()(u32 edge) const {
+    const u32 first = edge / 2 * tile_rows;
+    const u32 last = last_in_tile(first, rows);
+    edges[edge] = edge % 2 == 0
+                      ? first - equal_neighbours(arrays, words, first, -1, first)
+                      : last + 1 + equal_neighbours(arrays, words, last, 1, rows - last - 1);
+  }
+};
+
+KERNEL_CODE u32 start_of_key(u64 arrays, u32 words, u64 edges, u32 row) {
+  const u32 first = row / tile_rows * tile_rows;
+  if (have_one_key(arrays, words, row, first)) return element<u32>(edges, row / tile_rows * 2);
+  return row - equal_neighbours(arrays, words, row, -1, row - first);
+}
+
+KERNEL_CODE u32 end_of_key(u64 arrays, u32 words, u64 edges, u32 row, u32 rows) {
+  const u32 last = last_in_tile(row, rows);
+  if (have_one_key(arrays, words, row, last)) return element<u32>(edges, row / tile_rows * 2 + 1);
+  return row + 1 + equal_neighbours(arrays, words, row, 1, last - row);
 }
 
 // One word of an aggregate's totals, for any stretch of rows. Node i merges nodes 2i and 2i + 1,

@@ -119,8 +119,7 @@ std::optional<std::uint64_t> Grouping::dense_size() const {
 }
 
 std::string Grouping::write_sink(bool dense) {
-  // With no key words, only a count shows that a group has rows.
-  if (dense && !keys_.empty()) rows_ = totals_.count(always);
+  if (dense && !keys_.empty()) sign_of_rows_ = totals_.sign_of_rows();
   key_words_ = dense ? 0 : words_.size();
   block_.return_on_faults();
   if (dense_size() == 1) {
@@ -135,19 +134,18 @@ std::string Grouping::write_sink(bool dense) {
     group = "group";
   }
   block_.line(fmt::format("sink.update({}, {});", group, totals_.row_update()));
-  return fmt::format("  using Sink = GroupSink<{}, {}>;\n", totals_.type(), key_words_);
+  return fmt::format("  using Sink = GroupSink<{}, {}, {}>;\n", totals_.type(), key_words_,
+                     dense && dense_size() <= kernel::local_groups(totals_.size()));
 }
 
 std::vector<plan::Expression> Grouping::read_groups(Pipeline& pipeline, std::uint64_t table) const {
   const TableReader reader{table, group_words(), key_words_};
-  const auto is_group = [reader, rows = rows_, grouped = !keys_.empty()](Scope& scope) {
-    Block& block = scope.block;
+  // The first key word of a hashed table is not 0 either.
+  const auto is_group = [reader, rows = rows_, sign = sign_of_rows_,
+                         grouped = !keys_.empty()](Scope& scope) {
     const Bounds summable{0, static_cast<Int128>(Totals::most_rows)};
-    const Term count =
-        rows ? require(block, rows(reader.group(scope)), summable, kernel::too_wide) : Term();
-    if (!grouped) return boolean(always);
-    return boolean(
-        block.test((reader.key_words == 0 ? count.text : reader.word(scope, 0)) + " != 0"));
+    if (rows) require(scope.block, rows(reader.group(scope)), summable, kernel::too_wide);
+    return boolean(grouped ? scope.block.test(reader.word(scope, sign) + " != 0") : always);
   };
   // Not in the sieve, where each thread has rows in a row, and would read their groups in pieces.
   pipeline.add_step(Condition{pipeline.add_slot({plan::Kind::boolean}, {is_group, false})});

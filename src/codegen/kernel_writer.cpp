@@ -65,10 +65,11 @@ bool is_selective(const JoinTable& table) {
 
 Flag in_bitmap(Block& block, const JoinTable& table, const Term& key) {
   Arguments& arguments = block.arguments();
-  std::string bit = key.word == Word::i32 ? "u32(" + key.text + ")" : key.text;
-  if (!table.dense)
-    bit = fmt::format("join_hash({}) >> {}", bit, arguments.word(table.bitmap_shift));
-  return block.test(fmt::format("bit_at({}, {})", arguments.word(table.bitmap), bit));
+  const std::string bitmap = arguments.word(table.bitmap);
+  const std::string value = key.word == Word::i32 ? "u32(" + key.text + ")" : key.text;
+  if (table.dense) return block.test(fmt::format("bit_at({}, {})", bitmap, value));
+  return block.test(
+      fmt::format("in_filter({}, {}, {})", bitmap, arguments.word(table.bitmap_shift), value));
 }
 
 Flag may_match(Scope& sieve, const Probe& probe) {
@@ -243,9 +244,11 @@ void KernelWriter::mark_match(std::uint64_t marks) {
 
 Program KernelWriter::finish(const std::string& sink) {
   std::string tiles;
+  std::uint32_t sieved_bytes = 0;
   std::vector<std::string> tile_loads;
   for (const auto& [part, width] : sieve_.loaded_parts()) {
     tiles += fmt::format("    Tile<{}> c{};\n", code_type(width), part);
+    sieved_bytes += width;
     tile_loads.push_back(fmt::format("c{0}(chunk.part[{0}], first)", part));
   }
   std::string codes;
@@ -270,7 +273,7 @@ Program KernelWriter::finish(const std::string& sink) {
       fmt::arg("sieve", sieve_.block.text()), fmt::arg("passes", sieve_.block.guard),
       fmt::arg("codes", codes), fmt::arg("code_loads", joined(code_loads)),
       fmt::arg("consume", body), fmt::arg("close_loops", std::string(open_loops_, '}')));
-  return {std::move(source), std::move(words), parts_, counters_};
+  return {std::move(source), std::move(words), parts_, counters_, sieved_bytes};
 }
 
 Described describe_value(const Pipeline& pipeline, Environment& environment,

@@ -13,6 +13,7 @@ struct Program {
   std::vector<kernel::u64> arguments;
   std::vector<SourcePart> parts;  // Of each kernel::Chunk. There is room for one more.
   std::uint32_t counters = 0;
+  std::uint32_t sieved_bytes = 0;  // What it reads of every row before it drops any.
 };
 
 // Writes a pipeline as two functions. `sieve` sees every row of the source and has no branches: it

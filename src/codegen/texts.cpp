@@ -7,7 +7,7 @@
 #include "codegen/integers.h"
 #include "column/column.h"
 #include "device/failure.h"
-#include "kernels/text.h"
+#include "kernels/like.h"
 
 namespace pg_gpu::codegen {
 namespace {
@@ -143,6 +143,7 @@ Value lower_like(Scope& scope, const plan::Expression& like) {
   if (text.dictionary && text.dictionary->size() <= most_codes_matched_ahead) {
     column::TextPool pool;
     pool.append(*pattern);
+    pool.bytes.append(sizeof(kernel::u64), 0);
     const auto pattern_address = reinterpret_cast<std::uint64_t>(pool.bytes.data());
     std::vector<std::uint8_t> marks(text.dictionary->size());
     for (std::uint32_t code = 0; code < marks.size(); ++code) {

@@ -81,6 +81,10 @@ GroupReader<Term> Totals::count(const Flag& counted) {
   return signed_total(word(Merge::add, counted, "1"), {0, row_bound_ + 1});
 }
 
+std::size_t Totals::sign_of_rows() {
+  return positive_sum_ ? *positive_sum_ : word(Merge::add, always, "1");
+}
+
 GroupReader<Term> Totals::greatest(const Term& term, const Flag& counted) {
   const Bounds bounds = term.bounds;
   if (bounds.is_point()) return [bounds](const Group&) { return literal(bounds.min); };
@@ -99,8 +103,9 @@ GroupReader<Term> Totals::exact_sum(const Term& term, const Flag& counted) {
   const int limb_bits = 63 - bit_length(row_bound_);
   const auto summed = [&](const Term& limb) {
     const Bounds bounds = hull(limb.bounds, {0, 0});
-    return signed_total(word(Merge::add, counted, limb.text),
-                        {bounds.min * row_bound_, bounds.max * row_bound_});
+    const std::size_t index = word(Merge::add, counted, limb.text);
+    if (counted == always && limb.bounds.min > 0) positive_sum_ = index;
+    return signed_total(index, {bounds.min * row_bound_, bounds.max * row_bound_});
   };
   if (term.bounds.magnitude() <= bounds_of<std::int64_t>.max / row_bound_) return summed(term);
   return [low = summed(low_bits(block_, term, limb_bits)),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,9 @@ class Totals {
   GroupReader<Term> count(const Flag& counted);
   GroupReader<Term> greatest(const Term& term, const Flag& counted);
 
+  // A word that is 0 only if there is no row: a sum of positive values, or else a count.
+  std::size_t sign_of_rows();
+
   std::size_t size() const { return updates_.size(); }
   std::string type() const;
   const std::vector<kernel::Merge>& merges() const { return merges_; }
@@ -60,6 +64,7 @@ class Totals {
   Int128 row_bound_;
   std::vector<kernel::Merge> merges_;
   std::vector<std::string> updates_;
+  std::optional<std::size_t> positive_sum_;
 };
 
 // Whether min, max and any_value can hold each of the column's values.

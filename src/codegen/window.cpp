@@ -33,13 +33,15 @@ WindowRow::WindowRow(Scope& scope, const WindowRows& rows)
       places_{0, rows.rows},
       place_(block_.define(places_, "row")) {}
 
-WindowRow::Span WindowRow::equal_rows(std::size_t words) {
+WindowRow::Span WindowRow::equal_rows(WindowRows::Key key) {
   Arguments& arguments = block_.arguments();
-  const std::string keys = fmt::format("{}, {}", arguments.word(rows_.key_arrays, "keys"), words);
   const std::string rows = arguments.word(rows_.rows, "rows");
-  return {block_.define(places_, fmt::format("row - equal_neighbours({}, row, -1, row)", keys)),
-          block_.define(places_, fmt::format("row + 1 + equal_neighbours({}, row, 1, {} - row - 1)",
-                                             keys, rows))};
+  if (key.words == 0) return {block_.define(places_, "0"), block_.define(places_, rows)};
+  const std::string arrays = arguments.word(rows_.key_arrays, "keys");
+  const std::string known =
+      fmt::format("{}, {}, {}", arrays, key.words, arguments.word(key.edges, "edges"));
+  return {block_.define(places_, fmt::format("start_of_key({}, row)", known)),
+          block_.define(places_, fmt::format("end_of_key({}, row, {})", known, rows))};
 }
 
 WindowRow::Span WindowRow::frame() {

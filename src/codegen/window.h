@@ -17,9 +17,13 @@ namespace pg_gpu::codegen {
 // What is known of the sorted rows. Its expressions are over the pipeline's slots.
 struct WindowRows {
   std::uint32_t rows = 0;
-  std::uint64_t key_arrays = 0;  // As kernel::equal_neighbours wants them.
-  std::size_t partition_words = 0;
-  std::size_t peer_words = 0;  // Those of the partition included.
+  std::uint64_t key_arrays = 0;  // As kernel::have_one_key wants them.
+  struct Key {
+    std::uint32_t words = 0;  // The first ones.
+    std::uint64_t edges = 0;  // As kernel::FindTileEdges leaves them.
+  };
+  Key partition;
+  Key peers;
   plan::Frame frame;
   PlacedColumn ordering;  // The frame's, if it has one.
 };
@@ -35,8 +39,8 @@ class WindowRow {
   WindowRow(Scope& scope, const WindowRows& rows);
 
   const Term& place() const { return place_; }
-  Span partition() { return equal_rows(rows_.partition_words); }
-  Span peers() { return equal_rows(rows_.peer_words); }
+  Span partition() { return equal_rows(rows_.partition); }
+  Span peers() { return equal_rows(rows_.peers); }
   Span frame();
 
   // The functions that follow from places alone.
@@ -47,7 +51,7 @@ class WindowRow {
   Group totals(const std::vector<kernel::TotalTree>& trees, const Span& span);
 
  private:
-  Span equal_rows(std::size_t words);
+  Span equal_rows(WindowRows::Key key);
   Term edge(const plan::FrameBound& bound, bool is_end);
   Term edge_at_value(const plan::Expression& limit, bool is_end);
   Value ntile(const Value& buckets);

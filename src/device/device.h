@@ -27,8 +27,9 @@ class Kernel {
 enum class Lifetime : std::uint8_t { work, cache };
 
 // The steps that are compiled with the engine, and run once for each row.
-using RowStep = std::variant<kernel::InsertDense, kernel::InsertHashed, kernel::GatherRows,
-                             kernel::MeasureTexts, kernel::CopyTexts, kernel::GrowTree>;
+using RowStep = std::variant<kernel::InsertDense, kernel::LinkRepeated, kernel::InsertHashed,
+                             kernel::GatherRows, kernel::MeasureTexts, kernel::CopyTexts,
+                             kernel::GrowTree, kernel::FindTileEdges>;
 
 // One word of every row's sort key, of which only the lowest `bits` can be set.
 struct SortWord {
@@ -43,11 +44,13 @@ class Queue {
 
   virtual Buffer allocate(std::size_t bytes, Lifetime lifetime) = 0;
   virtual void clear(void* memory, std::size_t bytes) = 0;
-  // `source` may be reused at once; `target` is filled by the next wait.
+  // `source` may be reused at once.
   virtual void upload(void* target, const void* source, std::size_t bytes) = 0;
+  // `target` is filled by the next wait, until which `source` must stay as it is.
   virtual void download(void* target, const void* source, std::size_t bytes) = 0;
 
-  // `parameters` is a kernel::Parameters.
+  // `parameters` is a kernel::Parameters. Until the next wait, only transfers and launches may
+  // follow, and the kernel must live.
   virtual void launch(const Kernel& kernel, std::span<const kernel::u64> parameters,
                       std::uint32_t tiles) = 0;
   virtual void for_each_row(const RowStep& step, std::uint32_t rows) = 0;
@@ -62,6 +65,8 @@ class Queue {
 
   // In device memory.
   virtual kernel::Status* status() = 0;
+  // Waits, and returns what the work has reported there since the last call or `abandon`.
+  virtual kernel::Status take_status() = 0;
   // From any thread: makes kernels stop, until `resume`.
   virtual void cancel() = 0;
   virtual void resume() = 0;

@@ -101,7 +101,7 @@ class HostQueue : public Queue {
     MemoryBudget& budget = device_.budget(lifetime);
     budget.take(bytes);
     void* memory = nullptr;
-    if (posix_memalign(&memory, bytes >= huge_page ? huge_page : 64, bytes) != 0) {
+    if (posix_memalign(&memory, bytes >= huge_page ? huge_page : 64, in_whole_words(bytes)) != 0) {
       budget.give_back(bytes);
       throw out_of_memory("the host is out of memory");
     }
@@ -163,13 +163,24 @@ class HostQueue : public Queue {
   }
 
   void wait() override { throw_if_cancelled(); }
-  void abandon() noexcept override {}
+  void abandon() noexcept override { reset_status(); }
 
   kernel::Status* status() override { return &status_; }
+  kernel::Status take_status() override {
+    wait();
+    const kernel::Status reported{0, status_.faults, status_.produced, 0};
+    reset_status();
+    return reported;
+  }
   void cancel() override { kernel::atomic_exchange(&status_.cancelled, 1); }
   void resume() override { kernel::atomic_exchange(&status_.cancelled, 0); }
 
  private:
+  void reset_status() {
+    status_.faults = 0;
+    status_.produced = 0;
+  }
+
   void throw_if_cancelled() const {
     if (kernel::load_shared(&status_.cancelled) != 0) throw cancelled();
   }
@@ -206,23 +217,26 @@ class MimicQueue final : public HostQueue {
   }
 
   void download(void* target, const void* source, std::size_t bytes) override {
-    const auto* first = static_cast<const std::byte*>(source);
-    downloads_.push_back({target, {first, first + bytes}});
+    downloads_.push_back({target, source, bytes});
   }
 
   void wait() override {
     for (const Download& each : std::exchange(downloads_, {})) {
-      upload(each.target, each.bytes.data(), each.bytes.size());
+      upload(each.target, each.source, each.bytes);
     }
     HostQueue::wait();
   }
 
-  void abandon() noexcept override { downloads_.clear(); }
+  void abandon() noexcept override {
+    downloads_.clear();
+    HostQueue::abandon();
+  }
 
  private:
   struct Download {
     void* target;
-    std::vector<std::byte> bytes;
+    const void* source;
+    std::size_t bytes;
   };
 
   std::vector<Download> downloads_;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <optional>
 #include <vector>
 
 #define XXH_INLINE_ALL
@@ -33,10 +34,15 @@ bool is_whole(const fs::path& file) {
   return bytes.substr(size) == trailer(std::string_view(bytes).substr(0, size));
 }
 
+template <typename Future>
+bool is_ready(const Future& future) {
+  return future.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+}
+
 }  // namespace
 
-KernelCache::KernelCache(Device& device, fs::path folder)
-    : device_(device), folder_(std::move(folder)) {
+KernelCache::KernelCache(Device& device, fs::path folder, std::size_t compilers)
+    : device_(device), folder_(std::move(folder)), compilers_(compilers) {
   const std::string identity = device.compiler_identity();
   compiler_hash_ = XXH3_64bits(identity.data(), identity.size());
 }
@@ -45,9 +51,7 @@ std::shared_ptr<const Kernel> KernelCache::find(const std::string& source) {
   {
     const std::lock_guard lock(mutex_);
     if (const auto found = loaded_.find(source); found != loaded_.end()) {
-      const bool ready =
-          found->second.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-      return ready ? found->second.get() : nullptr;
+      return is_ready(found->second) ? found->second.get() : nullptr;
     }
   }
   return is_whole(file_of(source)) ? get(source) : nullptr;
@@ -55,25 +59,43 @@ std::shared_ptr<const Kernel> KernelCache::find(const std::string& source) {
 
 std::shared_ptr<const Kernel> KernelCache::get(const std::string& source) {
   std::unique_lock lock(mutex_);
-  if (const auto found = loaded_.find(source); found != loaded_.end()) {
-    const Pending pending = found->second;
-    lock.unlock();
-    return pending.get();
+  std::optional<Promise> promise;
+  if (!loaded_.contains(source)) promise = announce(source);
+  const Pending pending = loaded_.at(source);
+  lock.unlock();
+  if (promise) fulfil(source, *std::move(promise));
+  return pending.get();
+}
+
+bool KernelCache::prepare(const std::string& source) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(preparing_, is_ready<std::future<void>>);
+  if (preparing_.size() >= compilers_ || loaded_.contains(source)) return false;
+  try {
+    preparing_.push_back(
+        std::async(std::launch::async, &KernelCache::fulfil, this, source, announce(source)));
+  } catch (const std::system_error&) {
+    loaded_.erase(source);
+    return false;
   }
+  return true;
+}
+
+KernelCache::Promise KernelCache::announce(const std::string& source) {
   // Reloading from the folder is quick, so there is no need to choose with care.
   if (loaded_.size() >= most_loaded) loaded_.clear();
-  std::promise<std::shared_ptr<const Kernel>> promise;
+  Promise promise;
   loaded_.emplace(source, promise.get_future());
-  lock.unlock();
+  return promise;
+}
+
+void KernelCache::fulfil(const std::string& source, Promise promise) {
   try {
-    auto kernel = load_or_compile(source);
-    promise.set_value(kernel);
-    return kernel;
+    promise.set_value(load_or_compile(source));
   } catch (...) {
-    lock.lock();
+    const std::lock_guard lock(mutex_);
     loaded_.erase(source);
     promise.set_exception(std::current_exception());
-    throw;
   }
 }
 

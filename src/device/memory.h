@@ -57,6 +57,9 @@ class MemoryBudget {
   std::function<bool()> reclaim_;
 };
 
+// Kernels read texts a word at a time.
+constexpr std::size_t in_whole_words(std::size_t bytes) { return (bytes + 7) / 8 * 8; }
+
 // `setting`, or a quarter of the machine's memory if that is 0.
 std::uint64_t host_limit(std::uint64_t setting);
 

@@ -5,13 +5,13 @@
 #include "device/device.h"
 #include "device/failure.h"
 #include "device/host_device.h"
+#include "device/program.h"
 
 namespace pg_gpu::device {
 namespace {
 
 std::unique_ptr<Device> open_cuda(const protocol::EngineSettings& settings) {
-  const auto module =
-      std::filesystem::read_symlink("/proc/self/exe").replace_filename("pg_gpu_cuda.so");
+  const auto module = beside_this_program("pg_gpu_cuda.so");
   if (!std::filesystem::exists(module)) {
     throw std::runtime_error("pg_gpu was built without the CUDA toolkit");
   }

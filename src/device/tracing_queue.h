@@ -30,6 +30,7 @@ class TracingQueue final : public Queue {
   void wait() override { queue_.wait(); }
   void abandon() noexcept override { queue_.abandon(); }
   kernel::Status* status() override { return queue_.status(); }
+  kernel::Status take_status() override { return queue_.take_status(); }
   void cancel() override { queue_.cancel(); }
   void resume() override { queue_.resume(); }
 

@@ -14,10 +14,9 @@ namespace {
 
 using kernel::u64;
 
-// Estimates of groups are often far off. A first table of at most this size stays in the GPU's
-// cache, and one that is too small is found out early in the scan.
 constexpr u64 fewest_places = u64{1} << 12;
-constexpr u64 most_places_at_first = u64{1} << 20;
+// A table of this size stays in a GPU's cache.
+constexpr u64 nearby_places = u64{1} << 20;
 
 // How many places the hashed tables have in one try.
 struct Room {
@@ -44,10 +43,7 @@ ColumnPointer pick_by_place(Context& context, Flow& input, plan::AggregateCall& 
   const Table sorted = input.table.value();
   call.type = {plan::Kind::int64};
   call.filter = plan::negation(plan::is_null(value));
-  const auto place = [type = call.type, rows = sorted.rows](codegen::Scope& scope) {
-    return codegen::make_value(type, scope.block.define({0, rows}, "row"), codegen::never);
-  };
-  call.argument = input.add_column(call.type, {place, false});
+  call.argument = input.add_row_numbers();
   return sorted.columns.back();
 }
 
@@ -92,8 +88,13 @@ Flow group(Context& context, const plan::Aggregate& aggregate, const Flow& input
   const u64 expected_places = std::max(std::bit_ceil(2 * expected), fewest_places);
   // Twice as many places as rows are enough, whatever the keys.
   const u64 enough = std::bit_ceil(static_cast<u64>(std::min(2 * input.row_bound, 0x1p40)));
-  Room room{std::min(expected_places, most_places_at_first), 8 * expected,
-            std::clamp(enough, fewest_places, 4 * most_places_at_first)};
+  // Estimates of groups are often far off, and a try that fails costs much of a scan. So the first
+  // table is as large as is cheap beside that scan, and larger only for many rows.
+  const u64 affordable = std::bit_floor(context.spare_bytes() / 64);
+  const u64 cheap = std::clamp(enough / 64, std::min(enough, nearby_places / 16), nearby_places);
+  const u64 most = std::max(nearby_places, std::min(enough / 8, affordable));
+  Room room{std::clamp(expected_places, std::min(cheap, affordable), most), 8 * expected,
+            std::clamp(enough, fewest_places, 4 * most)};
   for (;;) {
     auto outcome = try_to_group(context, aggregate, input, room);
     if (auto* groups = std::get_if<Flow>(&outcome)) return std::move(*groups);
@@ -101,7 +102,7 @@ Flow group(Context& context, const plan::Aggregate& aggregate, const Flow& input
     if ((faults & kernel::set_full) != 0) room.distinct *= 4;
     if ((faults & kernel::table_full) == 0) continue;
     // Memory may not allow a large table to leap.
-    const bool is_large = room.groups >= most_places_at_first;
+    const bool is_large = room.groups >= nearby_places;
     const u64 leap = std::max(room.groups * (is_large ? 4 : 16), expected_places);
     if (is_large) room.dense_groups = enough;
     room.groups = std::max(room.groups * 2, std::min(leap, enough));

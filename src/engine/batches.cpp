@@ -1,6 +1,7 @@
 #include "engine/batches.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "codegen/comparisons.h"
 
@@ -10,16 +11,9 @@ namespace {
 constexpr std::uint32_t batch_tiles = (std::uint32_t{1} << 28) / kernel::tile_rows;
 
 template <typename T>
-void append(std::vector<std::byte>& bytes, const T& value) {
-  const auto* first = reinterpret_cast<const std::byte*>(&value);
-  bytes.insert(bytes.end(), first, first + sizeof(T));
-}
-
-kernel::Codes codes_of(const StoredColumn& column, bool spellings) {
-  const codegen::PartLayout& part = spellings ? column.layout.spellings : column.layout.values;
-  const Int128 base = part.range.min - 1;
-  return {(spellings ? column.spellings : column.values).address(), static_cast<kernel::u64>(base),
-          static_cast<kernel::u64>(base >> 64)};
+std::byte* write(std::byte* place, const T& value) {
+  std::memcpy(place, &value, sizeof(T));
+  return place + sizeof(T);
 }
 
 // Only of the leading steps, since rows that a step counts must be scanned whatever becomes of
@@ -38,11 +32,16 @@ std::vector<codegen::ColumnBounds> required_bounds(const Flow& flow,
   return required;
 }
 
-bool may_pass(const Chunk& chunk, const std::vector<codegen::ColumnBounds>& required) {
-  return std::all_of(required.begin(), required.end(), [&](const codegen::ColumnBounds& each) {
-    const column::Range& range = chunk.columns[each.column]->layout.values.range;
-    return range.max >= each.bounds.min && range.min <= each.bounds.max;
-  });
+std::vector<bool> chunks_that_may_pass(const Flow& flow, const codegen::Environment& environment) {
+  std::vector<bool> passing(flow.source->chunks.size(), true);
+  for (const auto& [column, wanted] : required_bounds(flow, environment)) {
+    const std::span<const Relation::Piece> pieces = flow.source->pieces(column);
+    for (std::size_t i = 0; i < pieces.size(); ++i) {
+      if (pieces[i].bounds.max < wanted.min || pieces[i].bounds.min > wanted.max)
+        passing[i] = false;
+    }
+  }
+  return passing;
 }
 
 }  // namespace
@@ -52,20 +51,29 @@ std::vector<Batch> cut_into_batches(const Flow& flow, const codegen::Environment
                                     std::uint64_t most_rows) {
   std::vector<Batch> batches;
   std::uint64_t first_row = 0;
-  const std::vector<codegen::ColumnBounds> required = required_bounds(flow, environment);
-  for (const Chunk& chunk : flow.source->chunks) {
-    if (!may_pass(chunk, required)) continue;
+  std::vector<std::span<const Relation::Piece>> pieces;
+  pieces.reserve(parts.size());
+  for (const codegen::SourcePart& part : parts) pieces.push_back(flow.source->pieces(part.column));
+  const std::size_t chunk_bytes =
+      sizeof(kernel::ChunkHeader) + (parts.size() + 1) * sizeof(kernel::Codes);
+
+  const std::vector<bool> passing = chunks_that_may_pass(flow, environment);
+  for (std::size_t number = 0; number < passing.size(); ++number) {
+    if (!passing[number]) continue;
+    const Chunk& chunk = flow.source->chunks[number];
     const auto rows =
         static_cast<std::uint32_t>(std::min<std::uint64_t>(chunk.rows, most_rows - first_row));
     if (rows == 0) break;
     if (batches.empty() || batches.back().tiles >= batch_tiles) batches.emplace_back();
     Batch& batch = batches.back();
-    append(batch.chunks,
-           kernel::ChunkHeader{first_row, chunk.visible.data<kernel::u8>(), rows, batch.tiles});
-    for (const codegen::SourcePart& part : parts) {
-      append(batch.chunks, codes_of(*chunk.columns[part.column], part.spellings));
+    batch.chunks.resize(batch.chunks.size() + chunk_bytes);
+    std::byte* next =
+        write(&batch.chunks[batch.chunk_count * chunk_bytes],
+              kernel::ChunkHeader{first_row, chunk.visible.data<kernel::u8>(), rows, batch.tiles});
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      const Relation::Piece& piece = pieces[i][number];
+      next = write(next, parts[i].spellings ? piece.spellings : piece.values);
     }
-    append(batch.chunks, kernel::Codes{});
     ++batch.chunk_count;
     batch.tiles += whole_tiles(rows) / kernel::tile_rows;
     first_row += rows;

@@ -45,7 +45,8 @@ std::string summary(const Flow& flow, const codegen::Program& program, SinkTarge
     const codegen::ColumnLayout& layout = flow.source->layouts[column];
     bytes += (spellings ? layout.spellings : layout.values).width;
   }
-  std::string text = fmt::format(" of {} bytes", bytes);
+  std::string text = fmt::format(" of {} to {} bytes",
+                                 program.sieved_bytes != 0 ? program.sieved_bytes : bytes, bytes);
   for (const codegen::Step& step : flow.pipeline.steps()) {
     if (const auto* probe = std::get_if<codegen::Probe>(&step)) {
       text += fmt::format(", probe {}", probe->table.rows);
@@ -58,17 +59,24 @@ std::string summary(const Flow& flow, const codegen::Program& program, SinkTarge
 }  // namespace
 
 Context::Context(Engine& engine, device::Queue& queue, const protocol::Run& request,
-                 Backend backend)
+                 const Backend& backend, bool may_guess)
     : operator_rows(request.count_rows ? request.fragment.operators.size() : 0),
       engine_(engine),
       tracing_(queue),
-      queue_(request.trace ? tracing_ : queue),
+      queue_(request.trace ? &tracing_ : &queue),
       request_(request),
-      backend_(std::move(backend)) {}
+      backend_(backend),
+      may_guess_(may_guess) {}
+
+column::Batch Context::compute_in_backend(protocol::Compute question) {
+  if (is_guessing()) throw device::cancelled();
+  may_guess_ = false;  // The backend would have to answer again.
+  return backend_.compute(std::move(question));
+}
 
 device::Buffer Context::allocate_cleared(std::size_t bytes) {
   device::Buffer buffer = allocate(bytes);
-  queue_.clear(buffer.data(), bytes);
+  queue_->clear(buffer.data(), bytes);
   return buffer;
 }
 
@@ -82,22 +90,18 @@ void Context::check_host_bytes(std::uint64_t bytes) const {
   }
 }
 
-void Context::reset_status() {
-  queue_.clear(&queue_.status()->faults, sizeof(kernel::Status) - offsetof(kernel::Status, faults));
-}
-
-kernel::Status Context::read_status() {
-  kernel::Status status{};
-  queue_.download(&status, queue_.status(), sizeof(status));
-  queue_.wait();
-  return status;
-}
-
 std::shared_ptr<const device::Kernel> Context::kernel_for(const std::string& source) {
-  if (request_.wait_for_compiler) return engine_.kernels().get(source);
-  auto kernel = engine_.kernels().find(source);
-  if (!kernel) throw RunFailure(FailureKind::compiling, "its kernels are being compiled");
-  return kernel;
+  constexpr std::chrono::milliseconds too_much_to_repeat(50);
+  device::KernelCache& kernels = engine_.kernels();
+  auto kernel = kernels.find(source);
+  if (!kernel && !request_.wait_for_compiler) {
+    throw RunFailure(FailureKind::compiling, "its kernels are being compiled");
+  }
+  if (!kernel && may_guess_ && time_in_kernels_ < too_much_to_repeat && kernels.prepare(source)) {
+    queue_ = &idle_;
+  }
+  if (is_guessing()) return nullptr;
+  return kernel ? kernel : kernels.get(source);
 }
 
 kernel::Status Context::launch(const Flow& flow, const codegen::Program& program, SinkTarget sink,
@@ -106,31 +110,57 @@ kernel::Status Context::launch(const Flow& flow, const codegen::Program& program
       cut_into_batches(flow, *this, program.parts, flow.known_empty ? 0 : most_rows);
   if (batches.empty()) return {};
   const auto kernel = kernel_for(program.source);
+  if (!kernel) {
+    return {0, 0,
+            std::min<u64>(static_cast<u64>(std::clamp(flow.estimated_rows, 2.0, 0x1p31)),
+                          sink.capacity),
+            0};
+  }
+  const auto started = std::chrono::steady_clock::now();
 
   std::vector<u64> counts(program.counters);
   const device::Buffer device_counts =
       counts.empty() ? device::Buffer() : allocate_cleared(counts.size() * sizeof(u64));
-  reset_status();
   for (const Batch& batch : batches) {
-    const device::Buffer chunks = allocate(batch.chunks.size());
-    queue_.upload(chunks.data(), batch.chunks.data(), batch.chunks.size());
+    const auto* chunks = kernel::at_address<const void>(place(batch.chunks));
+    upload_placed();
     const kernel::Launch launch{
-        chunks.data(), batch.chunk_count, batch.tiles,   queue_.status(), device_counts.data<u64>(),
-        sink.groups,   sink.capacity,     sink.row_limit};
-    queue_.launch(*kernel, parameters_of(launch, program), batch.tiles);
+        chunks,      batch.chunk_count, batch.tiles,   queue_->status(), device_counts.data<u64>(),
+        sink.groups, sink.capacity,     sink.row_limit};
+    queue_->launch(*kernel, parameters_of(launch, program), batch.tiles);
   }
-  queue_.download(counts.data(), device_counts.data(), device_counts.size());
-  const kernel::Status status = read_status();
+  queue_->download(counts.data(), device_counts.data(), device_counts.size());
+  const kernel::Status status = queue_->take_status();
+  time_in_kernels_ += std::chrono::steady_clock::now() - started;
   if (request_.trace) tracing_.annotate(summary(flow, program, sink, status));
   throw_on_faults(status.faults);
   for (std::size_t i = 0; i < counts.size(); ++i) operator_rows.at(flow.counted.at(i)) = counts[i];
   return status;
 }
 
+void Context::for_each_row(const device::RowStep& step, std::uint32_t rows) {
+  upload_placed();
+  queue_->for_each_row(step, rows);
+}
+
 std::uint64_t Context::place(std::span<const std::byte> bytes) {
-  const device::Buffer& buffer = placed_.emplace_back(allocate(bytes.size()));
-  queue_.upload(buffer.data(), bytes.data(), bytes.size());
-  return buffer.address();
+  constexpr std::size_t alignment = 16;
+  constexpr std::size_t least_room = std::size_t{16} << 10;
+  const std::size_t size = (bytes.size() / alignment + 1) * alignment;
+  if (waiting_.size() + size > room_to_place_.size()) {
+    upload_placed();
+    room_to_place_ = placed_.emplace_back(allocate(std::max(size, least_room)));
+  }
+  const std::size_t offset = waiting_.size();
+  waiting_.insert(waiting_.end(), bytes.begin(), bytes.end());
+  waiting_.resize(offset + size);
+  return room_to_place_.address() + offset;
+}
+
+void Context::upload_placed() {
+  queue_->upload(room_to_place_.data(), waiting_.data(), waiting_.size());
+  room_to_place_ = room_to_place_.slice(waiting_.size(), room_to_place_.size() - waiting_.size());
+  waiting_.clear();
 }
 
 DictionaryVersion::Codes Context::sorted_codes(const codegen::Dictionary& dictionary,
@@ -147,7 +177,7 @@ std::vector<std::uint32_t> Context::sort_by_bytes(const codegen::Dictionary& dic
   std::iota(codes.begin(), codes.end(), 0);
   std::uint16_t comparisons = 0;
   std::sort(codes.begin(), codes.end(), [&](std::uint32_t left, std::uint32_t right) {
-    if (++comparisons == 0) queue_.wait();  // Which throws once the run is cancelled.
+    if (++comparisons == 0) queue_->wait();  // Which throws once the run is cancelled.
     return dictionary.text(left) < dictionary.text(right);
   });
   return codes;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <map>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "device/tracing_queue.h"
 #include "engine/engine.h"
 #include "engine/flow.h"
+#include "engine/idle_queue.h"
 
 namespace pg_gpu::engine {
 
@@ -26,14 +28,21 @@ struct SinkTarget {
 };
 
 // What the operators of one run work with.
+//
+// A kernel's text depends on the results of those before it, so a new query would compile them one
+// after another. Instead, at the first one that it lacks, a run that `may_guess` goes on with
+// estimates in place of results, has every kernel compiled that it meets, and is then started anew.
 class Context final : public codegen::Environment {
  public:
-  Context(Engine& engine, device::Queue& queue, const protocol::Run& request, Backend backend);
+  Context(Engine& engine, device::Queue& queue, const protocol::Run& request,
+          const Backend& backend, bool may_guess);
 
-  const Backend& backend() const { return backend_; }
-  device::Queue& queue() { return queue_; }
+  bool is_guessing() const { return queue_ == &idle_; }
+
+  column::Batch compute_in_backend(protocol::Compute question);
+  device::Queue& queue() { return *queue_; }
   device::Buffer allocate(std::size_t bytes) {
-    return queue_.allocate(bytes, device::Lifetime::work);
+    return queue_->allocate(bytes, device::Lifetime::work);
   }
   device::Buffer allocate_cleared(std::size_t bytes);
   // Until the run ends, since the addresses of texts may outlive the columns that hold them.
@@ -47,9 +56,8 @@ class Context final : public codegen::Environment {
   // but those of the sink.
   kernel::Status launch(const Flow& flow, const codegen::Program& program, SinkTarget sink,
                         std::uint64_t most_rows = UINT64_MAX);
-  // For steps that report through Queue::status; `read_status` waits.
-  void reset_status();
-  kernel::Status read_status();
+  // For a step that reads what was placed.
+  void for_each_row(const device::RowStep& step, std::uint32_t rows);
 
   std::string trace() const { return request_.trace ? tracing_.report() : ""; }
 
@@ -70,18 +78,26 @@ class Context final : public codegen::Environment {
                     plan::Collation collation) override;
 
  private:
+  // Null while guessing.
   std::shared_ptr<const device::Kernel> kernel_for(const std::string& source);
+  void upload_placed();
   std::vector<std::uint32_t> sort_by_bytes(const codegen::Dictionary& dictionary);
   std::vector<std::uint32_t> sort_in_backend(const codegen::Dictionary& dictionary,
                                              plan::Collation collation);
 
   Engine& engine_;
   device::TracingQueue tracing_;
-  device::Queue& queue_;
+  IdleQueue idle_;
+  device::Queue* queue_;
   const protocol::Run& request_;
-  Backend backend_;
+  const Backend& backend_;
+  bool may_guess_;
+  std::chrono::steady_clock::duration time_in_kernels_{};
   std::map<std::uint32_t, plan::Value> computed_;
   std::vector<device::Buffer> placed_;
+  // Small things are placed end to end, and go up together before the next launch.
+  device::Buffer room_to_place_;
+  std::vector<std::byte> waiting_;  // For the start of that room.
   std::vector<std::shared_ptr<const void>> kept_;
 };
 

@@ -32,6 +32,7 @@ DictionaryVersion::DictionaryVersion(std::shared_ptr<const DictionaryTexts> inde
       longest_text_ = std::max<std::uint32_t>(longest_text_, text.size());
     }
   }
+  texts_.bytes.reserve(device::in_whole_words(texts_.bytes.size()));
   // One more, since kernels read the first address even where there is no text.
   std::vector<std::uint64_t> addresses(offsets_.size() + 1);
   device_texts_ = queue.allocate(texts_.bytes.size(), lifetime);

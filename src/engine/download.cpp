@@ -1,6 +1,7 @@
 #include "engine/download.h"
 
-#include <unordered_map>
+#include <list>
+#include <numeric>
 
 #include "engine/storage.h"
 
@@ -9,45 +10,63 @@ namespace {
 
 void attach_dictionary(column::Column& column, std::uint32_t rows,
                        const codegen::Dictionary& dictionary) {
-  std::unordered_map<std::uint32_t, std::uint32_t> own_codes;
+  std::vector<std::uint32_t> own_codes(dictionary.size());  // Plus one, or 0 if there is none yet.
   column.coded = true;
   column.values = repack(column.values, rows, [&](Int128 code) {
-    const auto [found, added] = own_codes.try_emplace(code, own_codes.size());
-    if (added) column.dictionary.push_back(column.texts.append(dictionary.text(code)));
-    return found->second;
+    std::uint32_t& own = own_codes.at(code);
+    if (own == 0) {
+      column.dictionary.push_back(column.texts.append(dictionary.text(code)));
+      own = column.dictionary.size();
+    }
+    return own - 1;
   });
 }
 
-// Returns how many bytes they take.
-std::uint64_t attach_texts(Context& context, column::Column& column, const StoredColumn& stored,
-                           std::uint32_t rows, std::uint64_t bytes_so_far) {
-  device::Queue& queue = context.queue();
-  const auto* codes = stored.values.data<kernel::u64>();
-  std::vector<kernel::u32> sizes(rows);
-  const device::Buffer device_sizes = context.allocate(rows * sizeof(kernel::u32));
-  queue.for_each_row(kernel::MeasureTexts{codes, device_sizes.data<kernel::u32>()}, rows);
-  queue.download(sizes.data(), device_sizes.data(), device_sizes.size());
-  queue.wait();
-
-  std::vector<std::int64_t> offsets(rows);
-  std::vector<std::uint8_t> nulls(rows);
-  std::int64_t total = 0;
-  for (std::uint32_t row = 0; row < rows; ++row) {
-    offsets[row] = std::exchange(total, total + sizes[row]);
-    nulls[row] = sizes[row] == 0 ? 1 : 0;
+// Brings plain texts to the host, in two steps, after each of which the queue must wait.
+class TextDownload {
+ public:
+  TextDownload(Context& context, const StoredColumn& stored, std::uint32_t rows,
+               column::Column& column)
+      : context_(context),
+        column_(column),
+        codes_(stored.values.data<kernel::u64>()),
+        sizes_(rows),
+        sent_(context.allocate(rows * sizeof(kernel::u32))) {
+    context.queue().for_each_row(kernel::MeasureTexts{codes_, sent_.data<kernel::u32>()}, rows);
+    context.queue().download(sizes_.data(), sent_.data(), sent_.size());
   }
-  context.check_host_bytes(bytes_so_far + total);
-  const device::Buffer device_offsets = context.allocate(rows * sizeof(kernel::i64));
-  const device::Buffer pool = context.allocate(total);
-  column.texts.bytes.resize(total);
-  queue.upload(device_offsets.data(), offsets.data(), device_offsets.size());
-  queue.for_each_row(
-      kernel::CopyTexts{codes, device_offsets.data<kernel::i64>(), pool.data<kernel::u8>()}, rows);
-  queue.download(column.texts.bytes.data(), pool.data(), total);
-  queue.wait();
-  column.values = column::pack(std::span<const std::int64_t>(offsets), nulls);
-  return total;
-}
+
+  std::uint64_t bytes() const {
+    return std::reduce(sizes_.begin(), sizes_.end(), std::uint64_t{0});
+  }
+
+  void copy() {
+    std::vector<std::int64_t> offsets(sizes_.size());
+    std::vector<std::uint8_t> nulls(sizes_.size());
+    std::int64_t total = 0;
+    for (std::size_t row = 0; row < sizes_.size(); ++row) {
+      offsets[row] = std::exchange(total, total + sizes_[row]);
+      nulls[row] = sizes_[row] == 0 ? 1 : 0;
+    }
+    device::Queue& queue = context_.queue();
+    const device::Buffer places = context_.allocate(offsets.size() * sizeof(kernel::i64));
+    sent_ = context_.allocate(total);
+    column_.texts.bytes.resize(total);
+    queue.upload(places.data(), offsets.data(), places.size());
+    queue.for_each_row(
+        kernel::CopyTexts{codes_, places.data<kernel::i64>(), sent_.data<kernel::u8>()},
+        sizes_.size());
+    queue.download(column_.texts.bytes.data(), sent_.data(), total);
+    column_.values = column::pack(std::span<const std::int64_t>(offsets), nulls);
+  }
+
+ private:
+  Context& context_;
+  column::Column& column_;
+  const kernel::u64* codes_;
+  std::vector<kernel::u32> sizes_;
+  device::Buffer sent_;
+};
 
 }  // namespace
 
@@ -60,24 +79,30 @@ column::Batch download(Context& context, const Table& table) {
   }
   context.check_host_bytes(bytes);
 
+  std::list<TextDownload> texts;
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
     const StoredColumn& stored = *table.columns[i];
     column::Column& column = batch.columns[i];
     column.type = stored.layout.type;
     column.scale = stored.layout.scale;
-    if (stored.layout.is_plain_text()) continue;
+    if (stored.layout.is_plain_text()) {
+      texts.emplace_back(context, stored, table.rows, column);
+      continue;
+    }
     download_part(context.queue(), stored.layout.values, stored.values, table.rows, column.values);
     download_part(context.queue(), stored.layout.spellings, stored.spellings, table.rows,
                   column.spellings);
   }
   context.queue().wait();
 
+  for (TextDownload& each : texts) {
+    context.check_host_bytes(bytes += each.bytes());
+    each.copy();
+  }
+  if (!texts.empty()) context.queue().wait();
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
-    const StoredColumn& stored = *table.columns[i];
-    if (stored.layout.dictionary) {
-      attach_dictionary(batch.columns[i], table.rows, *stored.layout.dictionary);
-    } else if (stored.layout.is_plain_text()) {
-      bytes += attach_texts(context, batch.columns[i], stored, table.rows, bytes);
+    if (const auto& dictionary = table.columns[i]->layout.dictionary) {
+      attach_dictionary(batch.columns[i], table.rows, *dictionary);
     }
   }
   return batch;

@@ -1,14 +1,27 @@
 #include "engine/engine.h"
 
+#include <oneapi/tbb/info.h>
+
 namespace pg_gpu::engine {
 
 using device::Lifetime;
+
+namespace {
+
+// With few cores, a kernel compiled in vain delays those that are needed.
+std::size_t background_compilers(const protocol::EngineSettings& settings) {
+  const std::size_t cores =
+      settings.host_threads != 0 ? settings.host_threads : tbb::info::default_concurrency();
+  return cores < 4 ? 0 : cores;
+}
+
+}  // namespace
 
 Engine::Engine(const protocol::EngineSettings& settings, std::unique_ptr<device::Device> device)
     : token_(settings.token),
       host_memory_limit_(device::host_limit(settings.host_memory_limit)),
       device_(std::move(device)),
-      kernels_(*device_, settings.kernel_cache) {
+      kernels_(*device_, settings.kernel_cache, background_compilers(settings)) {
   device_->budget(Lifetime::cache).reclaim_with([this] { return cache_.evict(); });
 }
 

@@ -56,6 +56,14 @@ Expression Flow::add_column(plan::Type type, codegen::Slot slot) {
   return plan::column(columns.size() - 1, type);
 }
 
+Expression Flow::add_row_numbers() {
+  constexpr plan::Type type{plan::Kind::int64};
+  const auto read = [type, rows = table.value().rows](codegen::Scope& scope) {
+    return codegen::make_value(type, scope.block.define({0, rows}, "row"), codegen::never);
+  };
+  return add_column(type, {read, false});
+}
+
 codegen::PlacedColumn Flow::hold(const StoredColumn& column) {
   held.insert(held.end(), {column.values, column.spellings});
   return column.placed();

@@ -46,6 +46,8 @@ struct Flow {
   plan::Expression add_column(const plan::Expression& expression);
   // Likewise, for one that reads `held` columns at other rows than its own.
   plan::Expression add_column(plan::Type type, codegen::Slot slot);
+  // Likewise, for each row's place in the table that is the source.
+  plan::Expression add_row_numbers();
   codegen::PlacedColumn hold(const StoredColumn& column);
   Needed present() const;
   void keep_only(const Needed& needed);

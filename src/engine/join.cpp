@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <cmath>
 
 #include "codegen/row_output.h"
 #include "engine/join_table.h"
+#include "engine/materialize.h"
 #include "engine/operators.h"
 #include "engine/sorted_side.h"
 #include "plan/traversal.h"
@@ -140,10 +142,52 @@ Flow join_by_marks(Context& context, const plan::Join& join, Side& left, Side& r
   return flow;
 }
 
+// A left join whose left side is far the smaller is an inner join, and the left rows whose numbers
+// that lacks. The right side then probes: it needs no large table, and has rows enough to share
+// out.
+Flow join_in_two_parts(Context& context, plan::Join pairs, Flow left, Flow right, Needed needed) {
+  const std::size_t left_columns = left.columns.size();
+  const auto after_left = [&](auto& all) {
+    return all.begin() + static_cast<std::ptrdiff_t>(left_columns);
+  };
+  left = Flow::over(materialize(context, left));
+  const Expression number = left.add_row_numbers();
+  needed.insert(after_left(needed), true);
+  for (Expression& condition : pairs.conditions) {
+    plan::for_each_column(condition, [&](Expression& column) {
+      if (column.index >= left_columns) ++column.index;
+    });
+  }
+  pairs.kind = JoinKind::inner;
+  Flow met = join(context, pairs, left, std::move(right), needed);
+
+  Needed of_left(needed.begin(), after_left(needed));
+  of_left.resize(left.columns.size() + met.columns.size());
+  Flow numbers = met;
+  numbers.estimated_rows = INFINITY;
+  Flow unmet = join(context, {0, 0, {{number, number}}, {}, JoinKind::anti}, std::move(left),
+                    std::move(numbers), of_left);
+  unmet.columns.resize(needed.size());
+  for (std::size_t i = left_columns + 1; i < needed.size(); ++i) {
+    if (needed[i])
+      unmet.columns[i] = unmet.pipeline.add_computed(plan::null(met.columns[i].value().type));
+  }
+
+  std::vector<Flow> parts{std::move(met), std::move(unmet)};
+  for (Flow& part : parts) {
+    part.keep_only(needed);
+    part.columns.erase(after_left(part.columns));
+  }
+  return append(context, std::move(parts), UINT64_MAX);
+}
+
 }  // namespace
 
 Flow join(Context& context, const plan::Join& join, Flow left_flow, Flow right_flow,
           const Needed& needed) {
+  if (join.kind == JoinKind::left && left_flow.estimated_rows * 64 < right_flow.estimated_rows) {
+    return join_in_two_parts(context, join, std::move(left_flow), std::move(right_flow), needed);
+  }
   const std::size_t left_columns = left_flow.columns.size();
   Side left{std::move(left_flow), 0, {}};
   Side right{std::move(right_flow), left_columns, {}};

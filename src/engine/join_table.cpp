@@ -12,6 +12,14 @@ namespace {
 using kernel::u32;
 using kernel::u64;
 
+// A bitmap of this size stays in the cache of each of a GPU's processors.
+constexpr u64 nearby_bits = u64{1} << 19;
+
+// A dense table is quicker, unless only a hashed one's bitmap would be nearby, or it is the larger.
+bool prefers_dense(u64 size, u64 rows) {
+  return size <= nearby_bits || size <= rows * (rows * 16 <= nearby_bits ? 32 : 256);
+}
+
 class TableBuilder {
  public:
   TableBuilder(Context& context, const u64* keys, BuiltSide& side)
@@ -24,19 +32,20 @@ class TableBuilder {
   void build_dense(u64 size, bool any_row_will_do) {
     u32* bitmap = make_bitmap(size);
     u32* first_rows = hold<u32>(context_.allocate(size * sizeof(u32)), table_.slots);
-    kernel::InsertDense insert{keys_, bitmap, first_rows, nullptr, context_.queue().status()};
-    if (rows_ <= size || any_row_will_do) insert_all(insert);
-    if (table_.unique || any_row_will_do) return;
-    context_.queue().clear(first_rows, size * sizeof(u32));
-    insert.next_rows = make_links();
-    context_.queue().for_each_row(insert, rows_);
+    const kernel::InsertDense insert{keys_, bitmap, first_rows,
+                                     any_row_will_do ? nullptr : make_links(),
+                                     context_.queue().status()};
+    insert_all(insert);
+    if (!table_.unique && !any_row_will_do) {
+      context_.queue().for_each_row(kernel::LinkRepeated{insert}, rows_);
+    }
   }
 
   void build_hashed() {
     const u64 slots = std::bit_ceil(u64{rows_} * 2 + 2);
-    const u64 bits = std::max<u64>(slots * 8, u64{1} << 16);
+    const u64 bits = std::max<u64>(slots * 8, nearby_bits / 2);
     table_.slot_shift = std::countl_zero(slots - 1);
-    table_.bitmap_shift = std::countl_zero(bits - 1);
+    table_.bitmap_shift = std::countl_zero(bits / 32 - 1);
     insert_all(kernel::InsertHashed{
         keys_, make_bitmap(bits), table_.bitmap_shift,
         hold<kernel::JoinSlot>(context_.allocate_cleared(slots * sizeof(kernel::JoinSlot)),
@@ -59,9 +68,8 @@ class TableBuilder {
   }
 
   void insert_all(const device::RowStep& step) {
-    context_.reset_status();
     context_.queue().for_each_row(step, rows_);
-    table_.unique = context_.read_status().produced == 0;
+    table_.unique = rows_ <= 1 || context_.queue().take_status().produced == 0;
   }
 
   Context& context_;
@@ -87,15 +95,14 @@ BuiltSide build_side(Context& context, const Flow& flow, const std::vector<plan:
   BuiltSide side{std::move(keyed.table), {std::move(key)}, {}};
   codegen::JoinTable& table = side.table;
   table.rows = side.rows.rows;
-  // At this density a dense bitmap is about as large as a hashed table would be.
-  table.dense = size <= std::max<u64>(u64{1} << 16, table.rows * 256) &&
-                size * sizeof(u32) <= 2 * context.spare_bytes();
+  table.dense = prefers_dense(size, table.rows) && size * sizeof(u32) <= 2 * context.spare_bytes();
   TableBuilder builder(context, keyed.words.at(0).data<u64>(), side);
   if (table.dense) {
     builder.build_dense(size, any_row_will_do);
   } else {
     builder.build_hashed();
   }
+  if (context.is_guessing()) table.unique = flow.row_bound <= static_cast<double>(size);
   table.has_every_key = table.dense && table.unique && all_can_match && table.rows == size;
   table.unique = table.unique || any_row_will_do;
   return side;

@@ -123,8 +123,12 @@ std::optional<KeyedTable> try_to_write(Context& context, const Flow& flow, const
   const auto bound = static_cast<std::uint64_t>(std::min(flow.row_bound, 0x1p62));
   if (in_place) known_rows = std::min(bound, limit);
   const std::uint64_t bytes = std::max<std::uint64_t>(row_bytes(output.widths()), 1);
+  const std::uint64_t harmless_bytes = context.spare_bytes() / 4;
+  const bool expects_few =
+      8 * flow.estimated_rows * static_cast<double>(bytes) < static_cast<double>(harmless_bytes);
+  const std::uint64_t cheap_rows = (expects_few ? harmless_bytes : context.spare_bytes()) / bytes;
   const std::uint64_t capacity =
-      known_rows.value_or(std::min({bound, limit, most_chunk_rows, context.spare_bytes() / bytes}));
+      known_rows.value_or(std::min({bound, limit, most_chunk_rows, cheap_rows}));
   if (capacity > most_chunk_rows) throw device::out_of_memory("a result has too many rows");
   std::vector<Buffer> arrays = allocate_arrays(context, output.widths(), capacity);
   std::vector<std::uint64_t> addresses(arrays.size());
@@ -139,7 +143,7 @@ std::optional<KeyedTable> try_to_write(Context& context, const Flow& flow, const
     return std::nullopt;
   }
   // Room that was not needed must not be held while other operators take theirs.
-  if (rows < capacity / 2 && capacity * bytes > context.spare_bytes() / 4) {
+  if (rows < capacity / 2 && capacity * bytes > harmless_bytes) {
     arrays = gather_arrays(context, arrays, output.widths(), nullptr, 0, rows);
   }
   keyed.table = table_of(layouts, arrays, rows);

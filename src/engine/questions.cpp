@@ -27,7 +27,7 @@ ColumnPointer upload(Context& context, const column::Column& column, std::uint32
 
 Answer ask_backend(Context& context, std::uint32_t call, column::Batch arguments) {
   const auto rows = static_cast<std::uint32_t>(arguments.rows);
-  const column::Batch results = context.backend().compute({call, std::move(arguments)});
+  const column::Batch results = context.compute_in_backend({call, std::move(arguments)});
   if (results.rows != rows) throw device::cancelled();  // A rehearsal, whose rows have changed.
   const column::Column& failed = results.columns.at(1);
   return {upload(context, results.columns.at(0), rows),

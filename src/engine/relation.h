@@ -2,10 +2,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "codegen/layout.h"
+#include "codegen/term.h"
 #include "device/memory.h"
 #include "engine/dictionary.h"
 
@@ -43,11 +46,21 @@ struct Relation {
   std::vector<codegen::ColumnLayout> layouts;
   std::vector<Chunk> chunks;
 
-  std::uint64_t visible_rows() const {
-    std::uint64_t rows = 0;
-    for (const Chunk& chunk : chunks) rows += chunk.rows - chunk.masked_rows;
-    return rows;
-  }
+  std::uint64_t visible_rows() const;
+
+  // What a launch needs of one column of one chunk.
+  struct Piece {
+    codegen::Bounds bounds;
+    kernel::Codes values;
+    kernel::Codes spellings;
+  };
+  // In the order of the chunks, which must be complete. They lie together, and are kept with a
+  // cached relation, since finding them through thousands of pointers takes longer than a scan.
+  std::span<const Piece> pieces(std::size_t column) const;
+
+ private:
+  mutable std::once_flag indexed_;
+  mutable std::vector<Piece> pieces_;
 };
 
 // Row numbers are 32 bits, in a chunk and in what a pipeline writes.

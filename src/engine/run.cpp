@@ -16,18 +16,26 @@ Run::Run(Engine& engine, const protocol::OpenInputs& request)
 // No kernel may still be reading columns when their pins go.
 Run::~Run() { queue_->abandon(); }
 
-protocol::Result Run::execute(const protocol::Run& request, Backend backend) {
+protocol::Result Run::execute(const protocol::Run& request, const Backend& backend) {
   protocol::Result result;
   std::vector<std::shared_ptr<const Relation>> relations;
   for (Input& each : inputs_) {
     relations.push_back(each.relation());
     result.input_rows.push_back(relations.back()->visible_rows());
   }
-  Context context(engine_, *queue_, request, std::move(backend));
-  result.rows = download(context, engine::execute(context, request.fragment, relations));
-  result.operator_rows = std::move(context.operator_rows);
-  result.trace = context.trace();
-  return result;
+  constexpr int most_guesses = 6;
+  for (int guesses = 0;; ++guesses) {
+    Context context(engine_, *queue_, request, backend, guesses < most_guesses);
+    try {
+      result.rows = download(context, engine::execute(context, request.fragment, relations));
+    } catch (const device::RunFailure&) {
+      if (!context.is_guessing()) throw;
+    }
+    if (context.is_guessing()) continue;
+    result.operator_rows = std::move(context.operator_rows);
+    result.trace = context.trace();
+    return result;
+  }
 }
 
 }  // namespace pg_gpu::engine

@@ -19,7 +19,7 @@ class Run {
   const std::vector<protocol::MissingSegment>& missing() const { return missing_; }
   Input& input(std::uint32_t number) { return inputs_.at(number); }
 
-  protocol::Result execute(const protocol::Run& request, Backend backend);
+  protocol::Result execute(const protocol::Run& request, const Backend& backend);
 
   // From any thread.
   void cancel() { queue_->cancel(); }

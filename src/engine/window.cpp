@@ -56,9 +56,9 @@ class WindowBuilder {
 
     KeyedTable keyed = materialize_with_key(context, input, [&](Scope& scope) {
       std::vector<codegen::Term> words = key_words(scope, input, partition);
-      rows_->partition_words = words.size();
+      rows_->partition.words = words.size();
       for (const codegen::Term& word : key_words(scope, input, peers)) words.push_back(word);
-      rows_->peer_words = words.size();
+      rows_->peers.words = words.size();
       return words;
     });
     table_ = keyed.table;
@@ -69,6 +69,8 @@ class WindowBuilder {
     for (const device::Buffer& word : keyed.words) arrays.insert(arrays.end() - 1, word.address());
     rows_->rows = table_.rows;
     rows_->key_arrays = context.place_array(arrays);
+    find_edges(rows_->partition);
+    find_edges(rows_->peers);
     rows_->frame = window_.frame;
     if (window_.frame.ordering) rows_->ordering = placed(window_.frame.ordering->value);
   }
@@ -88,6 +90,17 @@ class WindowBuilder {
     if (keys.empty()) return {};
     for (plan::SortKey& key : keys) key.value = input.bind(key.value);
     return codegen::sort_words(scope, keys);
+  }
+
+  void find_edges(codegen::WindowRows::Key& key) {
+    if (key.words == 0) return;
+    const auto count = static_cast<std::uint32_t>(2 * whole_tiles(table_.rows) / kernel::tile_rows);
+    const device::Buffer& edges =
+        flow_.held.emplace_back(context_.allocate(count * sizeof(kernel::u32)));
+    key.edges = edges.address();
+    context_.for_each_row(
+        kernel::FindTileEdges{rows_->key_arrays, key.words, table_.rows, edges.data<kernel::u32>()},
+        count);
   }
 
   codegen::PlacedColumn placed(const Expression& column) const {

@@ -16,10 +16,6 @@ namespace {
 
 constexpr std::size_t max_packet_bytes = std::size_t{32} << 10;
 
-// Most messages of a run follow one another within this time. Going to sleep and being woken takes
-// about as long, and would happen four times in each run.
-constexpr std::chrono::microseconds eager_time(100);
-
 // The arguments of sendmsg and recvmsg, for some bytes and at most one file.
 class Packet {
  public:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <stdexcept>
 #include <string>
@@ -43,6 +44,10 @@ class Channel {
 
   void send(const Message& message);
   Message receive();
+
+  // How long `receive` keeps asking before it sleeps. Most messages of a run follow one another
+  // within the default; going to sleep and being woken takes about as long.
+  std::chrono::microseconds eager_time{100};
 
   int socket() const { return socket_.get(); }
 

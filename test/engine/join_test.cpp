@@ -145,6 +145,37 @@ TEST(Join, LeftSemiAndAntiWithEitherSideSmaller) {
   }
 }
 
+TEST(Join, LeftWithAFarSmallerLeftSide) {
+  const MadeTable few = keyed(40, int64, scattered(400, 1, 1));
+  const MadeTable many = keyed(3'000, int64, scattered(200, 1, 2));
+  Query query;
+  const plan::Join join{query.scan(0),
+                        query.scan(1),
+                        {{column(0, int64), column(0, int64)}},
+                        {compare(column(1, int64), Function::less, column(3, int64))},
+                        plan::JoinKind::left};
+  query.add(plan::Aggregate{
+      query.add(join),
+      {},
+      {count_rows(), aggregate(plan::AggregateFunction::sum, int64, column(1, int64))}});
+  EXPECT_EQ(shared_engine().run(query, {few, many}),
+            expected_totals(plan::JoinKind::left, few, many, true));
+}
+
+// Long enough for a GPU to pause and resume its kernel many times.
+TEST(Join, ALongRunMissesNoPair) {
+  const bool on_gpu = shared_engine().engine().device().kind() == "cuda";
+  const std::int64_t rows = on_gpu ? 8'000'000 : 8'000;
+  constexpr std::int64_t copies = 1'000;
+  const MadeTable left{rows, {{int64, [](std::int64_t row) { return row % 2; }}}};
+  const MadeTable right{2 * copies, left.columns};
+  Query query;
+  const auto join = query.add(
+      plan::Join{query.scan(0), query.scan(1), {{column(0, int64), column(0, int64)}}, {}});
+  query.add(plan::Aggregate{join, {}, {count_rows()}});
+  EXPECT_EQ(shared_engine().run(query, {left, right}), Lines{line_of({rows * copies})});
+}
+
 TEST(Join, CountsTheRowsOfEveryOperator) {
   LocalEngine& engine = shared_engine();
   const auto multiples = [&](std::int64_t rows, std::int64_t step) {

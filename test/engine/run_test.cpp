@@ -70,6 +70,26 @@ TEST(Run, DamagedKernelFilesAreCompiledAgain) {
   EXPECT_EQ(engine.compilations(), 2);
 }
 
+TEST(Run, GuessedKernelsNeverGiveTheAnswer) {
+  const ScratchFolder kernels;
+  protocol::EngineSettings settings = test_settings();
+  settings.kernel_cache = kernels.path();
+  settings.host_threads = 4;
+  LocalEngine engine(settings);
+  // Against every guess, few rows pass, and their keys repeat.
+  const MadeTable sparse{300, {{int64, [](std::int64_t row) { return row / 3 * 200; }}}};
+  Query query;
+  const auto few = query.add(
+      plan::Filter{query.scan(1), {compare(column(0, int64), Function::less, query.integer(401))}});
+  const auto joined =
+      query.add(plan::Join{query.scan(0), few, {{column(0, int64), column(0, int64)}}, {}});
+  const auto groups = query.add(plan::Aggregate{joined, {column(0, int64)}, {count_rows()}});
+  query.add(plan::Sort{groups, {{column(0, int64)}}});
+  const Lines expected{line_of({0L, 3L}), line_of({200L, 3L}), line_of({400L, 3L})};
+  EXPECT_EQ(engine.run(query, {numbers, sparse}), expected);
+  EXPECT_GT(engine.compilations(), 3) << "one of its three kernels was guessed wrongly";
+}
+
 TEST(Run, CancelStopsLoopsOverMatches) {
   LocalEngine& engine = shared_engine();
   Query query;

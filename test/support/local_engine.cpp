@@ -14,7 +14,8 @@ namespace {
 // Counts compilations; and on the host, shows that each kernel would compile for a GPU too.
 class WatchedDevice final : public device::Device {
  public:
-  WatchedDevice(const protocol::EngineSettings& settings, std::shared_ptr<int> compilations)
+  WatchedDevice(const protocol::EngineSettings& settings,
+                std::shared_ptr<std::atomic<int>> compilations)
       : real_(device::open_device(settings)), compilations_(std::move(compilations)) {}
 
   std::string name() const override { return real_->name(); }
@@ -38,7 +39,7 @@ class WatchedDevice final : public device::Device {
 
  private:
   std::unique_ptr<device::Device> real_;
-  std::shared_ptr<int> compilations_;
+  std::shared_ptr<std::atomic<int>> compilations_;
 };
 
 std::vector<std::uint32_t> rank_by_length(const protocol::RankTexts& question) {

@@ -44,7 +44,7 @@ class LocalEngine {
   Lines run(const Query& query, const std::vector<MadeTable>& tables);
 
  private:
-  std::shared_ptr<int> compilations_ = std::make_shared<int>();
+  std::shared_ptr<std::atomic<int>> compilations_ = std::make_shared<std::atomic<int>>();
   engine::Engine engine_;
   std::uint32_t last_file_ = 0;
 };

@@ -16,20 +16,24 @@ constexpr u32 block_warps = block_threads / warp_lanes;
 // All threads that poll read one address, which is slow if they do it for every tile.
 constexpr u32 tiles_between_polls = 16;
 
-// The codes that a thread sieves at once, in registers.
+// A GPU does not share itself out among kernels, so a long one pauses about every millisecond.
+constexpr i64 cycles_between_pauses = 1 << 21;
+
+// The codes that a thread sieves at once, in registers. They are the first to leave the caches,
+// which so keep the tables.
 template <typename Code>
 class Tile {
  public:
   KERNEL_CODE Tile(const Codes& codes, u32 first_row) {
     const Code* source = at_address<const Code>(codes.address) + first_row;
     if constexpr (sizeof(Code) == 1) {
-      const uint2 loaded = __ldg(reinterpret_cast<const uint2*>(source));
+      const uint2 loaded = __ldcs(reinterpret_cast<const uint2*>(source));
       words_[0] = loaded.x;
       words_[1] = loaded.y;
     } else {
 #pragma unroll
       for (u32 i = 0; i < word_count; i += 4) {
-        const uint4 loaded = __ldg(reinterpret_cast<const uint4*>(source) + i / 4);
+        const uint4 loaded = __ldcs(reinterpret_cast<const uint4*>(source) + i / 4);
         words_[i] = loaded.x;
         words_[i + 1] = loaded.y;
         words_[i + 2] = loaded.z;
@@ -125,7 +129,8 @@ KERNEL_CODE void run(const Parameters<Pipeline::arguments>& parameters) {
 
   const u64 warp = blockIdx.x * block_warps + threadIdx.x / warp_lanes;
   const u64 warps = u64{gridDim.x} * block_warps;
-  u32 tile = launch.tiles * warp / warps;
+  const i64 pause_at = clock64() + cycles_between_pauses;
+  u32 tile = launch.resumes != 0 ? launch.next_tiles[warp] : launch.tiles * warp / warps;
   u32 end = launch.tiles * (warp + 1) / warps;
   for (u32 index = chunk_of<Chunk>(launch, tile); tile < end; ++index) {
     const Chunk chunk = static_cast<const Chunk*>(launch.chunks)[index];
@@ -135,7 +140,11 @@ KERNEL_CODE void run(const Parameters<Pipeline::arguments>& parameters) {
       const u32 lane_first = first + lane() * lane_rows;
       const u32 passed = sieve_rows<Pipeline>(arguments, worker, chunk, lane_first);
       queued += enqueue(queue + queued, lane_first, passed);
-      last = ++tile == end || first + tile_rows >= chunk.header.rows;
+      if (++tile < end && __any_sync(all_lanes, clock64() > pause_at)) {
+        launch.status->paused = 1;
+        end = tile;
+      }
+      last = tile == end || first + tile_rows >= chunk.header.rows;
       while (queued >= (last ? 1 : round_rows)) {
         const u32 count = min(queued, round_rows);
         queued -= count;
@@ -149,6 +158,8 @@ KERNEL_CODE void run(const Parameters<Pipeline::arguments>& parameters) {
       }
     }
   }
+  __syncwarp();
+  if (lane() == 0) launch.next_tiles[warp] = tile;
   sink.finish();
 #pragma unroll
   for (int i = 0; i < Pipeline::counters; ++i) {

@@ -83,6 +83,7 @@ class RowSink {
     const u64 first = reserve(all_lanes, count_);
     __syncwarp();
     u32 faults = 0;
+#pragma unroll 1
     for (u32 i = lane(); i < count_; i += warp_lanes) faults |= write(gathered()[i], first + i);
     __syncwarp();
     count_ = 0;
@@ -118,15 +119,16 @@ class TotalSink {
 
 // Each block keeps totals in shared memory. If all groups fit, it keeps up to a copy for each lane,
 // so that lanes do not collide. If not, an entry serves the first group that asks for it, which
-// frequent groups are likely to be, and other groups go to the table itself.
-template <typename Totals, u32 key_words>
+// frequent groups are likely to be, and other groups go to the table itself; but neighbouring rows
+// of one group are first merged in registers.
+template <typename Totals, u32 key_words, bool few_groups>
 class GroupSink : public GroupTable<Totals, key_words> {
  public:
   KERNEL_CODE GroupSink(const Launch& launch, const u64* /*arguments*/)
       : GroupTable<Totals, key_words>(launch) {
-    for (u32 copies = 1; copies <= warp_lanes && copies * launch.capacity <= room; copies *= 2) {
-      copies_ = copies;
-    }
+    while (few_groups && copies_ < warp_lanes && 2 * copies_ * launch.capacity <= room)
+      copies_ *= 2;
+#pragma unroll 1
     for (u32 i = threadIdx.x; i < room; i += block_threads) {
       local().groups[i] = no_group;
       for (u32 word = 0; word < Totals::size; ++word) local().totals[word][i] = 0;
@@ -135,28 +137,34 @@ class GroupSink : public GroupTable<Totals, key_words> {
   }
 
   KERNEL_CODE void update(u32 group, const Totals& row) {
-    u32 entry = group * copies_ + (lane() & (copies_ - 1));
-    if (copies_ == 0) {
-      entry = entry_for(group);
-      if (entry == no_entry) {
-        row.merge_into_shared(this->totals_of(group));
-        return;
-      }
+    if constexpr (few_groups) {
+      merge_locally(group * copies_ + (lane() & (copies_ - 1)), row);
+    } else if (group == held_group_) {
+      held_.merge_in(row);
+    } else {
+      let_go();
+      held_group_ = group;
+      held_ = row;
     }
-    Totals::for_each(
-        [&](u32 word, Merge merge) { merge_locally(word, merge, entry, row.word[word]); });
   }
 
-  static KERNEL_CODE u32 settle() { return 0; }
+  KERNEL_CODE u32 settle() {
+    if constexpr (!few_groups) {
+      merge_runs();
+      let_go();
+    }
+    return 0;
+  }
 
   KERNEL_CODE void finish() {
     __syncthreads();
-    const u32 copies = copies_ == 0 ? 1 : copies_;
-    for (u32 i = threadIdx.x; i < room / copies; i += block_threads) {
-      const u32 group = copies_ == 0 ? local().groups[i] : i;
+#pragma unroll 1
+    for (u32 i = threadIdx.x; i < room / copies_; i += block_threads) {
+      const u32 group = few_groups ? i : local().groups[i];
       if (group == no_group) continue;
       Totals totals = {};
-      for (u32 entry = i * copies; entry < (i + 1) * copies; ++entry) {
+#pragma unroll 1
+      for (u32 entry = i * copies_; entry < (i + 1) * copies_; ++entry) {
         Totals::for_each([&](u32 word, Merge merge) {
           totals.word[word] = merged(merge, totals.word[word], local_total(word, merge, entry));
         });
@@ -167,13 +175,7 @@ class GroupSink : public GroupTable<Totals, key_words> {
   }
 
  private:
-  static constexpr u32 entries_in(u32 bytes) {
-    u32 entries = 1;
-    while (2 * entries * (Totals::size * sizeof(u64) + sizeof(u32)) <= bytes) entries *= 2;
-    return entries;
-  }
-
-  static constexpr u32 room = entries_in(24 * 1024);
+  static constexpr u32 room = local_groups(Totals::size);
 
   struct Local {
     u64 totals[Totals::size][room];
@@ -185,10 +187,37 @@ class GroupSink : public GroupTable<Totals, key_words> {
     return memory;
   }
 
+  // Leaves each run of lanes that hold one group with its first lane alone holding it.
+  KERNEL_CODE void merge_runs() {
+    const u32 before = __shfl_up_sync(all_lanes, held_group_, 1);
+    const bool is_first = lane() == 0 || before != held_group_ || held_group_ == no_group;
+    const u32 firsts = __ballot_sync(all_lanes, is_first);
+    const u32 rest = __ffs(static_cast<int>((firsts >> 1 | 1U << 31) >> lane()));
+#pragma unroll 1
+    for (u32 distance = 1; __any_sync(all_lanes, distance < rest); distance *= 2) {
+      Totals::for_each([&](u32 word, Merge merge) {
+        const u64 other = __shfl_down_sync(all_lanes, held_.word[word], distance);
+        if (distance < rest) held_.word[word] = merged(merge, held_.word[word], other);
+      });
+    }
+    if (!is_first) held_group_ = no_group;
+  }
+
+  KERNEL_CODE void let_go() {
+    if (held_group_ == no_group) return;
+    if (const u32 entry = entry_for(held_group_); entry != no_entry) {
+      merge_locally(entry, held_);
+    } else {
+      held_.merge_into_shared(this->totals_of(held_group_));
+    }
+    held_group_ = no_group;
+  }
+
   static constexpr u32 no_entry = ~0U;
 
   // Several entries are tried, since one frequent group without any would slow the whole kernel.
   static KERNEL_CODE u32 entry_for(u32 group) {
+#pragma unroll 1
     for (u32 step = 0; step < 4; ++step) {
       const u32 entry = (group + step) % room;
       u32 owner = load_shared(&local().groups[entry]);
@@ -201,7 +230,12 @@ class GroupSink : public GroupTable<Totals, key_words> {
   // Shared memory adds only 32 bits natively, so a sum is kept as all low halves, then all high.
   static KERNEL_CODE u32* halves(u32 word) { return reinterpret_cast<u32*>(local().totals[word]); }
 
-  static KERNEL_CODE void merge_locally(u32 word, Merge merge, u32 entry, u64 value) {
+  static KERNEL_CODE void merge_locally(u32 entry, const Totals& row) {
+    Totals::for_each(
+        [&](u32 word, Merge merge) { merge_word(word, merge, entry, row.word[word]); });
+  }
+
+  static KERNEL_CODE void merge_word(u32 word, Merge merge, u32 entry, u64 value) {
     if (merge != Merge::add) {
       merge_atomically(merge, &local().totals[word][entry], value);
       return;
@@ -217,7 +251,9 @@ class GroupSink : public GroupTable<Totals, key_words> {
     return u64{halves(word)[room + entry]} << 32 | halves(word)[entry];
   }
 
-  u32 copies_ = 0;  // 0 if the groups do not all fit.
+  u32 copies_ = 1;
+  u32 held_group_ = no_group;
+  Totals held_ = {};
 };
 
 }  // namespace pg_gpu::kernel

@@ -54,7 +54,7 @@ class TotalSink {
 };
 
 // Keeps recent groups to itself: all of them if they are few, and else runs and frequent ones.
-template <typename Totals, u32 key_words>
+template <typename Totals, u32 key_words, bool few_groups>
 class GroupSink : public GroupTable<Totals, key_words> {
  public:
   GroupSink(const Launch& launch, const u64* /*arguments*/)

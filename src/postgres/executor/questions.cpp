@@ -43,12 +43,12 @@ Order order_by(std::size_t count, bool find_ties, const Compare& compare) {
   std::iota(order.numbers.begin(), order.numbers.end(), 0);
   call_postgres([&] {
     // Unlike std::sort, it stays in bounds whatever a user's operator answers.
-    const auto before = [&](std::uint32_t left, std::uint32_t right) {
-      CHECK_FOR_INTERRUPTS();
-      return compare(left, right) < 0;
+    const auto by_number = [](const void* left, const void* right, void* function) {
+      return (*static_cast<const Compare*>(function))(*static_cast<const std::uint32_t*>(left),
+                                                      *static_cast<const std::uint32_t*>(right));
     };
-    std::make_heap(order.numbers.begin(), order.numbers.end(), before);
-    std::sort_heap(order.numbers.begin(), order.numbers.end(), before);
+    qsort_interruptible(order.numbers.data(), count, sizeof(std::uint32_t), by_number,
+                        const_cast<Compare*>(&compare));
     for (std::size_t i = 1; find_ties && i < count; ++i) {
       order.ties[i] = compare(order.numbers[i - 1], order.numbers[i]) == 0;
     }

@@ -73,6 +73,8 @@ std::unique_ptr<EngineLink> open_link() {
   auto* device = std::get_if<protocol::DeviceStatus>(&reply);
   if (device == nullptr) throw protocol::ChannelError("the engine did not describe its device");
   link->device = std::move(*device);
+  // A GPU leaves the cores idle, and ends most runs before a core that slept is back up to speed.
+  if (link->device.kind == "cuda") link->channel.eager_time = std::chrono::milliseconds(5);
   return link;
 }
 

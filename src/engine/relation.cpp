@@ -1,0 +1,38 @@
+#include "engine/relation.h"
+
+namespace pg_gpu::engine {
+namespace {
+
+kernel::Codes codes_of(const codegen::PartLayout& part, const device::Buffer& array) {
+  const Int128 base = part.range.min - 1;
+  return {array.address(), static_cast<kernel::u64>(base), static_cast<kernel::u64>(base >> 64)};
+}
+
+Relation::Piece piece_of(const StoredColumn& column) {
+  const codegen::ColumnLayout& layout = column.layout;
+  return {{layout.values.range.min, layout.values.range.max},
+          codes_of(layout.values, column.values),
+          codes_of(layout.spellings, column.spellings)};
+}
+
+}  // namespace
+
+std::uint64_t Relation::visible_rows() const {
+  std::uint64_t rows = 0;
+  for (const Chunk& chunk : chunks) rows += chunk.rows - chunk.masked_rows;
+  return rows;
+}
+
+std::span<const Relation::Piece> Relation::pieces(std::size_t column) const {
+  std::call_once(indexed_, [&] {
+    pieces_.reserve(layouts.size() * chunks.size());
+    for (std::size_t i = 0; i < layouts.size(); ++i) {
+      for (const Chunk& chunk : chunks) {
+        pieces_.push_back(chunk.columns[i] ? piece_of(*chunk.columns[i]) : Piece{});
+      }
+    }
+  });
+  return std::span(pieces_).subspan(column * chunks.size(), chunks.size());
+}
+
+}  // namespace pg_gpu::engine
