@@ -62,16 +62,22 @@ class Events(Workload):
 
     def write_files(self, folder: Path, scale: float, cluster: Cluster | None) -> None:
         assert cluster
-        for table in TABLES:
-            copy = f"COPY (TABLE {table}) TO STDOUT (FORMAT csv)"
-            options = ["--no-psqlrc", "--quiet", "--command", copy, "--output"]
-            cluster.client("psql", *options, folder / f"{table}.csv", database=self.name)
+        server = cluster
+
+        def write(table: str) -> None:
+            options = ["--no-psqlrc", "--quiet", f"--output={folder / table}.csv"]
+            copy = f"--command=COPY {table} TO STDOUT (FORMAT csv)"
+            server.client("psql", *options, copy, database=self.name)
+
+        stored = "SELECT relname FROM pg_stat_user_tables WHERE pg_relation_size(relid) > 0"
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(write, cluster.psql(stored, self.name).split()))
 
     def read_files(self, folder: Path, database: duckdb.DuckDBPyConnection) -> None:
         database.execute(_script("schema_duckdb"))
         for table in TABLES:
             options = "HEADER false, AUTO_DETECT false, ALLOW_QUOTED_NULLS false"
-            database.execute(f"COPY {table} FROM ? ({options})", [str(folder / f"{table}.csv")])
+            database.execute(f"COPY {table} FROM ? ({options})", [str(folder / f"{table}*.csv")])
 
 
 def _script(name: str) -> str:

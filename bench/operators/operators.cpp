@@ -28,18 +28,22 @@ std::int64_t table_rows() {
   return tuned_engine().engine().device().kind() == "cuda" ? 1 << 26 : 1 << 22;
 }
 
+// A rate of bytes needs a longer run, or it would show the launches.
+std::int64_t streamed_rows() { return 4 * table_rows(); }
+
 // Keys below `keys`, times `stride`, and a four-byte amount. Skewed keys follow Zipf's law.
-const protocol::Input& facts(std::int64_t keys, std::int64_t stride = 1, bool skewed = false) {
-  static std::map<std::tuple<std::int64_t, std::int64_t, bool>, protocol::Input> made;
+const protocol::Input& facts(std::int64_t keys, std::int64_t stride = 1, bool skewed = false,
+                             std::int64_t rows = table_rows()) {
+  static std::map<std::tuple<std::int64_t, std::int64_t, bool, std::int64_t>, protocol::Input> made;
   const auto key = [=](std::int64_t row) {
     if (!skewed) return scatter(row, keys) * stride;
     const double share = static_cast<double>(scatter(row, 1 << 30)) / (1 << 30);
     return (static_cast<std::int64_t>(std::pow(static_cast<double>(keys + 1), share)) - 1) * stride;
   };
-  protocol::Input& input = made[{keys, stride, skewed}];
+  protocol::Input& input = made[{keys, stride, skewed, rows}];
   if (!input.table) {
     const auto amount = [](std::int64_t row) { return scatter(row, 1 << 24, 1); };
-    input = tuned_engine().cache({table_rows(), {{int64, key}, {int32, amount}}}, 1 << 20);
+    input = tuned_engine().cache({rows, {{int64, key}, {int32, amount}}}, 1 << 20);
   }
   return input;
 }
@@ -49,7 +53,6 @@ void time_query(benchmark::State& state, const Query& query,
   tuned_engine().execute(query, inputs);
   for ([[maybe_unused]] auto round : state)
     benchmark::DoNotOptimize(tuned_engine().execute(query, inputs));
-  state.SetItemsProcessed(state.iterations() * table_rows());
 }
 
 plan::AggregateCall sum_of(std::uint32_t index) {
@@ -66,8 +69,24 @@ plan::OperatorId keep_percent(Query& query, std::int64_t percent) {
 void filter_and_sum(benchmark::State& state) {
   Query query;
   query.add(plan::Aggregate{keep_percent(query, state.range(0)), {}, {sum_of(1)}});
-  time_query(state, query, {facts(filtered_keys)});
-  state.SetBytesProcessed(state.iterations() * table_rows() * 8);
+  time_query(state, query, {facts(filtered_keys, 1, false, streamed_rows())});
+  state.SetBytesProcessed(state.iterations() * streamed_rows() * 8);
+}
+
+// The peer of filter_and_sum. Bytes read and bytes written both count.
+void copy(benchmark::State& state) {
+  const auto queue = tuned_engine().engine().borrow_queue();
+  const auto rows = static_cast<std::uint32_t>(streamed_rows() / 2);
+  const device::Buffer source = queue->allocate(rows * sizeof(Int128), device::Lifetime::work);
+  const device::Buffer target = queue->allocate(source.size(), device::Lifetime::work);
+  queue->clear(source.data(), source.size());
+  const kernel::GatherRows step{
+      {{source.data(), target.data(), sizeof(Int128)}}, 1, nullptr, 0, nullptr, rows};
+  for ([[maybe_unused]] auto round : state) {
+    queue->for_each_row(step, rows);
+    queue->wait();
+  }
+  state.SetBytesProcessed(state.iterations() * 2 * static_cast<std::int64_t>(source.size()));
 }
 
 void filter_and_project(benchmark::State& state) {
@@ -121,10 +140,11 @@ void in_milliseconds(benchmark::internal::Benchmark* each) {
 void over_keys(benchmark::internal::Benchmark* each) {
   constexpr std::int64_t sparse = 1'000'003;
   each->ArgNames({"keys", "stride", "skewed"})->Apply(in_milliseconds);
-  each->ArgsProduct({{4, 1 << 10, 1 << 20, 1 << 24}, {1, sparse}, {0}});
-  each->Args({1 << 20, sparse, 1});
+  each->ArgsProduct({{4, 1 << 10, 1 << 20, 1 << 24, 100'000'000}, {1, sparse}, {0}});
+  each->ArgsProduct({{1 << 20, 100'000'000}, {sparse}, {1}});
 }
 
+BENCHMARK(copy)->Apply(in_milliseconds);
 BENCHMARK(filter_and_sum)->ArgName("percent")->Arg(1)->Arg(50)->Arg(100)->Apply(in_milliseconds);
 BENCHMARK(filter_and_project)->ArgName("percent")->Arg(1)->Arg(50)->Apply(in_milliseconds);
 BENCHMARK(join)->Apply(over_keys);

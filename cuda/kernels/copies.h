@@ -21,16 +21,20 @@ struct GatherRows {
   u32 array_count;
   const u32* order;  // Or null, for the rows as they lie.
   u32 first;
+  const u64* places;  // Where each row goes, if below `room`; or null, for end to end.
+  u32 room;
 
   KERNEL_CODE void operator()(u32 row) const {
     const u32 from = order == nullptr ? first + row : order[first + row];
+    const u64 to = places == nullptr ? row : places[row];
+    if (to >= room) return;
     for (u32 i = 0; i < array_count; ++i) {
       switch (arrays[i].width) {
-        case 1: copy<u8>(arrays[i], from, row); break;
-        case 2: copy<u16>(arrays[i], from, row); break;
-        case 4: copy<u32>(arrays[i], from, row); break;
-        case 8: copy<u64>(arrays[i], from, row); break;
-        default: copy<u128>(arrays[i], from, row);
+        case 1: copy<u8>(arrays[i], from, to); break;
+        case 2: copy<u16>(arrays[i], from, to); break;
+        case 4: copy<u32>(arrays[i], from, to); break;
+        case 8: copy<u64>(arrays[i], from, to); break;
+        default: copy<u128>(arrays[i], from, to);
       }
     }
   }

@@ -94,9 +94,10 @@ struct InsertHashed {
   KERNEL_CODE void operator()(u32 row) const {
     const u64 key = keys[row];
     if (key == no_key) return;
-    atomic_or(&bitmap[join_hash(key) >> bitmap_shift], filter_bits(join_hash(key)));
+    const u64 hash = join_hash(key);
+    if (bitmap != nullptr) atomic_or(&bitmap[hash >> bitmap_shift], filter_bits(hash));
     const u64 mask = ~u64{0} >> slot_shift;
-    u64 index = join_hash(key) >> slot_shift;
+    u64 index = hash >> slot_shift;
     while (claim(&slots[index].key, key + 1) != key + 1) index = (index + 1) & mask;
     const u32 next = atomic_exchange(&slots[index].first_row, row + 1);
     next_rows[row] = next;

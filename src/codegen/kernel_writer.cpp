@@ -60,7 +60,7 @@ bool cannot_fail(const Expression& expression) {
 
 // A bitmap that nearly every row passes is not worth reading twice.
 bool is_selective(const JoinTable& table) {
-  return table.key && table.rows < table.key->size() / 2;
+  return table.key && table.has_bitmap && table.rows < table.key->size() / 2;
 }
 
 Flag in_bitmap(Block& block, const JoinTable& table, const Term& key) {
@@ -154,10 +154,11 @@ KernelWriter::Candidates KernelWriter::by_key(const Probe& probe, const std::str
   const auto [key, can_match] = table.key->write(consume_, probe.keys);
   block.return_on_faults();
   Flag may_match = bitmap_tested ? always : can_match;
-  if (!bitmap_tested && !table.has_every_key)
+  if (!bitmap_tested && table.has_bitmap && !table.has_every_key)
     may_match = block.both(may_match, in_bitmap(block, table, key));
   if (!plan::keeps_unmatched(probe.kind)) drop_unless(block, std::exchange(may_match, always));
 
+  if (table.lies_by_key) return {fmt::format("{} ? u32({}) + 1 : 0", may_match, key.text), "0"};
   const std::string slots = arguments_.word(table.slots);
   const std::string first = table.dense ? fmt::format("element<u32>({}, {})", slots, key.text)
                                         : fmt::format("find_hashed({}, {}, {})", slots,

@@ -28,6 +28,8 @@ struct JoinTable {
   bool dense = false;
   bool unique = false;
   bool has_every_key = false;
+  bool lies_by_key = false;  // Each row's number is its dense key, so there are no first rows.
+  bool has_bitmap = true;    // Which a dense table cannot do without.
   std::uint64_t bitmap = 0;
   std::uint64_t bitmap_shift = 0;
   std::uint64_t slots = 0;  // The first rows, if dense.

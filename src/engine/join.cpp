@@ -73,6 +73,7 @@ std::vector<Expression> conditions_of(const plan::Join& join, const codegen::Joi
 // of the probing side as the left one. Returns the rows of the table.
 Table build_and_probe(Context& context, const plan::Join& join, JoinKind kind, Side& probe,
                       Side& build, Needed needed) {
+  const double probes = kind == join.kind ? probe.flow.estimated_rows : 0;  // Marks need the rows.
   std::vector<codegen::JoinKey::Part> parts;
   for (std::size_t i = 0; i < join.keys.size(); ++i) {
     codegen::JoinKey::Part& part = parts.emplace_back();
@@ -93,7 +94,7 @@ Table build_and_probe(Context& context, const plan::Join& join, JoinKind kind, S
       join.keys.empty() ? inequalities_of(join, build, probe) : std::vector<Inequality>();
   const auto [built, sought] = inequalities.empty()
                                    ? SortedSide{build_side(context, build.flow, build.keys, key,
-                                                           one_match && conditions.empty()),
+                                                           one_match && conditions.empty(), probes),
                                                 probe.keys}
                                    : sort_side(context, build.flow, probe.flow, inequalities);
 

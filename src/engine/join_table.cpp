@@ -20,6 +20,12 @@ bool prefers_dense(u64 size, u64 rows) {
   return size <= nearby_bits || size <= rows * (rows * 16 <= nearby_bits ? 32 : 256);
 }
 
+// Most probes of a whole table are by a foreign key, and find it. A large bitmap only delays them.
+bool is_whole_large_table(const Flow& flow, u64 rows) {
+  return rows * 16 > nearby_bits && flow.source->visible_rows() == rows &&
+         flow.source->chunks.front().segment;
+}
+
 class TableBuilder {
  public:
   TableBuilder(Context& context, const u64* keys, BuiltSide& side)
@@ -42,12 +48,12 @@ class TableBuilder {
   }
 
   void build_hashed() {
-    const u64 slots = std::bit_ceil(u64{rows_} * 2 + 2);
+    const u64 slots = std::bit_ceil(std::max<u64>(rows_, 1) * 2);
     const u64 bits = std::max<u64>(slots * 8, nearby_bits / 2);
     table_.slot_shift = std::countl_zero(slots - 1);
     table_.bitmap_shift = std::countl_zero(bits / 32 - 1);
     insert_all(kernel::InsertHashed{
-        keys_, make_bitmap(bits), table_.bitmap_shift,
+        keys_, table_.has_bitmap ? make_bitmap(bits) : nullptr, table_.bitmap_shift,
         hold<kernel::JoinSlot>(context_.allocate_cleared(slots * sizeof(kernel::JoinSlot)),
                                table_.slots),
         table_.slot_shift, make_links(), context_.queue().status()});
@@ -82,7 +88,8 @@ class TableBuilder {
 }  // namespace
 
 BuiltSide build_side(Context& context, const Flow& flow, const std::vector<plan::Expression>& keys,
-                     std::shared_ptr<const codegen::JoinKey> key, bool any_row_will_do) {
+                     std::shared_ptr<const codegen::JoinKey> key, bool any_row_will_do,
+                     double probes) {
   bool all_can_match = true;
   KeyedTable keyed = materialize_with_key(context, flow, [&](codegen::Scope& scope) {
     const auto [written, can_match] = key->write(scope, keys);
@@ -100,10 +107,16 @@ BuiltSide build_side(Context& context, const Flow& flow, const std::vector<plan:
   if (table.dense) {
     builder.build_dense(size, any_row_will_do);
   } else {
+    table.has_bitmap = !is_whole_large_table(flow, table.rows);
     builder.build_hashed();
   }
   if (context.is_guessing()) table.unique = flow.row_bound <= static_cast<double>(size);
   table.has_every_key = table.dense && table.unique && all_can_match && table.rows == size;
+  // This saves each probe one of its two reads, where those are not from the nearest cache.
+  table.lies_by_key = table.dense && table.unique && table.rows * 32 > nearby_bits &&
+                      size <= std::min(8 * table.rows, most_chunk_rows) &&
+                      probes > 4.0 * static_cast<double>(table.rows);
+  if (table.lies_by_key) side.rows = scatter(context, side.rows, keyed.words[0].data<u64>(), size);
   table.unique = table.unique || any_row_will_do;
   return side;
 }

@@ -30,11 +30,11 @@ std::vector<Buffer> allocate_arrays(Context& context, const std::vector<std::uin
   return arrays;
 }
 
+// `step` has no arrays yet.
 std::vector<Buffer> gather_arrays(Context& context, const std::vector<Buffer>& sources,
-                                  const std::vector<std::uint8_t>& widths, const kernel::u32* order,
-                                  std::uint32_t first, std::uint32_t rows) {
-  std::vector<Buffer> targets = allocate_arrays(context, widths, rows);
-  kernel::GatherRows step{{}, 0, order, first};
+                                  const std::vector<std::uint8_t>& widths, kernel::GatherRows step,
+                                  std::uint32_t rows) {
+  std::vector<Buffer> targets = allocate_arrays(context, widths, step.room);
   for (std::size_t i = 0; i < sources.size(); ++i) {
     if (widths[i] != 0)
       step.arrays[step.array_count++] = {sources[i].data(), targets[i].data(), widths[i]};
@@ -144,7 +144,8 @@ std::optional<KeyedTable> try_to_write(Context& context, const Flow& flow, const
   }
   // Room that was not needed must not be held while other operators take theirs.
   if (rows < capacity / 2 && capacity * bytes > harmless_bytes) {
-    arrays = gather_arrays(context, arrays, output.widths(), nullptr, 0, rows);
+    arrays = gather_arrays(context, arrays, output.widths(),
+                           {{}, 0, nullptr, 0, nullptr, static_cast<kernel::u32>(rows)}, rows);
   }
   keyed.table = table_of(layouts, arrays, rows);
   keyed.words.assign(arrays.end() - std::ssize(keyed.word_bits), arrays.end());
@@ -157,6 +158,20 @@ KeyedTable write_rows(Context& context, const Flow& flow, const Layouts& wanted,
     if (auto keyed = try_to_write(context, flow, wanted, write_key, limit, known_rows))
       return *std::move(keyed);
   }
+}
+
+Table moved(Context& context, const Table& table, const kernel::GatherRows& step,
+            std::uint32_t rows) {
+  Layouts layouts;
+  std::vector<Buffer> arrays;
+  std::vector<std::uint8_t> widths;
+  for (const ColumnPointer& column : table.columns) {
+    layouts.push_back(column ? std::optional(column->layout) : std::nullopt);
+    if (!column) continue;
+    arrays.insert(arrays.end(), {column->values, column->spellings});
+    widths.insert(widths.end(), {column->layout.values.width, column->layout.spellings.width});
+  }
+  return table_of(layouts, gather_arrays(context, arrays, widths, step, rows), step.room);
 }
 
 }  // namespace
@@ -177,16 +192,11 @@ KeyedTable materialize_with_key(Context& context, const Flow& flow, const KeyWri
 
 Table gather(Context& context, const Table& table, const kernel::u32* order, std::uint32_t first,
              std::uint32_t rows) {
-  Layouts layouts;
-  std::vector<Buffer> arrays;
-  std::vector<std::uint8_t> widths;
-  for (const ColumnPointer& column : table.columns) {
-    layouts.push_back(column ? std::optional(column->layout) : std::nullopt);
-    if (!column) continue;
-    arrays.insert(arrays.end(), {column->values, column->spellings});
-    widths.insert(widths.end(), {column->layout.values.width, column->layout.spellings.width});
-  }
-  return table_of(layouts, gather_arrays(context, arrays, widths, order, first, rows), rows);
+  return moved(context, table, {{}, 0, order, first, nullptr, rows}, rows);
+}
+
+Table scatter(Context& context, const Table& table, const kernel::u64* places, std::uint32_t room) {
+  return moved(context, table, {{}, 0, nullptr, 0, places, room}, table.rows);
 }
 
 }  // namespace pg_gpu::engine

@@ -60,6 +60,13 @@ TEST(Join, SparseUniqueKeys) {
               keyed(3'000, int64, [](std::int64_t row) { return row * 1'000'003; }));
 }
 
+TEST(Join, LargeTablesThatAreProbedOften) {
+  for (const std::int64_t stride : {3, 1'000'003}) {
+    expect_join(keyed(150'000, int64, scattered(70'000, stride, 1)),
+                keyed(34'000, int64, [=](std::int64_t row) { return row * 2 * stride; }));
+  }
+}
+
 TEST(Join, KeysThatFillSixtyFourBits) {
   const std::int64_t stride = INT64_MAX / 500;
   expect_join(keyed(9'000, int64, scattered(1'000, stride, 1)),
