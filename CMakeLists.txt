@@ -21,6 +21,7 @@ include_directories(src cuda ${PROJECT_BINARY_DIR})
 # All that the extension links: it needs no library at run time.
 file(GLOB shared_sources CONFIGURE_DEPENDS src/column/*.cpp src/protocol/*.cpp src/cost/*.cpp)
 add_library(pg_gpu_shared STATIC ${shared_sources})
+set_source_files_properties(src/column/packed.cpp PROPERTIES COMPILE_OPTIONS -O3)  # For vectors.
 
 find_package(fmt REQUIRED)
 find_package(TBB REQUIRED)

@@ -14,6 +14,16 @@ SELECT verify($$SELECT grp FROM things ORDER BY grp FETCH FIRST 2 ROWS WITH TIES
 SELECT verify($$SELECT word FROM things ORDER BY word USING ~<~$$);
 SELECT verify($$SELECT id FROM things ORDER BY md5(word), id$$);
 
+-- Of very many texts, the backend ranks only those of rows that can be among the first.
+CREATE TABLE names AS
+SELECT n % 3 AS league, nullif(n % 5000, 7) AS points, (CASE WHEN n % 2 = 0 THEN 'É' ELSE 'e' END || md5(n::text)) COLLATE english AS name
+FROM generate_series(1, 40000) n;
+SELECT verify(format('SELECT * FROM names ORDER BY %s, name DESC LIMIT 11 OFFSET 2', leading_keys))
+FROM unnest('{points,points DESC,"league, points"}'::text[]) leading_keys;
+SELECT verify(format('SELECT * FROM (SELECT *, %s() OVER (PARTITION BY league ORDER BY points, name) place FROM names) ranked WHERE %s ORDER BY league, place', function, test))
+FROM (VALUES ('row_number', 'place <= 4'), ('rank', '5 > place'), ('row_number', 'place = 3'), ('rank', 'place < 0'), ('dense_rank', 'place < 5')) v(function, test);
+DROP TABLE names;
+
 -- A volatile select list is computed for the rows that OFFSET skips.
 CREATE SEQUENCE calls;
 SET pg_gpu.offload = always;

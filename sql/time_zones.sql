@@ -36,6 +36,15 @@ SELECT verify_who($$SELECT DISTINCT id, at AT TIME ZONE 'MSK' FROM instants$$);
 SELECT verify_who($$SELECT count(at AT TIME ZONE 'Nowhere') FROM instants$$);
 SELECT verify_who($$SELECT count(at AT TIME ZONE 'Nowhere') FROM instants WHERE id < 0$$);
 
+-- A zone for each row: the backend looks up the names, and never sees a time.
+CREATE TABLE places AS SELECT * FROM unnest('{Europe/Berlin,america/havana,Australia/Lord_Howe,JST,+05:30,UTC,NULL,Nowhere,MSK}'::text[])
+  WITH ORDINALITY AS listed(zone, number);
+SELECT verify($$SELECT DISTINCT id, zone, at AT TIME ZONE zone, shown AT TIME ZONE zone, date_trunc('week', at, zone)
+  FROM instants, places WHERE number <= 7$$);
+SELECT plan_of($$SELECT count(at AT TIME ZONE zone) FROM instants, places WHERE number <= 7$$, 'ANALYZE') -> 'Backend Values';
+SELECT verify(format('SELECT max(at AT TIME ZONE zone) FROM instants, places WHERE number = %s', n)) FROM generate_series(8, 9) n;
+DROP TABLE places;
+
 -- Every zone has its own history.
 CREATE TABLE years AS
 SELECT at, at AT TIME ZONE 'UTC' AS shown FROM generate_series(timestamptz '1830-01-01', '2130-01-01', '1201 hours') at;

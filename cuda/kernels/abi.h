@@ -5,8 +5,11 @@
 
 #ifdef __CUDACC__
 #define KERNEL_CODE __device__ __forceinline__
+// For long functions, whose copies in an unrolled loop would take most of the compiler's time.
+#define KERNEL_ROUTINE static __device__ __noinline__
 #else
 #define KERNEL_CODE inline
+#define KERNEL_ROUTINE inline
 #endif
 
 namespace pg_gpu::kernel {

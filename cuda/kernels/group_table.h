@@ -73,7 +73,7 @@ constexpr u32 no_group = ~0U;
 
 // How many groups a block of a GPU's threads can keep to itself.
 KERNEL_CODE constexpr u32 local_groups(u32 total_words) {
-  u32 groups = 1;
+  u32 groups = 4;
   while (2 * groups * (total_words * sizeof(u64) + sizeof(u32)) <= 24 * 1024) groups *= 2;
   return groups;
 }

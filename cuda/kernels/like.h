@@ -94,7 +94,7 @@ class Lead {
   u64 counts_[most_bytes];
 };
 
-KERNEL_CODE bool like(u64 address, u32 padded_length, u64 pattern_address) {
+KERNEL_ROUTINE bool like(u64 address, u32 padded_length, u64 pattern_address) {
   const PaddedText text(text_at(address), padded_length);
   const Text pattern = text_at(pattern_address);
   u32 position = 0;

@@ -2,7 +2,7 @@
 # the engine needs no files to compile a kernel.
 function(write_prelude device)
   set(prelude "")
-  foreach(name abi intrinsics numbers numerics calendar zone text like join_table group_table window worker ${device}/sinks ${device}/run)
+  foreach(name abi intrinsics numbers numerics calendar text zone like join_table group_table window worker ${device}/sinks ${device}/run)
     set(header ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${name}.h)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
     file(READ ${header} text)

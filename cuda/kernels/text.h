@@ -45,7 +45,7 @@ KERNEL_CODE Text text_at(u64 address) {
 }
 
 // Below, at or above 0, by bytes.
-KERNEL_CODE i32 compare_texts(u64 left_address, u64 right_address) {
+KERNEL_ROUTINE i32 compare_texts(u64 left_address, u64 right_address) {
   if (left_address == right_address) return 0;
   const Text left = text_at(left_address);
   const Text right = text_at(right_address);
@@ -75,7 +75,7 @@ KERNEL_CODE u64 hash_text(u64 address) {
 }
 
 // Whether one of `count` texts, whose addresses lie in the order of their bytes, equals this one.
-KERNEL_CODE bool in_sorted_texts(u64 addresses, u64 count, u64 text) {
+KERNEL_ROUTINE bool in_sorted_texts(u64 addresses, u64 count, u64 text) {
   u64 first = 0;
   while (count > 1) {
     const u64 half = count / 2;
@@ -94,7 +94,7 @@ KERNEL_CODE u32 character_count(Text text) {
 }
 
 // The characters from `first` up to `end`, counted from 0, as far as the text has them.
-KERNEL_CODE u64 slice(Text text, i64 first, i64 end) {
+KERNEL_ROUTINE u64 slice(Text text, i64 first, i64 end) {
   u32 byte = 0;
   i64 character = 0;
   const auto advance_to = [&](i64 wanted) {

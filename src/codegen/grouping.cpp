@@ -119,7 +119,7 @@ std::optional<std::uint64_t> Grouping::dense_size() const {
 }
 
 std::string Grouping::write_sink(bool dense) {
-  if (dense && !keys_.empty()) sign_of_rows_ = totals_.sign_of_rows();
+  if (dense && !keys_.empty()) signs_of_rows_ = totals_.signs_of_rows();
   key_words_ = dense ? 0 : words_.size();
   block_.return_on_faults();
   if (dense_size() == 1) {
@@ -141,11 +141,16 @@ std::string Grouping::write_sink(bool dense) {
 std::vector<plan::Expression> Grouping::read_groups(Pipeline& pipeline, std::uint64_t table) const {
   const TableReader reader{table, group_words(), key_words_};
   // The first key word of a hashed table is not 0 either.
-  const auto is_group = [reader, rows = rows_, sign = sign_of_rows_,
+  const auto is_group = [reader, rows = rows_, signs = signs_of_rows_,
                          grouped = !keys_.empty()](Scope& scope) {
     const Bounds summable{0, static_cast<Int128>(Totals::most_rows)};
     if (rows) require(scope.block, rows(reader.group(scope)), summable, kernel::too_wide);
-    return boolean(grouped ? scope.block.test(reader.word(scope, sign) + " != 0") : always);
+    if (!grouped) return boolean(always);
+    Flag any = never;
+    for (const std::size_t sign : signs) {
+      any = scope.block.either(any, scope.block.test(reader.word(scope, sign) + " != 0"));
+    }
+    return boolean(any);
   };
   // Not in the sieve, where each thread has rows in a row, and would read their groups in pieces.
   pipeline.add_step(Condition{pipeline.add_slot({plan::Kind::boolean}, {is_group, false})});

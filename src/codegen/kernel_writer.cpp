@@ -18,7 +18,8 @@ using namespace pg_gpu::kernel;
 struct Pipeline {{
   static constexpr int arguments = {arguments};
   static constexpr int counters = {counters};
-  static constexpr int unroll = {unroll};
+  static constexpr int fetches = {fetches};
+  static constexpr int copies = {copies};
   using Chunk = pg_gpu::kernel::Chunk<{parts}>;
 {sink}
   struct Sieved {{
@@ -158,15 +159,22 @@ KernelWriter::Candidates KernelWriter::by_key(const Probe& probe, const std::str
     may_match = block.both(may_match, in_bitmap(block, table, key));
   if (!plan::keeps_unmatched(probe.kind)) drop_unless(block, std::exchange(may_match, always));
 
-  if (table.lies_by_key) return {fmt::format("{} ? u32({}) + 1 : 0", may_match, key.text), "0"};
-  const std::string slots = arguments_.word(table.slots);
-  const std::string first = table.dense ? fmt::format("element<u32>({}, {})", slots, key.text)
-                                        : fmt::format("find_hashed({}, {}, {})", slots,
-                                                      arguments_.word(table.slot_shift), key.text);
+  std::string first = fmt::format("{} ? u32({}) + 1 : 0", may_match, key.text);
+  if (!table.dense) {
+    const std::string slots = arguments_.word(table.slots);
+    first = fmt::format("{} ? find_hashed({}, {}, {}) : 0", may_match, slots,
+                        arguments_.word(table.pair_shift), key.text);
+  }
+  if (!table.lies_by_place) {
+    const std::string place = block.define(Word::i64, {0, UINT32_MAX}, first).text;
+    first = fmt::format("{0} ? element<u32>({1}, {2} - 1) : 0",
+                        table.dense ? may_match : place + " != 0",
+                        arguments_.word(table.first_rows), place);
+  }
   const std::string next = table.unique ? "0"
                                         : fmt::format("element<u32>({}, {} - 1)",
                                                       arguments_.word(table.next_rows), match);
-  return {fmt::format("{} ? {} : 0", may_match, first), next};
+  return {first, next};
 }
 
 KernelWriter::Candidates KernelWriter::in_stretch(const Probe& probe, const std::string& match) {
@@ -259,17 +267,20 @@ Program KernelWriter::finish(const std::string& sink) {
     code_loads.push_back(
         fmt::format("element<{}>(chunk.part[{}].address, row)", code_type(width), part));
   }
-  // A row with many columns has enough loads in flight by itself, and a long body compiles slowly.
+  // A row with many columns has enough loads in flight by itself.
   const std::string& body = consume_.block.text();
-  const bool is_short = open_loops_ == 0 && std::count(body.begin(), body.end(), '\n') < 32;
-  const int unroll = !is_short ? 1 : code_loads.size() <= 2 ? 4 : 2;
+  const auto lines = std::count(body.begin(), body.end(), '\n');
+  const bool is_short = open_loops_ == 0 && lines < 32 && !code_loads.empty();
+  const int fetches = !is_short ? 1 : code_loads.size() <= 2 ? 4 : 2;
+  const bool is_tiny = lines < 8 && sink.find("TotalSink") != std::string::npos;
 
   std::vector<kernel::u64> words = arguments_.words();
   if (words.empty()) words.push_back(0);
   std::string source = fmt::format(
       fmt::runtime(kernel_pattern), fmt::arg("arguments", words.size()),
-      fmt::arg("counters", counters_), fmt::arg("unroll", unroll),
-      fmt::arg("parts", parts_.size() + 1), fmt::arg("sink", sink), fmt::arg("tiles", tiles),
+      fmt::arg("counters", counters_), fmt::arg("fetches", fetches),
+      fmt::arg("copies", is_tiny ? fetches : 1), fmt::arg("parts", parts_.size() + 1),
+      fmt::arg("sink", sink), fmt::arg("tiles", tiles),
       fmt::arg("tile_loads", (tile_loads.empty() ? "" : " : ") + joined(tile_loads)),
       fmt::arg("sieve", sieve_.block.text()), fmt::arg("passes", sieve_.block.guard),
       fmt::arg("codes", codes), fmt::arg("code_loads", joined(code_loads)),

@@ -28,12 +28,13 @@ struct JoinTable {
   bool dense = false;
   bool unique = false;
   bool has_every_key = false;
-  bool lies_by_key = false;  // Each row's number is its dense key, so there are no first rows.
-  bool has_bitmap = true;    // Which a dense table cannot do without.
+  bool lies_by_place = false;  // Each row's number is its key's place: there are no first rows.
+  bool has_bitmap = true;      // Which a dense table cannot do without.
   std::uint64_t bitmap = 0;
   std::uint64_t bitmap_shift = 0;
-  std::uint64_t slots = 0;  // The first rows, if dense.
-  std::uint64_t slot_shift = 0;
+  std::uint64_t slots = 0;
+  std::uint64_t pair_shift = 0;
+  std::uint64_t first_rows = 0;
   std::uint64_t next_rows = 0;
 };
 

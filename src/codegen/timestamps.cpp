@@ -174,9 +174,12 @@ Value lower_timestamp(Scope& scope, const plan::Expression& call) {
   Flag null = time.null;
   std::vector<Value> others;
   std::string_view changes;
+  std::optional<Value> changes_by_row;
   for (const plan::Expression& argument : std::span(call.arguments).subspan(1)) {
     if (argument.type.kind != Kind::text) {
       null = block.either(null, others.emplace_back(lower(scope, argument)).null);
+    } else if (argument.function != Function::parameter) {
+      null = block.either(null, changes_by_row.emplace(lower(scope, argument)).null);
     } else if (const auto* zone =
                    std::get_if<std::string>(&scope.environment.parameter(argument.index))) {
       changes = *zone;
@@ -188,8 +191,9 @@ Value lower_timestamp(Scope& scope, const plan::Expression& call) {
   if (call.function == Function::subtract) others.at(0) = negated_interval(block, others.at(0));
   const Flag finite = within(block, time.term, finite_timestamps);
   counted.narrow(finite);
-  const Term result = of_finite(block, call, assume(block, time.term, finite_timestamps), others,
-                                Zone(scope, changes));
+  const Term result =
+      of_finite(block, call, assume(block, time.term, finite_timestamps), others,
+                changes_by_row ? Zone(scope, *changes_by_row) : Zone(scope, changes));
   return make_value(
       call.type,
       select(block, finite, require(block, result, finite_timestamps, kernel::out_of_range),

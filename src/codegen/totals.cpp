@@ -18,6 +18,10 @@ using kernel::Merge;
 using plan::AggregateFunction;
 using plan::Kind;
 
+std::string update_of(const Flag& counted, const std::string& value) {
+  return fmt::format("{} ? u64({}) : 0", counted, value);
+}
+
 GroupReader<Term> signed_total(std::size_t word, Bounds bounds) {
   return [word, bounds](const Group& group) {
     return group.scope.block.define(bounds, "i64(" + group.total(word) + ")");
@@ -48,7 +52,7 @@ Totals::Totals(Scope& scope, bool grouped, double row_bound)
       row_bound_(static_cast<Int128>(std::clamp(row_bound, 1.0, most_rows))) {}
 
 std::size_t Totals::word(Merge merge, const Flag& counted, const std::string& value) {
-  const std::string update = fmt::format("{} ? u64({}) : 0", counted, value);
+  const std::string update = update_of(counted, value);
   for (std::size_t i = 0; i < updates_.size(); ++i) {
     if (merges_[i] == merge && updates_[i] == update) return i;
   }
@@ -81,8 +85,15 @@ GroupReader<Term> Totals::count(const Flag& counted) {
   return signed_total(word(Merge::add, counted, "1"), {0, row_bound_ + 1});
 }
 
-std::size_t Totals::sign_of_rows() {
-  return positive_sum_ ? *positive_sum_ : word(Merge::add, always, "1");
+// Zeros are never added to a table, so a word that only some rows count in costs the others
+// nothing.
+std::vector<std::size_t> Totals::signs_of_rows() {
+  const auto counts_all = std::ranges::find(updates_, update_of(always, "1"));
+  if (counts_all != updates_.end() || !telling_sum_) return {word(Merge::add, always, "1")};
+  const auto& [index, term, counted] = *telling_sum_;
+  const Flag adds = block_.both(counted, within(block_, term, {1, widest.max}));
+  if (adds == always) return {index};
+  return {index, word(Merge::add, negation(adds), "1")};
 }
 
 GroupReader<Term> Totals::greatest(const Term& term, const Flag& counted) {
@@ -100,11 +111,14 @@ GroupReader<Term> Totals::greatest(const Term& term, const Flag& counted) {
 // A value that could overflow a word is summed in several, each with some of its bits and with room
 // for all carries. So no word needs another, and each can be added atomically.
 GroupReader<Term> Totals::exact_sum(const Term& term, const Flag& counted) {
-  const int limb_bits = 63 - bit_length(row_bound_);
+  // Only two sizes, or each bound would call for a kernel of its own.
+  const int limb_bits =
+      63 - (row_bound_ >> 32 == 0 ? 32 : bit_length(static_cast<Int128>(most_rows)));
   const auto summed = [&](const Term& limb) {
     const Bounds bounds = hull(limb.bounds, {0, 0});
     const std::size_t index = word(Merge::add, counted, limb.text);
-    if (counted == always && limb.bounds.min > 0) positive_sum_ = index;
+    const bool is_best = counted == always && limb.bounds.min > 0;
+    if (!telling_sum_ || is_best) telling_sum_ = {index, limb, counted};
     return signed_total(index, {bounds.min * row_bound_, bounds.max * row_bound_});
   };
   if (term.bounds.magnitude() <= bounds_of<std::int64_t>.max / row_bound_) return summed(term);

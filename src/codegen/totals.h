@@ -37,8 +37,8 @@ class Totals {
   GroupReader<Term> count(const Flag& counted);
   GroupReader<Term> greatest(const Term& term, const Flag& counted);
 
-  // A word that is 0 only if there is no row: a sum of positive values, or else a count.
-  std::size_t sign_of_rows();
+  // Words that are all 0 only if there is no row.
+  std::vector<std::size_t> signs_of_rows();
 
   std::size_t size() const { return updates_.size(); }
   std::string type() const;
@@ -64,7 +64,12 @@ class Totals {
   Int128 row_bound_;
   std::vector<kernel::Merge> merges_;
   std::vector<std::string> updates_;
-  std::optional<std::size_t> positive_sum_;
+  struct Sum {
+    std::size_t word;
+    Term term;
+    Flag counted;
+  };
+  std::optional<Sum> telling_sum_;  // Of positive values, if there is such a one.
 };
 
 // Whether min, max and any_value can hold each of the column's values.

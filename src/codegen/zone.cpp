@@ -6,6 +6,7 @@
 
 #include "codegen/calendar.h"
 #include "codegen/integers.h"
+#include "codegen/texts.h"
 
 namespace pg_gpu::codegen {
 namespace {
@@ -38,11 +39,19 @@ Zone::Zone(Scope& scope, std::string_view changes)
   changes.copy(reinterpret_cast<char*>(changes_.data()), changes_.size() * sizeof(ZoneChange));
 }
 
+Zone::Zone(Scope& scope, const Value& changes)
+    : scope_(scope), address_(text_address(scope.block, changes)) {}
+
 // The kernel searches only the changes that lie within the data's range, which are often a few.
 Term Zone::offset(const Term& time, const char* function) const {
   Block& block = scope_.block;
   if (changes_.size() == 1) return constant(block, changes_[0].offset);
   const Term sought = folded(block, time);
+  if (address_) {
+    return block.define(Word::i64, {-plan::listing_margin, plan::listing_margin},
+                        fmt::format("Clocks<ZoneInText>{{{{text_at({})}}}}.{}({})", address_->text,
+                                    function, sought.text));
+  }
   const auto first_after = [&](Int128 instant) {
     return std::partition_point(changes_.begin() + 1, changes_.end(),
                                 [&](const ZoneChange& change) { return change.at <= instant; });
@@ -54,18 +63,18 @@ Term Zone::offset(const Term& time, const char* function) const {
   Arguments& arguments = block.arguments();
   const std::string changes = arguments.word(scope_.environment.place_array(near));
   return block.define(Word::i64, offsets,
-                      fmt::format("Zone{{{}, {}}}.{}({})", changes, arguments.word(near.size()),
-                                  function, sought.text));
+                      fmt::format("Clocks<Zone>{{{{{}, {}}}}}.{}({})", changes,
+                                  arguments.word(near.size()), function, sought.text));
 }
 
 Term Zone::to_local(const Term& instant) const {
-  if (changes_.empty()) return instant;
+  if (changes_.empty() && !address_) return instant;
   const Term local = add(scope_.block, instant, offset(instant, "offset_at"));
   return require(scope_.block, local, finite_timestamps, kernel::out_of_range);
 }
 
 Term Zone::to_universal(const Term& local) const {
-  if (changes_.empty()) return local;
+  if (changes_.empty() && !address_) return local;
   const Term instant = subtract(scope_.block, local, offset(local, "offset_when_showing"));
   return require(scope_.block, instant, finite_timestamps, kernel::out_of_range);
 }

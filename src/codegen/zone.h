@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -12,6 +13,8 @@ namespace pg_gpu::codegen {
 class Zone {
  public:
   explicit Zone(Scope& scope, std::string_view changes = {});
+  // One that varies by row.
+  Zone(Scope& scope, const Value& changes);
 
   Term to_local(const Term& instant) const;
   Term to_universal(const Term& local) const;
@@ -21,6 +24,7 @@ class Zone {
 
   Scope& scope_;
   std::vector<plan::ZoneChange> changes_;
+  std::optional<Term> address_;
 };
 
 }  // namespace pg_gpu::codegen

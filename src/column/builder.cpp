@@ -40,12 +40,9 @@ void ColumnBuilder::append_interval(plan::Interval value) {
   append_wide(value.span());
 }
 
-bool ColumnBuilder::append_text(std::string_view text) {
-  const std::size_t bytes_before = texts_.bytes.size();
-  values_.push_back(coded_ ? text_index_.add(text, texts_)
-                           : static_cast<std::int64_t>(texts_.append(text)));
-  if (text_index_.offsets().size() > max_coded_texts) stop_coding();
-  return texts_.bytes.size() != bytes_before;
+std::int64_t ColumnBuilder::store_text(std::string_view text) {
+  if (type_.padded_length != 0) text = text.substr(0, text.find_last_not_of(' ') + 1);
+  return coded_ ? text_index_.add(text, texts_) : static_cast<std::int64_t>(texts_.append(text));
 }
 
 void ColumnBuilder::append_unrepresentable() {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "column/column.h"
+#include "column/recent_texts.h"
 #include "column/text_index.h"
 
 namespace pg_gpu::column {
@@ -25,7 +26,7 @@ class ColumnBuilder {
   void append_floating(double value);
   void append_decimal(plan::Decimal value);
   void append_interval(plan::Interval value);
-  // A char(n) comes without its trailing blanks. False if the batch is known to have had the text.
+  // A char(n) loses its trailing blanks. False if the batch is known to have had the text.
   bool append_text(std::string_view text);
   void append_unrepresentable();
   void mark_unrepresentable() { representable_ = false; }
@@ -45,6 +46,7 @@ class ColumnBuilder {
 
   bool is_null(std::size_t row) const { return row < nulls_.size() && nulls_[row] != 0; }
   void note_scale(int scale);
+  std::int64_t store_text(std::string_view text);
   void stop_coding();
   void finish_numerics(Column& column) const;
   void finish_intervals(Column& column);
@@ -69,7 +71,18 @@ class ColumnBuilder {
   bool coded_ = true;
   TextPool texts_;
   TextIndex text_index_;
+  RecentTexts recent_texts_;
 };
+
+inline bool ColumnBuilder::append_text(std::string_view text) {
+  const std::size_t bytes_before = texts_.bytes.size();
+  const auto store = [&] { return store_text(text); };
+  const bool may_be_recent = coded_ && text.size() <= RecentTexts::longest;
+  values_.push_back(may_be_recent ? recent_texts_.find(text, store) : store());
+  if (texts_.bytes.size() == bytes_before) return false;
+  if (text_index_.offsets().size() > max_coded_texts) stop_coding();
+  return true;
+}
 
 inline void ColumnBuilder::append_wide(Int128 value) {
   const auto narrow = static_cast<std::int64_t>(value);

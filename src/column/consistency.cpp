@@ -36,15 +36,15 @@ bool scales_fit(const Column& column, std::uint64_t rows) {
 }
 
 bool texts_exist(const Column& column, std::uint64_t rows) {
-  return all_values(column.values, rows, [&](UInt128 value) {
-    if (value >= (column.coded ? column.dictionary.size() : column.texts.bytes.size()))
-      return false;
-    const auto number = static_cast<std::size_t>(value);
-    const std::size_t offset = column.coded ? column.dictionary[number] : number;
+  const auto is_text = [&](UInt128 offset) {
     const std::size_t length = column.type.fixed_length;
-    return column.texts.has_text_at(offset) &&
+    return offset < column.texts.bytes.size() && column.texts.has_text_at(offset) &&
            (length == 0 || column.texts.at(offset).size() == length);
-  });
+  };
+  if (!column.coded) return all_values(column.values, rows, is_text);
+  return std::all_of(column.dictionary.begin(), column.dictionary.end(), is_text) &&
+         all_values(column.values, rows,
+                    [size = column.dictionary.size()](UInt128 code) { return code < size; });
 }
 
 bool is_consistent(const Column& column, std::uint64_t rows) {

@@ -50,10 +50,14 @@ Range range_of(std::span<const Integer> values, IsNull is_null) {
 template <typename Integer, typename IsNull>
 Packed pack_values(std::span<const Integer> values, IsNull is_null) {
   const Range range = range_of(values, is_null);
+  const auto pack_from = [&](auto base) {
+    return make_packed(range, code_width(range), values.size(), [=](std::size_t row) {
+      return is_null(row) ? 0 : static_cast<decltype(base)>(values[row]) - base;
+    });
+  };
   const UInt128 base = static_cast<UInt128>(range.min) - 1;
-  return make_packed(range, code_width(range), values.size(), [=](std::size_t row) {
-    return is_null(row) ? 0 : static_cast<UInt128>(values[row]) - base;
-  });
+  return code_width(range) < sizeof base ? pack_from(static_cast<std::uint64_t>(base))
+                                         : pack_from(base);
 }
 
 template <typename Integer>
@@ -75,6 +79,10 @@ std::uint8_t code_width(const Range& range) {
   return 16;
 }
 
+// Only the wider vectors of later processors can compare 64-bit integers, or narrow them.
+#ifdef __x86_64__
+[[gnu::target_clones("arch=x86-64-v4", "avx2", "default"), gnu::flatten]]
+#endif
 Packed pack(std::span<const std::int64_t> values, std::span<const std::uint8_t> nulls) {
   return pack_with_flags(values, nulls);
 }

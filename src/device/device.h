@@ -27,9 +27,10 @@ class Kernel {
 enum class Lifetime : std::uint8_t { work, cache };
 
 // The steps that are compiled with the engine, and run once for each row.
-using RowStep = std::variant<kernel::InsertDense, kernel::LinkRepeated, kernel::InsertHashed,
-                             kernel::GatherRows, kernel::MeasureTexts, kernel::CopyTexts,
-                             kernel::GrowTree, kernel::FindTileEdges>;
+using RowStep =
+    std::variant<kernel::InsertDense, kernel::InsertHashed, kernel::NoteFirstRows,
+                 kernel::LinkRepeated, kernel::FindCommonKey, kernel::GatherRows,
+                 kernel::MeasureTexts, kernel::CopyTexts, kernel::GrowTree, kernel::FindTileEdges>;
 
 // One word of every row's sort key, of which only the lowest `bits` can be set.
 struct SortWord {

@@ -27,6 +27,7 @@ class KernelCache {
   // Has the kernel compiled in the background. False if it is on its way already, or if no compiler
   // is free.
   bool prepare(const std::string& source);
+  bool can_prepare() const { return compilers_ > 0; }
 
  private:
   using Pending = std::shared_future<std::shared_ptr<const Kernel>>;

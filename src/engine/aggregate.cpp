@@ -92,9 +92,12 @@ Flow group(Context& context, const plan::Aggregate& aggregate, const Flow& input
   // table is as large as is cheap beside that scan, and larger only for many rows.
   const u64 affordable = std::bit_floor(context.spare_bytes() / 64);
   const u64 cheap = std::clamp(enough / 64, std::min(enough, nearby_places / 16), nearby_places);
-  const u64 most = std::max(nearby_places, std::min(enough / 8, affordable));
-  Room room{std::clamp(expected_places, std::min(cheap, affordable), most), 8 * expected,
-            std::clamp(enough, fewest_places, 4 * most)};
+  const u64 most = std::max(nearby_places, std::min(enough / 4, affordable));
+  // Where PostgreSQL expects many groups, there are often nearly as many as rows.
+  const auto plausible =
+      static_cast<u64>(expected < fewest_places ? 0 : std::min(1.5 * input.estimated_rows, 0x1p30));
+  Room room{std::clamp(expected_places, std::min(cheap, affordable), most),
+            std::max(8 * expected, plausible), std::clamp(enough, fewest_places, 4 * most)};
   for (;;) {
     auto outcome = try_to_group(context, aggregate, input, room);
     if (auto* groups = std::get_if<Flow>(&outcome)) return std::move(*groups);

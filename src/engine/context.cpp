@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "device/failure.h"
-#include "engine/batches.h"
+#include "engine/failures.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -59,20 +59,14 @@ std::string summary(const Flow& flow, const codegen::Program& program, SinkTarge
 }  // namespace
 
 Context::Context(Engine& engine, device::Queue& queue, const protocol::Run& request,
-                 const Backend& backend, bool may_guess)
+                 const Backend& backend, Walk walk)
     : operator_rows(request.count_rows ? request.fragment.operators.size() : 0),
       engine_(engine),
       tracing_(queue),
       queue_(request.trace ? &tracing_ : &queue),
       request_(request),
       backend_(backend),
-      may_guess_(may_guess) {}
-
-column::Batch Context::compute_in_backend(protocol::Compute question) {
-  if (is_guessing()) throw device::cancelled();
-  may_guess_ = false;  // The backend would have to answer again.
-  return backend_.compute(std::move(question));
-}
+      walk_(std::move(walk)) {}
 
 device::Buffer Context::allocate_cleared(std::size_t bytes) {
   device::Buffer buffer = allocate(bytes);
@@ -84,24 +78,35 @@ std::uint64_t Context::spare_bytes() {
   return engine_.device().budget(device::Lifetime::work).limit() / 16;
 }
 
+std::uint32_t Context::parallelism() const {
+  constexpr std::uint32_t of_a_gpu = 4096;
+  const std::uint32_t threads = engine_.device().host_threads();
+  return threads != 0 ? threads : of_a_gpu;
+}
+
 void Context::check_host_bytes(std::uint64_t bytes) const {
   if (bytes > engine_.host_memory_limit()) {
     throw device::out_of_memory("needs more memory than pg_gpu.host_memory_limit allows");
   }
 }
 
+void Context::guess_ahead() {
+  constexpr int most_guesses = 16;
+  if (!engine_.kernels().can_prepare() || ++guesses_ > most_guesses) return;
+  Context guessing(engine_, *queue_, request_, backend_, nullptr);
+  guessing.queue_ = &guessing.idle_;
+  guessing.learnt_ = learnt_;
+  // If it gets stuck, the real run may or may not: that will show in time.
+  failure_of([&] { walk_(guessing); });
+}
+
 std::shared_ptr<const device::Kernel> Context::kernel_for(const std::string& source) {
-  constexpr std::chrono::milliseconds too_much_to_repeat(50);
-  device::KernelCache& kernels = engine_.kernels();
-  auto kernel = kernels.find(source);
-  if (!kernel && !request_.wait_for_compiler) {
+  if (auto kernel = engine_.kernels().find(source)) return kernel;
+  if (!request_.wait_for_compiler) {
     throw RunFailure(FailureKind::compiling, "its kernels are being compiled");
   }
-  if (!kernel && may_guess_ && time_in_kernels_ < too_much_to_repeat && kernels.prepare(source)) {
-    queue_ = &idle_;
-  }
-  if (is_guessing()) return nullptr;
-  return kernel ? kernel : kernels.get(source);
+  guess_ahead();
+  return engine_.kernels().get(source);
 }
 
 kernel::Status Context::launch(const Flow& flow, const codegen::Program& program, SinkTarget sink,
@@ -109,15 +114,19 @@ kernel::Status Context::launch(const Flow& flow, const codegen::Program& program
   const std::vector<Batch> batches =
       cut_into_batches(flow, *this, program.parts, flow.known_empty ? 0 : most_rows);
   if (batches.empty()) return {};
-  const auto kernel = kernel_for(program.source);
-  if (!kernel) {
-    return {0, 0,
-            std::min<u64>(static_cast<u64>(std::clamp(flow.estimated_rows, 2.0, 0x1p31)),
-                          sink.capacity),
-            0};
-  }
-  const auto started = std::chrono::steady_clock::now();
+  const auto guess = [&] {
+    engine_.kernels().prepare(program.source);
+    // One row has kernels of its own, and is what PostgreSQL expects when it knows nothing.
+    const double fewest = flow.row_bound < 100 ? 1 : 2;
+    const auto rows = static_cast<u64>(std::clamp(flow.estimated_rows, fewest, 0x1p31));
+    return kernel::Status{0, 0, std::min<u64>(rows, sink.capacity), 0};
+  };
+  return learn([&] { return run(flow, program, sink, batches); }, guess);
+}
 
+kernel::Status Context::run(const Flow& flow, const codegen::Program& program, SinkTarget sink,
+                            const std::vector<Batch>& batches) {
+  const auto kernel = kernel_for(program.source);
   std::vector<u64> counts(program.counters);
   const device::Buffer device_counts =
       counts.empty() ? device::Buffer() : allocate_cleared(counts.size() * sizeof(u64));
@@ -131,7 +140,6 @@ kernel::Status Context::launch(const Flow& flow, const codegen::Program& program
   }
   queue_->download(counts.data(), device_counts.data(), device_counts.size());
   const kernel::Status status = queue_->take_status();
-  time_in_kernels_ += std::chrono::steady_clock::now() - started;
   if (request_.trace) tracing_.annotate(summary(flow, program, sink, status));
   throw_on_faults(status.faults);
   for (std::size_t i = 0; i < counts.size(); ++i) operator_rows.at(flow.counted.at(i)) = counts[i];
@@ -165,6 +173,11 @@ void Context::upload_placed() {
 
 DictionaryVersion::Codes Context::sorted_codes(const codegen::Dictionary& dictionary,
                                                plan::Collation collation) {
+  if (is_guessing()) {
+    auto any_order = std::make_shared<std::vector<std::uint32_t>>(dictionary.size());
+    std::iota(any_order->begin(), any_order->end(), 0);
+    return any_order;
+  }
   if (!backend_.rank) collation = plan::bytewise;
   return static_cast<const DictionaryVersion&>(dictionary).sorted_codes(collation, [&] {
     return collation == plan::bytewise ? sort_by_bytes(dictionary)
@@ -198,7 +211,7 @@ std::vector<std::uint32_t> Context::sort_in_backend(const codegen::Dictionary& d
 
 bool Context::sorts_before(std::string_view left, std::string_view right,
                            plan::Collation collation) {
-  if (!backend_.rank || collation == plan::bytewise) return left < right;
+  if (!backend_.rank || is_guessing() || collation == plan::bytewise) return left < right;
   return backend_.rank({collation, {std::string(left), std::string(right)}}).at(0) == 0;
 }
 

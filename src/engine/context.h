@@ -1,12 +1,13 @@
 #pragma once
 
-#include <chrono>
+#include <any>
 #include <functional>
 #include <map>
 #include <vector>
 
 #include "codegen/kernel_writer.h"
 #include "device/tracing_queue.h"
+#include "engine/batches.h"
 #include "engine/engine.h"
 #include "engine/flow.h"
 #include "engine/idle_queue.h"
@@ -30,16 +31,29 @@ struct SinkTarget {
 // What the operators of one run work with.
 //
 // A kernel's text depends on the results of those before it, so a new query would compile them one
-// after another. Instead, at the first one that it lacks, a run that `may_guess` goes on with
-// estimates in place of results, has every kernel compiled that it meets, and is then started anew.
+// after another. Instead, a run that must wait for one first has the fragment gone through by a
+// second, guessing context. That runs nothing: it is told what the first has learnt so far, goes on
+// with estimates, and has every kernel compiled that it meets.
 class Context final : public codegen::Environment {
  public:
+  // Goes through the whole fragment.
+  using Walk = std::function<void(Context&)>;
+
   Context(Engine& engine, device::Queue& queue, const protocol::Run& request,
-          const Backend& backend, bool may_guess);
+          const Backend& backend, Walk walk);
 
-  bool is_guessing() const { return queue_ == &idle_; }
+  // All that a run finds out from the device or the backend must come through here.
+  template <typename Find, typename Guess>
+  std::invoke_result_t<Find> learn(const Find& find, const Guess& guess) {
+    using Found = std::invoke_result_t<Find>;
+    if (!is_guessing()) return std::any_cast<Found>(learnt_.emplace_back(find()));
+    if (told_ < learnt_.size()) return std::any_cast<Found>(learnt_[told_++]);
+    return guess();
+  }
 
-  column::Batch compute_in_backend(protocol::Compute question);
+  column::Batch compute_in_backend(protocol::Compute question) const {
+    return backend_.compute(std::move(question));
+  }
   device::Queue& queue() { return *queue_; }
   device::Buffer allocate(std::size_t bytes) {
     return queue_->allocate(bytes, device::Lifetime::work);
@@ -49,6 +63,8 @@ class Context final : public codegen::Environment {
   void keep(std::shared_ptr<const void> texts) { kept_.push_back(std::move(texts)); }
   // As much memory as an operator may take merely to save time.
   std::uint64_t spare_bytes();
+  // About how many threads' work the device does in the time that one takes for its own.
+  std::uint32_t parallelism() const;
   // Throws unless the run may keep that much in host memory.
   void check_host_bytes(std::uint64_t bytes) const;
 
@@ -78,7 +94,10 @@ class Context final : public codegen::Environment {
                     plan::Collation collation) override;
 
  private:
-  // Null while guessing.
+  bool is_guessing() const { return queue_ == &idle_; }
+  void guess_ahead();
+  kernel::Status run(const Flow& flow, const codegen::Program& program, SinkTarget sink,
+                     const std::vector<Batch>& batches);
   std::shared_ptr<const device::Kernel> kernel_for(const std::string& source);
   void upload_placed();
   std::vector<std::uint32_t> sort_by_bytes(const codegen::Dictionary& dictionary);
@@ -91,8 +110,10 @@ class Context final : public codegen::Environment {
   device::Queue* queue_;
   const protocol::Run& request_;
   const Backend& backend_;
-  bool may_guess_;
-  std::chrono::steady_clock::duration time_in_kernels_{};
+  Walk walk_;
+  int guesses_ = 0;
+  std::vector<std::any> learnt_;
+  std::size_t told_ = 0;
   std::map<std::uint32_t, plan::Value> computed_;
   std::vector<device::Buffer> placed_;
   // Small things are placed end to end, and go up together before the next launch.

@@ -3,7 +3,6 @@
 #include "codegen/kernel_writer.h"
 #include "column/builder.h"
 #include "device/failure.h"
-#include "engine/download.h"
 #include "engine/materialize.h"
 #include "engine/operators.h"
 #include "engine/questions.h"
@@ -36,14 +35,17 @@ void add_answer(Flow& flow, const Answer& answer, const Expression& row, bool si
 }
 
 // The answer has a row for NULL, and then one for each code.
-Flow evaluate_for_codes(Context& context, std::uint32_t call, Flow input, const Expression& text,
-                        const codegen::ColumnLayout& layout) {
-  column::ColumnBuilder texts(layout.type);
-  texts.append_null();
+Flow evaluate_for_codes(Context& context, const plan::Evaluate& evaluate, Flow input,
+                        const Expression& text, const codegen::ColumnLayout& layout) {
   const std::uint32_t size = layout.dictionary->size();
-  for (std::uint32_t code = 0; code < size; ++code)
-    texts.append_text(layout.dictionary->text(code));
-  const Answer answer = ask_backend(context, call, {size + 1, {texts.finish()}});
+  const auto all_texts = [&] {
+    column::ColumnBuilder texts(layout.type);
+    texts.append_null();
+    for (std::uint32_t code = 0; code < size; ++code)
+      texts.append_text(layout.dictionary->text(code));
+    return column::Batch{size + 1, {texts.finish()}};
+  };
+  const Answer answer = ask_backend(context, {evaluate.call, evaluate.type, size + 1, all_texts});
 
   const auto row = [text](codegen::Scope& scope) {
     const codegen::Value value = lower(scope, text);
@@ -75,7 +77,7 @@ Flow evaluate_for_distinct(Context& context, const plan::Evaluate& evaluate, Flo
   Table arguments{table.rows, {}};
   for (const std::size_t column : argument_columns)
     arguments.columns.push_back(table.columns[column]);
-  const Answer answer = ask_backend(context, evaluate.call, download(context, arguments));
+  const Answer answer = ask_backend(context, evaluate.call, evaluate.type, arguments);
 
   const std::size_t width = input.columns.size();
   table.columns.insert(table.columns.end(), {answer.values, answer.failed});
@@ -111,7 +113,7 @@ Flow evaluate(Context& context, const plan::Evaluate& evaluate, Flow input) {
     const codegen::ColumnLayout layout = codegen::describe(input.pipeline, context, argument);
     if (layout.dictionary && layout.dictionary->size() <= most_texts_computed_ahead &&
         layout.longest_text <= longest_text_computed_ahead) {
-      return evaluate_for_codes(context, evaluate.call, std::move(input), argument, layout);
+      return evaluate_for_codes(context, evaluate, std::move(input), argument, layout);
     }
   }
   if (evaluate.formula && formula_fits(context, input, *evaluate.formula)) {

@@ -5,6 +5,7 @@
 
 #include "device/failure.h"
 #include "engine/download.h"
+#include "engine/guesses.h"
 #include "engine/materialize.h"
 #include "engine/needs.h"
 #include "engine/operators.h"
@@ -43,11 +44,14 @@ class Executor {
 
  private:
   plan::Value only_value(OperatorId id) {
-    const column::Batch found = download(context_, materialize(context_, open(id, 2), 2));
-    if (found.rows > 1) {
-      throw device::RunFailure(protocol::FailureKind::data_error, "a subquery has several rows");
-    }
-    return found.rows == 0 ? plan::Null{} : found.columns.at(0).value(0);
+    const Table table = materialize(context_, open(id, 2), 2);
+    const auto find = [&]() -> plan::Value {
+      if (table.rows > 1) {
+        throw device::RunFailure(protocol::FailureKind::data_error, "a subquery has several rows");
+      }
+      return table.rows == 0 ? plan::Null{} : download(context_, table).columns.at(0).value(0);
+    };
+    return context_.learn(find, [&] { return likely_value(table.columns.at(0)->layout); });
   }
 
   // Several parents each get a copy of the flow. They share all that it has built or written, and

@@ -5,7 +5,7 @@
 
 namespace pg_gpu::engine {
 
-// Does nothing, for a run that only guesses its kernels. What would need real values ends that run.
+// Does nothing, for a run that only guesses its kernels.
 class IdleQueue final : public device::Queue {
  public:
   // Each has an address of its own, since a kernel's text shows which of its arguments are equal.

@@ -70,10 +70,11 @@ std::vector<Expression> conditions_of(const plan::Join& join, const codegen::Joi
 }
 
 // Builds a table of one side, and makes the other's flow that of the join, whose kind here speaks
-// of the probing side as the left one. Returns the rows of the table.
-Table build_and_probe(Context& context, const plan::Join& join, JoinKind kind, Side& probe,
-                      Side& build, Needed needed) {
-  const double probes = kind == join.kind ? probe.flow.estimated_rows : 0;  // Marks need the rows.
+// of the probing side as the left one. Returns the rows of the table; or, if it `may_decline`,
+// nothing where the other side had better be built, and then leaves both as they were.
+std::optional<Table> build_and_probe(Context& context, const plan::Join& join, JoinKind kind,
+                                     Side& probe, const Side& build, Needed needed,
+                                     bool may_decline = false) {
   std::vector<codegen::JoinKey::Part> parts;
   for (std::size_t i = 0; i < join.keys.size(); ++i) {
     codegen::JoinKey::Part& part = parts.emplace_back();
@@ -88,15 +89,24 @@ Table build_and_probe(Context& context, const plan::Join& join, JoinKind kind, S
       conditions_of(join, *key, std::max(probe.first_column, build.first_column));
   for (const Expression& condition : conditions) add_needs(needed, condition);
   const auto first = needed.begin() + static_cast<std::ptrdiff_t>(build.first_column);
-  build.flow.keep_only({first, first + std::ssize(build.flow.columns)});
+  Flow written = build.flow;
+  written.keep_only({first, first + std::ssize(written.columns)});
   const bool one_match = kind != JoinKind::inner && kind != JoinKind::left;
   const auto inequalities =
       join.keys.empty() ? inequalities_of(join, build, probe) : std::vector<Inequality>();
-  const auto [built, sought] = inequalities.empty()
-                                   ? SortedSide{build_side(context, build.flow, build.keys, key,
-                                                           one_match && conditions.empty(), probes),
-                                                probe.keys}
-                                   : sort_side(context, build.flow, probe.flow, inequalities);
+  SortedSide found{{}, probe.keys};
+  if (inequalities.empty()) {
+    const double probes =
+        kind == join.kind ? probe.flow.estimated_rows : 0;  // Marks need the rows.
+    auto side =
+        build_side(context, written, build.keys, key,
+                   {probes, one_match && conditions.empty(), may_decline && !join.keys.empty()});
+    if (!side) return std::nullopt;
+    found.built = *std::move(side);
+  } else {
+    found = sort_side(context, std::move(written), probe.flow, inequalities);
+  }
+  const auto& [built, sought] = found;
 
   Flow& flow = probe.flow;
   const codegen::JoinTable& table = built.table;
@@ -125,7 +135,7 @@ Table build_and_probe(Context& context, const plan::Join& join, JoinKind kind, S
 // meets.
 Flow join_by_marks(Context& context, const plan::Join& join, Side& left, Side& right,
                    const Needed& needed) {
-  Table rows = build_and_probe(context, join, JoinKind::inner, right, left, needed);
+  Table rows = build_and_probe(context, join, JoinKind::inner, right, left, needed).value();
   StoredColumn marks;  // NULL in the rows that were not met.
   marks.layout.type = boolean;
   marks.layout.values = {{1, 1, true}, 1};
@@ -197,9 +207,13 @@ Flow join(Context& context, const plan::Join& join, Flow left_flow, Flow right_f
     right.keys.push_back(right.flow.bind(key.right));
   }
   const bool left_is_smaller = left.flow.estimated_rows < right.flow.estimated_rows;
-  if (left_is_smaller && join.kind == JoinKind::inner) {
-    build_and_probe(context, join, join.kind, right, left, needed);
-    return std::move(right.flow);
+  if (join.kind == JoinKind::inner) {
+    Side& smaller = left_is_smaller ? left : right;
+    Side& larger = left_is_smaller ? right : left;
+    if (build_and_probe(context, join, join.kind, larger, smaller, needed, true))
+      return std::move(larger.flow);
+    build_and_probe(context, join, join.kind, smaller, larger, needed);
+    return std::move(smaller.flow);
   }
   const bool needs_right = std::find(needed.begin() + static_cast<std::ptrdiff_t>(left_columns),
                                      needed.end(), true) != needed.end();
@@ -207,8 +221,10 @@ Flow join(Context& context, const plan::Join& join, Flow left_flow, Flow right_f
   if (left_is_smaller && filters && !needs_right && !join.keys.empty()) {
     return join_by_marks(context, join, left, right, needed);
   }
-  build_and_probe(context, join, join.kind, left, right, needed);
-  return std::move(left.flow);
+  if (build_and_probe(context, join, join.kind, left, right, needed, join.kind == JoinKind::left)) {
+    return std::move(left.flow);
+  }
+  return join_in_two_parts(context, join, std::move(left.flow), std::move(right.flow), needed);
 }
 
 }  // namespace pg_gpu::engine

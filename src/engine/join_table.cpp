@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "codegen/integers.h"
+#include "device/failure.h"
 #include "engine/materialize.h"
 
 namespace pg_gpu::engine {
@@ -26,70 +27,126 @@ bool is_whole_large_table(const Flow& flow, u64 rows) {
          flow.source->chunks.front().segment;
 }
 
+// The fewer slots are in use, the sooner a warp's last lane finds its own.
+u64 slots_for(u64 rows) {
+  constexpr u64 nearby_slots = nearby_bits / 32;
+  const u64 fewest = std::bit_ceil(std::max<u64>(rows, 2) * 2);
+  return std::max(fewest, std::min(4 * fewest, nearby_slots));
+}
+
 class TableBuilder {
  public:
-  TableBuilder(Context& context, const u64* keys, BuiltSide& side)
+  TableBuilder(Context& context, const Flow& flow, KeyedTable keyed,
+               std::shared_ptr<const codegen::JoinKey> key, Probing probing)
       : context_(context),
-        keys_(keys),
-        rows_(side.rows.rows),
-        table_(side.table),
-        arrays_(side.arrays) {}
-
-  void build_dense(u64 size, bool any_row_will_do) {
-    u32* bitmap = make_bitmap(size);
-    u32* first_rows = hold<u32>(context_.allocate(size * sizeof(u32)), table_.slots);
-    const kernel::InsertDense insert{keys_, bitmap, first_rows,
-                                     any_row_will_do ? nullptr : make_links(),
-                                     context_.queue().status()};
-    insert_all(insert);
-    if (!table_.unique && !any_row_will_do) {
-      context_.queue().for_each_row(kernel::LinkRepeated{insert}, rows_);
-    }
+        probing_(probing),
+        keys_(keyed.words.at(0)),
+        side_{std::move(keyed.table), {std::move(key)}, {}},
+        table_(side_.table),
+        count_(side_.rows.rows),
+        rows_{keys_.data<u64>(), nullptr, nullptr, context.queue().status()} {
+    const u64 size = table_.key->size();
+    table_.rows = count_;
+    table_.dense = prefers_dense(size, count_) && size * sizeof(u32) <= 2 * context.spare_bytes();
+    table_.has_bitmap = table_.dense || !is_whole_large_table(flow, count_);
+    places_ = table_.dense ? size : slots_for(count_);
+    if (!table_.dense && places_ > most_chunk_rows)
+      throw device::out_of_memory("a join has too many keys");
+    seems_unique_ = flow.row_bound <= static_cast<double>(size);
   }
 
-  void build_hashed() {
-    const u64 slots = std::bit_ceil(std::max<u64>(rows_, 1) * 2);
-    const u64 bits = std::max<u64>(slots * 8, nearby_bits / 2);
-    table_.slot_shift = std::countl_zero(slots - 1);
-    table_.bitmap_shift = std::countl_zero(bits / 32 - 1);
-    insert_all(kernel::InsertHashed{
-        keys_, table_.has_bitmap ? make_bitmap(bits) : nullptr, table_.bitmap_shift,
-        hold<kernel::JoinSlot>(context_.allocate_cleared(slots * sizeof(kernel::JoinSlot)),
-                               table_.slots),
-        table_.slot_shift, make_links(), context_.queue().status()});
+  std::optional<BuiltSide> build(bool all_can_match) && {
+    const auto columns = static_cast<double>(std::ranges::count_if(
+        side_.rows.columns, [](const ColumnPointer& column) { return column != nullptr; }));
+    // Moving the rows to their places saves each probe a read, which counts if that is from afar.
+    const bool would_move =
+        probing_.rows > 2 * columns * count_ &&
+        (columns == 0 || (u64{count_} * 32 > nearby_bits && places_ <= 8 * u64{count_}));
+    if (!would_move) make_first_rows();
+    if (!probing_.any_row_will_do)
+      rows_.next_rows = hold<u32>(context_.allocate(count_ * sizeof(u32)), table_.next_rows);
+    table_.dense ? insert_dense() : insert_hashed();
+
+    const bool unique = count_ <= 1 || !flag_is_raised(!seems_unique_);
+    if (!unique && probing_.can_be_built_instead && has_long_chain()) return std::nullopt;
+    table_.unique = unique || probing_.any_row_will_do;
+    table_.has_every_key = table_.dense && unique && all_can_match && count_ == places_;
+    table_.lies_by_place =
+        would_move && (columns == 0 ? table_.unique : unique) && places_ <= most_chunk_rows;
+    if (table_.lies_by_place) {
+      side_.rows = scatter(context_, side_.rows, rows_.places, places_);
+    } else if (would_move) {
+      make_first_rows();
+      run(kernel::NoteFirstRows{rows_});
+    }
+    if (!table_.unique) run(kernel::LinkRepeated{rows_});
+    return std::move(side_);
   }
 
  private:
   template <typename T>
   T* hold(device::Buffer buffer, std::uint64_t& address) {
     address = buffer.address();
-    return arrays_.emplace_back(std::move(buffer)).data<T>();
+    return side_.arrays.emplace_back(std::move(buffer)).data<T>();
   }
 
   u32* make_bitmap(u64 bits) {
     return hold<u32>(context_.allocate_cleared((bits / 32 + 1) * sizeof(u32)), table_.bitmap);
   }
-  u32* make_links() {
-    return hold<u32>(context_.allocate(u64{rows_} * sizeof(u32)), table_.next_rows);
+  void make_first_rows() {
+    rows_.first_rows = hold<u32>(context_.allocate(places_ * sizeof(u32)), table_.first_rows);
   }
 
-  void insert_all(const device::RowStep& step) {
-    context_.queue().for_each_row(step, rows_);
-    table_.unique = rows_ <= 1 || context_.queue().take_status().produced == 0;
+  void run(const device::RowStep& step) { context_.queue().for_each_row(step, count_); }
+  bool flag_is_raised(bool guess) {
+    return context_.learn([&] { return context_.queue().take_status().produced != 0; },
+                          [&] { return guess; });
+  }
+
+  void insert_dense() { run(kernel::InsertDense{rows_, make_bitmap(places_)}); }
+
+  void insert_hashed() {
+    const u64 bits = std::max<u64>(places_ * 8, nearby_bits / 2);
+    table_.pair_shift = std::countl_zero(places_ / 2 - 1);
+    table_.bitmap_shift = std::countl_zero(bits / 32 - 1);
+    run(kernel::InsertHashed{
+        rows_, table_.has_bitmap ? make_bitmap(bits) : nullptr, table_.bitmap_shift,
+        hold<u64>(context_.allocate_cleared(places_ * sizeof(u64)), table_.slots),
+        table_.pair_shift});
+  }
+
+  // One thread walks a chain, in which time the whole device could build a table of many rows.
+  bool has_long_chain() {
+    constexpr u32 short_chain = 4096;
+    constexpr u32 chance_meetings = 4;
+    if (count_ <= short_chain) return false;
+    const u32 samples = std::clamp(context_.parallelism(), 64U, short_chain / 2);
+    const u32 stride = count_ / samples;
+    const double too_long = std::max<double>(probing_.rows / context_.parallelism(), short_chain);
+    const double often = chance_meetings + too_long / stride;
+    if (often > samples) return false;
+    context_.queue().for_each_row(
+        kernel::FindCommonKey{rows_.places, samples, stride, static_cast<u32>(often), rows_.status},
+        samples);
+    return flag_is_raised(false);
   }
 
   Context& context_;
-  const u64* keys_;
-  u32 rows_;
+  Probing probing_;
+  device::Buffer keys_;
+  BuiltSide side_;
   codegen::JoinTable& table_;
-  std::vector<device::Buffer>& arrays_;
+  u32 count_;
+  kernel::JoinRows rows_;
+  u64 places_ = 0;
+  bool seems_unique_ = false;
 };
 
 }  // namespace
 
-BuiltSide build_side(Context& context, const Flow& flow, const std::vector<plan::Expression>& keys,
-                     std::shared_ptr<const codegen::JoinKey> key, bool any_row_will_do,
-                     double probes) {
+std::optional<BuiltSide> build_side(Context& context, const Flow& flow,
+                                    const std::vector<plan::Expression>& keys,
+                                    std::shared_ptr<const codegen::JoinKey> key, Probing probing) {
   bool all_can_match = true;
   KeyedTable keyed = materialize_with_key(context, flow, [&](codegen::Scope& scope) {
     const auto [written, can_match] = key->write(scope, keys);
@@ -97,28 +154,8 @@ BuiltSide build_side(Context& context, const Flow& flow, const std::vector<plan:
     return std::vector{select(scope.block, can_match, written,
                               codegen::literal(static_cast<kernel::i64>(kernel::no_key)))};
   });
-
-  const u64 size = key->size();
-  BuiltSide side{std::move(keyed.table), {std::move(key)}, {}};
-  codegen::JoinTable& table = side.table;
-  table.rows = side.rows.rows;
-  table.dense = prefers_dense(size, table.rows) && size * sizeof(u32) <= 2 * context.spare_bytes();
-  TableBuilder builder(context, keyed.words.at(0).data<u64>(), side);
-  if (table.dense) {
-    builder.build_dense(size, any_row_will_do);
-  } else {
-    table.has_bitmap = !is_whole_large_table(flow, table.rows);
-    builder.build_hashed();
-  }
-  if (context.is_guessing()) table.unique = flow.row_bound <= static_cast<double>(size);
-  table.has_every_key = table.dense && table.unique && all_can_match && table.rows == size;
-  // This saves each probe one of its two reads, where those are not from the nearest cache.
-  table.lies_by_key = table.dense && table.unique && table.rows * 32 > nearby_bits &&
-                      size <= std::min(8 * table.rows, most_chunk_rows) &&
-                      probes > 4.0 * static_cast<double>(table.rows);
-  if (table.lies_by_key) side.rows = scatter(context, side.rows, keyed.words[0].data<u64>(), size);
-  table.unique = table.unique || any_row_will_do;
-  return side;
+  return TableBuilder(context, flow, std::move(keyed), std::move(key), probing)
+      .build(all_can_match);
 }
 
 }  // namespace pg_gpu::engine

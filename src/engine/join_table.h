@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "engine/context.h"
@@ -13,10 +14,17 @@ struct BuiltSide {
   std::vector<device::Buffer> arrays;
 };
 
-// `keys` are over the flow's slots. If `any_row_will_do`, the table has one row for each key.
-// `probes` is about how many there will be; with 0, the rows stay as they were written.
-BuiltSide build_side(Context& context, const Flow& flow, const std::vector<plan::Expression>& keys,
-                     std::shared_ptr<const codegen::JoinKey> key, bool any_row_will_do,
-                     double probes);
+// How a table will be probed.
+struct Probing {
+  double rows = 0;  // About. With 0, the table's rows stay as they were written.
+  bool any_row_will_do = false;
+  bool can_be_built_instead = false;
+};
+
+// `keys` are over the flow's slots. Nothing if the probing side can be built instead, and had
+// better.
+std::optional<BuiltSide> build_side(Context& context, const Flow& flow,
+                                    const std::vector<plan::Expression>& keys,
+                                    std::shared_ptr<const codegen::JoinKey> key, Probing probing);
 
 }  // namespace pg_gpu::engine

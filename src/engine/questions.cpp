@@ -1,6 +1,8 @@
 #include "engine/questions.h"
 
 #include "device/failure.h"
+#include "engine/download.h"
+#include "engine/guesses.h"
 #include "engine/storage.h"
 
 namespace pg_gpu::engine {
@@ -25,13 +27,22 @@ ColumnPointer upload(Context& context, const column::Column& column, std::uint32
 
 }  // namespace
 
-Answer ask_backend(Context& context, std::uint32_t call, column::Batch arguments) {
-  const auto rows = static_cast<std::uint32_t>(arguments.rows);
-  const column::Batch results = context.compute_in_backend({call, std::move(arguments)});
-  if (results.rows != rows) throw device::cancelled();  // A rehearsal, whose rows have changed.
-  const column::Column& failed = results.columns.at(1);
-  return {upload(context, results.columns.at(0), rows),
-          failed.values.range.max == 0 ? nullptr : upload(context, failed, rows)};
+Answer ask_backend(Context& context, const Question& question) {
+  const std::uint32_t rows = question.rows;
+  const auto ask = [&]() -> Answer {
+    const column::Batch results = context.compute_in_backend({question.call, question.arguments()});
+    if (results.rows != rows) throw device::cancelled();  // A rehearsal, whose rows have changed.
+    const column::Column& failed = results.columns.at(1);
+    return {upload(context, results.columns.at(0), rows),
+            failed.values.range.max == 0 ? nullptr : upload(context, failed, rows)};
+  };
+  return context.learn(
+      ask, [&] { return Answer{likely_column(context.queue(), question.type, rows), nullptr}; });
+}
+
+Answer ask_backend(Context& context, std::uint32_t call, plan::Type type, const Table& arguments) {
+  return ask_backend(context,
+                     {call, type, arguments.rows, [&] { return download(context, arguments); }});
 }
 
 }  // namespace pg_gpu::engine

@@ -13,6 +13,14 @@ struct Answer {
   ColumnPointer failed;  // Null if no row raised an error.
 };
 
-Answer ask_backend(Context& context, std::uint32_t call, column::Batch arguments);
+struct Question {
+  std::uint32_t call;
+  plan::Type type;  // Of the answer.
+  std::uint32_t rows;
+  std::function<column::Batch()> arguments;
+};
+
+Answer ask_backend(Context& context, const Question& question);
+Answer ask_backend(Context& context, std::uint32_t call, plan::Type type, const Table& arguments);
 
 }  // namespace pg_gpu::engine

@@ -23,19 +23,14 @@ protocol::Result Run::execute(const protocol::Run& request, const Backend& backe
     relations.push_back(each.relation());
     result.input_rows.push_back(relations.back()->visible_rows());
   }
-  constexpr int most_guesses = 6;
-  for (int guesses = 0;; ++guesses) {
-    Context context(engine_, *queue_, request, backend, guesses < most_guesses);
-    try {
-      result.rows = download(context, engine::execute(context, request.fragment, relations));
-    } catch (const device::RunFailure&) {
-      if (!context.is_guessing()) throw;
-    }
-    if (context.is_guessing()) continue;
-    result.operator_rows = std::move(context.operator_rows);
-    result.trace = context.trace();
-    return result;
-  }
+  const auto walk = [&](Context& context) {
+    return engine::execute(context, request.fragment, relations);
+  };
+  Context context(engine_, *queue_, request, backend, walk);
+  result.rows = download(context, walk(context));
+  result.operator_rows = std::move(context.operator_rows);
+  result.trace = context.trace();
+  return result;
 }
 
 }  // namespace pg_gpu::engine

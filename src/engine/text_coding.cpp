@@ -3,6 +3,7 @@
 #include "codegen/kernel_writer.h"
 #include "codegen/sort_key.h"
 #include "engine/download.h"
+#include "engine/guesses.h"
 #include "engine/materialize.h"
 #include "engine/storage.h"
 
@@ -35,17 +36,23 @@ ColumnPointer coded(Context& context, const ColumnPointer& plain, std::uint32_t 
 void code_texts(Context& context, Flow& flow, plan::Expression& text) {
   text = flow.add_column(text);
   Table table = materialize(context, flow);
-  table.columns.back() = coded(context, table.columns.back(), table.rows);
+  ColumnPointer& texts = table.columns.back();
+  texts = context.learn([&] { return coded(context, texts, table.rows); },
+                        [&] { return likely_column(context.queue(), text.type, table.rows); });
   flow = Flow::over(std::move(table));
 }
 
 }  // namespace
 
+bool must_be_coded(Context& context, const Flow& flow, const plan::SortKey& key) {
+  if (key.value.type.kind != plan::Kind::text) return false;
+  const auto layout = codegen::describe(flow.pipeline, context, flow.bind(key.value));
+  return !codegen::has_sort_words(layout, key.collation);
+}
+
 void code_texts_to_sort(Context& context, Flow& flow, std::vector<plan::SortKey>& keys) {
   for (plan::SortKey& key : keys) {
-    if (key.value.type.kind != plan::Kind::text) continue;
-    const auto layout = codegen::describe(flow.pipeline, context, flow.bind(key.value));
-    if (!codegen::has_sort_words(layout, key.collation)) code_texts(context, flow, key.value);
+    if (must_be_coded(context, flow, key)) code_texts(context, flow, key.value);
   }
 }
 

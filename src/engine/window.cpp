@@ -3,7 +3,6 @@
 #include "codegen/integers.h"
 #include "codegen/sort_key.h"
 #include "device/failure.h"
-#include "engine/download.h"
 #include "engine/materialize.h"
 #include "engine/operators.h"
 #include "engine/questions.h"
@@ -226,8 +225,8 @@ class WindowBuilder {
     arguments.insert(arguments.end(),
                      {place([](WindowRow& row) { return row.frame().start; }),
                       place([](WindowRow& row) { return row.frame().end; }), is_own(answering)});
-    const Answer answer = ask_backend(
-        context_, call.call, download(context_, materialize(context_, with_columns(arguments))));
+    const Answer answer =
+        ask_backend(context_, call.call, call.type, materialize(context_, with_columns(arguments)));
     if (answer.failed) {
       throw device::RunFailure(protocol::FailureKind::data_error, "an aggregate raises an error");
     }

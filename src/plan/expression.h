@@ -63,7 +63,7 @@ enum class Function : std::uint8_t {
   date_part,
   date_truncate,
   date_bin,
-  // A timestamp and a zone. A zone is always a parameter; see ZoneChange.
+  // A timestamp and a zone. A zone is a text of ZoneChanges, most often a parameter.
   local_time,
   universal_time,
 

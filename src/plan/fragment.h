@@ -101,6 +101,9 @@ struct SortKey {
 struct Sort {
   OperatorId child = 0;
   std::vector<SortKey> keys;
+  // A hint: among rows that are equal in the first `group_keys`, only so many will be looked at.
+  std::uint64_t wanted_of_group = UINT64_MAX;
+  std::uint32_t group_keys = 0;
 };
 
 // `offset` and `count` are numbers of int64 parameters; NULL means none, as in SQL. Directly over a

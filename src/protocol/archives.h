@@ -19,14 +19,21 @@ namespace pg_gpu::protocol {
 
 class Encoder : public cereal::OutputArchive<Encoder, cereal::AllowEmptyClassElision> {
  public:
-  explicit Encoder(std::string& bytes) : OutputArchive(this), bytes_(bytes) {}
+  explicit Encoder(Pieces& pieces) : OutputArchive(this), pieces_(pieces) {}
 
   void write(const void* data, std::size_t size) {
-    bytes_.append(static_cast<const char*>(data), size);
+    constexpr std::size_t worth_a_piece = std::size_t{32} << 10;
+    const std::string_view bytes(static_cast<const char*>(data), size);
+    if (size < worth_a_piece) {
+      pieces_.back().copied.append(bytes);
+    } else {
+      pieces_.back().borrowed = bytes;
+      pieces_.emplace_back();
+    }
   }
 
  private:
-  std::string& bytes_;
+  Pieces& pieces_;
 };
 
 class Decoder : public cereal::InputArchive<Decoder, cereal::AllowEmptyClassElision> {

@@ -72,15 +72,17 @@ Channel::Channel(Descriptor socket, Wait wait)
     : socket_(std::move(socket)), wait_(wait ? std::move(wait) : wait_in_poll) {}
 
 void Channel::send(const Message& message) {
-  std::string bytes = encode(message);
-  // A packet with a file is full-sized too, though nobody reads it: so the socket's buffer holds
-  // only a few, and a sender cannot fill memory with files that a slow receiver has yet to take.
-  Packet packet(bytes.data(), std::min(bytes.size(), max_packet_bytes));
+  Pieces pieces = encode_in_pieces(message);
+  std::string& bytes = pieces.front().copied;
   Descriptor file;
-  if (bytes.size() > max_packet_bytes) {
-    file = make_sealed_file(bytes);
-    packet.attach(file);
+  if (pieces.size() > 1 || bytes.size() > max_packet_bytes) {
+    file = make_sealed_file(pieces);
+    // A packet with a file is full-sized too, though nobody reads it: so the socket's buffer holds
+    // only a few, and a sender cannot fill memory with files that a slow receiver has yet to take.
+    bytes.resize(max_packet_bytes);
   }
+  Packet packet(bytes.data(), bytes.size());
+  if (file.get() >= 0) packet.attach(file);
   while (sendmsg(socket(), packet.header(), MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
     if (!should_wait()) throw_system_error("send a message");
     wait_(socket(), POLLOUT);

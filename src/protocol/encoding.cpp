@@ -29,7 +29,7 @@ FIELDS(plan::Join, left, right, keys, conditions, kind)
 FIELDS(plan::AggregateCall, function, type, argument, filter, collation, distinct, distinct_with)
 FIELDS(plan::Aggregate, child, keys, calls)
 FIELDS(plan::SortKey, value, descending, nulls_first, collation)
-FIELDS(plan::Sort, child, keys)
+FIELDS(plan::Sort, child, keys, wanted_of_group, group_keys)
 FIELDS(plan::Limit, child, offset, count)
 FIELDS(plan::Append, children)
 FIELDS(plan::Evaluate, child, call, arguments, type, formula)
@@ -89,9 +89,15 @@ void serialize(Archive& archive, column::Batch& batch) {
 namespace {
 
 template <typename Content>
-std::string encode_versioned(const Content& content) {
+Pieces encode_versioned(const Content& content) {
+  Pieces pieces(1);
+  Encoder{pieces}(version, content);
+  return pieces;
+}
+
+std::string joined(const Pieces& pieces) {
   std::string bytes;
-  Encoder{bytes}(version, content);
+  for (const Piece& piece : pieces) bytes.append(piece.copied).append(piece.borrowed);
   return bytes;
 }
 
@@ -116,10 +122,11 @@ Content decode_versioned(std::string_view bytes) {
 
 }  // namespace
 
-std::string encode(const Message& message) { return encode_versioned(message); }
+Pieces encode_in_pieces(const Message& message) { return encode_versioned(message); }
+std::string encode(const Message& message) { return joined(encode_versioned(message)); }
 Message decode_message(std::string_view bytes) { return decode_versioned<Message>(bytes); }
 
-std::string encode(const plan::Fragment& fragment) { return encode_versioned(fragment); }
+std::string encode(const plan::Fragment& fragment) { return joined(encode_versioned(fragment)); }
 
 plan::Fragment decode_fragment(std::string_view bytes) {
   return decode_versioned<plan::Fragment>(bytes);

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "protocol/messages.h"
 
@@ -9,6 +10,15 @@ namespace pg_gpu::protocol {
 
 // The decoders refuse expressions that are nested deeper.
 inline constexpr int max_expression_depth = 1000;
+
+// A stretch of an encoding. Large arrays are not copied: fresh memory costs more than filling it.
+struct Piece {
+  std::string copied;
+  std::string_view borrowed;  // Follows the other, and lies in what was encoded.
+};
+using Pieces = std::vector<Piece>;
+
+Pieces encode_in_pieces(const Message& message);
 
 // The decoders throw ChannelError on bytes that no encoder of this version wrote.
 std::string encode(const Message& message);

@@ -12,15 +12,22 @@ namespace {
 
 constexpr int seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE;
 
-}  // namespace
-
-Descriptor make_sealed_file(std::string_view bytes) {
-  Descriptor file(memfd_create("pg_gpu message", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  if (file.get() < 0) throw_system_error("create a message buffer");
+void write_all(const Descriptor& file, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t written = write(file.get(), bytes.data(), bytes.size());
     if (written < 0 && errno != EINTR) throw_system_error("fill a message buffer");
     if (written > 0) bytes.remove_prefix(written);
+  }
+}
+
+}  // namespace
+
+Descriptor make_sealed_file(const Pieces& pieces) {
+  Descriptor file(memfd_create("pg_gpu message", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (file.get() < 0) throw_system_error("create a message buffer");
+  for (const Piece& piece : pieces) {
+    write_all(file, piece.copied);
+    write_all(file, piece.borrowed);
   }
   if (fcntl(file.get(), F_ADD_SEALS, seals) != 0) throw_system_error("seal a message buffer");
   return file;

@@ -4,11 +4,12 @@
 #include <string_view>
 
 #include "protocol/channel.h"
+#include "protocol/encoding.h"
 
 namespace pg_gpu::protocol {
 
 // A memfd with these bytes, which nobody can change any more.
-Descriptor make_sealed_file(std::string_view bytes);
+Descriptor make_sealed_file(const Pieces& pieces);
 
 // Refuses a file that is not sealed: reading one that shrinks would raise SIGBUS.
 class SealedFileView {

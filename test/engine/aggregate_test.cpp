@@ -57,6 +57,22 @@ MadeColumn integers(std::int64_t values, std::int64_t stride, std::uint64_t seed
           }};
 }
 
+TEST(Aggregate, GroupsWhoseOnlyTotalIsZeroAreStillThere) {
+  const std::vector<Value> amounts{0L, 0L, 7L, -7L, 1L, 2L, plan::Null{}, plan::Null{}};
+  for (const std::int64_t rows : {6, 8}) {
+    const MadeTable table{rows,
+                          {{int64, [](std::int64_t row) { return row / 2 * 3; }},
+                           {int32, [&](std::int64_t row) { return amounts[row]; }}}};
+    Query query;
+    query.add(plan::Aggregate{query.scan(),
+                              {column(0, int64)},
+                              {aggregate(AggregateFunction::sum, int64, column(1, int32))}});
+    Lines expected{"0|0", "3|0", "6|3", "9|NULL"};
+    expected.resize(rows / 2);
+    EXPECT_EQ(sorted(shared_engine().run(query, {table})), expected);
+  }
+}
+
 TEST(Aggregate, FewDenseGroups) { expect_groups(50'000, {integers(5, 1)}); }
 TEST(Aggregate, MoreDenseGroupsThanALocalTableHolds) {
   expect_groups(50'000, {integers(4'000, 1)});

@@ -67,6 +67,26 @@ TEST(Join, LargeTablesThatAreProbedOften) {
   }
 }
 
+TEST(Join, ASideWithOneVeryCommonKeyProbesThoughItIsTheSmaller) {
+  const auto mostly_five = [](std::int64_t row) { return row % 10 == 1 ? row : 5; };
+  const MadeTable skewed = keyed(20'000, int64, mostly_five);
+  const MadeTable keys = keyed(21'000, int64, [](std::int64_t row) { return row; });
+  protocol::EngineSettings settings = test_settings();
+  settings.host_threads = 2;
+  LocalEngine engine(settings);
+  for (const auto kind : {plan::JoinKind::inner, plan::JoinKind::left}) {
+    Query query;
+    const auto pairs = query.add(
+        plan::Join{query.scan(0), query.scan(1), {{column(0, int64), column(0, int64)}}, {}, kind});
+    query.add(plan::Aggregate{pairs, {}, {count_rows()}});
+    query.request.trace = true;
+    const auto result = engine.execute(query, {engine.cache(keys), engine.cache(skewed)});
+    const std::int64_t unmatched = kind == plan::JoinKind::left ? 21'000 - 2'001 : 0;
+    EXPECT_EQ(lines_of(result.rows), Lines{line_of({20'000 + unmatched})});
+    EXPECT_NE(result.trace.find("probe 21000"), std::string::npos) << result.trace;
+  }
+}
+
 TEST(Join, KeysThatFillSixtyFourBits) {
   const std::int64_t stride = INT64_MAX / 500;
   expect_join(keyed(9'000, int64, scattered(1'000, stride, 1)),

@@ -81,7 +81,7 @@ TEST(Channel, HoldsFewLargeMessagesThatNobodyTakes) {
 }
 
 TEST(SealedFile, CannotShrink) {
-  const Descriptor file = make_sealed_file("bytes");
+  const Descriptor file = make_sealed_file({{"by", "tes"}});
   EXPECT_NE(ftruncate(file.get(), 0), 0);
   EXPECT_EQ(SealedFileView(file).bytes(), "bytes");
 }

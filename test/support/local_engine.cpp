@@ -1,5 +1,7 @@
 #include "support/local_engine.h"
 
+#include <oneapi/tbb/parallel_for.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
@@ -20,6 +22,7 @@ class WatchedDevice final : public device::Device {
 
   std::string name() const override { return real_->name(); }
   std::string kind() const override { return real_->kind(); }
+  std::uint32_t host_threads() const override { return real_->host_threads(); }
   device::MemoryBudget& budget(device::Lifetime lifetime) override {
     return real_->budget(lifetime);
   }
@@ -85,13 +88,20 @@ protocol::Input LocalEngine::cache(const MadeTable& table, std::int64_t segment_
     input.columns.push_back({static_cast<std::int16_t>(i + 1), 0, -1});
   }
   engine::Run load(engine_, {{input}});
+  const auto rows_from = [&](std::int64_t first) {
+    return std::min(segment_rows, table.rows - first);
+  };
+  std::vector<column::Batch> batches((table.rows + segment_rows - 1) / segment_rows);
+  tbb::parallel_for(std::int64_t{0}, table.rows, segment_rows, [&](std::int64_t first) {
+    batches[first / segment_rows] = table.batch(first, rows_from(first));
+  });
   for (std::int64_t first = 0; first < table.rows; first += segment_rows) {
-    const std::int64_t rows = std::min(segment_rows, table.rows - first);
+    const std::int64_t rows = rows_from(first);
     std::vector<std::uint16_t> pages(rows / page_rows, page_rows);
     pages.push_back(rows % page_rows);
     input.segments.push_back({static_cast<std::uint32_t>(input.segments.size()), 1, {}});
     load.input(0).store_segment(
-        {0, input.segments.back(), pages, input.columns, table.batch(first, rows)});
+        {0, input.segments.back(), pages, input.columns, std::move(batches[first / segment_rows])});
   }
   return input;
 }

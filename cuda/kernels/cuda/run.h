@@ -99,27 +99,34 @@ template <typename Pipeline>
 KERNEL_CODE void consume_rows(const u64* arguments, Worker<Pipeline::counters>& worker,
                               typename Pipeline::Sink& sink, const typename Pipeline::Chunk& chunk,
                               const u32* queue, u32 count) {
-  u32 rows[Pipeline::unroll];
-  typename Pipeline::Fetched fetched[Pipeline::unroll];
+  u32 rows[Pipeline::fetches];
+  typename Pipeline::Fetched fetched[Pipeline::fetches];
 #pragma unroll
-  for (u32 i = 0; i < Pipeline::unroll; ++i) {
+  for (u32 i = 0; i < Pipeline::fetches; ++i) {
     rows[i] = queue[min(i * warp_lanes + lane(), count - 1)];
     fetched[i] = Pipeline::fetch(chunk, rows[i]);
   }
-#pragma unroll
-  for (u32 i = 0; i < Pipeline::unroll; ++i) {
+  // Copies of a body that is not tiny gain little, and take long to compile. So rows move up
+  // instead.
+#pragma unroll Pipeline::copies
+  for (u32 i = 0; i < Pipeline::fetches; ++i) {
     if (i * warp_lanes + lane() < count) {
-      Pipeline::consume(arguments, worker, sink, chunk, fetched[i], rows[i]);
+      Pipeline::consume(arguments, worker, sink, chunk, fetched[0], rows[0]);
     }
     __syncwarp();
     worker.faults |= sink.settle();
+#pragma unroll
+    for (u32 next = 1; next < Pipeline::fetches; ++next) {
+      rows[next - 1] = rows[next];
+      fetched[next - 1] = fetched[next];
+    }
   }
 }
 
 template <typename Pipeline>
 KERNEL_CODE void run(const Parameters<Pipeline::arguments>& parameters) {
   using Chunk = typename Pipeline::Chunk;
-  constexpr u32 round_rows = warp_lanes * Pipeline::unroll;
+  constexpr u32 round_rows = warp_lanes * Pipeline::fetches;
   __shared__ u32 queues[block_warps][tile_rows + round_rows];
   u32* queue = queues[threadIdx.x / warp_lanes];
   const Launch& launch = parameters.launch;

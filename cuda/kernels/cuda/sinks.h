@@ -179,7 +179,7 @@ class GroupSink : public GroupTable<Totals, key_words> {
 
   struct Local {
     u64 totals[Totals::size][room];
-    u32 groups[room];
+    alignas(16) u32 groups[room];
   };
 
   static KERNEL_CODE Local& local() {
@@ -216,12 +216,18 @@ class GroupSink : public GroupTable<Totals, key_words> {
   static constexpr u32 no_entry = ~0U;
 
   // Several entries are tried, since one frequent group without any would slow the whole kernel.
+  // Most rows find all four taken by others, with one read.
   static KERNEL_CODE u32 entry_for(u32 group) {
+    const u32 first = group * 4 % room;
+    // An entry never changes its owner, so a stale read can only say that it has none.
+    const uint4 owners = *reinterpret_cast<const uint4*>(&local().groups[first]);
+    if (owners.x == group) return first;
+    if (owners.y == group) return first + 1;
+    if (owners.z == group) return first + 2;
+    if (owners.w == group) return first + 3;
 #pragma unroll 1
-    for (u32 step = 0; step < 4; ++step) {
-      const u32 entry = (group + step) % room;
-      u32 owner = load_shared(&local().groups[entry]);
-      if (owner == no_group) owner = atomicCAS(&local().groups[entry], no_group, group);
+    for (u32 entry = first; owners.w == no_group && entry < first + 4; ++entry) {
+      const u32 owner = atomicCAS(&local().groups[entry], no_group, group);
       if (owner == no_group || owner == group) return entry;
     }
     return no_entry;

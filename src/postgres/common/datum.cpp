@@ -168,32 +168,48 @@ Datum text_datum(std::string_view text, plan::Type type) {
   return fetch_att(copy, type.content == plan::Content::by_value, type.fixed_length);
 }
 
-void append_datum(column::ColumnBuilder& builder, Datum datum, bool is_null) {
-  if (is_null) return builder.append_null();
-  switch (builder.type().kind) {
-    case Kind::boolean: return builder.append_integer(DatumGetBool(datum) ? 1 : 0);
-    case Kind::int16: return builder.append_integer(DatumGetInt16(datum));
+[[gnu::flatten]] void append_datums(column::ColumnBuilder& builder, Datums datums) {
+  const auto each = [&](auto append) {
+    for (std::size_t i = 0; i < datums.values.size(); ++i) {
+      datums.is_null(i) ? builder.append_null() : append(datums.values[i]);
+    }
+  };
+  const plan::Type type = builder.type();
+  switch (type.kind) {
+    case Kind::boolean:
+      return each([&](Datum datum) { builder.append_integer(DatumGetBool(datum) ? 1 : 0); });
+    case Kind::int16:
+      return each([&](Datum datum) { builder.append_integer(DatumGetInt16(datum)); });
     case Kind::int32:
-    case Kind::date: return builder.append_integer(DatumGetInt32(datum));
+    case Kind::date:
+      return each([&](Datum datum) { builder.append_integer(DatumGetInt32(datum)); });
     case Kind::int64:
-    case Kind::timestamp: return builder.append_integer(DatumGetInt64(datum));
-    case Kind::float32: return builder.append_floating(DatumGetFloat4(datum));
-    case Kind::float64: return builder.append_floating(DatumGetFloat8(datum));
-    case Kind::numeric: {
-      const auto value = read_numeric(Contents(datum).bytes());
-      return value ? builder.append_decimal(*value) : builder.append_unrepresentable();
-    }
-    case Kind::interval: {
-      const auto value = read_interval(datum);
-      return value ? builder.append_interval(*value) : builder.append_unrepresentable();
-    }
+    case Kind::timestamp:
+      return each([&](Datum datum) { builder.append_integer(DatumGetInt64(datum)); });
+    case Kind::float32:
+      return each([&](Datum datum) { builder.append_floating(DatumGetFloat4(datum)); });
+    case Kind::float64:
+      return each([&](Datum datum) { builder.append_floating(DatumGetFloat8(datum)); });
+    case Kind::numeric:
+      return each([&](Datum datum) {
+        const Contents stored(datum);
+        if (const auto small = read_small_numeric(stored.bytes())) [[likely]] {
+          return builder.append_decimal(*small);
+        }
+        const auto value = read_numeric(stored.bytes());
+        value ? builder.append_decimal(*value) : builder.append_unrepresentable();
+      });
+    case Kind::interval:
+      return each([&](Datum datum) {
+        const auto value = read_interval(datum);
+        value ? builder.append_interval(*value) : builder.append_unrepresentable();
+      });
     case Kind::text:
-      return with_bytes(datum, builder.type(), builder.type().padded_length != 0,
-                        [&](std::string_view bytes) {
-                          if (builder.append_text(bytes) && is_damaged(bytes, builder.type())) {
-                            builder.mark_unrepresentable();
-                          }
-                        });
+      return each([&](Datum datum) {
+        with_bytes(datum, type, false, [&](std::string_view bytes) {
+          if (builder.append_text(bytes) && is_damaged(bytes, type)) builder.mark_unrepresentable();
+        });
+      });
   }
 }
 

@@ -3,6 +3,7 @@
 // Between PostgreSQL's values and the device's.
 
 #include <optional>
+#include <span>
 
 #include "column/builder.h"
 #include "column/column.h"
@@ -19,8 +20,18 @@ std::optional<plan::Type> device_type(Oid type, int32 modifier);
 // For any type with a length, pseudo-types too.
 plan::Type opaque_type(Oid type);
 
-// Appends a datum of the builder's type, detoasted if need be.
-void append_datum(column::ColumnBuilder& builder, Datum datum, bool is_null);
+struct Datums {
+  std::span<const Datum> values;
+  const bool* nulls;  // Null if there are none.
+
+  bool is_null(std::size_t index) const { return nulls != nullptr && nulls[index]; }
+};
+
+// Appends datums of the builder's type, detoasted if need be.
+void append_datums(column::ColumnBuilder& builder, Datums datums);
+inline void append_datum(column::ColumnBuilder& builder, Datum datum, bool is_null) {
+  append_datums(builder, {{&datum, 1}, &is_null});
+}
 
 // Nothing if the device cannot hold the value. A text loses its trailing blanks if `blank_padded`.
 std::optional<plan::Value> to_value(Datum datum, bool is_null, plan::Type type, bool blank_padded);

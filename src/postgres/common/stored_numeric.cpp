@@ -1,38 +1,17 @@
 #include "postgres/common/stored_numeric.h"
 
-#include <cstring>
 #include <limits>
 
 namespace pg_gpu::postgres {
 namespace {
 
-constexpr int group_digits = 4;
-constexpr int group_base = 10000;
-
-constexpr int form_mask = 0xC000;
-constexpr int long_negative = 0x4000;
-constexpr int short_form = 0x8000;
-constexpr int special_form = 0xC000;
-constexpr int positive_infinity = 0xD000;
-constexpr int negative_infinity = 0xF000;
-constexpr int long_scale_mask = 0x3FFF;
-constexpr int short_negative = 0x2000;
-constexpr int short_scale_shift = 7;
-constexpr int short_scale_max = 0x3F;
-constexpr int short_weight_mask = 0x7F;
-constexpr int short_weight_sign = 0x40;
+using namespace numeric_format;
 
 constexpr auto powers_of_ten = [] {
   std::array<Int128, plan::max_numeric_digits + 1> powers{};
   for (int i = 0; i <= plan::max_numeric_digits; ++i) powers[i] = plan::power_of_ten(i);
   return powers;
 }();
-
-std::uint16_t word_at(std::string_view words, int index) {
-  std::uint16_t word = 0;
-  std::memcpy(&word, &words[index * sizeof word], sizeof word);
-  return word;
-}
 
 struct Parts {
   bool negative;
@@ -50,30 +29,11 @@ Parts split(std::string_view bytes) {
   const int header = word_at(bytes, 0);
   const int words = static_cast<int>(bytes.size() / 2);
   if ((header & form_mask) == short_form) {
-    return {(header & short_negative) != 0, (header >> short_scale_shift) & short_scale_max,
-            ((header & short_weight_mask) ^ short_weight_sign) - short_weight_sign, bytes.substr(2),
-            words - 1};
+    return {(header & short_negative) != 0, short_scale(header), short_weight(header),
+            bytes.substr(2), words - 1};
   }
   return {(header & form_mask) == long_negative, header & long_scale_mask,
           static_cast<std::int16_t>(word_at(bytes, 1)), bytes.substr(4), words - 2};
-}
-
-// Nearly all numerics: 64 bits are enough, and the divisions are by constants.
-std::optional<std::int64_t> small_magnitude(const Parts& parts) {
-  if (parts.group_count > 4) return std::nullopt;
-  std::int64_t digits = 0;
-  for (int i = 0; i < parts.group_count; ++i) {
-    digits = digits * group_base + word_at(parts.groups, i);
-  }
-  switch (parts.exponent()) {
-    case -3: return digits / 1000;
-    case -2: return digits / 100;
-    case -1: return digits / 10;
-    case 0: return digits;
-    case 1: return digits * 10;
-    case 2: return digits * 100;
-    default: return std::nullopt;
-  }
 }
 
 // Appends `count` decimal digits, unless that makes too many.
@@ -84,7 +44,7 @@ bool shift_in(Int128& digits, int count, int appended) {
   return true;
 }
 
-std::optional<Int128> large_magnitude(const Parts& parts) {
+std::optional<Int128> magnitude_of(const Parts& parts) {
   if (parts.group_count == 0) return 0;
   const int exponent = parts.exponent();
   if (exponent <= -group_digits) return std::nullopt;
@@ -116,11 +76,8 @@ std::optional<plan::Decimal> read_numeric(std::string_view bytes) {
   }
   const Parts parts = split(bytes);
   if (parts.scale > plan::max_numeric_digits) return std::nullopt;
-  if (const auto small = small_magnitude(parts)) {
-    return plan::Decimal{parts.negative ? -*small : *small, parts.scale};
-  }
-  if (const auto large = large_magnitude(parts)) {
-    return plan::Decimal{parts.negative ? -*large : *large, parts.scale};
+  if (const auto digits = magnitude_of(parts)) {
+    return plan::Decimal{parts.negative ? -*digits : *digits, parts.scale};
   }
   return std::nullopt;
 }

@@ -15,7 +15,7 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
-constexpr std::size_t most_remembered = 16;
+constexpr std::size_t most_remembered = 64;
 constexpr std::int64_t since_always = std::numeric_limits<std::int64_t>::min();
 constexpr std::int64_t seconds_since_1970 =
     std::int64_t{POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE} * SECS_PER_DAY;

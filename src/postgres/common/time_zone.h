@@ -6,7 +6,11 @@
 #include <optional>
 #include <string>
 
+#include "plan/type.h"
+
 namespace pg_gpu::postgres {
+
+inline constexpr plan::Type zone_type{plan::Kind::text, 0, plan::Content::varlena};
 
 std::optional<std::string> session_zone();
 // As AT TIME ZONE reads the name.

@@ -8,6 +8,7 @@
 #include "postgres/executor/feed.h"
 #include "postgres/executor/plan_nodes.h"
 #include "postgres/executor/readiness.h"
+#include "postgres/executor/subplans.h"
 
 extern "C" {
 #include "executor/executor.h"
@@ -62,7 +63,10 @@ void begin_native_plan(ExitState& state) {
   PlanState& self = state.node.ss.ps;
   EState* estate = self.state;
   MemoryContext caller_memory = MemoryContextSwitchTo(estate->es_query_cxt);
-  if (state.fragment.is_whole()) estate->es_jit_flags = state.fragment.outlook.native_jit_flags;
+  if (state.fragment.is_whole()) {
+    estate->es_jit_flags = state.fragment.outlook.native_jit_flags;
+    start_subplans(estate, state.executor_flags);
+  }
   outerPlanState(&self) = ExecInitNode(outerPlan(self.plan), estate, state.executor_flags);
   rewind_feeds(state);
   for (std::size_t i = 0; i < state.fragment.inputs.size(); ++i) {

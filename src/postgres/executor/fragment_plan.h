@@ -66,6 +66,11 @@ struct Outlook {
 };
 
 // A view: all of it lies in the plan's memory.
+// Whether one of FragmentPlan::backend_calls can be walked as an expression.
+inline bool is_expression_call(const Node* call) {
+  return !IsA(call, OidList) && !IsA(call, Boolean);
+}
+
 struct FragmentPlan {
   std::span<const char> encoded;  // The plan::Fragment.
   std::span<const PlannedInput> inputs;
@@ -74,8 +79,9 @@ struct FragmentPlan {
   List* parameter_values = NIL;    // An expression for each.
   std::span<const Oid> functions;  // That the device stands in for, and the user must be allowed.
 
-  // What the engine may ask for, by number: an expression of OUTER_VARs, an Aggref of those, or
-  // ranks, as a list of the OIDs of a less-than operator and a collation.
+  // What the engine may ask for, by number: an expression of OUTER_VARs; an Aggref of those; ranks,
+  // as a list of the OIDs of a less-than operator and a collation; or, as a Boolean node, the time
+  // zones of some names.
   List* backend_calls = NIL;
 
   List* result_columns = NIL;  // A target list that describes the device's result.

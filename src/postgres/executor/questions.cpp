@@ -9,6 +9,7 @@
 #include "postgres/common/nodes.h"
 #include "postgres/common/scratch_memory.h"
 #include "postgres/common/subtransaction.h"
+#include "postgres/common/time_zone.h"
 #include "postgres/executor/assembler.h"
 
 extern "C" {
@@ -132,6 +133,21 @@ protocol::Message rank(const List* ordering, const column::Batch& arguments) {
   return results.finish();
 }
 
+// A name that is unknown, or that has no form on a device, counts as an error.
+protocol::Message find_zones(const column::Batch& names) {
+  Results results(zone_type);
+  const auto find_all = [&] {
+    for (std::uint64_t row = 0; row < names.rows; ++row) {
+      check_for_interrupts();
+      const std::optional<std::string_view> name = names.columns.at(0).text(row);
+      const auto zone = name ? named_zone(std::string(*name)) : std::nullopt;
+      results.add(zone ? text_datum(*zone, zone_type) : 0, !zone, name && !zone);
+    }
+  };
+  if (!attempt(find_all)) return failure("reading a time zone raised an error");
+  return results.finish();
+}
+
 TupleTableSlot* argument_slot(Expr* call, std::size_t columns) {
   TupleDesc description = CreateTemplateTupleDesc(static_cast<int>(columns));
   any_node(call, [&](Node* node) {
@@ -210,6 +226,7 @@ protocol::Message answer(const protocol::Compute& question, ExitState& state) {
   const ScratchMemory memory;
   auto* call = nth<Node>(state.fragment.backend_calls, static_cast<int>(question.call));
   if (IsA(call, OidList)) return rank(as<List>(call), question.arguments);
+  if (IsA(call, Boolean)) return find_zones(question.arguments);
   Results results(device_type(exprType(call), exprTypmod(call)).value());
   if (IsA(call, Aggref)) return assemble(as<Aggref>(call), question.arguments, results);
   ExprContext* context = call_postgres([&] { return CreateExprContext(state.node.ss.ps.state); });

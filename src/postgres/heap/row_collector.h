@@ -7,6 +7,7 @@
 
 #include "column/builder.h"
 #include "postgres/common/postgres.h"
+#include "postgres/heap/deformer.h"
 #include "postgres/heap/derivation.h"
 #include "postgres/heap/supply.h"
 
@@ -27,7 +28,7 @@ class RowCollector {
 
   // Appends a row whose first `attributes_needed()` values are given.
   void append(const Datum* values, const bool* nulls);
-  int attributes_needed() const { return static_cast<int>(layout_.size()); }
+  int attributes_needed() const { return static_cast<int>(attributes_.size()); }
 
   std::uint64_t rows() const { return rows_; }
   std::size_t bytes() const;
@@ -36,37 +37,26 @@ class RowCollector {
   column::Batch finish();
 
  private:
-  struct Attribute {
-    std::int16_t length;
-    std::uint8_t alignment;  // In bytes.
-    bool by_value;
-    // For tuples written before the column was added.
-    bool default_is_null;
-    Datum default_value;
-  };
-  struct Field {
-    Datum value;
-    bool is_null;
-  };
-  struct Output {
-    std::size_t index;  // In `fields_`.
-    column::ColumnBuilder builder;
-  };
-
-  // Its value and its mark follow the stored attributes in `fields_`.
+  // These name their builders by number.
   struct Derived {
     std::string text;
     Derivation derivation;
+    std::vector<std::size_t> values = {};
+    std::vector<std::size_t> marks = {};
+  };
+  struct Attribute {
+    StoredAttribute stored;
+    std::vector<std::size_t> copies = {};
+    std::vector<Derived> derived = {};
   };
 
-  std::size_t field_of(const protocol::ColumnKey& column);
-  void append_fields();
-  void deform(HeapTupleHeader tuple);
+  static std::vector<std::size_t>& builders_for(Attribute& attribute,
+                                                const protocol::ColumnKey& column);
+  void append_attribute(Attribute& attribute, Datums datums);
 
-  std::vector<Attribute> layout_;  // Up to the last attribute that is wanted.
-  std::vector<Field> fields_;
-  std::vector<Derived> derived_;
-  std::vector<Output> outputs_;
+  std::vector<Attribute> attributes_;  // Up to the last one that is wanted.
+  std::vector<column::ColumnBuilder> builders_;
+  Deformer deformer_;
   std::uint64_t rows_ = 0;
 };
 

@@ -183,17 +183,28 @@ Translated ExpressionTranslator::date_truncate(Oid function, const List* argumen
   return call;
 }
 
-Translated ExpressionTranslator::in_zone(Function function, const List* values, Expr* zone_name) {
-  if (zone_name != nullptr) {
-    const std::optional<std::string> name = constant_text(zone_name);
-    if (!is_parameter(zone_name) || (name && !named_zone(*name))) return std::nullopt;
+Translated ExpressionTranslator::zone_named(Expr* name) {
+  const plan::Type text{plan::Kind::text};
+  if (name == nullptr) return add_parameter(true_constant(), text, ParameterUse::session_zone);
+  if (is_parameter(name)) {
+    const std::optional<std::string> known = constant_text(name);
+    if (known && !named_zone(*known)) return std::nullopt;
+    return add_parameter(name, text, ParameterUse::named_zone);
   }
+  // There are far fewer names than times, so the backend only looks the zones up.
+  Translated value = reach_ == Reach::backend ? visit(name) : std::nullopt;
+  if (!value || value->type != text) return std::nullopt;
+  needs_.backend_inputs.push_back(name);
+  plan::Expression call = plan::call(Function::backend, zone_type, {*std::move(value)});
+  call.index = add_backend_call(call_postgres([] { return as<Node>(makeBoolean(true)); }));
+  return call;
+}
+
+Translated ExpressionTranslator::in_zone(Function function, const List* values, Expr* zone_name) {
   std::optional<std::vector<plan::Expression>> arguments = visit_all(values);
-  if (!arguments) return std::nullopt;
-  const plan::Type zone{plan::Kind::text};
-  arguments->push_back(zone_name != nullptr
-                           ? add_parameter(zone_name, zone, ParameterUse::named_zone)
-                           : add_parameter(true_constant(), zone, ParameterUse::session_zone));
+  Translated zone = arguments ? zone_named(zone_name) : std::nullopt;
+  if (!arguments || !zone) return std::nullopt;
+  arguments->push_back(*std::move(zone));
   return plan::call(function, {plan::Kind::timestamp}, *std::move(arguments));
 }
 

@@ -142,6 +142,7 @@ class ExpressionTranslator {
   Translated time_function(Oid function, const List* arguments, Oid result);
   Translated date_part(Oid function, const List* arguments, Oid result);
   Translated date_truncate(Oid function, const List* arguments);
+  Translated zone_named(Expr* name);
   // Of a timestamp and further values. `zone_name` is null for the session's zone.
   Translated in_zone(plan::Function function, const List* values, Expr* zone_name = nullptr);
 

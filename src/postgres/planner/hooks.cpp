@@ -7,6 +7,7 @@
 #include "postgres/executor/history.h"
 #include "postgres/executor/plan_nodes.h"
 #include "postgres/executor/readiness.h"
+#include "postgres/executor/subplans.h"
 #include "postgres/planner/choice.h"
 #include "postgres/planner/gate.h"
 #include "postgres/planner/paths.h"
@@ -141,7 +142,7 @@ void on_upper(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, Rel
 }
 
 void on_executor_start(QueryDesc* query, int flags) {
-  next_executor_start(query, flags);
+  start_without_subplans(query, flags, next_executor_start);
   discard_if_provisional(*query->plannedstmt);
 }
 

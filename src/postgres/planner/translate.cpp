@@ -79,7 +79,7 @@ Translation Translator::translate(CustomScan& exit) {
     is_complete = is_complete && !needs_running_plan(value);
   }
   for (Node* call : result_.requirements.backend_calls) {
-    is_complete = is_complete && (IsA(call, OidList) || !needs_running_plan(call));
+    is_complete = is_complete && (!is_expression_call(call) || !needs_running_plan(call));
   }
   if (is_whole_ && !is_complete) throw Refusal{"it needs a value from a native plan"};
   return std::move(result_);

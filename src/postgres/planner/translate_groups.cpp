@@ -142,7 +142,8 @@ Rows Translator::window(const WindowAgg& node) {
   WindowBuilder functions(builder_, node, rows.outputs, builder_.translate_all(rows.context),
                           !rows.order.empty());
   results = functions.lift(results);
-  if (functions.needs_order()) put_in_order(rows);
+  if (functions.needs_order())
+    put_in_order(rows, functions.rows_wanted(rows.order), node.partNumCols);
   rows.id = functions.finish(rows.id);
   rows.outputs = prepared(rows, nth<List>(results, 0));
 

@@ -101,9 +101,12 @@ void Translator::filter(Rows& rows, List* conditions, const Plan& node) {
   if (conditions != NIL) apply(true);
 }
 
-void Translator::put_in_order(Rows& rows) {
+void Translator::put_in_order(Rows& rows, std::uint64_t wanted_of_group, int group_keys) {
   if (rows.is_sorted) return;
-  plan::Sort step{rows.id, {}};
+  plan::Sort step{rows.id,
+                  {},
+                  wanted_of_group,
+                  static_cast<std::uint32_t>(list_length(rows.context) + group_keys)};
   for (plan::Expression& key : builder_.translate_all(rows.context))
     step.keys.push_back({std::move(key)});
   step.keys.insert(step.keys.end(), rows.order.begin(), rows.order.end());

@@ -63,7 +63,7 @@ class Translator {
   // With columns in the place of subqueries and of outer values, which it joins to the rows.
   List* prepared(Rows& rows, List* expressions);
   void filter(Rows& rows, List* conditions, const Plan& node);
-  void put_in_order(Rows& rows);
+  void put_in_order(Rows& rows, std::uint64_t wanted_of_group = UINT64_MAX, int group_keys = 0);
   // The same rows with columns of their own, so that they can meet themselves, or be all NULL.
   Rows copied(const Rows& rows);
   Rows united(std::vector<Rows> branches);

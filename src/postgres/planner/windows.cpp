@@ -218,6 +218,27 @@ bool WindowBuilder::needs_order() const {
          });
 }
 
+// PostgreSQL stops a partition at a run condition, which for a rank can only be an upper bound.
+std::uint64_t WindowBuilder::rows_wanted(const std::vector<plan::SortKey>& order) const {
+  const auto is_rank = [](const plan::WindowCall& call) {
+    return call.function == WindowFunction::row_number || call.function == WindowFunction::rank;
+  };
+  if (!node_.topWindow || !std::ranges::all_of(window_.calls, is_rank)) return UINT64_MAX;
+  FragmentBuilder::Expressions keys(window_.partition.end() - node_.partNumCols,
+                                    window_.partition.end());
+  keys.insert(keys.end(), window_.peers.begin(), window_.peers.end());
+  if (!std::ranges::equal(keys, order, {}, {}, &plan::SortKey::value)) return UINT64_MAX;
+
+  for (Node* condition : ListOf<Node>(node_.runCondition)) {
+    for (Node* bound : ListOf<Node>(as<OpExpr>(condition)->args)) {
+      const auto* constant = as<Const>(bound);
+      if (!IsA(bound, Const) || constant->constisnull || constant->consttype != INT4OID) continue;
+      return std::max(DatumGetInt32(constant->constvalue), 0);
+    }
+  }
+  return UINT64_MAX;
+}
+
 // A month or a day before a later time can be an earlier one. PostgreSQL's frame then stays where
 // it was, which is at the furthest limit so far.
 void WindowBuilder::keep_from_going_back(plan::FrameBound& bound) {

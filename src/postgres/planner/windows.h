@@ -22,6 +22,8 @@ class WindowBuilder final : public TotalsBuilder {
 
   // Not if all it computes are totals of whole partitions.
   bool needs_order() const;
+  // How many rows of each partition matter, if they come in this order.
+  std::uint64_t rows_wanted(const std::vector<plan::SortKey>& order) const;
   plan::OperatorId finish(plan::OperatorId child);
 
  private:
