@@ -37,8 +37,9 @@ def tidy_jobs(binaries: Path, folder: Path) -> list[Job]:
 
 
 def _cuda_flags(toolkit: Path, folder: Path) -> list[str]:
-    # clang 19 includes this header, which CUDA 13 no longer has.
-    (folder / "texture_fetch_functions.h").touch()
+    # clang 19 includes this header, which CUDA 13 no longer has; and it lacks this function.
+    streaming_load = "template <typename T> __device__ T __ldcs(const T* source);"
+    (folder / "texture_fetch_functions.h").write_text(streaming_load)
     language = ["-xcuda", "--cuda-host-only", f"--cuda-path={toolkit}", "-std=c++20"]
     includes = ["-Isrc", "-Icuda", f"-isystem{toolkit}/include/cccl", f"-idirafter{folder}"]
     return ["--", *language, *includes]
