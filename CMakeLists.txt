@@ -31,7 +31,7 @@ include(cuda/kernels/prelude.cmake)
 write_prelude(host)
 write_prelude(cuda)
 
-file(GLOB core_sources CONFIGURE_DEPENDS src/codegen/*.cpp src/device/*.cpp src/engine/*.cpp)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/codegen/*.cpp src/device/*.cpp src/engine/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(pg_gpu_core STATIC ${core_sources})
 target_link_libraries(pg_gpu_core PUBLIC pg_gpu_shared fmt::fmt TBB::tbb Threads::Threads

@@ -12,13 +12,13 @@ namespace {
 class CudaDevice final : public device::Device {
  public:
   CudaDevice(const protocol::EngineSettings& settings, int ordinal)
-      : gpu_(ordinal, settings.memory_limit),
+      : gpu_(ordinal, settings.memory_limit, device::host_limit(settings.host_memory_limit)),
         capability_(gpu_.properties().major * 10 + gpu_.properties().minor),
         compiler_(capability_) {}
 
   std::string name() const override { return gpu_.properties().name; }
   std::string kind() const override { return "cuda"; }
-  device::MemoryBudget& budget(device::Lifetime /*lifetime*/) override { return gpu_.budget(); }
+  device::Budgets& budgets() override { return gpu_.budgets(); }
   std::unique_ptr<device::Queue> make_queue() override { return make_stream_queue(gpu_); }
 
   std::string compiler_identity() const override { return compiler_.identity(); }

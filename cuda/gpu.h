@@ -17,23 +17,26 @@ Stream make_stream();
 class Gpu {
  public:
   // With no `memory_limit`, it takes at most four fifths of what is free now.
-  Gpu(int ordinal, std::uint64_t memory_limit);
+  Gpu(int ordinal, std::uint64_t memory_limit, std::uint64_t host_memory_limit);
 
   // Each thread calls this before it uses CUDA.
   void select() const;
 
   const cudaDeviceProp& properties() const { return properties_; }
-  device::MemoryBudget& budget() { return budget_; }
+  device::Budgets& budgets() { return budgets_; }
 
   // The memory can be used in the order of `stream`, and is freed in the order of `last_user`.
-  device::Buffer allocate(std::size_t bytes, cudaStream_t stream, cudaStream_t last_user);
+  device::Buffer allocate(std::size_t bytes, device::MemoryBudget& budget, cudaStream_t stream,
+                          cudaStream_t last_user);
+  // Pinned, and at the same address for kernels.
+  device::Buffer allocate_on_host(std::size_t bytes);
 
   // Never has a kernel to wait behind.
   cudaStream_t side_stream() const { return side_stream_.get(); }
 
  private:
   int ordinal_;
-  device::MemoryBudget budget_;
+  device::Budgets budgets_;
   Stream side_stream_;
   cudaDeviceProp properties_{};
 };

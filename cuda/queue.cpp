@@ -44,7 +44,8 @@ class StreamQueue final : public device::Queue {
   }
 
   Buffer allocate(std::size_t bytes, Lifetime lifetime) override {
-    return gpu_.allocate(bytes, stream(),
+    if (lifetime == Lifetime::host_cache) return gpu_.allocate_on_host(bytes);
+    return gpu_.allocate(bytes, budget_for(lifetime, gpu_.budgets()), stream(),
                          lifetime == Lifetime::work ? stream() : gpu_.side_stream());
   }
 
@@ -56,7 +57,7 @@ class StreamQueue final : public device::Queue {
     in_pieces(bytes, [&](std::size_t offset, std::byte* staged, std::size_t size) {
       std::memcpy(staged, static_cast<const std::byte*>(source) + offset, size);
       check(cudaMemcpyAsync(static_cast<std::byte*>(target) + offset, staged, size,
-                            cudaMemcpyHostToDevice, stream()));
+                            cudaMemcpyDefault, stream()));
     });
   }
 
@@ -68,10 +69,15 @@ class StreamQueue final : public device::Queue {
         copies_.copies[copies_.count++] = {staged, piece, static_cast<std::uint32_t>(size)};
       } else {
         if (running_) finish();
-        check(cudaMemcpyAsync(staged, piece, size, cudaMemcpyDeviceToHost, stream()));
+        check(cudaMemcpyAsync(staged, piece, size, cudaMemcpyDefault, stream()));
       }
       downloads_.push_back({static_cast<std::byte*>(target) + offset, staged, size});
     });
+  }
+
+  void copy(const Buffer& target, const Buffer& source) override {
+    check(
+        cudaMemcpyAsync(target.data(), source.data(), source.size(), cudaMemcpyDefault, stream()));
   }
 
   void launch(const device::Kernel& kernel, std::span<const kernel::u64> parameters,

@@ -89,6 +89,8 @@ def settings_for_tests(kernel_cache: Path) -> Settings:
         "pg_gpu.kernel_cache": give_to_server(kernel_cache),
         "pg_gpu.host_optimize": "off",
         "pg_gpu.host_mimic_gpu": "on",
+        "pg_gpu.piece_size": os.environ.get("PG_GPU_TEST_PIECE_SIZE", "0"),
+        "pg_gpu.upkeep_share": 0,
         "autovacuum": "off",
         "restart_after_crash": "off",
         "statement_timeout": "5min",

@@ -22,10 +22,6 @@ class Kernel {
   virtual ~Kernel() = default;
 };
 
-// Working memory belongs to the queue that allocated it. Cache memory may outlive that queue and be
-// read by others, once the queue has waited; it must not be let go while work on it is queued.
-enum class Lifetime : std::uint8_t { work, cache };
-
 // The steps that are compiled with the engine, and run once for each row.
 using RowStep =
     std::variant<kernel::InsertDense, kernel::InsertHashed, kernel::NoteFirstRows,
@@ -50,6 +46,9 @@ class Queue {
   // `target` is filled by the next wait, until which `source` must stay as it is.
   virtual void download(void* target, const void* source, std::size_t bytes) = 0;
 
+  // Between two buffers of any lifetimes.
+  virtual void copy(const Buffer& target, const Buffer& source) = 0;
+
   // `parameters` is a kernel::Parameters. Until the next wait, only transfers and launches may
   // follow, and the kernel must live.
   virtual void launch(const Kernel& kernel, std::span<const kernel::u64> parameters,
@@ -71,6 +70,15 @@ class Queue {
   // From any thread: makes kernels stop, until `resume`.
   virtual void cancel() = 0;
   virtual void resume() = 0;
+
+  // Working memory comes from there from now on; with null, from the device's budget again.
+  void draw_on(MemoryBudget* reserved) { reserved_ = reserved; }
+  MemoryBudget& budget_for(Lifetime lifetime, Budgets& budgets) const {
+    return lifetime == Lifetime::work && reserved_ != nullptr ? *reserved_ : budgets.of(lifetime);
+  }
+
+ private:
+  MemoryBudget* reserved_ = nullptr;
 };
 
 class Device {
@@ -80,8 +88,7 @@ class Device {
   virtual std::string name() const = 0;
   virtual std::string kind() const = 0;
   virtual std::uint32_t host_threads() const { return 0; }
-  // One budget may serve both lifetimes.
-  virtual MemoryBudget& budget(Lifetime lifetime) = 0;
+  virtual Budgets& budgets() = 0;
   virtual std::unique_ptr<Queue> make_queue() = 0;
 
   // All but the source that decides what `compile` writes: compiler, options, processor, prelude.

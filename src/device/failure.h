@@ -14,6 +14,7 @@ class RunFailure : public std::runtime_error {
       : std::runtime_error(reason), kind_(kind) {}
 
   protocol::FailureKind kind() const { return kind_; }
+  bool is_out_of_memory() const { return kind_ == protocol::FailureKind::out_of_memory; }
 
  private:
   protocol::FailureKind kind_;

@@ -53,15 +53,13 @@ class HostDevice final : public Device {
         mimics_gpu_(settings.host_mimic_gpu),
         threads_(settings.host_threads != 0 ? static_cast<int>(settings.host_threads)
                                             : tbb::info::default_concurrency()),
-        work_("pg_gpu.memory_limit", host_limit(settings.memory_limit)),
-        cache_("pg_gpu.host_memory_limit", host_limit(settings.host_memory_limit)) {}
+        budgets_(host_limit(settings.memory_limit), host_limit(settings.host_memory_limit),
+                 mimics_gpu_) {}
 
   std::string name() const override { return "host"; }
   std::string kind() const override { return "host"; }
   std::uint32_t host_threads() const override { return threads_.max_concurrency(); }
-  MemoryBudget& budget(Lifetime lifetime) override {
-    return lifetime == Lifetime::work ? work_ : cache_;
-  }
+  Budgets& budgets() override { return budgets_; }
   std::unique_ptr<Queue> make_queue() override;
 
   std::string compiler_identity() const override { return compiler_.identity(); }
@@ -86,8 +84,7 @@ class HostDevice final : public Device {
   HostCompiler compiler_;
   bool mimics_gpu_;
   tbb::task_arena threads_;
-  MemoryBudget work_;
-  MemoryBudget cache_;
+  Budgets budgets_;
 };
 
 // Does all its work at once.
@@ -98,7 +95,7 @@ class HostQueue : public Queue {
   Buffer allocate(std::size_t bytes, Lifetime lifetime) override {
     // Large arrays are read at random and written once: huge pages save on both.
     constexpr std::size_t huge_page = std::size_t{2} << 20;
-    MemoryBudget& budget = device_.budget(lifetime);
+    MemoryBudget& budget = budget_for(lifetime, device_.budgets());
     budget.take(bytes);
     void* memory = nullptr;
     if (posix_memalign(&memory, bytes >= huge_page ? huge_page : 64, in_whole_words(bytes)) != 0) {
@@ -119,6 +116,9 @@ class HostQueue : public Queue {
   }
   void download(void* target, const void* source, std::size_t bytes) override {
     upload(target, source, bytes);
+  }
+  void copy(const Buffer& target, const Buffer& source) override {
+    upload(target.data(), source.data(), source.size());
   }
 
   void launch(const Kernel& kernel, std::span<const u64> parameters, u32 tiles) override {

@@ -2,18 +2,47 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "device/failure.h"
 
 namespace pg_gpu::device {
 
 void MemoryBudget::take(std::uint64_t bytes) {
-  for (std::uint64_t used = used_;; used = used_) {
-    if (bytes <= limit_ - used) {
-      if (used_.compare_exchange_weak(used, used + bytes)) return;
-    } else if (bytes > limit_ || !reclaim()) {
+  if (whole_ != nullptr) {
+    whole_->take(bytes);
+    used_ += bytes;
+    return;
+  }
+  while (!try_to_take(bytes)) {
+    if (bytes > limit_ || !reclaim()) {
       throw out_of_memory("needs more memory than " + setting_ + " allows");
     }
   }
+}
+
+bool MemoryBudget::try_to_take(std::uint64_t bytes, std::uint64_t spared) {
+  for (std::uint64_t used = used_; bytes + spared <= limit_ - used;) {
+    if (used_.compare_exchange_weak(used, used + bytes)) return true;
+  }
+  return false;
+}
+
+void MemoryBudget::give_back(std::uint64_t bytes) {
+  used_ -= bytes;
+  if (whole_ != nullptr) whole_->give_back(bytes);
+}
+
+bool Lease::try_to_reach(std::uint64_t bytes, std::uint64_t spared) {
+  if (bytes <= bytes_) return true;
+  if (!budget_.try_to_take(bytes - bytes_, spared)) return false;
+  bytes_ = bytes;
+  return true;
+}
+
+std::uint64_t Budgets::kept_for_work() const {
+  constexpr std::uint64_t plenty = std::uint64_t{16} << 30;
+  return has_two_tiers ? std::min(device.limit() / 2, plenty) : device.limit();
 }
 
 std::uint64_t host_limit(std::uint64_t setting) {

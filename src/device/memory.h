@@ -32,12 +32,19 @@ class Buffer {
   std::size_t size_ = 0;
 };
 
+// Working memory belongs to the queue that allocated it. The others may outlive that queue and be
+// read by others, once the queue has waited; they must not be let go while work on them is queued.
+// A GPU's kernels read `host_cache` over the bus.
+enum class Lifetime : std::uint8_t { work, cache, host_cache };
+
 // Holds all sessions together to one of the memory limits.
 class MemoryBudget {
  public:
   // `setting` is the limit's name, for the reason of a fallback.
   MemoryBudget(std::string setting, std::uint64_t limit)
       : setting_(std::move(setting)), limit_(limit) {}
+  // Counts a part of what is taken from `whole`.
+  explicit MemoryBudget(MemoryBudget* whole) : limit_(whole->limit_), whole_(whole) {}
 
   // `reclaim` frees something and returns true, or returns false. Set it before any other use.
   void reclaim_with(std::function<bool()> reclaim) { reclaim_ = std::move(reclaim); }
@@ -45,16 +52,60 @@ class MemoryBudget {
 
   // Throws RunFailure if the bytes cannot be had.
   void take(std::uint64_t bytes);
-  void give_back(std::uint64_t bytes) { used_ -= bytes; }
+  // Reclaims nothing, and leaves at least `spared` bytes.
+  bool try_to_take(std::uint64_t bytes, std::uint64_t spared = 0);
+  void give_back(std::uint64_t bytes);
 
   std::uint64_t limit() const { return limit_; }
   std::uint64_t used() const { return used_; }
+  std::uint64_t available() const { return limit_ - used_; }
 
  private:
   std::string setting_;
   std::uint64_t limit_;
+  MemoryBudget* whole_ = nullptr;
   std::atomic<std::uint64_t> used_ = 0;
   std::function<bool()> reclaim_;
+};
+
+// Bytes of a budget that are no Buffer's. They go back with this object.
+class Lease {
+ public:
+  explicit Lease(MemoryBudget& budget) : budget_(budget) {}
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease() { budget_.give_back(bytes_); }
+
+  std::uint64_t bytes() const { return bytes_; }
+  bool try_to_reach(std::uint64_t bytes, std::uint64_t spared = 0);
+
+ private:
+  MemoryBudget& budget_;
+  std::uint64_t bytes_ = 0;
+};
+
+struct Budgets {
+  Budgets(std::uint64_t device_limit, std::uint64_t host_limit, bool caches_on_device)
+      : has_two_tiers(caches_on_device),
+        device("pg_gpu.memory_limit", device_limit),
+        host("pg_gpu.host_memory_limit", host_limit) {}
+
+  MemoryBudget& of(Lifetime lifetime) {
+    if (lifetime == Lifetime::work) return device;
+    return lifetime == Lifetime::cache && has_two_tiers ? device_cache : host_cache;
+  }
+
+  // The part of the device's limit that cached columns never take.
+  std::uint64_t kept_for_work() const;
+  std::uint64_t most_cached_on_device() const { return device.limit() - kept_for_work(); }
+  // The rest is for rows that are set aside, and for results.
+  std::uint64_t most_cached_on_host() const { return host.limit() / 4 * 3; }
+
+  bool has_two_tiers;
+  MemoryBudget device;
+  MemoryBudget host;
+  MemoryBudget device_cache{&device};
+  MemoryBudget host_cache{&host};
 };
 
 // Kernels read texts a word at a time.

@@ -23,6 +23,7 @@ class TracingQueue final : public Queue {
   void clear(void* memory, std::size_t bytes) override;
   void upload(void* target, const void* source, std::size_t bytes) override;
   void download(void* target, const void* source, std::size_t bytes) override;
+  void copy(const Buffer& target, const Buffer& source) override { queue_.copy(target, source); }
   void launch(const Kernel& kernel, std::span<const kernel::u64> parameters,
               std::uint32_t tiles) override;
   void for_each_row(const RowStep& step, std::uint32_t rows) override;

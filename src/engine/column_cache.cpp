@@ -3,18 +3,27 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
+#include <cmath>
 
 namespace pg_gpu::engine {
 
 using protocol::ColumnKey;
+using Clock = std::chrono::steady_clock;
 
 struct ColumnCache::Table {
   struct Column {
     std::vector<ColumnPointer> by_segment;
     std::weak_ptr<GrowingDictionary> dictionary;  // It lives as long as codes of it do.
     std::uint64_t uses = 0;
-    std::uint64_t last_use = 0;
+    Clock::time_point last_use;
+    double heat_then = 0;
+    double pages_per_byte = 0;
 
+    double heat(Clock::time_point now) const {
+      constexpr std::chrono::duration<double> half_life = std::chrono::minutes(5);
+      return heat_then * std::exp2((last_use - now) / half_life);
+    }
     ColumnPointer at(std::uint32_t segment) const {
       return segment < by_segment.size() ? by_segment[segment] : nullptr;
     }
@@ -28,6 +37,7 @@ struct ColumnCache::Table {
   std::vector<Segment> segments;  // With no columns.
   std::map<ColumnKey, Column> columns;
   std::map<std::vector<ColumnKey>, Gathered> gathered;
+  bool pinned = false;
 
   bool holds(const protocol::SegmentUse& use) const {
     return use.segment < segments.size() && segments[use.segment].version == use.version;
@@ -58,8 +68,6 @@ bool is_same(const protocol::SegmentUse& left, const protocol::SegmentUse& right
          left.masked_pages == right.masked_pages;
 }
 
-bool is_evictable(const ColumnPointer& column) { return column.use_count() == 1; }
-
 std::string encoding_of(const StoredColumn& column) {
   if (!column.representable) return "unrepresentable";
   const char* form = column.layout.type.kind != plan::Kind::text ? "packed"
@@ -70,19 +78,23 @@ std::string encoding_of(const StoredColumn& column) {
 
 }  // namespace
 
-std::shared_ptr<ColumnCache::Table> ColumnCache::open(const protocol::TableKey& key,
-                                                      const std::vector<ColumnKey>& columns) {
+ColumnCache::Opened ColumnCache::open(const protocol::Input& input) {
   const std::lock_guard lock(mutex_);
-  std::shared_ptr<Table>& table = tables_[key];
+  std::shared_ptr<Table>& table = tables_[input.table.value()];
   if (!table) table = std::make_shared<Table>();
-  ++clock_;
-  for (const ColumnKey& each : columns) {
+  table->pinned = input.pinned;
+  const Clock::time_point now = Clock::now();
+  double earlier_heat = INFINITY;
+  for (const ColumnKey& each : input.columns) {
     Table::Column& column = table->columns[each];
+    earlier_heat = std::min(earlier_heat, column.heat(now));
+    if (!input.counts_as_use) continue;
     ++column.uses;
-    column.last_use = clock_;
+    column.heat_then = column.heat(now) + 1;
+    column.last_use = now;
   }
   forget_spare_derivations(*table);
-  return table;
+  return {table, earlier_heat};
 }
 
 std::vector<Segment> ColumnCache::pin(const Table& table,
@@ -160,11 +172,16 @@ void ColumnCache::store(Table& table, std::uint32_t number, const std::vector<Co
   } else if (*held.page_rows != *segment.page_rows) {
     throw std::invalid_argument("two loads of one version of a segment differ");
   }
+  double bytes = 1;
+  for (const ColumnPointer& column : segment.columns) bytes += static_cast<double>(column->bytes());
   for (std::size_t i = 0; i < columns.size(); ++i) {
     Table::Column& column = table.columns[columns[i]];
     column.by_segment.resize(table.segments.size());
     column.by_segment[number] = segment.columns.at(i);
-    if (column.last_use == 0) column.last_use = clock_;
+    // A table's last segment may be a few rows, padded.
+    if (number == 0 || column.pages_per_byte == 0) {
+      column.pages_per_byte = static_cast<double>(segment.page_rows->size()) / bytes;
+    }
   }
 }
 
@@ -184,39 +201,67 @@ void ColumnCache::drop(const protocol::TableKey& key) {
   tables_.erase(key);
 }
 
-bool ColumnCache::evict() {
+std::uint64_t ColumnCache::outdated_bytes(const Table& table, const protocol::SegmentUse& use,
+                                          device::Lifetime place) {
   const std::lock_guard lock(mutex_);
-  Table::Column* oldest = nullptr;
-  for (const auto& [table_key, table] : tables_) {
-    table->gathered.clear();
-    for (auto& [key, column] : table->columns) {
-      if (oldest != nullptr && oldest->last_use <= column.last_use) continue;
-      if (std::any_of(column.by_segment.begin(), column.by_segment.end(), is_evictable))
-        oldest = &column;
-    }
+  std::uint64_t bytes = 0;
+  for (const auto& [key, column] : table.columns) {
+    const ColumnPointer stored = column.at(use.segment);
+    if (stored && stored->lifetime == place && !table.holds(use)) bytes += stored->bytes();
   }
-  if (oldest == nullptr) return false;
-  std::replace_if(oldest->by_segment.begin(), oldest->by_segment.end(), is_evictable, nullptr);
-  return true;
+  return bytes;
 }
 
-std::vector<protocol::CachedColumn> ColumnCache::list(const std::string& location) {
+std::vector<ColumnCache::Holding> ColumnCache::holdings(device::Lifetime place) {
+  const std::lock_guard lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  const auto is_there = [&](const ColumnPointer& each) { return each && each->lifetime == place; };
+  std::vector<Holding> found;
+  for (const auto& [table_key, table] : tables_) {
+    for (const auto& [key, column] : table->columns) {
+      if (std::none_of(column.by_segment.begin(), column.by_segment.end(), is_there)) continue;
+      found.push_back({table, key, {column.heat(now), column.pages_per_byte, table->pinned}});
+    }
+  }
+  return found;
+}
+
+std::map<std::uint32_t, ColumnPointer> ColumnCache::idle_segments(const Holding& holding,
+                                                                  device::Lifetime place) {
+  const std::lock_guard lock(mutex_);
+  Table& table = *holding.table;
+  table.gathered.clear();
+  std::map<std::uint32_t, ColumnPointer> idle;
+  const auto column = table.columns.find(holding.column);
+  if (column == table.columns.end()) return idle;
+  for (std::uint32_t number = 0; const ColumnPointer& stored : column->second.by_segment) {
+    if (stored.use_count() == 1 && stored->lifetime == place) idle.emplace(number, stored);
+    ++number;
+  }
+  return idle;
+}
+
+std::vector<protocol::CachedColumn> ColumnCache::list() {
   const std::lock_guard lock(mutex_);
   std::vector<protocol::CachedColumn> listing;
   for (const auto& [table_key, table] : tables_) {
     for (const auto& [key, column] : table->columns) {
-      protocol::CachedColumn entry{table_key, key, 0, "", location, column.uses, {}};
+      protocol::CachedColumn entry{table_key, key, 0, "", 0, column.uses, {}};
       if (const auto dictionary = column.dictionary.lock())
         entry.bytes = dictionary->device_bytes();
       int widest = -1;
+      bool any_on_host = false;
       for (std::uint32_t number = 0; number < column.by_segment.size(); ++number) {
         const ColumnPointer& stored = column.by_segment[number];
         if (!stored) continue;
         entry.bytes += stored->bytes();
+        if (stored->lifetime == device::Lifetime::cache) entry.device_bytes += stored->bytes();
+        any_on_host = any_on_host || stored->lifetime != device::Lifetime::cache;
         entry.segments.push_back({number, table->segments[number].version, {}});
         if (stored->layout.values.width > widest) entry.encoding = encoding_of(*stored);
         widest = std::max<int>(widest, stored->layout.values.width);
       }
+      if (!any_on_host) entry.device_bytes = entry.bytes;
       if (!key.derivation.empty()) entry.encoding.insert(0, "derived, ");
       if (!entry.segments.empty()) listing.push_back(std::move(entry));
     }

@@ -19,16 +19,25 @@ struct Segment {
   std::vector<ColumnPointer> columns;  // Null where the cache lacks one.
 };
 
-// Columns on the device, for all sessions. It knows nothing of transactions: the backends say which
+// What speaks for keeping a column.
+struct Merit {
+  double heat = 0;            // Its uses, of which the older ones count for less.
+  double pages_per_byte = 0;  // Of the heap, that each use need not read.
+  bool pinned = false;
+};
+
+// Columns for all sessions. It knows nothing of transactions: the backends say which
 // versions they can use.
 class ColumnCache {
  public:
   // A table stays usable by those who hold it after it is dropped.
   struct Table;
 
-  // Counts a use of the columns.
-  std::shared_ptr<Table> open(const protocol::TableKey& key,
-                              const std::vector<protocol::ColumnKey>& columns);
+  struct Opened {
+    std::shared_ptr<Table> table;
+    double earlier_heat = 0;  // The least that one of the columns had before this use.
+  };
+  Opened open(const protocol::Input& input);
   // One for each use; of version 0 where that version is not held.
   std::vector<Segment> pin(const Table& table, const std::vector<protocol::SegmentUse>& uses,
                            const std::vector<protocol::ColumnKey>& columns);
@@ -45,19 +54,30 @@ class ColumnCache {
   // Does nothing if a newer version is held.
   void store(Table& table, std::uint32_t number, const std::vector<protocol::ColumnKey>& columns,
              const Segment& segment);
-  // Does nothing if `old` is no longer held.
+  // Does nothing if `old` is no longer held. `fresh` may be null.
   void replace(Table& table, std::uint32_t number, const ColumnPointer& old, ColumnPointer fresh);
+  // What storing that version would set free there.
+  std::uint64_t outdated_bytes(const Table& table, const protocol::SegmentUse& use,
+                               device::Lifetime place);
 
   void drop(const protocol::TableKey& key);
-  // Frees the least recently used column that is not all pinned. False if there is none.
-  bool evict();
 
-  std::vector<protocol::CachedColumn> list(const std::string& location);
+  // A column with some segments in one place.
+  struct Holding {
+    std::shared_ptr<Table> table;
+    protocol::ColumnKey column;
+    Merit merit;
+  };
+  std::vector<Holding> holdings(device::Lifetime place);
+  // Those segments of it that no run has pinned, by their numbers.
+  std::map<std::uint32_t, ColumnPointer> idle_segments(const Holding& holding,
+                                                       device::Lifetime place);
+
+  std::vector<protocol::CachedColumn> list();
 
  private:
   std::mutex mutex_;
   std::map<protocol::TableKey, std::shared_ptr<Table>> tables_;
-  std::uint64_t clock_ = 0;
 };
 
 }  // namespace pg_gpu::engine

@@ -7,7 +7,6 @@
 #include <numeric>
 
 #include "device/failure.h"
-#include "engine/failures.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -66,16 +65,33 @@ Context::Context(Engine& engine, device::Queue& queue, const protocol::Run& requ
       queue_(request.trace ? &tracing_ : &queue),
       request_(request),
       backend_(backend),
-      walk_(std::move(walk)) {}
+      walk_(std::move(walk)),
+      device_bytes_(engine.device().budgets().device.limit()),
+      host_bytes_(engine.device().budgets().host) {}
+
+Context::Scope::Scope(Context& context)
+    : context_(context), placed_(context.placed_.size()), kept_(context.kept_.size()) {
+  context.upload_placed();
+}
+
+Context::Scope::~Scope() {
+  context_.waiting_.clear();
+  context_.room_to_place_ = {};
+  context_.placed_.resize(placed_);
+  context_.kept_.resize(kept_);
+}
+
+void Context::work_in_pieces(std::uint64_t device_bytes, std::uint64_t host_bytes) {
+  device_bytes_ = device_bytes;
+  most_piece_bytes_ = host_bytes;
+  // Keeps the run's own rows from being set aside in the room that its pieces need.
+  host_bytes_.try_to_reach(std::min(host_bytes, engine_.device().budgets().host.available()));
+}
 
 device::Buffer Context::allocate_cleared(std::size_t bytes) {
   device::Buffer buffer = allocate(bytes);
   queue_->clear(buffer.data(), bytes);
   return buffer;
-}
-
-std::uint64_t Context::spare_bytes() {
-  return engine_.device().budget(device::Lifetime::work).limit() / 16;
 }
 
 std::uint32_t Context::parallelism() const {
@@ -84,25 +100,28 @@ std::uint32_t Context::parallelism() const {
   return threads != 0 ? threads : of_a_gpu;
 }
 
-void Context::check_host_bytes(std::uint64_t bytes) const {
-  if (bytes > engine_.host_memory_limit()) {
+void Context::check_host_bytes(std::uint64_t bytes) {
+  if (most_piece_bytes_ != 0 ? bytes > most_piece_bytes_ : !host_bytes_.try_to_reach(bytes)) {
     throw device::out_of_memory("needs more memory than pg_gpu.host_memory_limit allows");
   }
 }
 
 void Context::guess_ahead() {
   constexpr int most_guesses = 16;
-  if (!engine_.kernels().can_prepare() || ++guesses_ > most_guesses) return;
+  if (!walk_ || !engine_.kernels().can_prepare() || ++guesses_ > most_guesses) return;
   Context guessing(engine_, *queue_, request_, backend_, nullptr);
   guessing.queue_ = &guessing.idle_;
   guessing.learnt_ = learnt_;
-  // If it gets stuck, the real run may or may not: that will show in time.
-  failure_of([&] { walk_(guessing); });
+  try {
+    walk_(guessing);
+  } catch (const std::exception&) {
+    return;  // The real run may or may not get stuck too: that will show in time.
+  }
 }
 
 std::shared_ptr<const device::Kernel> Context::kernel_for(const std::string& source) {
   if (auto kernel = engine_.kernels().find(source)) return kernel;
-  if (!request_.wait_for_compiler) {
+  if (!request_.wait_for_compiler && most_piece_bytes_ == 0) {
     throw RunFailure(FailureKind::compiling, "its kernels are being compiled");
   }
   guess_ahead();

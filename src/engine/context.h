@@ -19,6 +19,8 @@ struct Backend {
   // With none, texts sort by their bytes under every collation.
   std::function<std::vector<std::uint32_t>(protocol::RankTexts)> rank;
   std::function<column::Batch(protocol::Compute)> compute;
+  // With none, the run must fit the memory at once.
+  std::function<void(protocol::ResultRows)> deliver = nullptr;
 };
 
 // Where a launch's rows go; see kernel::Launch.
@@ -42,10 +44,29 @@ class Context final : public codegen::Environment {
   Context(Engine& engine, device::Queue& queue, const protocol::Run& request,
           const Backend& backend, Walk walk);
 
+  // What is placed or kept while this lasts goes with it.
+  class Scope {
+   public:
+    explicit Scope(Context& context);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    Context& context_;
+    std::size_t placed_;
+    std::size_t kept_;
+  };
+
+  // From now on the run has that much of the device's memory and of the host's. It is long, so it
+  // waits for its kernels and guesses none.
+  void work_in_pieces(std::uint64_t device_bytes, std::uint64_t host_bytes);
+
   // All that a run finds out from the device or the backend must come through here.
   template <typename Find, typename Guess>
   std::invoke_result_t<Find> learn(const Find& find, const Guess& guess) {
     using Found = std::invoke_result_t<Find>;
+    if (!walk_ && !is_guessing()) return find();
     if (!is_guessing()) return std::any_cast<Found>(learnt_.emplace_back(find()));
     if (told_ < learnt_.size()) return std::any_cast<Found>(learnt_[told_++]);
     return guess();
@@ -62,11 +83,11 @@ class Context final : public codegen::Environment {
   // Until the run ends, since the addresses of texts may outlive the columns that hold them.
   void keep(std::shared_ptr<const void> texts) { kept_.push_back(std::move(texts)); }
   // As much memory as an operator may take merely to save time.
-  std::uint64_t spare_bytes();
+  std::uint64_t spare_bytes() const { return device_bytes_ / 16; }
   // About how many threads' work the device does in the time that one takes for its own.
   std::uint32_t parallelism() const;
   // Throws unless the run may keep that much in host memory.
-  void check_host_bytes(std::uint64_t bytes) const;
+  void check_host_bytes(std::uint64_t bytes);
 
   // Runs a flow's program over at most `most_rows` of its source, and waits. Throws on all faults
   // but those of the sink.
@@ -111,6 +132,9 @@ class Context final : public codegen::Environment {
   const protocol::Run& request_;
   const Backend& backend_;
   Walk walk_;
+  std::uint64_t device_bytes_;
+  device::Lease host_bytes_;
+  std::uint64_t most_piece_bytes_ = 0;  // On the host; 0 unless it works in pieces.
   int guesses_ = 0;
   std::vector<std::any> learnt_;
   std::size_t told_ = 0;

@@ -4,8 +4,6 @@
 
 namespace pg_gpu::engine {
 
-using device::Lifetime;
-
 namespace {
 
 // With few cores, a kernel compiled in vain delays those that are needed.
@@ -19,17 +17,22 @@ std::size_t background_compilers(const protocol::EngineSettings& settings) {
 
 Engine::Engine(const protocol::EngineSettings& settings, std::unique_ptr<device::Device> device)
     : token_(settings.token),
-      host_memory_limit_(device::host_limit(settings.host_memory_limit)),
       device_(std::move(device)),
-      kernels_(*device_, settings.kernel_cache, background_compilers(settings)) {
-  device_->budget(Lifetime::cache).reclaim_with([this] { return cache_.evict(); });
+      kernels_(*device_, settings.kernel_cache, background_compilers(settings)),
+      placement_(cache_, *device_),
+      memory_(device_->budgets()) {
+  device_->budgets().device.reclaim_with([this] { return placement_.vacate(); });
 }
 
 protocol::DeviceStatus Engine::status() {
-  const device::MemoryBudget& work = device_->budget(Lifetime::work);
-  const device::MemoryBudget& cached = device_->budget(Lifetime::cache);
-  return {token_,      device_->name(), device_->kind(), device_->host_threads(),
-          work.used(), work.limit(),    cached.limit()};
+  const device::Budgets& budgets = device_->budgets();
+  return {token_,
+          device_->name(),
+          device_->kind(),
+          device_->host_threads(),
+          budgets.device.used(),
+          budgets.device.limit(),
+          budgets.most_cached_on_device() + budgets.most_cached_on_host()};
 }
 
 std::shared_ptr<device::Queue> Engine::borrow_queue() {

@@ -7,6 +7,8 @@
 #include "device/device.h"
 #include "device/kernel_cache.h"
 #include "engine/column_cache.h"
+#include "engine/placement.h"
+#include "engine/working_memory.h"
 
 namespace pg_gpu::engine {
 
@@ -18,9 +20,9 @@ class Engine {
   device::Device& device() { return *device_; }
   device::KernelCache& kernels() { return kernels_; }
   ColumnCache& cache() { return cache_; }
+  Placement& placement() { return placement_; }
+  WorkingMemory& memory() { return memory_; }
 
-  // The most that one run may keep in host memory: its result, or texts to be ranked.
-  std::uint64_t host_memory_limit() const { return host_memory_limit_; }
   protocol::DeviceStatus status();
 
   // Queues are costly to make, so they are kept: this one returns when it is let go.
@@ -28,10 +30,11 @@ class Engine {
 
  private:
   std::uint64_t token_;
-  std::uint64_t host_memory_limit_;
   std::unique_ptr<device::Device> device_;
   device::KernelCache kernels_;
   ColumnCache cache_;
+  Placement placement_;
+  WorkingMemory memory_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<device::Queue>> idle_queues_;
 };

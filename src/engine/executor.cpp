@@ -46,9 +46,7 @@ class Executor {
   plan::Value only_value(OperatorId id) {
     const Table table = materialize(context_, open(id, 2), 2);
     const auto find = [&]() -> plan::Value {
-      if (table.rows > 1) {
-        throw device::RunFailure(protocol::FailureKind::data_error, "a subquery has several rows");
-      }
+      if (table.rows > 1) throw several_rows();
       return table.rows == 0 ? plan::Null{} : download(context_, table).columns.at(0).value(0);
     };
     return context_.learn(find, [&] { return likely_value(table.columns.at(0)->layout); });
@@ -96,11 +94,7 @@ class Executor {
 
   Flow flow_of(const plan::Project& project, const Demand& demand) {
     Flow flow = open(project.child, demand.rows);
-    std::vector<std::optional<Expression>> columns(project.columns.size());
-    for (std::size_t i = 0; i < columns.size(); ++i) {
-      if (demand.columns[i]) columns[i] = flow.pipeline.add_computed(flow.bind(project.columns[i]));
-    }
-    flow.columns = std::move(columns);
+    flow.project(project.columns, demand.columns);
     return flow;
   }
 
@@ -137,24 +131,10 @@ class Executor {
   }
 
   Flow flow_of(const plan::Limit& limit, const Demand& demand) {
-    const std::uint64_t offset = row_count(limit.offset).value_or(0);
-    const std::optional<std::uint64_t> count = row_count(limit.count);
-    const std::uint64_t end = count ? offset + *count : UINT64_MAX;
-    Flow flow = open(limit.child, end);
+    const RowRange range = range_of(context_, limit);
+    Flow flow = open(limit.child, range.end);
     flow.keep_only(demand.columns);
-    const Table table = materialize(context_, flow, end);
-    if (offset == 0) return Flow::over(table);
-    const auto first = static_cast<std::uint32_t>(std::min<std::uint64_t>(offset, table.rows));
-    return Flow::over(gather(context_, table, nullptr, first, table.rows - first));
-  }
-
-  std::optional<std::uint64_t> row_count(std::optional<std::uint32_t> parameter) const {
-    const auto* count =
-        parameter ? std::get_if<std::int64_t>(&context_.parameter(*parameter)) : nullptr;
-    if (count == nullptr) return std::nullopt;
-    if (*count < 0)
-      throw device::RunFailure(protocol::FailureKind::data_error, "a negative LIMIT or OFFSET");
-    return *count;
+    return Flow::over(without_first(context_, materialize(context_, flow, range.end), range.first));
   }
 
   Context& context_;
@@ -164,7 +144,27 @@ class Executor {
   std::map<OperatorId, Flow> shared_;
 };
 
+std::optional<std::uint64_t> row_count(const Context& context,
+                                       std::optional<std::uint32_t> parameter) {
+  const auto* count =
+      parameter ? std::get_if<std::int64_t>(&context.parameter(*parameter)) : nullptr;
+  if (count == nullptr) return std::nullopt;
+  if (*count < 0)
+    throw device::RunFailure(protocol::FailureKind::data_error, "a negative LIMIT or OFFSET");
+  return *count;
+}
+
 }  // namespace
+
+RowRange range_of(const Context& context, const plan::Limit& limit) {
+  const std::uint64_t offset = row_count(context, limit.offset).value_or(0);
+  const std::optional<std::uint64_t> count = row_count(context, limit.count);
+  return {offset, count ? offset + *count : UINT64_MAX};
+}
+
+device::RunFailure several_rows() {
+  return {protocol::FailureKind::data_error, "a subquery has several rows"};
+}
 
 Table execute(Context& context, const plan::Fragment& fragment,
               const std::vector<std::shared_ptr<const Relation>>& inputs) {

@@ -64,9 +64,21 @@ Expression Flow::add_row_numbers() {
   return add_column(type, {read, false});
 }
 
+void Flow::project(const std::vector<Expression>& expressions, const Needed& needed) {
+  std::vector<std::optional<Expression>> projected(expressions.size());
+  for (std::size_t i = 0; i < projected.size(); ++i) {
+    if (needed[i]) projected[i] = pipeline.add_computed(bind(expressions[i]));
+  }
+  columns = std::move(projected);
+}
+
 codegen::PlacedColumn Flow::hold(const StoredColumn& column) {
   held.insert(held.end(), {column.values, column.spellings});
   return column.placed();
+}
+
+bool Flow::drops_no_rows() const {
+  return pipeline.keeps_every_row() && source->visible_rows() == source->all_rows();
 }
 
 Needed Flow::present() const {

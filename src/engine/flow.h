@@ -31,6 +31,7 @@ struct Flow {
   double row_bound = 0;
   double estimated_rows = 0;
   bool known_empty = false;
+  bool ordered = false;  // Set only on pieces, which may have to be cut further.
 
   std::optional<Table> table;             // The source, if it is one.
   std::vector<plan::OperatorId> counted;  // Whose rows each Count step counts.
@@ -48,7 +49,10 @@ struct Flow {
   plan::Expression add_column(plan::Type type, codegen::Slot slot);
   // Likewise, for each row's place in the table that is the source.
   plan::Expression add_row_numbers();
+  // These expressions become the columns.
+  void project(const std::vector<plan::Expression>& expressions, const Needed& needed);
   codegen::PlacedColumn hold(const StoredColumn& column);
+  bool drops_no_rows() const;
   Needed present() const;
   void keep_only(const Needed& needed);
 };

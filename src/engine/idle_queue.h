@@ -20,6 +20,7 @@ class IdleQueue final : public device::Queue {
   void download(void* /*target*/, const void* /*source*/, std::size_t /*bytes*/) override {
     throw device::cancelled();
   }
+  void copy(const device::Buffer& /*target*/, const device::Buffer& /*source*/) override {}
   void launch(const device::Kernel& /*kernel*/, std::span<const kernel::u64> /*parameters*/,
               std::uint32_t /*tiles*/) override {}
   void for_each_row(const device::RowStep& /*step*/, std::uint32_t /*rows*/) override {}

@@ -1,26 +1,25 @@
 #include "engine/input.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
-#include "codegen/term.h"
+#include "column/selection.h"
 #include "device/failure.h"
+#include "engine/conform.h"
 
 namespace pg_gpu::engine {
 namespace {
 
 using device::Lifetime;
 
+// So one large scan displaces only what has long lain unused.
+constexpr double heat_of_a_first_use = 0.01;
+
 bool is_complete(const Segment& segment) {
   return segment.version != 0 && std::find(segment.columns.begin(), segment.columns.end(),
                                            nullptr) == segment.columns.end();
-}
-
-void include(codegen::PartLayout& all, const codegen::PartLayout& part) {
-  all.range = {std::min(all.range.min, part.range.min), std::max(all.range.max, part.range.max),
-               all.range.has_nulls || part.range.has_nulls};
-  all.width = std::max(all.width, part.width);
 }
 
 void mask_pages(device::Queue& queue, Chunk& chunk, const std::vector<std::uint16_t>& page_rows,
@@ -28,6 +27,7 @@ void mask_pages(device::Queue& queue, Chunk& chunk, const std::vector<std::uint1
   if (std::all_of(masked.begin(), masked.end(), [](std::uint64_t word) { return word == 0; }))
     return;
   std::vector<std::uint8_t> visible(whole_tiles(chunk.rows) / 8, 0xff);
+  chunk.masked_rows = 0;
   const std::size_t pages = std::min(page_rows.size(), masked.size() * 64);
   for (std::size_t page = 0, first = 0; page < pages; first += page_rows[page++]) {
     if ((masked[page / 64] >> page % 64 & 1) == 0) continue;
@@ -43,14 +43,22 @@ void mask_pages(device::Queue& queue, Chunk& chunk, const std::vector<std::uint1
 
 }  // namespace
 
-Input::Input(ColumnCache& cache, device::Queue& queue, protocol::Input wanted, std::uint32_t number,
-             std::vector<protocol::MissingSegment>& missing)
-    : cache_(cache), queue_(queue), wanted_(std::move(wanted)) {
+Input::Input(Engine& engine, device::Queue& queue, SpillSpace& space, protocol::Input wanted,
+             std::uint32_t number, std::vector<protocol::MissingSegment>& missing)
+    : engine_(engine),
+      cache_(engine.cache()),
+      queue_(queue),
+      space_(space),
+      wanted_(std::move(wanted)),
+      uploaded_(engine.memory().inputs()) {
   if (!wanted_.table) return;
-  table_ = cache.open(*wanted_.table, wanted_.columns);
-  relation_ = cache.recall(*table_, wanted_);
+  ColumnCache::Opened opened = cache_.open(wanted_);
+  table_ = std::move(opened.table);
+  earlier_heat_ = opened.earlier_heat;
+  if (wanted_.counts_as_use) engine.placement().promote(*table_, wanted_.columns);
+  relation_ = cache_.recall(*table_, wanted_);
   if (relation_) return;
-  std::vector<Segment> pinned = cache.pin(*table_, wanted_.segments, wanted_.columns);
+  std::vector<Segment> pinned = cache_.pin(*table_, wanted_.segments, wanted_.columns);
   chunks_.reserve(pinned.size());
   for (std::size_t i = 0; i < pinned.size(); ++i) {
     const protocol::SegmentUse& use = wanted_.segments[i];
@@ -59,7 +67,7 @@ Input::Input(ColumnCache& cache, device::Queue& queue, protocol::Input wanted, s
       continue;
     }
     // A column that came after the pinning may be gone again when it is needed.
-    std::vector<protocol::ColumnKey> held = cache.held_columns(*table_, use);
+    std::vector<protocol::ColumnKey> held = cache_.held_columns(*table_, use);
     for (std::size_t column = 0; column < wanted_.columns.size(); ++column) {
       if (pinned[i].version == 0 || !pinned[i].columns[column])
         std::erase(held, wanted_.columns[column]);
@@ -77,7 +85,8 @@ Input::Input(ColumnCache& cache, device::Queue& queue, protocol::Input wanted, s
 
 void Input::use_segment(Segment segment, const protocol::SegmentUse& use) {
   Chunk chunk{segment.rows, std::move(segment.columns), {}, 0, use.segment};
-  mask_pages(queue_, chunk, *segment.page_rows, use.masked_pages);
+  engine_.memory().patiently(
+      queue_, [&] { mask_pages(queue_, chunk, *segment.page_rows, use.masked_pages); });
   if (chunk.masked_rows != 0) is_as_named_ = false;
   if (chunk.masked_rows == chunk.rows) return;
   chunks_.push_back(std::move(chunk));
@@ -88,25 +97,45 @@ void Input::prepare_to_add() {
   is_as_named_ = false;
 }
 
-void Input::store_segment(const protocol::StoreSegment& message) {
+std::optional<Segment> Input::try_to_cache(const protocol::StoreSegment& message) {
+  const column::Batch& batch = message.batch;
+  std::uint64_t bytes = 1;
+  for (const column::Column& column : batch.columns) bytes += stored_bytes(column, batch.rows);
+  const double pages_per_byte =
+      static_cast<double>(message.page_rows.size()) / static_cast<double>(bytes);
+  const Merit merit{wanted_.displaces ? INFINITY : earlier_heat_ + heat_of_a_first_use,
+                    pages_per_byte, wanted_.pinned};
+  const auto place = engine_.placement().admit(*table_, message.columns, message.use, bytes, merit);
+
+  Segment sent{message.use.version,
+               static_cast<std::uint32_t>(batch.rows),
+               std::make_shared<const std::vector<std::uint16_t>>(message.page_rows),
+               {}};
+  const bool kept = place && within_memory(queue_, [&] {
+                      Storage storage(queue_, *place, sent.rows);
+                      for (std::size_t i = 0; i < message.columns.size(); ++i) {
+                        sent.columns.push_back(storage.store(
+                            batch.columns.at(i), cache_.dictionary(*table_, message.columns[i])));
+                      }
+                    });
+  // An older version is of no more use either way.
+  if (!kept) sent.columns.clear();
+  cache_.store(*table_, message.use.segment,
+               kept ? message.columns : std::vector<protocol::ColumnKey>(), sent);
+  return kept ? std::optional(std::move(sent)) : std::nullopt;
+}
+
+bool Input::store_segment(const protocol::StoreSegment& message) {
   prepare_to_add();
   const std::vector<std::uint16_t>& page_rows = message.page_rows;
   if (!table_ || std::accumulate(page_rows.begin(), page_rows.end(), 0UL) != message.batch.rows) {
     throw std::invalid_argument("a segment does not match its input or its pages");
   }
-  Segment sent{message.use.version,
-               static_cast<std::uint32_t>(message.batch.rows),
-               std::make_shared<const std::vector<std::uint16_t>>(page_rows),
-               {}};
-  Storage storage(queue_, Lifetime::cache, sent.rows);
-  for (std::size_t i = 0; i < message.columns.size(); ++i) {
-    sent.columns.push_back(
-        storage.store(message.batch.columns.at(i), cache_.dictionary(*table_, message.columns[i])));
-  }
-  cache_.store(*table_, message.use.segment, message.columns, sent);
-
+  const std::optional<Segment> cached = try_to_cache(message);
   Segment whole = std::move(incomplete_[message.use.segment]);
   incomplete_.erase(message.use.segment);
+  if (!cached) return false;
+  const Segment& sent = *cached;
   if (whole.version != sent.version) {
     whole = {sent.version, sent.rows, sent.page_rows,
              std::vector<ColumnPointer>(wanted_.columns.size())};
@@ -121,96 +150,47 @@ void Input::store_segment(const protocol::StoreSegment& message) {
     throw std::invalid_argument("a segment's columns do not complete it");
   }
   use_segment(std::move(whole), message.use);
+  return true;
 }
 
-void Input::add_rows(const column::Batch& batch) {
-  if (batch.rows == 0) return;
-  prepare_to_add();
-  if (batch.rows > most_chunk_rows) throw std::invalid_argument("a batch has too many rows");
+bool Input::try_to_upload(const column::Batch& batch) {
+  if (!uploaded_.try_to_reach(uploaded_.bytes() + column::memory_of(batch))) return false;
   for (std::size_t i = dictionaries_.size(); i < wanted_.types.size(); ++i) {
     dictionaries_.push_back(table_ ? cache_.dictionary(*table_, wanted_.columns.at(i))
                                    : std::make_shared<GrowingDictionary>(Lifetime::work, true));
   }
-  Chunk chunk;
-  chunk.rows = batch.rows;
-  Storage storage(queue_, Lifetime::work, chunk.rows);
-  for (std::size_t i = 0; i < wanted_.types.size(); ++i) {
-    chunk.columns.push_back(storage.store(batch.columns.at(i), dictionaries_[i]));
-  }
-  chunks_.push_back(std::move(chunk));
+  return within_memory(queue_, [&] {
+    Chunk chunk;
+    chunk.rows = batch.rows;
+    Storage storage(queue_, Lifetime::work, chunk.rows);
+    for (std::size_t i = 0; i < wanted_.types.size(); ++i) {
+      chunk.columns.push_back(storage.store(batch.columns[i], dictionaries_[i]));
+    }
+    chunks_.push_back(std::move(chunk));
+  });
 }
 
-template <typename Change>
-void Input::change(std::size_t chunk, std::size_t column, const Change& changed) {
-  const std::optional<std::uint32_t> segment = chunks_[chunk].segment;
-  Storage storage(queue_, segment ? Lifetime::cache : Lifetime::work, chunks_[chunk].rows);
-  ColumnPointer& held = chunks_[chunk].columns[column];
-  ColumnPointer fresh = changed(storage, *held);
-  if (segment) cache_.replace(*table_, *segment, held, fresh);
-  held = std::move(fresh);
-}
-
-// A kernel is compiled for one form of each column, so chunks take the most general one among them.
-codegen::ColumnLayout Input::conform(std::size_t column) {
-  codegen::ColumnLayout all;
-  all.type = wanted_.types[column];
-  if (chunks_.empty()) return all;
-  const auto stored = [&](std::size_t chunk) -> const StoredColumn& {
-    return *chunks_[chunk].columns[column];
-  };
-
-  bool coded = true;
-  for (std::size_t i = 0; i < chunks_.size(); ++i) {
-    if (!stored(i).representable) {
-      throw device::unrepresentable(
-          "a numeric has too many digits, an interval too many months, or a text is damaged");
-    }
-    all.scale = std::max(all.scale, stored(i).layout.scale);
-    coded = coded && stored(i).coded_by;
+void Input::add_rows(column::Batch batch) {
+  if (batch.rows == 0) return;
+  prepare_to_add();
+  if (batch.rows > most_chunk_rows || batch.columns.size() != wanted_.types.size()) {
+    throw std::invalid_argument("a batch has too many rows, or the wrong columns");
   }
-  for (std::size_t i = 0; i < chunks_.size(); ++i) {
-    if (stored(i).coded_by && !coded) {
-      change(i, column,
-             [](Storage& storage, const StoredColumn& old) { return storage.uncoded(old); });
-    } else if (stored(i).layout.scale != all.scale) {
-      change(i, column, [&](Storage& storage, const StoredColumn& old) {
-        return storage.rescaled(old, all.scale);
-      });
-    }
-    const codegen::ColumnLayout& own = stored(i).layout;
-    if (i == 0) all = own;
-    include(all.values, own.values);
-    include(all.spellings, own.spellings);
-    all.longest_text = std::max(all.longest_text, own.longest_text);
-  }
-  for (std::size_t i = 0; i < chunks_.size(); ++i) {
-    const codegen::ColumnLayout& own = stored(i).layout;
-    if (own.values.width != all.values.width || own.spellings.width != all.spellings.width) {
-      change(i, column,
-             [&](Storage& storage, const StoredColumn& old) { return storage.widened(old, all); });
-    }
-  }
-  all.type = wanted_.types[column];
-  if (coded) {
-    const auto dictionary = stored(0).coded_by->current(queue_);
-    all.dictionary = dictionary;
-    all.longest_text = dictionary->longest_text();
-  }
-  return all;
+  if (stowed_.blocks.empty() && try_to_upload(batch)) return;
+  stowed_.add(space_, {Needed(wanted_.types.size(), true), std::move(batch)},
+              engine_.memory().piece_weight() / 4);
+  stowed_.types = wanted_.types;
 }
 
 std::shared_ptr<const Relation> Input::relation() {
   if (relation_) return relation_;
-  auto relation = std::make_shared<Relation>();
-  for (std::size_t column = 0; column < wanted_.types.size(); ++column) {
-    codegen::ColumnLayout& layout = relation->layouts.emplace_back(conform(column));
-    if (!layout.is_plain_text()) continue;
-    layout.values.range = {codegen::addresses.min, codegen::addresses.max,
-                           layout.values.range.has_nulls};
-  }
-  relation->chunks = std::move(chunks_);
-  if (table_ && is_as_named_) cache_.remember(*table_, wanted_, relation);
-  return relation_ = std::move(relation);
+  const auto keep_form = [&](const Chunk& chunk, const ColumnPointer& old, ColumnPointer fresh) {
+    if (chunk.segment) cache_.replace(*table_, *chunk.segment, old, std::move(fresh));
+  };
+  engine_.memory().patiently(
+      queue_, [&] { relation_ = conformed(queue_, wanted_.types, chunks_, keep_form); });
+  if (table_ && is_as_named_) cache_.remember(*table_, wanted_, relation_);
+  return relation_;
 }
 
 }  // namespace pg_gpu::engine

@@ -5,8 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "engine/column_cache.h"
+#include "engine/engine.h"
 #include "engine/storage.h"
+#include "engine/stow.h"
 
 namespace pg_gpu::engine {
 
@@ -14,33 +15,38 @@ namespace pg_gpu::engine {
 class Input {
  public:
   // Adds the segments that it cannot use to `missing`.
-  Input(ColumnCache& cache, device::Queue& queue, protocol::Input wanted, std::uint32_t number,
-        std::vector<protocol::MissingSegment>& missing);
+  Input(Engine& engine, device::Queue& queue, SpillSpace& space, protocol::Input wanted,
+        std::uint32_t number, std::vector<protocol::MissingSegment>& missing);
 
-  void store_segment(const protocol::StoreSegment& message);
-  void add_rows(const column::Batch& batch);
+  // False if the cache has no room for it.
+  bool store_segment(const protocol::StoreSegment& message);
+  void add_rows(column::Batch batch);
 
-  // Brings all chunks to one form.
+  // The rows that the device can reach, in one form; and those that it had no room for.
   std::shared_ptr<const Relation> relation();
+  const Stow& stowed() const { return stowed_; }
 
  private:
   void use_segment(Segment segment, const protocol::SegmentUse& use);
   void prepare_to_add();
-  codegen::ColumnLayout conform(std::size_t column);
-  // Replaces a chunk's column, in the cache too if it came from there.
-  template <typename Change>
-  void change(std::size_t chunk, std::size_t column, const Change& changed);
+  std::optional<Segment> try_to_cache(const protocol::StoreSegment& message);
+  bool try_to_upload(const column::Batch& batch);
 
+  Engine& engine_;
   ColumnCache& cache_;
   device::Queue& queue_;
+  SpillSpace& space_;
   protocol::Input wanted_;
   std::shared_ptr<ColumnCache::Table> table_;
+  double earlier_heat_ = 0;
   std::vector<std::shared_ptr<GrowingDictionary>> dictionaries_;  // Made when rows are added.
   std::map<std::uint32_t, Segment> incomplete_;
   // Until the backend sends something, these are just the segments that it named.
   bool is_as_named_ = true;
   std::shared_ptr<const Relation> relation_;  // Once it is recalled or made.
   std::vector<Chunk> chunks_;                 // Until then.
+  device::Lease uploaded_;
+  Stow stowed_;
 };
 
 }  // namespace pg_gpu::engine

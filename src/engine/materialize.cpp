@@ -61,13 +61,6 @@ Table table_of(const Layouts& layouts, const std::vector<Buffer>& arrays, std::u
   return table;
 }
 
-bool drops_no_rows(const Flow& flow) {
-  const std::vector<Chunk>& chunks = flow.source->chunks;
-  return flow.pipeline.keeps_every_row() &&
-         std::all_of(chunks.begin(), chunks.end(),
-                     [](const Chunk& each) { return each.masked_rows == 0; });
-}
-
 // If the flow only picks columns of a table, there is nothing to run.
 std::optional<Table> as_it_lies(const Flow& flow, std::uint64_t limit) {
   if (!flow.table || !flow.pipeline.steps().empty()) return std::nullopt;
@@ -119,7 +112,7 @@ std::optional<KeyedTable> try_to_write(Context& context, const Flow& flow, const
     keyed.word_bits.push_back(std::max(codegen::bit_length(word.bounds.max), 1));
   }
 
-  const bool in_place = drops_no_rows(flow);
+  const bool in_place = flow.drops_no_rows();
   const auto bound = static_cast<std::uint64_t>(std::min(flow.row_bound, 0x1p62));
   if (in_place) known_rows = std::min(bound, limit);
   const std::uint64_t bytes = std::max<std::uint64_t>(row_bytes(output.widths()), 1);
@@ -193,6 +186,12 @@ KeyedTable materialize_with_key(Context& context, const Flow& flow, const KeyWri
 Table gather(Context& context, const Table& table, const kernel::u32* order, std::uint32_t first,
              std::uint32_t rows) {
   return moved(context, table, {{}, 0, order, first, nullptr, rows}, rows);
+}
+
+Table without_first(Context& context, const Table& table, std::uint64_t rows) {
+  if (rows == 0) return table;
+  const auto first = static_cast<std::uint32_t>(std::min<std::uint64_t>(rows, table.rows));
+  return gather(context, table, nullptr, first, table.rows - first);
 }
 
 Table scatter(Context& context, const Table& table, const kernel::u64* places, std::uint32_t room) {

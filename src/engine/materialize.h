@@ -31,6 +31,8 @@ KeyedTable materialize_with_key(Context& context, const Flow& flow, const KeyWri
 Table gather(Context& context, const Table& table, const kernel::u32* order, std::uint32_t first,
              std::uint32_t rows);
 
+Table without_first(Context& context, const Table& table, std::uint64_t rows);
+
 // A table of `room` rows, with each row at its place if that is one. The others hold anything.
 Table scatter(Context& context, const Table& table, const kernel::u64* places, std::uint32_t room);
 

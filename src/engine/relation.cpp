@@ -23,6 +23,12 @@ std::uint64_t Relation::visible_rows() const {
   return rows;
 }
 
+std::uint64_t Relation::all_rows() const {
+  std::uint64_t rows = 0;
+  for (const Chunk& chunk : chunks) rows += chunk.rows;
+  return rows;
+}
+
 std::span<const Relation::Piece> Relation::pieces(std::size_t column) const {
   std::call_once(indexed_, [&] {
     pieces_.reserve(layouts.size() * chunks.size());

@@ -24,6 +24,7 @@ struct StoredColumn {
   device::Buffer texts;
   std::shared_ptr<GrowingDictionary> coded_by;
   bool representable = true;
+  device::Lifetime lifetime = device::Lifetime::work;
 
   std::uint64_t bytes() const { return values.size() + spellings.size() + texts.size(); }
   codegen::PlacedColumn placed() const { return {layout, values.address(), spellings.address()}; }
@@ -47,6 +48,7 @@ struct Relation {
   std::vector<Chunk> chunks;
 
   std::uint64_t visible_rows() const;
+  std::uint64_t all_rows() const;
 
   // What a launch needs of one column of one chunk.
   struct Piece {

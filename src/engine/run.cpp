@@ -2,14 +2,16 @@
 
 #include "engine/download.h"
 #include "engine/executor.h"
+#include "engine/pieces/executor.h"
 
 namespace pg_gpu::engine {
 
 Run::Run(Engine& engine, const protocol::OpenInputs& request)
-    : engine_(engine), queue_(engine.borrow_queue()) {
-  inputs_.reserve(request.inputs.size());
+    : engine_(engine),
+      queue_(engine.borrow_queue()),
+      space_(engine.device().budgets().host, request.space) {
   for (const protocol::Input& wanted : request.inputs) {
-    inputs_.emplace_back(engine.cache(), *queue_, wanted, inputs_.size(), missing_);
+    inputs_.emplace_back(engine, *queue_, space_, wanted, inputs_.size(), missing_);
   }
 }
 
@@ -18,19 +20,49 @@ Run::~Run() { queue_->abandon(); }
 
 protocol::Result Run::execute(const protocol::Run& request, const Backend& backend) {
   protocol::Result result;
-  std::vector<std::shared_ptr<const Relation>> relations;
+  bool may_fit = request.piece_bytes == 0;
   for (Input& each : inputs_) {
-    relations.push_back(each.relation());
-    result.input_rows.push_back(relations.back()->visible_rows());
+    result.input_rows.push_back(each.relation()->visible_rows() + each.stowed().rows());
+    may_fit = may_fit && each.stowed().blocks.empty();
   }
+  const auto at_once = [&] { execute_at_once(request, backend, result); };
+  if (!backend.deliver) {
+    at_once();
+  } else if (!may_fit || !within_memory(*queue_, at_once)) {
+    execute_in_pieces(request, backend, result);
+  }
+  return result;
+}
+
+void Run::execute_at_once(const protocol::Run& request, const Backend& backend,
+                          protocol::Result& result) {
+  std::vector<std::shared_ptr<const Relation>> relations;
+  relations.reserve(inputs_.size());
+  for (Input& each : inputs_) relations.push_back(each.relation());
   const auto walk = [&](Context& context) {
     return engine::execute(context, request.fragment, relations);
   };
+  const WorkingMemory::Use use(engine_.memory());
   Context context(engine_, *queue_, request, backend, walk);
   result.rows = download(context, walk(context));
   result.operator_rows = std::move(context.operator_rows);
   result.trace = context.trace();
-  return result;
+}
+
+void Run::execute_in_pieces(const protocol::Run& request, const Backend& backend,
+                            protocol::Result& result) {
+  const WorkingMemory::Reservation reservation(engine_.memory(), *queue_);
+  const std::uint64_t weight = engine_.memory().piece_weight(reservation.bytes());
+  Context context(engine_, *queue_, request, backend, nullptr);
+  context.work_in_pieces(reservation.bytes(), 6 * weight);
+  pieces::Workspace workspace(context, space_, weight, request.piece_bytes);
+  pieces::execute(workspace, request.fragment, inputs_, [&](column::Batch rows) {
+    backend.deliver({std::move(rows), space_.on_disk()});
+  });
+  result.operator_rows = std::move(context.operator_rows);
+  result.trace = context.trace();
+  result.pieces = workspace.pieces_handled();
+  result.temporary_bytes = space_.written();
 }
 
 }  // namespace pg_gpu::engine

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <vector>
 
@@ -25,10 +26,16 @@ class Run {
   void cancel() { queue_->cancel(); }
 
  private:
+  void execute_at_once(const protocol::Run& request, const Backend& backend,
+                       protocol::Result& result);
+  void execute_in_pieces(const protocol::Run& request, const Backend& backend,
+                         protocol::Result& result);
+
   Engine& engine_;
   std::shared_ptr<device::Queue> queue_;
   std::vector<protocol::MissingSegment> missing_;
-  std::vector<Input> inputs_;
+  SpillSpace space_;
+  std::deque<Input> inputs_;
 };
 
 }  // namespace pg_gpu::engine

@@ -23,7 +23,7 @@ void Session::serve() {
     std::optional<Message> reply;
     if (!failure_) failure_ = failure_of([&] { reply = handle(message); });
     const bool ends_run = failure_ || is_one_of<protocol::Run, protocol::CloseInputs>(message);
-    if (failure_ && !is_one_of<protocol::StoreSegment, protocol::AddRows>(message)) {
+    if (failure_ && !is_one_of<protocol::AddRows>(message)) {
       reply = *std::exchange(failure_, std::nullopt);
     }
     // The reply goes first: letting go of a run takes a moment, for which nobody need wait.
@@ -39,11 +39,10 @@ std::optional<Message> Session::handle(Message& message) {
     return protocol::InputsOpened{run().missing()};
   }
   if (const auto* segment = std::get_if<protocol::StoreSegment>(&message)) {
-    run().input(segment->input).store_segment(*segment);
-    return std::nullopt;
+    return protocol::SegmentStored{run().input(segment->input).store_segment(*segment)};
   }
-  if (const auto* rows = std::get_if<protocol::AddRows>(&message)) {
-    run().input(rows->input).add_rows(rows->batch);
+  if (auto* rows = std::get_if<protocol::AddRows>(&message)) {
+    run().input(rows->input).add_rows(std::move(rows->batch));
     return std::nullopt;
   }
   if (auto* request = std::get_if<protocol::Run>(&message)) return execute(*request);
@@ -53,10 +52,8 @@ std::optional<Message> Session::handle(Message& message) {
   }
   if (is_one_of<protocol::CloseInputs>(message)) return protocol::Done{};
   if (is_one_of<protocol::DescribeDevice>(message)) return engine_.status();
-  if (is_one_of<protocol::ListCache>(message)) {
-    return protocol::CacheListing{
-        engine_.cache().list(engine_.device().kind() == "host" ? "host" : "device")};
-  }
+  if (is_one_of<protocol::ListCache>(message))
+    return protocol::CacheListing{engine_.cache().list()};
   throw std::invalid_argument("a message that is not a request");
 }
 
@@ -70,8 +67,9 @@ protocol::Result Session::execute(protocol::Run& request) {
     if (!request.wait_for_compiler) answers.push_back(results);
     return results;
   };
+  const auto deliver = [&](protocol::ResultRows rows) { channel_.send(std::move(rows)); };
   try {
-    return run().execute(request, {rank, compute});
+    return run().execute(request, {rank, compute, deliver});
   } catch (const device::RunFailure& failure) {
     if (failure.kind() == protocol::FailureKind::compiling) {
       rehearse(set_run(nullptr), std::move(request), std::move(answers));

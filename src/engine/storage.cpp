@@ -1,6 +1,7 @@
 #include "engine/storage.h"
 
 #include <algorithm>
+#include <array>
 
 #include "device/failure.h"
 
@@ -26,6 +27,11 @@ std::uint32_t longest_in(const column::TextPool& pool) {
 
 }  // namespace
 
+std::uint64_t stored_bytes(const column::Column& column, std::uint64_t rows) {
+  return whole_tiles(rows) * (column.values.width + column.spellings.width) +
+         (column.coded ? 0 : column.texts.bytes.size());
+}
+
 void download_part(device::Queue& queue, const codegen::PartLayout& part,
                    const device::Buffer& buffer, std::uint32_t rows, column::Packed& packed) {
   packed = {part.range, part.width, std::vector<std::byte>(std::size_t{rows} * part.width)};
@@ -49,7 +55,8 @@ column::Packed Storage::get(const codegen::PartLayout& part, const device::Buffe
 }
 
 ColumnPointer Storage::finish(StoredColumn column) {
-  queue_.wait();
+  column.lifetime = lifetime_;
+  if (lifetime_ != device::Lifetime::work) queue_.wait();
   return std::make_shared<const StoredColumn>(std::move(column));
 }
 
@@ -91,6 +98,24 @@ void Storage::store_texts(StoredColumn& stored, const column::Column& column,
   stored.layout.longest_text = longest_in(column.texts);
   point_into(stored, queue_.allocate(column.texts.bytes.size(), lifetime_));
   queue_.upload(stored.texts.data(), column.texts.bytes.data(), stored.texts.size());
+}
+
+ColumnPointer Storage::copied(const StoredColumn& column) {
+  StoredColumn copy = column;
+  const std::array buffers{&copy.values, &copy.spellings, &copy.texts};
+  std::array<device::Buffer, buffers.size()> fresh;
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    fresh[i] = queue_.allocate(buffers[i]->size(), lifetime_);
+  }
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    if (fresh[i].size() == 0) continue;
+    queue_.copy(fresh[i], *buffers[i]);
+    *buffers[i] = fresh[i];
+  }
+  const Int128 shift = Int128{copy.texts.address()} - column.texts.address();
+  copy.layout.values.range.min += shift;
+  copy.layout.values.range.max += shift;
+  return finish(std::move(copy));
 }
 
 ColumnPointer Storage::uncoded(const StoredColumn& column) {

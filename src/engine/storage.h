@@ -10,7 +10,7 @@ namespace pg_gpu::engine {
 
 class Storage {
  public:
-  // For the columns of one chunk. Each call waits for its transfers.
+  // For the columns of one chunk. What is to be cached is complete when a call returns.
   Storage(device::Queue& queue, device::Lifetime lifetime, std::uint32_t rows)
       : queue_(queue), lifetime_(lifetime), rows_(rows) {}
 
@@ -18,6 +18,7 @@ class Storage {
   ColumnPointer store(const column::Column& column,
                       const std::shared_ptr<GrowingDictionary>& dictionary);
 
+  ColumnPointer copied(const StoredColumn& column);
   ColumnPointer uncoded(const StoredColumn& column);
   ColumnPointer rescaled(const StoredColumn& column, int scale);
   ColumnPointer widened(const StoredColumn& column, const codegen::ColumnLayout& wanted);
@@ -33,6 +34,9 @@ class Storage {
   device::Lifetime lifetime_;
   std::uint32_t rows_;
 };
+
+// About what a column takes once it is stored, but for a dictionary.
+std::uint64_t stored_bytes(const column::Column& column, std::uint64_t rows);
 
 // Complete once the queue has waited.
 void download_part(device::Queue& queue, const codegen::PartLayout& part,

@@ -4,6 +4,7 @@
 #include "postgres/common/postgres.h"
 #include "postgres/heap/background_load.h"
 #include "postgres/heap/follower_worker.h"
+#include "postgres/heap/load_progress.h"
 #include "postgres/heap/shared_directory.h"
 #include "postgres/link/engine_state.h"
 #include "postgres/link/supervisor.h"
@@ -26,6 +27,7 @@ void start_up() {
   reserve_engine_state();
   register_supervisor();
   reserve_background_loads();
+  reserve_load_progress();
   register_follower_worker();
   install_planner();
 }

@@ -3,9 +3,10 @@
 // All that a backend and the engine say to each other. A run goes:
 //
 //   OpenInputs -> InputsOpened      pins the cached segments, and names those that are missing
-//   StoreSegment, AddRows ...       no reply; a failure is kept and answers the next request
+//   StoreSegment -> SegmentStored
+//   AddRows                         no reply; a failure is kept and answers the next request
 //   Run -> Result or Failure        before which the engine may ask RankTexts -> TextRanks,
-//                                   and Compute -> Computed
+//                                   and Compute -> Computed, and may send ResultRows
 //
 // A backend cancels by closing its connection.
 
@@ -22,7 +23,7 @@
 namespace pg_gpu::protocol {
 
 // Both sides must have the same. Raise it with every change of a message.
-inline constexpr std::uint32_t version = 5;
+inline constexpr std::uint32_t version = 6;
 
 // Relative to the data directory, which base backups copy without this folder's contents.
 inline constexpr const char* socket_path = "pg_stat_tmp/pg_gpu.socket";
@@ -32,6 +33,7 @@ enum class FailureKind : std::uint8_t {
   data_error,       // PostgreSQL may raise an error here: overflow, division by zero.
   unrepresentable,  // A value or a result that the device cannot hold.
   out_of_memory,
+  out_of_disk,
   compiling,  // Run::wait_for_compiler was false. The engine goes on preparing the kernels.
   no_device,
   internal,
@@ -106,11 +108,22 @@ struct Input {
   std::optional<TableKey> table;
   std::vector<ColumnKey> columns;
   std::vector<SegmentUse> segments;
+
+  bool counts_as_use = true;
+  bool displaces = false;  // What it stores takes the place of any table that is not pinned.
+  bool pinned = false;     // The table is never dropped to make room.
+};
+
+// For the rows that fit in no memory.
+struct TemporarySpace {
+  std::string folder = ".";  // Made if missing.
+  std::uint64_t limit = UINT64_MAX;
 };
 
 // Begins a run, and ends an earlier one that was never Run.
 struct OpenInputs {
   std::vector<Input> inputs;
+  TemporarySpace space = {};
 };
 
 // A segment that is no part of the run, because the engine lacks the version or one of the columns.
@@ -136,6 +149,10 @@ struct StoreSegment {
   column::Batch batch;
 };
 
+struct SegmentStored {
+  bool kept = false;  // If the cache has no room for it, it is no part of the run either.
+};
+
 // Rows for this run alone, with the input's columns.
 struct AddRows {
   std::uint32_t input = 0;
@@ -157,7 +174,7 @@ struct CachedColumn {
   ColumnKey column;
   std::uint64_t bytes = 0;
   std::string encoding;
-  std::string location;  // "device" or "host".
+  std::uint64_t device_bytes = 0;  // The others lie in host memory.
   std::uint64_t uses = 0;
   std::vector<SegmentUse> segments;  // With no masks.
 };
@@ -174,6 +191,7 @@ struct Run {
   bool count_rows = false;  // For EXPLAIN ANALYZE.
   bool wait_for_compiler = true;
   bool trace = false;
+  std::uint64_t piece_bytes = 0;  // For tests: run in pieces of this size, though all would fit.
 };
 
 struct RankTexts {
@@ -195,16 +213,24 @@ struct Computed {
   column::Batch results;  // For each row the value, and whether computing it raised an error.
 };
 
+// The next rows of a result that the engine cannot hold at once.
+struct ResultRows {
+  column::Batch rows;
+  std::uint64_t bytes_on_disk = 0;  // That the engine has for the run at this moment.
+};
+
 struct Result {
   column::Batch rows;
   std::vector<std::uint64_t> input_rows;     // Visible rows of each input.
   std::vector<std::uint64_t> operator_rows;  // What each operator yielded, if `count_rows`.
   std::string trace = {};                    // If asked for: where the time went.
+  std::uint64_t pieces = 0;           // Handled by all operators together; 0 if all fitted at once.
+  std::uint64_t temporary_bytes = 0;  // Written to a file.
 };
 
 using Message =
     std::variant<Failure, EngineSettings, DescribeDevice, DeviceStatus, OpenInputs, InputsOpened,
                  StoreSegment, AddRows, CloseInputs, Done, DropTables, ListCache, CacheListing, Run,
-                 RankTexts, TextRanks, Result, Compute, Computed>;
+                 RankTexts, TextRanks, Result, Compute, Computed, SegmentStored, ResultRows>;
 
 }  // namespace pg_gpu::protocol

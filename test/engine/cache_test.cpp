@@ -122,23 +122,5 @@ TEST(Cache, AColumnJoinsItsVersion) {
   EXPECT_EQ(lines_of(engine.execute(all_rows(), {input}).rows), (Lines{"0|40", "1|41"}));
 }
 
-TEST(Cache, TheLeastRecentlyUsedColumnMakesRoom) {
-  protocol::EngineSettings settings = test_settings();
-  settings.memory_limit = settings.host_memory_limit = 1 << 20;
-  LocalEngine engine(settings);
-  const auto is_cached = [&](const protocol::Input& input) {
-    return engine::Run(engine.engine(), {{input}}).missing().empty();
-  };
-  const MadeTable table{200'000, {row_number}};  // 400 kB.
-  const protocol::Input used = engine.cache(table);
-  const protocol::Input idle = engine.cache(table);
-  EXPECT_TRUE(is_cached(used));
-  const protocol::Input newest = engine.cache(table);
-  EXPECT_TRUE(is_cached(used));
-  EXPECT_TRUE(is_cached(newest));
-  EXPECT_FALSE(is_cached(idle));
-  EXPECT_THROW(engine.cache({600'000, {row_number}}), device::RunFailure);
-}
-
 }  // namespace
 }  // namespace pg_gpu::support

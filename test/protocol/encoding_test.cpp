@@ -69,7 +69,7 @@ std::vector<Message> every_message() {
           Done{},
           DropTables{{table}},
           ListCache{},
-          CacheListing{{{table, key, 1, "encoding", "location", 2, {use}}}},
+          CacheListing{{{table, key, 1, "encoding", 1, 2, {use}}}},
           Run{every_operator(),
               {plan::Null{}, -1, 0.5, plan::Decimal{-1, 2}, "text", plan::Interval{1, -2, 3}},
               true,
@@ -78,7 +78,9 @@ std::vector<Message> every_message() {
           TextRanks{{2, 0, 1}},
           Result{small_batch(), {1, 2}, {3}},
           Compute{1, small_batch()},
-          Computed{small_batch()}};
+          Computed{small_batch()},
+          SegmentStored{true},
+          ResultRows{small_batch(), 1}};
 }
 
 void read_every_text_and_numeric(const column::Batch& batch) {

@@ -23,6 +23,8 @@ class Stats:
     fallbacks: int = 0
     pages_from_cache: int = 0
     pages_from_heap: int = 0
+    runs_in_pieces: int = 0
+    temporary_bytes: int = 0
 
 
 def value(session: Connection, query: str) -> Any:

@@ -242,13 +242,14 @@ def test_with_no_device_queries_run_natively(make_cluster, monkeypatch, settings
 
 def test_too_little_memory_is_a_counted_fallback(make_cluster):
     cluster = make_cluster({"pg_gpu.memory_limit": "1MB"})
-    greedy = """SELECT n, a, b, count(*), sum(kind), max(kind) FROM numbers, factors
-                GROUP BY n, a, b ORDER BY n, a, b LIMIT 3"""
+    one_partition = (
+        "SELECT n, a, b, sum(kind) OVER (ORDER BY n, a) FROM numbers, factors ORDER BY n, a"
+    )
     with cluster.connect() as session:
         session.execute(TABLE)
         session.execute("CREATE TABLE factors (a, b) AS VALUES (1, 2), (3, 4); ANALYZE factors")
         engine = wait_for_engine(session)
-        stats = assert_same_answer(session, greedy, ordered=True)
+        stats = assert_same_answer(session, one_partition, ordered=True)
         assert (stats.device_runs, stats.fallbacks) == (0, 1)
         assert wait_for_engine(session) == engine
         assert value(session, "SELECT memory_allowed FROM gpu.devices") == 2**20

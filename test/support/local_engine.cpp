@@ -23,9 +23,7 @@ class WatchedDevice final : public device::Device {
   std::string name() const override { return real_->name(); }
   std::string kind() const override { return real_->kind(); }
   std::uint32_t host_threads() const override { return real_->host_threads(); }
-  device::MemoryBudget& budget(device::Lifetime lifetime) override {
-    return real_->budget(lifetime);
-  }
+  device::Budgets& budgets() override { return real_->budgets(); }
   std::unique_ptr<device::Queue> make_queue() override { return real_->make_queue(); }
   std::string compiler_identity() const override { return real_->compiler_identity(); }
   std::unique_ptr<device::Kernel> load(const std::filesystem::path& binary) override {

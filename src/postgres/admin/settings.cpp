@@ -16,11 +16,14 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
+constexpr int default_upkeep_percent = 10;
 constexpr int max_host_threads = 1024;
 constexpr std::size_t max_device_number_digits = 3;
 
 int offload = static_cast<int>(Offload::by_cost);
 bool trace = false;
+int piece_size_kb = 0;
+int upkeep_percent = default_upkeep_percent;
 char* device = nullptr;
 int host_threads = 0;
 int memory_limit_mb = 0;
@@ -87,6 +90,15 @@ void define_settings() {
   DefineCustomBoolVariable("pg_gpu.trace", "Reports where the time of each device run went.",
                            nullptr, &trace, false, PGC_SUSET, GUC_NOT_IN_SAMPLE, nullptr, nullptr,
                            nullptr);
+  DefineCustomIntVariable(
+      "pg_gpu.piece_size", "Makes every device run work in pieces of this size.",
+      "For tests. With 0, only runs that do not fit the memory do.", &piece_size_kb, 0, 0, INT_MAX,
+      PGC_SUSET, GUC_UNIT_KB | GUC_NOT_IN_SAMPLE, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable("pg_gpu.upkeep_share",
+                          "Sets the percentage of one core that reloading changed pages may take.",
+                          "With 0, nothing is loaded unless a query or a user asks for it.",
+                          &upkeep_percent, default_upkeep_percent, 0, 100, PGC_SIGHUP, 0, nullptr,
+                          nullptr, nullptr);
   DefineCustomStringVariable("pg_gpu.device", "Sets the device that runs offloaded queries.",
                              "auto is a CUDA GPU if there is one, or else the host's cores.",
                              &device, "auto", PGC_POSTMASTER, 0, check_device, nullptr, nullptr);
@@ -97,7 +109,7 @@ void define_settings() {
                       "Sets the most memory that the engine allocates on its device.",
                       &memory_limit_mb);
   define_memory_limit("pg_gpu.host_memory_limit",
-                      "Sets the most host memory for cached columns and for staging.",
+                      "Sets the most host memory for cached columns, spilled rows and results.",
                       &host_memory_limit_mb);
   define_path("pg_gpu.kernel_cache", "Sets the folder that keeps compiled kernels.", &kernel_cache,
               "pg_gpu_kernels");
@@ -118,6 +130,10 @@ void define_settings() {
 Offload offload_setting() { return static_cast<Offload>(offload); }
 
 bool trace_setting() { return trace; }
+
+std::uint64_t forced_piece_bytes() { return static_cast<std::uint64_t>(piece_size_kb) << 10; }
+
+double upkeep_share() { return upkeep_percent / 100.0; }
 
 protocol::EngineSettings engine_settings() {
   return {

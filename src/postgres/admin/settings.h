@@ -12,6 +12,8 @@ void define_settings();
 
 Offload offload_setting();
 bool trace_setting();
+std::uint64_t forced_piece_bytes();
+double upkeep_share();  // From 0 to 1.
 
 // The server's settings, with no token yet.
 protocol::EngineSettings engine_settings();

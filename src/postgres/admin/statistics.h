@@ -5,7 +5,14 @@
 namespace pg_gpu::postgres {
 
 // The columns of gpu.stats, counted over the whole server since it started.
-enum class Counter : std::uint8_t { device_runs, fallbacks, pages_from_cache, pages_from_heap };
+enum class Counter : std::uint8_t {
+  device_runs,
+  fallbacks,
+  pages_from_cache,
+  pages_from_heap,
+  runs_in_pieces,
+  temporary_bytes
+};
 
 // Only while the library is being preloaded.
 void reserve_statistics();

@@ -100,6 +100,7 @@ protocol::Result request_result(ExitState& state) {
       .count_rows = state.node.ss.ps.instrument != nullptr,
       .wait_for_compiler = always || outlook.gain_ms > outlook.compile_ms,
       .trace = trace_setting(),
+      .piece_bytes = forced_piece_bytes(),
   };
   const auto patience_ms = static_cast<int>(
       always ? max_patience_ms : std::clamp(outlook.gain_ms / 4, 0.0, max_patience_ms));
@@ -139,7 +140,15 @@ void accept(ExitState& state, protocol::Result result) {
   for (std::size_t i = 0; i < result.operator_rows.size(); ++i) {
     memory.totals.operator_rows[i] += result.operator_rows[i];
   }
-  memory.result = std::move(result.rows);
+  if (result.pieces == 0) {
+    memory.result.add_whole(std::move(result.rows));
+  } else {
+    const std::uint64_t temporary_bytes = result.temporary_bytes + memory.result.file_bytes();
+    memory.totals.pieces += result.pieces;
+    memory.totals.temporary_bytes += temporary_bytes;
+    count(Counter::runs_in_pieces);
+    count(Counter::temporary_bytes, temporary_bytes);
+  }
   remember_success(state.fragment.outlook.fingerprint);
   count(Counter::device_runs);
 }
@@ -164,7 +173,6 @@ void handle_failure(ExitState& state, const DeviceFailure& error) {
 }  // namespace
 
 bool run_on_device(ExitState& state) {
-  state.memory->result = {};
   const ParallelModePause pause(state);
   if (const char* reason = reason_to_decline(state)) {
     decline(state, reason);
@@ -184,6 +192,7 @@ bool run_on_device(ExitState& state) {
   } catch (const std::bad_alloc&) {
     handle_failure(state, {{FailureKind::out_of_memory, "the backend is out of memory"}});
   }
+  state.memory->result.clear(nullptr);
   MemoryContextSwitchTo(caller_memory);
   return false;
 }

@@ -90,7 +90,9 @@ protocol::Result await_result(Connection& connection, ExitState& state) {
   while (true) {
     protocol::Message message = connection.receive();
     if (auto* result = std::get_if<protocol::Result>(&message)) return std::move(*result);
-    if (const auto* texts = std::get_if<protocol::RankTexts>(&message)) {
+    if (auto* piece = std::get_if<protocol::ResultRows>(&message)) {
+      state.memory->result.add_piece(std::move(*piece));
+    } else if (const auto* texts = std::get_if<protocol::RankTexts>(&message)) {
       connection.send(answer(*texts));
     } else if (const auto* call = std::get_if<protocol::Compute>(&message)) {
       state.memory->totals.backend_values += call->arguments.rows;
@@ -105,6 +107,7 @@ protocol::Result await_result(Connection& connection, ExitState& state) {
 
 protocol::Result exchange_with_engine(ExitState& state, const protocol::Message& run,
                                       int patience_ms) {
+  state.memory->result.clear(state.node.ss.ps.state->es_query_cxt);
   Connection connection(patience_ms);
   RunTotals& totals = state.memory->totals;
   totals.device = connection.device().name;

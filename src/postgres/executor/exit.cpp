@@ -78,16 +78,17 @@ void begin_native_plan(ExitState& state) {
 }
 
 bool fetch_from_device(ExitState& state) {
-  if (state.next_row == state.memory->result.rows) return false;
   ExprContext* context = state.node.ss.ps.ps_ExprContext;
   ExecClearTuple(state.result_slot);
   MemoryContext caller_memory = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
-  called_by_postgres([&] {
-    store_row(state.memory->result, state.next_row, state.result_slot->tts_values,
-              state.result_slot->tts_isnull);
+  const bool is_found = called_by_postgres([&] {
+    const auto [batch, row] = state.memory->result.next();
+    if (batch == nullptr) return false;
+    store_row(*batch, row, state.result_slot->tts_values, state.result_slot->tts_isnull);
+    return true;
   });
   MemoryContextSwitchTo(caller_memory);
-  ++state.next_row;
+  if (!is_found) return false;
   context->ecxt_outertuple = ExecStoreVirtualTuple(state.result_slot);
   ExecProject(state.finish);
   return true;
@@ -130,7 +131,7 @@ void rescan(CustomScanState* node) {
     rescan_child(outerPlanState(node), changed);
     return;
   }
-  state.next_row = 0;
+  state.memory->result.rewind();
   if (changed == nullptr) return;
   state.has_result = false;
   for (PlanState* feed : state.memory->feeds) {
@@ -143,6 +144,7 @@ void end(CustomScanState* node) {
   ExecEndNode(outerPlanState(node));
   for (PlanState* feed : state.memory->feeds) ExecEndNode(feed);
   close_inputs(state.memory->inputs);
+  called_by_postgres([&] { state.memory->result.clear(nullptr); });
 }
 
 const CustomExecMethods methods = [] {

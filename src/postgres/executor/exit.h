@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "postgres/executor/fragment_plan.h"
+#include "postgres/executor/result_store.h"
 #include "postgres/heap/supply.h"
 #include "protocol/messages.h"
 
@@ -22,6 +23,8 @@ struct RunTotals {
   std::string device;
   std::uint64_t runs = 0;
   std::uint64_t backend_values = 0;
+  std::uint64_t pieces = 0;
+  std::uint64_t temporary_bytes = 0;
   std::vector<std::uint64_t> operator_rows;
   std::vector<std::uint64_t> heap_pages;  // Of each input.
 };
@@ -36,7 +39,7 @@ struct NativeReason {
 struct ExitMemory {
   std::vector<RunInput> inputs;
   std::vector<PlanState*> feeds;  // For each input; null for a table.
-  column::Batch result;
+  ResultStore result;
   RunTotals totals;
   NativeReason native_reason;
 };
@@ -52,7 +55,6 @@ struct ExitState {
 
   bool feeds_used;
   bool has_result;
-  std::uint64_t next_row;
   TupleTableSlot* result_slot;
   ProjectionInfo* finish;
 };

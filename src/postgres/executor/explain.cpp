@@ -227,6 +227,10 @@ void explain_outcome(const ExitState& exit, ExplainState* output) {
     const std::string& device = memory.totals.device;
     ExplainPropertyText("Device", device.empty() ? "none" : device.c_str(), output);
   }
+  if (memory.totals.pieces != 0) {
+    ExplainPropertyUInteger("Pieces", nullptr, memory.totals.pieces, output);
+    ExplainPropertyUInteger("Temporary Space", "kB", memory.totals.temporary_bytes >> 10, output);
+  }
   if (ran_natively) {
     ExplainPropertyText(memory.native_reason.chosen ? "Native By Choice" : "Fallback",
                         memory.native_reason.text.c_str(), output);

@@ -6,6 +6,7 @@
 
 #include "postgres/common/guard.h"
 #include "postgres/common/shared_memory.h"
+#include "postgres/heap/compatibility.h"
 #include "postgres/heap/load.h"
 #include "postgres/heap/table.h"
 
@@ -44,8 +45,8 @@ struct Request {
   std::uint32_t ticket = 0;
   Stage stage = Stage::starting;
   TimestampTz expiry = 0;  // Unless it is running. So a worker that never starts blocks nothing.
-  Oid database = InvalidOid;
-  Oid table = InvalidOid;
+  protocol::TableKey table;
+  Loading reason = Loading::background;
   ColumnChoice columns;
 
   bool stands(TimestampTz now) const { return stage == Stage::running || now < expiry; }
@@ -61,7 +62,8 @@ LWLock* requests_lock = nullptr;
 bool has_succeeded = false;  // In a worker.
 
 // Returns a ticket, unless the table has had its turn or all workers are busy.
-std::optional<std::uint32_t> file_request(Oid table, const ColumnChoice& columns) {
+std::optional<std::uint32_t> file_request(const protocol::TableKey& table,
+                                          const ColumnChoice& columns, Loading reason) {
   const TimestampTz now = GetCurrentTimestamp();
   Request* vacant = nullptr;
   int workers = 0;
@@ -71,16 +73,16 @@ std::optional<std::uint32_t> file_request(Oid table, const ColumnChoice& columns
       continue;
     }
     const bool is_busy = request.stage != Stage::resting;
-    const bool is_same_table = request.database == MyDatabaseId && request.table == table;
-    if (is_same_table && (is_busy || request.columns == columns)) return {};
+    const bool is_repeat = request.reason == reason && request.columns == columns;
+    if (request.table == table && (is_busy || is_repeat)) return {};
     if (is_busy) ++workers;
   }
   if (vacant == nullptr || workers >= max_workers) return {};
   *vacant = {.ticket = ++requests->last_ticket,
              .stage = Stage::starting,
              .expiry = TimestampTzPlusMilliseconds(now, start_allowance_ms),
-             .database = MyDatabaseId,
              .table = table,
+             .reason = reason,
              .columns = columns};
   return vacant->ticket;
 }
@@ -113,12 +115,13 @@ bool start_worker(std::uint32_t ticket) {
 }
 
 // Returns false if the engine could not take the table.
-bool try_to_load(Relation table, const ColumnChoice& columns) {
+bool try_to_load(Relation table, const Request& request) {
   if (!is_cacheable(table)) return true;
   try {
     Connection connection(engine_patience_ms);
-    load_table(connection, table_input(table, columns.in(table)), GetActiveSnapshot());
-    return true;
+    const RunInput input = table_input(table, request.columns.in(table));
+    const LoadedPages pages = load_table(connection, input, GetActiveSnapshot(), request.reason);
+    return !pages.is_cache_full || request.reason != Loading::background;
   } catch (const DeviceFailure& failed) {
     call_postgres([&] {
       ereport(LOG, errmsg("pg_gpu could not cache table \"%s\": %s", RelationGetRelationName(table),
@@ -139,20 +142,20 @@ void serve_request(Datum ticket) {
   const std::optional<Request> request = move_on(DatumGetUInt32(ticket), Stage::running, 0);
   if (!request) return;
   BackgroundWorkerUnblockSignals();
-  BackgroundWorkerInitializeConnectionByOid(request->database, InvalidOid, 0);
+  BackgroundWorkerInitializeConnectionByOid(request->table.database, InvalidOid, 0);
 
   SetCurrentStatementStartTimestamp();
   StartTransactionCommand();
   XactIsoLevel = XACT_READ_COMMITTED;
   pgstat_report_activity(STATE_RUNNING, "caching a table");
   // Behind DDL it would only keep a worker from other tables. A later query asks again.
-  Relation table = ConditionalLockRelationOid(request->table, AccessShareLock)
-                       ? try_relation_open(request->table, NoLock)
-                       : nullptr;
+  const Oid id = relation_stored_in(request->table);
+  const bool is_locked = OidIsValid(id) && ConditionalLockRelationOid(id, AccessShareLock);
+  Relation table = is_locked ? try_relation_open(id, NoLock) : nullptr;
   bool is_done = true;
   if (table != nullptr) {
     PushActiveSnapshot(GetTransactionSnapshot());
-    is_done = called_by_postgres([&] { return try_to_load(table, request->columns); });
+    is_done = called_by_postgres([&] { return try_to_load(table, *request); });
     PopActiveSnapshot();
     relation_close(table, NoLock);
   }
@@ -172,15 +175,31 @@ void reserve_background_loads() {
       {.name = "pg_gpu loads", .size = [] { return sizeof(Requests); }, .attach = attach});
 }
 
-void load_in_background(Relation table, const Columns& columns) {
-  if (!is_cacheable(table)) return;
+bool request_load(const protocol::TableKey& table, const Columns& columns, Loading reason) {
   const ColumnChoice wanted = ColumnChoice::of(columns);
-  call_postgres([&] {
+  return call_postgres([&] {
     LWLockAcquire(requests_lock, LW_EXCLUSIVE);
-    const std::optional<std::uint32_t> ticket = file_request(RelationGetRelid(table), wanted);
+    const std::optional<std::uint32_t> ticket = file_request(table, wanted, reason);
     LWLockRelease(requests_lock);
-    if (ticket && !start_worker(*ticket)) move_on(*ticket, Stage::resting, rest_after_success_ms);
+    if (!ticket) return false;
+    if (start_worker(*ticket)) return true;
+    move_on(*ticket, Stage::resting, rest_after_success_ms);
+    return false;
   });
+}
+
+bool is_loading_for(Loading reason) {
+  const TimestampTz now = GetCurrentTimestamp();
+  LWLockAcquire(requests_lock, LW_SHARED);
+  const bool found = std::ranges::any_of(requests->slots, [&](const Request& request) {
+    return request.reason == reason && request.stage != Stage::resting && request.stands(now);
+  });
+  LWLockRelease(requests_lock);
+  return found;
+}
+
+void load_in_background(Relation table, const Columns& columns) {
+  if (is_cacheable(table)) request_load(table_key(table), columns, Loading::background);
 }
 
 }  // namespace pg_gpu::postgres

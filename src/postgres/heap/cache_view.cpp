@@ -7,6 +7,7 @@
 
 #include "postgres/common/guard.h"
 #include "postgres/heap/compatibility.h"
+#include "postgres/heap/engine_cache.h"
 #include "postgres/heap/follower.h"
 #include "postgres/heap/privileges.h"
 #include "postgres/heap/shared_directory.h"
@@ -27,14 +28,6 @@ PG_FUNCTION_INFO_V1(pg_gpu_read_cache);
 namespace pg_gpu::postgres {
 
 namespace {
-
-std::vector<protocol::CachedColumn> cached_columns() {
-  try {
-    return Connection(0).request<protocol::CacheListing>(protocol::ListCache{}).columns;
-  } catch (const DeviceFailure&) {
-    return {};  // With no engine, nothing is cached.
-  }
-}
 
 // Null if the table is gone or is being altered: looking at the cache waits for no lock.
 Relation try_to_open(const protocol::TableKey& key) {
@@ -65,10 +58,19 @@ std::optional<double> current_share(const protocol::CachedColumn& column, BlockN
   return pages == 0 ? 1 : static_cast<double>(current) / pages;
 }
 
+const char* location_of(const protocol::CachedColumn& column) {
+  const auto device = known_device();
+  if (!device || device->kind == "host") return "host";
+  return column.device_bytes == column.bytes ? "device"
+         : column.device_bytes == 0          ? "host"
+                                             : "both";
+}
+
 void add_row(ReturnSetInfo* result, Relation table, const protocol::CachedColumn& column) {
   if (column.column.marks_errors || !is_column_of(table, column.column)) return;
   const std::optional<double> share = current_share(column, page_count(table));
   if (!share) return;
+  const char* location = location_of(column);
   call_postgres([&] {
     const AttrNumber number = column.column.attribute;
     if (!may_read_whole_column(RelationGetRelid(table), number)) return;
@@ -76,9 +78,10 @@ void add_row(ReturnSetInfo* result, Relation table, const protocol::CachedColumn
                       NameGetDatum(&TupleDescAttr(RelationGetDescr(table), number - 1)->attname),
                       Int64GetDatum(static_cast<int64>(column.bytes)),
                       CStringGetTextDatum(column.encoding.c_str()),
-                      CStringGetTextDatum(column.location.c_str()),
+                      CStringGetTextDatum(location),
                       Float8GetDatum(*share),
-                      Int64GetDatum(static_cast<int64>(column.uses))};
+                      Int64GetDatum(static_cast<int64>(column.uses)),
+                      Int64GetDatum(static_cast<int64>(column.device_bytes))};
     std::array<bool, values.size()> nulls{};
     tuplestore_putvalues(result->setResult, result->setDesc, values.data(), nulls.data());
   });

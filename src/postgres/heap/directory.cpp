@@ -36,6 +36,14 @@ std::span<const Directory::Entry> Directory::entries_of(const TableKey& table) c
   return all_.subspan(begin, end - begin);
 }
 
+std::vector<std::span<const Directory::Entry>> Directory::entries_by_table() const {
+  std::vector<std::span<const Entry>> tables;
+  for (std::size_t first = 0; first < used_; first += tables.back().size()) {
+    tables.push_back(entries_of(all_[first].table));
+  }
+  return tables;
+}
+
 Segment* Directory::find(const TableKey& table, std::uint32_t number) const {
   const std::size_t at = position(table, number);
   if (at == used_ || all_[at].table != table || all_[at].number != number) return nullptr;

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "postgres/common/postgres.h"
 #include "postgres/heap/horizon.h"
@@ -47,6 +48,7 @@ struct Segment {
   Contents contents;
   std::uint64_t stale_pages_read = 0;  // What queries have paid for not reloading.
   std::uint64_t last_use = 0;
+  std::uint64_t changes = 0;  // Ever, to its pages or to those of a next segment that has no entry.
 
   Version loading;  // Takes the place of `current` when its loader is done.
   int loader_pid = 0;
@@ -77,6 +79,7 @@ class Directory {
   // These are in order of table and number, and hold until the next insert or drop.
   std::span<const Entry> entries() const { return all_.first(used_); }
   std::span<const Entry> entries_of(const protocol::TableKey& table) const;
+  std::vector<std::span<const Entry>> entries_by_table() const;
 
   Segment* find(const protocol::TableKey& table, std::uint32_t number) const;
 

@@ -4,8 +4,11 @@
 #include <vector>
 
 #include "postgres/common/guard.h"
+#include "postgres/heap/engine_cache.h"
 #include "postgres/heap/follower.h"
 #include "postgres/heap/shared_directory.h"
+#include "postgres/heap/upkeep.h"
+#include "postgres/heap/warm_list.h"
 #include "postgres/link/connection.h"
 
 extern "C" {
@@ -28,26 +31,23 @@ constexpr int restart_seconds = 5;
 
 // Comparing the two sides needs no list of drops, which could overflow.
 void free_dropped_tables() {
-  try {
-    Connection connection(0);
-    const auto listing = connection.request<protocol::CacheListing>(protocol::ListCache{});
-    std::vector<protocol::TableKey> tables;
-    tables.reserve(listing.columns.size());
-    for (const protocol::CachedColumn& column : listing.columns) tables.push_back(column.table);
-    std::sort(tables.begin(), tables.end());
-    tables.erase(std::unique(tables.begin(), tables.end()), tables.end());
-    {
-      const LockedDirectory directory;
-      std::erase_if(tables, [&](const auto& key) { return !directory->entries_of(key).empty(); });
-    }
-    if (!tables.empty()) connection.request<protocol::Done>(protocol::DropTables{tables});
-  } catch (const DeviceFailure&) {
-    return;  // The next engine starts with nothing.
+  std::vector<protocol::TableKey> tables;
+  for (const protocol::CachedColumn& column : cached_columns()) tables.push_back(column.table);
+  tables.erase(std::unique(tables.begin(), tables.end()), tables.end());
+  {
+    const LockedDirectory directory;
+    std::erase_if(tables, [&](const auto& key) { return !directory->entries_of(key).empty(); });
   }
+  if (!tables.empty()) drop_from_engine(std::move(tables));
 }
 
-// Returns whether anything is still cached.
-bool do_round() {
+struct Chores {
+  Upkeep upkeep;
+  WarmList warm_list;
+};
+
+// Returns whether another round is needed.
+bool do_round(Chores& chores) {
   follow_flushed_wal();
   if (const auto device = known_device()) LockedDirectory()->follow_engine(device->token);
   bool has_dropped = false;
@@ -58,7 +58,9 @@ bool do_round() {
     is_empty = directory->empty();
   }
   if (has_dropped) free_dropped_tables();
-  return !is_empty;
+  chores.upkeep.tend();
+  chores.warm_list.tend();
+  return !is_empty || chores.warm_list.is_warming();
 }
 
 void forget_latch(int /*code*/, Datum /*argument*/) { LockedDirectory()->wal().worker = nullptr; }
@@ -69,13 +71,14 @@ void forget_latch(int /*code*/, Datum /*argument*/) { LockedDirectory()->wal().w
   BackgroundWorkerUnblockSignals();
   on_shmem_exit(forget_latch, 0);
   LockedDirectory()->wal().worker = MyLatch;
+  Chores* chores = called_by_postgres([] { return new Chores; });
 
   while (ShutdownRequestPending == 0) {
     if (ConfigReloadPending != 0) {
       ConfigReloadPending = 0;
       ProcessConfigFile(PGC_SIGHUP);
     }
-    const bool is_needed = called_by_postgres(do_round);
+    const bool is_needed = called_by_postgres([&] { return do_round(*chores); });
     // Talking to the engine may have used up a wake-up, so look again before a long sleep.
     const bool may_sleep = !is_needed && LockedDirectory()->empty() && ShutdownRequestPending == 0;
     WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (may_sleep ? 0 : WL_TIMEOUT), pause_ms,
@@ -83,6 +86,7 @@ void forget_latch(int /*code*/, Datum /*argument*/) { LockedDirectory()->wal().w
     ResetLatch(MyLatch);
     CHECK_FOR_INTERRUPTS();
   }
+  called_by_postgres([&] { chores->warm_list.save(); });
   proc_exit(1);  // With 0 it would never be started again.
 }
 

@@ -20,7 +20,7 @@ LoadedPages load_table(Connection& connection, const RunInput& input, Snapshot s
       connection.request<protocol::InputsOpened>(protocol::OpenInputs{{supply.split(share)}});
   supply.load(opened.missing);
   connection.request<protocol::Done>(protocol::CloseInputs{});
-  return {supply.pages_cached(), supply.pages_loaded()};
+  return {supply.pages_cached(), supply.pages_loaded(), supply.is_cache_full()};
 }
 
 }  // namespace pg_gpu::postgres

@@ -14,10 +14,11 @@ bool may_publish();
 struct LoadedPages {
   std::uint64_t cached = 0;
   std::uint64_t loaded = 0;  // Of those, the ones that had to be read.
+  bool is_cache_full = false;
 };
 
 // Caches the columns of a cacheable table, with no query to run. Only if `may_publish()`.
 LoadedPages load_table(Connection& connection, const RunInput& input, Snapshot snapshot,
-                       Loading loading = Loading::eagerly, Share share = {});
+                       Loading loading, Share share = {});
 
 }  // namespace pg_gpu::postgres

@@ -96,8 +96,11 @@ std::uint64_t load_in_parallel(const Connection& connection, const RunInput& inp
     return 0;
   const AttributeSet wanted = attribute_set(input.columns);
   const std::uint32_t lacking = lacking_segments(connection, input.table, wanted);
-  if (lacking < fewest_segments) return 0;
-  const std::uint32_t workers = std::min<std::uint32_t>(lacking, max_parallel_workers_per_gather);
+  // The engine has a segment from each worker on its way, outside its limits.
+  const std::uint64_t affordable = connection.device().cache_allowed / (std::uint64_t{128} << 20);
+  const auto workers = std::min<std::uint64_t>(
+      {lacking, affordable, static_cast<std::uint64_t>(max_parallel_workers_per_gather)});
+  if (lacking < fewest_segments || workers < 2) return 0;
   const ColumnChoice columns = ColumnChoice::of(input.columns);
   return call_postgres([&] {
     PushActiveSnapshot(snapshot);

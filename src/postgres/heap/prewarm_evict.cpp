@@ -1,11 +1,13 @@
-// gpu.prewarm and gpu.evict.
+// gpu.prewarm, gpu.evict and gpu.set_placement.
 
 #include <cstdint>
 
 #include "postgres/common/guard.h"
 #include "postgres/heap/compatibility.h"
+#include "postgres/heap/engine_cache.h"
 #include "postgres/heap/load.h"
 #include "postgres/heap/parallel_load.h"
+#include "postgres/heap/placements.h"
 #include "postgres/heap/privileges.h"
 #include "postgres/heap/shared_directory.h"
 #include "postgres/heap/table.h"
@@ -21,6 +23,7 @@ extern "C" {
 
 PG_FUNCTION_INFO_V1(pg_gpu_prewarm);
 PG_FUNCTION_INFO_V1(pg_gpu_evict);
+PG_FUNCTION_INFO_V1(pg_gpu_set_placement);
 }
 
 namespace pg_gpu::postgres {
@@ -121,8 +124,17 @@ std::uint64_t load_or_raise(Relation table, const AttributeSet& columns) {
   try {
     Connection connection(engine_patience_ms);
     const RunInput input = table_input(table, stored_columns(table, columns));
-    load_in_parallel(connection, input, GetActiveSnapshot(), Loading::eagerly);
-    return load_table(connection, input, GetActiveSnapshot()).cached;
+    load_in_parallel(connection, input, GetActiveSnapshot(), Loading::prewarm);
+    const LoadedPages pages = load_table(connection, input, GetActiveSnapshot(), Loading::prewarm);
+    if (pages.is_cache_full) {
+      call_postgres([&] {
+        ereport(WARNING,
+                errmsg("table \"%s\" is too large for the cache", RelationGetRelationName(table)),
+                errdetail("Queries read the pages that did not fit from the heap."),
+                errhint("Name fewer columns, or raise pg_gpu.host_memory_limit."));
+      });
+    }
+    return pages.cached;
   } catch (const DeviceFailure& failed) {
     const bool is_full = failed.failure.kind == protocol::FailureKind::out_of_memory;
     call_postgres([&] {
@@ -143,9 +155,9 @@ std::uint64_t prewarm(Relation root, const AttributeSet& columns) {
   }
   std::uint64_t pages = 0;
   for_each_member(root, [&](Relation member) {
-    if (!is_cacheable(member)) {
+    if (!called_by_postgres([&] { return is_cacheable(member); })) {
       ereport(WARNING, errmsg("table \"%s\" cannot be cached", RelationGetRelationName(member)),
-              errdetail("Only permanent heap tables that are not catalogs can."));
+              errdetail("Only permanent heap tables that are neither catalogs nor excluded can."));
       return;
     }
     const AttributeSet own_columns = same_columns(root, columns, member);
@@ -157,10 +169,16 @@ std::uint64_t prewarm(Relation root, const AttributeSet& columns) {
 void evict(Relation table) {
   const protocol::TableKey key = table_key(table);
   LockedDirectory()->drop_table(key);
-  try {
-    Connection(0).request<protocol::Done>(protocol::DropTables{{key}});
-  } catch (const DeviceFailure&) {
-    return;  // The next engine starts with nothing.
+  drop_from_engine({key});
+}
+
+// Every run tells the engine too, which sets it right after a rollback.
+void apply_placement(Relation table) {
+  const Placement placement = placement_of(table);
+  if (placement == Placement::excluded) {
+    evict(table);
+  } else {
+    pin_in_engine(table_key(table), placement == Placement::pinned);
   }
 }
 
@@ -186,6 +204,16 @@ Datum pg_gpu_evict(PG_FUNCTION_ARGS) {
   Relation table = open_table(PG_GETARG_OID(0));
   require_ownership(RelationGetRelid(table));
   for_each_member(table, [](Relation member) { called_by_postgres([&] { evict(member); }); });
+  relation_close(table, NoLock);
+  PG_RETURN_VOID();
+}
+
+Datum pg_gpu_set_placement(PG_FUNCTION_ARGS) {
+  using namespace pg_gpu::postgres;
+  Relation table = open_table(PG_GETARG_OID(0));
+  store_placement(RelationGetRelid(table), PG_GETARG_DATUM(1));
+  for_each_member(table,
+                  [](Relation member) { called_by_postgres([&] { apply_placement(member); }); });
   relation_close(table, NoLock);
   PG_RETURN_VOID();
 }

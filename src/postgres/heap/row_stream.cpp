@@ -1,5 +1,7 @@
 #include "postgres/heap/row_stream.h"
 
+#include <algorithm>
+
 #include "postgres/common/guard.h"
 #include "postgres/common/scratch_memory.h"
 
@@ -14,7 +16,11 @@ namespace pg_gpu::postgres {
 namespace {
 
 constexpr std::uint64_t max_batch_rows = std::uint64_t{1} << 19;
-constexpr std::size_t max_batch_bytes = std::size_t{64} << 20;
+
+// The engine holds two copies of a batch while it arrives, outside its limits.
+std::size_t batch_bytes_for(const protocol::DeviceStatus& device) {
+  return std::clamp<std::size_t>(device.cache_allowed / 8, 1 << 20, 64 << 20);
+}
 
 }  // namespace
 
@@ -24,7 +30,8 @@ RowStream::RowStream(Connection& connection, std::uint32_t input, Relation table
       input_(input),
       table_(table),
       snapshot_(snapshot),
-      collector_(table, columns) {}
+      collector_(table, columns),
+      batch_bytes_(batch_bytes_for(connection.device())) {}
 
 void RowStream::add_pages(std::span<const BlockNumber> blocks) {
   PageReader reader(table_, snapshot_);
@@ -32,7 +39,7 @@ void RowStream::add_pages(std::span<const BlockNumber> blocks) {
   for (const BlockNumber block : blocks) {
     std::span<const HeapTupleHeader> tuples = reader.read(block);
     while (!tuples.empty()) {
-      tuples = tuples.subspan(collector_.append(tuples, max_batch_bytes));
+      tuples = tuples.subspan(collector_.append(tuples, batch_bytes_));
       memory.reset();
       flush_if_full();
     }
@@ -69,7 +76,7 @@ void RowStream::add_whole_table() {
 }
 
 void RowStream::flush_if_full() {
-  if (collector_.rows() >= max_batch_rows || collector_.bytes() >= max_batch_bytes) flush();
+  if (collector_.rows() >= max_batch_rows || collector_.bytes() >= batch_bytes_) flush();
 }
 
 void RowStream::flush() {

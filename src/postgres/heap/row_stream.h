@@ -32,6 +32,7 @@ class RowStream {
   Relation table_;
   Snapshot snapshot_;
   RowCollector collector_;
+  std::size_t batch_bytes_;
 };
 
 }  // namespace pg_gpu::postgres

@@ -43,7 +43,7 @@ bool is_worth_reloading(Segment& segment, std::uint32_t pages, const SnapshotBou
   const std::uint32_t recoverable = recoverable_pages(segment, pages, snapshot);
   if (recoverable == 0) return false;
   segment.stale_pages_read += recoverable;
-  return loading == Loading::eagerly || recoverable > pages / stale_share_divisor ||
+  return loading != Loading::query || recoverable > pages / stale_share_divisor ||
          segment.stale_pages_read > pages;
 }
 
@@ -78,8 +78,10 @@ std::vector<SegmentPlan> split_table(Directory& directory, const protocol::Table
                                      std::uint32_t table_pages, const SnapshotBounds& snapshot,
                                      Loading loading) {
   std::vector<SegmentPlan> plans(segment_count(table_pages));
-  const std::uint64_t now = directory.tick();
-  for (const Directory::Entry& entry : directory.entries_of(table)) entry.segment->last_use = now;
+  if (loading != Loading::upkeep) {
+    const std::uint64_t now = directory.tick();
+    for (const Directory::Entry& entry : directory.entries_of(table)) entry.segment->last_use = now;
+  }
 
   for (std::uint32_t number = 0; number < plans.size(); ++number) {
     Segment* segment = directory.find(table, number);

@@ -10,11 +10,9 @@
 
 namespace pg_gpu::postgres {
 
-enum class Loading : std::uint8_t {
-  never,
-  when_worthwhile,  // What is not cached, and what is stale enough.
-  eagerly,          // Also what is stale at all.
-};
+// Why segments are loaded. A query loads what is not cached or is stale enough; the others also
+// what is stale at all.
+enum class Loading : std::uint8_t { never, query, background, prewarm, upkeep, restart };
 
 // Of a table's segments, every `count`th.
 struct Share {

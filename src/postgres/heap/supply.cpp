@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "postgres/admin/statistics.h"
+#include "postgres/common/temporary_space.h"
 #include "postgres/heap/compatibility.h"
 #include "postgres/heap/follower.h"
 #include "postgres/heap/load.h"
@@ -38,10 +39,11 @@ PageCounts stream_table(Connection& connection, std::uint32_t index, const RunIn
 std::vector<PageCounts> supply_inputs(Connection& connection, std::span<const RunInput> inputs,
                                       Snapshot snapshot) {
   const SnapshotBounds bounds(snapshot);
-  const Loading loading = may_publish() ? Loading::when_worthwhile : Loading::never;
+  const Loading loading = may_publish() ? Loading::query : Loading::never;
   std::vector<TableSupply> cached;
   std::vector<std::uint32_t> streamed;
   protocol::OpenInputs request;
+  request.space = temporary_space();
   request.inputs.resize(inputs.size());
   for (std::uint32_t i = 0; i < inputs.size(); ++i) {
     const RunInput& input = inputs[i];

@@ -1,9 +1,11 @@
 #include "postgres/heap/table.h"
+
 #include <cstring>
 
 #include "postgres/common/datum.h"
 #include "postgres/common/guard.h"
 #include "postgres/heap/compatibility.h"
+#include "postgres/heap/placements.h"
 
 extern "C" {
 #include "access/tableam.h"
@@ -28,7 +30,8 @@ bool has_plain_heap_pages(Relation table) {
 
 bool is_cacheable(Relation table) {
   // Catalogs are updated in place, outside of any snapshot.
-  return has_plain_heap_pages(table) && RelationNeedsWAL(table) && !IsCatalogRelation(table);
+  return has_plain_heap_pages(table) && RelationNeedsWAL(table) && !IsCatalogRelation(table) &&
+         placement_of(table) != Placement::excluded;
 }
 
 BlockNumber page_count(Relation table) {
@@ -85,9 +88,10 @@ ColumnChoice ColumnChoice::of(const Columns& columns) {
   ColumnChoice choice{attribute_set(columns)};
   std::string texts;
   for (const protocol::ColumnKey& column : columns) {
-    if (column.marks_errors) texts += column.derivation + '\0';
+    const bool has_room = texts.size() + column.derivation.size() + 1 < max_derivation_bytes;
+    if (column.marks_errors && has_room) texts += column.derivation + '\0';
   }
-  if (texts.size() < max_derivation_bytes) texts.copy(choice.derivations.data(), texts.size());
+  texts.copy(choice.derivations.data(), texts.size());
   return choice;
 }
 

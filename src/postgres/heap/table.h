@@ -17,7 +17,7 @@ namespace pg_gpu::postgres {
 // Whether PageReader may stand in for the table's own scan.
 bool has_plain_heap_pages(Relation table);
 
-// Whether the WAL tells of every change to its rows.
+// Whether the WAL tells of every change to its rows, and it is not excluded.
 bool is_cacheable(Relation table);
 
 BlockNumber page_count(Relation table);

@@ -6,6 +6,8 @@
 
 #include "postgres/heap/claim.h"
 #include "postgres/heap/compatibility.h"
+#include "postgres/heap/load_progress.h"
+#include "postgres/heap/placements.h"
 #include "postgres/heap/row_stream.h"
 #include "postgres/heap/shared_directory.h"
 #include "postgres/heap/table.h"
@@ -31,11 +33,6 @@ bool is_among(const protocol::ColumnKey& column, const Columns& columns) {
   return std::find(columns.begin(), columns.end(), column) != columns.end();
 }
 
-// Leaves out a dictionary, which segments share.
-std::size_t least_cached_bytes(const column::Column& column) {
-  return column.values.codes.size() + (column.coded ? 0 : column.texts.bytes.size());
-}
-
 }  // namespace
 
 TableSupply::TableSupply(Connection& connection, std::uint32_t index, const RunInput& input,
@@ -56,8 +53,14 @@ protocol::Input TableSupply::split(Share share) {
     directory->follow_engine(connection_.device().token);
     plans_ = split_table(*directory, key_, table_pages_, bounds_, loading_);
   }
-  protocol::Input opened{
-      .types = input_.types, .table = key_, .columns = input_.columns, .segments = {}};
+  protocol::Input opened{.types = input_.types,
+                         .table = key_,
+                         .columns = input_.columns,
+                         .segments = {},
+                         // Parallel workers leave the counting to their leader.
+                         .counts_as_use = share.count == 1 && loading_ != Loading::upkeep,
+                         .displaces = loading_ == Loading::prewarm,
+                         .pinned = placement_of(input_.table) == Placement::pinned};
   opened.segments.reserve(plans_.size());
   for (SegmentPlan& plan : plans_) {
     if (plan.use.segment % share.count != share.first) plan.source = Source::heap;
@@ -67,12 +70,31 @@ protocol::Input TableSupply::split(Share share) {
 }
 
 void TableSupply::load(std::span<const protocol::MissingSegment> missing) {
+  std::vector<std::pair<SegmentPlan*, const Columns*>> due;  // With what the engine holds, if any.
   for (const protocol::MissingSegment& lack : missing) {
-    if (lack.input == index_) repair(plans_.at(lack.segment), lack.held_columns);
+    if (lack.input == index_) due.emplace_back(&plans_.at(lack.segment), &lack.held_columns);
   }
   for (SegmentPlan& plan : plans_) {
-    if (plan.source == Source::load) load_version(plan, stored_attributes(plan.use.segment));
+    if (plan.source == Source::load) due.emplace_back(&plan, nullptr);
   }
+  std::ranges::sort(due);
+  LoadProgress progress(input_.table, loading_, due.size());
+  for (const auto& [plan, held] : due) {
+    if (is_cache_full_) {
+      plan->source = Source::heap;
+    } else if (held != nullptr) {
+      repair(*plan, *held);
+    } else {
+      // Upkeep names all that the engine still holds, which the directory may overstate.
+      load_version(*plan, loading_ == Loading::upkeep ? AttributeSet{}
+                                                      : stored_attributes(plan->use.segment));
+    }
+    // Each segment is read while the engine stores the one before, once there has been room for
+    // one.
+    if (plan == due.front().first) await_stored();
+    progress.advance();
+  }
+  await_stored();
   reader_.reset();
   note_columns_held();
 }
@@ -148,28 +170,28 @@ SegmentReader& TableSupply::reader_of(const Columns& columns) {
   return *reader_;
 }
 
-void TableSupply::store(const SegmentPlan& plan, const Columns& columns, SegmentRows& rows) {
-  check_that_table_fits(columns, rows);
+void TableSupply::store(SegmentPlan& plan, const Columns& columns, SegmentRows& rows) {
+  await_stored();
   connection_.send(protocol::StoreSegment{.input = index_,
                                           .use = plan.use,
                                           .page_rows = std::move(rows.page_rows),
                                           .columns = columns,
                                           .batch = std::move(rows.batch)});
-  pages_loaded_ += pages_served(plan);
+  unconfirmed_ = &plan;
 }
 
-// Judges by the pages read so far, so that a table which cannot fit is not read to its end.
-void TableSupply::check_that_table_fits(const Columns& columns, const SegmentRows& rows) {
-  pages_sampled_ += rows.contents.pages;
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    if (is_among(columns[i], input_.columns))
-      bytes_sampled_ += least_cached_bytes(rows.batch.columns[i]);
+void TableSupply::await_stored() {
+  SegmentPlan* plan = std::exchange(unconfirmed_, nullptr);
+  if (plan == nullptr) return;
+  if (connection_.receive<protocol::SegmentStored>().kept) {
+    pages_loaded_ += pages_served(*plan);
+    return;
   }
-  if (pages_sampled_ < std::min(segment_pages, table_pages_)) return;
-  if (bytes_sampled_ / pages_sampled_ * table_pages_ > connection_.device().cache_allowed) {
-    throw DeviceFailure{
-        {protocol::FailureKind::out_of_memory, "the table's columns are too large for the cache"}};
-  }
+  is_cache_full_ = true;
+  plan->source = Source::heap;
+  const LockedDirectory directory;
+  if (Segment* segment = directory->find(key_, plan->use.segment))
+    segment->contents.attributes &= ~wanted_;
 }
 
 AttributeSet TableSupply::stored_attributes(std::uint32_t segment) const {

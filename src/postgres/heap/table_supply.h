@@ -24,7 +24,8 @@ class TableSupply {
   // The follower is up to date for the snapshot. Segments outside `share` are left to the heap.
   protocol::Input split(Share share = {});
 
-  // Caches the segments that are due, and what the engine turned out to lack of the others.
+  // Caches the segments that are due, and what the engine turned out to lack of the others, until
+  // it has no more room.
   void load(std::span<const protocol::MissingSegment> missing);
 
   void stream_the_rest();
@@ -35,6 +36,8 @@ class TableSupply {
   std::uint64_t pages_loaded() const { return std::min(pages_loaded_, pages_cached()); }
   void note_loaded(std::uint64_t pages) { pages_loaded_ += pages; }
 
+  bool is_cache_full() const { return is_cache_full_; }
+
   PageCounts counts() const;
 
  private:
@@ -43,8 +46,8 @@ class TableSupply {
   bool add_columns(SegmentPlan& plan, const Columns& held);
   void load_version(SegmentPlan& plan, const AttributeSet& other_attributes);
   SegmentReader& reader_of(const Columns& columns);
-  void store(const SegmentPlan& plan, const Columns& columns, SegmentRows& rows);
-  void check_that_table_fits(const Columns& columns, const SegmentRows& rows);
+  void store(SegmentPlan& plan, const Columns& columns, SegmentRows& rows);
+  void await_stored();
   AttributeSet stored_attributes(std::uint32_t segment) const;
 
   Connection& connection_;
@@ -59,8 +62,8 @@ class TableSupply {
   std::vector<SegmentPlan> plans_;
   std::unique_ptr<SegmentReader> reader_;
   std::uint64_t pages_loaded_ = 0;
-  std::uint64_t pages_sampled_ = 0;
-  std::uint64_t bytes_sampled_ = 0;
+  SegmentPlan* unconfirmed_ = nullptr;  // Sent, and the engine has yet to say if it kept it.
+  bool is_cache_full_ = false;
 };
 
 }  // namespace pg_gpu::postgres

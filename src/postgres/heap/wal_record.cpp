@@ -41,6 +41,7 @@ bool leaves_rows_alone(XLogReaderState* record) {
 }
 
 void mark_dirty(Segment& segment, std::uint32_t begin, std::uint32_t end, XLogRecPtr record_end) {
+  ++segment.changes;
   for (Version* version : {&segment.current, &segment.loading}) {
     if (version->number != 0 && record_end > version->loaded_at) {
       version->dirty.insert_range(begin, end);
@@ -55,9 +56,12 @@ void apply_block_references(XLogReaderState* record, Directory& directory) {
     BlockNumber block = 0;
     if (!XLogRecGetBlockTagExtended(record, id, &file, &fork, &block, nullptr)) continue;
     if (fork != MAIN_FORKNUM) continue;
-    if (Segment* segment = directory.find(table_key(file), block / segment_pages)) {
+    const std::uint32_t number = block / segment_pages;
+    if (Segment* segment = directory.find(table_key(file), number)) {
       const std::uint32_t page = block % segment_pages;
       mark_dirty(*segment, page, page + 1, record->EndRecPtr);
+    } else if (Segment* last = number > 0 ? directory.find(table_key(file), number - 1) : nullptr) {
+      ++last->changes;
     }
   }
 }

@@ -112,6 +112,8 @@ auto with_engine(Transfer transfer) {
 
 bool leaves_run_open(const protocol::Message& reply) {
   return std::holds_alternative<protocol::InputsOpened>(reply) ||
+         std::holds_alternative<protocol::SegmentStored>(reply) ||
+         std::holds_alternative<protocol::ResultRows>(reply) ||
          std::holds_alternative<protocol::RankTexts>(reply) ||
          std::holds_alternative<protocol::Compute>(reply);
 }

@@ -44,11 +44,16 @@ class Connection {
   protocol::Message receive();
 
   template <typename Reply>
-  Reply request(const protocol::Message& message) {
-    send(message);
+  Reply receive() {
     protocol::Message reply = receive();
     if (auto* expected = std::get_if<Reply>(&reply)) return std::move(*expected);
     throw DeviceFailure{{protocol::FailureKind::internal, "the engine's reply was out of turn"}};
+  }
+
+  template <typename Reply>
+  Reply request(const protocol::Message& message) {
+    send(message);
+    return receive<Reply>();
   }
 
  private:

@@ -1,0 +1,100 @@
+#include "column/selection.h"
+
+#include <cstring>
+#include <numeric>
+#include <unordered_map>
+
+namespace pg_gpu::column {
+namespace {
+
+using Rows = std::span<const std::uint32_t>;
+
+template <std::size_t width>
+void copy_codes(const std::byte* source, Rows rows, std::byte* target) {
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    std::memcpy(target + i * width, source + rows[i] * width, width);
+  }
+}
+
+Packed select_codes(const Packed& packed, Rows rows) {
+  Packed chosen{packed.range, packed.width, std::vector<std::byte>(rows.size() * packed.width)};
+  const std::byte* source = packed.codes.data();
+  switch (packed.width) {
+    case 0: break;
+    case 1: copy_codes<1>(source, rows, chosen.codes.data()); break;
+    case 2: copy_codes<2>(source, rows, chosen.codes.data()); break;
+    case 4: copy_codes<4>(source, rows, chosen.codes.data()); break;
+    case 8: copy_codes<8>(source, rows, chosen.codes.data()); break;
+    default: copy_codes<16>(source, rows, chosen.codes.data());
+  }
+  return chosen;
+}
+
+// `renumber` gives the new value of a text, by its old one.
+template <typename Renumber>
+Packed select_texts(const Packed& packed, Rows rows, const Renumber& renumber) {
+  std::vector<std::int64_t> values(rows.size());
+  std::vector<std::uint8_t> nulls(rows.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (const auto value = packed[rows[i]]) {
+      values[i] = static_cast<std::int64_t>(renumber(static_cast<std::size_t>(*value)));
+    } else {
+      nulls[i] = 1;
+    }
+  }
+  return pack(std::span<const std::int64_t>(values), nulls);
+}
+
+Column select_column(const Column& column, Rows rows) {
+  Column chosen;
+  chosen.type = column.type;
+  chosen.scale = column.scale;
+  chosen.coded = column.coded;
+  chosen.representable = column.representable;
+  if (!column.representable) return chosen;
+  if (column.type.kind != plan::Kind::text) {
+    chosen.values = select_codes(column.values, rows);
+    chosen.spellings = select_codes(column.spellings, rows);
+  } else if (column.coded) {
+    std::unordered_map<std::size_t, std::size_t> own_codes;
+    chosen.values = select_texts(column.values, rows, [&](std::size_t code) {
+      const auto [own, is_new] = own_codes.try_emplace(code, own_codes.size());
+      if (is_new) {
+        chosen.dictionary.push_back(chosen.texts.append(column.texts.at(column.dictionary[code])));
+      }
+      return own->second;
+    });
+  } else {
+    chosen.values = select_texts(column.values, rows, [&](std::size_t offset) {
+      return chosen.texts.append(column.texts.at(offset));
+    });
+  }
+  chosen.texts.bytes.shrink_to_fit();
+  return chosen;
+}
+
+}  // namespace
+
+Batch select_rows(const Batch& batch, Rows rows) {
+  Batch chosen{rows.size(), {}};
+  chosen.columns.reserve(batch.columns.size());
+  for (const Column& column : batch.columns) chosen.columns.push_back(select_column(column, rows));
+  return chosen;
+}
+
+Batch slice_rows(const Batch& batch, std::uint32_t first, std::uint32_t count) {
+  std::vector<std::uint32_t> rows(count);
+  std::iota(rows.begin(), rows.end(), first);
+  return select_rows(batch, rows);
+}
+
+std::uint64_t memory_of(const Batch& batch) {
+  std::uint64_t bytes = sizeof(Batch);
+  for (const Column& column : batch.columns) {
+    bytes += sizeof(Column) + column.values.codes.size() + column.spellings.codes.size() +
+             column.texts.bytes.size() + column.dictionary.size() * sizeof(std::uint64_t);
+  }
+  return bytes;
+}
+
+}  // namespace pg_gpu::column

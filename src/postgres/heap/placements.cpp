@@ -1,0 +1,110 @@
+#include "postgres/heap/placements.h"
+
+#include <array>
+#include <cstring>
+#include <map>
+#include <string_view>
+
+#include "postgres/common/guard.h"
+
+extern "C" {
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/partition.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+}
+
+namespace pg_gpu::postgres {
+
+namespace {
+
+// This session's copy of the table, since every query asks about each of its inputs.
+std::map<Oid, Placement> placements;
+Oid copied_table = InvalidOid;
+
+Oid placements_table() { return get_relname_relid("placements", get_namespace_oid("gpu", true)); }
+
+void forget_copy(Datum /*argument*/, Oid changed) {
+  if (!OidIsValid(changed) || changed == copied_table) copied_table = InvalidOid;
+}
+
+void copy_rows(Relation table) {
+  TupleDesc columns = RelationGetDescr(table);
+  if (table->rd_rel->relkind != RELKIND_RELATION || columns->natts != 2 ||
+      TupleDescAttr(columns, 0)->atttypid != REGCLASSOID ||
+      TupleDescAttr(columns, 1)->atttypid != TEXTOID) {
+    return;
+  }
+  SysScanDesc scan = systable_beginscan(table, InvalidOid, false, nullptr, 0, nullptr);
+  while (HeapTuple row = systable_getnext(scan)) {
+    std::array<Datum, 2> values{};
+    std::array<bool, 2> nulls{};
+    heap_deform_tuple(row, columns, values.data(), nulls.data());
+    if (nulls[0] || nulls[1]) continue;
+    const bool is_pinned = std::strcmp(TextDatumGetCString(values[1]), "pinned") == 0;
+    placements[DatumGetObjectId(values[0])] = is_pinned ? Placement::pinned : Placement::excluded;
+  }
+  systable_endscan(scan);
+}
+
+void copy_placements() {
+  static bool is_watching = false;
+  if (!is_watching) CacheRegisterRelcacheCallback(forget_copy, 0);
+  is_watching = true;
+  placements.clear();
+  const Oid id = placements_table();
+  Relation table = OidIsValid(id) ? try_relation_open(id, AccessShareLock) : nullptr;
+  if (table == nullptr) return;
+  copy_rows(table);
+  copied_table = id;
+  relation_close(table, AccessShareLock);
+}
+
+}  // namespace
+
+Placement placement_of(Relation table) {
+  if (!OidIsValid(copied_table)) call_postgres(copy_placements);
+  if (placements.empty()) return Placement::automatic;
+  auto found = placements.find(RelationGetRelid(table));
+  if (found == placements.end() && table->rd_rel->relispartition) {
+    const List* ancestors =
+        call_postgres([&] { return get_partition_ancestors(RelationGetRelid(table)); });
+    for (int i = 0; i < list_length(ancestors) && found == placements.end(); ++i) {
+      found = placements.find(list_nth_oid(ancestors, i));
+    }
+  }
+  return found != placements.end() ? found->second : Placement::automatic;
+}
+
+void store_placement(Oid table, Datum name) {
+  const std::string_view word = TextDatumGetCString(name);
+  if (word != "auto" && word != "pinned" && word != "excluded") {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("invalid placement \"%s\"", word.data()),
+            errhint("Available values: auto, pinned, excluded."));
+  }
+  std::array<Oid, 2> types{REGCLASSOID, TEXTOID};
+  std::array values{ObjectIdGetDatum(table), name};
+  const auto execute = [&](const char* command) {
+    SPI_execute_with_args(command, 2, types.data(), values.data(), nullptr, false, 0);
+  };
+  SPI_connect();
+  // And those of tables that are gone.
+  execute(
+      "DELETE FROM gpu.placements WHERE relation = $1 OR relation NOT IN (SELECT oid FROM "
+      "pg_class)");
+  if (word != "auto") execute("INSERT INTO gpu.placements VALUES ($1, $2)");
+  SPI_finish();
+  CacheInvalidateRelcacheByRelid(placements_table());
+  CommandCounterIncrement();
+}
+
+}  // namespace pg_gpu::postgres

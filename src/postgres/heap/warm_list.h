@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "protocol/warm_file.h"
+
+namespace pg_gpu::postgres {
+
+// Keeps a file of the cached tables and their columns, and loads them again when the server starts.
+class WarmList {
+ public:
+  WarmList();
+
+  // Called several times a second.
+  void tend();
+  bool is_warming() const { return is_warming_; }
+  // At shutdown, when the engine may be gone already.
+  void save();
+
+ private:
+  void warm();
+
+  std::vector<protocol::WarmTable> to_warm_;  // The last is the next.
+  bool is_warming_ = true;
+  std::multimap<protocol::TableKey, std::string> derivations_;
+  std::map<protocol::TableKey, std::size_t> saved_;  // A hash of each table's attributes.
+};
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,173 @@
+"""Queries that do not fit the memory."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from offload import (
+    assert_offloaded,
+    assert_same_answer,
+    counting,
+    offloading,
+    plan,
+    rows,
+    value,
+    wait_for_engine,
+    wait_until,
+)
+
+# Along `a`, ranges, scales and texts change, so that its pieces differ in form. Key 7 is common.
+TABLES = """
+    CREATE TABLE a AS SELECT g AS id, CASE WHEN g % 5 = 0 THEN 7 WHEN g % 31 > 0 THEN g * 7 % 4001 END AS k,
+        round(g % 1500 / 4.0, 2 + g / 4000) AS n, (g % 64)::float4 AS f, 'w' || g / 40 AS word,
+        CASE WHEN g % 97 > 0 THEN repeat('x', g % 3 * 100) || md5((g % 9000)::text) END AS note
+    FROM generate_series(1, 12000) g;
+    CREATE TABLE b AS SELECT g AS id, CASE WHEN g % 3 = 0 THEN 7 WHEN g % 29 > 0 THEN g END::bigint AS k,
+        'w' || g AS word, g % 11 AS v
+    FROM generate_series(1, 6000) g;
+    CREATE TABLE small AS SELECT g * 7 AS k, g AS v FROM generate_series(0, 40) g;
+    ANALYZE a, b, small"""
+
+QUERIES = {
+    "totals": "SELECT count(*), sum(n), avg(n), avg(f), min(note), max(word) FROM a",
+    "no rows": "SELECT count(*), sum(n), count(DISTINCT k) FROM a WHERE id % 2 = 3",
+    "groups": "SELECT note, k, count(*), sum(n), avg(f) FROM a GROUP BY 1, 2",
+    "distinct": """SELECT word, count(DISTINCT note), sum(DISTINCT k) FILTER (WHERE f > 9), max(id)
+                   FROM a GROUP BY 1""",
+    "common key": "SELECT count(*), sum(a.id::bigint * b.v) FROM a JOIN b USING (k)",
+    "key of mixed scales": "SELECT a.id, b.id FROM a JOIN b ON a.n = b.id",
+    "text key": "SELECT a.note, b.v FROM a JOIN b USING (word)",
+    "left join": "SELECT a.id, b.word FROM a LEFT JOIN b ON a.k = b.k AND b.id < a.id % 20",
+    "small left side": "SELECT small.v, a.note FROM small LEFT JOIN a USING (k)",
+    "full join": "SELECT a.id, b.word FROM a FULL JOIN b ON a.id = 3 * b.id",
+    "semi join": "SELECT word FROM b WHERE EXISTS (SELECT FROM a WHERE a.k = b.k AND a.id < b.id)",
+    "anti join": "SELECT id FROM a WHERE NOT EXISTS (SELECT FROM b WHERE b.k = a.k AND b.v > a.f)",
+    "no key": "SELECT count(*) FROM a JOIN b ON a.id BETWEEN b.id AND b.id + 2",
+    "subquery": "SELECT id FROM a WHERE n > (SELECT avg(n) FROM a) EXCEPT SELECT k FROM b",
+    "backend's function": "SELECT id, to_hex(id + k) FROM a",
+    "window": "SELECT id, rank() OVER w, sum(n) OVER w FROM a WINDOW w AS (PARTITION BY k ORDER BY f)",
+    "sort": "SELECT * FROM a ORDER BY n DESC, k NULLS FIRST, id",
+    "sort of ties": "SELECT id % 3 FROM a ORDER BY 1",
+    "sort of long texts": 'SELECT note, id FROM a ORDER BY note COLLATE "und-x-icu", -id',
+    "sort of sorted rows": "SELECT id, word FROM a ORDER BY id",
+    "sort with a limit": "SELECT id, to_hex(k + id) FROM a ORDER BY f, id OFFSET 5000 LIMIT 2000",
+}
+
+
+@pytest.fixture(scope="module")
+def forced(cluster):
+    cluster.psql("CREATE DATABASE pieces")
+    cluster.psql(TABLES, "pieces")
+    with cluster.connect("pieces") as session:
+        session.execute("SET pg_gpu.piece_size = '48kB'; SET work_mem = '64kB'")
+        yield session
+    cluster.psql("DROP DATABASE pieces WITH (FORCE)")
+
+
+@pytest.mark.parametrize("name", QUERIES)
+def test_pieces_give_the_same_answer(forced, name):
+    stats = assert_offloaded(forced, QUERIES[name], ordered=name.startswith("sort"))
+    assert stats.runs_in_pieces == stats.device_runs
+
+
+def test_explain_counts_the_rows_of_all_pieces(forced):
+    with offloading(forced, "always"):
+        top = plan(forced, "SELECT id FROM a WHERE f < 32")
+    assert top["Pieces"] > 5
+    assert top["Actual Rows"] == value(forced, "SELECT count(*) FROM a WHERE f < 32")
+
+
+def test_a_result_in_a_file_can_be_read_again(forced):
+    with offloading(forced, "always"), forced.transaction(), counting(forced) as stats:
+        forced.execute(f"DECLARE c CURSOR FOR {QUERIES['sort']}")
+        start = rows(forced, "FETCH 9000 FROM c")
+        forced.execute("SAVEPOINT s; FETCH 10 FROM c; ROLLBACK TO s")
+        assert len(start + rows(forced, "FETCH ALL FROM c")) == 11990
+    assert stats.temporary_bytes > 0
+    assert start == rows(forced, QUERIES["sort"])[:9000]
+
+
+TIGHT = {"pg_gpu.memory_limit": "16MB", "pg_gpu.host_memory_limit": "8MB"}
+LARGE = """CREATE TABLE large AS SELECT g AS id, g * 7 % 150001 AS k, md5(g::text) || md5((-g)::text) AS note
+           FROM generate_series(1, 300000) g; ANALYZE large"""
+SORT = 'SELECT id, note FROM large ORDER BY note COLLATE "C"'
+JOIN = 'SELECT count(DISTINCT l.note), max(r.note COLLATE "C") FROM large l JOIN large r USING (k)'
+
+
+@pytest.fixture
+def tight(make_cluster):
+    cluster = make_cluster(TIGHT)
+    cluster.psql(LARGE)
+    return cluster
+
+
+def spill_files(engine):
+    links = []
+    for descriptor in Path(f"/proc/{engine}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            links.append(os.readlink(descriptor))
+    return [link for link in links if "pgsql_tmp" in link]
+
+
+def test_a_table_larger_than_both_limits(tight):
+    with tight.connect() as session:
+        warnings = []
+        session.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
+        session.execute("SELECT gpu.prewarm('large')")
+        assert warnings == ['table "large" is too large for the cache']
+        for query in SORT, JOIN:
+            stats = assert_offloaded(session, query, ordered=True)
+            assert stats.temporary_bytes > 0
+        exploding = "SELECT l.id, r.id FROM large l, large r WHERE l.id <= 900 AND r.k < 450"
+        total = f"SELECT count(*), sum(n) FROM (SELECT DISTINCT x * 1000000::bigint + y AS n FROM ({exploding}) p (x, y)) d"
+        assert assert_offloaded(session, total).runs_in_pieces == 1
+        engine = wait_for_engine(session)
+        wait_until(lambda: not spill_files(engine), "the files to be closed")
+
+
+def test_sessions_share_the_limits(tight):
+    def run(query):
+        with tight.connect() as session, offloading(session, "always"):
+            return rows(session, query)
+
+    queries = [JOIN, "SELECT count(DISTINCT k) FROM large"] * 3
+    with tight.connect() as session:
+        with offloading(session, "off"):
+            expected = [rows(session, query) for query in queries[:2]] * 3
+        with counting(session) as stats, ThreadPoolExecutor(len(queries)) as pool:
+            assert list(pool.map(run, queries)) == expected
+    assert (stats.device_runs, stats.fallbacks) == (len(queries), 0)
+
+
+def test_with_no_room_on_disk_the_native_plan_runs(tight):
+    with tight.connect() as session:
+        session.execute("SET work_mem = '256MB'; SET temp_file_limit = '1MB'")
+        assert assert_same_answer(session, JOIN).fallbacks == 1
+        with offloading(session, "always"):
+            assert "temp_file_limit" in plan(session, JOIN)["Fallback"]
+
+        session.execute("RESET temp_file_limit")
+        folder = tight.data / "base/pgsql_tmp"
+        folder.chmod(0o500)
+        with offloading(session, "always"):
+            assert "could not create a temporary file" in plan(session, JOIN)["Fallback"]
+        folder.chmod(0o700)
+
+
+def test_a_cancel_leaves_no_file_and_no_memory_behind(tight):
+    endless = "SELECT count(DISTINCT l.id::bigint * r.id) FROM large l, large r"
+    with tight.connect() as session, tight.connect() as watcher, ThreadPoolExecutor(1) as pool:
+        engine = wait_for_engine(watcher)
+        session.execute("SET pg_gpu.offload = always")
+        running = pool.submit(session.execute, endless)
+        wait_until(lambda: spill_files(engine), "a temporary file")
+        assert list(tight.data.glob("base/pgsql_tmp/*gpu*")) == []
+        session.cancel()
+        with pytest.raises(psycopg.errors.QueryCanceled):
+            running.result()
+        wait_until(lambda: not spill_files(engine), "the file to be closed", 10)
+        assert_offloaded(session, JOIN)

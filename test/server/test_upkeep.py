@@ -1,0 +1,132 @@
+"""What the cache does by itself, and what an administrator can tell it."""
+
+import time
+
+import psycopg
+import pytest
+
+from cache import (
+    check,
+    check_cached,
+    make_stallable_table,
+    make_table,
+    make_table_of_pages,
+    stalled_load,
+    warm,
+)
+from offload import offloading, rows, value, wait_until
+
+UPKEEP = {"pg_gpu.upkeep_share": 10}
+DOCUMENTS = """CREATE TABLE docs AS SELECT g AS id, jsonb_build_object('k', 'a "b" ' || g % 5) AS doc
+               FROM generate_series(1, 20000) g; ANALYZE docs"""
+BY_KEY = "SELECT doc ->> 'k', sum(id) FROM {} GROUP BY 1"
+
+
+def shares(session):
+    """Looks without loading."""
+    with offloading(session, "off"):
+        found = session.execute(
+            "SELECT relation::text, min(current_share) FROM gpu.cache GROUP BY 1"
+        )
+        return dict(found.fetchall())
+
+
+def wait_until_current(session, *tables):
+    wait_until(lambda: shares(session) == dict.fromkeys(tables, 1), "the cache to be current")
+
+
+def test_changed_and_new_pages_are_folded_in_with_no_query(make_cluster):
+    cluster = make_cluster(UPKEEP)
+    with cluster.connect() as session, cluster.connect() as writer:
+        make_table_of_pages(session, "t", 4096)
+        session.execute(DOCUMENTS)
+        warm(session)
+        warm(session, "docs", BY_KEY)
+
+        session.execute("INSERT INTO t SELECT i, i FROM generate_series(1, 50) i")
+        session.execute("""UPDATE docs SET doc = '{"k": "new"}' WHERE id % 100 = 0""")
+        wait_until_current(session, "t", "docs")
+        check_cached(session)
+        check_cached(session, "docs", BY_KEY)
+
+        # The worker comes and goes before the commit, which leaves no trace on the pages.
+        with writer.transaction():
+            writer.execute("DELETE FROM t WHERE id % 3 = 0")
+            time.sleep(1.5)
+            assert shares(session)["t"] < 1
+        wait_until_current(session, "t", "docs")
+        check_cached(session)
+
+
+def test_a_restart_loads_what_was_in_use(make_cluster):
+    cluster = make_cluster(UPKEEP)
+    with cluster.connect() as session:
+        session.execute(DOCUMENTS)
+        for name in "t", "evicted":
+            make_table(session, name)
+            warm(session, name)
+        session.execute("SELECT gpu.evict('evicted')")
+        warm(session, "docs", BY_KEY)
+        listed = cluster.data / "pg_gpu.warm"
+        wait_until(lambda: listed.exists() and '"' in listed.read_text(), "the list")
+    for mode in "fast", "immediate":
+        cluster.restart(mode=mode)
+        with cluster.connect() as session:
+            wait_until_current(session, "t", "docs")
+            check_cached(session)
+            check_cached(session, "docs", BY_KEY)
+
+
+def test_a_load_shows_to_those_who_may_read_its_table(connect, database):
+    loader, blocker, watcher = connect(), connect(), connect()
+    make_stallable_table(loader)
+    query = "SELECT pid, relation, reason, segments_done, segments_total FROM gpu.loads"
+    with stalled_load(loader, blocker):
+        assert rows(watcher, query) == [(str(loader.info.backend_pid), "t", "prewarm", "0", "1")]
+        watcher.execute(f"CREATE ROLE {database}_guest; SET ROLE {database}_guest")
+        assert rows(watcher, query) == []
+    assert rows(loader, query) == []
+
+
+def test_an_excluded_table_is_never_cached(connect, cluster, database):
+    session, other = connect(), connect()
+    session.execute("CREATE TABLE p (id int, v int, pad char(200)) PARTITION BY RANGE (id)")
+    make_table(session)
+    session.execute("ALTER TABLE p ATTACH PARTITION t DEFAULT")
+    warm(other)
+
+    session.execute("SELECT gpu.set_placement('p', 'excluded')")
+    assert check(other).pages_from_cache == 0
+    assert shares(session) == {}
+    assert "public.p\texcluded" in cluster.client("pg_dump", database=database)
+
+    session.execute("SELECT gpu.set_placement('p', 'auto')")
+    warm(other)
+
+    with pytest.raises(psycopg.errors.InvalidParameterValue):
+        session.execute("SELECT gpu.set_placement('p', 'Pinned!')")
+    session.execute(f"CREATE ROLE {database}_guest; SET ROLE {database}_guest")
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        session.execute("SELECT gpu.set_placement('p', 'pinned')")
+
+
+def test_a_large_scan_and_a_prewarm_leave_a_pinned_table_alone(make_cluster):
+    limits = {"pg_gpu.memory_limit": "16MB", "pg_gpu.host_memory_limit": "16MB"}
+    with make_cluster(limits).connect() as session:
+        for name, count in ("pinned", 50_000), ("used", 50_000), ("large", 250_000):
+            session.execute(
+                f"CREATE TABLE {name} AS SELECT repeat(md5(g::text), 4) AS note,"
+                f" repeat('x', 400) AS pad FROM generate_series(1, {count}) g"
+            )
+        query = "SELECT count(*) FROM {} WHERE note LIKE '%abc%'"
+        warm(session, "pinned", query)
+        warm(session, "used", query)
+        session.execute("SELECT gpu.set_placement('pinned', 'pinned')")
+        places = "SELECT string_agg(location, ' ' ORDER BY relation::text) FROM gpu.cache"
+        assert value(session, places) in ("device host", "host host")
+
+        check(session, "large", query)
+        assert (shares(session)["pinned"], shares(session)["used"]) == (1, 1)
+        session.execute("SELECT gpu.prewarm('large', '{note}')")
+        assert shares(session)["pinned"] == 1
+        assert "used" not in shares(session)
