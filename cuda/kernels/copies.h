@@ -77,7 +77,7 @@ struct CopyTexts {
       *next++ = long_text_mark;
       for (u32 shift = 0; shift < 32; shift += 8) *next++ = text.length >> shift;
     }
-    for (u32 i = 0; i < text.length; ++i) next[i] = text[i];
+    if (text.length != 0) __builtin_memcpy(next, text.bytes, text.length);
   }
 };
 

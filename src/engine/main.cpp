@@ -2,6 +2,7 @@
 // protocol::EngineSettings.
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/resource.h>
@@ -48,12 +49,19 @@ void adjust_process() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
+// malloc keeps what each thread frees for that thread, which would count against no limit.
+void limit_idle_memory(const device::Budgets& budgets) {
+  constexpr std::uint64_t bytes_for_each_arena = std::uint64_t{256} << 20;
+  mallopt(M_ARENA_MAX, static_cast<int>(budgets.host.limit() / bytes_for_each_arena + 1));
+}
+
 void serve(protocol::Channel& supervisor) {
   const auto settings = std::get<protocol::EngineSettings>(supervisor.receive());
   exit_with_supervisor();
   adjust_process();
   const protocol::Descriptor lock = wait_for_predecessor();
   Engine engine(settings, device::open_device(settings));
+  limit_idle_memory(engine.device().budgets());
   const protocol::Descriptor listener = protocol::listen_at(protocol::socket_path);
   supervisor.send(engine.status());
   serve_connections(engine, listener);

@@ -1,6 +1,5 @@
 """Queries that do not fit the memory."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -22,11 +21,13 @@ from offload import (
 
 # Along `a`, ranges, scales and texts change, so that its pieces differ in form. Key 7 is common.
 TABLES = """
-    CREATE TABLE a AS SELECT g AS id, CASE WHEN g % 5 = 0 THEN 7 WHEN g % 31 > 0 THEN g * 7 % 4001 END AS k,
+    CREATE TABLE a AS SELECT g AS id,
+        CASE WHEN g % 5 = 0 THEN 7 WHEN g % 31 > 0 THEN g * 7 % 4001 END AS k,
         round(g % 1500 / 4.0, 2 + g / 4000) AS n, (g % 64)::float4 AS f, 'w' || g / 40 AS word,
         CASE WHEN g % 97 > 0 THEN repeat('x', g % 3 * 100) || md5((g % 9000)::text) END AS note
     FROM generate_series(1, 12000) g;
-    CREATE TABLE b AS SELECT g AS id, CASE WHEN g % 3 = 0 THEN 7 WHEN g % 29 > 0 THEN g END::bigint AS k,
+    CREATE TABLE b AS SELECT g AS id,
+        CASE WHEN g % 3 = 0 THEN 7 WHEN g % 29 > 0 THEN g END::bigint AS k,
         'w' || g AS word, g % 11 AS v
     FROM generate_series(1, 6000) g;
     CREATE TABLE small AS SELECT g * 7 AS k, g AS v FROM generate_series(0, 40) g;
@@ -38,6 +39,7 @@ QUERIES = {
     "groups": "SELECT note, k, count(*), sum(n), avg(f) FROM a GROUP BY 1, 2",
     "distinct": """SELECT word, count(DISTINCT note), sum(DISTINCT k) FILTER (WHERE f > 9), max(id)
                    FROM a GROUP BY 1""",
+    "distinct rows": "SELECT count(DISTINCT (k, word)) FILTER (WHERE f > 9) FROM a",
     "common key": "SELECT count(*), sum(a.id::bigint * b.v) FROM a JOIN b USING (k)",
     "key of mixed scales": "SELECT a.id, b.id FROM a JOIN b ON a.n = b.id",
     "text key": "SELECT a.note, b.v FROM a JOIN b USING (word)",
@@ -49,7 +51,8 @@ QUERIES = {
     "no key": "SELECT count(*) FROM a JOIN b ON a.id BETWEEN b.id AND b.id + 2",
     "subquery": "SELECT id FROM a WHERE n > (SELECT avg(n) FROM a) EXCEPT SELECT k FROM b",
     "backend's function": "SELECT id, to_hex(id + k) FROM a",
-    "window": "SELECT id, rank() OVER w, sum(n) OVER w FROM a WINDOW w AS (PARTITION BY k ORDER BY f)",
+    "window": """SELECT id, rank() OVER w, sum(n) OVER w FROM a
+                 WINDOW w AS (PARTITION BY k ORDER BY f)""",
     "sort": "SELECT * FROM a ORDER BY n DESC, k NULLS FIRST, id",
     "sort of ties": "SELECT id % 3 FROM a ORDER BY 1",
     "sort of long texts": 'SELECT note, id FROM a ORDER BY note COLLATE "und-x-icu", -id',
@@ -92,7 +95,8 @@ def test_a_result_in_a_file_can_be_read_again(forced):
 
 
 TIGHT = {"pg_gpu.memory_limit": "16MB", "pg_gpu.host_memory_limit": "8MB"}
-LARGE = """CREATE TABLE large AS SELECT g AS id, g * 7 % 150001 AS k, md5(g::text) || md5((-g)::text) AS note
+LARGE = """CREATE TABLE large AS SELECT g AS id, g * 7 % 150001 AS k,
+               md5(g::text) || md5((-g)::text) AS note
            FROM generate_series(1, 300000) g; ANALYZE large"""
 SORT = 'SELECT id, note FROM large ORDER BY note COLLATE "C"'
 JOIN = 'SELECT count(DISTINCT l.note), max(r.note COLLATE "C") FROM large l JOIN large r USING (k)'
@@ -109,7 +113,7 @@ def spill_files(engine):
     links = []
     for descriptor in Path(f"/proc/{engine}/fd").iterdir():
         with suppress(FileNotFoundError):
-            links.append(os.readlink(descriptor))
+            links.append(str(descriptor.readlink()))
     return [link for link in links if "pgsql_tmp" in link]
 
 
@@ -122,9 +126,9 @@ def test_a_table_larger_than_both_limits(tight):
         for query in SORT, JOIN:
             stats = assert_offloaded(session, query, ordered=True)
             assert stats.temporary_bytes > 0
-        exploding = "SELECT l.id, r.id FROM large l, large r WHERE l.id <= 900 AND r.k < 450"
-        total = f"SELECT count(*), sum(n) FROM (SELECT DISTINCT x * 1000000::bigint + y AS n FROM ({exploding}) p (x, y)) d"
-        assert assert_offloaded(session, total).runs_in_pieces == 1
+        exploding = """SELECT count(DISTINCT l.id::bigint * 1000000 + r.id) FROM large l, large r
+                       WHERE l.id <= 1500 AND r.k < 450"""
+        assert assert_offloaded(session, exploding).runs_in_pieces == 1
         engine = wait_for_engine(session)
         wait_until(lambda: not spill_files(engine), "the files to be closed")
 

@@ -17,7 +17,8 @@ from cache import (
 from offload import offloading, rows, value, wait_until
 
 UPKEEP = {"pg_gpu.upkeep_share": 10}
-DOCUMENTS = """CREATE TABLE docs AS SELECT g AS id, jsonb_build_object('k', 'a "b" ' || g % 5) AS doc
+DOCUMENTS = """CREATE TABLE docs AS
+               SELECT g AS id, jsonb_build_object('k', 'a "b" ' || g % 5) AS doc
                FROM generate_series(1, 20000) g; ANALYZE docs"""
 BY_KEY = "SELECT doc ->> 'k', sum(id) FROM {} GROUP BY 1"
 

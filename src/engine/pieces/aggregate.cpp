@@ -26,7 +26,8 @@ std::vector<Expression> leading_columns(const std::vector<Expression>& keys) {
 // What tells a call's rows apart; nothing unless it is DISTINCT.
 std::vector<Expression> distinct_values(const AggregateCall& call) {
   if (!call.distinct) return {};
-  std::vector<Expression> values{call.argument.value()};
+  const Expression any_row = plan::is_null(plan::null({plan::Kind::boolean}));
+  std::vector<Expression> values{call.argument.value_or(any_row)};
   values.insert(values.end(), call.distinct_with.begin(), call.distinct_with.end());
   if (call.filter) {
     for (Expression& value : values) value = plan::only_if(*call.filter, value);
