@@ -16,7 +16,7 @@ from driver.options import parse_options
 from driver.profile import profile
 from driver.progress import Progress
 from driver.report import Result, as_json, as_profile_table, as_table
-from driver.server import CORES, MEMORY_MB, index_names, loaded_server
+from driver.server import CORES, MEMORY_MB, engine_peak_mb, index_names, loaded_server
 from scratch import Cluster, ProgramError, pg_config, run_as_command, temporary_folder
 
 
@@ -107,6 +107,7 @@ def run_pg_gpu(
             result.profile = profile(cluster, database, result.query.text, options.copy_rate)
     devices = cluster.psql("SELECT json_agg(d) FROM gpu.devices AS d", database)
     facts["hardware"]["devices"] = json.loads(devices)
+    facts["engine_peak_mb"] = engine_peak_mb(cluster, database)
     if options.service:
         queries = [result.query.text for result in results]
         on_gpu = facts["hardware"]["devices"][0]["kind"] == "cuda"
@@ -160,6 +161,7 @@ def show(options: Namespace, results: list[Result], facts: dict[str, Any]) -> No
     print(f"\n{options.workload.title} at scale {options.scale:g}, best warm run; {CORES} cores")
     for device in facts["hardware"].get("devices", []):
         print(f"Device: {device['name']} ({device['kind']})")
+        print(f"The engine's peak of host memory: {facts['engine_peak_mb']} MB")
     print(as_table(results, options.systems))
     if options.profile:
         print(f"\n{as_profile_table(results)}")

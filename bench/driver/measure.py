@@ -12,7 +12,7 @@ import duckdb
 
 from scratch import Cluster
 
-COUNTERS = ("device_runs", "fallbacks", "pages_from_cache", "pages_from_heap")
+COUNTERS = ("device_runs", "fallbacks", "pages_from_cache", "pages_from_heap", "runs_in_pieces")
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """A server tuned for this machine, with the data loaded."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,6 +44,12 @@ def tuned_settings(data_mb: int) -> Settings:
 def index_names(cluster: Cluster, database: str) -> list[str]:
     query = "SELECT indexname FROM pg_indexes WHERE schemaname = 'public' ORDER BY 1"
     return cluster.psql(query, database).split()
+
+
+def engine_peak_mb(cluster: Cluster, database: str) -> int:
+    """The most host memory that the engine has had at once."""
+    engine = cluster.psql("SELECT engine_pid FROM gpu.devices", database).strip()
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{engine}/status").read_text())[0]) >> 10
 
 
 @contextmanager

@@ -14,13 +14,15 @@ using plan::AggregateFunction;
 using plan::column;
 using plan::Function;
 
+protocol::EngineSettings tuned_settings() {
+  protocol::EngineSettings settings = test_settings();
+  settings.host_optimize = true;
+  settings.host_mimic_gpu = false;
+  return settings;
+}
+
 LocalEngine& tuned_engine() {
-  static auto* engine = [] {
-    protocol::EngineSettings settings = test_settings();
-    settings.host_optimize = true;
-    settings.host_mimic_gpu = false;
-    return new LocalEngine(settings);
-  }();
+  static auto* engine = new LocalEngine(tuned_settings());
   return *engine;
 }
 
@@ -133,6 +135,34 @@ void sort(benchmark::State& state) {
 }
 void top_n(benchmark::State& state) { time_query(state, ten_sorted_rows(0), {facts(1'000'000)}); }
 
+// A GPU with hardly any room for columns reads them from pinned host memory as it goes.
+void filter_and_sum_from_host(benchmark::State& state) {
+  protocol::EngineSettings settings = tuned_settings();
+  settings.memory_limit = 8 << 20;
+  LocalEngine engine(settings);
+  const auto number = [](std::int64_t row) { return scatter(row, filtered_keys); };
+  const protocol::Input input =
+      engine.cache({table_rows(), {{int64, number}, {int32, number}}}, 1 << 20);
+  Query query;
+  query.add(plan::Aggregate{keep_percent(query, 100), {}, {sum_of(1)}});
+  engine.execute(query, {input});
+  for ([[maybe_unused]] auto round : state)
+    benchmark::DoNotOptimize(engine.execute(query, {input}));
+  state.SetBytesProcessed(state.iterations() * table_rows() * 8);
+}
+
+// Its peer.
+void copy_from_host(benchmark::State& state) {
+  const auto queue = tuned_engine().engine().borrow_queue();
+  const device::Buffer source = queue->allocate(table_rows() * 8, device::Lifetime::host_cache);
+  const device::Buffer target = queue->allocate(source.size(), device::Lifetime::work);
+  for ([[maybe_unused]] auto round : state) {
+    queue->copy(target, source);
+    queue->wait();
+  }
+  state.SetBytesProcessed(state.iterations() * table_rows() * 8);
+}
+
 void in_milliseconds(benchmark::internal::Benchmark* each) {
   each->UseRealTime()->Unit(benchmark::kMillisecond);
 }
@@ -146,6 +176,8 @@ void over_keys(benchmark::internal::Benchmark* each) {
 
 BENCHMARK(copy)->Apply(in_milliseconds);
 BENCHMARK(filter_and_sum)->ArgName("percent")->Arg(1)->Arg(50)->Arg(100)->Apply(in_milliseconds);
+BENCHMARK(copy_from_host)->Apply(in_milliseconds);
+BENCHMARK(filter_and_sum_from_host)->Apply(in_milliseconds);
 BENCHMARK(filter_and_project)->ArgName("percent")->Arg(1)->Arg(50)->Apply(in_milliseconds);
 BENCHMARK(join)->Apply(over_keys);
 BENCHMARK(group_by)->Apply(over_keys);

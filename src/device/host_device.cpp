@@ -26,6 +26,22 @@ using kernel::u64;
 constexpr u32 tiles_per_share = 32;
 constexpr u32 rows_per_share = tiles_per_share * kernel::tile_rows;
 
+constexpr std::size_t huge_page = std::size_t{2} << 20;
+constexpr std::size_t least_mapped = std::size_t{128} << 10;
+
+void* map_memory(std::size_t bytes) {
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  return memory == MAP_FAILED ? nullptr : memory;
+}
+
+void* allocate_memory(std::size_t bytes) {
+  void* memory = nullptr;
+  return posix_memalign(&memory, bytes >= huge_page ? huge_page : 64, in_whole_words(bytes)) == 0
+             ? memory
+             : nullptr;
+}
+
 class HostKernel final : public Kernel {
  public:
   explicit HostKernel(const std::filesystem::path& path)
@@ -93,18 +109,23 @@ class HostQueue : public Queue {
   explicit HostQueue(HostDevice& device) : device_(device) {}
 
   Buffer allocate(std::size_t bytes, Lifetime lifetime) override {
-    // Large arrays are read at random and written once: huge pages save on both.
-    constexpr std::size_t huge_page = std::size_t{2} << 20;
     MemoryBudget& budget = budget_for(lifetime, device_.budgets());
     budget.take(bytes);
-    void* memory = nullptr;
-    if (posix_memalign(&memory, bytes >= huge_page ? huge_page : 64, in_whole_words(bytes)) != 0) {
+    // Cached columns would keep malloc from giving back the memory around them.
+    const bool is_mapped = lifetime != Lifetime::work && bytes >= least_mapped;
+    void* memory = is_mapped ? map_memory(bytes) : allocate_memory(bytes);
+    if (memory == nullptr) {
       budget.give_back(bytes);
       throw out_of_memory("the host is out of memory");
     }
+    // Large arrays are read at random and written once: huge pages save on both.
     if (bytes >= huge_page) madvise(memory, bytes, MADV_HUGEPAGE);
-    const auto release = [&budget, bytes](std::byte* block) {
-      std::free(block);
+    const auto release = [&budget, bytes, is_mapped](std::byte* block) {
+      if (is_mapped) {
+        munmap(block, bytes);
+      } else {
+        std::free(block);
+      }
       budget.give_back(bytes);
     };
     return {std::shared_ptr<std::byte>(static_cast<std::byte*>(memory), release), bytes};

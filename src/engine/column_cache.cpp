@@ -19,6 +19,7 @@ struct ColumnCache::Table {
     Clock::time_point last_use;
     double heat_then = 0;
     double pages_per_byte = 0;
+    bool was_reloaded = false;  // Since its dictionary was made.
 
     double heat(Clock::time_point now) const {
       constexpr std::chrono::duration<double> half_life = std::chrono::minutes(5);
@@ -66,6 +67,15 @@ void forget_spare_derivations(ColumnCache::Table& table) {
 bool is_same(const protocol::SegmentUse& left, const protocol::SegmentUse& right) {
   return left.segment == right.segment && left.version == right.version &&
          left.masked_pages == right.masked_pages;
+}
+
+// Texts stay in a dictionary when their rows change. The column then starts a new one.
+bool is_mostly_unused(const GrowingDictionary& dictionary,
+                      const ColumnCache::Table::Column& column) {
+  std::uint64_t most_used = 512;
+  for (const ColumnPointer& stored : column.by_segment)
+    most_used += stored ? stored->distinct_texts : 0;
+  return dictionary.size() > 2 * most_used;
 }
 
 std::string encoding_of(const StoredColumn& column) {
@@ -150,10 +160,13 @@ void ColumnCache::remember(Table& table, const protocol::Input& input,
 
 std::shared_ptr<GrowingDictionary> ColumnCache::dictionary(Table& table, const ColumnKey& column) {
   const std::lock_guard lock(mutex_);
-  std::weak_ptr<GrowingDictionary>& known = table.columns[column].dictionary;
-  std::shared_ptr<GrowingDictionary> dictionary = known.lock();
-  if (!dictionary)
-    known = dictionary = std::make_shared<GrowingDictionary>(device::Lifetime::cache, true);
+  Table::Column& held = table.columns[column];
+  std::shared_ptr<GrowingDictionary> dictionary = held.dictionary.lock();
+  if (!dictionary || (held.was_reloaded && is_mostly_unused(*dictionary, held))) {
+    held.dictionary = dictionary =
+        std::make_shared<GrowingDictionary>(device::Lifetime::cache, true);
+    held.was_reloaded = false;
+  }
   return dictionary;
 }
 
@@ -167,7 +180,9 @@ void ColumnCache::store(Table& table, std::uint32_t number, const std::vector<Co
     table.gathered.clear();
     held = {segment.version, segment.rows, segment.page_rows, {}};
     for (auto& [key, column] : table.columns) {
-      if (column.at(number)) column.by_segment[number] = nullptr;
+      if (!column.at(number)) continue;
+      column.by_segment[number] = nullptr;
+      column.was_reloaded = true;
     }
   } else if (*held.page_rows != *segment.page_rows) {
     throw std::invalid_argument("two loads of one version of a segment differ");

@@ -31,6 +31,17 @@ codegen::ColumnLayout conform(device::Queue& queue, std::vector<Chunk>& chunks, 
     return *chunks[chunk].columns[column];
   };
 
+  std::shared_ptr<GrowingDictionary> newest;
+  for (std::size_t i = 0; i < chunks.size(); ++i) {
+    const auto& own = stored(i).coded_by;
+    if (own && (!newest || own->is_newer_than(*newest))) newest = own;
+  }
+  for (std::size_t i = 0; i < chunks.size(); ++i) {
+    if (!stored(i).coded_by || stored(i).coded_by == newest) continue;
+    change(i,
+           [&](Storage& storage, const StoredColumn& old) { return storage.recoded(old, newest); });
+  }
+
   bool coded = true;
   for (std::size_t i = 0; i < chunks.size(); ++i) {
     if (!stored(i).representable) {

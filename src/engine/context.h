@@ -108,6 +108,8 @@ class Context final : public codegen::Environment {
   void set_parameter(std::uint32_t index, plan::Value value) {
     computed_[index] = std::move(value);
   }
+  // The first of that many numbers that no other parameter has.
+  std::uint32_t spare_parameters(std::uint32_t count) { return spare_parameter_ -= count; }
   std::uint64_t place(std::span<const std::byte> bytes) override;
   DictionaryVersion::Codes sorted_codes(const codegen::Dictionary& dictionary,
                                         plan::Collation collation) override;
@@ -139,6 +141,7 @@ class Context final : public codegen::Environment {
   std::vector<std::any> learnt_;
   std::size_t told_ = 0;
   std::map<std::uint32_t, plan::Value> computed_;
+  std::uint32_t spare_parameter_ = UINT32_MAX;
   std::vector<device::Buffer> placed_;
   // Small things are placed end to end, and go up together before the next launch.
   device::Buffer room_to_place_;

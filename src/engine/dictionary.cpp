@@ -11,6 +11,8 @@ namespace {
 constexpr std::size_t most_texts = std::size_t{1} << 17;
 constexpr std::size_t most_bytes = std::size_t{16} << 20;
 
+std::atomic<std::uint64_t> dictionaries_made = 0;
+
 }  // namespace
 
 // Shared by a dictionary and its versions, which so need no index of their own.
@@ -66,7 +68,10 @@ DictionaryVersion::Codes DictionaryVersion::sorted_codes(
 }
 
 GrowingDictionary::GrowingDictionary(device::Lifetime lifetime, bool bounded)
-    : lifetime_(lifetime), bounded_(bounded), index_(std::make_shared<DictionaryTexts>()) {}
+    : lifetime_(lifetime),
+      bounded_(bounded),
+      serial_(++dictionaries_made),
+      index_(std::make_shared<DictionaryTexts>()) {}
 
 std::optional<std::vector<std::uint32_t>> GrowingDictionary::add(
     std::span<const std::string_view> texts) {
@@ -88,6 +93,11 @@ std::optional<std::vector<std::uint32_t>> GrowingDictionary::add(
     codes.push_back(found->second);
   }
   return codes;
+}
+
+std::uint32_t GrowingDictionary::size() const {
+  const std::lock_guard lock(index_->mutex);
+  return index_->texts.size();
 }
 
 std::shared_ptr<const DictionaryVersion> GrowingDictionary::current(device::Queue& queue) {

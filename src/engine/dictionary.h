@@ -64,10 +64,13 @@ class GrowingDictionary {
   std::shared_ptr<const DictionaryVersion> current(device::Queue& queue);
 
   std::uint64_t device_bytes() const { return device_bytes_; }
+  std::uint32_t size() const;
+  bool is_newer_than(const GrowingDictionary& other) const { return serial_ > other.serial_; }
 
  private:
   device::Lifetime lifetime_;
   bool bounded_;
+  std::uint64_t serial_;
   std::shared_ptr<DictionaryTexts> index_;
   std::mutex version_mutex_;
   std::shared_ptr<const DictionaryVersion> version_;

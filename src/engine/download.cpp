@@ -8,20 +8,6 @@
 namespace pg_gpu::engine {
 namespace {
 
-void attach_dictionary(column::Column& column, std::uint32_t rows,
-                       const codegen::Dictionary& dictionary) {
-  std::vector<std::uint32_t> own_codes(dictionary.size());  // Plus one, or 0 if there is none yet.
-  column.coded = true;
-  column.values = repack(column.values, rows, [&](Int128 code) {
-    std::uint32_t& own = own_codes.at(code);
-    if (own == 0) {
-      column.dictionary.push_back(column.texts.append(dictionary.text(code)));
-      own = column.dictionary.size();
-    }
-    return own - 1;
-  });
-}
-
 // Brings plain texts to the host, in two steps, after each of which the queue must wait.
 class TextDownload {
  public:

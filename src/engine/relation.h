@@ -25,6 +25,7 @@ struct StoredColumn {
   std::shared_ptr<GrowingDictionary> coded_by;
   bool representable = true;
   device::Lifetime lifetime = device::Lifetime::work;
+  std::uint32_t distinct_texts = 0;  // If it is coded.
 
   std::uint64_t bytes() const { return values.size() + spellings.size() + texts.size(); }
   codegen::PlacedColumn placed() const { return {layout, values.address(), spellings.address()}; }

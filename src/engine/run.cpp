@@ -1,5 +1,6 @@
 #include "engine/run.h"
 
+#include "device/failure.h"
 #include "engine/download.h"
 #include "engine/executor.h"
 #include "engine/pieces/executor.h"
@@ -17,6 +18,16 @@ Run::Run(Engine& engine, const protocol::OpenInputs& request)
 
 // No kernel may still be reading columns when their pins go.
 Run::~Run() { queue_->abandon(); }
+
+void Run::settle() {
+  for (Input& each : inputs_) {
+    try {
+      each.relation();
+    } catch (const device::RunFailure&) {
+      queue_->abandon();  // The query will meet that again, if it needs the column.
+    }
+  }
+}
 
 protocol::Result Run::execute(const protocol::Run& request, const Backend& backend) {
   protocol::Result result;

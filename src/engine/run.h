@@ -20,6 +20,8 @@ class Run {
   const std::vector<protocol::MissingSegment>& missing() const { return missing_; }
   Input& input(std::uint32_t number) { return inputs_.at(number); }
 
+  // For a run that only loads: does now what the next query would have to.
+  void settle();
   protocol::Result execute(const protocol::Run& request, const Backend& backend);
 
   // From any thread.

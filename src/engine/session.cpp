@@ -50,7 +50,10 @@ std::optional<Message> Session::handle(Message& message) {
     for (const protocol::TableKey& table : drop->tables) engine_.cache().drop(table);
     return protocol::Done{};
   }
-  if (is_one_of<protocol::CloseInputs>(message)) return protocol::Done{};
+  if (is_one_of<protocol::CloseInputs>(message)) {
+    if (run_) run_->settle();
+    return protocol::Done{};
+  }
   if (is_one_of<protocol::DescribeDevice>(message)) return engine_.status();
   if (is_one_of<protocol::ListCache>(message))
     return protocol::CacheListing{engine_.cache().list()};

@@ -32,6 +32,20 @@ std::uint64_t stored_bytes(const column::Column& column, std::uint64_t rows) {
          (column.coded ? 0 : column.texts.bytes.size());
 }
 
+void attach_dictionary(column::Column& column, std::uint32_t rows,
+                       const codegen::Dictionary& dictionary) {
+  std::vector<std::uint32_t> own_codes(dictionary.size());  // Plus one, or 0 if there is none yet.
+  column.coded = true;
+  column.values = repack(column.values, rows, [&](Int128 code) {
+    std::uint32_t& own = own_codes.at(code);
+    if (own == 0) {
+      column.dictionary.push_back(column.texts.append(dictionary.text(code)));
+      own = column.dictionary.size();
+    }
+    return own - 1;
+  });
+}
+
 void download_part(device::Queue& queue, const codegen::PartLayout& part,
                    const device::Buffer& buffer, std::uint32_t rows, column::Packed& packed) {
   packed = {part.range, part.width, std::vector<std::byte>(std::size_t{rows} * part.width)};
@@ -88,6 +102,7 @@ void Storage::store_texts(StoredColumn& stored, const column::Column& column,
     for (const std::uint64_t offset : column.dictionary) texts.push_back(column.texts.at(offset));
     if (const auto codes = dictionary->add(texts)) {
       stored.coded_by = dictionary;
+      stored.distinct_texts = codes->size();
       put_through(*codes);
       return;
     }
@@ -116,6 +131,15 @@ ColumnPointer Storage::copied(const StoredColumn& column) {
   copy.layout.values.range.min += shift;
   copy.layout.values.range.max += shift;
   return finish(std::move(copy));
+}
+
+ColumnPointer Storage::recoded(const StoredColumn& column,
+                               const std::shared_ptr<GrowingDictionary>& dictionary) {
+  column::Column texts;
+  texts.type = column.layout.type;
+  texts.values = get(column.layout.values, column.values);
+  attach_dictionary(texts, rows_, *column.coded_by->current(queue_));
+  return store(texts, dictionary);
 }
 
 ColumnPointer Storage::uncoded(const StoredColumn& column) {

@@ -19,6 +19,8 @@ class Storage {
                       const std::shared_ptr<GrowingDictionary>& dictionary);
 
   ColumnPointer copied(const StoredColumn& column);
+  ColumnPointer recoded(const StoredColumn& column,
+                        const std::shared_ptr<GrowingDictionary>& dictionary);
   ColumnPointer uncoded(const StoredColumn& column);
   ColumnPointer rescaled(const StoredColumn& column, int scale);
   ColumnPointer widened(const StoredColumn& column, const codegen::ColumnLayout& wanted);
@@ -41,6 +43,10 @@ std::uint64_t stored_bytes(const column::Column& column, std::uint64_t rows);
 // Complete once the queue has waited.
 void download_part(device::Queue& queue, const codegen::PartLayout& part,
                    const device::Buffer& buffer, std::uint32_t rows, column::Packed& packed);
+
+// Gives a column of downloaded codes a dictionary of its own, with the texts that it uses.
+void attach_dictionary(column::Column& column, std::uint32_t rows,
+                       const codegen::Dictionary& dictionary);
 
 // Packs `change(value)` for each value that is not NULL.
 template <typename Integer = std::int64_t, typename Change>

@@ -22,13 +22,14 @@ struct Stow {
   std::vector<plan::Type> types;  // Of those present.
   std::vector<Block> blocks;
   std::uint64_t weight = 0;
+  bool ordered = false;  // As of the flow that it came from.
 
   // In blocks of about `block_weight` at most. Even no rows tell it the columns.
   void add(SpillSpace& space, Rows rows, std::uint64_t block_weight);
   void add(Block block);
   void add(const Stow& other);
 
-  Stow without_rows() const { return {present, types, {}, 0}; }
+  Stow without_rows() const { return {present, types, {}, 0, ordered}; }
   std::uint64_t rows() const;
   // Two blocks always count as one piece, so that merging pieces gets somewhere.
   bool fits(std::uint64_t piece_weight) const {

@@ -129,6 +129,8 @@ struct Evaluate {
   // The same value, by functions that a device has only for some ranges of their arguments. The
   // engine takes it instead where the ranges allow.
   std::optional<Expression> formula;
+  // The value is the only argument's rank among all rows, so the backend must see those at once.
+  bool ranks = false;
 };
 
 enum class WindowFunction : std::uint8_t {

@@ -243,7 +243,7 @@ def test_with_no_device_queries_run_natively(make_cluster, monkeypatch, settings
 def test_too_little_memory_is_a_counted_fallback(make_cluster):
     cluster = make_cluster({"pg_gpu.memory_limit": "1MB"})
     one_partition = (
-        "SELECT n, a, b, sum(kind) OVER (ORDER BY n, a) FROM numbers, factors ORDER BY n, a"
+        "SELECT n, a, b, cume_dist() OVER (ORDER BY n, a) FROM numbers, factors ORDER BY n, a"
     )
     with cluster.connect() as session:
         session.execute(TABLE)

@@ -40,6 +40,7 @@ QUERIES = {
     "distinct": """SELECT word, count(DISTINCT note), sum(DISTINCT k) FILTER (WHERE f > 9), max(id)
                    FROM a GROUP BY 1""",
     "distinct rows": "SELECT count(DISTINCT (k, word)) FILTER (WHERE f > 9) FROM a",
+    "ranked by the backend": "SELECT ARRAY[id / 30], count(*) FROM a GROUP BY 1",
     "common key": "SELECT count(*), sum(a.id::bigint * b.v) FROM a JOIN b USING (k)",
     "key of mixed scales": "SELECT a.id, b.id FROM a JOIN b ON a.n = b.id",
     "text key": "SELECT a.note, b.v FROM a JOIN b USING (word)",
@@ -53,6 +54,14 @@ QUERIES = {
     "backend's function": "SELECT id, to_hex(id + k) FROM a",
     "window": """SELECT id, rank() OVER w, sum(n) OVER w FROM a
                  WINDOW w AS (PARTITION BY k ORDER BY f)""",
+    "running window": """SELECT id, row_number() OVER w, sum(n) OVER w, min(k) OVER w,
+            lag(note, 3) OVER w
+        FROM a WINDOW w AS (PARTITION BY id / 5000 ORDER BY f, id ROWS UNBOUNDED PRECEDING)""",
+    "ranking window": """SELECT id, rank() OVER w, dense_rank() OVER w, count(k) OVER w,
+            lead(f, 2) OVER w IS NULL AND f < 63
+        FROM a WINDOW w AS (ORDER BY f)""",
+    "moving window": """SELECT id, max(note) OVER w, first_value(k) OVER w
+        FROM a WINDOW w AS (ORDER BY id ROWS BETWEEN 9 PRECEDING AND 4 FOLLOWING)""",
     "sort": "SELECT * FROM a ORDER BY n DESC, k NULLS FIRST, id",
     "sort of ties": "SELECT id % 3 FROM a ORDER BY 1",
     "sort of long texts": 'SELECT note, id FROM a ORDER BY note COLLATE "und-x-icu", -id',
@@ -126,6 +135,8 @@ def test_a_table_larger_than_both_limits(tight):
         for query in SORT, JOIN:
             stats = assert_offloaded(session, query, ordered=True)
             assert stats.temporary_bytes > 0
+        one_partition = "SELECT sum(n) FROM (SELECT sum(k) OVER (ORDER BY id) FROM large) s (n)"
+        assert assert_offloaded(session, one_partition).runs_in_pieces == 1
         exploding = """SELECT count(DISTINCT l.id::bigint * 1000000 + r.id) FROM large l, large r
                        WHERE l.id <= 1500 AND r.k < 450"""
         assert assert_offloaded(session, exploding).runs_in_pieces == 1

@@ -59,6 +59,21 @@ def test_changed_and_new_pages_are_folded_in_with_no_query(make_cluster):
         check_cached(session)
 
 
+def test_a_dictionary_sheds_the_texts_that_are_gone(session):
+    make_table_of_pages(session, "t", 4100)
+    session.execute("ALTER TABLE t ADD word text; UPDATE t SET word = 'old' || id % 7")
+    session.execute("VACUUM FULL t")
+    size = "SELECT bytes FROM gpu.cache WHERE column_name = 'word'"
+    sizes = []
+    for turn in range(12):
+        session.execute(f"UPDATE t SET word = md5(id || '/{turn}') WHERE id <= 700")
+        session.execute("SELECT gpu.prewarm('t', '{word}')")
+        check_cached(session, query="SELECT word, count(*) FROM {} GROUP BY 1")
+        sizes.append(value(session, size))
+    assert sizes[-1] < sizes[0] * 6
+    assert sorted(sizes) != sizes
+
+
 def test_a_restart_loads_what_was_in_use(make_cluster):
     cluster = make_cluster(UPKEEP)
     with cluster.connect() as session:

@@ -90,10 +90,7 @@ class Executor {
       }
       const Pieces again = workspace_.pieces_of(found->second);
       if (--readers == 0) shared_.erase(found);
-      return again([&](Flow piece) {
-        piece.ordered = ordered_[id];
-        return visit(std::move(piece));
-      });
+      return again(visit);
     };
   }
 
@@ -174,6 +171,7 @@ class Executor {
 
   bool pieces_of(const plan::Evaluate& step, const Demand& demand) {
     if (!demand.columns.end()[-2]) return open(step.child, demand.rows)(demand.visit);
+    if (step.ranks) return rank(workspace_, step, open(step.child), demand.visit);
     Pace pace;
     const auto make = [&](Flow part) { return evaluate(context_, step, std::move(part)); };
     return open(step.child, demand.rows)(

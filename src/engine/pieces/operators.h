@@ -23,7 +23,11 @@ bool aggregate(Workspace& workspace, const plan::Aggregate& aggregate, const Pie
 bool sort(Workspace& workspace, const plan::Sort& sort, const Pieces& input, const Needed& needed,
           std::uint64_t wanted, const Visit& visit);
 
-// Each partition must fit the memory.
+// For an Evaluate that ranks. The distinct values must fit the memory.
+bool rank(Workspace& workspace, const plan::Evaluate& evaluate, const Pieces& input,
+          const Visit& visit);
+
+// Each partition must fit the memory, unless LongPartition can cut it.
 bool window(Workspace& workspace, const plan::Window& window, const Pieces& input,
             const Visit& visit);
 

@@ -177,11 +177,11 @@ class ExternalSort {
   bool merge(std::vector<SortedRun> runs, const Visit& visit) {
     const bool is_sorted = runs.size() == 1;
     Stow blocks = blocks_in_order(std::move(runs));
-    const auto hand_on = [&](Flow piece) {
+    const Visit hand_on = [&](Flow piece) {
       piece.ordered = true;
       return visit(std::move(piece));
     };
-    if (is_sorted) return workspace_.pieces_of(std::move(blocks))(hand_on);
+    if (is_sorted) return workspace_.pieces_of(blocks)(hand_on);
 
     Stow window = blocks.without_rows();
     std::size_t next = 0;

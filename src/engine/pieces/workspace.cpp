@@ -81,6 +81,7 @@ Flow Workspace::load(const Stow& stow, const Needed* only) {
   }
   Flow flow = Flow::over(conformed(context.queue(), types, chunks));
   context.keep(flow.source);
+  flow.ordered = stow.ordered;
   std::vector<std::optional<plan::Expression>> columns(stow.present.size());
   for (std::size_t i = 0; i < places.size(); ++i) columns[places[i]] = flow.columns[i];
   flow.columns = std::move(columns);
@@ -115,6 +116,7 @@ Stow Workspace::collect(const Pieces& pieces) {
   Stow all;
   Pace pace;
   pieces([&](const Flow& piece) {
+    all.ordered = piece.ordered;
     return download_in_parts(piece, pace, [&](Rows rows) {
       stow(all, std::move(rows));
       return true;

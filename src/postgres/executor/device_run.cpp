@@ -20,6 +20,7 @@ extern "C" {
 #include "utils/acl.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 }
 
 namespace pg_gpu::postgres {
@@ -55,7 +56,8 @@ const char* reason_to_decline(const ExitState& state) {
   if (offload_setting() == Offload::off) return "pg_gpu.offload is off";
   const FragmentPlan& fragment = state.fragment;
   if (offload_setting() == Offload::always || !fragment.is_whole()) return nullptr;
-  if (keeps_failing(fragment.outlook.fingerprint)) return "the fragment keeps falling back";
+  if (keeps_failing(fragment.outlook.fingerprint))
+    return "the fragment keeps falling back, or is too slow in pieces";
   if (heap_reading_ms(fragment, state.memory->inputs) > fragment.outlook.gain_ms) {
     start_loading(state.memory->inputs);
     return "the columns are not cached yet";
@@ -122,7 +124,7 @@ void count_scan(Relation table, std::uint64_t rows) {
 #endif
 }
 
-void accept(ExitState& state, protocol::Result result) {
+void accept(ExitState& state, protocol::Result result, TimestampTz started) {
   ExitMemory& memory = *state.memory;
   for (const ShownNode& node : state.fragment.shown) {
     if (node.relation == 0 || memory.inputs[node.input].table == nullptr) continue;
@@ -149,7 +151,14 @@ void accept(ExitState& state, protocol::Result result) {
     count(Counter::runs_in_pieces);
     count(Counter::temporary_bytes, temporary_bytes);
   }
-  remember_success(state.fragment.outlook.fingerprint);
+  // The planner priced a run that fits the memory.
+  const Outlook& outlook = state.fragment.outlook;
+  const auto elapsed_ms = static_cast<double>(GetCurrentTimestamp() - started) / 1000;
+  if (result.pieces != 0 && elapsed_ms > outlook.native_ms) {
+    remember_failure(outlook.fingerprint);
+  } else {
+    remember_success(outlook.fingerprint);
+  }
   count(Counter::device_runs);
 }
 
@@ -185,7 +194,8 @@ bool run_on_device(ExitState& state) {
 
   MemoryContext caller_memory = CurrentMemoryContext;
   try {
-    accept(state, request_result(state));
+    const TimestampTz started = GetCurrentTimestamp();
+    accept(state, request_result(state), started);
     return true;
   } catch (const DeviceFailure& error) {
     handle_failure(state, error);

@@ -89,6 +89,7 @@ class ExpressionTranslator {
   std::uint32_t add_backend_call(Node* call);
   // The value's place among the others that its operator sees, in an order with ties.
   plan::Expression rank(Expr* source, plan::Expression value, Oid less_than, Oid collation);
+  bool is_rank(std::uint32_t call) const { return IsA(needs_.backend_calls.at(call), OidList); }
 
   // While set, equal values are one parameter, so that the engine can see equal expressions. If
   // that were always so, a chance equality of two constants would call for another kernel.

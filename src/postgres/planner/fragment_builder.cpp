@@ -262,7 +262,8 @@ Source FragmentBuilder::evaluate(Id& rows, const Expression& call) {
     if (earlier.call == call && yields(rows, earlier.source)) return earlier.source;
   }
   const Source source = new_source();
-  plan::Evaluate step{rows, call.index, call.arguments, call.type, {}};
+  plan::Evaluate step{rows,      call.index, call.arguments,
+                      call.type, {},         expressions_.is_rank(call.index)};
   if (call.function == Function::formula) {
     step.formula = std::move(step.arguments.back());
     step.arguments.pop_back();
