@@ -164,7 +164,7 @@ std::shared_ptr<GrowingDictionary> ColumnCache::dictionary(Table& table, const C
   std::shared_ptr<GrowingDictionary> dictionary = held.dictionary.lock();
   if (!dictionary || (held.was_reloaded && is_mostly_unused(*dictionary, held))) {
     held.dictionary = dictionary =
-        std::make_shared<GrowingDictionary>(device::Lifetime::cache, true);
+        std::make_shared<GrowingDictionary>(device::Lifetime::cache, true, most_dictionary_memory_);
     held.was_reloaded = false;
   }
   return dictionary;

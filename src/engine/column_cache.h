@@ -30,6 +30,11 @@ struct Merit {
 // versions they can use.
 class ColumnCache {
  public:
+  explicit ColumnCache(std::uint64_t most_dictionary_memory)
+      : most_dictionary_memory_(most_dictionary_memory) {}
+
+  std::uint64_t most_dictionary_memory() const { return most_dictionary_memory_; }
+
   // A table stays usable by those who hold it after it is dropped.
   struct Table;
 
@@ -76,6 +81,7 @@ class ColumnCache {
   std::vector<protocol::CachedColumn> list();
 
  private:
+  std::uint64_t most_dictionary_memory_;
   std::mutex mutex_;
   std::map<protocol::TableKey, std::shared_ptr<Table>> tables_;
 };

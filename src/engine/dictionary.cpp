@@ -8,6 +8,7 @@
 namespace pg_gpu::engine {
 namespace {
 
+constexpr std::size_t bytes_beside_a_text = 96;
 constexpr std::size_t most_texts = std::size_t{1} << 17;
 constexpr std::size_t most_bytes = std::size_t{16} << 20;
 
@@ -67,9 +68,11 @@ DictionaryVersion::Codes DictionaryVersion::sorted_codes(
   return orders_.emplace(collation, std::move(codes)).first->second;
 }
 
-GrowingDictionary::GrowingDictionary(device::Lifetime lifetime, bool bounded)
+GrowingDictionary::GrowingDictionary(device::Lifetime lifetime, bool bounded,
+                                     std::uint64_t most_memory)
     : lifetime_(lifetime),
       bounded_(bounded),
+      most_memory_(most_memory),
       serial_(++dictionaries_made),
       index_(std::make_shared<DictionaryTexts>()) {}
 
@@ -86,6 +89,8 @@ std::optional<std::vector<std::uint32_t>> GrowingDictionary::add(
           (index.texts.size() == most_texts || index.bytes + text.size() > most_bytes)) {
         return std::nullopt;
       }
+      if (2 * (index.bytes + text.size()) + index.texts.size() * bytes_beside_a_text > most_memory_)
+        return std::nullopt;
       index.bytes += text.size();
       const std::string& kept = index.texts.emplace_back(text);
       found = index.codes.emplace(kept, index.texts.size() - 1).first;

@@ -56,7 +56,9 @@ class DictionaryVersion final : public codegen::Dictionary {
 class GrowingDictionary {
  public:
   // A `bounded` one refuses to grow past the point where codes cost more than they save.
-  GrowingDictionary(device::Lifetime lifetime, bool bounded);
+  // Nor does it take more than about `most_memory` on the host.
+  GrowingDictionary(device::Lifetime lifetime, bool bounded,
+                    std::uint64_t most_memory = UINT64_MAX);
 
   // The code of each text, or nothing if there is no room for them.
   std::optional<std::vector<std::uint32_t>> add(std::span<const std::string_view> texts);
@@ -70,6 +72,7 @@ class GrowingDictionary {
  private:
   device::Lifetime lifetime_;
   bool bounded_;
+  std::uint64_t most_memory_;
   std::uint64_t serial_;
   std::shared_ptr<DictionaryTexts> index_;
   std::mutex version_mutex_;

@@ -2,6 +2,8 @@
 
 #include <oneapi/tbb/info.h>
 
+#include <algorithm>
+
 namespace pg_gpu::engine {
 
 namespace {
@@ -19,9 +21,11 @@ Engine::Engine(const protocol::EngineSettings& settings, std::unique_ptr<device:
     : token_(settings.token),
       device_(std::move(device)),
       kernels_(*device_, settings.kernel_cache, background_compilers(settings)),
+      cache_(std::min(device_->budgets().device.limit(), device_->budgets().host.limit()) / 16),
       placement_(cache_, *device_),
       memory_(device_->budgets()) {
   device_->budgets().device.reclaim_with([this] { return placement_.vacate(); });
+  device_->budgets().host.reclaim_with([this] { return placement_.vacate_host(); });
 }
 
 protocol::DeviceStatus Engine::status() {

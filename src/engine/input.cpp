@@ -157,7 +157,8 @@ bool Input::try_to_upload(const column::Batch& batch) {
   if (!uploaded_.try_to_reach(uploaded_.bytes() + column::memory_of(batch))) return false;
   for (std::size_t i = dictionaries_.size(); i < wanted_.types.size(); ++i) {
     dictionaries_.push_back(table_ ? cache_.dictionary(*table_, wanted_.columns.at(i))
-                                   : std::make_shared<GrowingDictionary>(Lifetime::work, true));
+                                   : std::make_shared<GrowingDictionary>(
+                                         Lifetime::work, true, cache_.most_dictionary_memory()));
   }
   return within_memory(queue_, [&] {
     Chunk chunk;

@@ -49,6 +49,8 @@ bool Placement::has_room(Lifetime place, std::uint64_t bytes, std::uint64_t free
     if (!budgets_.has_two_tiers) return false;
     most = Clock::now() < squeezed_until_ ? squeezed_to_ : budgets_.most_cached_on_device();
   }
+  // Rows that runs have set aside may fill the host too.
+  if (place == Lifetime::host_cache && budgets_.host.available() < bytes) return false;
   return budgets_.of(place).used() + bytes <= most + freed;
 }
 
@@ -65,16 +67,16 @@ std::optional<Lifetime> Placement::admit(const ColumnCache::Table& table, const 
     for (const Lifetime place : {Lifetime::cache, Lifetime::host_cache}) {
       if (has_room(place, bytes, freed(place))) return place;
     }
-  } while (drop_lesser(Lifetime::host_cache, merit, table, columns) ||
-           drop_lesser(Lifetime::cache, merit, table, columns));
+  } while (drop_lesser(Lifetime::host_cache, merit, &table, columns) ||
+           drop_lesser(Lifetime::cache, merit, &table, columns));
   return {};
 }
 
-bool Placement::drop_lesser(Lifetime place, const Merit& merit, const ColumnCache::Table& table,
+bool Placement::drop_lesser(Lifetime place, const Merit& merit, const ColumnCache::Table* table,
                             const Columns& spared) {
   for (const Holding& holding : least_first(cache_.holdings(place), worth)) {
     if (worth(holding.merit) * margin_of_worth >= worth(merit)) break;
-    if (is_among(holding, table, spared)) continue;
+    if (table != nullptr && is_among(holding, *table, spared)) continue;
     const auto idle = cache_.idle_segments(holding, place);
     for (const auto& [number, stored] : idle)
       cache_.replace(*holding.table, number, stored, nullptr);
@@ -97,7 +99,8 @@ bool Placement::demote_colder(double heat) {
     for (const auto& [number, stored] : cache_.idle_segments(holding, Lifetime::cache)) {
       // The last one may pass the cache's share of the host, so that two full tiers can trade.
       if (!has_room(Lifetime::host_cache, 0) &&
-          !drop_lesser(Lifetime::host_cache, holding.merit, *holding.table, {holding.column})) {
+          !drop_lesser(Lifetime::host_cache, holding.merit, holding.table.get(),
+                       {holding.column})) {
         break;
       }
       has_moved = move(holding, number, stored, Lifetime::host_cache) || has_moved;
@@ -133,6 +136,11 @@ bool Placement::vacate() {
   squeezed_until_ = Clock::now() + squeeze_time;
   squeezed_to_ = std::min(budgets_.device_cache.used(), budgets_.most_cached_on_device());
   return true;
+}
+
+bool Placement::vacate_host() {
+  const std::lock_guard lock(mutex_);
+  return drop_lesser(Lifetime::host_cache, {.pinned = true}, nullptr, {});
 }
 
 }  // namespace pg_gpu::engine

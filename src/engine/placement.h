@@ -29,12 +29,14 @@ class Placement {
 
   // For a run that lacks working memory: moves the coldest column that it can to the host.
   bool vacate();
+  // For a cached column that must grow: drops the one of least worth that it can.
+  bool vacate_host();
 
  private:
   using Holding = ColumnCache::Holding;
 
   bool has_room(device::Lifetime place, std::uint64_t bytes, std::uint64_t freed = 0) const;
-  bool drop_lesser(device::Lifetime place, const Merit& merit, const ColumnCache::Table& table,
+  bool drop_lesser(device::Lifetime place, const Merit& merit, const ColumnCache::Table* table,
                    const Columns& spared);
   bool demote_colder(double heat);
   bool move(const Holding& holding, std::uint32_t number, const ColumnPointer& stored,

@@ -60,6 +60,8 @@ QUERIES = {
     "ranking window": """SELECT id, rank() OVER w, dense_rank() OVER w, count(k) OVER w,
             lead(f, 2) OVER w IS NULL AND f < 63
         FROM a WINDOW w AS (ORDER BY f)""",
+    "large ties": """SELECT id, rank() OVER w, dense_rank() OVER w
+        FROM a WINDOW w AS (ORDER BY id % 3)""",
     "moving window": """SELECT id, max(note) OVER w, first_value(k) OVER w
         FROM a WINDOW w AS (ORDER BY id ROWS BETWEEN 9 PRECEDING AND 4 FOLLOWING)""",
     "sort": "SELECT * FROM a ORDER BY n DESC, k NULLS FIRST, id",

@@ -19,7 +19,7 @@ using plan::WindowFunction;
 LongPartition::LongPartition(Workspace& workspace, const plan::Window& window)
     : workspace_(workspace),
       window_(window),
-      first_parameter_(workspace.context.spare_parameters(window.calls.size())) {}
+      first_parameter_(workspace.context.spare_parameters(window.calls.size() + 2)) {}
 
 std::optional<LongPartition> LongPartition::of(Workspace& workspace, const plan::Window& window,
                                                const Flow& rows) {
@@ -49,9 +49,9 @@ bool LongPartition::is_running(const plan::WindowCall& call) const {
 bool LongPartition::can_go_on(const plan::WindowCall& call, const Flow& rows) {
   const auto& [start, end, ordering] = window_.frame;
   switch (call.function) {
-    case WindowFunction::row_number: return true;
+    case WindowFunction::row_number:
     case WindowFunction::rank:
-    case WindowFunction::dense_rank: return needs_whole_peers_ = true;
+    case WindowFunction::dense_rank: return true;
     case WindowFunction::lag:
     case WindowFunction::lead:
       reach_ = std::max(reach_, 1U);
@@ -79,6 +79,13 @@ Expression LongPartition::earlier(std::size_t call) const {
 
 Expression LongPartition::taken_up(std::size_t call, const Expression& own) const {
   const Expression before = earlier(call);
+  if (window_.calls[call].function == WindowFunction::rank) {
+    const Expression is_first =
+        plan::predicate(Function::equal, {own, plan::parameter(one(), own.type)});
+    const Expression later =
+        plan::call(Function::add, own.type, {plan::parameter(behind(), own.type), own});
+    return plan::call(Function::choose, own.type, {is_first, before, later});
+  }
   const AggregateFunction function = window_.calls[call].aggregate.function;
   Expression both = plan::call(Function::add, own.type, {before, own});
   if (function == AggregateFunction::min || function == AggregateFunction::max) {
@@ -111,16 +118,22 @@ Flow LongPartition::window_over(Table rows) {
 }
 
 void LongPartition::leave_behind(const Table& results, std::uint32_t rows) {
-  rows_behind_ += rows;
+  Context& context = workspace_.context;
+  context.set_parameter(behind(), rows_behind_ += rows);
+  context.set_parameter(one(), 1);
   const std::size_t width = results.columns.size() - window_.calls.size();
   for (std::size_t i = 0; i < window_.calls.size(); ++i) {
     if (!is_running(window_.calls[i])) continue;
-    Context& context = workspace_.context;
-    const Table last =
-        gather(context, {results.rows, {results.columns[width + i]}}, nullptr, rows - 1, 1);
-    const bool counts_rows = window_.calls[i].function == WindowFunction::rank;
-    context.set_parameter(first_parameter_ + i,
-                          counts_rows ? rows_behind_ : download(context, last).columns[0].value(0));
+    // The next row may be a peer of the last, so its own rank is what counts.
+    const WindowFunction function = window_.calls[i].function;
+    const bool ranks = function == WindowFunction::rank || function == WindowFunction::dense_rank;
+    const Table column{results.rows, {results.columns[width + i]}};
+    plan::Value value =
+        download(context, gather(context, column, nullptr, ranks ? rows : rows - 1, 1))
+            .columns[0]
+            .value(0);
+    if (function == WindowFunction::dense_rank) --std::get<std::int64_t>(value);
+    context.set_parameter(first_parameter_ + i, std::move(value));
   }
 }
 

@@ -23,7 +23,7 @@ class LongPartition {
 
   // The window over rows that start where the last were left behind, or else with a partition.
   Flow window_over(Table rows);
-  // `results` are of that flow.
+  // `results` are of that flow, for those rows and at least one more.
   void leave_behind(const Table& results, std::uint32_t rows);
   void end() { rows_behind_ = 0; }
 
@@ -35,10 +35,12 @@ class LongPartition {
   bool is_running(const plan::WindowCall& call) const;
   plan::Expression earlier(std::size_t call) const;
   plan::Expression taken_up(std::size_t call, const plan::Expression& own) const;
+  std::uint32_t behind() const { return first_parameter_ + window_.calls.size(); }
+  std::uint32_t one() const { return behind() + 1; }
 
   Workspace& workspace_;
   const plan::Window& window_;
-  std::uint32_t first_parameter_;  // Those have the calls' values in the last row left behind.
+  std::uint32_t first_parameter_;  // What each call takes up from; then `behind` and `one`.
   std::uint32_t reach_ = 0;
   bool needs_whole_peers_ = false;
   std::int64_t rows_behind_ = 0;

@@ -83,8 +83,9 @@ class PieceWindow {
     if (cut == 0) return true;
 
     keep_pending(table, cut);
-    const Table results = materialize(context_, partition.window_over(table), cut + reach);
+    Table results = materialize(context_, partition.window_over(table), cut + reach + 1);
     partition.leave_behind(results, cut);
+    results.rows = cut + reach;
     return visit_(Flow::over(without_first(context_, results, std::exchange(handed_on_, reach))));
   }
 
