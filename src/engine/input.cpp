@@ -111,13 +111,14 @@ std::optional<Segment> Input::try_to_cache(const protocol::StoreSegment& message
                static_cast<std::uint32_t>(batch.rows),
                std::make_shared<const std::vector<std::uint16_t>>(message.page_rows),
                {}};
-  const bool kept = place && within_memory(queue_, [&] {
-                      Storage storage(queue_, *place, sent.rows);
-                      for (std::size_t i = 0; i < message.columns.size(); ++i) {
-                        sent.columns.push_back(storage.store(
-                            batch.columns.at(i), cache_.dictionary(*table_, message.columns[i])));
-                      }
-                    });
+  const auto store = [&] {
+    Storage storage(queue_, *place, sent.rows);
+    for (std::size_t i = 0; i < message.columns.size(); ++i) {
+      sent.columns.push_back(
+          storage.store(batch.columns.at(i), cache_.dictionary(*table_, message.columns[i])));
+    }
+  };
+  const bool kept = place && within_memory(queue_, store);
   // An older version is of no more use either way.
   if (!kept) sent.columns.clear();
   cache_.store(*table_, message.use.segment,

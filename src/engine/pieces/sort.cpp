@@ -75,8 +75,8 @@ class ExternalSort {
         SortedRun& longer = runs.emplace_back();
         Pace pace;
         merge(std::move(group), [&](const Flow& piece) {
-          return workspace_.download_in_parts(piece, pace, [&](Rows rows) {
-            extend(longer, std::move(rows));
+          return workspace_.download_in_parts(piece, pace, [&](const Rows& rows) {
+            extend(longer, rows);
             return true;
           });
         });
@@ -95,15 +95,15 @@ class ExternalSort {
     std::vector<SortedRun> runs;
     Pace pace;
     input([&](const Flow& piece) {
-      return workspace_.in_parts(piece, pace, sorted, [&](Rows rows) {
-        if (runs.empty() || rows.batch.rows != 0) extend(runs.emplace_back(), std::move(rows));
+      return workspace_.in_parts(piece, pace, sorted, [&](const Rows& rows) {
+        if (runs.empty() || rows.batch.rows != 0) extend(runs.emplace_back(), rows);
         return true;
       });
     });
     return runs;
   }
 
-  void extend(SortedRun& run, Rows rows) {
+  void extend(SortedRun& run, const Rows& rows) {
     Stow added;
     workspace_.stow(added, rows, window_weight_ / 2 / runs_merged_at_once);
     std::vector<std::uint32_t> firsts;

@@ -88,7 +88,7 @@ Flow Workspace::load(const Stow& stow, const Needed* only) {
   return flow;
 }
 
-Pieces Workspace::pieces_of(Stow stow, const Needed* only) {
+Pieces Workspace::pieces_of(const Stow& stow, const Needed* only) {
   return [this, only, all = stow.pieces(piece_weight_)](const Visit& visit) {
     for (std::size_t i = 0; i < all.size(); ++i) {
       if (i + 1 < all.size()) {

@@ -46,7 +46,7 @@ class Workspace {
 
   // Until the context's scope ends. With `only`, some of the columns.
   Flow load(const Stow& stow, const Needed* only = nullptr);
-  Pieces pieces_of(Stow stow, const Needed* only = nullptr);
+  Pieces pieces_of(const Stow& stow, const Needed* only = nullptr);
 
   Rows download(const Flow& flow, std::uint64_t limit = UINT64_MAX);
   void stow(Stow& stow, Rows rows) { this->stow(stow, std::move(rows), piece_weight_ / 4); }

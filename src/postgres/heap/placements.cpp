@@ -85,10 +85,11 @@ Placement placement_of(Relation table) {
 }
 
 void store_placement(Oid table, Datum name) {
-  const std::string_view word = TextDatumGetCString(name);
+  const char* given = TextDatumGetCString(name);
+  const std::string_view word = given;
   if (word != "auto" && word != "pinned" && word != "excluded") {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-            errmsg("invalid placement \"%s\"", word.data()),
+            errmsg("invalid placement \"%s\"", given),
             errhint("Available values: auto, pinned, excluded."));
   }
   std::array<Oid, 2> types{REGCLASSOID, TEXTOID};
