@@ -1,13 +1,40 @@
 #include "engine/stow.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "column/selection.h"
+#include "engine/storage.h"
 
 namespace pg_gpu::engine {
+namespace {
+
+// Each loading of a block merges its dictionaries on the host, which pays only for repeated texts.
+bool is_worth_coding(const column::Column& column, std::uint64_t rows) {
+  constexpr std::size_t few_texts = 256;
+  if (column.dictionary.size() <= few_texts) return true;
+  std::uint64_t plain_bytes = 0;
+  for (std::size_t row = 0; row < rows; ++row) {
+    if (const auto text = column.text(row)) plain_bytes += 1 + text->size();
+    if (plain_bytes > 2 * column.texts.bytes.size()) return true;
+  }
+  return false;
+}
+
+column::Batch without_idle_dictionaries(column::Batch batch) {
+  for (column::Column& column : batch.columns) {
+    if (!column.coded || is_worth_coding(column, batch.rows)) continue;
+    const std::vector<std::uint64_t> offsets = std::exchange(column.dictionary, {});
+    column.values = repack(column.values, batch.rows, [&](Int128 code) { return offsets[code]; });
+    column.coded = false;
+  }
+  return batch;
+}
+
+}  // namespace
 
 void Stow::add(SpillSpace& space, Rows rows, std::uint64_t block_weight) {
-  column::Batch& batch = rows.batch;
+  column::Batch batch = without_idle_dictionaries(std::move(rows.batch));
   present = std::move(rows.present);
   types.clear();
   for (const column::Column& column : batch.columns) types.push_back(column.type);
@@ -21,8 +48,9 @@ void Stow::add(SpillSpace& space, Rows rows, std::uint64_t block_weight) {
   }
   if (step > kernel::tile_rows) step -= step % kernel::tile_rows;
   for (std::uint64_t first = 0; first < batch.rows; first += step) {
-    add(std::make_shared<const SpillSpace::Block>(
-        space, column::slice_rows(batch, first, std::min(step, batch.rows - first))));
+    column::Batch slice = column::slice_rows(batch, first, std::min(step, batch.rows - first));
+    add(std::make_shared<const SpillSpace::Block>(space,
+                                                  without_idle_dictionaries(std::move(slice))));
   }
 }
 
