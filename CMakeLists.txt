@@ -3,6 +3,7 @@ project(pg_gpu LANGUAGES CXX)
 
 option(PG_GPU_TESTS "Build the unit tests and the operator benchmarks" OFF)
 option(PG_GPU_WERROR "Treat compiler warnings as errors" OFF)
+set(PG_GPU_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -16,11 +17,19 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow>")
 if(PG_GPU_WERROR)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>")
 endif()
+if(PG_GPU_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1")  # It compiles for longer than it runs.
+  add_compile_options(-fsanitize=${PG_GPU_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${PG_GPU_SANITIZE})
+endif()
 include_directories(src cuda ${PROJECT_BINARY_DIR})
 
 # All that the extension links: it needs no library at run time.
-file(GLOB shared_sources CONFIGURE_DEPENDS src/column/*.cpp src/protocol/*.cpp src/cost/*.cpp)
+file(GLOB shared_sources CONFIGURE_DEPENDS src/column/*.cpp src/protocol/*.cpp src/cost/*.cpp
+                                           src/solver/*.cpp)
 add_library(pg_gpu_shared STATIC ${shared_sources})
+find_package(Eigen3 REQUIRED NO_MODULE)
+target_link_libraries(pg_gpu_shared PRIVATE Eigen3::Eigen)
 set_source_files_properties(src/column/packed.cpp PROPERTIES COMPILE_OPTIONS -O3)  # For vectors.
 
 find_package(fmt REQUIRED)
@@ -34,6 +43,8 @@ write_prelude(cuda)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/codegen/*.cpp src/device/*.cpp src/engine/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(pg_gpu_core STATIC ${core_sources})
+set_source_files_properties(src/device/combination.cpp PROPERTIES COMPILE_OPTIONS
+                            "-O3;$<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:-mtune=icelake-server>")  # For gathers.
 target_link_libraries(pg_gpu_core PUBLIC pg_gpu_shared fmt::fmt TBB::tbb Threads::Threads
                                          ${CMAKE_DL_LIBS})
 

@@ -43,7 +43,7 @@ exports := src/postgres/exports.map
 extension_flags := -std=c++20 -fPIC -fwrapv -fno-strict-aliasing -fvisibility-inlines-hidden \
 	-fno-semantic-interposition -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) \
 	-DU_SHOW_CPLUSPLUS_API=0 -DU_SHOW_CPLUSPLUS_HEADER_API=0 \
-	-Isrc -isystem $(includedir_server) -idirafter $(includedir) -idirafter src/postgres/compat
+	-Isrc -Icuda -isystem $(includedir_server) -idirafter $(includedir) -idirafter src/postgres/compat
 
 .PHONY: extension engine cmake-configure install-extension install-engine uninstall-binaries \
 	print-flags

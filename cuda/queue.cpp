@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "check.h"
+#include "combination.h"
 #include "kernel.h"
 #include "primitives.h"
 
@@ -89,6 +90,10 @@ class StreamQueue final : public device::Queue {
 
   void for_each_row(const device::RowStep& step, std::uint32_t rows) override {
     launch_row_step(step, rows, stream());
+  }
+
+  void combine(const kernel::Combination& step, solver::CostType type) override {
+    launch_combination(step, type, stream());
   }
 
   Buffer sort(std::span<const device::SortWord> key, std::uint32_t rows,

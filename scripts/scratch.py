@@ -91,6 +91,7 @@ def settings_for_tests(kernel_cache: Path) -> Settings:
         "pg_gpu.host_mimic_gpu": "on",
         "pg_gpu.piece_size": os.environ.get("PG_GPU_TEST_PIECE_SIZE", "0"),
         "pg_gpu.upkeep_share": 0,
+        "pg_gpu.learn": "off",
         "autovacuum": "off",
         "restart_after_crash": "off",
         "statement_timeout": "5min",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from checks.job import CORES, Job, Outcome
 from checks.linters import lint_jobs
-from checks.suites import regress_job, server_job, unit_jobs
+from checks.suites import regress_job, sanitized_job, server_job, unit_jobs
 from checks.tidy import tidy_jobs
 from scratch import ProgramError, isolate_process, temporary_folder
 
@@ -26,7 +26,12 @@ def choose_jobs(options: argparse.Namespace, folder: Path) -> list[Job]:
     """The long ones come first, so that the cores end together."""
     jobs = []
     if "server" in options.parts:
-        jobs += [server_job(server, folder, options.pytest_arguments) for server in options.servers]
+        oldest = options.servers[0]
+        jobs += [
+            server_job(each, oldest, folder, options.pytest_arguments) for each in options.servers
+        ]
+    if "sanitize" in options.parts:
+        jobs.append(sanitized_job(folder))
     if "regress" in options.parts:
         jobs += [regress_job(server, folder) for server in options.servers]
     if "unit" in options.parts:

@@ -25,6 +25,21 @@ def unit_jobs(binaries: Path, folder: Path) -> list[Job]:
     return [Job(f"GoogleTest {i + 1}/{shards}", partial(run, i)) for i in range(shards)]
 
 
+def sanitized_job(folder: Path) -> Job:
+    """The unit tests again, in a build of their own."""
+    binaries = "build/sanitize"
+    options = "-DPG_GPU_TESTS=ON -DPG_GPU_SANITIZE=address,undefined -DCMAKE_CUDA_COMPILER="
+    report = folder / "sanitized.xml"
+
+    def run() -> Outcome:
+        output_of(["make", "cmake-configure", f"CMAKE_DIR={binaries}", f"CMAKE_OPTIONS={options}"])
+        output_of(["cmake", "--build", binaries, "--target", "pg_gpu_tests", f"-j{CORES}"])
+        tests = [f"{binaries}/pg_gpu_tests", "--gtest_brief=1", f"--gtest_output=xml:{report}"]
+        return recount_from_junit(execute(tests), report)
+
+    return Job("GoogleTest under AddressSanitizer and UBSan", run)
+
+
 def regress_job(server: str, folder: Path) -> Job:
     major = _major_version(server)
     results = Path(f"build/regress-{major}")
@@ -49,13 +64,14 @@ def regress_job(server: str, folder: Path) -> Job:
     return Job(f"pg_regress on PostgreSQL {major}", run)
 
 
-def server_job(server: str, folder: Path, arguments: list[str]) -> Job:
+def server_job(server: str, oldest: str, folder: Path, arguments: list[str]) -> Job:
     major = _major_version(server)
     report = folder / f"server-{major}.xml"
     # Each worker has a server of its own, whose engine wants some cores too.
     workers = [f"--numprocesses={CORES // 2}", "--dist=loadfile"] if CORES >= 4 else []
     pytest = [sys.executable, "-m", "pytest", "--quiet", "--tb=short", f"--junitxml={report}"]
     variables = {"PG_CONFIG": server, "PG_GPU_TEST_KERNEL_CACHE": str(folder / "kernels")}
+    variables["PG_GPU_TEST_OLDER_CONFIG"] = oldest if oldest != server else ""
     return Job(
         f"pytest on PostgreSQL {major}",
         lambda: recount_from_junit(execute([*pytest, *workers, *arguments], variables), report),

@@ -80,7 +80,7 @@ std::uint8_t code_width(const Range& range) {
 }
 
 // Only the wider vectors of later processors can compare 64-bit integers, or narrow them.
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)  // It starts after the clone is chosen.
 [[gnu::target_clones("arch=x86-64-v4", "avx2", "default"), gnu::flatten]]
 #endif
 Packed pack(std::span<const std::int64_t> values, std::span<const std::uint8_t> nulls) {

@@ -8,6 +8,8 @@
 namespace pg_gpu::cost {
 namespace {
 
+using enum Term;
+
 // About how many entries of a hash table fit the caches of a processor of either kind.
 constexpr double cached_entries = 250'000;
 
@@ -15,26 +17,22 @@ double misses(double visits, double entries) {
   return entries <= cached_entries ? 0 : visits * (1 - cached_entries / entries);
 }
 
-Work moved(Step step, double rows, double columns) {
-  return {step, {{Feature::calls, 1}, {Feature::rows, rows}, {Feature::values, rows * columns}}};
-}
-
 }  // namespace
 
 Work scan(double rows, double columns, double operations) {
-  Work work = moved(Step::scan, rows, columns);
-  work.amounts[Feature::operations] = rows * operations;
-  return work;
+  return {{scan_calls, 1},
+          {scan_rows, rows},
+          {scan_values, rows * columns},
+          {scan_operations, rows * operations}};
 }
 
 Work keyed_join(double built_rows, double probing_rows, double output_rows, double operations) {
-  return {Step::join,
-          {{Feature::calls, 1},
-           {Feature::rows, probing_rows},
-           {Feature::operations, output_rows * operations},
-           {Feature::stored_rows, built_rows},
-           {Feature::cache_misses, misses(built_rows + probing_rows, built_rows)},
-           {Feature::output_rows, output_rows}}};
+  return {{join_calls, 1},
+          {join_probes, probing_rows},
+          {join_operations, output_rows * operations},
+          {join_built_rows, built_rows},
+          {join_cache_misses, misses(built_rows + probing_rows, built_rows)},
+          {join_output_rows, output_rows}};
 }
 
 // Sorting and searching take as many steps for each row. A third of the pairs that are found then
@@ -46,50 +44,49 @@ Work sorted_join(double built_rows, double probing_rows, double output_rows, dou
 
 Work keyless_join(double built_rows, double probing_rows, double output_rows, double operations) {
   const double pairs = built_rows * probing_rows;
-  return {Step::join,
-          {{Feature::calls, 1},
-           {Feature::rows, pairs},
-           {Feature::operations, pairs * operations},
-           {Feature::stored_rows, built_rows},
-           {Feature::output_rows, output_rows}}};
+  return {{join_calls, 1},
+          {join_probes, pairs},
+          {join_operations, pairs * operations},
+          {join_built_rows, built_rows},
+          {join_output_rows, output_rows}};
 }
 
 Work aggregate(double rows, double groups, double columns, double operations) {
-  Work work = moved(Step::aggregate, rows, columns);
-  work.amounts[Feature::operations] = rows * operations;
-  work.amounts[Feature::stored_rows] = groups;
-  work.amounts[Feature::cache_misses] = misses(rows, groups);
-  return work;
+  return {{aggregate_calls, 1},
+          {aggregate_rows, rows},
+          {aggregate_values, rows * columns},
+          {aggregate_operations, rows * operations},
+          {aggregate_groups, groups},
+          {aggregate_cache_misses, misses(rows, groups)}};
 }
 
 Work sort(double rows, double kept_rows, double keys) {
-  Work work = moved(Step::sort, rows, keys);
-  work.amounts[Feature::comparisons] = rows * std::log2(std::max(std::min(kept_rows, rows), 2.0));
-  return work;
+  return {{sort_calls, 1},
+          {sort_values, rows * keys},
+          {sort_comparisons, rows * std::log2(std::max(std::min(kept_rows, rows), 2.0))}};
 }
 
 // A column with too many texts for a dictionary goes through the host, row by row.
 Work rank(double rows, double texts) {
   const bool is_coded = texts <= static_cast<double>(column::max_coded_texts);
-  return {Step::rank,
-          {{Feature::rows, is_coded ? 0 : rows},
-           {Feature::comparisons, texts * std::log2(std::max(texts, 1.0))}}};
+  return {{rank_rows, is_coded ? 0 : rows},
+          {rank_comparisons, texts * std::log2(std::max(texts, 1.0))}};
 }
 
-Work compute(double values) {
-  return {Step::compute, {{Feature::calls, 1}, {Feature::rows, values}}};
+Work compute(double values) { return {{compute_calls, 1}, {compute_values, values}}; }
+
+Work feed(double rows, double columns) {
+  return {{feed_calls, 1}, {feed_rows, rows}, {feed_values, rows * columns}};
 }
 
-Work feed(double rows, double columns) { return moved(Step::feed, rows, columns); }
-
-Work hand_back(double rows, double columns) { return moved(Step::hand_back, rows, columns); }
+Work hand_back(double rows, double columns) {
+  return {{hand_back_calls, 1}, {hand_back_rows, rows}, {hand_back_values, rows * columns}};
+}
 
 Work heap_read(double pages, double rows, double columns) {
-  Work work = moved(Step::heap_read, rows, columns);
-  work.amounts[Feature::pages] = pages;
-  return work;
+  return {{heap_pages, pages}, {heap_rows, rows}, {heap_values, rows * columns}};
 }
 
-Work compile(double pipelines) { return {Step::compile, {{Feature::calls, pipelines}}}; }
+Work compile(double pipelines) { return {{kernels, pipelines}}; }
 
 }  // namespace pg_gpu::cost

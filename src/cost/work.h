@@ -1,6 +1,6 @@
 #pragma once
 
-// The features of each step, from the planner's estimates. `operations` are per row.
+// The terms of each step, from the planner's estimates. `operations` are per row.
 
 #include "cost/model.h"
 
@@ -10,8 +10,8 @@ Work scan(double rows, double columns, double operations);
 
 // `operations` apply to the pairs that match.
 Work keyed_join(double built_rows, double probing_rows, double output_rows, double operations);
-// `operations` apply to every pair.
 Work sorted_join(double built_rows, double probing_rows, double output_rows, double operations);
+// `operations` apply to every pair.
 Work keyless_join(double built_rows, double probing_rows, double output_rows, double operations);
 
 // `columns` counts both keys and aggregate calls.

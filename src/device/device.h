@@ -9,6 +9,7 @@
 #include <variant>
 
 #include "device/memory.h"
+#include "kernels/combination.h"
 #include "kernels/copies.h"
 #include "kernels/join_table.h"
 #include "kernels/window.h"
@@ -54,6 +55,7 @@ class Queue {
   virtual void launch(const Kernel& kernel, std::span<const kernel::u64> parameters,
                       std::uint32_t tiles) = 0;
   virtual void for_each_row(const RowStep& step, std::uint32_t rows) = 0;
+  virtual void combine(const kernel::Combination& step, solver::CostType type) = 0;
   // Row numbers in the order of their keys, most significant word first. Only the first `wanted`
   // need be there.
   virtual Buffer sort(std::span<const SortWord> key, std::uint32_t rows, std::uint32_t wanted) = 0;

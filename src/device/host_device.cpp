@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "device/combination.h"
 #include "device/failure.h"
 #include "device/host_compiler.h"
 
@@ -154,6 +155,11 @@ class HostQueue : public Queue {
 
   void for_each_row(const RowStep& step, u32 rows) override {
     std::visit([&](const auto& each) { share_rows(rows, each); }, step);
+  }
+
+  void combine(const kernel::Combination& step, solver::CostType type) override {
+    throw_if_cancelled();
+    device_.on_threads(UINT64_MAX, [&] { combine_on_host(step, type); });
   }
 
   Buffer sort(std::span<const SortWord> key, u32 rows, u32 wanted) override {

@@ -27,6 +27,9 @@ class TracingQueue final : public Queue {
   void launch(const Kernel& kernel, std::span<const kernel::u64> parameters,
               std::uint32_t tiles) override;
   void for_each_row(const RowStep& step, std::uint32_t rows) override;
+  void combine(const kernel::Combination& step, solver::CostType type) override {
+    queue_.combine(step, type);
+  }
   Buffer sort(std::span<const SortWord> key, std::uint32_t rows, std::uint32_t wanted) override;
   void wait() override { queue_.wait(); }
   void abandon() noexcept override { queue_.abandon(); }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
 #include <numeric>
 
@@ -59,7 +60,8 @@ std::string summary(const Flow& flow, const codegen::Program& program, SinkTarge
 
 Context::Context(Engine& engine, device::Queue& queue, const protocol::Run& request,
                  const Backend& backend, Walk walk)
-    : operator_rows(request.count_rows ? request.fragment.operators.size() : 0),
+    : operator_rows(request.fragment.operators.size(),
+                    request.count_rows ? 0 : protocol::unknown_rows),
       engine_(engine),
       tracing_(queue),
       queue_(request.trace ? &tracing_ : &queue),
@@ -124,8 +126,16 @@ std::shared_ptr<const device::Kernel> Context::kernel_for(const std::string& sou
   if (!request_.wait_for_compiler && most_piece_bytes_ == 0) {
     throw RunFailure(FailureKind::compiling, "its kernels are being compiled");
   }
+  const auto started = std::chrono::steady_clock::now();
+  backend_.report(protocol::Phase::compiling);
   guess_ahead();
-  return engine_.kernels().get(source);
+  auto kernel = engine_.kernels().get(source);
+  backend_.report(protocol::Phase::running);
+  const std::chrono::duration<double, std::milli> waited =
+      std::chrono::steady_clock::now() - started;
+  ++compilations.waits;
+  compilations.milliseconds += waited.count();
+  return kernel;
 }
 
 kernel::Status Context::launch(const Flow& flow, const codegen::Program& program, SinkTarget sink,

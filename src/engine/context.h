@@ -21,6 +21,7 @@ struct Backend {
   std::function<column::Batch(protocol::Compute)> compute;
   // With none, the run must fit the memory at once.
   std::function<void(protocol::ResultRows)> deliver = nullptr;
+  std::function<void(protocol::Phase)> report = [](protocol::Phase /*phase*/) {};
 };
 
 // Where a launch's rows go; see kernel::Launch.
@@ -99,7 +100,9 @@ class Context final : public codegen::Environment {
   std::string trace() const { return request_.trace ? tracing_.report() : ""; }
 
   bool counts_rows() const { return request_.count_rows; }
+  bool samples_filters() const { return request_.samples_filters; }
   std::vector<std::uint64_t> operator_rows;
+  protocol::Compilations compilations;
 
   const plan::Value& parameter(std::uint32_t index) const override {
     const auto computed = computed_.find(index);

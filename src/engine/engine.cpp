@@ -36,7 +36,8 @@ protocol::DeviceStatus Engine::status() {
           device_->host_threads(),
           budgets.device.used(),
           budgets.device.limit(),
-          budgets.most_cached_on_device() + budgets.most_cached_on_host()};
+          budgets.most_cached_on_device() + budgets.most_cached_on_host(),
+          budgets.host.limit()};
 }
 
 std::shared_ptr<device::Queue> Engine::borrow_queue() {

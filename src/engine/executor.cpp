@@ -9,6 +9,7 @@
 #include "engine/materialize.h"
 #include "engine/needs.h"
 #include "engine/operators.h"
+#include "engine/sampling.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -72,7 +73,10 @@ class Executor {
     const bool rows_are_known = flow.pipeline.keeps_every_row();
     flow.estimated_rows =
         rows_are_known ? flow.row_bound : std::min(node.estimated_rows, flow.row_bound);
-    if (!context_.counts_rows()) return flow;
+    if (!context_.counts_rows()) {
+      note_origin(flow, id, rows == UINT64_MAX);
+      return flow;
+    }
     if (rows_are_known) {
       context_.operator_rows[id] = flow.source->visible_rows();
     } else {
@@ -80,6 +84,19 @@ class Executor {
       flow.counted.push_back(id);
     }
     return flow;
+  }
+
+  // For the planner, which wants the true rows of scans and joins.
+  void note_origin(Flow& flow, OperatorId id, bool has_all_rows) {
+    const auto& step = fragment_.operators[id].step;
+    if (std::holds_alternative<plan::Project>(step) && has_all_rows) return;
+    flow.origin.reset();
+    if (has_all_rows) flow.origin = {id, flow.pipeline.steps().size()};
+    const auto* filter = std::get_if<plan::Filter>(&step);
+    if (context_.samples_filters() && filter != nullptr && filter->conditions.size() > 1 &&
+        std::holds_alternative<plan::Scan>(fragment_.operators[filter->child].step)) {
+      context_.operator_rows[id] = estimate_rows(context_, flow);
+    }
   }
 
   Flow flow_of(const plan::Scan& scan, const Demand& /*demand*/) {

@@ -33,6 +33,13 @@ struct Flow {
   bool known_empty = false;
   bool ordered = false;  // Set only on pieces, which may have to be cut further.
 
+  // The operator whose rows these are, for as long as the pipeline has no more steps.
+  struct Origin {
+    plan::OperatorId id;
+    std::size_t steps;
+  };
+  std::optional<Origin> origin;
+
   std::optional<Table> table;             // The source, if it is one.
   std::vector<plan::OperatorId> counted;  // Whose rows each Count step counts.
   std::vector<device::Buffer> held;       // What the pipeline reads beside its source.

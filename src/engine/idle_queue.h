@@ -24,6 +24,7 @@ class IdleQueue final : public device::Queue {
   void launch(const device::Kernel& /*kernel*/, std::span<const kernel::u64> /*parameters*/,
               std::uint32_t /*tiles*/) override {}
   void for_each_row(const device::RowStep& /*step*/, std::uint32_t /*rows*/) override {}
+  void combine(const kernel::Combination& /*step*/, solver::CostType /*type*/) override {}
   device::Buffer sort(std::span<const device::SortWord> /*key*/, std::uint32_t /*rows*/,
                       std::uint32_t /*wanted*/) override {
     return {};

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -39,7 +40,20 @@ protocol::Descriptor wait_for_predecessor() {
   return lock;
 }
 
+// For the supervisor, which kills an engine that falls silent.
+void answer_roll_calls(protocol::Channel& supervisor) {
+  std::thread([&supervisor] {
+    failure_of([&] {
+      for (;;) {
+        supervisor.receive();
+        supervisor.send(protocol::Done{});
+      }
+    });
+  }).detach();
+}
+
 void adjust_process() {
+  umask(S_IRWXG | S_IRWXO);  // Even where the server lets its group read its files.
   // If memory runs out, the kernel should kill this process and not a backend.
   std::ofstream("/proc/self/oom_score_adj") << 1000;
   // It has a socket for each backend.
@@ -64,6 +78,7 @@ void serve(protocol::Channel& supervisor) {
   limit_idle_memory(engine.device().budgets());
   const protocol::Descriptor listener = protocol::listen_at(protocol::socket_path);
   supervisor.send(engine.status());
+  answer_roll_calls(supervisor);
   serve_connections(engine, listener);
 }
 

@@ -140,6 +140,9 @@ std::optional<KeyedTable> try_to_write(Context& context, const Flow& flow, const
     arrays = gather_arrays(context, arrays, output.widths(),
                            {{}, 0, nullptr, 0, nullptr, static_cast<kernel::u32>(rows)}, rows);
   }
+  if (flow.origin && flow.origin->steps == flow.pipeline.steps().size() && rows < limit) {
+    context.operator_rows[flow.origin->id] = rows;
+  }
   keyed.table = table_of(layouts, arrays, rows);
   keyed.words.assign(arrays.end() - std::ssize(keyed.word_bits), arrays.end());
   return keyed;

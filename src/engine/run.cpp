@@ -4,6 +4,7 @@
 #include "engine/download.h"
 #include "engine/executor.h"
 #include "engine/pieces/executor.h"
+#include "engine/solver/solve.h"
 
 namespace pg_gpu::engine {
 
@@ -45,6 +46,10 @@ protocol::Result Run::execute(const protocol::Run& request, const Backend& backe
   return result;
 }
 
+solver::Solution Run::solve(solver::Problem problem) {
+  return engine::solve(engine_, *queue_, std::move(problem));
+}
+
 void Run::execute_at_once(const protocol::Run& request, const Backend& backend,
                           protocol::Result& result) {
   std::vector<std::shared_ptr<const Relation>> relations;
@@ -58,11 +63,14 @@ void Run::execute_at_once(const protocol::Run& request, const Backend& backend,
   result.rows = download(context, walk(context));
   result.operator_rows = std::move(context.operator_rows);
   result.trace = context.trace();
+  result.compilations = context.compilations;
 }
 
 void Run::execute_in_pieces(const protocol::Run& request, const Backend& backend,
                             protocol::Result& result) {
+  backend.report(protocol::Phase::queued);
   const WorkingMemory::Reservation reservation(engine_.memory(), *queue_);
+  backend.report(protocol::Phase::running);
   const std::uint64_t weight = engine_.memory().piece_weight(reservation.bytes());
   Context context(engine_, *queue_, request, backend, nullptr);
   context.work_in_pieces(reservation.bytes(), 6 * weight);
@@ -72,6 +80,7 @@ void Run::execute_in_pieces(const protocol::Run& request, const Backend& backend
   });
   result.operator_rows = std::move(context.operator_rows);
   result.trace = context.trace();
+  result.compilations = context.compilations;
   result.pieces = workspace.pieces_handled();
   result.temporary_bytes = space_.written();
 }

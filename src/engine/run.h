@@ -23,6 +23,7 @@ class Run {
   // For a run that only loads: does now what the next query would have to.
   void settle();
   protocol::Result execute(const protocol::Run& request, const Backend& backend);
+  solver::Solution solve(solver::Problem problem);
 
   // From any thread.
   void cancel() { queue_->cancel(); }

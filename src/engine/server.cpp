@@ -8,7 +8,9 @@
 #include <map>
 #include <system_error>
 #include <thread>
+#include <vector>
 
+#include "device/failure.h"
 #include "engine/failures.h"
 #include "engine/session.h"
 
@@ -31,16 +33,27 @@ class Server {
 
   void handle_next_event() {
     epoll_event event{};
-    if (epoll_wait(events_.get(), &event, 1, -1) != 1) return;
+    end_if_stuck();
+    if (epoll_wait(events_.get(), &event, 1, hung_up_.empty() ? -1 : 1000) != 1) return;
     if (event.data.u64 == listener_id) {
       accept_session();
     } else if (const auto session = sessions_[event.data.u64].lock()) {
+      hung_up_.push_back(session);
       session->hang_up();
     }
   }
 
  private:
   static constexpr std::uint64_t listener_id = 0;
+
+  // Nothing but the end of its process stops a kernel that heeds no cancel.
+  void end_if_stuck() {
+    std::erase_if(hung_up_, [](const std::weak_ptr<Session>& watched) {
+      const std::shared_ptr<Session> session = watched.lock();
+      if (session && session->is_stuck()) throw device::DeviceLost("a cancelled run does not end");
+      return !session;
+    });
+  }
 
   void watch(int socket, std::uint32_t events, std::uint64_t id) {
     epoll_event event{events, {.u64 = id}};
@@ -61,6 +74,7 @@ class Server {
   int listener_;
   protocol::Descriptor events_;
   std::map<std::uint64_t, std::weak_ptr<Session>> sessions_;
+  std::vector<std::weak_ptr<Session>> hung_up_;
   std::uint64_t last_id_ = listener_id;
 };
 

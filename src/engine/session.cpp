@@ -9,6 +9,8 @@ namespace {
 
 using protocol::Message;
 
+constexpr std::chrono::seconds time_to_stop(30);
+
 template <typename... Kinds>
 bool is_one_of(const Message& message) {
   return (std::holds_alternative<Kinds>(message) || ...);
@@ -22,7 +24,8 @@ void Session::serve() {
     if (is_one_of<protocol::OpenInputs>(message)) failure_.reset();
     std::optional<Message> reply;
     if (!failure_) failure_ = failure_of([&] { reply = handle(message); });
-    const bool ends_run = failure_ || is_one_of<protocol::Run, protocol::CloseInputs>(message);
+    const bool ends_run =
+        failure_ || is_one_of<protocol::Run, protocol::CloseInputs, protocol::Solve>(message);
     if (failure_ && !is_one_of<protocol::AddRows>(message)) {
       reply = *std::exchange(failure_, std::nullopt);
     }
@@ -46,6 +49,10 @@ std::optional<Message> Session::handle(Message& message) {
     return std::nullopt;
   }
   if (auto* request = std::get_if<protocol::Run>(&message)) return execute(*request);
+  if (auto* solve = std::get_if<protocol::Solve>(&message)) {
+    set_run(std::make_shared<Run>(engine_, protocol::OpenInputs{}));
+    return run().solve(std::move(solve->problem));
+  }
   if (const auto* drop = std::get_if<protocol::DropTables>(&message)) {
     for (const protocol::TableKey& table : drop->tables) engine_.cache().drop(table);
     return protocol::Done{};
@@ -71,8 +78,11 @@ protocol::Result Session::execute(protocol::Run& request) {
     return results;
   };
   const auto deliver = [&](protocol::ResultRows rows) { channel_.send(std::move(rows)); };
+  const auto report = [&](protocol::Phase phase) {
+    channel_.send(protocol::Progress{phase_ = phase});
+  };
   try {
-    return run().execute(request, {rank, compute, deliver});
+    return run().execute(request, {rank, compute, deliver, report});
   } catch (const device::RunFailure& failure) {
     if (failure.kind() == protocol::FailureKind::compiling) {
       rehearse(set_run(nullptr), std::move(request), std::move(answers));
@@ -104,7 +114,14 @@ std::shared_ptr<Run> Session::set_run(std::shared_ptr<Run> next) {
 void Session::hang_up() {
   const std::lock_guard lock(mutex_);
   hung_up_ = true;
+  excused_until_ = std::chrono::steady_clock::now() + time_to_stop;
   if (run_) run_->cancel();
+}
+
+bool Session::is_stuck() {
+  const auto now = std::chrono::steady_clock::now();
+  if (phase_ == protocol::Phase::compiling) excused_until_ = now + time_to_stop;
+  return now > excused_until_;
 }
 
 }  // namespace pg_gpu::engine

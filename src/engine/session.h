@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -19,6 +21,8 @@ class Session {
   void serve();
   // From any thread, when the backend is gone: stops its work.
   void hang_up();
+  // For the same thread: whether its work has gone on for long since then.
+  bool is_stuck();
 
  private:
   // Returns the reply, if the message has one.
@@ -36,6 +40,8 @@ class Session {
   std::mutex mutex_;                          // For changing the two below.
   std::shared_ptr<Run> run_;
   bool hung_up_ = false;
+  std::atomic<protocol::Phase> phase_ = protocol::Phase::running;
+  std::chrono::steady_clock::time_point excused_until_;
 };
 
 }  // namespace pg_gpu::engine

@@ -1,7 +1,12 @@
+#include "postgres/admin/activity.h"
 #include "postgres/admin/settings.h"
+#include "postgres/admin/statements.h"
 #include "postgres/admin/statistics.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/postgres.h"
+#include "postgres/costs/models.h"
+#include "postgres/costs/records.h"
+#include "postgres/executor/history.h"
 #include "postgres/heap/background_load.h"
 #include "postgres/heap/follower_worker.h"
 #include "postgres/heap/load_progress.h"
@@ -24,6 +29,11 @@ void start_up() {
   reserve_directory();  // Defines a setting, which must come before the prefix is reserved.
   define_settings();
   reserve_statistics();
+  reserve_statement_counts();
+  reserve_activity();
+  reserve_history();
+  reserve_models();
+  reserve_records();
   reserve_engine_state();
   register_supervisor();
   reserve_background_loads();

@@ -46,10 +46,15 @@ FIELDS(column::Packed, range, width, codes)
 FIELDS(column::TextPool, bytes)
 FIELDS(column::Column, type, values, scale, spellings, coded, texts, dictionary, representable)
 
+FIELDS(solver::Table, scope, costs)
+FIELDS(solver::Problem, type, domains, eliminated, functions, most_entries)
+FIELDS(solver::Solution, least, values)
+
 FIELDS(Failure, kind, reason)
 FIELDS(EngineSettings, token, device, host_threads, memory_limit, host_memory_limit, kernel_cache,
        host_compiler, host_optimize, host_mimic_gpu)
-FIELDS(DeviceStatus, token, name, kind, threads, memory_used, memory_allowed, cache_allowed)
+FIELDS(DeviceStatus, token, name, kind, threads, memory_used, memory_allowed, cache_allowed,
+       host_memory_allowed)
 FIELDS(TableKey, tablespace, database, file)
 FIELDS(ColumnKey, attribute, type, modifier, derivation, marks_errors)
 FIELDS(SegmentUse, segment, segment_version, masked_pages)
@@ -64,13 +69,17 @@ FIELDS(AddRows, input, batch)
 FIELDS(DropTables, tables)
 FIELDS(CachedColumn, table, column, bytes, encoding, device_bytes, uses, segments)
 FIELDS(CacheListing, columns)
-FIELDS(Run, fragment, parameters, count_rows, wait_for_compiler, trace, piece_bytes)
+FIELDS(Run, fragment, parameters, count_rows, wait_for_compiler, trace, piece_bytes, fingerprint,
+       gain_ms, samples_filters)
+FIELDS(Progress, phase)
 FIELDS(RankTexts, collation, texts)
 FIELDS(TextRanks, ranks)
 FIELDS(Compute, call, arguments)
 FIELDS(Computed, results)
 FIELDS(ResultRows, rows, bytes_on_disk)
-FIELDS(Result, rows, input_rows, operator_rows, trace, pieces, temporary_bytes)
+FIELDS(Compilations, waits, milliseconds)
+FIELDS(Result, rows, input_rows, operator_rows, trace, pieces, temporary_bytes, compilations)
+FIELDS(Solve, problem)
 
 #undef FIELDS
 

@@ -6,7 +6,7 @@
 //   StoreSegment -> SegmentStored
 //   AddRows                         no reply; a failure is kept and answers the next request
 //   Run -> Result or Failure        before which the engine may ask RankTexts -> TextRanks,
-//                                   and Compute -> Computed, and may send ResultRows
+//                                   and Compute -> Computed, and may send ResultRows and Progress
 //
 // A backend cancels by closing its connection.
 
@@ -19,15 +19,20 @@
 #include "column/column.h"
 #include "plan/fragment.h"
 #include "plan/value.h"
+#include "solver/problem.h"
 
 namespace pg_gpu::protocol {
 
 // Both sides must have the same. Raise it with every change of a message.
-inline constexpr std::uint32_t version = 6;
+inline constexpr std::uint32_t version = 7;
 
 // Relative to the data directory, which base backups copy without this folder's contents.
 inline constexpr const char* socket_path = "pg_stat_tmp/pg_gpu.socket";
 inline constexpr const char* lock_path = "pg_stat_tmp/pg_gpu.lock";
+
+// Of loading and compiling that nobody waits for. It leaves queries most of a busy core, and still
+// gets done.
+inline constexpr int background_niceness = 4;
 
 enum class FailureKind : std::uint8_t {
   data_error,       // PostgreSQL may raise an error here: overflow, division by zero.
@@ -35,6 +40,7 @@ enum class FailureKind : std::uint8_t {
   out_of_memory,
   out_of_disk,
   compiling,  // Run::wait_for_compiler was false. The engine goes on preparing the kernels.
+  too_slow,   // The backend has given up waiting.
   no_device,
   internal,
 };
@@ -45,8 +51,8 @@ struct Failure {
 };
 
 // Starting. The engine's standard input is a socket to its supervisor, which sends EngineSettings
-// and gets DeviceStatus once the engine listens, or a Failure (no_device: do not try again). The
-// engine exits when that socket closes.
+// and gets DeviceStatus once the engine listens, or a Failure (no_device: do not try again). Every
+// later message is answered by Done. The engine exits when that socket closes.
 
 struct EngineSettings {
   std::uint64_t token = 0;  // Tells this engine from earlier ones.
@@ -70,6 +76,7 @@ struct DeviceStatus {
   std::uint64_t memory_used = 0;
   std::uint64_t memory_allowed = 0;
   std::uint64_t cache_allowed = 0;  // The most bytes that cached columns may take.
+  std::uint64_t host_memory_allowed = 0;
 };
 
 // The cache. The backends know which pages of a segment are still true; the engine knows which
@@ -192,6 +199,16 @@ struct Run {
   bool wait_for_compiler = true;
   bool trace = false;
   std::uint64_t piece_bytes = 0;  // For tests: run in pieces of this size, though all would fit.
+  std::uint64_t fingerprint = 0;  // Equal for runs that are likely to need the same kernels.
+  double gain_ms = 0;             // Over the native plan. The greatest is compiled first.
+  bool samples_filters = false;   // Finds out what share of its rows each scan's conditions pass.
+};
+
+enum class Phase : std::uint8_t { running, compiling, queued };
+
+// When a run begins or ends to wait.
+struct Progress {
+  Phase phase = Phase::running;
 };
 
 struct RankTexts {
@@ -219,18 +236,33 @@ struct ResultRows {
   std::uint64_t bytes_on_disk = 0;  // That the engine has for the run at this moment.
 };
 
+inline constexpr std::uint64_t unknown_rows = UINT64_MAX;
+
+struct Compilations {
+  std::uint32_t waits = 0;
+  double milliseconds = 0;
+};
+
 struct Result {
   column::Batch rows;
-  std::vector<std::uint64_t> input_rows;     // Visible rows of each input.
-  std::vector<std::uint64_t> operator_rows;  // What each operator yielded, if `count_rows`.
-  std::string trace = {};                    // If asked for: where the time went.
+  std::vector<std::uint64_t> input_rows;  // Visible rows of each input.
+  // What each operator yielded. Without `count_rows`, only what the run happened to find out.
+  std::vector<std::uint64_t> operator_rows;
+  std::string trace = {};             // If asked for: where the time went.
   std::uint64_t pieces = 0;           // Handled by all operators together; 0 if all fitted at once.
   std::uint64_t temporary_bytes = 0;  // Written to a file.
+  Compilations compilations = {};
+};
+
+// Answered by solver::Solution.
+struct Solve {
+  solver::Problem problem;
 };
 
 using Message =
     std::variant<Failure, EngineSettings, DescribeDevice, DeviceStatus, OpenInputs, InputsOpened,
                  StoreSegment, AddRows, CloseInputs, Done, DropTables, ListCache, CacheListing, Run,
-                 RankTexts, TextRanks, Result, Compute, Computed, SegmentStored, ResultRows>;
+                 RankTexts, TextRanks, Result, Compute, Computed, SegmentStored, ResultRows,
+                 Progress, Solve, solver::Solution>;
 
 }  // namespace pg_gpu::protocol

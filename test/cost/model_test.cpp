@@ -2,8 +2,11 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
+#include <cmath>
 #include <vector>
 
+#include "cost/fragment_work.h"
 #include "cost/work.h"
 
 namespace pg_gpu::cost {
@@ -17,10 +20,16 @@ std::vector<Work> device_work(double rows) {
           aggregate(rows, rows / 4, 3, 2), sort(rows, rows, 2)};
 }
 
-TEST(FeatureVector, MultipliesFeaturesOfTheSameName) {
-  const FeatureVector amounts{{Feature::rows, 10}, {Feature::pages, 3}, {Feature::calls, 1}};
-  const FeatureVector weights{{Feature::pages, 100}, {Feature::rows, 2}, {Feature::values, 7}};
-  EXPECT_DOUBLE_EQ(amounts.dot(weights), 320);
+TEST(Terms, AreDefinedInTheirOrder) {
+  const auto name = [](Term term) {
+    const TermDefinition& found = terms[static_cast<std::size_t>(term)];
+    return std::string(found.model) + ' ' + std::string(found.feature);
+  };
+  EXPECT_EQ(name(Term::join_calls), "join calls");
+  EXPECT_EQ(name(Term::window_values), "window values");
+  EXPECT_EQ(name(Term::spilled_bytes), "spill bytes");
+  EXPECT_EQ(name(Term::kernels), "compile kernels");
+  EXPECT_EQ(name(Term::native_returned_values), "native returned_values");
 }
 
 TEST(Model, EveryOperatorCostsSomethingAndMoreForMoreRows) {
@@ -62,19 +71,20 @@ TEST(Model, JoinsPreferKeysAndASmallBuildSide) {
   }
 }
 
-TEST(Model, PlannerCostsConvertBackToTheSameTime) {
-  const Work work = scan(1e7, 4, 3);
-  EXPECT_DOUBLE_EQ(host.native_milliseconds(host.planner_cost(work)), host.milliseconds(work));
-}
-
 TEST(Work, OnlyLargeTablesMissTheCaches) {
-  EXPECT_EQ(aggregate(1e8, 1000, 1, 0).amounts[Feature::cache_misses], 0);
-  EXPECT_NEAR(aggregate(1e8, 1e8, 1, 0).amounts[Feature::cache_misses], 1e8, 1e6);
+  EXPECT_EQ(aggregate(1e8, 1000, 1, 0)[Term::aggregate_cache_misses], 0);
+  EXPECT_NEAR(aggregate(1e8, 1e8, 1, 0)[Term::aggregate_cache_misses], 1e8, 1e6);
 }
 
-TEST(Work, LimitSavesComparisons) {
-  EXPECT_DOUBLE_EQ(sort(1024, 1024, 1).amounts[Feature::comparisons], 10240);
-  EXPECT_DOUBLE_EQ(sort(1024, 8, 1).amounts[Feature::comparisons], 3072);
+TEST(Work, ASortKnowsOfItsLimitAndOfTheMemory) {
+  const plan::Sort by_first{0, {{plan::column(0, {plan::Kind::int64})}}};
+  plan::Fragment fragment{{{plan::Scan{0}, 1024}, {by_first, 1024}}, {}};
+  const auto work = [&](double room) { return work_of(fragment, std::array{1.0}, {room, room}); };
+  EXPECT_DOUBLE_EQ(work(INFINITY)[Term::sort_comparisons], 10240);
+  EXPECT_EQ(work(INFINITY)[Term::spilled_bytes] + work(INFINITY)[Term::uploaded_bytes], 0);
+  EXPECT_GT(work(100)[Term::spilled_bytes] * work(100)[Term::uploaded_bytes], 0);
+  fragment.operators.push_back({plan::Limit{1, {}, 0}, 8});
+  EXPECT_DOUBLE_EQ(work(INFINITY)[Term::sort_comparisons], 3072);
 }
 
 }  // namespace

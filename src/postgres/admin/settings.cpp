@@ -21,7 +21,10 @@ constexpr int max_host_threads = 1024;
 constexpr std::size_t max_device_number_digits = 3;
 
 int offload = static_cast<int>(Offload::by_cost);
+int elimination = static_cast<int>(Offload::by_cost);
+bool learn = true;
 bool trace = false;
+double verified_share = 0;
 int piece_size_kb = 0;
 int upkeep_percent = default_upkeep_percent;
 char* device = nullptr;
@@ -67,6 +70,10 @@ void assign_offload(int value, void* /*extra*/) {
   if (value != offload) ResetPlanCache();
 }
 
+void assign_elimination(int value, void* /*extra*/) {
+  if (value != elimination) ResetPlanCache();
+}
+
 void define_memory_limit(const char* name, const char* description, int* megabytes) {
   DefineCustomIntVariable(name, description, "0 takes a share of what there is.", megabytes, 0, 0,
                           INT_MAX, PGC_POSTMASTER, GUC_UNIT_MB, nullptr, nullptr, nullptr);
@@ -79,13 +86,22 @@ void define_path(const char* name, const char* description, char** path, const c
 
 std::uint64_t in_bytes(int megabytes) { return static_cast<std::uint64_t>(megabytes) << 20; }
 
-}  // namespace
-
-void define_settings() {
+void define_session_settings() {
   DefineCustomEnumVariable("pg_gpu.offload", "Sets when queries run on the device.",
                            "auto chooses by cost; always offloads whatever the device can run.",
                            &offload, static_cast<int>(Offload::by_cost), offload_values.data(),
                            PGC_USERSET, GUC_EXPLAIN, nullptr, assign_offload, nullptr);
+  DefineCustomEnumVariable("pg_gpu.eliminate_joins",
+                           "Sets when an aggregate over joins is computed without building them.",
+                           "auto chooses by cost; always does so wherever the answer is the same.",
+                           &elimination, static_cast<int>(Offload::by_cost), offload_values.data(),
+                           PGC_USERSET, GUC_EXPLAIN, nullptr, assign_elimination, nullptr);
+  DefineCustomBoolVariable("pg_gpu.learn", "Lets the times of queries teach the cost models.",
+                           nullptr, &learn, true, PGC_SUSET, 0, nullptr, nullptr, nullptr);
+  DefineCustomRealVariable("pg_gpu.verify_sample_rate",
+                           "Sets the share of fragments that are also run natively, and compared.",
+                           "The native answer is returned, and any difference is logged.",
+                           &verified_share, 0, 0, 1, PGC_SUSET, 0, nullptr, nullptr, nullptr);
   // Its counts are of rows that row security may hide.
   DefineCustomBoolVariable("pg_gpu.trace", "Reports where the time of each device run went.",
                            nullptr, &trace, false, PGC_SUSET, GUC_NOT_IN_SAMPLE, nullptr, nullptr,
@@ -94,6 +110,9 @@ void define_settings() {
       "pg_gpu.piece_size", "Makes every device run work in pieces of this size.",
       "For tests. With 0, only runs that do not fit the memory do.", &piece_size_kb, 0, 0, INT_MAX,
       PGC_SUSET, GUC_UNIT_KB | GUC_NOT_IN_SAMPLE, nullptr, nullptr, nullptr);
+}
+
+void define_server_settings() {
   DefineCustomIntVariable("pg_gpu.upkeep_share",
                           "Sets the percentage of one core that reloading changed pages may take.",
                           "With 0, nothing is loaded unless a query or a user asks for it.",
@@ -124,12 +143,25 @@ void define_settings() {
                            "holds rubbish.",
                            &host_mimic_gpu, false, PGC_POSTMASTER, GUC_NOT_IN_SAMPLE, nullptr,
                            nullptr, nullptr);
+}
+
+}  // namespace
+
+void define_settings() {
+  define_session_settings();
+  define_server_settings();
   MarkGUCPrefixReserved("pg_gpu");
 }
 
 Offload offload_setting() { return static_cast<Offload>(offload); }
 
+Offload elimination_setting() { return static_cast<Offload>(elimination); }
+
+bool learn_setting() { return learn; }
+
 bool trace_setting() { return trace; }
+
+double verify_sample_rate() { return verified_share; }
 
 std::uint64_t forced_piece_bytes() { return static_cast<std::uint64_t>(piece_size_kb) << 10; }
 

@@ -11,7 +11,10 @@ enum class Offload : std::uint8_t { off, by_cost, always };
 void define_settings();
 
 Offload offload_setting();
+Offload elimination_setting();
+bool learn_setting();
 bool trace_setting();
+double verify_sample_rate();
 std::uint64_t forced_piece_bytes();
 double upkeep_share();  // From 0 to 1.
 

@@ -11,7 +11,9 @@ enum class Counter : std::uint8_t {
   pages_from_cache,
   pages_from_heap,
   runs_in_pieces,
-  temporary_bytes
+  temporary_bytes,
+  verified,
+  differences
 };
 
 // Only while the library is being preloaded.

@@ -1,18 +1,20 @@
 // gpu.why_not
 
-#include <array>
+#include <cmath>
 
+#include "postgres/admin/settings.h"
 #include "postgres/common/nodes.h"
-#include "postgres/planner/hooks.h"
+#include "postgres/common/result_rows.h"
+#include "postgres/executor/fragment_plan.h"
+#include "postgres/executor/history.h"
+#include "postgres/planner/choice.h"
+#include "postgres/planner/gate.h"
 
 extern "C" {
 #include "executor/executor.h"
-#include "funcapi.h"
 #include "rewrite/rewriteHandler.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
-#include "utils/builtins.h"
-#include "utils/tuplestore.h"
 
 PG_FUNCTION_INFO_V1(pg_gpu_why_not);
 }
@@ -53,20 +55,64 @@ void check_privileges(const PlannedStmt& native) {
 #endif
 }
 
+// Returns whether any of it can be offloaded.
+bool note_what_cannot(const NativePlan& native, Findings& findings) {
+  Query* query = native.untouched.query;
+  const char* objection = objection_to_query(*query, true);
+  if (objection == nullptr) {
+    objection = objection_to_plan(query, *native.statement, native.untouched.options);
+  }
+  if (objection != nullptr) {
+    findings.note("statement", objection);
+    return false;
+  }
+  const OffloadedStatement most = offload(native, Extent::forced, findings);
+  const auto fragment = [&](int number) {
+    return unpack_fragment(nth<CustomScan>(most.exits, number)->custom_private);
+  };
+  // What was refused on the way to a whole fragment has turned out not to be needed.
+  if (most.exits != NIL && fragment(0).is_whole()) {
+    findings.reasons = NIL;
+  } else if (findings.reasons == NIL) {
+    findings.note("statement", "PostgreSQL runs a part of it that has no form on a device");
+  }
+  for (int i = 0; i < list_length(most.exits); ++i) {
+    if (is_barred(fragment(i).outlook.fingerprint)) findings.note("statement", crashes_the_engine);
+  }
+  return most.statement != nullptr;
+}
+
+const char* reason_by_cost(const NativePlan& native) {
+  if (const char* objection = objection_to_query(*native.untouched.query, false)) return objection;
+  const auto [statement, reason, times] = choose_plan(native, Intent::to_explain);
+  if (reason != cost::native_is_cheaper || !std::isnormal(times.device_ms)) return reason;
+  return psprintf("%s: %.1f ms against %.1f ms", reason, times.native_ms,
+                  times.device_ms + times.queue_ms);
+}
+
+// As in Findings.
+List* reasons_of(Query* query, const char* sql) {
+  constexpr int options = CURSOR_OPT_PARALLEL_OK;
+  const NativePlan native = best_native_plan({query, sql, options, nullptr});
+  check_privileges(*native.statement);
+  Findings findings{.wants_reasons = true};
+  const bool can_offload = note_what_cannot(native, findings);
+  if (offload_setting() == Offload::off) {
+    findings.note("statement", "pg_gpu.offload is off");
+  } else if (offload_setting() == Offload::by_cost && can_offload) {
+    if (const char* reason = reason_by_cost(native)) findings.note("statement", reason);
+  }
+  return findings.reasons;
+}
+
 }  // namespace
 
 extern "C" Datum pg_gpu_why_not(PG_FUNCTION_ARGS) {
   const char* sql = text_to_cstring(PG_GETARG_TEXT_PP(0));
-  InitMaterializedSRF(fcinfo, 0);
-  const auto* result = as<ReturnSetInfo>(fcinfo->resultinfo);
+  const ResultRows rows = ResultRows::start(fcinfo);
   for (Query* query : ListOf<Query>(queries_in(sql))) {
-    const Diagnosis diagnosis = diagnose(query, sql);
-    check_privileges(*diagnosis.native);
-    for (const List* pair : ListOf<List>(diagnosis.reasons)) {
-      std::array values{CStringGetTextDatum(strVal(linitial(pair))),
-                        CStringGetTextDatum(strVal(lsecond(pair)))};
-      std::array nulls{false, false};
-      tuplestore_putvalues(result->setResult, result->setDesc, values.data(), nulls.data());
+    for (const List* pair : ListOf<List>(reasons_of(query, sql))) {
+      rows.add(strVal(linitial(pair)), strVal(lsecond(pair)));
     }
   }
   return 0;

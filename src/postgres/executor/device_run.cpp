@@ -1,14 +1,20 @@
 #include "postgres/executor/device_run.h"
 
 #include <algorithm>
+#include <cmath>
 #include <new>
 
+#include "cost/work.h"
 #include "postgres/admin/settings.h"
+#include "postgres/admin/statements.h"
 #include "postgres/admin/statistics.h"
 #include "postgres/common/guard.h"
+#include "postgres/costs/models.h"
+#include "postgres/costs/true_rows.h"
 #include "postgres/executor/exchange.h"
 #include "postgres/executor/history.h"
 #include "postgres/executor/parameters.h"
+#include "postgres/executor/plan_nodes.h"
 #include "postgres/executor/readiness.h"
 #include "protocol/encoding.h"
 
@@ -20,7 +26,6 @@ extern "C" {
 #include "utils/acl.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
-#include "utils/timestamp.h"
 }
 
 namespace pg_gpu::postgres {
@@ -31,6 +36,7 @@ using protocol::FailureKind;
 constexpr double max_patience_ms = 10'000;
 // A native plan that takes longer than this is worth waiting for a new engine instead.
 constexpr double dear_native_ms = 5'000;
+constexpr double longest_deadline_ms = 1e9;
 
 // The executor enters parallel mode for the sake of a whole statement's native plan. No worker has
 // started yet, and the device's run needs what that mode forbids, such as subtransactions.
@@ -52,17 +58,31 @@ class ParallelModePause {
 
 // Part of a statement never declines for time: its fallback is no plan that PostgreSQL would
 // choose.
-const char* reason_to_decline(const ExitState& state) {
-  if (offload_setting() == Offload::off) return "pg_gpu.offload is off";
+cost::Choice decide(const ExitState& state, Forecast& forecast) {
   const FragmentPlan& fragment = state.fragment;
-  if (offload_setting() == Offload::always || !fragment.is_whole()) return nullptr;
-  if (keeps_failing(fragment.outlook.fingerprint))
-    return "the fragment keeps falling back, or is too slow in pieces";
-  if (heap_reading_ms(fragment, state.memory->inputs) > fragment.outlook.gain_ms) {
-    start_loading(state.memory->inputs);
-    return "the columns are not cached yet";
+  const std::uint64_t fingerprint = fragment.outlook.fingerprint;
+  if (offload_setting() == Offload::off) return {.reason = "pg_gpu.offload is off"};
+  if (offload_setting() == Offload::always) {
+    return {.place = cost::Place::device, .waits_for_compiler = true};
   }
-  return nullptr;
+  if (!fragment.is_whole()) {
+    return {.place = cost::Place::device,
+            .waits_for_compiler = forecast.choice().waits_for_compiler};
+  }
+  if (const char* reason = reason_to_avoid(fingerprint)) return {.reason = reason};
+  forecast.prospects.reading_ms = heap_reading_ms(fragment, state.memory->inputs);
+  const cost::Choice choice = forecast.choice();
+  if (choice.invests) start_loading(state.memory->inputs);
+  return choice;
+}
+
+// Once, when its kernel has come to cost little beside all the statement's runs.
+bool should_sample(const Outlook& outlook, const Forecast& forecast) {
+  const double kernel_ms = forecast.prospects.compile_ms / outlook.kernels;
+  return offload_setting() == Offload::by_cost && !forecast.record.has_sampled &&
+         outlook.device_work[cost::Term::join_calls] != 0 && !models_are_frozen() &&
+         cost::trial_budget * (forecast.record.device_total_ms + forecast.prospects.device_ms) >=
+             kernel_ms;
 }
 
 bool may_execute(Oid function) {
@@ -74,6 +94,7 @@ bool may_execute(Oid function) {
 }
 
 const char* obstacle(const ExitState& state) {
+  if (is_barred(state.fragment.outlook.fingerprint)) return crashes_the_engine;
   if (IsolationIsSerializable()) return "the transaction is SERIALIZABLE";
   if (state.node.ss.ps.state->es_snapshot->snapshot_type != SNAPSHOT_MVCC) {
     return "the snapshot is not an MVCC one";
@@ -92,26 +113,36 @@ const char* obstacle(const ExitState& state) {
   return nullptr;
 }
 
-protocol::Result request_result(ExitState& state) {
+protocol::Result request_result(ExitState& state, const Forecast& forecast,
+                                const cost::Choice& choice) {
   const FragmentPlan& fragment = state.fragment;
-  const Outlook& outlook = fragment.outlook;
-  const bool always = offload_setting() == Offload::always;
+  const cost::Prospects& times = forecast.prospects;
+  const bool samples = choice.waits_for_compiler && should_sample(fragment.outlook, forecast);
   const protocol::Message run = protocol::Run{
       .fragment = protocol::decode_fragment({fragment.encoded.data(), fragment.encoded.size()}),
       .parameters = evaluate_parameters(fragment, &state.node.ss.ps),
       .count_rows = state.node.ss.ps.instrument != nullptr,
-      .wait_for_compiler = always || outlook.gain_ms > outlook.compile_ms,
+      .wait_for_compiler = choice.waits_for_compiler,
       .trace = trace_setting(),
       .piece_bytes = forced_piece_bytes(),
+      .fingerprint = fragment.outlook.fingerprint,
+      .gain_ms = times.native_ms - times.device_ms,
+      .samples_filters = samples,
   };
-  const auto patience_ms = static_cast<int>(
-      always ? max_patience_ms : std::clamp(outlook.gain_ms / 4, 0.0, max_patience_ms));
-  try {
-    return exchange_with_engine(state, run, patience_ms);
-  } catch (const DeviceFailure& error) {
-    if (!error.engine_lost || outlook.native_ms < dear_native_ms || !engine_expected()) throw;
+  const double gain_ms =
+      offload_setting() == Offload::always ? INFINITY : times.native_ms - times.device_ms;
+  Patience patience{static_cast<int>(std::clamp(gain_ms / 4, 0.0, max_patience_ms)), {}};
+  if (choice.deadline_ms != 0 && choice.deadline_ms < longest_deadline_ms) {
+    patience.for_result.emplace(choice.deadline_ms);
   }
-  return exchange_with_engine(state, run, patience_ms);
+  try {
+    protocol::Result result = exchange_with_engine(state, run, patience);
+    if (samples) LockedRecord(fragment.outlook.key)->has_sampled = true;
+    return result;
+  } catch (const DeviceFailure& error) {
+    if (!error.engine_lost || times.native_ms < dear_native_ms || !engine_expected()) throw;
+  }
+  return exchange_with_engine(state, run, patience);
 }
 
 void count_scan(Relation table, std::uint64_t rows) {
@@ -124,7 +155,30 @@ void count_scan(Relation table, std::uint64_t rows) {
 #endif
 }
 
-void accept(ExitState& state, protocol::Result result, TimestampTz started) {
+void learn_from(ExitState& state, const protocol::Result& result) {
+  const auto [waits, waited_ms] = result.compilations;
+  state.memory->totals.preparing_ms += waited_ms;
+  if (waits != 0) {
+    // A run that waits for several has most likely been new as a whole.
+    const double kernels = waits > 1 ? state.fragment.outlook.kernels : 1;
+    observe(cost::Subject::compile, {cost::compile(kernels), waited_ms});
+  }
+  if (offload_setting() != Offload::by_cost || models_are_frozen()) return;
+  const FragmentPlan& fragment = state.fragment;
+  const PlannedStmt& shape =
+      fragment.is_whole() ? *fragment.shape : *state.node.ss.ps.state->es_plannedstmt;
+  for (const ShownNode& node : fragment.shown) {
+    const std::uint64_t rows = result.operator_rows.at(node.yields);
+    if (rows == protocol::unknown_rows) continue;
+    call_postgres([&] {
+      learn_rows(fragment.outlook.key, shape, find_plan_node(shape, node.plan_node),
+                 static_cast<double>(rows));
+    });
+  }
+}
+
+void accept(ExitState& state, protocol::Result result) {
+  learn_from(state, result);
   ExitMemory& memory = *state.memory;
   for (const ShownNode& node : state.fragment.shown) {
     if (node.relation == 0 || memory.inputs[node.input].table == nullptr) continue;
@@ -140,6 +194,7 @@ void accept(ExitState& state, protocol::Result result, TimestampTz started) {
   ++memory.totals.runs;
   memory.totals.operator_rows.resize(result.operator_rows.size());
   for (std::size_t i = 0; i < result.operator_rows.size(); ++i) {
+    if (result.operator_rows[i] == protocol::unknown_rows) continue;
     memory.totals.operator_rows[i] += result.operator_rows[i];
   }
   if (result.pieces == 0) {
@@ -151,56 +206,73 @@ void accept(ExitState& state, protocol::Result result, TimestampTz started) {
     count(Counter::runs_in_pieces);
     count(Counter::temporary_bytes, temporary_bytes);
   }
-  // The planner priced a run that fits the memory.
-  const Outlook& outlook = state.fragment.outlook;
-  const auto elapsed_ms = static_cast<double>(GetCurrentTimestamp() - started) / 1000;
-  if (result.pieces != 0 && elapsed_ms > outlook.native_ms) {
-    remember_failure(outlook.fingerprint);
-  } else {
-    remember_success(outlook.fingerprint);
-  }
+  remember_success(state.fragment.outlook.fingerprint);
   count(Counter::device_runs);
 }
 
 void decline(ExitState& state, const char* reason) { state.memory->native_reason = {reason, true}; }
 
-void fall_back(ExitState& state, const std::string& reason) {
+void fall_back(ExitState& state, const std::string& reason, double lost_ms) {
   state.memory->native_reason = {reason, false};
   count(Counter::fallbacks);
+  count_for_statement(reason, lost_ms);
 }
 
-void handle_failure(ExitState& state, const DeviceFailure& error) {
+void handle_failure(ExitState& state, const DeviceFailure& error, const Forecast& forecast,
+                    double lost_ms) {
+  const std::uint64_t fingerprint = state.fragment.outlook.fingerprint;
+  state.memory->totals.lost_ms += lost_ms;
+  // A run that also had to load or compile says nothing of a warm one.
+  state.memory->totals.is_cut_off = error.failure.kind == FailureKind::too_slow &&
+                                    forecast.prospects.reading_ms < forecast.prospects.device_ms &&
+                                    !error.has_compiled;
   if (error.failure.kind == FailureKind::compiling) {
-    remember_compiling(state.fragment.outlook.fingerprint, state.fragment.outlook.compile_ms);
-    decline(state, "the kernels are not compiled yet");
-    return;
+    remember_compiling(fingerprint, forecast.prospects.compile_ms);
+    decline(state, not_compiled);
+  } else if (error.failure.kind == FailureKind::too_slow) {
+    decline(state, error.failure.reason.c_str());
+  } else {
+    if (!error.engine_lost) remember_failure(fingerprint);
+    fall_back(state, error.failure.reason, lost_ms);
   }
-  if (!error.engine_lost) remember_failure(state.fragment.outlook.fingerprint);
-  fall_back(state, error.failure.reason);
 }
 
 }  // namespace
 
 bool run_on_device(ExitState& state) {
   const ParallelModePause pause(state);
-  if (const char* reason = reason_to_decline(state)) {
-    decline(state, reason);
+  const StatementKey key = state.fragment.outlook.key;
+  Forecast forecast = forecast_of(state.fragment.outlook);
+  const cost::Choice choice = decide(state, forecast);
+  if (choice.place == cost::Place::native) {
+    count_trial(key, choice);
+    decline(state, choice.reason);
     return false;
   }
   if (const char* reason = obstacle(state)) {
-    fall_back(state, reason);
+    if (reason == crashes_the_engine) {
+      call_postgres(
+          [&] { ereport(LOG, errmsg("pg_gpu leaves a query to PostgreSQL: %s", reason)); });
+    }
+    fall_back(state, reason, 0);
     return false;
   }
 
   MemoryContext caller_memory = CurrentMemoryContext;
+  const auto elapsed_ms = [started = now_in_seconds()] {
+    return (now_in_seconds() - started) * 1000;
+  };
   try {
-    const TimestampTz started = GetCurrentTimestamp();
-    accept(state, request_result(state), started);
+    accept(state, request_result(state, forecast, choice));
+    count_trial(key, choice);
+    count_for_statement({}, elapsed_ms());
     return true;
   } catch (const DeviceFailure& error) {
-    handle_failure(state, error);
+    if (error.failure.kind != FailureKind::compiling) count_trial(key, choice);
+    handle_failure(state, error, forecast, elapsed_ms());
   } catch (const std::bad_alloc&) {
-    handle_failure(state, {{FailureKind::out_of_memory, "the backend is out of memory"}});
+    handle_failure(state, {{FailureKind::out_of_memory, "the backend is out of memory"}}, forecast,
+                   elapsed_ms());
   }
   state.memory->result.clear(nullptr);
   MemoryContextSwitchTo(caller_memory);

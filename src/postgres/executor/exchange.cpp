@@ -3,9 +3,14 @@
 #include <algorithm>
 #include <numeric>
 
+#include "postgres/admin/activity.h"
 #include "postgres/common/datum.h"
 #include "postgres/common/guard.h"
+#include "postgres/costs/models.h"
+#include "postgres/executor/history.h"
 #include "postgres/executor/questions.h"
+#include "postgres/executor/readiness.h"
+#include "postgres/link/engine_state.h"
 
 extern "C" {
 #include "executor/executor.h"
@@ -18,6 +23,8 @@ namespace {
 
 constexpr std::uint64_t max_batch_rows = 1 << 18;
 constexpr std::size_t max_batch_bytes = 32 << 20;
+// The time for fewer is mostly that of messages.
+constexpr double telling_pages = 32;
 
 // The rows of a native plan, on their way to the device.
 class FeedReader {
@@ -103,23 +110,56 @@ protocol::Result await_result(Connection& connection, ExitState& state) {
   }
 }
 
+void send_tables(Connection& connection, ExitState& state) {
+  const double started = now_in_seconds();
+  const std::vector<RunInput>& inputs = state.memory->inputs;
+  RunTotals& totals = state.memory->totals;
+  const std::vector<PageCounts> pages =
+      supply_inputs(connection, inputs, state.node.ss.ps.state->es_snapshot);
+  totals.heap_pages.resize(pages.size());
+  cost::Work work;
+  for (std::size_t i = 0; i < pages.size(); ++i) {
+    totals.heap_pages[i] += pages[i].from_heap;
+    if (pages[i].from_heap == 0) continue;
+    const PlannedInput& planned = state.fragment.inputs[i];
+    work += heap_reading(planned, inputs[i],
+                         static_cast<double>(pages[i].from_heap) / std::max(planned.pages, 1.0));
+  }
+  if (work[cost::Term::heap_pages] < telling_pages) return;
+  const double ms = (now_in_seconds() - started) * 1000;
+  totals.preparing_ms += ms;
+  observe(cost::Subject::heap_read, {work, ms});
+}
+
+// A fragment is blamed only for a loss that comes while the engine has it.
+protocol::Result run_fragment(Connection& connection, ExitState& state,
+                              const protocol::Message& run) {
+  const std::uint32_t earlier_crashes = engine_crashes();
+  report_phase(protocol::Phase::running);
+  connection.send(run);
+  try {
+    return await_result(connection, state);
+  } catch (const DeviceFailure& error) {
+    if (error.engine_lost) remember_loss(state.fragment.outlook.fingerprint, earlier_crashes);
+    throw;
+  }
+}
+
 }  // namespace
 
 protocol::Result exchange_with_engine(ExitState& state, const protocol::Message& run,
-                                      int patience_ms) {
+                                      Patience patience) {
   state.memory->result.clear(state.node.ss.ps.state->es_query_cxt);
-  Connection connection(patience_ms);
-  RunTotals& totals = state.memory->totals;
-  totals.device = connection.device().name;
-
-  const std::vector<PageCounts> pages =
-      supply_inputs(connection, state.memory->inputs, state.node.ss.ps.state->es_snapshot);
-  totals.heap_pages.resize(pages.size());
-  for (std::size_t i = 0; i < pages.size(); ++i) totals.heap_pages[i] += pages[i].from_heap;
-
+  const Activity activity;
+  Connection connection(patience.for_engine_ms);
+  state.memory->totals.device = connection.device().name;
+  if (patience.for_result) {
+    connection.give_up_at(std::chrono::steady_clock::now() +
+                          std::chrono::ceil<std::chrono::milliseconds>(*patience.for_result));
+  }
+  send_tables(connection, state);
   send_feeds(connection, state);
-  connection.send(run);
-  return await_result(connection, state);
+  return run_fragment(connection, state, run);
 }
 
 }  // namespace pg_gpu::postgres

@@ -1,13 +1,21 @@
 #pragma once
 
+#include <chrono>
+#include <optional>
+
 #include "postgres/executor/exit.h"
 #include "protocol/messages.h"
 
 namespace pg_gpu::postgres {
 
+struct Patience {
+  int for_engine_ms;  // If it is starting.
+  std::optional<std::chrono::duration<double, std::milli>> for_result;
+};
+
 // One run, as the engine sees it: sends the inputs and `run`, and answers questions until the
 // result comes. Throws DeviceFailure.
 protocol::Result exchange_with_engine(ExitState& state, const protocol::Message& run,
-                                      int patience_ms);
+                                      Patience patience);
 
 }  // namespace pg_gpu::postgres

@@ -13,6 +13,7 @@
 extern "C" {
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
 }
 
 namespace pg_gpu::postgres {
@@ -94,18 +95,47 @@ bool fetch_from_device(ExitState& state) {
   return true;
 }
 
+void add_scan_tuple(const ExitState& state, Digest& digest) {
+  const ScanState& scan = state.node.ss;
+  MemoryContext caller_memory =
+      MemoryContextSwitchTo(scan.ps.ps_ExprContext->ecxt_per_tuple_memory);
+  digest.add(scan.ss_ScanTupleSlot, as<CustomScan>(scan.ps.plan)->custom_scan_tlist);
+  MemoryContextSwitchTo(caller_memory);
+}
+
+// What is computed from the result must bear being computed twice.
+void set_aside_to_verify(ExitState& state) {
+  if (!draw_for_verifying() || contain_volatile_functions(as<Node>(state.fragment.finish))) return;
+  for (; fetch_from_device(state); ResetExprContext(state.node.ss.ps.ps_ExprContext)) {
+    CHECK_FOR_INTERRUPTS();
+    add_scan_tuple(state, state.device_digest);
+  }
+  called_by_postgres([&] {
+    state.memory->result.clear(nullptr);
+    state.memory->native_reason = {"it verifies the device's answer", true};
+  });
+  state.has_result = false;
+  state.is_verifying = state.memory->totals.is_atypical = true;
+}
+
 // Fills the scan slot.
 bool fetch(ExitState& state) {
   PlanState& self = state.node.ss.ps;
   if (!state.has_result && outerPlanState(&self) == nullptr) {
     state.has_result = called_by_postgres([&] { return run_on_device(state); });
+    if (state.has_result) set_aside_to_verify(state);
     if (!state.has_result) begin_native_plan(state);
   }
   if (state.has_result) return fetch_from_device(state);
 
   TupleTableSlot* row = ExecProcNode(outerPlanState(&self));
-  if (TupIsNull(row)) return false;
+  if (TupIsNull(row)) {
+    if (std::exchange(state.is_verifying, false))
+      compare_digests(state.device_digest, state.native_digest);
+    return false;
+  }
   store_scan_tuple(&state.node, row);
+  if (state.is_verifying) add_scan_tuple(state, state.native_digest);
   return true;
 }
 
@@ -128,6 +158,7 @@ void rescan(CustomScanState* node) {
   ExitState& state = state_of(node);
   Bitmapset* changed = node->ss.ps.chgParam;
   if (outerPlanState(node) != nullptr) {
+    state.is_verifying = false;
     rescan_child(outerPlanState(node), changed);
     return;
   }
@@ -158,7 +189,30 @@ const CustomExecMethods methods = [] {
   return exit;
 }();
 
+bool add_exits(PlanState* node, void* found) {
+  if (const ExitState* exit = exit_state_of(node)) {
+    Exits& exits = *static_cast<Exits*>(found);
+    exits.any = exit;
+    exits.all_on_device = exits.all_on_device && outerPlanState(node) == nullptr;
+    exits.preparing_ms += exit->memory->totals.preparing_ms;
+    if (exit->fragment.is_whole()) return true;
+  }
+  return planstate_tree_walker(node, tree_callback(add_exits), found);
+}
+
 }  // namespace
+
+const ExitState* exit_state_of(const PlanState* node) {
+  if (!IsA(node, CustomScanState)) return nullptr;
+  const auto* state = reinterpret_cast<const ExitState*>(node);
+  return state->node.methods == &methods ? state : nullptr;
+}
+
+Exits exits_beneath(PlanState* top) {
+  Exits exits;
+  add_exits(top, &exits);
+  return exits;
+}
 
 Node* create_exit_state(CustomScan* /*exit*/) {
   auto* state = as<ExitState>(palloc0(sizeof(ExitState)));

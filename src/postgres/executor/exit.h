@@ -9,6 +9,7 @@
 
 #include "postgres/executor/fragment_plan.h"
 #include "postgres/executor/result_store.h"
+#include "postgres/executor/verification.h"
 #include "postgres/heap/supply.h"
 #include "protocol/messages.h"
 
@@ -18,13 +19,17 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-// What EXPLAIN ANALYZE reports, summed over a node's runs.
+// Summed over a node's runs, for EXPLAIN ANALYZE and the cost models.
 struct RunTotals {
   std::string device;
   std::uint64_t runs = 0;
   std::uint64_t backend_values = 0;
   std::uint64_t pieces = 0;
   std::uint64_t temporary_bytes = 0;
+  double preparing_ms = 0;   // For loading and compiling, which a warm run is spared.
+  double lost_ms = 0;        // On tries that ended in the native plan.
+  bool is_cut_off = false;   // The last of those met its deadline.
+  bool is_atypical = false;  // Both plans ran to their end.
   std::vector<std::uint64_t> operator_rows;
   std::vector<std::uint64_t> heap_pages;  // Of each input.
 };
@@ -55,11 +60,24 @@ struct ExitState {
 
   bool feeds_used;
   bool has_result;
+  bool is_verifying;
+  Digest device_digest;
+  Digest native_digest;
   TupleTableSlot* result_slot;
   ProjectionInfo* finish;
 };
 
 Node* create_exit_state(CustomScan* exit);
+
+// Null for any other node.
+const ExitState* exit_state_of(const PlanState* node);
+
+struct Exits {
+  const ExitState* any = nullptr;
+  bool all_on_device = true;
+  double preparing_ms = 0;
+};
+Exits exits_beneath(PlanState* top);
 
 // Has the native plans under the Feeds start from their first row.
 void rewind_feeds(ExitState& state);

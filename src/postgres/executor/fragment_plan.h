@@ -7,6 +7,7 @@
 
 #include "plan/fragment.h"
 #include "postgres/common/postgres.h"
+#include "postgres/costs/forecast.h"
 
 extern "C" {
 #include "nodes/params.h"
@@ -56,21 +57,12 @@ struct ShownNode {
   bool is_fed = false;
 };
 
-// For deciding again at execution. The times are predictions, for the whole statement.
-struct Outlook {
-  double native_ms = 0;
-  double gain_ms = 0;  // With the columns cached and the kernels compiled.
-  double compile_ms = 0;
-  std::uint64_t fingerprint = 0;  // Of the fragment and its tables, whatever the constants.
-  int native_jit_flags = 0;
-};
-
-// A view: all of it lies in the plan's memory.
 // Whether one of FragmentPlan::backend_calls can be walked as an expression.
 inline bool is_expression_call(const Node* call) {
   return !IsA(call, OidList) && !IsA(call, Boolean);
 }
 
+// A view: all of it lies in the plan's memory.
 struct FragmentPlan {
   std::span<const char> encoded;  // The plan::Fragment.
   std::span<const PlannedInput> inputs;

@@ -1,7 +1,10 @@
 #include "postgres/executor/readiness.h"
 
+#include <cmath>
+
 #include "cost/work.h"
 #include "postgres/common/guard.h"
+#include "postgres/costs/models.h"
 #include "postgres/executor/pruning.h"
 #include "postgres/heap/table.h"
 
@@ -12,10 +15,12 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-cost::Model current_cost_model() {
+cost::DeviceRoom device_room() {
   const std::optional<protocol::DeviceStatus> device = known_device();
-  if (device && device->kind == "cuda") return cost::Model::prior(cost::DeviceKind::cuda, 0);
-  return cost::Model::prior(cost::DeviceKind::host, device ? device->threads : 1);
+  if (!device) return {INFINITY, INFINITY};
+  const auto limit = static_cast<double>(device->memory_allowed);
+  if (device->kind == "cuda") return {limit / 2, limit / 2};
+  return {INFINITY, limit};
 }
 
 std::vector<RunInput> open_inputs(const FragmentPlan& fragment, ParamListInfo parameters) {
@@ -45,17 +50,19 @@ void close_inputs(std::span<const RunInput> inputs) {
   }
 }
 
+cost::Work heap_reading(const PlannedInput& planned, const RunInput& input, double share) {
+  return cost::heap_read(share * planned.pages, share * planned.rows,
+                         static_cast<double>(input.columns.size()));
+}
+
 double heap_reading_ms(const FragmentPlan& fragment, std::span<const RunInput> inputs) {
-  const cost::Model model = current_cost_model();
-  double total = 0;
+  cost::Work work;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].table == nullptr) continue;
-    const PlannedInput& planned = fragment.inputs[i];
-    const double missing = 1 - cached_share(inputs[i].table, inputs[i].columns);
-    const auto columns = static_cast<double>(inputs[i].columns.size());
-    total += missing * model.milliseconds(cost::heap_read(planned.pages, planned.rows, columns));
+    work += heap_reading(fragment.inputs[i], inputs[i],
+                         1 - cached_share(inputs[i].table, inputs[i].columns));
   }
-  return total;
+  return learned_model().milliseconds(work);
 }
 
 void start_loading(std::span<const RunInput> inputs) {

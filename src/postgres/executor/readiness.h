@@ -6,19 +6,20 @@
 #include <span>
 #include <vector>
 
-#include "cost/model.h"
+#include "cost/fragment_work.h"
 #include "postgres/executor/fragment_plan.h"
 #include "postgres/heap/supply.h"
 
 namespace pg_gpu::postgres {
 
-// For the engine's device; for the host's, until one is known.
-cost::Model current_cost_model();
+cost::DeviceRoom device_room();
 
 // A partition that is pruned stays closed, and has no rows. Throws PostgresError.
 std::vector<RunInput> open_inputs(const FragmentPlan& fragment, ParamListInfo parameters);
 void close_inputs(std::span<const RunInput> inputs);
 
+// Of reading that share of an input's table.
+cost::Work heap_reading(const PlannedInput& planned, const RunInput& input, double share);
 // The predicted time for reading what the cache lacks.
 double heap_reading_ms(const FragmentPlan& fragment, std::span<const RunInput> inputs);
 

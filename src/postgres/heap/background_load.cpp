@@ -1,11 +1,14 @@
 #include "postgres/heap/background_load.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <array>
 #include <optional>
 
 #include "postgres/common/guard.h"
 #include "postgres/common/shared_memory.h"
+#include "postgres/common/workers.h"
 #include "postgres/heap/compatibility.h"
 #include "postgres/heap/load.h"
 #include "postgres/heap/table.h"
@@ -14,7 +17,6 @@ extern "C" {
 #include "access/relation.h"
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "postmaster/bgworker.h"
 #include "storage/ipc.h"
 #include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
@@ -38,8 +40,9 @@ constexpr int engine_patience_ms = 10'000;
 constexpr int start_allowance_ms = 10'000;
 constexpr int rest_after_success_ms = 1'000;
 constexpr int rest_after_failure_ms = 60'000;
+constexpr int longest_wait_ms = 300'000;
 
-enum class Stage : std::uint8_t { starting, running, resting };
+enum class Stage : std::uint8_t { waiting, starting, running, resting };
 
 struct Request {
   std::uint32_t ticket = 0;
@@ -50,6 +53,9 @@ struct Request {
   ColumnChoice columns;
 
   bool stands(TimestampTz now) const { return stage == Stage::running || now < expiry; }
+  bool is_busy(TimestampTz now) const {
+    return stands(now) && (stage == Stage::starting || stage == Stage::running);
+  }
 };
 
 struct Requests {
@@ -61,30 +67,53 @@ Requests* requests = nullptr;
 LWLock* requests_lock = nullptr;
 bool has_succeeded = false;  // In a worker.
 
-// Returns a ticket, unless the table has had its turn or all workers are busy.
+bool has_turn(const protocol::TableKey& table, TimestampTz now) {
+  int workers = 0;
+  for (const Request& request : requests->slots) {
+    if (request.is_busy(now) && (request.table == table || ++workers == max_workers)) return false;
+  }
+  return true;
+}
+
+std::uint32_t give_turn(Request& request, TimestampTz now) {
+  request.stage = Stage::starting;
+  request.expiry = TimestampTzPlusMilliseconds(now, start_allowance_ms);
+  return request.ticket;
+}
+
+// Returns a ticket if a worker is to start. Otherwise a query's request waits, together with the
+// others for its table.
 std::optional<std::uint32_t> file_request(const protocol::TableKey& table,
                                           const ColumnChoice& columns, Loading reason) {
   const TimestampTz now = GetCurrentTimestamp();
   Request* vacant = nullptr;
-  int workers = 0;
   for (Request& request : requests->slots) {
     if (!request.stands(now)) {
       vacant = &request;
-      continue;
+    } else if (request.table == table && request.reason == reason) {
+      if (request.stage == Stage::waiting) request.columns.include(columns);
+      if (request.stage == Stage::waiting || request.columns == columns) return {};
     }
-    const bool is_busy = request.stage != Stage::resting;
-    const bool is_repeat = request.reason == reason && request.columns == columns;
-    if (request.table == table && (is_busy || is_repeat)) return {};
-    if (is_busy) ++workers;
   }
-  if (vacant == nullptr || workers >= max_workers) return {};
+  const bool starts = has_turn(table, now);
+  if (vacant == nullptr || (!starts && reason != Loading::background)) return {};
   *vacant = {.ticket = ++requests->last_ticket,
-             .stage = Stage::starting,
-             .expiry = TimestampTzPlusMilliseconds(now, start_allowance_ms),
+             .stage = Stage::waiting,
+             .expiry = TimestampTzPlusMilliseconds(now, longest_wait_ms),
              .table = table,
              .reason = reason,
              .columns = columns};
-  return vacant->ticket;
+  return starts ? std::optional(give_turn(*vacant, now)) : std::nullopt;
+}
+
+std::optional<std::uint32_t> next_turn() {
+  const TimestampTz now = GetCurrentTimestamp();
+  for (Request& request : requests->slots) {
+    if (request.stage == Stage::waiting && request.stands(now) && has_turn(request.table, now)) {
+      return give_turn(request, now);
+    }
+  }
+  return {};
 }
 
 // Returns nothing if the request has expired and made way for another.
@@ -102,16 +131,12 @@ std::optional<Request> move_on(std::uint32_t ticket, Stage stage, int rest_ms) {
 }
 
 bool start_worker(std::uint32_t ticket) {
-  BackgroundWorker worker{};
-  worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
-  worker.bgw_start_time = BgWorkerStart_ConsistentState;
-  worker.bgw_restart_time = BGW_NEVER_RESTART;
+  BackgroundWorker worker = describe_worker("pg_gpu loader", "pg_gpu_loader_main");
+  worker.bgw_flags |= BGWORKER_BACKEND_DATABASE_CONNECTION;
   worker.bgw_main_arg = UInt32GetDatum(ticket);
-  strlcpy(worker.bgw_name, "pg_gpu loader", BGW_MAXLEN);
-  strlcpy(worker.bgw_type, "pg_gpu loader", BGW_MAXLEN);
-  strlcpy(worker.bgw_library_name, "pg_gpu", sizeof(worker.bgw_library_name));
-  strlcpy(worker.bgw_function_name, "pg_gpu_loader_main", BGW_MAXLEN);
-  return RegisterDynamicBackgroundWorker(&worker, nullptr);
+  if (RegisterDynamicBackgroundWorker(&worker, nullptr)) return true;
+  move_on(ticket, Stage::resting, rest_after_success_ms);
+  return false;
 }
 
 // Returns false if the engine could not take the table.
@@ -141,6 +166,7 @@ void serve_request(Datum ticket) {
   on_shmem_exit(finish_request, ticket);
   const std::optional<Request> request = move_on(DatumGetUInt32(ticket), Stage::running, 0);
   if (!request) return;
+  setpriority(PRIO_PROCESS, 0, protocol::background_niceness);
   BackgroundWorkerUnblockSignals();
   BackgroundWorkerInitializeConnectionByOid(request->table.database, InvalidOid, 0);
 
@@ -181,10 +207,16 @@ bool request_load(const protocol::TableKey& table, const Columns& columns, Loadi
     LWLockAcquire(requests_lock, LW_EXCLUSIVE);
     const std::optional<std::uint32_t> ticket = file_request(table, wanted, reason);
     LWLockRelease(requests_lock);
-    if (!ticket) return false;
-    if (start_worker(*ticket)) return true;
-    move_on(*ticket, Stage::resting, rest_after_success_ms);
-    return false;
+    return ticket && start_worker(*ticket);
+  });
+}
+
+void start_waiting_load() {
+  call_postgres([] {
+    LWLockAcquire(requests_lock, LW_EXCLUSIVE);
+    const std::optional<std::uint32_t> ticket = next_turn();
+    LWLockRelease(requests_lock);
+    if (ticket) start_worker(*ticket);
   });
 }
 
@@ -192,7 +224,7 @@ bool is_loading_for(Loading reason) {
   const TimestampTz now = GetCurrentTimestamp();
   LWLockAcquire(requests_lock, LW_SHARED);
   const bool found = std::ranges::any_of(requests->slots, [&](const Request& request) {
-    return request.reason == reason && request.stage != Stage::resting && request.stands(now);
+    return request.reason == reason && request.is_busy(now);
   });
   LWLockRelease(requests_lock);
   return found;

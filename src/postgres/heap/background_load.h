@@ -10,6 +10,7 @@ void reserve_background_loads();
 
 // As load_in_background, from any process. False if no worker was started.
 bool request_load(const protocol::TableKey& table, const Columns& columns, Loading reason);
+void start_waiting_load();
 bool is_loading_for(Loading reason);
 
 }  // namespace pg_gpu::postgres

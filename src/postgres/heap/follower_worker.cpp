@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "postgres/common/guard.h"
+#include "postgres/common/workers.h"
+#include "postgres/heap/background_load.h"
 #include "postgres/heap/engine_cache.h"
 #include "postgres/heap/follower.h"
 #include "postgres/heap/shared_directory.h"
@@ -13,7 +15,6 @@
 
 extern "C" {
 #include "miscadmin.h"
-#include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
 #include "utils/guc.h"
@@ -58,6 +59,7 @@ bool do_round(Chores& chores) {
     is_empty = directory->empty();
   }
   if (has_dropped) free_dropped_tables();
+  start_waiting_load();
   chores.upkeep.tend();
   chores.warm_list.tend();
   return !is_empty || chores.warm_list.is_warming();
@@ -93,14 +95,8 @@ void forget_latch(int /*code*/, Datum /*argument*/) { LockedDirectory()->wal().w
 }  // namespace
 
 void register_follower_worker() {
-  BackgroundWorker worker{};
-  worker.bgw_flags = BGWORKER_SHMEM_ACCESS;
-  worker.bgw_start_time = BgWorkerStart_ConsistentState;
+  BackgroundWorker worker = describe_worker("pg_gpu WAL follower", "pg_gpu_follower_main");
   worker.bgw_restart_time = restart_seconds;
-  strlcpy(worker.bgw_name, "pg_gpu WAL follower", BGW_MAXLEN);
-  strlcpy(worker.bgw_type, "pg_gpu WAL follower", BGW_MAXLEN);
-  strlcpy(worker.bgw_library_name, "pg_gpu", sizeof(worker.bgw_library_name));
-  strlcpy(worker.bgw_function_name, "pg_gpu_follower_main", BGW_MAXLEN);
   RegisterBackgroundWorker(&worker);
 }
 

@@ -4,18 +4,16 @@
 #include <array>
 
 #include "postgres/common/guard.h"
+#include "postgres/common/result_rows.h"
 #include "postgres/common/shared_memory.h"
 
 extern "C" {
 #include "catalog/pg_authid.h"
-#include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "utils/acl.h"
-#include "utils/builtins.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
-#include "utils/tuplestore.h"
 
 PG_FUNCTION_INFO_V1(pg_gpu_read_loads);
 }
@@ -62,20 +60,14 @@ bool may_watch(Oid table) {
          pg_class_aclcheck_ext(table, GetUserId(), ACL_SELECT, &is_gone) == ACLCHECK_OK;
 }
 
-void list_loads(const ReturnSetInfo& result) {
+void list_loads(const ResultRows& rows) {
   constexpr std::array reasons{"", "query", "background", "prewarm", "upkeep", "restart"};
   Loads copy{};
   with_loads([&] { copy = *loads; });
   for (const LoadProgress::Row& row : copy) {
     if (row.pid == 0 || row.database != MyDatabaseId || !may_watch(row.table)) continue;
-    std::array values{Int32GetDatum(row.pid),
-                      ObjectIdGetDatum(row.table),
-                      CStringGetTextDatum(reasons[static_cast<std::size_t>(row.reason)]),
-                      TimestampTzGetDatum(row.started),
-                      Int32GetDatum(row.segments_done),
-                      Int32GetDatum(row.segments)};
-    std::array<bool, values.size()> nulls{};
-    tuplestore_putvalues(result.setResult, result.setDesc, values.data(), nulls.data());
+    rows.add(row.pid, row.table, reasons[static_cast<std::size_t>(row.reason)], row.started,
+             row.segments_done, row.segments);
   }
 }
 
@@ -119,7 +111,6 @@ void LoadProgress::advance() {
 }  // namespace pg_gpu::postgres
 
 Datum pg_gpu_read_loads(PG_FUNCTION_ARGS) {
-  InitMaterializedSRF(fcinfo, 0);
-  pg_gpu::postgres::list_loads(*reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo));
+  pg_gpu::postgres::list_loads(pg_gpu::postgres::ResultRows::start(fcinfo));
   PG_RETURN_VOID();
 }

@@ -1,8 +1,9 @@
 #include "postgres/heap/placements.h"
 
+#include <algorithm>
 #include <array>
-#include <cstring>
 #include <map>
+#include <optional>
 #include <string_view>
 
 #include "postgres/common/guard.h"
@@ -30,6 +31,13 @@ namespace {
 std::map<Oid, Placement> placements;
 Oid copied_table = InvalidOid;
 
+std::optional<Placement> placement_named(std::string_view name) {
+  constexpr std::array<std::string_view, 4> names{"auto", "pinned", "excluded", "native"};
+  const auto* found = std::ranges::find(names, name);
+  if (found == names.end()) return std::nullopt;
+  return static_cast<Placement>(found - names.begin());
+}
+
 Oid placements_table() { return get_relname_relid("placements", get_namespace_oid("gpu", true)); }
 
 void forget_copy(Datum /*argument*/, Oid changed) {
@@ -49,8 +57,8 @@ void copy_rows(Relation table) {
     std::array<bool, 2> nulls{};
     heap_deform_tuple(row, columns, values.data(), nulls.data());
     if (nulls[0] || nulls[1]) continue;
-    const bool is_pinned = std::strcmp(TextDatumGetCString(values[1]), "pinned") == 0;
-    placements[DatumGetObjectId(values[0])] = is_pinned ? Placement::pinned : Placement::excluded;
+    placements[DatumGetObjectId(values[0])] =
+        placement_named(TextDatumGetCString(values[1])).value_or(Placement::automatic);
   }
   systable_endscan(scan);
 }
@@ -68,15 +76,12 @@ void copy_placements() {
   relation_close(table, AccessShareLock);
 }
 
-}  // namespace
-
-Placement placement_of(Relation table) {
-  if (!OidIsValid(copied_table)) call_postgres(copy_placements);
+Placement placement_by_id(Oid table) {
+  if (!OidIsValid(copied_table)) copy_placements();
   if (placements.empty()) return Placement::automatic;
-  auto found = placements.find(RelationGetRelid(table));
-  if (found == placements.end() && table->rd_rel->relispartition) {
-    const List* ancestors =
-        call_postgres([&] { return get_partition_ancestors(RelationGetRelid(table)); });
+  auto found = placements.find(table);
+  if (found == placements.end() && get_rel_relispartition(table)) {
+    const List* ancestors = get_partition_ancestors(table);
     for (int i = 0; i < list_length(ancestors) && found == placements.end(); ++i) {
       found = placements.find(list_nth_oid(ancestors, i));
     }
@@ -84,13 +89,21 @@ Placement placement_of(Relation table) {
   return found != placements.end() ? found->second : Placement::automatic;
 }
 
+}  // namespace
+
+Placement placement_of(Relation table) {
+  return call_postgres([&] { return placement_by_id(RelationGetRelid(table)); });
+}
+
+bool is_kept_native(Oid table) { return placement_by_id(table) == Placement::native; }
+
 void store_placement(Oid table, Datum name) {
   const char* given = TextDatumGetCString(name);
-  const std::string_view word = given;
-  if (word != "auto" && word != "pinned" && word != "excluded") {
+  const std::optional<Placement> placement = placement_named(given);
+  if (!placement) {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
             errmsg("invalid placement \"%s\"", given),
-            errhint("Available values: auto, pinned, excluded."));
+            errhint("Available values: auto, pinned, excluded, native."));
   }
   std::array<Oid, 2> types{REGCLASSOID, TEXTOID};
   std::array values{ObjectIdGetDatum(table), name};
@@ -102,7 +115,7 @@ void store_placement(Oid table, Datum name) {
   execute(
       "DELETE FROM gpu.placements WHERE relation = $1 OR relation NOT IN (SELECT oid FROM "
       "pg_class)");
-  if (word != "auto") execute("INSERT INTO gpu.placements VALUES ($1, $2)");
+  if (placement != Placement::automatic) execute("INSERT INTO gpu.placements VALUES ($1, $2)");
   SPI_finish();
   CacheInvalidateRelcacheByRelid(placements_table());
   CommandCounterIncrement();

@@ -19,6 +19,7 @@ extern "C" {
 #include "fmgr.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 
 PG_FUNCTION_INFO_V1(pg_gpu_prewarm);
@@ -120,7 +121,7 @@ AttributeSet same_columns(Relation root, const AttributeSet& columns, Relation m
   return translated;
 }
 
-std::uint64_t load_or_raise(Relation table, const AttributeSet& columns) {
+std::uint64_t load_or_raise(Relation table, const AttributeSet& columns, bool may_retry = true) {
   try {
     Connection connection(engine_patience_ms);
     const RunInput input = table_input(table, stored_columns(table, columns));
@@ -136,6 +137,7 @@ std::uint64_t load_or_raise(Relation table, const AttributeSet& columns) {
     }
     return pages.cached;
   } catch (const DeviceFailure& failed) {
+    if (failed.engine_lost && may_retry) return load_or_raise(table, columns, false);
     const bool is_full = failed.failure.kind == protocol::FailureKind::out_of_memory;
     call_postgres([&] {
       ereport(ERROR,
@@ -175,7 +177,7 @@ void evict(Relation table) {
 // Every run tells the engine too, which sets it right after a rollback.
 void apply_placement(Relation table) {
   const Placement placement = placement_of(table);
-  if (placement == Placement::excluded) {
+  if (placement >= Placement::excluded) {
     evict(table);
   } else {
     pin_in_engine(table_key(table), placement == Placement::pinned);
@@ -212,8 +214,10 @@ Datum pg_gpu_set_placement(PG_FUNCTION_ARGS) {
   using namespace pg_gpu::postgres;
   Relation table = open_table(PG_GETARG_OID(0));
   store_placement(RelationGetRelid(table), PG_GETARG_DATUM(1));
-  for_each_member(table,
-                  [](Relation member) { called_by_postgres([&] { apply_placement(member); }); });
+  for_each_member(table, [](Relation member) {
+    CacheInvalidateRelcache(member);  // And with it, prepared plans.
+    called_by_postgres([&] { apply_placement(member); });
+  });
   relation_close(table, NoLock);
   PG_RETURN_VOID();
 }

@@ -31,7 +31,7 @@ bool has_plain_heap_pages(Relation table) {
 bool is_cacheable(Relation table) {
   // Catalogs are updated in place, outside of any snapshot.
   return has_plain_heap_pages(table) && RelationNeedsWAL(table) && !IsCatalogRelation(table) &&
-         placement_of(table) != Placement::excluded;
+         placement_of(table) < Placement::excluded;
 }
 
 BlockNumber page_count(Relation table) {
@@ -93,6 +93,16 @@ ColumnChoice ColumnChoice::of(const Columns& columns) {
   }
   texts.copy(choice.derivations.data(), texts.size());
   return choice;
+}
+
+void ColumnChoice::include(const ColumnChoice& other) {
+  attributes |= other.attributes;
+  for (const char* text = other.derivations.data(); *text != 0; text += std::strlen(text) + 1) {
+    char* own = derivations.data();
+    while (*own != 0 && std::strcmp(own, text) != 0) own += std::strlen(own) + 1;
+    const std::size_t length = std::strlen(text);
+    if (*own == 0 && own + length + 1 < derivations.end()) std::memcpy(own, text, length);
+  }
 }
 
 Columns ColumnChoice::in(Relation table) const {

@@ -17,7 +17,7 @@ namespace pg_gpu::postgres {
 // Whether PageReader may stand in for the table's own scan.
 bool has_plain_heap_pages(Relation table);
 
-// Whether the WAL tells of every change to its rows, and it is not excluded.
+// Whether the WAL tells of every change to its rows, and it is neither excluded nor native.
 bool is_cacheable(Relation table);
 
 BlockNumber page_count(Relation table);
@@ -43,6 +43,8 @@ struct ColumnChoice {
       derivations{};  // Each ends in a zero, and so does the list.
 
   static ColumnChoice of(const Columns& columns);
+  // As many of the derivations as there is room for.
+  void include(const ColumnChoice& other);
   // Those that the table still has.
   Columns in(Relation table) const;
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 
+#include "postgres/admin/activity.h"
 #include "postgres/common/guard.h"
 #include "postgres/link/engine_state.h"
 #include "postgres/link/wait.h"
@@ -30,8 +31,25 @@ class ReservedDescriptor {
 struct EngineLink {
   ReservedDescriptor for_socket;
   ReservedDescriptor for_large_message;
-  protocol::Channel channel{protocol::connect_to(protocol::socket_path), wait_for_socket};
+  protocol::Channel channel{protocol::connect_to(protocol::socket_path),
+                            [this](int socket, short events) { wait(socket, events); }};
   protocol::DeviceStatus device;
+  // Of the present use.
+  std::optional<std::chrono::steady_clock::time_point> deadline;
+  protocol::Phase phase = protocol::Phase::running;
+  bool has_compiled = false;
+
+  std::optional<std::chrono::milliseconds> time_left() const {
+    if (!deadline) return std::nullopt;
+    const auto left = *deadline - std::chrono::steady_clock::now();
+    if (left.count() <= 0) {
+      throw DeviceFailure{
+          {protocol::FailureKind::too_slow, "the device missed its deadline"}, false, has_compiled};
+    }
+    return std::chrono::ceil<std::chrono::milliseconds>(left);
+  }
+
+  void wait(int socket, short events) const { wait_for_socket(socket, events, time_left(), phase); }
 };
 
 namespace {
@@ -40,6 +58,7 @@ using protocol::FailureKind;
 using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds retry_interval{5};
+constexpr std::chrono::seconds time_to_greet{3};
 
 // Links between uses. More than one are in use only while fragments nest.
 std::array<std::unique_ptr<EngineLink>, 4> idle_links;
@@ -69,7 +88,15 @@ void keep_idle_link(std::unique_ptr<EngineLink> link) {
 std::unique_ptr<EngineLink> open_link() {
   auto link = std::make_unique<EngineLink>();
   link->channel.send(protocol::DescribeDevice{});
-  protocol::Message reply = link->channel.receive();
+  // An engine with no descriptors left never accepts the connection.
+  link->deadline = Clock::now() + time_to_greet;
+  protocol::Message reply;
+  try {
+    reply = link->channel.receive();
+  } catch (const DeviceFailure&) {
+    throw DeviceFailure{{FailureKind::internal, "the engine does not answer"}, true};
+  }
+  link->deadline.reset();
   auto* device = std::get_if<protocol::DeviceStatus>(&reply);
   if (device == nullptr) throw protocol::ChannelError("the engine did not describe its device");
   link->device = std::move(*device);
@@ -125,20 +152,30 @@ Connection::Connection(int patience_ms)
 
 Connection::~Connection() {
   if (reusable_ && std::uncaught_exceptions() == exceptions_at_start_) {
+    link_->deadline.reset();
+    link_->has_compiled = false;
     keep_idle_link(std::move(link_));
   }
 }
 
 const protocol::DeviceStatus& Connection::device() const { return link_->device; }
 
+void Connection::give_up_at(Clock::time_point deadline) { link_->deadline = deadline; }
+
 void Connection::send(const protocol::Message& message) {
   reusable_ = false;
+  link_->time_left();
   with_engine([&] { link_->channel.send(message); });
 }
 
 protocol::Message Connection::receive() {
   reusable_ = false;
   protocol::Message reply = with_engine([&] { return link_->channel.receive(); });
+  while (const auto* progress = std::get_if<protocol::Progress>(&reply)) {
+    report_phase(link_->phase = progress->phase);
+    link_->has_compiled |= progress->phase == protocol::Phase::compiling;
+    reply = with_engine([&] { return link_->channel.receive(); });
+  }
   if (auto* failure = std::get_if<protocol::Failure>(&reply)) {
     throw DeviceFailure{std::move(*failure)};
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -13,7 +14,8 @@ namespace pg_gpu::postgres {
 // The device cannot give the answer, and the native plan must. Nothing of PostgreSQL's is amiss.
 struct DeviceFailure {
   protocol::Failure failure;
-  bool engine_lost = false;  // It died or is not up yet, and another may follow.
+  bool engine_lost = false;   // It died or is not up yet, and another may follow.
+  bool has_compiled = false;  // Some of the time before a missed deadline went to a compiler.
 };
 
 // The engine's device, from shared memory, with no message sent. Nothing if there is none to be
@@ -38,6 +40,9 @@ class Connection {
 
   // As of when the connection was made. Each engine has a token of its own, and starts empty.
   const protocol::DeviceStatus& device() const;
+
+  // After that, a wait for the engine throws DeviceFailure.
+  void give_up_at(std::chrono::steady_clock::time_point deadline);
 
   void send(const protocol::Message& message);
   // A Failure is thrown, not returned.

@@ -68,6 +68,11 @@ bool has_exited(pid_t engine) {
   return waitid(P_PID, engine, &child, WEXITED | WNOHANG | WNOWAIT) != 0 || child.si_pid != 0;
 }
 
+bool is_stopped(pid_t engine) {
+  siginfo_t child{};
+  return waitid(P_PID, engine, &child, WSTOPPED | WNOHANG | WNOWAIT) == 0 && child.si_pid != 0;
+}
+
 int reap_engine(pid_t engine) {
   kill(-engine, SIGKILL);
   int engine_status = 0;

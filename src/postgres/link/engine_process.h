@@ -13,6 +13,7 @@ pid_t spawn_engine(const std::string& program, const protocol::Descriptor& input
 
 // Leaves it to be reaped, so that its number cannot pass to another process.
 bool has_exited(pid_t engine);
+bool is_stopped(pid_t engine);
 
 // Kills and reaps the engine and the compilers that it runs. Returns its status, as waitpid does.
 int reap_engine(pid_t engine);

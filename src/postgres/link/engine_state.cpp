@@ -1,6 +1,7 @@
 #include "postgres/link/engine_state.h"
 
 #include <array>
+#include <atomic>
 
 #include "postgres/common/shared_memory.h"
 #include "postgres/link/connection.h"
@@ -22,27 +23,33 @@ struct SharedState {
   std::uint32_t threads;
   std::uint64_t memory_allowed;
   std::uint64_t cache_allowed;
+  std::uint64_t host_memory_allowed;
   std::array<char, 512> reason;
 };
 
-SharedState* shared = nullptr;
+struct Area {
+  SharedState state;
+  std::atomic<std::uint32_t> crashes;
+};
+
+Area* shared = nullptr;
 LWLock* shared_lock = nullptr;
 
 void attach(void* memory, LWLock* lock, bool /*fresh*/) {
-  shared = static_cast<SharedState*>(memory);
+  shared = static_cast<Area*>(memory);
   shared_lock = lock;
 }
 
 SharedState read_shared() {
   LWLockAcquire(shared_lock, LW_SHARED);
-  const SharedState state = *shared;
+  const SharedState state = shared->state;
   LWLockRelease(shared_lock);
   return state;
 }
 
 void write_shared(const SharedState& state) {
   LWLockAcquire(shared_lock, LW_EXCLUSIVE);
-  *shared = state;
+  shared->state = state;
   LWLockRelease(shared_lock);
 }
 
@@ -59,7 +66,7 @@ void store_text(std::array<char, size>& target, std::string_view text) {
 }  // namespace
 
 void reserve_engine_state() {
-  reserve_shared_area({"pg_gpu engine", [] { return sizeof(SharedState); }, attach});
+  reserve_shared_area({"pg_gpu engine", [] { return sizeof(Area); }, attach});
 }
 
 EngineState engine_state() {
@@ -74,7 +81,8 @@ EngineState engine_state() {
                      .kind = state.kind.data(),
                      .threads = state.threads,
                      .memory_allowed = state.memory_allowed,
-                     .cache_allowed = state.cache_allowed};
+                     .cache_allowed = state.cache_allowed,
+                     .host_memory_allowed = state.host_memory_allowed};
   }
   return result;
 }
@@ -93,6 +101,7 @@ void publish_engine_running(int pid, const protocol::DeviceStatus& device) {
   state.threads = device.threads;
   state.memory_allowed = device.memory_allowed;
   state.cache_allowed = device.cache_allowed;
+  state.host_memory_allowed = device.host_memory_allowed;
   write_shared(state);
 }
 
@@ -103,6 +112,10 @@ void publish_engine_starting() {
   state.pid = 0;
   write_shared(state);
 }
+
+std::uint32_t engine_crashes() { return shared->crashes; }
+
+void count_engine_crash() { ++shared->crashes; }
 
 void publish_engine_unavailable(std::string_view reason) {
   SharedState state{};

@@ -27,6 +27,9 @@ void reserve_engine_state();
 EngineState engine_state();
 void publish_engine_running(int pid, const protocol::DeviceStatus& device);
 void publish_engine_starting();
+// How many engines have died of a fault of their own, rather than by a kill.
+std::uint32_t engine_crashes();
+void count_engine_crash();
 void publish_engine_unavailable(std::string_view reason);
 
 }  // namespace pg_gpu::postgres

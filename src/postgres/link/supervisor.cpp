@@ -1,6 +1,7 @@
 #include "postgres/link/supervisor.h"
 
 #include <poll.h>
+#include <sys/wait.h>
 #include <algorithm>
 #include <chrono>
 #include <csignal>
@@ -9,13 +10,15 @@
 
 #include "postgres/admin/settings.h"
 #include "postgres/common/guard.h"
+#include "postgres/common/workers.h"
+#include "postgres/costs/chores.h"
+#include "postgres/costs/models.h"
 #include "postgres/link/engine_process.h"
 #include "postgres/link/engine_state.h"
 #include "postgres/link/wait.h"
 
 extern "C" {
 #include "miscadmin.h"
-#include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
@@ -34,10 +37,17 @@ constexpr auto shortest_start_interval = 100ms;
 constexpr int most_interval_doublings = 9;  // To about a minute.
 constexpr int failed_starts_worth_waiting_for = 3;
 constexpr auto time_to_exit = 1s;
+constexpr auto tick = 200ms;
+// Silence is counted in ticks, so that a pause of the whole machine is not held against the engine.
+// One that is stopped will not come back; one that is silent may only be short of memory or cores.
+constexpr int ticks_if_stopped = 5;
+constexpr int ticks_if_silent = 75;
 
 // The engine of the moment. Not on the stack, because a worker exits without unwinding.
 pid_t engine = 0;
 std::optional<protocol::Channel> control;
+bool is_serving = false;
+int silent_ticks = 0;
 
 void log_line(int level, const std::string& text) {
   call_postgres([&] { ereport(level, errmsg("%s", text.c_str())); });
@@ -66,7 +76,14 @@ void watch_engine(int socket, short poll_events) {
   heed_signals();
   pollfd watched{socket, poll_events, 0};
   if (has_exited(engine) && poll(&watched, 1, 0) == 0) throw protocol::ChannelError("it exited");
-  wait_for_socket(socket, poll_events);
+  wait_for_socket(socket, poll_events, tick);
+  if (!is_serving) return;
+  ++silent_ticks;
+  if (silent_ticks > (is_stopped(engine) ? ticks_if_stopped : ticks_if_silent)) {
+    log_line(WARNING, "pg_gpu engine does not answer, and will be killed");
+    kill(engine, SIGKILL);
+    throw protocol::ChannelError("it hangs");
+  }
 }
 
 std::uint64_t make_token() {
@@ -104,23 +121,36 @@ std::string describe_exit(int status) {
   return copy;
 }
 
-// After its greeting an engine has no more to say: a message ends it as surely as its death.
-void wait_for_engine_to_end() {
+void watch_until_it_ends() {
+  CostChores chores;
   try {
-    control->receive();
+    while (true) {
+      silent_ticks = 0;
+      control->send(protocol::DescribeDevice{});
+      control->receive();
+      chores.tend();
+      heed_signals();
+      wait_for_socket(control->socket(), POLLIN, tick);  // Which the engine's end cuts short.
+    }
   } catch (const protocol::ChannelError&) {
     return;
   }
 }
 
 void serve(const protocol::DeviceStatus& device) {
+  restore_models(device);
   publish_engine_running(engine, device);
   log_line(LOG, "pg_gpu engine (PID " + std::to_string(engine) + ") started on device \"" +
                     device.name + '"');
-  wait_for_engine_to_end();
+  is_serving = true;
+  watch_until_it_ends();
+  is_serving = false;
   publish_engine_starting();
-  const std::string ending = describe_exit(stop_engine());
-  log_line(LOG, "pg_gpu engine stopped, and will be restarted: " + ending);
+  const int status = stop_engine();
+  const bool was_killed =
+      WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM);
+  if (!was_killed) count_engine_crash();
+  log_line(LOG, "pg_gpu engine stopped, and will be restarted: " + describe_exit(status));
 }
 
 // Runs one engine to its end. Returns the reason if it did not get as far as serving.
@@ -174,6 +204,7 @@ void supervise() {
 }
 
 void on_worker_exit(int /*code*/, Datum /*argument*/) {
+  called_by_postgres(save_models_if_changed);
   if (engine == 0) return;
   publish_engine_starting();
   stop_engine();
@@ -188,13 +219,7 @@ void on_child_signal(int /*signal*/) {
 }  // namespace
 
 void register_supervisor() {
-  BackgroundWorker worker{};
-  strlcpy(worker.bgw_name, "pg_gpu supervisor", sizeof worker.bgw_name);
-  strlcpy(worker.bgw_type, "pg_gpu supervisor", sizeof worker.bgw_type);
-  strlcpy(worker.bgw_library_name, "pg_gpu", sizeof worker.bgw_library_name);
-  strlcpy(worker.bgw_function_name, "pg_gpu_supervisor_main", sizeof worker.bgw_function_name);
-  worker.bgw_flags = BGWORKER_SHMEM_ACCESS;
-  worker.bgw_start_time = BgWorkerStart_ConsistentState;  // On hot standbys too.
+  BackgroundWorker worker = describe_worker("pg_gpu supervisor", "pg_gpu_supervisor_main");
   worker.bgw_restart_time = 1;
   RegisterBackgroundWorker(&worker);
 }

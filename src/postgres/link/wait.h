@@ -4,11 +4,16 @@
 // PostgresError for an interrupt.
 
 #include <chrono>
+#include <optional>
+
+#include "protocol/messages.h"
 
 namespace pg_gpu::postgres {
 
-// `poll_events` is POLLIN or POLLOUT.
-void wait_for_socket(int socket, short poll_events);
+// `poll_events` is POLLIN or POLLOUT. `phase` names the wait event.
+void wait_for_socket(int socket, short poll_events,
+                     std::optional<std::chrono::milliseconds> timeout,
+                     protocol::Phase phase = protocol::Phase::running);
 
 void wait_for_latch(std::chrono::milliseconds timeout);
 

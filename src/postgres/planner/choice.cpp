@@ -1,69 +1,139 @@
 #include "postgres/planner/choice.h"
 
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
+#include "postgres/costs/replanning.h"
+#include "postgres/executor/fragment_plan.h"
 #include "postgres/executor/history.h"
 #include "postgres/executor/readiness.h"
+#include "postgres/planner/gate.h"
 
 extern "C" {
 #include "access/xact.h"
-#include "utils/inval.h"
-#include "utils/syscache.h"
 }
 
 namespace pg_gpu::postgres {
 namespace {
 
-// Both costs are rough, and a wrong guess for the device is the one that users resent.
-constexpr double required_speedup = 1.3;
+// Of less, a second planning and a request to the engine would leave little to gain.
+constexpr double least_native_ms = 2;
+// A statement that takes longer does not notice being planned twice.
+constexpr double short_native_ms = 200;
 
-// A provisional plan claims to depend on a function with this hash value, and is invalidated by
-// announcing, in this backend alone, that the function has changed.
-constexpr uint32 provisional_hash = 0x67707521;
+struct Candidate {
+  OffloadedStatement offloaded;
+  double device_ms = INFINITY;
+
+  FragmentPlan fragment(int number) const {
+    return unpack_fragment(nth<CustomScan>(offloaded.exits, number)->custom_private);
+  }
+};
+
+Candidate candidate(const NativePlan& native, Extent extent) {
+  Findings findings;
+  Candidate made{offload(native, extent, findings)};
+  if (made.offloaded.statement != nullptr) {
+    made.device_ms = forecast_of(made.fragment(0).outlook).prospects.device_ms;
+  }
+  return made;
+}
+
+// A whole statement on the device is the safest plan, since its fallback is the native one.
+Candidate best_candidate(const NativePlan& native, const Forecast& known) {
+  const bool has_run = known.record.experience.device.runs != 0;
+  if (has_run) return candidate(native, known.record.is_mixed ? Extent::mixed : Extent::utmost);
+  const Candidate utmost = candidate(native, Extent::utmost);
+  if (utmost.offloaded.statement == nullptr) return utmost;
+  const double native_ms = known.prospects.native_ms;
+  const bool is_whole = utmost.fragment(0).is_whole();
+  const bool is_hurried = known.record.experience.runs == 0 && native_ms < short_native_ms;
+  if (is_whole && (is_hurried || 2 * utmost.device_ms < native_ms)) return utmost;
+  const Candidate mixed = candidate(native, Extent::mixed);
+  const double to_beat_ms = is_whole ? std::min(utmost.device_ms, native_ms) / 2 : utmost.device_ms;
+  return mixed.device_ms < to_beat_ms ? mixed : utmost;
+}
+
+// The second planning is then repeated only as the runs double, or for a trial.
+bool is_settled(const Forecast& known) {
+  const cost::Choice choice = known.choice();
+  return known.record.modelled_device_ms != 0 && known.record.experience.runs != 0 &&
+         !std::has_single_bit(known.record.experience.runs) &&
+         known.prospects.native_ms < short_native_ms && choice.place == cost::Place::native &&
+         !choice.is_trial;
+}
+
+const char* passing_obstacle(const Candidate& best) {
+  if (IsolationIsSerializable()) return "the transaction is SERIALIZABLE";
+  if (!known_device()) return "the engine is starting";
+  for (int i = 0; i < list_length(best.offloaded.exits); ++i) {
+    const FragmentPlan fragment = best.fragment(i);
+    if (const char* reason = reason_to_avoid(fragment.outlook.fingerprint)) return reason;
+    // Asking the engine is cheap only where a refusal leads to the native plan.
+    if (!fragment.is_whole() && is_compiling(fragment.outlook.fingerprint)) return not_compiled;
+  }
+  return nullptr;
+}
+
+cost::Choice weigh(const Candidate& best, Forecast& forecast, ParamListInfo parameters,
+                   Intent intent) {
+  std::vector<RunInput> all_inputs;
+  for (int i = 0; i < list_length(best.offloaded.exits); ++i) {
+    const std::vector<RunInput> inputs = open_inputs(best.fragment(i), parameters);
+    forecast.prospects.reading_ms += heap_reading_ms(best.fragment(i), inputs);
+    all_inputs.insert(all_inputs.end(), inputs.begin(), inputs.end());
+  }
+  cost::Choice choice = forecast.choice();
+  // No native plan could take over from a part of a statement.
+  if (choice.is_trial && !best.fragment(0).is_whole() &&
+      forecast.prospects.device_ms > forecast.prospects.native_ms) {
+    choice = {.reason = cost::native_is_cheaper};
+  }
+  if (choice.invests && intent == Intent::to_run) start_loading(all_inputs);
+  call_postgres([&] { close_inputs(all_inputs); });
+  return choice;
+}
 
 }  // namespace
 
-bool would_gain(const PlannedStmt& native, const PlannedStmt& shape) {
-  return shape.planTree->total_cost * required_speedup < native.planTree->total_cost;
-}
-
-bool is_ready(const OffloadedStatement& offloaded, ParamListInfo parameters) {
-  if (IsolationIsSerializable() || !known_device()) return false;
-  std::vector<FragmentPlan> fragments;
-  for (const CustomScan* exit : ListOf<CustomScan>(offloaded.exits)) {
-    fragments.push_back(unpack_fragment(exit->custom_private));
-    const std::uint64_t fingerprint = fragments.back().outlook.fingerprint;
-    if (keeps_failing(fingerprint)) return false;
-    // Asking the engine is cheap only where a refusal leads to the native plan.
-    if (!fragments.back().is_whole() && is_compiling(fingerprint)) return false;
+ChosenPlan choose_plan(const NativePlan& native, Intent intent) {
+  const StatementKey key = native.outlook.key;
+  const Forecast known = forecast_of(key, native.outlook.native_ms);
+  PlannedStmt* statement = native.statement;
+  const auto natively = [&](const char* reason, const cost::Prospects& prospects) {
+    depend_on_record(statement, key);
+    return ChosenPlan{statement, reason, prospects};
+  };
+  if (known.prospects.native_ms < least_native_ms) return natively(cost::native_is_cheaper, {});
+  if (is_settled(known)) return natively(cost::native_is_cheaper, known.prospects);
+  const Planning& planning = native.untouched;
+  if (const char* objection = objection_to_plan(planning.query, *statement, planning.options)) {
+    return {statement, objection};
   }
 
-  std::vector<RunInput> all_inputs;
-  double reading_ms = 0;
-  for (const FragmentPlan& fragment : fragments) {
-    const std::vector<RunInput> inputs = open_inputs(fragment, parameters);
-    reading_ms += heap_reading_ms(fragment, inputs);
-    all_inputs.insert(all_inputs.end(), inputs.begin(), inputs.end());
+  const Candidate best = best_candidate(native, known);
+  if (known.record.experience.device.runs == 0) {
+    LockedRecord(key)->modelled_device_ms = static_cast<float>(best.device_ms);
   }
-  const bool ready = reading_ms <= fragments.front().outlook.gain_ms;
-  if (!ready) start_loading(all_inputs);
-  call_postgres([&] { close_inputs(all_inputs); });
-  return ready;
-}
-
-void mark_provisional(PlannedStmt* native) {
-  PlanInvalItem* dependency = makeNode(PlanInvalItem);
-  dependency->cacheId = PROCOID;
-  dependency->hashValue = provisional_hash;
-  native->invalItems = lappend(native->invalItems, dependency);
-}
-
-void discard_if_provisional(const PlannedStmt& statement) {
-  if (statement.invalItems == NIL) return;
-  const auto* last = as<PlanInvalItem>(llast(statement.invalItems));
-  if (last->cacheId == PROCOID && last->hashValue == provisional_hash) {
-    CallSyscacheCallbacks(PROCOID, provisional_hash);
+  if (best.offloaded.statement == nullptr) return natively(cost::native_is_cheaper, {});
+  Forecast forecast = forecast_of(best.fragment(0).outlook);
+  cost::Choice choice{.reason = called_by_postgres([&] { return passing_obstacle(best); })};
+  if (choice.reason == nullptr) {
+    choice = called_by_postgres([&] { return weigh(best, forecast, planning.parameters, intent); });
   }
+  if (choice.place == cost::Place::device) {
+    // A whole one chooses anew as it runs.
+    if (!best.fragment(0).is_whole()) depend_on_record(best.offloaded.statement, key);
+    return {best.offloaded.statement, nullptr, forecast.prospects};
+  }
+  if (intent == Intent::to_run) count_trial(key, choice);
+  if (choice.reason == cost::native_is_cheaper && !choice.invests)
+    return natively(choice.reason, forecast.prospects);
+  mark_provisional(statement);
+  return {statement, choice.reason, forecast.prospects};
 }
 
 }  // namespace pg_gpu::postgres

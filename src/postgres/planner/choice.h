@@ -1,25 +1,20 @@
 #pragma once
 
-// `auto`'s choice between the two plans of a statement.
+// `auto`'s choice between the plans of a statement.
 
-#include "postgres/planner/statement.h"
-
-extern "C" {
-#include "nodes/params.h"
-}
+#include "postgres/planner/shaping.h"
 
 namespace pg_gpu::postgres {
 
-// Whether the shape plan is clearly cheaper, were all columns cached and all kernels compiled.
-bool would_gain(const PlannedStmt& native, const PlannedStmt& shape);
+struct ChosenPlan {
+  PlannedStmt* statement;
+  const char* reason = nullptr;  // If it is the native one.
+  cost::Prospects prospects = {};
+};
 
-// Whether it would gain right now. If its columns are what it lacks, has them cached in the
-// background. Throws PostgresError.
-bool is_ready(const OffloadedStatement& offloaded, ParamListInfo parameters);
+enum class Intent : std::uint8_t { to_run, to_explain };
 
-// Has a prepared statement planned anew after each execution of this plan, which was chosen for
-// reasons that will pass.
-void mark_provisional(PlannedStmt* native);
-void discard_if_provisional(const PlannedStmt& statement);
+// Where the plan is to run, this may have columns cached in the background.
+ChosenPlan choose_plan(const NativePlan& native, Intent intent = Intent::to_run);
 
 }  // namespace pg_gpu::postgres

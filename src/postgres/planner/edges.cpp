@@ -104,15 +104,14 @@ void offer_exit(const Shaping& shaping, RelOptInfo* rel, const DevicePath& devic
   const Path& child = *device.path;
   CustomPath* exit = edge_path(rel, device.path, exit_path_methods);
   exit->flags = CUSTOMPATH_SUPPORT_PROJECTION | (shaping.is_correlated ? correlated_exit : 0);
-  if (shaping.is_correlated) shaping.findings->shaped_correlation = true;
   exit->custom_private = conditions;
   exit->path.pathtarget = target;
   exit->path.pathkeys = child.pathkeys;
 
   const double columns = list_length(child.pathtarget->exprs);
   const Cost before = child.total_cost + target->cost.startup;
-  const Cost request = shaping.model.planner_cost(cost::hand_back(0, columns));
-  const Cost rows = shaping.model.planner_cost(cost::hand_back(child.rows, columns)) - request;
+  const Cost request = shaping.price(cost::hand_back(0, columns));
+  const Cost rows = shaping.price(cost::hand_back(child.rows, columns)) - request;
   exit->path.startup_cost = before + request + rows * transfer_share;
   exit->path.total_cost = before + request + rows + target->cost.per_tuple * child.rows;
 
@@ -157,8 +156,7 @@ bool is_feed_path(const Path* path) { return IsA(path, CustomPath); }
 Path* create_feed_path(const Shaping& shaping, Path* native) {
   Path* feed = &edge_path(native->parent, native, feed_path_methods)->path;
   const double columns = list_length(native->pathtarget->exprs);
-  set_device_cost(feed,
-                  native->total_cost + shaping.model.planner_cost(cost::feed(feed->rows, columns)));
+  set_device_cost(feed, native->total_cost + shaping.price(cost::feed(feed->rows, columns)));
   return feed;
 }
 
@@ -180,12 +178,6 @@ Path* projected(PlannerInfo* root, Path* path, PathTarget* target) {
 // Some of the pairs that are tried fail an inequality, of which PostgreSQL expects a third to pass.
 Cost correlation_cost(const Shaping& shaping, double values, double rows_each) {
   return shaping.price(cost::keyless_join(values, 3 * rows_each, values * rows_each, 1));
-}
-
-void Findings::note(const char* part, const char* reason) {
-  if (!wants_reasons) return;
-  List* pair = lappend(lappend(NIL, makeString(pstrdup(part))), makeString(pstrdup(reason)));
-  reasons = list_append_unique(reasons, pair);
 }
 
 }  // namespace pg_gpu::postgres

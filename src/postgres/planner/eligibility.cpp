@@ -145,8 +145,9 @@ bool Trial::passes(Work work) {
       sorts_ += std::holds_alternative<plan::Sort>(each.step) ? 1 : 0;
     }
     const auto is_coded = [&](ColumnId column) { return has_few_values(root_, column); };
-    const bool is_safe = shaping_.forced || std::all_of(needs.ranked_columns.begin(),
-                                                        needs.ranked_columns.end(), is_coded);
+    const bool is_safe =
+        shaping_.risks_fallbacks ||
+        std::all_of(needs.ranked_columns.begin(), needs.ranked_columns.end(), is_coded);
     return is_safe ? nullptr : "it compares too many distinct texts under a collation";
   });
   return objection == nullptr || refuse(objection);
@@ -277,10 +278,13 @@ Cost Trial::further_cost(double rows) const {
     total += shaping_.price(cost::aggregate(rows, values, 1, 0)) +
              shaping_.price(cost::keyed_join(values, rows, rows, 0)) +
              shaping_.price(cost::compute(values));
+    shaping_.findings->note_backend_help(input, cost::compute(values));
   }
   for (Expr* text : ListOf<Expr>(collated_)) {
     if (!called_by_postgres([&] { return is_collated(text); })) continue;
-    total += shaping_.price(cost::rank(rows, distinct_values(lappend(NIL, text), rows)));
+    const cost::Work ranking = cost::rank(rows, distinct_values(lappend(NIL, text), rows));
+    total += shaping_.price(ranking);
+    shaping_.findings->note_backend_help(text, ranking);
   }
   for (const SubPlan* subquery : ListOf<SubPlan>(subqueries_)) {
     Plan* top = subplan(*root_, subquery->plan_id);

@@ -1,7 +1,7 @@
 #include "postgres/planner/estimates.h"
 
 #include "postgres/common/nodes.h"
-#include "postgres/planner/paths.h"
+#include "postgres/costs/true_rows.h"
 
 extern "C" {
 #include "optimizer/optimizer.h"
@@ -41,17 +41,27 @@ double least_rows(const RelOptInfo& outer, const RelOptInfo& inner, JoinType typ
   return 0;
 }
 
+void set_rows(RelOptInfo* rel, double rows) {
+  rel->rows = rows;
+  for (Path* path : ListOf<Path>(rel->pathlist)) {
+    if (path->param_info == nullptr) path->rows = rows;
+  }
+  if (const DevicePath* device = device_path_of(*rel)) device->path->rows = rows;
+}
+
 }  // namespace
+
+bool correct_estimate(const Shaping& shaping, const PlannerInfo& root, RelOptInfo* rel) {
+  const std::optional<double> rows =
+      shaping.true_rows_key ? true_rows_of(*shaping.true_rows_key, root, *rel) : std::nullopt;
+  if (rows) set_rows(rel, clamp_row_est(*rows));
+  return rows.has_value();
+}
 
 void raise_join_estimate(RelOptInfo* joined, const RelOptInfo& outer, const RelOptInfo& inner,
                          JoinType type, const JoinPathExtraData& extra) {
   const double rows = clamp_row_est(least_rows(outer, inner, type, extra));
-  if (rows <= joined->rows) return;
-  joined->rows = rows;
-  for (Path* path : ListOf<Path>(joined->pathlist)) {
-    if (path->param_info == nullptr) path->rows = rows;
-  }
-  if (const DevicePath* device = device_path_of(*joined)) device->path->rows = rows;
+  if (rows > joined->rows) set_rows(joined, rows);
 }
 
 }  // namespace pg_gpu::postgres

@@ -1,12 +1,15 @@
 #pragma once
 
-#include "postgres/common/postgres.h"
+#include "postgres/planner/paths.h"
 
 extern "C" {
 #include "nodes/pathnodes.h"
 }
 
 namespace pg_gpu::postgres {
+
+// Gives a scan or a join the rows that an earlier run found. False if none did.
+bool correct_estimate(const Shaping& shaping, const PlannerInfo& root, RelOptInfo* rel);
 
 // Raises a join's rows where PostgreSQL is known to expect far too few. On its estimate, a join
 // that belongs on the device would go to a native nested loop, or build its table of the larger

@@ -1,9 +1,10 @@
 #include "postgres/planner/gate.h"
 
+#include "cost/experience.h"
 #include "postgres/common/nodes.h"
+#include "postgres/heap/placements.h"
 #include "postgres/link/connection.h"
 #include "postgres/planner/eligibility.h"
-#include "postgres/planner/refusal.h"
 
 extern "C" {
 #include "access/sysattr.h"
@@ -18,10 +19,6 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 namespace {
-
-// A native plan that costs less takes a few milliseconds at most, of which a second planning and a
-// request to the engine would leave little to gain.
-constexpr Cost min_native_cost = 1000;
 
 constexpr const char* reads_no_table = "it reads no table of a user's";
 
@@ -119,6 +116,8 @@ bool asks_how_values_are_stored(Node* node, void* context) {
 
 }  // namespace
 
+bool has_extension() { return OidIsValid(get_extension_oid("pg_gpu", true)); }
+
 const char* objection_to_query(const Query& query, bool forced) {
   if (query.commandType != CMD_SELECT && query.commandType != CMD_INSERT)
     return "it is no SELECT or INSERT";
@@ -126,19 +125,21 @@ const char* objection_to_query(const Query& query, bool forced) {
   if (query.rowMarks != NIL) return "it locks rows";
   if (!may_read_user_table(query)) return reads_no_table;
   if (IsInParallelMode()) return "it is part of a parallel operation";
-  return !forced && looks_up_primary_key(query) ? native_is_cheaper : nullptr;
+  return !forced && looks_up_primary_key(query) ? cost::native_is_cheaper : nullptr;
 }
 
-const char* objection_to_plan(Query* query, const PlannedStmt& native, int cursor_options,
-                              bool forced) {
-  if (!forced && native.planTree->total_cost < min_native_cost) return native_is_cheaper;
+const char* objection_to_plan(Query* query, const PlannedStmt& native, int cursor_options) {
   if ((cursor_options & CURSOR_OPT_FAST_PLAN) != 0 && is_updatable_cursor(native.planTree)) {
     return "WHERE CURRENT OF could use the cursor";
   }
   if (native.rowMarks != NIL) return "it locks rows";
   if (!has_user_table(native.rtable)) return reads_no_table;
   if (!engine_expected()) return "there is no device";
-  if (!OidIsValid(get_extension_oid("pg_gpu", true))) return "the database lacks the extension";
+  if (!has_extension()) return "the database lacks the extension";
+  for (const RangeTblEntry* entry : ListOf<RangeTblEntry>(native.rtable)) {
+    if (is_user_table(*entry) && is_kept_native(entry->relid))
+      return "a table's placement is native";
+  }
   return asks_how_values_are_stored(as<Node>(query), nullptr) ? "it asks how values are stored"
                                                               : nullptr;
 }

@@ -11,13 +11,15 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-// Both say why a statement stays native; null if it need not. Unless `forced`, so does a cheap one.
+// Of this database.
+bool has_extension();
 
-// Before any planning: whether the query is worth copying.
+// Both say why a statement stays native; null if it need not.
+
+// Before any planning: whether the query is worth copying. Unless `forced`, a cheap one is not.
 const char* objection_to_query(const Query& query, bool forced);
 // After the native planning.
-const char* objection_to_plan(Query* query, const PlannedStmt& native, int cursor_options,
-                              bool forced);
+const char* objection_to_plan(Query* query, const PlannedStmt& native, int cursor_options);
 
 // The options for the second planning.
 int shaping_options(const PlannedStmt& native, int cursor_options);

@@ -168,7 +168,9 @@ void shape_join(const Shaping& shaping, PlannerInfo* root, RelOptInfo* joined, R
       !bms_is_empty(joined->lateral_relids)) {
     return;
   }
-  raise_join_estimate(joined, *outer, *inner, type, *extra);
+  if (!correct_estimate(shaping, *root, joined)) {
+    raise_join_estimate(joined, *outer, *inner, type, *extra);
+  }
   // The hook is called for both orders, and with each way to make a semi join's rows unique.
   const bool is_lateral = !bms_is_empty(inner->lateral_relids);
   const bool is_one_sided = type == JOIN_LEFT || type == JOIN_SEMI || type == JOIN_ANTI;

@@ -7,6 +7,7 @@
 #include "cost/model.h"
 #include "cost/work.h"
 #include "postgres/common/postgres.h"
+#include "postgres/costs/records.h"
 #include "postgres/planner/refusal.h"
 
 extern "C" {
@@ -17,17 +18,24 @@ namespace pg_gpu::postgres {
 
 // What a planning has found on its way.
 struct Findings {
-  bool shaped_correlation = false;
   bool wants_reasons = false;
   List* reasons = NIL;  // Of pairs of Strings: a part of the query, and why it stays native.
+  List* backend_help = NIL;
 
   void note(const char* part, const char* reason);
+  // What the backend does for one expression, which a fragment does not show. The least counts.
+  void note_backend_help(Expr* expression, const cost::Work& work);
+  cost::Work all_backend_help() const;
 };
 
 // Holds for the second planning of one statement.
 struct Shaping {
+  // The shipped weights, since a plan that followed every fit would keep needing new kernels.
   cost::Model model;
-  bool forced = false;             // Whatever the costs.
+  double unit_ms = 0.0025;  // What a unit of the native plan's cost takes.
+  std::optional<StatementKey> true_rows_key = std::nullopt;  // If there are any to ask for.
+  bool forced = false;                                       // Whatever the costs.
+  bool risks_fallbacks = false;
   bool is_pure = false;            // Nothing is volatile, so rows may be computed twice, or never.
   bool native_merge_joins = true;  // The setting enable_mergejoin, which this planning turns off.
   unsigned excluded = 0;           // Stages.
@@ -36,7 +44,7 @@ struct Shaping {
 
   bool allows(Stage stage) const { return (excluded & static_cast<unsigned>(stage)) == 0; }
   bool allows_feeds() const { return is_pure && !is_correlated; }
-  Cost price(const cost::Work& work) const { return model.planner_cost(work); }
+  Cost price(const cost::Work& work) const { return model.milliseconds(work) / unit_ms; }
 };
 
 // In the flags of an Exit in a correlated subquery. Only a whole statement may have one: run by

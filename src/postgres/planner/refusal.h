@@ -31,8 +31,6 @@ constexpr const char* name_of(Stage stage) {
   }
 }
 
-inline constexpr const char* native_is_cheaper = "its native plan is cheaper";
-
 // Thrown where something has no form on a device.
 struct Refusal {
   const char* reason;

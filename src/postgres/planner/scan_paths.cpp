@@ -2,6 +2,7 @@
 #include <cstring>
 #include "postgres/common/nodes.h"
 #include "postgres/planner/eligibility.h"
+#include "postgres/planner/estimates.h"
 #include "postgres/planner/paths.h"
 #include "postgres/planner/size_limits.h"
 
@@ -104,6 +105,7 @@ void shape_scan(const Shaping& shaping, PlannerInfo* root, RelOptInfo* rel,
   }
   const bool is_table = !entry.inh && entry.rtekind != RTE_SUBQUERY && entry.rtekind != RTE_CTE;
   if (is_table && !trial.can_scan(entry)) return;
+  if (is_table) correct_estimate(shaping, *root, rel);
   List* conditions = NIL;
   for (RestrictInfo* info : ListOf<RestrictInfo>(entry.inh ? NIL : rel->baserestrictinfo)) {
     conditions = lappend(conditions, info->clause);

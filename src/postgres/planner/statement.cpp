@@ -5,10 +5,12 @@
 #include <string>
 #include <utility>
 
+#include "cost/fragment_work.h"
 #include "cost/work.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/executor/plan_nodes.h"
+#include "postgres/executor/readiness.h"
 #include "postgres/planner/paths.h"
 #include "postgres/planner/size_limits.h"
 #include "postgres/planner/translate.h"
@@ -133,15 +135,33 @@ std::uint64_t fingerprint(const Translation& translation) {
   return std::hash<std::string>{}(identity);
 }
 
-// A pipeline starts at each scan, and after each operator that takes in all its rows.
-double pipelines_of(const plan::Fragment& fragment) {
-  return static_cast<double>(
-      std::count_if(fragment.operators.begin(), fragment.operators.end(), [](const auto& each) {
-        return !std::holds_alternative<plan::Filter>(each.step) &&
-               !std::holds_alternative<plan::Project>(each.step) &&
-               !std::holds_alternative<plan::Join>(each.step) &&
-               !std::holds_alternative<plan::Limit>(each.step);
-      }));
+void add_work(Outlook& outlook, const Translation& translation) {
+  const plan::Fragment& fragment = translation.fragment;
+  std::vector<double> columns(translation.inputs.size());
+  for (const PlannedColumn& column : translation.columns) ++columns[column.input];
+  outlook.device_work += cost::work_of(fragment, columns, device_room());
+  outlook.device_work += cost::hand_back(fragment.operators.back().estimated_rows,
+                                         list_length(translation.result_columns));
+  for (const ShownNode& node : translation.shown) {
+    if (!node.is_fed) continue;
+    outlook.device_work +=
+        cost::feed(fragment.operators[node.yields].estimated_rows, columns[node.input]);
+  }
+  outlook.kernels += cost::kernels_of(fragment);
+}
+
+// The part of a plan's cost that is not its fragments'.
+Cost native_cost(Plan* node, bool is_native) {
+  Cost beneath = 0;
+  Cost native_beneath = 0;
+  is_native = is_native && !is_exit(node);
+  for_each_child(node, [&](Plan* child) {
+    beneath += child->total_cost;
+    native_beneath += native_cost(child, is_native || is_feed(node));
+  });
+  if (!is_native) return native_beneath;
+  return beneath > node->total_cost ? native_beneath * node->total_cost / beneath
+                                    : native_beneath + node->total_cost - beneath;
 }
 
 // `whole` is the shape statement, if the fragment is all of it.
@@ -172,10 +192,9 @@ void attach(CustomScan* exit, Plan* subtree, const Translation& translation, Out
   });
 }
 
-OffloadedStatement offload_whole(const PlannedStmt& native, PlannedStmt* shape,
-                                 const cost::Model& model, Outlook outlook) {
+OffloadedStatement offload_whole(const PlannedStmt& native, PlannedStmt* shape, Outlook outlook) {
   Translation translation = translate_fragment(*shape, *as<CustomScan>(shape->planTree), true);
-  outlook.compile_ms = model.milliseconds(cost::compile(pipelines_of(translation.fragment)));
+  add_work(outlook, translation);
   for (ShownNode& node : translation.shown) {
     if (node.relation == 0) continue;
     node.relation = native_relation(native, *shape, node.relation);
@@ -187,15 +206,13 @@ OffloadedStatement offload_whole(const PlannedStmt& native, PlannedStmt* shape,
   return {statement, call_postgres([&] { return lappend(NIL, statement->planTree); })};
 }
 
-OffloadedStatement offload_parts(PlannedStmt* shape, List* exits, const cost::Model& model,
-                                 Outlook outlook) {
+OffloadedStatement offload_parts(PlannedStmt* shape, List* exits, Outlook outlook) {
   if (list_length(exits) > max_statement_fragments) throw Refusal{"it has too many fragments"};
   std::vector<Translation> translations;
   for (CustomScan* exit : ListOf<CustomScan>(exits)) {
     call_postgres([&] { gather_init_plans(outerPlan(exit), &exit->scan.plan); });
     translations.push_back(translate_fragment(*shape, *exit, false));
-    outlook.compile_ms +=
-        model.milliseconds(cost::compile(pipelines_of(translations.back().fragment)));
+    add_work(outlook, translations.back());
   }
   for (int i = 0; i < list_length(exits); ++i) {
     auto* exit = nth<CustomScan>(exits, i);
@@ -214,23 +231,20 @@ bool any_is_correlated(const List* exits) {
 }  // namespace
 
 OffloadedStatement offload_statement(const PlannedStmt& native, PlannedStmt* shape,
-                                     const cost::Model& model) {
+                                     Outlook outlook) {
   List* exits = call_postgres([&] { return exits_of(*shape); });
   if (exits == NIL) return {};
-  const double native_ms = model.native_milliseconds(native.planTree->total_cost);
-  const Outlook outlook{
-      .native_ms = native_ms,
-      .gain_ms = native_ms - model.native_milliseconds(shape->planTree->total_cost),
-      .native_jit_flags = native.jitFlags};
   Refusal refusal{"the rest of the statement is not one fragment"};
   try {
-    if (may_be_one_fragment(*shape)) return offload_whole(native, shape, model, outlook);
+    if (may_be_one_fragment(*shape)) return offload_whole(native, shape, outlook);
   } catch (const Refusal& found) {
     refusal = found;
   }
   if (any_is_correlated(exits)) return {.refusal = {refusal.reason, Stage::correlation}};
+  outlook.native_parts_ms = outlook.native_ms * native_cost(shape->planTree, true) /
+                            std::max(native.planTree->total_cost, 1.0);
   try {
-    return offload_parts(shape, exits, model, outlook);
+    return offload_parts(shape, exits, outlook);
   } catch (const Refusal& found) {
     return {.refusal = found};
   }

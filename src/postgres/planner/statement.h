@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cost/model.h"
 #include "postgres/common/postgres.h"
+#include "postgres/costs/forecast.h"
 #include "postgres/planner/refusal.h"
 
 extern "C" {
@@ -18,8 +18,8 @@ struct OffloadedStatement {
 
 // Translates the fragments of a shape plan. If one fragment is all of it, the statement is the
 // native one under an Exit; otherwise it is the shape plan, where each Exit falls back on its own
-// subtree. `native` is left as it is. Throws PostgresError.
+// subtree. `native` is left as it is, and `outlook` is completed. Throws PostgresError.
 OffloadedStatement offload_statement(const PlannedStmt& native, PlannedStmt* shape,
-                                     const cost::Model& model);
+                                     Outlook outlook);
 
 }  // namespace pg_gpu::postgres

@@ -1,0 +1,147 @@
+#include "cost/experience.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace pg_gpu::cost {
+namespace {
+
+// Once a place has lost all its work, only time can tell that it has recovered.
+constexpr double drift_half_life_seconds = 30;
+constexpr double drift_gain = 0.15;
+constexpr double belief_gain = 0.3;
+constexpr double largest_surprise = 1.7;
+// Early runs meet cold caches and the work of preparing, which only ever add time.
+constexpr std::uint32_t early_runs = 3;
+
+// How far models are expected to err: a new statement needs this lead to go to the device, and one
+// with a measured native time is tried there twice despite this lag.
+constexpr double model_margin = 1.5;
+constexpr double measured_margin = 1.05;
+constexpr std::uint32_t most_runs_between_trials = 256;
+
+// A failed trial and the native run together stay within 1.5 times that run, plus 5 ms.
+double trial_deadline(double native_ms) { return 0.4 * native_ms + 3; }
+
+bool may_try(const Experience& experience, double loss_ms) {
+  return experience.runs >= experience.next_trial && loss_ms <= experience.credit_ms;
+}
+
+// A wrong estimate of rows can make a good device plan look bad, and only running it shows that.
+bool deserves_first_trial(const Experience& experience, const Prospects& prospects) {
+  constexpr double least_native_ms = 10;
+  constexpr double greatest_error = 10;
+  constexpr std::uint32_t most_runs = 8;
+  return experience.device.runs == 0 && experience.next_trial == 0 && experience.native.runs != 0 &&
+         experience.runs < most_runs && prospects.native_ms > least_native_ms &&
+         prospects.device_ms < greatest_error * prospects.native_ms &&
+         2 * prospects.least_device_ms < trial_deadline(prospects.native_ms);
+}
+
+Choice natively(const char* reason) { return {.place = Place::native, .reason = reason}; }
+
+double deadline_for(const Experience& experience, double native_ms, double expected_ms) {
+  if (experience.native.runs == 0) return std::max(2 * native_ms, 10 * expected_ms) + 50;
+  return std::max(1.5 * native_ms, 3 * expected_ms) + 5;
+}
+
+// The device would gain, once all is prepared.
+Choice choose_when(const Experience& experience, const Prospects& prospects, double warm_ms) {
+  const double native_ms = prospects.native_ms;
+  // A run that loads and compiles may be a little slower than a native one, as it ends all waiting.
+  const bool is_measured = experience.native.runs != 0;
+  const double allowed_ms = !is_measured                  ? native_ms / 10
+                            : experience.device.runs == 0 ? 1.1 * native_ms
+                                                          : native_ms;
+  const double cold_ms = warm_ms + prospects.reading_ms;
+  if (cold_ms > std::max(allowed_ms, 1.1 * warm_ms)) {
+    Choice choice = natively(not_cached);
+    choice.invests = experience.runs != 0 || (prospects.has_spare_cores &&
+                                              2 * (native_ms - warm_ms) > prospects.reading_ms);
+    return choice;
+  }
+  const bool waits = cold_ms + prospects.compile_ms <= allowed_ms;
+  return {.place = Place::device,
+          .waits_for_compiler = waits,
+          .deadline_ms = deadline_for(experience, native_ms,
+                                      waits ? cold_ms + prospects.compile_ms : cold_ms)};
+}
+
+}  // namespace
+
+double Drift::logarithm(double now_seconds) const {
+  return logarithm_ *
+         std::exp2(-std::max(now_seconds - updated_seconds_, 0.0) / drift_half_life_seconds);
+}
+
+double Drift::factor(double now_seconds) const { return std::exp(logarithm(now_seconds)); }
+
+double Drift::take_on(double surprise, double now_seconds) {
+  const double part = drift_gain * std::clamp(surprise, -largest_surprise, largest_surprise);
+  logarithm_ = logarithm(now_seconds) + part;
+  updated_seconds_ = now_seconds;
+  return part;
+}
+
+void Belief::observe(double measured_ms, Drift& drift, double now_seconds) {
+  const double usual_ms = measured_ms / drift.factor(now_seconds);
+  ++runs;
+  if (runs == 1 || (runs <= early_runs && usual_ms < milliseconds)) {
+    milliseconds = static_cast<float>(usual_ms);
+    return;
+  }
+  const double surprise = std::log(usual_ms / milliseconds);
+  const double own = surprise - drift.take_on(surprise, now_seconds);
+  // A run can be slow by chance, but not fast.
+  milliseconds *= static_cast<float>(
+      std::exp(own < 0 ? 2 * belief_gain * own : belief_gain * std::min(own, largest_surprise)));
+}
+
+void Experience::count_run(double best_ms) {
+  ++runs;
+  credit_ms += static_cast<float>(trial_budget * best_ms);
+}
+
+void Experience::count_trial(double loss_ms) {
+  credit_ms -= static_cast<float>(loss_ms);
+  next_trial = runs + std::min(runs + 1, most_runs_between_trials);
+}
+
+Choice choose(const Experience& experience, const Prospects& prospects) {
+  const double native_ms = prospects.native_ms;
+  const double warm_ms = prospects.device_ms + prospects.queue_ms;
+  const double margin = experience.native.runs == 0  ? model_margin
+                        : experience.device.runs < 2 ? 1 / model_margin
+                                                     : measured_margin;
+  if (warm_ms * margin < native_ms) {
+    Choice choice = choose_when(experience, prospects, warm_ms);
+    // One native time, or none, is little to go by.
+    const double loss_ms = std::max(native_ms - warm_ms, 0.0);
+    const bool is_doubtful =
+        experience.native.runs < 2 && native_ms < 3 * warm_ms && experience.next_trial == 0;
+    if (choice.place == Place::device && experience.device.runs >= 2 &&
+        (is_doubtful || may_try(experience, loss_ms))) {
+      choice = natively("a trial of the native plan");
+      choice.is_trial = true;
+      choice.loss_ms = loss_ms;
+    }
+    return choice;
+  }
+
+  const double deadline_ms = trial_deadline(native_ms);
+  const double preparing_ms = experience.device.runs == 0 ? prospects.compile_ms : 0;
+  const bool is_free = deserves_first_trial(experience, prospects);
+  Choice choice = natively(native_is_cheaper);
+  if (!is_free && !may_try(experience, deadline_ms + preparing_ms + prospects.reading_ms))
+    return choice;
+  if (prospects.reading_ms > deadline_ms / 4) {
+    choice.invests = true;
+    choice.is_trial = !is_free;
+    choice.loss_ms = prospects.reading_ms;
+    return choice;
+  }
+  return {
+      .place = Place::device, .is_trial = true, .loss_ms = deadline_ms, .deadline_ms = deadline_ms};
+}
+
+}  // namespace pg_gpu::cost

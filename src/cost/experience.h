@@ -1,0 +1,75 @@
+#pragma once
+
+// Models serve a statement that is new. One that has run is predicted by its own times, which no
+// wrong estimate of rows can spoil.
+
+#include <cstdint>
+
+namespace pg_gpu::cost {
+
+// How much slower than usual one place is at present, as repeated statements show.
+class Drift {
+ public:
+  double factor(double now_seconds) const;
+  // `surprise` is the logarithm of a time over what was expected. Returns the part that it took on.
+  double take_on(double surprise, double now_seconds);
+
+ private:
+  double logarithm(double now_seconds) const;
+
+  double logarithm_ = 0;
+  double updated_seconds_ = 0;
+};
+
+// What one statement takes in one place, when that is as fast as usual.
+struct Belief {
+  float milliseconds = 0;
+  std::uint32_t runs = 0;
+
+  void observe(double measured_ms, Drift& drift, double now_seconds);
+};
+
+enum class Place : std::uint8_t { native, device };
+
+struct Experience {
+  Belief native;
+  Belief device;  // With its columns cached and its kernels compiled.
+  std::uint32_t runs = 0;
+  std::uint32_t next_trial = 0;  // No trial comes before that many runs.
+  float credit_ms = 0;           // What trials may lose.
+
+  // `best_ms` is what the better place is expected to take.
+  void count_run(double best_ms);
+  void count_trial(double loss_ms);
+};
+
+// The times that a choice is between, as predicted for this moment.
+struct Prospects {
+  double native_ms = 0;
+  double device_ms = 0;         // With the columns cached and the kernels compiled.
+  double queue_ms = 0;          // For others' work on the device.
+  double reading_ms = 0;        // For the pages that the cache lacks.
+  double compile_ms = 0;        // Should the kernels be new.
+  double least_device_ms = 0;   // The part of `device_ms` that needs no estimate.
+  bool has_spare_cores = true;  // Work in the background would not slow the native plan.
+};
+
+struct Choice {
+  Place place = Place::native;
+  const char* reason = nullptr;  // For the native plan.
+  bool is_trial = false;         // It is believed to be the worse, and may lose `loss_ms`.
+  double loss_ms = 0;
+  bool invests = false;  // The columns are to be cached in the background.
+  bool waits_for_compiler = false;
+  double deadline_ms = 0;  // After which the native plan takes over.
+};
+
+inline constexpr const char* native_is_cheaper = "its native plan is cheaper";
+inline constexpr const char* not_cached = "the columns are not cached yet";
+
+// The share of a statement's time that trials may cost.
+inline constexpr double trial_budget = 0.05;
+
+Choice choose(const Experience& experience, const Prospects& prospects);
+
+}  // namespace pg_gpu::cost

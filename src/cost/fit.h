@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+
+#include "cost/model.h"
+
+namespace pg_gpu::cost {
+
+struct Sample {
+  Work work;
+  double milliseconds = 0;
+};
+
+// Sets the subject's weights in `model` to those that best explain the samples, newest first.
+// What the samples do not show stays as in `prior`, scaled as the rest turned out to be.
+void fit(Model& model, const Model& prior, Subject subject, std::span<const Sample> samples);
+
+}  // namespace pg_gpu::cost

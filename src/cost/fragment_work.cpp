@@ -1,0 +1,152 @@
+#include "cost/fragment_work.h"
+
+#include <algorithm>
+#include <variant>
+#include <vector>
+
+#include "cost/work.h"
+#include "plan/traversal.h"
+
+namespace pg_gpu::cost {
+namespace {
+
+using plan::Expression;
+using plan::Function;
+using plan::OperatorId;
+
+constexpr double bytes_of_a_value = 3;
+constexpr double bytes_of_a_held_row = 48;
+
+struct Operations {
+  double plain = 0;
+  double on_texts = 0;
+
+  void add(const Expression& expression) {
+    const Function function = expression.function;
+    if (expression.arguments.empty()) return;
+    ++(function == Function::like || function >= Function::length ? on_texts : plain);
+    for (const Expression& argument : expression.arguments) add(argument);
+  }
+};
+
+class Estimator {
+ public:
+  Estimator(const plan::Fragment& fragment, std::span<const double> columns)
+      : operators_(fragment.operators), columns_(columns), wanted_(operators_.size(), 1e300) {
+    // Parents first, so that a sort knows of the limit above it.
+    for (id_ = operators_.size(); id_-- > 0;) {
+      std::visit([&](const auto& step) { add_operator(step); }, operators_[id_].step);
+    }
+  }
+
+  Work work(DeviceRoom room) const {
+    const double held = held_rows_ * bytes_of_a_held_row;
+    return work_ + Work{{Term::uploaded_bytes, std::max(scanned_bytes_ - room.for_columns, 0.0)},
+                        {Term::spilled_bytes, held > room.for_work ? held : 0}};
+  }
+
+ private:
+  double rows(OperatorId id) const { return operators_[id].estimated_rows; }
+
+  template <typename Step>
+  void add_operator(const Step& step) {
+    Operations operations;
+    plan::for_each_expression(step, [&](const Expression& each) { operations.add(each); });
+    const double computed_rows = add(step);
+    work_ += {{Term::scan_operations, computed_rows * operations.plain},
+              {Term::scan_text_operations, computed_rows * operations.on_texts}};
+  }
+
+  // Each returns for how many rows its expressions are computed.
+
+  double add(const plan::Scan& step) {
+    work_ += scan(rows(id_), columns_[step.input], 0);
+    scanned_bytes_ += rows(id_) * columns_[step.input] * bytes_of_a_value;
+    return 0;
+  }
+
+  double add(const plan::Filter& step) { return rows(step.child); }
+
+  double add(const plan::Project& step) {
+    wanted_[step.child] = wanted_[id_];
+    return rows(id_);
+  }
+
+  double add(const plan::Evaluate& step) {
+    wanted_[step.child] = wanted_[id_];
+    if (!step.formula) {
+      work_ += aggregate(rows(step.child), 1, 1, 0) + keyed_join(1, rows(step.child), rows(id_), 0);
+    }
+    return rows(step.child);
+  }
+
+  double add(const plan::Limit& step) {
+    wanted_[step.child] = rows(id_);
+    return 0;
+  }
+
+  double add(const plan::Append& /*step*/) {
+    work_ += scan(2 * rows(id_), 4, 0);
+    held_rows_ += rows(id_);
+    return 0;
+  }
+
+  double add(const plan::Join& step) {
+    const double built = std::min(rows(step.left), rows(step.right));
+    const double probing = std::max(rows(step.left), rows(step.right));
+    const bool is_ordered =
+        std::ranges::any_of(step.conditions, plan::is_ordering, &Expression::function);
+    const auto join = !step.keys.empty() ? keyed_join : is_ordered ? sorted_join : keyless_join;
+    work_ += join(built, probing, rows(id_), static_cast<double>(step.conditions.size()));
+    held_rows_ += built;
+    return rows(id_);
+  }
+
+  double add(const plan::Aggregate& step) {
+    const double input = rows(step.child);
+    const auto distinct = std::ranges::count(step.calls, true, &plan::AggregateCall::distinct);
+    const auto columns = static_cast<double>(step.keys.size() + step.calls.size());
+    work_ += aggregate(input, rows(id_), columns, 0);
+    work_[Term::aggregate_distinct_rows] += input * static_cast<double>(distinct);
+    held_rows_ += rows(id_);
+    return input;
+  }
+
+  double add(const plan::Sort& step) {
+    work_ += sort(rows(step.child), wanted_[id_], static_cast<double>(step.keys.size()));
+    held_rows_ += rows(step.child);
+    return rows(step.child);
+  }
+
+  double add(const plan::Window& step) {
+    work_[Term::window_values] += rows(step.child) * static_cast<double>(step.calls.size());
+    return rows(step.child);
+  }
+
+  const std::vector<plan::Operator>& operators_;
+  std::span<const double> columns_;
+  std::vector<double> wanted_;  // The most rows of each operator that are looked at.
+  OperatorId id_ = 0;
+  Work work_;
+  double scanned_bytes_ = 0;
+  double held_rows_ = 0;
+};
+
+}  // namespace
+
+Work work_of(const plan::Fragment& fragment, std::span<const double> columns, DeviceRoom room) {
+  return Estimator(fragment, columns).work(room);
+}
+
+// A pipeline ends where a join's table is built, and at each operator that takes in all its rows.
+double kernels_of(const plan::Fragment& fragment) {
+  const auto ends_pipeline = [](const plan::Operator& each) {
+    return !std::holds_alternative<plan::Scan>(each.step) &&
+           !std::holds_alternative<plan::Filter>(each.step) &&
+           !std::holds_alternative<plan::Project>(each.step) &&
+           !std::holds_alternative<plan::Limit>(each.step);
+  };
+  return 1 + static_cast<double>(std::ranges::count_if(fragment.operators, ends_pipeline));
+}
+
+}  // namespace pg_gpu::cost

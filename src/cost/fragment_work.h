@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+
+#include "cost/model.h"
+#include "plan/fragment.h"
+
+namespace pg_gpu::cost {
+
+// In bytes; what passes them crosses the bus, or is set aside.
+struct DeviceRoom {
+  double for_columns;
+  double for_work;
+};
+
+// What the engine does for a fragment, by its estimated rows. `columns` are those of each input.
+Work work_of(const plan::Fragment& fragment, std::span<const double> columns, DeviceRoom room);
+
+// About how many kernels it needs.
+double kernels_of(const plan::Fragment& fragment);
+
+}  // namespace pg_gpu::cost

@@ -1,0 +1,89 @@
+#include "postgres/costs/forecast.h"
+
+#include <algorithm>
+#include <array>
+#include <thread>
+
+#include "cost/work.h"
+#include "postgres/admin/activity.h"
+#include "postgres/costs/models.h"
+#include "postgres/link/connection.h"
+
+namespace pg_gpu::postgres {
+namespace {
+
+constexpr std::array result_terms{cost::Term::hand_back_rows, cost::Term::hand_back_values,
+                                  cost::Term::returned_values};
+
+// Much of a run is not on the GPU, so sixteen at once take about four times as long each. The host
+// device's cores are the native plan's too.
+double queueing_factor() {
+  const int others = running_fragments();
+  if (others == 0) return 0;
+  const auto device = known_device();
+  return device && device->kind == "cuda" ? 0.2 * others : 0;
+}
+
+Forecast from_memory(const Recollection& memory, double native_ms, double device_ms) {
+  const cost::Experience& experience = memory.record.experience;
+  if (experience.native.runs != 0) native_ms = experience.native.milliseconds;
+  if (experience.device.runs != 0) device_ms = experience.device.milliseconds;
+  device_ms *= memory.device_slowdown;
+  const double queueing = queueing_factor();
+  return {memory.record,
+          {.native_ms = native_ms * memory.native_slowdown,
+           .device_ms = device_ms,
+           .queue_ms = queueing == 0 ? 0 : device_ms * queueing}};
+}
+
+}  // namespace
+
+double modelled_ms(StatementKey kin, cost::Place place, const cost::Work& work) {
+  return learned_model().milliseconds(work) *
+         recall_correction(kin + static_cast<int>(place)).value_or(1);
+}
+
+void note_error(StatementKey kin, cost::Place place, const cost::Sample& sample) {
+  // More than that is one statement's bad estimate.
+  constexpr double greatest = 8;
+  const double factor = sample.milliseconds / learned_model().milliseconds(sample.work);
+  remember_correction(kin + static_cast<int>(place), std::clamp(factor, 1 / greatest, greatest));
+}
+
+cost::Work with_result(const Outlook& outlook, double rows) {
+  cost::Work work = outlook.device_work;
+  if (outlook.native_parts_ms != 0 || work[cost::Term::hand_back_calls] != 1) return work;
+  const double factor = rows / std::max(work[cost::Term::hand_back_rows], 1.0);
+  for (const cost::Term term : result_terms) work[term] *= factor;
+  return work;
+}
+
+Forecast forecast_of(StatementKey key, double modelled_native_ms) {
+  const Recollection memory = recall(key);
+  return from_memory(memory, modelled_native_ms, memory.record.modelled_device_ms);
+}
+
+Forecast forecast_of(const Outlook& outlook) {
+  const cost::Model model = learned_model();
+  Recollection memory = recall(outlook.key);
+  if (memory.record.is_mixed != outlook.is_mixed) memory.record.experience.device = {};
+  const cost::Work work = memory.record.experience.runs != 0
+                              ? with_result(outlook, memory.record.returned_rows)
+                              : outlook.device_work;
+  Forecast forecast =
+      from_memory(memory, outlook.native_ms,
+                  modelled_ms(outlook.kin, cost::Place::device, work) + outlook.native_parts_ms);
+  for (const cost::Term term : result_terms) {
+    forecast.prospects.least_device_ms += model.milliseconds({{term, work[term]}});
+  }
+  forecast.prospects.compile_ms = model.milliseconds(cost::compile(outlook.kernels));
+  static const bool has_many_cores = std::thread::hardware_concurrency() >= 4;
+  forecast.prospects.has_spare_cores = has_many_cores;
+  return forecast;
+}
+
+void count_trial(StatementKey key, const cost::Choice& choice) {
+  if (choice.is_trial) LockedRecord(key)->experience.count_trial(choice.loss_ms);
+}
+
+}  // namespace pg_gpu::postgres

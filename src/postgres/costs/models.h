@@ -1,0 +1,42 @@
+#pragma once
+
+// The server's cost models, in shared memory. Backends add observations, and the supervisor fits
+// and saves them. Nothing here raises an error.
+
+#include "cost/learner.h"
+#include "protocol/messages.h"
+
+namespace pg_gpu::postgres {
+
+// Only while the library is being preloaded.
+void reserve_models();
+
+// The shipped one for the engine's device; for the host's, until one is known.
+cost::Model shipped_model();
+cost::Model learned_model();
+bool models_are_frozen();
+
+void observe(cost::Subject subject, const cost::Sample& sample);
+// Fits the models that have new observations.
+void fit_models();
+
+// Exclusive use of the learner. Call `changed` to have it saved.
+class LockedLearner {
+ public:
+  LockedLearner();
+  LockedLearner(const LockedLearner&) = delete;
+  LockedLearner& operator=(const LockedLearner&) = delete;
+  ~LockedLearner();
+
+  cost::Learner* operator->() const;
+  void changed() const;
+  void reset() const;
+};
+
+// For the supervisor. These throw PostgresError.
+
+// Takes the saved models if they are of this hardware, or else starts from the shipped ones.
+void restore_models(const protocol::DeviceStatus& device);
+void save_models_if_changed();
+
+}  // namespace pg_gpu::postgres

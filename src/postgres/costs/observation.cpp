@@ -1,0 +1,138 @@
+#include "postgres/costs/observation.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "postgres/common/nodes.h"
+#include "postgres/costs/models.h"
+#include "postgres/costs/native_work.h"
+#include "postgres/costs/replanning.h"
+#include "postgres/executor/exit.h"
+
+extern "C" {
+#include "access/parallel.h"
+#include "executor/executor.h"
+#include "executor/instrument.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+// A statement that is both quicker and cheaper than these is of no interest.
+constexpr double least_ms = 1;
+constexpr Cost least_cost = 100;
+// A run that was cut off would have taken longer, by how much nobody knows.
+constexpr double overtime = 1.5;
+
+ExecutorRun_hook_type next_executor_run = nullptr;
+
+// A statement that is run all day must not crowd the others out of the models.
+bool is_worth_a_sample(std::uint32_t runs) { return std::has_single_bit(runs) || runs % 64 == 0; }
+
+struct Run {
+  const QueryDesc& query;
+  StatementKey key;
+  bool is_mixed = false;
+
+  // Timing each node takes longer than many nodes do.
+  bool is_distorted() const { return (query.instrument_options & INSTRUMENT_TIMER) != 0; }
+  double rows() const { return static_cast<double>(query.estate->es_processed); }
+  double returned_values() const { return rows() * query.tupDesc->natts; }
+};
+
+// Returns what the statement is now believed to take, if the models should hear of it.
+std::optional<double> record(const Run& run, cost::Place place, double ms) {
+  const LockedRecord record(run.key);
+  cost::Experience& experience = record->experience;
+  const bool on_device = place == cost::Place::device;
+  if (on_device && std::exchange(record->is_mixed, run.is_mixed) != run.is_mixed) {
+    experience.device = {};
+  }
+  cost::Belief& belief = on_device ? experience.device : experience.native;
+  if (models_are_frozen() || (run.is_distorted() && belief.runs != 0)) return std::nullopt;
+  cost::Drift& drift = on_device ? LockedRecord::drifts().device : LockedRecord::drifts().native;
+  belief.observe(ms, drift, now_in_seconds());
+  if (on_device) record->device_total_ms += static_cast<float>(ms);
+  if (run.is_distorted() || !is_worth_a_sample(belief.runs)) return std::nullopt;
+  return belief.milliseconds;
+}
+
+void count_run(const Run& run, cost::Place place, double ms) {
+  cost::Experience experience;
+  {
+    const LockedRecord record(run.key);
+    const cost::Belief& other =
+        place == cost::Place::device ? record->experience.native : record->experience.device;
+    const double best_ms = other.runs == 0 ? ms : std::min<double>(ms, other.milliseconds);
+    record->experience.count_run(models_are_frozen() ? 0 : best_ms);
+    record->returned_rows = static_cast<float>(run.rows());
+    experience = record->experience;
+  }
+  const bool is_settled = experience.native.runs == 0 || experience.device.runs == 0 ||
+                          forecast_of(run.key, ms).choice().place == place;
+  if (!is_settled || std::has_single_bit(experience.runs)) discard_plans_of(run.key);
+}
+
+void observe_native(const QueryDesc& query, NativeWork native, double ms) {
+  const Run run{query, native.key};
+  const std::optional<double> usual_ms = record(run, cost::Place::native, ms);
+  count_run(run, cost::Place::native, ms);
+  if (!usual_ms || !native.is_typical) return;
+  note_error(native.kin, cost::Place::native, {native.work, *usual_ms});
+  native.work[cost::Term::native_returned_values] = run.returned_values();
+  observe(cost::Subject::native_run, {native.work, *usual_ms});
+}
+
+void observe_offloaded(const QueryDesc& query, const Exits& fragments, double ms) {
+  const ExitState& exit = *fragments.any;
+  const Outlook& outlook = exit.fragment.outlook;
+  const RunTotals& totals = exit.memory->totals;
+  const Run run{query, outlook.key, outlook.is_mixed};
+  const double warm_ms = std::max(ms - fragments.preparing_ms, 0.01);
+  if (fragments.all_on_device) {
+    const std::optional<double> usual_ms = record(run, cost::Place::device, warm_ms);
+    count_run(run, cost::Place::device, warm_ms);
+    if (!usual_ms || !exit.fragment.is_whole()) return;
+    const cost::Sample sample{with_result(outlook, run.rows()), *usual_ms};
+    note_error(outlook.kin, cost::Place::device, sample);
+    observe(cost::Subject::device_run, sample);
+  } else if (exit.fragment.is_whole() && !totals.is_atypical) {
+    const double least_device_ms = overtime * totals.lost_ms;
+    if (totals.is_cut_off && least_device_ms > forecast_of(outlook).prospects.device_ms) {
+      record(run, cost::Place::device, least_device_ms);
+    }
+    Plan* native = outerPlan(exit.node.ss.ps.plan);
+    observe_native(query, native_work_of(*query.plannedstmt, native, outlook.native_jit_flags),
+                   std::max(ms - totals.lost_ms, 0.01));
+  }
+}
+
+// PostgreSQL 18 has dropped the last parameter.
+template <typename... Rest>
+void on_executor_run(QueryDesc* query, ScanDirection direction, uint64 count, Rest... rest) {
+  const bool is_whole_run = count == 0 && ScanDirectionIsForward(direction) &&
+                            query->estate->es_processed == 0 && query->tupDesc != nullptr &&
+                            (query->operation == CMD_SELECT || query->operation == CMD_INSERT);
+  const double started = now_in_seconds();
+  next_executor_run(query, direction, count, rest...);
+  const double ms = (now_in_seconds() - started) * 1000;
+  const bool is_slight = ms < least_ms && query->plannedstmt->planTree->total_cost < least_cost &&
+                         exit_state_of(query->planstate) == nullptr;
+  if (!is_whole_run || is_slight || IsParallelWorker()) return;
+
+  const Exits fragments = exits_beneath(query->planstate);
+  if (fragments.any != nullptr) {
+    observe_offloaded(*query, fragments, ms);
+  } else {
+    observe_native(*query, native_work_of(*query->plannedstmt), ms);
+  }
+}
+
+}  // namespace
+
+void install_observation() {
+  next_executor_run = ExecutorRun_hook != nullptr ? ExecutorRun_hook : standard_ExecutorRun;
+  ExecutorRun_hook = on_executor_run;
+}
+
+}  // namespace pg_gpu::postgres

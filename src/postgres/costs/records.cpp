@@ -1,0 +1,75 @@
+#include "postgres/costs/records.h"
+
+#include <chrono>
+
+#include "postgres/common/recent_table.h"
+#include "postgres/common/shared_memory.h"
+
+namespace pg_gpu::postgres {
+namespace {
+
+struct SharedRecords {
+  RecentTable<StatementRecord, 4096> statements;
+  RecentTable<double, 8192> corrections;
+  Drifts drifts;
+};
+
+SharedRecords* records = nullptr;
+LWLock* records_lock = nullptr;
+
+}  // namespace
+
+void reserve_records() {
+  const auto attach = [](void* memory, LWLock* lock, bool /*fresh*/) {
+    records = static_cast<SharedRecords*>(memory);
+    records_lock = lock;
+  };
+  reserve_shared_area({"pg_gpu records", [] { return sizeof(SharedRecords); }, attach});
+}
+
+void forget_records() {
+  LWLockAcquire(records_lock, LW_EXCLUSIVE);
+  records->statements.clear();
+  records->corrections.clear();
+  records->drifts = {};
+  LWLockRelease(records_lock);
+}
+
+double now_in_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+Recollection recall(StatementKey key) {
+  LWLockAcquire(records_lock, LW_SHARED);
+  const StatementRecord* found = records->statements.find(key);
+  const StatementRecord record = found != nullptr ? *found : StatementRecord{};
+  const Drifts drifts = records->drifts;
+  LWLockRelease(records_lock);
+  const double now = now_in_seconds();
+  return {record, drifts.native.factor(now), drifts.device.factor(now)};
+}
+
+LockedRecord::LockedRecord(StatementKey key) {
+  LWLockAcquire(records_lock, LW_EXCLUSIVE);
+  record_ = &records->statements[key];
+}
+
+LockedRecord::~LockedRecord() { LWLockRelease(records_lock); }
+
+Drifts& LockedRecord::drifts() { return records->drifts; }
+
+void remember_correction(std::uint64_t key, double value) {
+  LWLockAcquire(records_lock, LW_EXCLUSIVE);
+  records->corrections[key] = value;
+  LWLockRelease(records_lock);
+}
+
+std::optional<double> recall_correction(std::uint64_t key) {
+  LWLockAcquire(records_lock, LW_SHARED);
+  const double* found = records->corrections.find(key);
+  const auto value = found != nullptr ? std::optional(*found) : std::nullopt;
+  LWLockRelease(records_lock);
+  return value;
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,73 @@
+#include "postgres/costs/true_rows.h"
+
+#include <algorithm>
+
+#include "postgres/common/nodes.h"
+#include "postgres/costs/signature.h"
+
+extern "C" {
+#include "parser/parsetree.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+// A new estimate may bring a new plan, and so new kernels: that pays only for a gross mistake.
+constexpr double gross_factor = 10;
+constexpr double few_rows = 1000;
+
+// Keys are added up, so that order does not matter.
+using Key = std::optional<std::uint64_t>;
+
+bool varies_between_runs(Node* condition) {
+  return any_node(condition, [](Node* node) { return IsA(node, Param) || IsA(node, SubPlan); });
+}
+
+Key scan_key(Oid table, const List* conditions) {
+  std::uint64_t sum = 0;
+  for (Node* each : ListOf<Node>(conditions)) {
+    Node* condition = IsA(each, RestrictInfo) ? as<Node>(as<RestrictInfo>(each)->clause) : each;
+    if (varies_between_runs(condition)) return std::nullopt;
+    sum += Signature().add_with_constants(condition).value();
+  }
+  return Signature().add(table).add(sum).value();
+}
+
+Key key_of(const PlannedStmt& shape, Plan* node) {
+  if (IsA(node, SeqScan)) {
+    return scan_key(rt_fetch(as<Scan>(node)->scanrelid, shape.rtable)->relid, node->qual);
+  }
+  if (IsA(node, Hash) || IsA(node, Material)) return key_of(shape, outerPlan(node));
+  if (!IsA(node, HashJoin) && !IsA(node, NestLoop)) return std::nullopt;
+  const Key outer = key_of(shape, outerPlan(node));
+  const Key inner = key_of(shape, innerPlan(node));
+  return outer && inner ? Key(*outer + *inner) : std::nullopt;
+}
+
+}  // namespace
+
+void learn_rows(StatementKey statement, const PlannedStmt& shape, Plan* node, double rows) {
+  if (node == nullptr) return;
+  const auto [fewer, more] = std::minmax(rows, node->plan_rows);
+  if (more < few_rows || more < gross_factor * fewer) return;
+  const Key key = key_of(shape, node);
+  if (!key) return;
+  remember_correction(*key + statement, rows);
+  LockedRecord(statement)->has_true_rows = true;
+}
+
+std::optional<double> true_rows_of(StatementKey statement, const PlannerInfo& root,
+                                   const RelOptInfo& rel) {
+  std::uint64_t sum = 0;
+  for (int i = bms_next_member(rel.relids, -1); i >= 0; i = bms_next_member(rel.relids, i)) {
+    const RangeTblEntry& entry = *root.simple_rte_array[i];
+    if (entry.rtekind == RTE_JOIN) continue;
+    if (entry.rtekind != RTE_RELATION || entry.inh) return std::nullopt;
+    const Key key = scan_key(entry.relid, root.simple_rel_array[i]->baserestrictinfo);
+    if (!key) return std::nullopt;
+    sum += *key;
+  }
+  return recall_correction(sum + statement);
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,28 @@
+#pragma once
+
+// The field's text formats, as rows. Variables and values are numbers from 0. Functions with the
+// same variables are added up, and a variable that is in none gets one of zeros. Both readers throw
+// ProblemError, which names the line.
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string_view>
+
+#include "solver/constraints.h"
+
+namespace pg_gpu::solver {
+
+using Numbers = std::span<const std::uint32_t>;
+using RowSink = std::function<void(Numbers variables, Numbers values, Utility utility)>;
+
+// A short text can stand for very many.
+inline constexpr std::uint64_t most_rows_read = std::uint64_t{1} << 24;
+
+// Each row has a cost, to be minimised. One that reaches the upper bound is left out.
+void read_wcsp(std::string_view text, const RowSink& sink);
+
+// Each row has the natural logarithm of an entry, to be maximised. A zero is left out.
+void read_uai(std::string_view text, const RowSink& sink);
+
+}  // namespace pg_gpu::solver

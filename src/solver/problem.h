@@ -1,0 +1,42 @@
+#pragma once
+
+// A problem of constraint optimisation as the engine gets it: find the values for which the sum of
+// all functions is least.
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace pg_gpu::solver {
+
+// Variables are numbered in the order of their elimination.
+using Variable = std::uint32_t;
+using Scope = std::vector<Variable>;  // Ascending.
+
+// Integer costs are not negative, and those of any assignment add up to less than
+// kernel::forbidden.
+enum class CostType : std::uint8_t { u32, u64, u128, f64 };
+
+// A cost for each assignment to the scope, with the last variable's value changing fastest.
+struct Table {
+  Scope scope;
+  std::vector<std::byte> costs;
+};
+
+struct Problem {
+  CostType type = CostType::u32;
+  std::vector<std::uint32_t> domains;  // How many values each variable has.
+  std::uint32_t eliminated = 0;        // How many variables are; the others are kept.
+  std::vector<Table> functions;
+  // Unless 0: a bucket whose result would have more entries is split into mini-buckets.
+  std::uint64_t most_entries = 0;
+};
+
+struct Solution {
+  // For each assignment to the kept variables, the least cost; with mini-buckets, a bound below it.
+  Table least;
+  // If no variable is kept, and an assignment was found that nothing forbids.
+  std::vector<std::uint32_t> values;
+};
+
+}  // namespace pg_gpu::solver

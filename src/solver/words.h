@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "solver/error.h"
+
+namespace pg_gpu::solver {
+
+// The words of a text, between any white space. `what` says in errors what was expected.
+class Words {
+ public:
+  explicit Words(std::string_view text);
+
+  std::string_view word(const char* what);
+  std::int64_t integer(const char* what, std::int64_t least, std::int64_t most);
+  double real(const char* what);
+  void expect_end();
+
+  // Of the last word.
+  std::size_t line() const { return line_; }
+  [[noreturn]] void fail(const std::string& fault,
+                         ProblemError::Kind kind = ProblemError::Kind::malformed) const;
+  [[noreturn]] void fail_for(std::string_view word, const std::string& what) const;
+
+ private:
+  std::string_view next();
+
+  std::string_view rest_;
+  std::size_t line_ = 1;
+};
+
+}  // namespace pg_gpu::solver

@@ -1,0 +1,101 @@
+#include "cost/experience.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <vector>
+
+namespace pg_gpu::cost {
+namespace {
+
+struct Times {
+  double native_ms;
+  double device_ms;
+};
+
+// A statement that runs again and again, as the executor would have it.
+struct Statement {
+  Times modelled;
+  Experience experience = {};
+};
+
+struct Server {
+  // Returns what the run took.
+  double run(Statement& statement, Times real) {
+    Experience& experience = statement.experience;
+    const auto predict = [&](const Belief& belief, double modelled, const Drift& drift) {
+      return (belief.runs != 0 ? belief.milliseconds : modelled) * drift.factor(seconds);
+    };
+    const Choice choice =
+        choose(experience, {predict(experience.native, statement.modelled.native_ms, native),
+                            predict(experience.device, statement.modelled.device_ms, device)});
+    if (choice.is_trial) experience.count_trial(choice.loss_ms);
+    double taken = 0;
+    if (choice.place == Place::device) {
+      taken = std::min(real.device_ms, choice.deadline_ms);
+      experience.device.observe(std::min(real.device_ms, 1.5 * taken), device, seconds);
+    }
+    if (taken != real.device_ms) {
+      experience.native.observe(real.native_ms, native, seconds);
+      taken += real.native_ms;
+    }
+    experience.count_run(std::min(real.native_ms, real.device_ms));
+    seconds += taken / 1000;
+    return taken;
+  }
+
+  Drift native;
+  Drift device;
+  double seconds = 0;
+};
+
+TEST(Choice, WrongModelsAreCorrectedAndTrialsKeepToTheirBudget) {
+  for (const Times real : {Times{100, 10}, Times{10, 100}, Times{100, 70}, Times{70, 100}}) {
+    for (const Times modelled : {Times{100, 10}, Times{10, 100}, Times{50, 50}, Times{1e4, 1}}) {
+      if (modelled.native_ms == 1e4 && real.native_ms < real.device_ms) continue;
+      if (modelled.device_ms == 100 && real.device_ms == 70) continue;  // No trial can end in time.
+      Server server;
+      Statement statement{modelled};
+      for (int run = 0; run < 300; ++run) server.run(statement, real);
+      double total = 0;
+      for (int run = 0; run < 1000; ++run) {
+        const double taken = server.run(statement, real);
+        EXPECT_LE(taken, 1.5 * real.native_ms + 5);
+        total += taken;
+      }
+      EXPECT_LT(total, 1000 * std::min(real.native_ms, real.device_ms) * (1 + trial_budget))
+          << real.native_ms << ' ' << real.device_ms << ' ' << modelled.native_ms;
+    }
+  }
+}
+
+TEST(Choice, AllStatementsLeaveASlowedDeviceAndComeBack) {
+  Server server;
+  std::vector<Statement> statements(40, {{100, 40}});
+  const auto round = [&](double device_ms) {
+    double total = 0;
+    for (Statement& each : statements) total += server.run(each, {100, device_ms});
+    return total / 40;
+  };
+  for (int i = 0; i < 6; ++i) round(40);
+  EXPECT_EQ(round(40), 40);
+  EXPECT_LT(round(200), 130);  // Most never meet the slow device themselves.
+  EXPECT_LT(round(200), 115);
+  for (int i = 0; i < 20; ++i) round(40);
+  EXPECT_LT(round(40), 50);
+}
+
+TEST(Choice, InvestsInTheBackgroundUnlessWaitingIsNoSlower) {
+  Experience experience;
+  EXPECT_TRUE(choose(experience, {1000, 10, 0, 900, 0}).invests);
+  EXPECT_FALSE(choose(experience, {100, 10, 0, 900, 0}).invests);
+  experience.count_run(100);
+  EXPECT_TRUE(choose(experience, {100, 10, 0, 900, 0}).invests);
+
+  EXPECT_FALSE(choose(experience, {1000, 10, 0, 0, 900}).waits_for_compiler);
+  experience.native.runs = 1;
+  EXPECT_TRUE(choose(experience, {1000, 10, 0, 0, 900}).waits_for_compiler);
+}
+
+}  // namespace
+}  // namespace pg_gpu::cost

@@ -1,0 +1,182 @@
+"""Faults of the engine's surroundings. Its own life is in test_engine.py."""
+
+import os
+import resource
+import signal
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from cache import follower_pid
+from offload import (
+    assert_offloaded,
+    assert_same_answer,
+    offloading,
+    rows,
+    value,
+    wait_for_engine,
+    wait_until,
+)
+from scratch import server_user
+
+QUERY = "SELECT kind, count(*), sum(n) FROM numbers GROUP BY kind"
+
+
+@pytest.fixture
+def server(make_cluster):
+    return make_cluster()
+
+
+@pytest.fixture
+def numbers(server):
+    with server.connect() as session:
+        session.execute(
+            "CREATE TABLE numbers AS SELECT n, n % 7 AS kind FROM generate_series(1, 100000) n"
+        )
+        session.execute("ANALYZE numbers")
+        assert_offloaded(session, QUERY)
+        yield session
+
+
+def test_a_hung_engine_is_replaced_and_its_query_answered(server, numbers):
+    engine = wait_for_engine(numbers)
+    os.kill(engine, signal.SIGSTOP)
+    assert assert_same_answer(numbers, QUERY).fallbacks == 1
+    wait_for_engine(numbers, other_than=engine)
+    assert_offloaded(numbers, QUERY)
+    assert "engine does not answer" in server.log()
+    assert not Path(f"/proc/{engine}").exists()
+
+
+def test_prewarm_outlasts_a_lost_engine(numbers):
+    os.kill(wait_for_engine(numbers), signal.SIGSTOP)
+    pages = value(numbers, "SELECT pg_relation_size('numbers') / 8192")
+    assert value(numbers, "SELECT gpu.prewarm('numbers')") == pages
+
+
+def test_a_shape_that_keeps_crashing_the_engine_stays_native(server, numbers):
+    numbers.execute("INSERT INTO numbers SELECT n, kind FROM numbers, generate_series(1, 9)")
+    numbers.execute("ANALYZE numbers")
+    # Natively the pairs are few, since the condition on `a` comes first. The wide one's 10^12 keep
+    # even a GPU busy.
+    query = """SELECT count(*) FROM numbers a JOIN numbers b ON (a.n + b.n) % 1000 = a.kind + 1000
+               WHERE a.n < 2"""
+    wide = query.replace("< 2", "< 100001")
+    running = "SELECT count(*) FROM gpu.activity WHERE state = 'running'"
+    numbers.execute("SET pg_gpu.offload = always; SET pg_gpu.eliminate_joins = off")
+    rows(numbers, query)
+    with server.connect() as observer, ThreadPoolExecutor() as pool:
+        for _ in range(3):
+            engine = wait_for_engine(observer)
+            doomed = pool.submit(rows, numbers, wide)
+            wait_until(lambda: value(observer, running), "the fragment")
+            os.kill(engine, signal.SIGSEGV)
+            wait_for_engine(observer, other_than=engine)
+            numbers.cancel()
+            assert isinstance(doomed.exception(), psycopg.errors.QueryCanceled)
+    stats = assert_same_answer(numbers, query)
+    assert (stats.device_runs, stats.fallbacks) == (0, 1)
+    reason = "the fragment keeps crashing the engine"
+    assert numbers.execute("SELECT * FROM gpu.why_not(%s)", [query]).fetchall() == [
+        ("statement", reason)
+    ]
+    assert reason in server.log()
+    assert reason in str(rows(numbers, "TABLE gpu.statements"))
+    assert_offloaded(numbers, QUERY)
+
+
+def test_a_terminated_loader_or_follower_loses_no_change(server, numbers):
+    os.kill(follower := follower_pid(server), signal.SIGTERM)
+    wait_until(lambda: follower_pid(server) != follower, "the follower's end")
+    numbers.execute("UPDATE numbers SET n = -n WHERE n % 5000 = 0")
+    assert assert_offloaded(numbers, QUERY).pages_from_cache > 0
+
+    numbers.execute("INSERT INTO numbers SELECT n, 1 FROM generate_series(1, 1500000) n")
+    numbers.execute("ANALYZE numbers; SELECT gpu.evict('numbers')")
+    end_loaders = "SELECT pg_terminate_backend(pid) FROM gpu.loads WHERE reason = 'background'"
+
+    def has_ended_a_loader():
+        numbers.execute("SELECT gpu.evict('numbers')")
+        numbers.execute(f"EXPLAIN {QUERY}")
+        return any(rows(numbers, end_loaders) for _ in range(200))
+
+    rows(numbers, QUERY)
+    wait_until(has_ended_a_loader, "a loader")
+    assert_offloaded(numbers, QUERY)
+    assert assert_offloaded(numbers, QUERY).pages_from_heap == 0
+
+
+def test_an_engine_with_no_descriptors_left_costs_only_fallbacks(server, numbers):
+    engine = wait_for_engine(numbers)
+
+    def limit_descriptors(most):
+        """As the engine's own user, which takes no privilege."""
+        if (child := os.fork()) == 0:
+            if user := server_user():
+                os.setgid(user.pw_gid)
+                os.setuid(user.pw_uid)
+            hard = resource.prlimit(engine, resource.RLIMIT_NOFILE)[1]
+            resource.prlimit(engine, resource.RLIMIT_NOFILE, (min(most, hard), hard))
+            os._exit(0)
+        assert os.waitpid(child, 0)[1] == 0
+
+    limit_descriptors(3)
+    numbers.execute("UPDATE numbers SET n = n + 1")
+    assert assert_same_answer(numbers, QUERY).fallbacks == 1
+    with server.connect() as newcomer:
+        newcomer.execute("SET statement_timeout = '20s'")
+        assert assert_same_answer(newcomer, QUERY).fallbacks == 1
+    limit_descriptors(1000)
+    # CUDA may have given up meanwhile, and then a new engine has to start.
+    wait_until(lambda: assert_same_answer(numbers, QUERY).device_runs, "a run on the device")
+
+
+def test_damaged_kernels_are_compiled_anew_and_only_the_server_reaches_its_files(make_cluster):
+    server = make_cluster({"pg_gpu.kernel_cache": "kernels"})
+    server.stop()
+    server.data.chmod(0o750)
+    server.start()
+    with server.connect() as session:
+        session.execute(
+            "CREATE TABLE numbers AS SELECT n, n % 7 AS kind FROM generate_series(1, 99) n"
+        )
+        assert_offloaded(session, QUERY)
+        kernels = sorted((server.data / "kernels").iterdir())
+        for path in server.data / "pg_stat_tmp" / "pg_gpu.socket", kernels[0].parent, *kernels:
+            assert path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO) == 0
+        os.kill(engine := wait_for_engine(session), signal.SIGKILL)
+        wait_for_engine(session, other_than=engine)
+        for number, kernel in enumerate(kernels):
+            whole = kernel.read_bytes()
+            kernel.write_bytes(whole[:999] if number % 2 else whole[:99] + b"rubbish" + whole[106:])
+        assert_offloaded(session, QUERY)
+
+
+def many_columns(count):
+    return ", ".join(f"n + {i} AS c{i}" for i in range(count))
+
+
+def test_huge_queries_and_tables_are_answered_in_time(session):
+    session.execute("CREATE TABLE t AS SELECT n FROM generate_series(1, 50) n; ANALYZE t")
+    session.execute(f"CREATE TABLE wide AS SELECT {many_columns(1600)} FROM t")
+    session.execute("CREATE TABLE parts (n int) PARTITION BY LIST (n)")
+    session.execute(
+        ";".join(f"CREATE TABLE p{i} PARTITION OF parts FOR VALUES IN ({i})" for i in range(1000))
+    )
+    session.execute("INSERT INTO parts SELECT generate_series(0, 999); SET jit = off")
+    joins = "".join(f" JOIN t t{i} ON t{i}.n = t{i - 1}.n + 0" for i in range(1, 100))
+    session.execute("SET statement_timeout = '2min'")
+    assert_same_answer(session, f"SELECT count(*) FROM t WHERE n IN {tuple(range(9, 10009))}")
+    deep = "n" + " + 1" * 900
+    assert (
+        assert_same_answer(session, f"SELECT max({deep}) FROM t WHERE {deep} > 920").device_runs
+        == 0
+    )
+    with offloading(session, "always"):
+        assert rows(session, f"SELECT * FROM gpu.why_not('SELECT count(*) FROM t t0{joins}')") != []
+    assert_same_answer(session, "SELECT * FROM wide")
+    assert_offloaded(session, "SELECT sum(c1599) FROM wide")
+    assert_offloaded(session, "SELECT sum(n) FROM parts")
