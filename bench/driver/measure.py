@@ -63,6 +63,10 @@ def time_in_psql(
     return Measurement(runs)
 
 
+def rate_of(printed_by_pgbench: str) -> float:
+    return float(re.findall(r"^tps = ([\d.]+)", printed_by_pgbench, re.M)[0])
+
+
 def time_in_duckdb(database: duckdb.DuckDBPyConnection, query: str, warm_runs: int) -> Measurement:
     runs = []
     for _ in range(1 + warm_runs):

@@ -1,12 +1,11 @@
 """Times what a table under writes, and one too large for the memory, do to pg_gpu."""
 
 import argparse
-import re
 import statistics
 import time
 from pathlib import Path
 
-from driver.measure import time_in_psql
+from driver.measure import rate_of, time_in_psql
 from driver.server import CORES, engine_peak_mb, tuned_settings
 from scratch import Cluster, Settings, run_as_command
 
@@ -52,8 +51,7 @@ def writers(cluster: Cluster, options: argparse.Namespace) -> bool:
 
     def rate() -> float:
         arguments = ["--no-vacuum", f"--client={clients}", f"--jobs={clients}"]
-        printed = cluster.client("pgbench", *arguments, f"--time={options.seconds}")
-        return float(re.findall(r"^tps = ([\d.]+)", printed, re.M)[0])
+        return rate_of(cluster.client("pgbench", *arguments, f"--time={options.seconds}"))
 
     without, beside = [], []
     for _ in range(options.rounds):
@@ -70,6 +68,23 @@ def writers(cluster: Cluster, options: argparse.Namespace) -> bool:
                 return False
     print(f"transactions a second: {without} without, {beside} with pg_gpu")
     print(f"ratio of the medians: {statistics.median(beside) / statistics.median(without):.3f}")
+    return True
+
+
+def lookups(cluster: Cluster, options: argparse.Namespace) -> bool:
+    """pgbench -S on two servers in turns, one of them without the extension."""
+    arguments = ["--no-vacuum", "--select-only", f"--client={CORES}", f"--jobs={CORES}", "--time=1"]
+    with Cluster({**cluster.settings, "shared_preload_libraries": ""}, locale="C") as plain:
+        for each in cluster, plain:
+            each.client("pgbench", "--initialize", "--quiet", "--scale=10")
+            each.psql("CHECKPOINT; SELECT count(abalance) FROM pgbench_accounts")
+        ratios = [
+            rate_of(cluster.client("pgbench", *arguments))
+            / rate_of(plain.client("pgbench", *arguments))
+            for _ in range(options.seconds)
+        ]
+    low, median, high = statistics.quantiles(ratios, n=4)
+    print(f"share of the rate without pg_gpu: {median:.3f}, quartiles {low:.3f} and {high:.3f}")
     return True
 
 
@@ -100,14 +115,14 @@ def sort(cluster: Cluster, options: argparse.Namespace) -> bool:
     return len(digests) == 1 and cluster.psql("SELECT runs_in_pieces FROM gpu.stats") == "2\n"
 
 
-SCENARIOS = {"upkeep": upkeep, "writers": writers, "sort": sort}
+SCENARIOS = {"upkeep": upkeep, "writers": writers, "lookups": lookups, "sort": sort}
 
 
 def main() -> bool:
     parser = argparse.ArgumentParser(prog="scripts/benchmark-pressure", description=__doc__)
     parser.add_argument("scenario", choices=SCENARIOS)
     parser.add_argument("--limit", type=int, default=32, help="sort: each limit, in MB (32)")
-    parser.add_argument("--seconds", type=int, default=20, help="writers: of each run (20)")
+    parser.add_argument("--seconds", type=int, default=20, help="of pgbench on each side (20)")
     parser.add_argument("--rounds", type=int, default=3, help="writers: pairs of runs (3)")
     options = parser.parse_args()
     settings: Settings = {**tuned_settings(2048), **PRELOAD}

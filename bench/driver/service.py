@@ -5,7 +5,7 @@ import statistics
 import time
 from dataclasses import dataclass
 
-from driver.measure import time_in_psql
+from driver.measure import rate_of, time_in_psql
 from scratch import Cluster, temporary_folder
 
 LOADING_WORKERS = 4
@@ -62,7 +62,7 @@ def queries_per_second(cluster: Cluster, database: str, queries: list[str]) -> d
         for clients in (1, CLIENTS):
             options = ["--no-vacuum", f"--time={SECONDS}", f"--client={clients}", "--jobs=4"]
             report = cluster.client("pgbench", *options, *files, database=database)
-            rates[clients] = float(re.findall(r"^tps = ([\d.]+)", report, re.M)[0])
+            rates[clients] = rate_of(report)
     return rates
 
 

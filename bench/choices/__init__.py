@@ -1,0 +1,1 @@
+"""Times how well `auto` chooses."""

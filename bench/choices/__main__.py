@@ -1,0 +1,114 @@
+"""Runs a mix of queries on a new server under `auto`, and compares it with both forced choices."""
+
+import argparse
+import random
+import statistics
+import time
+from pathlib import Path
+
+from choices.mix import Entry, Times, entries, load
+from choices.report import LEARNING_ROUNDS, draw, print_errors, print_times
+from choices.slowdown import report_adaptation
+from driver.progress import Progress
+from driver.server import CORES, LOADING, tuned_settings
+from scratch import Cluster, run_as_command, temporary_folder
+
+MEASURED_ROUNDS = 3
+# As pg_gpu's second planning takes it.
+FIXED_UNIT_MS = 0.0025
+
+
+def predict_with_fixed_costs(entry: Entry) -> None:
+    entry.session.execute("SET pg_gpu.offload = off")
+    [([plan],)] = entry.session.execute(f"EXPLAIN (FORMAT json) {entry.text}".encode())
+    entry.fixed = Times(plan["Plan"]["Total Cost"] * FIXED_UNIT_MS, entry.predict().device)
+
+
+def run_auto(entry: Entry, mix: list[Entry]) -> None:
+    predicted = entry.predict() if len(set(entry.on_device)) < 2 else None
+    ms, on_device = entry.run("auto")
+    if predicted and on_device not in entry.on_device:
+        place = "device" if on_device else "native"
+        setattr(entry.learned, place, getattr(predicted, place))
+        if any(other.text == entry.text and on_device in other.on_device for other in mix):
+            entry.seen_at_other_size.add(place)
+    entry.auto_ms.append(ms)
+    entry.on_device.append(on_device)
+
+
+def wait_for_background(cluster: Cluster, database: str) -> None:
+    """Until nothing has been loaded or compiled for a second."""
+    loaders = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'pg_gpu loader'"
+    kernels = Path(str(cluster.settings["pg_gpu.kernel_cache"]))
+    compiled = -1
+    while compiled != (compiled := len(list(kernels.iterdir()))) or int(
+        cluster.psql(loaders, database)
+    ):
+        time.sleep(1)
+
+
+def forced_ms(entry: Entry, offload: str) -> float:
+    entry.session.execute("SET pg_gpu.learn = off")
+    first = entry.run(offload)[0]
+    # A long run varies little, and is not worth repeating.
+    ms = statistics.median(entry.run(offload)[0] for _ in range(1 if first > 300 else 3))
+    entry.session.execute("RESET pg_gpu.learn")
+    return ms
+
+
+def run_mix(cluster: Cluster, mix: list[Entry], options: argparse.Namespace) -> None:
+    with Progress("Running the mix") as progress:
+        for entry in mix:
+            predict_with_fixed_costs(entry)
+        for entry in mix:
+            entry.forced.native = forced_ms(entry, "off")
+        for number in range(LEARNING_ROUNDS + MEASURED_ROUNDS):
+            progress.update(f"round {number + 1}")
+            for entry in random.Random(number).sample(mix, len(mix)):
+                run_auto(entry, mix)
+            if not options.no_rest:
+                wait_for_background(cluster, mix[0].database)
+        for entry in mix:
+            entry.forced.device = forced_ms(entry, "always")
+    print_times(mix)
+    print_errors(mix)
+    print(cluster.psql("SELECT * FROM gpu.cost_model", mix[0].database))
+    engine = int(cluster.psql("SELECT engine_pid FROM gpu.devices", mix[0].database))
+    report_adaptation(mix, engine)
+    if options.chart:
+        draw(mix, options.chart)
+
+
+def main() -> bool:
+    parser = argparse.ArgumentParser(prog="scripts/benchmark-choices", description=__doc__)
+    add = parser.add_argument
+    add("--tpch", type=float, nargs="*", default=[0.05, 0.5], help="scales (0.05 0.5)")
+    add("--events", type=float, nargs="*", default=[0.1, 1], help="scales (0.1 1)")
+    add("--work", type=Path, help="a folder in which the data is kept for later runs")
+    add("--device", default="auto", help="pg_gpu.device (auto)")
+    add("--no-rest", action="store_true", help="leave no idle time between the rounds")
+    add("--chart", type=Path, help="a file for a chart of predicted against measured times")
+    options = parser.parse_args()
+    parts = [("tpch", scale) for scale in options.tpch]
+    parts += [("events", scale) for scale in options.events]
+    tuned = tuned_settings(int(2048 * sum(scale for _, scale in parts)))
+    with (
+        temporary_folder() as kernels,
+        Cluster({**tuned, **LOADING}, folder=options.work, locale="C") as cluster,
+    ):
+        for workload, scale in parts:
+            load(cluster, workload, scale, CORES)
+        cluster.stop()
+        for learned in "pg_gpu_costs", "pg_gpu.warm":
+            (cluster.data / learned).unlink(missing_ok=True)
+        cluster.settings = {**tuned, "shared_preload_libraries": "pg_gpu", "timezone": "UTC"}
+        cluster.settings |= {"pg_gpu.kernel_cache": kernels, "pg_gpu.device": options.device}
+        cluster.start()
+        mix = [entry for workload, scale in parts for entry in entries(cluster, workload, scale)]
+        cluster.wait_for_engine(mix[0].database)
+        run_mix(cluster, mix, options)
+    return True
+
+
+if __name__ == "__main__":
+    run_as_command(main)

@@ -1,0 +1,72 @@
+"""The queries of the mix, and one run of one."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from driver.options import WORKLOADS
+from scratch import Cluster, Connection
+
+
+@dataclass
+class Times:
+    native: float
+    device: float
+
+
+@dataclass
+class Entry:
+    name: str
+    database: str
+    text: str
+    session: Connection
+    auto_ms: list[float] = field(default_factory=list)
+    on_device: list[bool] = field(default_factory=list)
+    forced: Times = field(default_factory=lambda: Times(0, 0))
+    # Predictions from before it had ever run in that place; 0 if it never did.
+    learned: Times = field(default_factory=lambda: Times(0, 0))
+    fixed: Times = field(default_factory=lambda: Times(0, 0))
+    seen_at_other_size: set[str] = field(default_factory=set)  # By then, in these places.
+
+    def run(self, offload: str) -> tuple[float, bool]:
+        """Its milliseconds until the client has all rows, and whether a device ran."""
+        self.session.execute(f"SET pg_gpu.offload = {offload}".encode())
+        runs = self._device_runs()
+        started = time.perf_counter()
+        self.session.execute(self.text.encode())
+        return (time.perf_counter() - started) * 1000, self._device_runs() > runs
+
+    def predict(self) -> Times:
+        self.session.execute("SET pg_gpu.offload = always")
+        [([plan],)] = self.session.execute(f"EXPLAIN (FORMAT json) {self.text}".encode())
+        return Times(plan.get("Predicted Native Time", 0), plan.get("Predicted Device Time", 0))
+
+    def _device_runs(self) -> int:
+        [(runs,)] = self.session.execute("SELECT device_runs FROM gpu.stats")
+        return int(runs)
+
+
+def database_name(workload: str, scale: float) -> str:
+    return f"{workload}_{scale:g}".replace(".", "_")
+
+
+def load(cluster: Cluster, workload: str, scale: float, streams: int) -> None:
+    """Unless the cluster has it."""
+    name = database_name(workload, scale)
+    if name not in cluster.psql("SELECT datname FROM pg_database").split():
+        cluster.psql("DROP DATABASE IF EXISTS loading; CREATE DATABASE loading")
+        WORKLOADS[workload].load(cluster, "loading", scale, streams)
+        WORKLOADS[workload].add_indexes(cluster, "loading")
+        cluster.psql(f"ALTER DATABASE loading RENAME TO {name}")
+
+
+def entries(cluster: Cluster, workload: str, scale: float) -> list[Entry]:
+    name = database_name(workload, scale)
+    cluster.psql("DROP EXTENSION IF EXISTS pg_gpu; CREATE EXTENSION pg_gpu", name)
+    session = cluster.connect(name)
+    source = WORKLOADS[workload]
+    texts = {f"Q{number}": source.query(number, scale).text for number in source.query_numbers}
+    if workload == "tpch":
+        others = (Path(__file__).parent / "others.sql").read_text().splitlines()[1:]
+        texts |= {f"other {number}": text for number, text in enumerate(others, 1)}
+    return [Entry(label, name, text, session) for label, text in texts.items()]

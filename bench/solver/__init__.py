@@ -1,0 +1,1 @@
+"""Times gpu.optimize."""
