@@ -1,8 +1,11 @@
 """Times what a table under writes, and one too large for the memory, do to pg_gpu."""
 
 import argparse
+import os
 import statistics
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from driver.measure import rate_of, time_in_psql
@@ -10,6 +13,7 @@ from driver.server import CORES, engine_peak_mb, tuned_settings
 from scratch import Cluster, Settings, run_as_command
 
 DATABASE = "postgres"
+MERGE_MB = 4
 PRELOAD = {"shared_preload_libraries": "pg_gpu", "wal_keep_size": "1GB", "max_wal_size": "8GB"}
 
 
@@ -88,9 +92,40 @@ def lookups(cluster: Cluster, options: argparse.Namespace) -> bool:
     return True
 
 
+def seconds_of(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def disk_seconds(path: Path, megabytes: int) -> tuple[float, float]:
+    """For writing that much through to the disk, and for reading it back from there."""
+    block = os.urandom(1 << 20)
+    with path.open("w+b", buffering=0) as file:
+        writing = seconds_of(lambda: [file.write(block) for _ in range(megabytes)])
+        writing += seconds_of(lambda: os.fsync(file))
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        file.seek(0)
+        reading = seconds_of(lambda: [len(file.read(len(block))) for _ in range(megabytes)])
+    path.unlink()
+    return writing, reading
+
+
+def report_phases(cluster: Cluster, query: str, megabytes: int) -> None:
+    """The runs are written before the first row comes, and merged as the others are fetched."""
+    with cluster.connect() as session, session.transaction():
+        session.execute("SET pg_gpu.offload = always")
+        session.execute(f"DECLARE c NO SCROLL CURSOR FOR {query}".encode())
+        making = seconds_of(lambda: session.execute("MOVE 1 IN c"))
+        merging = seconds_of(lambda: session.execute("MOVE ALL IN c"))
+    writing, reading = disk_seconds(cluster.data / "disk-rate", megabytes)
+    for phase, own, disk in ("making runs", making, writing), ("merging", merging, reading):
+        print(f"{phase}: {own:.2f} s, {disk / own:.0%} of the disk's {megabytes / disk:.0f} MB/s")
+
+
 def sort(cluster: Cluster, options: argparse.Namespace) -> bool:
-    """Records of 100 bytes by a key of 10, ten times as large as both limits together."""
-    memory_mb = 2 * options.limit
+    """Records of 100 bytes by a key of 10, ten times as large as both limits and work_mem."""
+    memory_mb = 2 * options.limit + MERGE_MB
     cluster.psql(
         f"""CREATE TABLE records AS
             SELECT substr(sha256(int8send(g)), 1, 10) AS key,
@@ -107,12 +142,13 @@ def sort(cluster: Cluster, options: argparse.Namespace) -> bool:
         digest = Path(cluster.data, f"digest-{mode}")
         cluster.psql(setup + copy.format(f"cksum > {digest.name}"))
         digests.add(digest.read_text())
-        started = time.perf_counter()
-        cluster.psql(setup + copy.format("cat > /dev/null"))
-        print(f"{name}: {time.perf_counter() - started:.2f} s")
+        run = partial(cluster.psql, setup + copy.format("cat > /dev/null"))
+        print(f"{name}: {statistics.median(seconds_of(run) for _ in range(options.rounds)):.2f} s")
     print(f"the engine's peak: {engine_peak_mb(cluster, DATABASE)} MB")
     print(f"the same bytes in the same order: {len(digests) == 1}")
-    return len(digests) == 1 and cluster.psql("SELECT runs_in_pieces FROM gpu.stats") == "2\n"
+    report_phases(cluster, query, 10 * memory_mb)
+    in_pieces = int(cluster.psql("SELECT runs_in_pieces FROM gpu.stats"))
+    return len(digests) == 1 and in_pieces == options.rounds + 2
 
 
 SCENARIOS = {"upkeep": upkeep, "writers": writers, "lookups": lookups, "sort": sort}
@@ -123,12 +159,13 @@ def main() -> bool:
     parser.add_argument("scenario", choices=SCENARIOS)
     parser.add_argument("--limit", type=int, default=32, help="sort: each limit, in MB (32)")
     parser.add_argument("--seconds", type=int, default=20, help="of pgbench on each side (20)")
-    parser.add_argument("--rounds", type=int, default=3, help="writers: pairs of runs (3)")
+    parser.add_argument("--rounds", type=int, default=3, help="writers, sort: pairs of runs (3)")
     options = parser.parse_args()
     settings: Settings = {**tuned_settings(2048), **PRELOAD}
     if options.scenario == "sort":
         limits = ("pg_gpu.memory_limit", "pg_gpu.host_memory_limit")
-        settings = {**settings, **dict.fromkeys(limits, f"{options.limit}MB"), "work_mem": "4MB"}
+        settings = {**settings, **dict.fromkeys(limits, f"{options.limit}MB")}
+        settings["work_mem"] = f"{MERGE_MB}MB"
     with Cluster(settings, locale="C") as cluster:
         start_extension(cluster)
         return SCENARIOS[options.scenario](cluster, options)

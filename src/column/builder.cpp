@@ -82,11 +82,13 @@ void ColumnBuilder::note_scale(int scale) {
 }
 
 // Rows so far go on sharing the texts that they have in common.
-void ColumnBuilder::stop_coding() {
+void ColumnBuilder::stop_coding(std::size_t expected_bytes) {
+  if (!coded_ || type_.kind != plan::Kind::text) return;
   for (std::size_t row = 0; row < values_.size(); ++row) {
     if (is_null(row)) continue;
     values_[row] = static_cast<std::int64_t>(text_index_.offsets()[values_[row]]);
   }
+  texts_.bytes.reserve(expected_bytes);
   text_index_ = {};
   coded_ = false;
 }

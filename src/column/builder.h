@@ -30,6 +30,8 @@ class ColumnBuilder {
   bool append_text(std::string_view text);
   void append_unrepresentable();
   void mark_unrepresentable() { representable_ = false; }
+  // This batch gets no dictionary. Its texts will take about `expected_bytes`.
+  void stop_coding(std::size_t expected_bytes = 0);
 
   // About how much memory the values take so far, for ending a batch in time.
   std::size_t bytes() const;
@@ -47,7 +49,6 @@ class ColumnBuilder {
   bool is_null(std::size_t row) const { return row < nulls_.size() && nulls_[row] != 0; }
   void note_scale(int scale);
   std::int64_t store_text(std::string_view text);
-  void stop_coding();
   void finish_numerics(Column& column) const;
   void finish_intervals(Column& column);
   void append_wide(Int128 value);

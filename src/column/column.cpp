@@ -2,13 +2,10 @@
 
 #include <bit>
 #include <cmath>
-#include <cstring>
 #include <limits>
 
 namespace pg_gpu::column {
 namespace {
-
-constexpr unsigned char long_text_mark = 255;
 
 // Its own inverse.
 template <typename Bits>
@@ -42,21 +39,6 @@ std::size_t TextPool::append(std::string_view text) {
   return offset;
 }
 
-std::string_view TextPool::at(std::size_t offset) const {
-  const char* start = bytes.data() + offset;
-  std::uint32_t length = static_cast<unsigned char>(*start++);
-  if (length != long_text_mark) return {start, length};
-  std::memcpy(&length, start, sizeof length);
-  return {start + sizeof length, length};
-}
-
-bool TextPool::has_text_at(std::size_t offset) const {
-  if (offset >= bytes.size()) return false;
-  const bool is_long = static_cast<unsigned char>(bytes[offset]) == long_text_mark;
-  const std::size_t start = offset + 1 + (is_long ? sizeof(std::uint32_t) : 0);
-  return start <= bytes.size() && at(offset).size() <= bytes.size() - start;
-}
-
 std::optional<std::int64_t> Column::integer(std::size_t row) const {
   const auto value = values[row];
   if (!value) return std::nullopt;
@@ -83,13 +65,6 @@ std::optional<plan::Interval> Column::interval(std::size_t row) const {
   const auto span = values[row];
   if (!span) return std::nullopt;
   return plan::Interval::of(*span, spellings[row].value_or(0));
-}
-
-std::optional<std::string_view> Column::text(std::size_t row) const {
-  const auto value = values[row];
-  if (!value) return std::nullopt;
-  const auto number = static_cast<std::size_t>(*value);
-  return texts.at(coded ? dictionary[number] : number);
 }
 
 plan::Value Column::value(std::size_t row) const {

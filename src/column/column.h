@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,8 @@ namespace pg_gpu::column {
 
 // Texts end to end, each after its length: one byte below 255, or else 255 and four bytes.
 struct TextPool {
+  static constexpr unsigned char long_text_mark = 255;
+
   std::string bytes;
 
   // Returns the offset at which the text can be found.
@@ -59,6 +62,11 @@ struct Batch {
   std::vector<Column> columns;
 };
 
+struct Row {
+  const Batch* batch;
+  std::uint64_t number;
+};
+
 // A float's bits as a signed integer that sorts as the float does: the magnitude's bits are flipped
 // if it is negative. So -0 is -1, and every NaN becomes the positive quiet one, above infinity.
 std::int32_t ordered_bits(float value);
@@ -66,6 +74,28 @@ std::int64_t ordered_bits(double value);
 inline std::int64_t ordered_bits(double value, plan::Kind kind) {
   return kind == plan::Kind::float32 ? ordered_bits(static_cast<float>(value))
                                      : ordered_bits(value);
+}
+
+inline std::string_view TextPool::at(std::size_t offset) const {
+  const char* start = bytes.data() + offset;
+  std::uint32_t length = static_cast<unsigned char>(*start++);
+  if (length != long_text_mark) return {start, length};
+  std::memcpy(&length, start, sizeof length);
+  return {start + sizeof length, length};
+}
+
+inline bool TextPool::has_text_at(std::size_t offset) const {
+  if (offset >= bytes.size()) return false;
+  const bool is_long = static_cast<unsigned char>(bytes[offset]) == long_text_mark;
+  const std::size_t start = offset + 1 + (is_long ? sizeof(std::uint32_t) : 0);
+  return start <= bytes.size() && at(offset).size() <= bytes.size() - start;
+}
+
+inline std::optional<std::string_view> Column::text(std::size_t row) const {
+  const auto value = values[row];
+  if (!value) return std::nullopt;
+  const auto number = static_cast<std::size_t>(*value);
+  return texts.at(coded ? dictionary[number] : number);
 }
 
 }  // namespace pg_gpu::column

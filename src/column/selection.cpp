@@ -3,6 +3,7 @@
 #include <cstring>
 #include <numeric>
 #include <unordered_map>
+#include <utility>
 
 namespace pg_gpu::column {
 namespace {
@@ -45,6 +46,21 @@ Packed select_texts(const Packed& packed, Rows rows, const Renumber& renumber) {
   return pack(std::span<const std::int64_t>(values), nulls);
 }
 
+// Texts that lie end to end, as those of a slice mostly do, are copied together.
+void select_plain_texts(const Column& column, Rows rows, Column& chosen) {
+  std::vector<std::string_view> stretches;
+  std::size_t size = 0;
+  chosen.values = select_texts(column.values, rows, [&](std::size_t offset) {
+    const char* start = column.texts.bytes.data() + offset;
+    const char* end = column.texts.at(offset).end();
+    if (stretches.empty() || stretches.back().end() != start) stretches.emplace_back(start, start);
+    stretches.back() = {stretches.back().begin(), end};
+    return std::exchange(size, size + (end - start));
+  });
+  chosen.texts.bytes.reserve(size);
+  for (const std::string_view stretch : stretches) chosen.texts.bytes += stretch;
+}
+
 Column select_column(const Column& column, Rows rows) {
   Column chosen;
   chosen.type = column.type;
@@ -64,12 +80,10 @@ Column select_column(const Column& column, Rows rows) {
       }
       return own->second;
     });
+    chosen.texts.bytes.shrink_to_fit();
   } else {
-    chosen.values = select_texts(column.values, rows, [&](std::size_t offset) {
-      return chosen.texts.append(column.texts.at(offset));
-    });
+    select_plain_texts(column, rows, chosen);
   }
-  chosen.texts.bytes.shrink_to_fit();
   return chosen;
 }
 
@@ -86,6 +100,18 @@ Batch slice_rows(const Batch& batch, std::uint32_t first, std::uint32_t count) {
   std::vector<std::uint32_t> rows(count);
   std::iota(rows.begin(), rows.end(), first);
   return select_rows(batch, rows);
+}
+
+bool is_worth_coding(const Column& column, std::uint64_t rows) {
+  constexpr std::size_t few_texts = 256;
+  if (!column.coded) return false;
+  if (column.dictionary.size() <= few_texts) return true;
+  std::uint64_t plain_bytes = 0;
+  for (std::size_t row = 0; row < rows; ++row) {
+    if (const auto text = column.text(row)) plain_bytes += 1 + text->size();
+    if (plain_bytes > 2 * column.texts.bytes.size()) return true;
+  }
+  return false;
 }
 
 std::uint64_t memory_of(const Batch& batch) {

@@ -11,6 +11,10 @@ namespace pg_gpu::column {
 Batch select_rows(const Batch& batch, std::span<const std::uint32_t> rows);
 Batch slice_rows(const Batch& batch, std::uint32_t first, std::uint32_t count);
 
+// Whether it has a dictionary of few or repeated texts. Only then does it pay to merge that with
+// others on the host, as each loading of a piece must.
+bool is_worth_coding(const Column& column, std::uint64_t rows);
+
 std::uint64_t memory_of(const Batch& batch);
 
 }  // namespace pg_gpu::column

@@ -22,6 +22,7 @@ struct Backend {
   // With none, the run must fit the memory at once.
   std::function<void(protocol::ResultRows)> deliver = nullptr;
   std::function<void(protocol::Phase)> report = [](protocol::Phase /*phase*/) {};
+  std::function<column::Batch(protocol::WantRows)> more_rows = nullptr;
 };
 
 // Where a launch's rows go; see kernel::Launch.

@@ -37,7 +37,8 @@ protocol::DeviceStatus Engine::status() {
           budgets.device.used(),
           budgets.device.limit(),
           budgets.most_cached_on_device() + budgets.most_cached_on_host(),
-          budgets.host.limit()};
+          budgets.host.limit(),
+          memory_.inputs().limit()};
 }
 
 std::shared_ptr<device::Queue> Engine::borrow_queue() {

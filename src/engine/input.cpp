@@ -50,7 +50,8 @@ Input::Input(Engine& engine, device::Queue& queue, SpillSpace& space, protocol::
       queue_(queue),
       space_(space),
       wanted_(std::move(wanted)),
-      uploaded_(engine.memory().inputs()) {
+      uploaded_(engine.memory().inputs()),
+      stowed_{Needed(wanted_.types.size(), true), wanted_.types, {}} {
   if (!wanted_.table) return;
   ColumnCache::Opened opened = cache_.open(wanted_);
   table_ = std::move(opened.table);
@@ -172,16 +173,38 @@ bool Input::try_to_upload(const column::Batch& batch) {
   });
 }
 
-void Input::add_rows(column::Batch batch) {
-  if (batch.rows == 0) return;
-  prepare_to_add();
+void Input::check_shape(const column::Batch& batch) const {
   if (batch.rows > most_chunk_rows || batch.columns.size() != wanted_.types.size()) {
     throw std::invalid_argument("a batch has too many rows, or the wrong columns");
   }
-  if (stowed_.blocks.empty() && try_to_upload(batch)) return;
-  stowed_.add(space_, {Needed(wanted_.types.size(), true), std::move(batch)},
-              engine_.memory().piece_weight() / 4);
+}
+
+void Input::add_rows(column::Batch batch) {
+  if (batch.rows == 0) return;
+  prepare_to_add();
+  check_shape(batch);
+  if (!stowed_.blocks.empty() || !try_to_upload(batch)) stow(std::move(batch));
+}
+
+void Input::stow(column::Batch batch) {
+  stowed_.add(space_, {stowed_.present, std::move(batch)}, engine_.memory().piece_weight() / 4);
   stowed_.types = wanted_.types;
+}
+
+column::Batch Input::pull(std::uint64_t weight) {
+  column::Batch batch = source_({.rows = weight / weight_of_a_row / 2, .bytes = weight / 4 * 3});
+  check_shape(batch);
+  if (batch.rows == 0) source_ = nullptr;
+  pulled_rows_ += batch.rows;
+  return batch;
+}
+
+void Input::stow_the_rest() {
+  while (has_more()) {
+    column::Batch batch = pull(engine_.memory().piece_weight());
+    pulled_rows_ -= batch.rows;
+    stow(std::move(batch));
+  }
 }
 
 std::shared_ptr<const Relation> Input::relation() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -22,15 +23,28 @@ class Input {
   bool store_segment(const protocol::StoreSegment& message);
   void add_rows(column::Batch batch);
 
+  // It has more rows than were added, and `source` gives them a batch at a time.
+  void expect_more(std::function<column::Batch(protocol::BatchSize)> source) {
+    source_ = std::move(source);
+  }
+  bool has_more() const { return source_ != nullptr; }
+  // The next of those, of about that weight at most, and perhaps none. It keeps nothing of them.
+  column::Batch pull(std::uint64_t weight);
+  void stow_the_rest();
+
   // The rows that the device can reach, in one form; and those that it had no room for.
   std::shared_ptr<const Relation> relation();
   const Stow& stowed() const { return stowed_; }
+  // All that it has had so far.
+  std::uint64_t rows() { return relation()->visible_rows() + stowed_.rows() + pulled_rows_; }
 
  private:
   void use_segment(Segment segment, const protocol::SegmentUse& use);
   void prepare_to_add();
   std::optional<Segment> try_to_cache(const protocol::StoreSegment& message);
+  void check_shape(const column::Batch& batch) const;
   bool try_to_upload(const column::Batch& batch);
+  void stow(column::Batch batch);
 
   Engine& engine_;
   ColumnCache& cache_;
@@ -47,6 +61,8 @@ class Input {
   std::vector<Chunk> chunks_;                 // Until then.
   device::Lease uploaded_;
   Stow stowed_;
+  std::function<column::Batch(protocol::BatchSize)> source_;
+  std::uint64_t pulled_rows_ = 0;
 };
 
 }  // namespace pg_gpu::engine

@@ -32,9 +32,13 @@ void Run::settle() {
 
 protocol::Result Run::execute(const protocol::Run& request, const Backend& backend) {
   protocol::Result result;
-  bool may_fit = request.piece_bytes == 0;
+  for (const std::uint32_t number : request.unsent_inputs) {
+    input(number).expect_more(
+        [&backend, number](protocol::BatchSize size) { return backend.more_rows({number, size}); });
+  }
+  bool may_fit = request.piece_bytes == 0 && request.unsent_inputs.empty();
   for (Input& each : inputs_) {
-    result.input_rows.push_back(each.relation()->visible_rows() + each.stowed().rows());
+    each.relation();  // It may wait for memory, which a run must not once it holds some.
     may_fit = may_fit && each.stowed().blocks.empty();
   }
   const auto at_once = [&] { execute_at_once(request, backend, result); };
@@ -43,6 +47,7 @@ protocol::Result Run::execute(const protocol::Run& request, const Backend& backe
   } else if (!may_fit || !within_memory(*queue_, at_once)) {
     execute_in_pieces(request, backend, result);
   }
+  for (Input& each : inputs_) result.input_rows.push_back(each.rows());
   return result;
 }
 
@@ -75,9 +80,8 @@ void Run::execute_in_pieces(const protocol::Run& request, const Backend& backend
   Context context(engine_, *queue_, request, backend, nullptr);
   context.work_in_pieces(reservation.bytes(), 6 * weight);
   pieces::Workspace workspace(context, space_, weight, request.piece_bytes);
-  pieces::execute(workspace, request.fragment, inputs_, [&](column::Batch rows) {
-    backend.deliver({std::move(rows), space_.on_disk()});
-  });
+  pieces::Delivery delivery(backend, space_, request.merge_bytes);
+  result.merge_keys = pieces::execute(workspace, request.fragment, inputs_, delivery);
   result.operator_rows = std::move(context.operator_rows);
   result.trace = context.trace();
   result.compilations = context.compilations;

@@ -1,6 +1,7 @@
 #include "engine/session.h"
 
 #include "device/failure.h"
+#include "engine/dialogue.h"
 #include "engine/failures.h"
 #include "engine/rehearsal.h"
 
@@ -68,12 +69,13 @@ std::optional<Message> Session::handle(Message& message) {
 }
 
 protocol::Result Session::execute(protocol::Run& request) {
+  Dialogue dialogue(channel_);
   std::vector<column::Batch> answers;
   const auto rank = [&](protocol::RankTexts question) {
-    return std::get<protocol::TextRanks>(ask(std::move(question))).ranks;
+    return std::get<protocol::TextRanks>(dialogue.ask(std::move(question))).ranks;
   };
   const auto compute = [&](protocol::Compute question) {
-    column::Batch results = std::get<protocol::Computed>(ask(std::move(question))).results;
+    column::Batch results = std::get<protocol::Computed>(dialogue.ask(std::move(question))).results;
     if (!request.wait_for_compiler) answers.push_back(results);
     return results;
   };
@@ -81,23 +83,17 @@ protocol::Result Session::execute(protocol::Run& request) {
   const auto report = [&](protocol::Phase phase) {
     channel_.send(protocol::Progress{phase_ = phase});
   };
+  const auto more_rows = [&](protocol::WantRows question) { return dialogue.more_rows(question); };
   try {
-    return run().execute(request, {rank, compute, deliver, report});
+    protocol::Result result = run().execute(request, {rank, compute, deliver, report, more_rows});
+    dialogue.settle();
+    return result;
   } catch (const device::RunFailure& failure) {
     if (failure.kind() == protocol::FailureKind::compiling) {
       rehearse(set_run(nullptr), std::move(request), std::move(answers));
     }
     throw;
   }
-}
-
-Message Session::ask(const Message& question) {
-  channel_.send(question);
-  Message answer = channel_.receive();
-  if (const auto* failure = std::get_if<protocol::Failure>(&answer)) {
-    throw device::RunFailure(failure->kind, failure->reason);
-  }
-  return answer;
 }
 
 Run& Session::run() const {

@@ -28,7 +28,6 @@ class Session {
   // Returns the reply, if the message has one.
   std::optional<protocol::Message> handle(protocol::Message& message);
   protocol::Result execute(protocol::Run& request);
-  protocol::Message ask(const protocol::Message& question);
 
   Run& run() const;
   // Returns the one before.

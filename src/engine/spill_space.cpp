@@ -72,7 +72,8 @@ SpillSpace::Block::Block(SpillSpace& space, column::Batch batch)
     batch_ = std::make_shared<const column::Batch>(std::move(batch));
     return;
   }
-  const std::string bytes = protocol::encode(protocol::ResultRows{std::move(batch)});
+  std::string bytes;
+  protocol::append_encoded(bytes, batch);
   offset_ = space.end_;
   size_ = bytes.size();
   space.occupy(in_whole_blocks(size_));
@@ -93,8 +94,7 @@ std::shared_ptr<const column::Batch> SpillSpace::Block::read() const {
   if (batch_) return batch_;
   std::string bytes(size_, 0);
   transfer_all(pread, "read", space_.file_.get(), std::span(bytes), offset_);
-  return std::make_shared<const column::Batch>(
-      std::get<protocol::ResultRows>(protocol::decode_message(bytes)).rows);
+  return std::make_shared<const column::Batch>(protocol::decode_batch(bytes));
 }
 
 void SpillSpace::Block::read_ahead() const {

@@ -9,21 +9,9 @@
 namespace pg_gpu::engine {
 namespace {
 
-// Each loading of a block merges its dictionaries on the host, which pays only for repeated texts.
-bool is_worth_coding(const column::Column& column, std::uint64_t rows) {
-  constexpr std::size_t few_texts = 256;
-  if (column.dictionary.size() <= few_texts) return true;
-  std::uint64_t plain_bytes = 0;
-  for (std::size_t row = 0; row < rows; ++row) {
-    if (const auto text = column.text(row)) plain_bytes += 1 + text->size();
-    if (plain_bytes > 2 * column.texts.bytes.size()) return true;
-  }
-  return false;
-}
-
 column::Batch without_idle_dictionaries(column::Batch batch) {
   for (column::Column& column : batch.columns) {
-    if (!column.coded || is_worth_coding(column, batch.rows)) continue;
+    if (!column.coded || column::is_worth_coding(column, batch.rows)) continue;
     const std::vector<std::uint64_t> offsets = std::exchange(column.dictionary, {});
     column.values = repack(column.values, batch.rows, [&](Int128 code) { return offsets[code]; });
     column.coded = false;

@@ -54,7 +54,7 @@ FIELDS(Failure, kind, reason)
 FIELDS(EngineSettings, token, device, host_threads, memory_limit, host_memory_limit, kernel_cache,
        host_compiler, host_optimize, host_mimic_gpu)
 FIELDS(DeviceStatus, token, name, kind, threads, memory_used, memory_allowed, cache_allowed,
-       host_memory_allowed)
+       host_memory_allowed, added_rows_allowed)
 FIELDS(TableKey, tablespace, database, file)
 FIELDS(ColumnKey, attribute, type, modifier, derivation, marks_errors)
 FIELDS(SegmentUse, segment, segment_version, masked_pages)
@@ -70,15 +70,18 @@ FIELDS(DropTables, tables)
 FIELDS(CachedColumn, table, column, bytes, encoding, device_bytes, uses, segments)
 FIELDS(CacheListing, columns)
 FIELDS(Run, fragment, parameters, count_rows, wait_for_compiler, trace, piece_bytes, fingerprint,
-       gain_ms, samples_filters)
+       gain_ms, samples_filters, unsent_inputs, merge_bytes)
 FIELDS(Progress, phase)
+FIELDS(BatchSize, rows, bytes)
+FIELDS(WantRows, input, size)
 FIELDS(RankTexts, collation, texts)
 FIELDS(TextRanks, ranks)
 FIELDS(Compute, call, arguments)
 FIELDS(Computed, results)
-FIELDS(ResultRows, rows, bytes_on_disk)
+FIELDS(ResultRows, blocks, block_ends, begins_run, bytes_on_disk)
 FIELDS(Compilations, waits, milliseconds)
-FIELDS(Result, rows, input_rows, operator_rows, trace, pieces, temporary_bytes, compilations)
+FIELDS(Result, rows, input_rows, operator_rows, trace, pieces, temporary_bytes, compilations,
+       merge_keys)
 FIELDS(Solve, problem)
 
 #undef FIELDS
@@ -107,8 +110,7 @@ Pieces encode_versioned(const Content& content) {
   return pieces;
 }
 
-std::string joined(const Pieces& pieces) {
-  std::string bytes;
+std::string joined(const Pieces& pieces, std::string bytes = {}) {
   for (const Piece& piece : pieces) bytes.append(piece.copied).append(piece.borrowed);
   return bytes;
 }
@@ -137,6 +139,14 @@ Content decode_versioned(std::string_view bytes) {
 Pieces encode_in_pieces(const Message& message) { return encode_versioned(message); }
 std::string encode(const Message& message) { return joined(encode_versioned(message)); }
 Message decode_message(std::string_view bytes) { return decode_versioned<Message>(bytes); }
+
+void append_encoded(std::string& bytes, const column::Batch& batch) {
+  bytes = joined(encode_versioned(batch), std::move(bytes));
+}
+
+column::Batch decode_batch(std::string_view bytes) {
+  return decode_versioned<column::Batch>(bytes);
+}
 
 std::string encode(const plan::Fragment& fragment) { return joined(encode_versioned(fragment)); }
 

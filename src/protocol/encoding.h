@@ -24,6 +24,10 @@ Pieces encode_in_pieces(const Message& message);
 std::string encode(const Message& message);
 Message decode_message(std::string_view bytes);
 
+// For keeping rows in a file.
+void append_encoded(std::string& bytes, const column::Batch& batch);
+column::Batch decode_batch(std::string_view bytes);
+
 // For keeping a fragment in a PostgreSQL plan.
 std::string encode(const plan::Fragment& fragment);
 plan::Fragment decode_fragment(std::string_view bytes);

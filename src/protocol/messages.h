@@ -6,7 +6,8 @@
 //   StoreSegment -> SegmentStored
 //   AddRows                         no reply; a failure is kept and answers the next request
 //   Run -> Result or Failure        before which the engine may ask RankTexts -> TextRanks,
-//                                   and Compute -> Computed, and may send ResultRows and Progress
+//                                   Compute -> Computed and WantRows -> AddRows, and may send
+//                                   ResultRows and Progress
 //
 // A backend cancels by closing its connection.
 
@@ -24,7 +25,7 @@
 namespace pg_gpu::protocol {
 
 // Both sides must have the same. Raise it with every change of a message.
-inline constexpr std::uint32_t version = 7;
+inline constexpr std::uint32_t version = 8;
 
 // Relative to the data directory, which base backups copy without this folder's contents.
 inline constexpr const char* socket_path = "pg_stat_tmp/pg_gpu.socket";
@@ -77,6 +78,7 @@ struct DeviceStatus {
   std::uint64_t memory_allowed = 0;
   std::uint64_t cache_allowed = 0;  // The most bytes that cached columns may take.
   std::uint64_t host_memory_allowed = 0;
+  std::uint64_t added_rows_allowed = 0;  // The most bytes of AddRows that go to the device at once.
 };
 
 // The cache. The backends know which pages of a segment are still true; the engine knows which
@@ -202,6 +204,8 @@ struct Run {
   std::uint64_t fingerprint = 0;  // Equal for runs that are likely to need the same kernels.
   double gain_ms = 0;             // Over the native plan. The greatest is compiled first.
   bool samples_filters = false;   // Finds out what share of its rows each scan's conditions pass.
+  std::vector<std::uint32_t> unsent_inputs = {};  // They have more rows, for WantRows.
+  std::uint64_t merge_bytes = 0;  // What the backend has for merging sorted runs of the result.
 };
 
 enum class Phase : std::uint8_t { running, compiling, queued };
@@ -209,6 +213,18 @@ enum class Phase : std::uint8_t { running, compiling, queued };
 // When a run begins or ends to wait.
 struct Progress {
   Phase phase = Phase::running;
+};
+
+// A batch ends soon after it has reached either.
+struct BatchSize {
+  std::uint64_t rows = 0;
+  std::uint64_t bytes = 0;
+};
+
+// Answered by AddRows, with no rows once there are no more.
+struct WantRows {
+  std::uint32_t input = 0;
+  BatchSize size;
 };
 
 struct RankTexts {
@@ -230,9 +246,12 @@ struct Computed {
   column::Batch results;  // For each row the value, and whether computing it raised an error.
 };
 
-// The next rows of a result that the engine cannot hold at once.
+// The next rows of a result that the engine cannot hold at once. That is one run of rows; or, with
+// Result::merge_keys, several sorted ones.
 struct ResultRows {
-  column::Batch rows;
+  std::string blocks = {};  // Encoded batches, none of them empty, which the backend keeps as such.
+  std::vector<std::uint64_t> block_ends = {};
+  bool begins_run = false;
   std::uint64_t bytes_on_disk = 0;  // That the engine has for the run at this moment.
 };
 
@@ -252,6 +271,8 @@ struct Result {
   std::uint64_t pieces = 0;           // Handled by all operators together; 0 if all fitted at once.
   std::uint64_t temporary_bytes = 0;  // Written to a file.
   Compilations compilations = {};
+  // Each is a column of the ResultRows, which may for that have more columns than the result.
+  std::vector<plan::SortKey> merge_keys = {};
 };
 
 // Answered by solver::Solution.
@@ -263,6 +284,6 @@ using Message =
     std::variant<Failure, EngineSettings, DescribeDevice, DeviceStatus, OpenInputs, InputsOpened,
                  StoreSegment, AddRows, CloseInputs, Done, DropTables, ListCache, CacheListing, Run,
                  RankTexts, TextRanks, Result, Compute, Computed, SegmentStored, ResultRows,
-                 Progress, Solve, solver::Solution>;
+                 Progress, Solve, solver::Solution, WantRows>;
 
 }  // namespace pg_gpu::protocol

@@ -80,10 +80,11 @@ std::vector<Message> every_message() {
           Compute{1, small_batch()},
           Computed{small_batch()},
           SegmentStored{true},
-          ResultRows{small_batch(), 1},
+          ResultRows{"blocks", {2, 6}, true, 1},
           Progress{Phase::queued},
           Solve{{solver::CostType::u64, {2, 3}, 1, {{{0, 1}, std::vector<std::byte>(48)}}, 4}},
-          solver::Solution{{{1}, std::vector<std::byte>(8)}, {1, 0}}};
+          solver::Solution{{{1}, std::vector<std::byte>(8)}, {1, 0}},
+          WantRows{1, {2, 3}}};
 }
 
 void read_every_text_and_numeric(const column::Batch& batch) {

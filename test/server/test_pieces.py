@@ -1,5 +1,7 @@
 """Queries that do not fit the memory."""
 
+import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +13,7 @@ from offload import (
     assert_offloaded,
     assert_same_answer,
     counting,
+    nodes,
     offloading,
     plan,
     rows,
@@ -68,6 +71,9 @@ QUERIES = {
     "sort of ties": "SELECT id % 3 FROM a ORDER BY 1",
     "sort of long texts": 'SELECT note, id FROM a ORDER BY note COLLATE "und-x-icu", -id',
     "sort of sorted rows": "SELECT id, word FROM a ORDER BY id",
+    "sort by hidden keys": "SELECT word FROM a ORDER BY -f * (id % 3 - 1), n * 2 DESC, id",
+    "sort by ranks": "SELECT id FROM a ORDER BY ARRAY[id % 7] DESC, id",
+    "sort of no rows": "SELECT id, word FROM a WHERE id % 2 = 3 ORDER BY word",
     "sort with a limit": "SELECT id, to_hex(k + id) FROM a ORDER BY f, id OFFSET 5000 LIMIT 2000",
 }
 
@@ -88,11 +94,50 @@ def test_pieces_give_the_same_answer(forced, name):
     assert stats.runs_in_pieces == stats.device_runs
 
 
+@pytest.fixture
+def uncached(forced):
+    place = "SELECT gpu.set_placement(t, %s) FROM unnest('{a, b}'::regclass[]) t"
+    forced.execute(place, ["excluded"])
+    yield forced
+    forced.execute(place, ["auto"])
+
+
+# Among them are tables that are scanned twice, and questions while rows are on their way.
+@pytest.mark.parametrize(
+    "name", ["no rows", "text key", "subquery", "backend's function", "sort", "sort of long texts"]
+)
+def test_rows_from_the_heap_come_as_the_run_asks_for_them(uncached, name):
+    stats = assert_offloaded(uncached, QUERIES[name], ordered=name.startswith("sort"))
+    assert stats.pages_from_cache == 0
+    assert stats.pages_from_heap >= value(uncached, "SELECT pg_relation_size('a') / 8192")
+
+
+def test_a_limit_stops_the_reading(uncached):
+    query = "SELECT count(*) FROM (SELECT id FROM a WHERE f < 32 LIMIT 100) s"
+    for _ in range(2):  # The rows that were asked for in vain must not reach the next run.
+        pages = assert_offloaded(uncached, query).pages_from_heap
+        assert 0 < pages < value(uncached, "SELECT pg_relation_size('a') / 8192") / 2
+
+
 def test_explain_counts_the_rows_of_all_pieces(forced):
     with offloading(forced, "always"):
         top = plan(forced, "SELECT id FROM a WHERE f < 32")
     assert top["Pieces"] > 5
     assert top["Actual Rows"] == value(forced, "SELECT count(*) FROM a WHERE f < 32")
+
+
+def test_explain_counts_the_rows_that_the_backend_merges(forced):
+    with offloading(forced, "always"):
+        top = plan(forced, QUERIES["sort"])
+    assert [node["Actual Rows"] for node in nodes(top)] == [12000, 12000]
+
+
+@pytest.mark.parametrize("work_mem", ["64kB", "1MB", "64MB"])
+def test_the_engine_merges_the_runs_that_work_mem_has_no_room_for(forced, work_mem):
+    with forced.transaction():
+        forced.execute(f"SET LOCAL work_mem = '{work_mem}'")
+        stats = assert_offloaded(forced, QUERIES["sort"], ordered=True)
+    assert (stats.temporary_bytes == 0) == (work_mem == "64MB")
 
 
 def test_a_result_in_a_file_can_be_read_again(forced):
@@ -144,6 +189,24 @@ def test_a_table_larger_than_both_limits(tight):
         assert assert_offloaded(session, exploding).runs_in_pieces == 1
         engine = wait_for_engine(session)
         wait_until(lambda: not spill_files(engine), "the files to be closed")
+
+
+def test_a_scan_larger_than_both_limits_sets_nothing_aside(tight):
+    with tight.connect() as session:
+        stats = assert_offloaded(session, "SELECT k % 9, sum(length(note)) FROM large GROUP BY 1")
+    assert (stats.runs_in_pieces, stats.temporary_bytes) == (1, 0)
+
+
+def test_a_sorted_result_outlives_the_engine(tight):
+    with tight.connect() as session, session.transaction():
+        with offloading(session, "off"):
+            expected = rows(session, SORT)
+        with offloading(session, "always"), counting(session) as stats:
+            session.execute(f"DECLARE c CURSOR FOR {SORT}")
+            first = rows(session, "FETCH 10 FROM c")
+        assert (stats.runs_in_pieces, stats.fallbacks) == (1, 0)
+        os.kill(wait_for_engine(session), signal.SIGKILL)
+        assert first + rows(session, "FETCH ALL FROM c") == expected
 
 
 def test_sessions_share_the_limits(tight):

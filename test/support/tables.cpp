@@ -18,6 +18,8 @@ void append(column::ColumnBuilder& builder, const plan::Value& value) {
   if (const auto* number = std::get_if<double>(&value)) return builder.append_floating(*number);
   if (const auto* decimal = std::get_if<plan::Decimal>(&value))
     return builder.append_decimal(*decimal);
+  if (const auto* interval = std::get_if<plan::Interval>(&value))
+    return builder.append_interval(*interval);
   const auto* text = std::get_if<std::string>(&value);
   if (text == nullptr) return builder.append_null();
   builder.append_text(*text);

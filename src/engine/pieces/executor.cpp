@@ -7,6 +7,7 @@
 #include "engine/materialize.h"
 #include "engine/needs.h"
 #include "engine/operators.h"
+#include "engine/pieces/loader.h"
 #include "engine/pieces/operators.h"
 
 namespace pg_gpu::engine::pieces {
@@ -23,22 +24,35 @@ class Executor {
     widths.reserve(inputs.size());
     for (Input& input : inputs) widths.push_back(input.relation()->layouts.size());
     needs_ = needs_of(fragment, widths);
+    readings_.resize(inputs.size());
     for (const plan::Operator& each : fragment.operators) {
+      if (const auto* scan = std::get_if<plan::Scan>(&each.step)) {
+        readings_.at(scan->input) += needs_[ordered_.size()].readers;
+      }
       ordered_.push_back(std::visit([&](const auto& step) { return is_ordered(step); }, each.step));
     }
   }
 
-  void run(const std::function<void(column::Batch)>& deliver) {
+  std::vector<plan::SortKey> run(Delivery& delivery) {
     for (const plan::ComputedParameter& each : fragment_.computed) {
       context_.set_parameter(each.parameter, only_value(each.source));
     }
     Pace pace;
-    open(fragment_.operators.size() - 1)([&](const Flow& piece) {
-      return workspace_.download_in_parts(piece, pace, [&](Rows rows) {
-        deliver(std::move(rows.batch));
+    const Visit deliver = [&](const Flow& piece) {
+      return workspace_.download_in_parts(piece, pace, [&](const Rows& rows) {
+        delivery.add(rows.batch);
         return true;
       });
-    });
+    };
+    const OperatorId root = fragment_.operators.size() - 1;
+    if (const auto* output = std::get_if<plan::Project>(&fragment_.operators[root].step)) {
+      const auto* order = std::get_if<plan::Sort>(&fragment_.operators[output->child].step);
+      if (order != nullptr && needs_[output->child].readers == 1) {
+        return deliver_sorted_runs(*output, *order, delivery, deliver);
+      }
+    }
+    open(root)(deliver);
+    return {};
   }
 
  private:
@@ -74,6 +88,32 @@ class Executor {
       return true;
     });
     return value;
+  }
+
+  // The backend merges the runs of a last sort as it returns the rows, which saves them one trip to
+  // the disk and one through the device. So the outputs are computed first, and the keys go along.
+  std::vector<plan::SortKey> deliver_sorted_runs(const plan::Project& output, plan::Sort order,
+                                                 Delivery& delivery, const Visit& deliver) {
+    std::vector<plan::Expression> columns = output.columns;
+    for (plan::SortKey& key : order.keys) {
+      const std::size_t place = std::ranges::find(columns, key.value) - columns.begin();
+      if (place == columns.size()) columns.push_back(key.value);
+      key.value = plan::column(place, key.value.type);
+    }
+    const Needed all(columns.size(), true);
+    const Pieces input = [&](const Visit& visit) {
+      return open(order.child)([&](Flow piece) {
+        piece.project(columns, all);
+        return visit(std::move(piece));
+      });
+    };
+    const auto offer = [&](const column::Batch& run) {
+      return delivery.offer_run(run, static_cast<double>(run.rows) / estimate(order.child));
+    };
+    sort(workspace_, order, input, all, UINT64_MAX, deliver, offer);
+    std::vector<std::uint64_t>& rows = context_.operator_rows;
+    rows.back() = rows[output.child] = rows[order.child];
+    return std::move(order.keys);
   }
 
   // What several parents read is computed once, and stowed.
@@ -123,10 +163,22 @@ class Executor {
 
   bool pieces_of(const plan::Scan& scan, const Demand& demand) {
     Input& input = inputs_.at(scan.input);
-    const bool all_stowed = input.relation()->chunks.empty() && !input.stowed().blocks.empty();
-    if (!all_stowed && !demand.visit(Flow::over(input.relation()))) return false;
-    return input.stowed().blocks.empty() ||
-           workspace_.pieces_of(input.stowed(), &demand.columns)(demand.visit);
+    if (readings_[scan.input] > 1) input.stow_the_rest();
+    const Stow& stowed = input.stowed();
+    const bool is_elsewhere = input.relation()->chunks.empty() && !stowed.blocks.empty();
+    if (!is_elsewhere && !demand.visit(Flow::over(input.relation()))) return false;
+    if (!stowed.blocks.empty() && !workspace_.pieces_of(stowed, &demand.columns)(demand.visit)) {
+      return false;
+    }
+    while (input.has_more()) {
+      const Context::Scope scope(context_);
+      Loader loader(context_, stowed, &demand.columns);
+      while (input.has_more() && loader.weight() <= workspace_.piece_weight() / 2) {
+        loader.add(input.pull(workspace_.piece_weight()));
+      }
+      if (loader.weight() != 0 && !demand.visit(loader.finish())) return false;
+    }
+    return true;
   }
 
   bool pieces_of(const plan::Filter& filter, const Demand& demand) {
@@ -209,14 +261,15 @@ class Executor {
   std::deque<Input>& inputs_;
   std::vector<Need> needs_;
   std::vector<bool> ordered_;
+  std::vector<std::size_t> readings_;  // How often each input is scanned.
   std::map<OperatorId, Stow> shared_;
 };
 
 }  // namespace
 
-void execute(Workspace& workspace, const plan::Fragment& fragment, std::deque<Input>& inputs,
-             const std::function<void(column::Batch)>& deliver) {
-  Executor(workspace, fragment, inputs).run(deliver);
+std::vector<plan::SortKey> execute(Workspace& workspace, const plan::Fragment& fragment,
+                                   std::deque<Input>& inputs, Delivery& delivery) {
+  return Executor(workspace, fragment, inputs).run(delivery);
 }
 
 }  // namespace pg_gpu::engine::pieces

@@ -20,8 +20,12 @@ bool join(Workspace& workspace, const plan::Join& join, const JoinSide& left, co
 bool aggregate(Workspace& workspace, const plan::Aggregate& aggregate, const Pieces& input,
                double groups_per_row, const Visit& visit);
 
+// Takes a sorted run out of the sort, or returns false.
+using OfferRun = std::function<bool(const column::Batch&)>;
+
+// With `offer`, only the rows that it leaves are merged and visited, and there may be no visit.
 bool sort(Workspace& workspace, const plan::Sort& sort, const Pieces& input, const Needed& needed,
-          std::uint64_t wanted, const Visit& visit);
+          std::uint64_t wanted, const Visit& visit, const OfferRun& offer = nullptr);
 
 // For an Evaluate that ranks. The distinct values must fit the memory.
 bool rank(Workspace& workspace, const plan::Evaluate& evaluate, const Pieces& input,

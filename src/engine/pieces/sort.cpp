@@ -1,5 +1,5 @@
 // First each piece is sorted into a run, and then the runs are merged. The device does that too, by
-// sorting a window that moves through them, so no key is ever compared anywhere else.
+// sorting a window that moves through them.
 
 #include <algorithm>
 #include <utility>
@@ -66,8 +66,9 @@ class ExternalSort {
     }
   }
 
-  bool run(const Pieces& input, const Visit& visit) {
-    std::vector<SortedRun> runs = make_runs(input);
+  bool run(const Pieces& input, const Visit& visit, const OfferRun& offer = nullptr) {
+    std::vector<SortedRun> runs = make_runs(input, offer);
+    if (runs.empty()) return true;
     for (;;) {
       std::vector<std::vector<SortedRun>> groups = groups_to_merge(std::exchange(runs, {}));
       if (groups.size() == 1) return merge(std::move(groups.front()), visit);
@@ -85,7 +86,7 @@ class ExternalSort {
   }
 
  private:
-  std::vector<SortedRun> make_runs(const Pieces& input) {
+  std::vector<SortedRun> make_runs(const Pieces& input, const OfferRun& offer) {
     plan::Sort step = sort_;
     step.keys = keys_;
     const auto sorted = [&](Flow part) {
@@ -96,6 +97,7 @@ class ExternalSort {
     Pace pace;
     input([&](const Flow& piece) {
       return workspace_.in_parts(piece, pace, sorted, [&](const Rows& rows) {
+        if (offer && (rows.batch.rows == 0 || offer(rows.batch))) return true;
         if (runs.empty() || rows.batch.rows != 0) extend(runs.emplace_back(), rows);
         return true;
       });
@@ -244,8 +246,8 @@ class ExternalSort {
 }  // namespace
 
 bool sort(Workspace& workspace, const plan::Sort& sort, const Pieces& input, const Needed& needed,
-          std::uint64_t wanted, const Visit& visit) {
-  return ExternalSort(workspace, sort, needed, wanted).run(input, visit);
+          std::uint64_t wanted, const Visit& visit, const OfferRun& offer) {
+  return ExternalSort(workspace, sort, needed, wanted).run(input, visit, offer);
 }
 
 }  // namespace pg_gpu::engine::pieces

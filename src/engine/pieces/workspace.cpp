@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/conform.h"
 #include "engine/download.h"
 #include "engine/materialize.h"
-#include "engine/storage.h"
+#include "engine/pieces/loader.h"
 
 namespace pg_gpu::engine::pieces {
 namespace {
@@ -52,40 +51,9 @@ Workspace::Workspace(Context& run, SpillSpace& space, std::uint64_t piece_weight
       most_rows_(forced_weight != 0 ? piece_weight_ / weight_of_a_row + 1 : UINT64_MAX) {}
 
 Flow Workspace::load(const Stow& stow, const Needed* only) {
-  std::vector<std::size_t> stored;  // Places in the batches.
-  std::vector<std::size_t> places;  // Among the operator's columns.
-  std::vector<plan::Type> types;
-  for (std::size_t place = 0, next = 0; place < stow.present.size(); ++place) {
-    if (!stow.present[place]) continue;
-    if (only == nullptr || only->at(place)) {
-      stored.push_back(next);
-      places.push_back(place);
-      types.push_back(stow.types.at(next));
-    }
-    ++next;
-  }
-  std::vector<std::shared_ptr<GrowingDictionary>> dictionaries(stored.size());
-  for (auto& each : dictionaries)
-    each = std::make_shared<GrowingDictionary>(device::Lifetime::work, true);
-
-  std::vector<Chunk> chunks;
-  for (const Stow::Block& block : stow.blocks) {
-    context.queue().wait();  // Which throws once the run is cancelled.
-    const auto batch = block->read();
-    Chunk& chunk = chunks.emplace_back();
-    chunk.rows = batch->rows;
-    Storage storage(context.queue(), device::Lifetime::work, chunk.rows);
-    for (std::size_t i = 0; i < stored.size(); ++i) {
-      chunk.columns.push_back(storage.store(batch->columns.at(stored[i]), dictionaries[i]));
-    }
-  }
-  Flow flow = Flow::over(conformed(context.queue(), types, chunks));
-  context.keep(flow.source);
-  flow.ordered = stow.ordered;
-  std::vector<std::optional<plan::Expression>> columns(stow.present.size());
-  for (std::size_t i = 0; i < places.size(); ++i) columns[places[i]] = flow.columns[i];
-  flow.columns = std::move(columns);
-  return flow;
+  Loader loader(context, stow, only);
+  for (const Stow::Block& block : stow.blocks) loader.add(*block->read());
+  return loader.finish();
 }
 
 Pieces Workspace::pieces_of(const Stow& stow, const Needed* only) {

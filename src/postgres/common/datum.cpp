@@ -267,11 +267,11 @@ std::optional<Datum> to_datum(const column::Column& column, std::size_t row) {
   pg_unreachable();
 }
 
-void store_row(const column::Batch& batch, std::size_t row, Datum* values, bool* nulls) {
-  for (std::size_t i = 0; i < batch.columns.size(); ++i) {
-    const std::optional<Datum> value = to_datum(batch.columns[i], row);
-    values[i] = value.value_or(0);
-    nulls[i] = !value;
+void store_row(column::Row row, TupleTableSlot& slot) {
+  for (int i = 0; i < slot.tts_tupleDescriptor->natts; ++i) {
+    const std::optional<Datum> value = to_datum(row.batch->columns.at(i), row.number);
+    slot.tts_values[i] = value.value_or(0);
+    slot.tts_isnull[i] = !value;
   }
 }
 

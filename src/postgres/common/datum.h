@@ -10,6 +10,10 @@
 #include "plan/value.h"
 #include "postgres/common/postgres.h"
 
+extern "C" {
+#include "executor/tuptable.h"
+}
+
 namespace pg_gpu::postgres {
 
 // These throw PostgresError, and allocate in the current memory context.
@@ -38,6 +42,7 @@ std::optional<plan::Value> to_value(Datum datum, bool is_null, plan::Type type, 
 Datum text_datum(std::string_view text, plan::Type type);
 // Nothing for NULL. A char(n) gets its blanks back.
 std::optional<Datum> to_datum(const column::Column& column, std::size_t row);
-void store_row(const column::Batch& batch, std::size_t row, Datum* values, bool* nulls);
+// Fills the slot's values from the first columns.
+void store_row(column::Row row, TupleTableSlot& slot);
 
 }  // namespace pg_gpu::postgres

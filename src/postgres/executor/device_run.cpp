@@ -118,7 +118,7 @@ protocol::Result request_result(ExitState& state, const Forecast& forecast,
   const FragmentPlan& fragment = state.fragment;
   const cost::Prospects& times = forecast.prospects;
   const bool samples = choice.waits_for_compiler && should_sample(fragment.outlook, forecast);
-  const protocol::Message run = protocol::Run{
+  protocol::Message run = protocol::Run{
       .fragment = protocol::decode_fragment({fragment.encoded.data(), fragment.encoded.size()}),
       .parameters = evaluate_parameters(fragment, &state.node.ss.ps),
       .count_rows = state.node.ss.ps.instrument != nullptr,
@@ -128,6 +128,7 @@ protocol::Result request_result(ExitState& state, const Forecast& forecast,
       .fingerprint = fragment.outlook.fingerprint,
       .gain_ms = times.native_ms - times.device_ms,
       .samples_filters = samples,
+      .merge_bytes = static_cast<std::uint64_t>(work_mem) << 10,
   };
   const double gain_ms =
       offload_setting() == Offload::always ? INFINITY : times.native_ms - times.device_ms;
@@ -197,9 +198,8 @@ void accept(ExitState& state, protocol::Result result) {
     if (result.operator_rows[i] == protocol::unknown_rows) continue;
     memory.totals.operator_rows[i] += result.operator_rows[i];
   }
-  if (result.pieces == 0) {
-    memory.result.add_whole(std::move(result.rows));
-  } else {
+  memory.result.finish(std::move(result.rows), result.merge_keys);
+  if (result.pieces != 0) {
     const std::uint64_t temporary_bytes = result.temporary_bytes + memory.result.file_bytes();
     memory.totals.pieces += result.pieces;
     memory.totals.temporary_bytes += temporary_bytes;
@@ -274,7 +274,7 @@ bool run_on_device(ExitState& state) {
     handle_failure(state, {{FailureKind::out_of_memory, "the backend is out of memory"}}, forecast,
                    elapsed_ms());
   }
-  state.memory->result.clear(nullptr);
+  state.memory->result.clear();
   MemoryContextSwitchTo(caller_memory);
   return false;
 }

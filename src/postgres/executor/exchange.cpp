@@ -10,6 +10,7 @@
 #include "postgres/executor/history.h"
 #include "postgres/executor/questions.h"
 #include "postgres/executor/readiness.h"
+#include "postgres/heap/unsent_rows.h"
 #include "postgres/link/engine_state.h"
 
 extern "C" {
@@ -93,12 +94,16 @@ void send_feeds(Connection& connection, ExitState& state) {
   }
 }
 
-protocol::Result await_result(Connection& connection, ExitState& state) {
+protocol::Result await_result(Connection& connection, ExitState& state, UnsentRows& unsent) {
   while (true) {
     protocol::Message message = connection.receive();
     if (auto* result = std::get_if<protocol::Result>(&message)) return std::move(*result);
     if (auto* piece = std::get_if<protocol::ResultRows>(&message)) {
-      state.memory->result.add_piece(std::move(*piece));
+      state.memory->result.add_piece(*piece);
+    } else if (const auto* wanted = std::get_if<protocol::WantRows>(&message)) {
+      const double started = now_in_seconds();
+      state.memory->totals.heap_pages.at(wanted->input) += unsent.answer(*wanted);
+      state.memory->totals.preparing_ms += (now_in_seconds() - started) * 1000;
     } else if (const auto* texts = std::get_if<protocol::RankTexts>(&message)) {
       connection.send(answer(*texts));
     } else if (const auto* call = std::get_if<protocol::Compute>(&message)) {
@@ -110,12 +115,12 @@ protocol::Result await_result(Connection& connection, ExitState& state) {
   }
 }
 
-void send_tables(Connection& connection, ExitState& state) {
+void send_tables(Connection& connection, ExitState& state, UnsentRows& unsent) {
   const double started = now_in_seconds();
   const std::vector<RunInput>& inputs = state.memory->inputs;
   RunTotals& totals = state.memory->totals;
   const std::vector<PageCounts> pages =
-      supply_inputs(connection, inputs, state.node.ss.ps.state->es_snapshot);
+      supply_inputs(connection, inputs, state.node.ss.ps.state->es_snapshot, unsent);
   totals.heap_pages.resize(pages.size());
   cost::Work work;
   for (std::size_t i = 0; i < pages.size(); ++i) {
@@ -132,13 +137,13 @@ void send_tables(Connection& connection, ExitState& state) {
 }
 
 // A fragment is blamed only for a loss that comes while the engine has it.
-protocol::Result run_fragment(Connection& connection, ExitState& state,
+protocol::Result run_fragment(Connection& connection, ExitState& state, UnsentRows& unsent,
                               const protocol::Message& run) {
   const std::uint32_t earlier_crashes = engine_crashes();
   report_phase(protocol::Phase::running);
   connection.send(run);
   try {
-    return await_result(connection, state);
+    return await_result(connection, state, unsent);
   } catch (const DeviceFailure& error) {
     if (error.engine_lost) remember_loss(state.fragment.outlook.fingerprint, earlier_crashes);
     throw;
@@ -147,9 +152,8 @@ protocol::Result run_fragment(Connection& connection, ExitState& state,
 
 }  // namespace
 
-protocol::Result exchange_with_engine(ExitState& state, const protocol::Message& run,
-                                      Patience patience) {
-  state.memory->result.clear(state.node.ss.ps.state->es_query_cxt);
+protocol::Result exchange_with_engine(ExitState& state, protocol::Message& run, Patience patience) {
+  state.memory->result.clear();
   const Activity activity;
   Connection connection(patience.for_engine_ms);
   state.memory->totals.device = connection.device().name;
@@ -157,9 +161,13 @@ protocol::Result exchange_with_engine(ExitState& state, const protocol::Message&
     connection.give_up_at(std::chrono::steady_clock::now() +
                           std::chrono::ceil<std::chrono::milliseconds>(*patience.for_result));
   }
-  send_tables(connection, state);
+  auto& request = std::get<protocol::Run>(run);
+  UnsentRows unsent(connection,
+                    request.piece_bytes != 0 ? 0 : connection.device().added_rows_allowed);
+  send_tables(connection, state, unsent);
+  request.unsent_inputs = unsent.inputs();
   send_feeds(connection, state);
-  return run_fragment(connection, state, run);
+  return run_fragment(connection, state, unsent, run);
 }
 
 }  // namespace pg_gpu::postgres

@@ -15,7 +15,6 @@ struct Patience {
 
 // One run, as the engine sees it: sends the inputs and `run`, and answers questions until the
 // result comes. Throws DeviceFailure.
-protocol::Result exchange_with_engine(ExitState& state, const protocol::Message& run,
-                                      Patience patience);
+protocol::Result exchange_with_engine(ExitState& state, protocol::Message& run, Patience patience);
 
 }  // namespace pg_gpu::postgres

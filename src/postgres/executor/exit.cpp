@@ -83,10 +83,9 @@ bool fetch_from_device(ExitState& state) {
   ExecClearTuple(state.result_slot);
   MemoryContext caller_memory = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
   const bool is_found = called_by_postgres([&] {
-    const auto [batch, row] = state.memory->result.next();
-    if (batch == nullptr) return false;
-    store_row(*batch, row, state.result_slot->tts_values, state.result_slot->tts_isnull);
-    return true;
+    const std::optional<column::Row> row = state.memory->result.next();
+    if (row) store_row(*row, *state.result_slot);
+    return row.has_value();
   });
   MemoryContextSwitchTo(caller_memory);
   if (!is_found) return false;
@@ -111,7 +110,7 @@ void set_aside_to_verify(ExitState& state) {
     add_scan_tuple(state, state.device_digest);
   }
   called_by_postgres([&] {
-    state.memory->result.clear(nullptr);
+    state.memory->result.clear();
     state.memory->native_reason = {"it verifies the device's answer", true};
   });
   state.has_result = false;
@@ -175,7 +174,7 @@ void end(CustomScanState* node) {
   ExecEndNode(outerPlanState(node));
   for (PlanState* feed : state.memory->feeds) ExecEndNode(feed);
   close_inputs(state.memory->inputs);
-  called_by_postgres([&] { state.memory->result.clear(nullptr); });
+  called_by_postgres([&] { state.memory->result.clear(); });
 }
 
 const CustomExecMethods methods = [] {

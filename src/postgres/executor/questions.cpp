@@ -168,7 +168,7 @@ void compute_rest(ExprState* compiled, ExprContext* context, const column::Batch
   while (results.rows() < arguments.rows) {
     check_for_interrupts();
     ExecClearTuple(slot);
-    store_row(arguments, results.rows(), slot->tts_values, slot->tts_isnull);
+    store_row({&arguments, results.rows()}, *slot);
     ExecStoreVirtualTuple(slot);
     bool is_null = false;
     const Datum value = call_postgres([&] { return ExecEvalExpr(compiled, context, &is_null); });

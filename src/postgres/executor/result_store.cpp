@@ -1,81 +1,137 @@
 #include "postgres/executor/result_store.h"
 
+#include <algorithm>
 #include <utility>
 
-#include "column/selection.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/temporary_space.h"
 #include "postgres/link/connection.h"
 #include "protocol/encoding.h"
 
 extern "C" {
+#include "commands/tablespace.h"
+#include "executor/instrument.h"
 #include "miscadmin.h"
+#include "utils/varlena.h"
+#include "utils/wait_event.h"
 }
 
 namespace pg_gpu::postgres {
+namespace {
 
-void ResultStore::clear(MemoryContext owner) {
-  if (BufFile* file = std::exchange(file_, nullptr)) call_postgres([&] { BufFileClose(file); });
-  *this = {};
-  owner_ = owner;
+// `step` moves some of the bytes, as FileRead and FileWrite do.
+template <typename Step>
+void transfer(const char* action, char* bytes, std::size_t size, std::uint64_t offset, Step step) {
+  constexpr std::size_t most_at_once = std::size_t{16} << 20;
+  call_postgres([&] {
+    for (std::size_t done = 0; done < size;) {
+      CHECK_FOR_INTERRUPTS();
+      errno = EIO;
+      const auto moved = step(bytes + done, static_cast<int>(std::min(size - done, most_at_once)),
+                              static_cast<off_t>(offset + done));
+      if (moved <= 0) {
+        ereport(ERROR, errcode_for_file_access(),
+                errmsg("could not %s the temporary file of a device's result: %m", action));
+      }
+      done += moved;
+    }
+  });
 }
 
-void ResultStore::add_whole(column::Batch rows) { held_.push_back(std::move(rows)); }
+std::int64_t blocks_reached(std::uint64_t offset, std::size_t size) {
+  return static_cast<std::int64_t>((offset + size) / BLCKSZ - offset / BLCKSZ);
+}
 
-void ResultStore::add_piece(protocol::ResultRows piece) {
-  if (piece.rows.rows == 0) return;
-  if (held_bytes_ < static_cast<std::uint64_t>(work_mem) << 10) {
-    held_bytes_ += column::memory_of(piece.rows);
-    add_whole(std::move(piece.rows));
+// A sort's texts are characters or go by their bytes: it has ranks in place of any other.
+column::Merge::Collate collator(const plan::SortKey& key) {
+  if (key.value.type.kind != plan::Kind::text || key.collation == plan::bytewise) return nullptr;
+  return
+      [collation = static_cast<Oid>(key.collation)](std::string_view left, std::string_view right) {
+        return call_postgres([&] {
+          return varstr_cmp(left.data(), static_cast<int>(left.size()), right.data(),
+                            static_cast<int>(right.size()), collation);
+        });
+      };
+}
+
+}  // namespace
+
+void ResultStore::clear() {
+  if (const auto file = std::exchange(file_, std::nullopt))
+    call_postgres([&] { FileClose(*file); });
+  *this = {};
+}
+
+void ResultStore::add_piece(const protocol::ResultRows& piece) {
+  const std::uint64_t start = block_starts_.back();
+  if (piece.begins_run) runs_.push_back({block_starts_.size() - 1, 0, 0});
+  for (const std::uint64_t end : piece.block_ends) block_starts_.push_back(start + end);
+  runs_.at(runs_.size() - 1).end_block = block_starts_.size() - 1;
+
+  const std::uint64_t all_bytes = start + piece.blocks.size();
+  if (!file_ && all_bytes <= static_cast<std::uint64_t>(work_mem) << 10) {
+    buffer_ += piece.blocks;
     return;
   }
-  const std::uint64_t engine_bytes = piece.bytes_on_disk;
-  std::string bytes = protocol::encode(std::move(piece));
-  file_bytes_ += bytes.size();
-  if (file_bytes_ + engine_bytes > temporary_space().limit) {
+  if (all_bytes + piece.bytes_on_disk > temporary_space().limit) {
     throw DeviceFailure{{protocol::FailureKind::out_of_disk,
                          "needs more temporary space than temp_file_limit allows"}};
   }
-  filed_sizes_.push_back(bytes.size());
-  call_postgres([&] {
-    MemoryContext caller_memory = MemoryContextSwitchTo(owner_);
-    if (file_ == nullptr) file_ = BufFileCreateTemp(false);
-    BufFileWrite(file_, bytes.data(), bytes.size());
-    MemoryContextSwitchTo(caller_memory);
-  });
+  if (!file_) {
+    file_ = call_postgres([] {
+      PrepareTempTablespaces();
+      return OpenTemporaryFile(false);
+    });
+    write(std::exchange(buffer_, {}));
+  }
+  write(piece.blocks);
 }
 
-bool ResultStore::read_next_batch() {
-  if (next_batch_ == held_.size() + filed_sizes_.size()) return false;
-  next_row_ = 0;
-  if (next_batch_ < held_.size()) {
-    current_ = &held_[next_batch_++];
-    return true;
-  }
-  const std::size_t filed = next_batch_++ - held_.size();
-  std::string bytes(filed_sizes_[filed], 0);
-  call_postgres([&] {
-    if ((filed == 0 && BufFileSeek(file_, 0, 0, SEEK_SET) != 0) ||
-        BufFileRead(file_, bytes.data(), bytes.size()) != bytes.size()) {
-      ereport(ERROR, errcode_for_file_access(),
-              errmsg("could not read a device's result from its temporary file"));
-    }
-  });
-  read_back_ = std::get<protocol::ResultRows>(protocol::decode_message(bytes)).rows;
-  current_ = &read_back_;
-  return true;
+void ResultStore::write(std::string_view bytes) {
+  transfer("write", const_cast<char*>(bytes.data()), bytes.size(), file_bytes_,
+           [file = file_.value()](char* some, int size, off_t offset) {
+             return FileWrite(file, some, size, offset, WAIT_EVENT_BUFFILE_WRITE);
+           });
+  pgBufferUsage.temp_blks_written += blocks_reached(file_bytes_, bytes.size());
+  file_bytes_ += bytes.size();
 }
 
-ResultStore::Row ResultStore::next() {
-  while (current_ == nullptr || next_row_ == current_->rows) {
-    if (!read_next_batch()) return {nullptr, 0};
+std::string_view ResultStore::read(std::uint64_t offset, std::size_t size) {
+  if (!file_) return std::string_view(buffer_).substr(offset, size);
+  buffer_.resize(size);
+  transfer("read", buffer_.data(), size, offset, [file = *file_](char* some, int most, off_t from) {
+    return FileRead(file, some, most, from, WAIT_EVENT_BUFFILE_READ);
+  });
+  pgBufferUsage.temp_blks_read += blocks_reached(offset, size);
+  return buffer_;
+}
+
+std::optional<column::Batch> ResultStore::next_block(SortedRun& run) {
+  if (run.next_block == run.end_block) return std::nullopt;
+  const std::uint64_t start = block_starts_[run.next_block++];
+  return protocol::decode_batch(read(start, block_starts_[run.next_block] - start));
+}
+
+void ResultStore::finish(column::Batch whole, const std::vector<plan::SortKey>& keys) {
+  whole_ = std::move(whole);
+  for (const plan::SortKey& key : keys) {
+    keys_.push_back({key.value.index, key.descending, key.nulls_first, collator(key)});
   }
-  return {current_, next_row_++};
+}
+
+std::optional<column::Row> ResultStore::next() {
+  if (next_row_ < whole_.rows) return column::Row{&whole_, next_row_++};
+  if (runs_.empty()) return std::nullopt;
+  if (!merge_) {
+    for (SortedRun& run : runs_) run.next_block = run.first_block;
+    merge_.emplace(runs_.size(), keys_, [this](std::size_t run) { return next_block(runs_[run]); });
+  }
+  return merge_->next();
 }
 
 void ResultStore::rewind() {
-  next_batch_ = 0;
-  current_ = nullptr;
+  next_row_ = 0;
+  merge_.reset();
 }
 
 }  // namespace pg_gpu::postgres

@@ -1,50 +1,59 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <vector>
 
+#include "column/merge.h"
 #include "postgres/common/postgres.h"
 #include "protocol/messages.h"
 
 extern "C" {
-#include "storage/buffile.h"
+#include "storage/fd.h"
 }
 
 namespace pg_gpu::postgres {
 
-// The rows of a run, which the backend holds before it returns the first. Those that come in
-// pieces go to a temporary file once they pass work_mem. All of this throws PostgresError.
+// The rows of a run, which the backend holds before it returns the first, so that losing the engine
+// never fails a query. Those that come in pieces go to a temporary file once they pass work_mem.
+// All of this throws PostgresError.
 class ResultStore {
  public:
-  // The file belongs to that context, and to the resource owner that is current when it is made.
-  void clear(MemoryContext owner);
-  void add_whole(column::Batch rows);
+  // The file belongs to the resource owner that is current when it is made.
+  void clear();
   // Throws DeviceFailure if this and the engine's file would pass temp_file_limit together.
-  void add_piece(protocol::ResultRows piece);
+  void add_piece(const protocol::ResultRows& piece);
+  // The whole result, or what orders the runs of the pieces.
+  void finish(column::Batch whole, const std::vector<plan::SortKey>& keys);
+
   std::uint64_t file_bytes() const { return file_bytes_; }
 
-  struct Row {
-    const column::Batch* batch;  // Null after the last row.
-    std::uint64_t number;
-  };
   // Valid until the next call.
-  Row next();
+  std::optional<column::Row> next();
   void rewind();
 
  private:
-  bool read_next_batch();
+  struct SortedRun {
+    std::size_t first_block;
+    std::size_t end_block;
+    std::size_t next_block;
+  };
 
-  MemoryContext owner_ = nullptr;
-  std::vector<column::Batch> held_;
-  std::uint64_t held_bytes_ = 0;
-  BufFile* file_ = nullptr;
-  std::vector<std::size_t> filed_sizes_;
-  std::uint64_t file_bytes_ = 0;
+  void write(std::string_view bytes);
+  std::string_view read(std::uint64_t offset, std::size_t size);
+  std::optional<column::Batch> next_block(SortedRun& run);
 
-  std::size_t next_batch_ = 0;
-  const column::Batch* current_ = nullptr;
-  column::Batch read_back_;
+  column::Batch whole_;
   std::uint64_t next_row_ = 0;
+
+  std::vector<SortedRun> runs_;
+  std::vector<std::uint64_t> block_starts_{0};  // And the end of the last.
+  std::string buffer_;  // All blocks; or, once there is a file, the one that was last read.
+  std::optional<File> file_;
+  std::uint64_t file_bytes_ = 0;
+  std::vector<column::Merge::Key> keys_;
+  std::optional<column::Merge> merge_;
 };
 
 }  // namespace pg_gpu::postgres

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "column/selection.h"
 #include "postgres/common/datum.h"
 #include "postgres/common/guard.h"
 #include "postgres/heap/table.h"
@@ -94,6 +95,14 @@ std::size_t RowCollector::append(std::span<const HeapTupleHeader> tuples, std::s
 void RowCollector::append(const Datum* values, const bool* nulls) {
   for (Attribute& each : attributes_) append_attribute(each, {{values++, 1}, nulls++});
   ++rows_;
+}
+
+void RowCollector::learn_from(const column::Batch& last) {
+  for (std::size_t i = 0; i < builders_.size(); ++i) {
+    const column::Column& column = last.columns.at(i);
+    if (column::is_worth_coding(column, last.rows)) continue;
+    builders_[i].stop_coding(column.texts.bytes.size() / 8 * 9);
+  }
 }
 
 std::size_t RowCollector::bytes() const {

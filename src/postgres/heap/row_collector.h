@@ -30,6 +30,9 @@ class RowCollector {
   void append(const Datum* values, const bool* nulls);
   int attributes_needed() const { return static_cast<int>(attributes_.size()); }
 
+  // The batch that begins does without the dictionaries that the `last` had no use for.
+  void learn_from(const column::Batch& last);
+
   std::uint64_t rows() const { return rows_; }
   std::size_t bytes() const;
 

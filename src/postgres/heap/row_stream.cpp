@@ -12,48 +12,46 @@ extern "C" {
 }
 
 namespace pg_gpu::postgres {
-
 namespace {
 
-constexpr std::uint64_t max_batch_rows = std::uint64_t{1} << 19;
-
-// The engine holds two copies of a batch while it arrives, outside its limits.
-std::size_t batch_bytes_for(const protocol::DeviceStatus& device) {
-  return std::clamp<std::size_t>(device.cache_allowed / 8, 1 << 20, 64 << 20);
+bool is_full(const RowCollector& collector, protocol::BatchSize size) {
+  return collector.rows() != 0 &&
+         (collector.rows() >= size.rows || collector.bytes() >= size.bytes);
 }
 
 }  // namespace
 
-RowStream::RowStream(Connection& connection, std::uint32_t input, Relation table,
-                     const Columns& columns, Snapshot snapshot)
-    : connection_(connection),
-      input_(input),
-      table_(table),
-      snapshot_(snapshot),
-      collector_(table, columns),
-      batch_bytes_(batch_bytes_for(connection.device())) {}
-
-void RowStream::add_pages(std::span<const BlockNumber> blocks) {
-  PageReader reader(table_, snapshot_);
-  ScratchMemory memory;
-  for (const BlockNumber block : blocks) {
-    std::span<const HeapTupleHeader> tuples = reader.read(block);
-    while (!tuples.empty()) {
-      tuples = tuples.subspan(collector_.append(tuples, batch_bytes_));
-      memory.reset();
-      flush_if_full();
-    }
-  }
+protocol::BatchSize largest_batch(const protocol::DeviceStatus& device) {
+  return {.rows = std::uint64_t{1} << 19,
+          .bytes = std::clamp<std::uint64_t>(device.cache_allowed / 8, 1 << 20, 64 << 20)};
 }
 
-void RowStream::add_whole_table() {
-  TupleTableSlot* slot = call_postgres([&] { return table_slot_create(table_, nullptr); });
+RowStream::RowStream(Relation table, const Columns& columns, Snapshot snapshot,
+                     std::vector<BlockNumber> blocks)
+    : collector_(table, columns), reader_(table, snapshot), blocks_(std::move(blocks)) {}
+
+column::Batch RowStream::next(protocol::BatchSize size) {
+  ScratchMemory memory;
+  while (!is_at_end() && !is_full(collector_, size)) {
+    if (tuples_.empty()) tuples_ = reader_.read(blocks_[pages_read_++]);
+    tuples_ = tuples_.subspan(collector_.append(tuples_, size.bytes));
+    memory.reset();
+  }
+  return collector_.finish();
+}
+
+void send_whole_table(Connection& connection, std::uint32_t number, const RunInput& input,
+                      Snapshot snapshot) {
+  RowCollector collector(input.table, input.columns);
+  const protocol::BatchSize size = largest_batch(connection.device());
+  const auto flush = [&] { connection.send(protocol::AddRows{number, collector.finish()}); };
+  TupleTableSlot* slot = call_postgres([&] { return table_slot_create(input.table, nullptr); });
   TableScanDesc scan =
-      call_postgres([&] { return table_beginscan(table_, snapshot_, 0, nullptr); });
+      call_postgres([&] { return table_beginscan(input.table, snapshot, 0, nullptr); });
   const auto next_row = [&] {
     CHECK_FOR_INTERRUPTS();
     if (!table_scan_getnextslot(scan, ForwardScanDirection, slot)) return false;
-    slot_getsomeattrs(slot, collector_.attributes_needed());
+    slot_getsomeattrs(slot, collector.attributes_needed());
     return true;
   };
   const auto end_scan = [&] {
@@ -63,8 +61,8 @@ void RowStream::add_whole_table() {
   try {
     while (call_postgres(next_row)) {
       const ScratchMemory memory;
-      collector_.append(slot->tts_values, slot->tts_isnull);
-      flush_if_full();
+      collector.append(slot->tts_values, slot->tts_isnull);
+      if (is_full(collector, size)) flush();
     }
   } catch (const PostgresError&) {
     throw;
@@ -73,15 +71,7 @@ void RowStream::add_whole_table() {
     throw;
   }
   call_postgres(end_scan);
-}
-
-void RowStream::flush_if_full() {
-  if (collector_.rows() >= max_batch_rows || collector_.bytes() >= batch_bytes_) flush();
-}
-
-void RowStream::flush() {
-  if (collector_.rows() == 0) return;
-  connection_.send(protocol::AddRows{.input = input_, .batch = collector_.finish()});
+  flush();
 }
 
 }  // namespace pg_gpu::postgres

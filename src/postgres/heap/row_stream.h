@@ -1,7 +1,10 @@
 #pragma once
 
+// Rows of a table that go to the engine for one run alone, in batches of bounded size.
+
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "postgres/heap/page_reader.h"
 #include "postgres/heap/row_collector.h"
@@ -9,30 +12,32 @@
 
 namespace pg_gpu::postgres {
 
-// Sends rows of a table to the engine for one run alone, in batches of bounded size.
+// What the engine may hold of a batch while it arrives, outside its limits.
+protocol::BatchSize largest_batch(const protocol::DeviceStatus& device);
+
+// Some pages of a heap table.
 class RowStream {
  public:
-  RowStream(Connection& connection, std::uint32_t input, Relation table, const Columns& columns,
-            Snapshot snapshot);
+  RowStream(Relation table, const Columns& columns, Snapshot snapshot,
+            std::vector<BlockNumber> blocks);
 
-  // For a heap table.
-  void add_pages(std::span<const BlockNumber> blocks);
+  // Has no rows only at the end.
+  column::Batch next(protocol::BatchSize size);
+  bool is_at_end() const { return pages_read_ == blocks_.size() && tuples_.empty(); }
+  std::size_t pages_read() const { return pages_read_; }
 
-  // For any table, through its access method.
-  void add_whole_table();
-
-  // Sends what is left.
-  void flush();
+  void learn_from(const column::Batch& last) { collector_.learn_from(last); }
 
  private:
-  void flush_if_full();
-
-  Connection& connection_;
-  std::uint32_t input_;
-  Relation table_;
-  Snapshot snapshot_;
   RowCollector collector_;
-  std::size_t batch_bytes_;
+  PageReader reader_;
+  std::vector<BlockNumber> blocks_;
+  std::size_t pages_read_ = 0;
+  std::span<const HeapTupleHeader> tuples_;  // What is left of the last page.
 };
+
+// Sends all of a table of any kind, through its access method.
+void send_whole_table(Connection& connection, std::uint32_t number, const RunInput& input,
+                      Snapshot snapshot);
 
 }  // namespace pg_gpu::postgres

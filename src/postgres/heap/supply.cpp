@@ -14,30 +14,12 @@
 #include "postgres/heap/shared_directory.h"
 #include "postgres/heap/table.h"
 #include "postgres/heap/table_supply.h"
+#include "postgres/heap/unsent_rows.h"
 
 namespace pg_gpu::postgres {
 
-namespace {
-
-PageCounts stream_table(Connection& connection, std::uint32_t index, const RunInput& input,
-                        Snapshot snapshot) {
-  const BlockNumber pages = page_count(input.table);
-  RowStream stream(connection, index, input.table, input.columns, snapshot);
-  if (has_plain_heap_pages(input.table)) {
-    std::vector<BlockNumber> blocks(pages);
-    std::iota(blocks.begin(), blocks.end(), 0);
-    stream.add_pages(blocks);
-  } else {
-    stream.add_whole_table();
-  }
-  stream.flush();
-  return {.from_cache = 0, .from_heap = pages};
-}
-
-}  // namespace
-
 std::vector<PageCounts> supply_inputs(Connection& connection, std::span<const RunInput> inputs,
-                                      Snapshot snapshot) {
+                                      Snapshot snapshot, UnsentRows& unsent) {
   const SnapshotBounds bounds(snapshot);
   const Loading loading = may_publish() ? Loading::query : Loading::never;
   std::vector<TableSupply> cached;
@@ -61,13 +43,28 @@ std::vector<PageCounts> supply_inputs(Connection& connection, std::span<const Ru
   const auto opened = connection.request<protocol::InputsOpened>(std::move(request));
 
   std::vector<PageCounts> counts(inputs.size());
+  const auto stream = [&](std::uint32_t i, std::vector<BlockNumber> blocks) {
+    if (blocks.empty()) return;
+    counts[i].from_heap +=
+        unsent.add(i, std::make_unique<RowStream>(inputs[i].table, inputs[i].columns, snapshot,
+                                                  std::move(blocks)));
+  };
   for (TableSupply& table : cached) {
     table.load(opened.missing);
-    table.stream_the_rest();
     counts[table.index()] = table.counts();
+    stream(table.index(), table.unserved_pages());
   }
-  for (const std::uint32_t i : streamed)
-    counts[i] = stream_table(connection, i, inputs[i], snapshot);
+  for (const std::uint32_t i : streamed) {
+    const BlockNumber pages = page_count(inputs[i].table);
+    if (has_plain_heap_pages(inputs[i].table)) {
+      std::vector<BlockNumber> blocks(pages);
+      std::iota(blocks.begin(), blocks.end(), 0);
+      stream(i, std::move(blocks));
+    } else {
+      send_whole_table(connection, i, inputs[i], snapshot);
+      counts[i].from_heap = pages;
+    }
+  }
 
   for (const PageCounts& pages : counts) {
     count(Counter::pages_from_cache, pages.from_cache);

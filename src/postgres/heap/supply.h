@@ -23,16 +23,18 @@ struct RunInput {
   std::vector<plan::Type> types;
 };
 
+class UnsentRows;
+
 struct PageCounts {
   std::uint64_t from_cache = 0;
   std::uint64_t from_heap = 0;
 };
 
 // Opens a run's inputs, and gives the engine exactly the rows of each table that `snapshot` sees:
-// cached pages that are still true, and the others from the heap. Caches what it can on the way.
-// Counts pages for each input. The snapshot is an MVCC one, and not SERIALIZABLE.
+// cached pages that are still true, and the others from the heap, through `unsent`. Caches what it
+// can on the way. Counts pages for each input. The snapshot is an MVCC one, and not SERIALIZABLE.
 std::vector<PageCounts> supply_inputs(Connection& connection, std::span<const RunInput> inputs,
-                                      Snapshot snapshot);
+                                      Snapshot snapshot, UnsentRows& unsent);
 
 // For pricing: about what share of the table's pages a run would now find in the cache, from 0
 // to 1. Sends no message.

@@ -8,7 +8,6 @@
 #include "postgres/heap/compatibility.h"
 #include "postgres/heap/load_progress.h"
 #include "postgres/heap/placements.h"
-#include "postgres/heap/row_stream.h"
 #include "postgres/heap/shared_directory.h"
 #include "postgres/heap/table.h"
 
@@ -202,7 +201,7 @@ AttributeSet TableSupply::stored_attributes(std::uint32_t segment) const {
   return found != nullptr ? found->contents.attributes : AttributeSet{};
 }
 
-void TableSupply::stream_the_rest() {
+std::vector<BlockNumber> TableSupply::unserved_pages() const {
   std::vector<BlockNumber> blocks;
   for (const SegmentPlan& plan : plans_) {
     if (pages_served(plan) == plan.pages) continue;
@@ -210,21 +209,13 @@ void TableSupply::stream_the_rest() {
       if (!is_served(plan, page)) blocks.push_back(plan.use.segment * segment_pages + page);
     }
   }
-  if (blocks.empty()) return;
-  RowStream stream(connection_, index_, input_.table, input_.columns, snapshot_);
-  stream.add_pages(blocks);
-  stream.flush();
+  return blocks;
 }
 
 std::uint64_t TableSupply::pages_cached() const {
   std::uint64_t pages = 0;
   for (const SegmentPlan& plan : plans_) pages += pages_served(plan);
   return pages;
-}
-
-PageCounts TableSupply::counts() const {
-  const std::uint64_t from_cache = pages_cached() - pages_loaded();
-  return {.from_cache = from_cache, .from_heap = table_pages_ - from_cache};
 }
 
 }  // namespace pg_gpu::postgres

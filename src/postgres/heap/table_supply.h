@@ -13,7 +13,7 @@
 namespace pg_gpu::postgres {
 
 // Brings one cacheable table into a run: `split`, then the OpenInputs that holds what that returns,
-// then `load`, and `stream_the_rest`.
+// then `load`, and the `unserved_pages` from the heap.
 class TableSupply {
  public:
   TableSupply(Connection& connection, std::uint32_t index, const RunInput& input, Snapshot snapshot,
@@ -28,7 +28,7 @@ class TableSupply {
   // it has no more room.
   void load(std::span<const protocol::MissingSegment> missing);
 
-  void stream_the_rest();
+  std::vector<BlockNumber> unserved_pages() const;
 
   // After `load`: how many pages the run gets from cached segments.
   std::uint64_t pages_cached() const;
@@ -38,7 +38,8 @@ class TableSupply {
 
   bool is_cache_full() const { return is_cache_full_; }
 
-  PageCounts counts() const;
+  // Leaves out the unserved pages.
+  PageCounts counts() const { return {pages_cached() - pages_loaded(), pages_loaded()}; }
 
  private:
   void repair(SegmentPlan& plan, const Columns& held);

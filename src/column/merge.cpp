@@ -1,0 +1,133 @@
+#include "column/merge.h"
+
+#include <endian.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <compare>
+#include <utility>
+
+namespace pg_gpu::column {
+namespace {
+
+using plan::Kind;
+using std::strong_ordering;
+
+// Of a value that is no text. Floats have two zeros, which are equal.
+Int128 ordinal(Int128 stored, Kind kind) {
+  return plan::is_float(kind) && stored == -1 ? 0 : stored;
+}
+
+// Divides rather than multiplies, which could overflow.
+strong_ordering compare_numerics(plan::Decimal left, plan::Decimal right) {
+  if (left.scale == right.scale || !plan::is_finite(left.digits) ||
+      !plan::is_finite(right.digits)) {
+    return left.digits <=> right.digits;
+  }
+  if (left.scale > right.scale) return 0 <=> compare_numerics(right, left);
+  const Int128 factor =
+      plan::power_of_ten(std::min(right.scale - left.scale, plan::max_numeric_digits + 1));
+  return std::pair(left.digits, Int128{0}) <=>
+         std::pair(right.digits / factor, right.digits % factor);
+}
+
+strong_ordering compare(const Merge::Key& key, Row left, Row right) {
+  const Column& ours = left.batch->columns[key.column];
+  const Column& theirs = right.batch->columns[key.column];
+  const auto our_value = ours.values[left.number];
+  const auto their_value = theirs.values[right.number];
+  if (!our_value || !their_value) {
+    const strong_ordering order = our_value.has_value() <=> their_value.has_value();
+    return key.nulls_first ? order : 0 <=> order;
+  }
+  const strong_ordering order = [&] {
+    const Kind kind = ours.type.kind;
+    if (kind == Kind::numeric) {
+      return compare_numerics({*our_value, ours.scale}, {*their_value, theirs.scale});
+    }
+    if (kind != Kind::text) return ordinal(*our_value, kind) <=> ordinal(*their_value, kind);
+    const std::string_view our_text = ours.text(left.number).value();
+    const std::string_view their_text = theirs.text(right.number).value();
+    return (key.collate ? key.collate(our_text, their_text) : our_text.compare(their_text)) <=> 0;
+  }();
+  return key.descending ? 0 <=> order : order;
+}
+
+std::uint64_t leading_bytes(std::string_view text) {
+  std::array<char, sizeof(std::uint64_t)> bytes{};
+  text.copy(bytes.data(), bytes.size());
+  return be64toh(std::bit_cast<std::uint64_t>(bytes));
+}
+
+std::uint64_t prefix_of(const Merge::Key& key, const Column& column, std::uint64_t row) {
+  const auto value = column.values[row];
+  if (!value) return key.nulls_first ? 0 : UINT64_MAX;
+  const Kind kind = column.type.kind;
+  if (kind == Kind::numeric || key.collate) return 1;
+  const std::uint64_t prefix =
+      kind == Kind::text
+          ? leading_bytes(column.text(row).value())
+          : std::clamp<Int128>(ordinal(*value, kind), INT64_MIN, INT64_MAX) - INT64_MIN;
+  return key.descending ? ~prefix : prefix;
+}
+
+}  // namespace
+
+Merge::Merge(std::size_t runs, std::vector<Key> keys, NextBlock next_block)
+    : runs_(runs), keys_(std::move(keys)), next_block_(std::move(next_block)), losers_(runs) {
+  for (std::size_t run = 0; run < runs; ++run) runs_[run].block = next_block_(run);
+  if (runs != 0) losers_[0] = play_beneath(1);
+}
+
+Merge::Head Merge::head_of(std::size_t number) const {
+  const Run& run = runs_[number];
+  if (!run.block || keys_.empty()) return {UINT64_MAX, number};
+  return {prefix_of(keys_[0], run.block->columns.at(keys_[0].column), run.row), number};
+}
+
+bool Merge::wins_tie(std::size_t left, std::size_t right) const {
+  const Run& ours = runs_[left];
+  const Run& theirs = runs_[right];
+  if (!ours.block || !theirs.block) return ours.block.has_value();
+  for (const Key& key : keys_) {
+    const strong_ordering order =
+        compare(key, {&*ours.block, ours.row}, {&*theirs.block, theirs.row});
+    if (std::is_neq(order)) return std::is_lt(order);
+  }
+  return left < right;
+}
+
+Merge::Head Merge::play_beneath(std::size_t match) {
+  if (match >= runs_.size()) return head_of(match - runs_.size());
+  Head winner = play_beneath(2 * match);
+  losers_[match] = play_beneath(2 * match + 1);
+  if (precedes(losers_[match], winner)) std::swap(losers_[match], winner);
+  return winner;
+}
+
+void Merge::advance() {
+  const std::size_t number = losers_[0].run;
+  Run& run = runs_[number];
+  if (!run.block) return;
+  if (++run.row == run.block->rows) run = {next_block_(number), 0};
+  Head winner = head_of(number);
+  for (std::size_t match = (number + runs_.size()) / 2; match != 0; match /= 2) {
+    // Picked by index: a branch would be guessed wrong every other time.
+    const std::array players{winner, losers_[match]};
+    const bool is_upset = precedes(players[1], players[0]);
+    losers_[match] = players[is_upset ? 0 : 1];
+    winner = players[is_upset ? 1 : 0];
+  }
+  losers_[0] = winner;
+}
+
+std::optional<Row> Merge::next() {
+  if (runs_.empty()) return std::nullopt;
+  if (std::exchange(has_begun_, true)) advance();
+  const Run& run = runs_[losers_[0].run];
+  if (!run.block) return std::nullopt;
+  return Row{&*run.block, run.row};
+}
+
+}  // namespace pg_gpu::column

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "column/column.h"
+
+namespace pg_gpu::column {
+
+// Hands out the rows of sorted runs in their common order, holding one block of each.
+class Merge {
+ public:
+  // Below, at or above zero, like strcmp.
+  using Collate = std::function<int(std::string_view, std::string_view)>;
+  struct Key {
+    std::uint32_t column = 0;
+    bool descending = false;
+    bool nulls_first = false;
+    Collate collate = nullptr;  // For texts that do not go by their bytes.
+  };
+  // A run's next block, which is not empty; nothing at its end.
+  using NextBlock = std::function<std::optional<Batch>(std::size_t run)>;
+
+  // Of rows that tie, those of the earlier run come first.
+  Merge(std::size_t runs, std::vector<Key> keys, NextBlock next_block);
+
+  // Valid until the next call.
+  std::optional<Row> next();
+
+ private:
+  struct Run {
+    std::optional<Batch> block;
+    std::uint64_t row = 0;
+  };
+  // A run's first row. If two prefixes differ, they decide the order.
+  struct Head {
+    std::uint64_t prefix;
+    std::size_t run;
+  };
+
+  Head head_of(std::size_t number) const;
+  bool wins_tie(std::size_t left, std::size_t right) const;
+  bool precedes(Head left, Head right) const {
+    return left.prefix != right.prefix ? left.prefix < right.prefix : wins_tie(left.run, right.run);
+  }
+  Head play_beneath(std::size_t match);
+  void advance();
+
+  std::vector<Run> runs_;
+  std::vector<Key> keys_;
+  NextBlock next_block_;
+  // A tournament: match `m` is between the winners of `2m` and `2m + 1`, and the runs are numbered
+  // on after the matches. The first place holds the winner of all.
+  std::vector<Head> losers_;
+  bool has_begun_ = false;
+};
+
+}  // namespace pg_gpu::column

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "engine/context.h"
+#include "engine/stow.h"
+
+namespace pg_gpu::engine::pieces {
+
+// Makes one flow of batches, which lasts until the context's scope ends.
+class Loader {
+ public:
+  // The batches have the columns of `form`. With `only`, it loads some of them.
+  Loader(Context& context, const Stow& form, const Needed* only);
+
+  void add(const column::Batch& batch);
+  std::uint64_t weight() const { return weight_; }
+  Flow finish();
+
+ private:
+  struct Loaded {
+    std::size_t in_batch;
+    std::size_t in_flow;
+    std::shared_ptr<GrowingDictionary> dictionary;
+  };
+
+  Context& context_;
+  std::size_t width_;
+  bool ordered_;
+  std::vector<Loaded> columns_;
+  std::vector<plan::Type> types_;
+  std::vector<Chunk> chunks_;
+  std::uint64_t weight_ = 0;
+};
+
+}  // namespace pg_gpu::engine::pieces
