@@ -47,29 +47,36 @@ def wait_for_background(cluster: Cluster, database: str) -> None:
         time.sleep(1)
 
 
-def forced_ms(entry: Entry, offload: str) -> float:
-    entry.session.execute("SET pg_gpu.learn = off")
-    first = entry.run(offload)[0]
-    # A long run varies little, and is not worth repeating.
-    ms = statistics.median(entry.run(offload)[0] for _ in range(1 if first > 300 else 3))
-    entry.session.execute("RESET pg_gpu.learn")
-    return ms
+def shuffled(mix: list[Entry], seed: int) -> list[Entry]:
+    return random.Random(seed).sample(mix, len(mix))
+
+
+def run_forced(mix: list[Entry], offload: str, seed: int) -> None:
+    """A round like those of `auto`, since a query repeated at once finds warmer caches."""
+    for entry in shuffled(mix, seed):
+        entry.session.execute("SET pg_gpu.learn = off")
+        entry.forced_ms.setdefault(offload, []).append(entry.run(offload)[0])
+        entry.session.execute("RESET pg_gpu.learn")
 
 
 def run_mix(cluster: Cluster, mix: list[Entry], options: argparse.Namespace) -> None:
     with Progress("Running the mix") as progress:
         for entry in mix:
             predict_with_fixed_costs(entry)
-        for entry in mix:
-            entry.forced.native = forced_ms(entry, "off")
+        for number in range(MEASURED_ROUNDS):
+            run_forced(mix, "off", number)
         for number in range(LEARNING_ROUNDS + MEASURED_ROUNDS):
             progress.update(f"round {number + 1}")
-            for entry in random.Random(number).sample(mix, len(mix)):
+            for entry in shuffled(mix, number):
                 run_auto(entry, mix)
             if not options.no_rest:
                 wait_for_background(cluster, mix[0].database)
+        # Only now, since it caches and compiles what `auto` has not. The first round does that.
+        for number in range(1 + MEASURED_ROUNDS):
+            run_forced(mix, "always", number)
         for entry in mix:
-            entry.forced.device = forced_ms(entry, "always")
+            native, device = entry.forced_ms["off"], entry.forced_ms["always"][1:]
+            entry.forced = Times(statistics.median(native), statistics.median(device))
     print_times(mix)
     print_errors(mix)
     print(cluster.psql("SELECT * FROM gpu.cost_model", mix[0].database))

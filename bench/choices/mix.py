@@ -22,6 +22,7 @@ class Entry:
     session: Connection
     auto_ms: list[float] = field(default_factory=list)
     on_device: list[bool] = field(default_factory=list)
+    forced_ms: dict[str, list[float]] = field(default_factory=dict)  # By pg_gpu.offload.
     forced: Times = field(default_factory=lambda: Times(0, 0))
     # Predictions from before it had ever run in that place; 0 if it never did.
     learned: Times = field(default_factory=lambda: Times(0, 0))

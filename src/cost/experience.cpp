@@ -28,12 +28,14 @@ bool may_try(const Experience& experience, double loss_ms) {
 }
 
 // A wrong estimate of rows can make a good device plan look bad, and only running it shows that.
-bool deserves_first_trial(const Experience& experience, const Prospects& prospects) {
+// The first run there may have met the compiler or a loader.
+bool deserves_free_trial(const Experience& experience, const Prospects& prospects) {
   constexpr double least_native_ms = 10;
   constexpr double greatest_error = 10;
   constexpr std::uint32_t most_runs = 8;
-  return experience.device.runs == 0 && experience.next_trial == 0 && experience.native.runs != 0 &&
-         experience.runs < most_runs && prospects.native_ms > least_native_ms &&
+  return experience.device.runs < 2 && experience.next_trial == 0 && experience.native.runs != 0 &&
+         experience.runs != 0 && experience.runs < most_runs &&
+         prospects.native_ms > least_native_ms &&
          prospects.device_ms < greatest_error * prospects.native_ms &&
          2 * prospects.least_device_ms < trial_deadline(prospects.native_ms);
 }
@@ -63,6 +65,7 @@ Choice choose_when(const Experience& experience, const Prospects& prospects, dou
   const bool waits = cold_ms + prospects.compile_ms <= allowed_ms;
   return {.place = Place::device,
           .waits_for_compiler = waits,
+          .starts_compiler = experience.runs != 0 || prospects.has_spare_cores,
           .deadline_ms = deadline_for(experience, native_ms,
                                       waits ? cold_ms + prospects.compile_ms : cold_ms)};
 }
@@ -130,7 +133,7 @@ Choice choose(const Experience& experience, const Prospects& prospects) {
 
   const double deadline_ms = trial_deadline(native_ms);
   const double preparing_ms = experience.device.runs == 0 ? prospects.compile_ms : 0;
-  const bool is_free = deserves_first_trial(experience, prospects);
+  const bool is_free = deserves_free_trial(experience, prospects);
   Choice choice = natively(native_is_cheaper);
   if (!is_free && !may_try(experience, deadline_ms + preparing_ms + prospects.reading_ms))
     return choice;

@@ -61,7 +61,8 @@ struct Choice {
   double loss_ms = 0;
   bool invests = false;  // The columns are to be cached in the background.
   bool waits_for_compiler = false;
-  double deadline_ms = 0;  // After which the native plan takes over.
+  bool starts_compiler = true;  // If it does not wait, and kernels are missing.
+  double deadline_ms = 0;       // After which the native plan takes over.
 };
 
 inline constexpr const char* native_is_cheaper = "its native plan is cheaper";

@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "column/builder.h"
 #include "cost/work.h"
 #include "plan/traversal.h"
 
@@ -16,6 +17,11 @@ using plan::OperatorId;
 
 constexpr double bytes_of_a_value = 3;
 constexpr double bytes_of_a_held_row = 48;
+
+// A column that gives so many keys most likely has too many texts for a dictionary.
+bool is_plain_text(const Expression& key, double distinct) {
+  return key.type.kind == plan::Kind::text && distinct > column::max_coded_texts / 4.0;
+}
 
 struct Operations {
   double plain = 0;
@@ -86,7 +92,7 @@ class Estimator {
   }
 
   double add(const plan::Append& /*step*/) {
-    work_ += scan(2 * rows(id_), 4, 0);
+    work_ += {{Term::scan_calls, 1}, {Term::scan_appended_rows, rows(id_)}};
     held_rows_ += rows(id_);
     return 0;
   }
@@ -98,6 +104,9 @@ class Estimator {
         std::ranges::any_of(step.conditions, plan::is_ordering, &Expression::function);
     const auto join = !step.keys.empty() ? keyed_join : is_ordered ? sorted_join : keyless_join;
     work_ += join(built, probing, rows(id_), static_cast<double>(step.conditions.size()));
+    for (const plan::JoinKey& key : step.keys) {
+      if (is_plain_text(key.left, built)) work_[Term::join_text_keys] += built + probing;
+    }
     held_rows_ += built;
     return rows(id_);
   }
@@ -108,6 +117,9 @@ class Estimator {
     const auto columns = static_cast<double>(step.keys.size() + step.calls.size());
     work_ += aggregate(input, rows(id_), columns, 0);
     work_[Term::aggregate_distinct_rows] += input * static_cast<double>(distinct);
+    for (const Expression& key : step.keys) {
+      if (is_plain_text(key, rows(id_))) work_[Term::aggregate_text_keys] += input;
+    }
     held_rows_ += rows(id_);
     return input;
   }

@@ -89,7 +89,7 @@ protocol::Result Session::execute(protocol::Run& request) {
     dialogue.settle();
     return result;
   } catch (const device::RunFailure& failure) {
-    if (failure.kind() == protocol::FailureKind::compiling) {
+    if (failure.kind() == protocol::FailureKind::compiling && request.rehearses) {
       rehearse(set_run(nullptr), std::move(request), std::move(answers));
     }
     throw;

@@ -70,7 +70,7 @@ FIELDS(DropTables, tables)
 FIELDS(CachedColumn, table, column, bytes, encoding, device_bytes, uses, segments)
 FIELDS(CacheListing, columns)
 FIELDS(Run, fragment, parameters, count_rows, wait_for_compiler, trace, piece_bytes, fingerprint,
-       gain_ms, samples_filters, unsent_inputs, merge_bytes)
+       gain_ms, samples_filters, unsent_inputs, rehearses, merge_bytes)
 FIELDS(Progress, phase)
 FIELDS(BatchSize, rows, bytes)
 FIELDS(WantRows, input, size)

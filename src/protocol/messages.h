@@ -40,7 +40,7 @@ enum class FailureKind : std::uint8_t {
   unrepresentable,  // A value or a result that the device cannot hold.
   out_of_memory,
   out_of_disk,
-  compiling,  // Run::wait_for_compiler was false. The engine goes on preparing the kernels.
+  compiling,  // Run::wait_for_compiler was false.
   too_slow,   // The backend has given up waiting.
   no_device,
   internal,
@@ -205,6 +205,7 @@ struct Run {
   double gain_ms = 0;             // Over the native plan. The greatest is compiled first.
   bool samples_filters = false;   // Finds out what share of its rows each scan's conditions pass.
   std::vector<std::uint32_t> unsent_inputs = {};  // They have more rows, for WantRows.
+  bool rehearses = true;  // If it fails for want of kernels, they are compiled in the background.
   std::uint64_t merge_bytes = 0;  // What the backend has for merging sorted runs of the result.
 };
 

@@ -97,5 +97,16 @@ TEST(Choice, InvestsInTheBackgroundUnlessWaitingIsNoSlower) {
   EXPECT_TRUE(choose(experience, {1000, 10, 0, 0, 900}).waits_for_compiler);
 }
 
+TEST(Choice, OnlyARepeatedStatementTakesAScarceCoreForCompiling) {
+  Experience experience;
+  Prospects prospects{1000, 10, 0, 0, 900};
+  prospects.has_spare_cores = true;
+  EXPECT_TRUE(choose(experience, prospects).starts_compiler);
+  prospects.has_spare_cores = false;
+  EXPECT_FALSE(choose(experience, prospects).starts_compiler);
+  experience.count_run(1000);
+  EXPECT_TRUE(choose(experience, prospects).starts_compiler);
+}
+
 }  // namespace
 }  // namespace pg_gpu::cost

@@ -22,7 +22,7 @@ def is_offloaded(session, query):
     return any("Custom Plan Provider" in node for node in nodes(plan(session, query, "COSTS off")))
 
 
-def run_until_on_device(session, query):
+def run_until_on_device(session, query, run=rows):
     """Asserts that each run on the way is right, and that none is a fallback."""
     with offloading(session, "off"):
         expected = rows(session, query)
@@ -31,7 +31,7 @@ def run_until_on_device(session, query):
     runs, fallbacks = session.execute(stats).fetchone()
 
     def ran_on_device():
-        assert rows(session, query) == expected
+        assert run(session, query) == expected
         return session.execute(stats).fetchone()[0] > runs
 
     wait_until(ran_on_device, "a run on the device")
@@ -47,6 +47,16 @@ def test_cold_table_is_read_natively_and_cached_for_later(session):
 def test_prepared_statement_moves_to_the_device(session, query):
     session.execute(f"PREPARE report AS {query}")
     run_until_on_device(session, "EXECUTE report")
+
+
+@pytest.mark.parametrize("batch", [2, 100])
+def test_statement_read_through_a_cursor_moves_to_the_device(session, batch):
+    def fetch_in_batches(session, query):
+        with session.transaction():
+            session.execute(f"DECLARE report NO SCROLL CURSOR FOR {query}")
+            return rows(session, f"FETCH {batch} report") + rows(session, "FETCH ALL report")
+
+    run_until_on_device(session, REPORT, fetch_in_batches)
 
 
 def test_prepared_plan_declines_when_its_columns_are_gone(session):

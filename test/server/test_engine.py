@@ -84,12 +84,13 @@ def test_a_kill_between_queries_costs_no_fallback(numbers, connect):
     assert assert_offloaded(numbers, QUERY, ordered=True).pages_from_heap == 0
 
 
-@pytest.mark.parametrize(("operator_cost", "runs_and_fallbacks"), [(0.0025, (0, 1)), (1e6, (1, 0))])
+@pytest.mark.parametrize(("row_ns", "runs_and_fallbacks"), [(40, (0, 1)), (1e6, (1, 0))])
 def test_a_kill_during_a_query_leaves_it_to_a_cheap_native_plan_or_the_next_engine(
-    numbers, connect, operator_cost, runs_and_fallbacks
+    numbers, connect, request, row_ns, runs_and_fallbacks
 ):
-    numbers.execute(f"SET cpu_operator_cost = {operator_cost}")
     observer = connect()
+    request.addfinalizer(lambda: observer.execute("SELECT gpu.reset_costs()"))
+    observer.execute(f"SELECT gpu.set_cost('native', 'scanned_rows', {row_ns})")
     expected = rows(numbers, QUERY)
     engine = wait_for_engine(observer)
     with ThreadPoolExecutor() as pool, counting(observer) as stats:

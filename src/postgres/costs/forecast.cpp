@@ -67,9 +67,8 @@ Forecast forecast_of(const Outlook& outlook) {
   const cost::Model model = learned_model();
   Recollection memory = recall(outlook.key);
   if (memory.record.is_mixed != outlook.is_mixed) memory.record.experience.device = {};
-  const cost::Work work = memory.record.experience.runs != 0
-                              ? with_result(outlook, memory.record.returned_rows)
-                              : outlook.device_work;
+  const std::optional<float> rows = memory.record.returned_rows;
+  const cost::Work work = rows ? with_result(outlook, *rows) : outlook.device_work;
   Forecast forecast =
       from_memory(memory, outlook.native_ms,
                   modelled_ms(outlook.kin, cost::Place::device, work) + outlook.native_parts_ms);

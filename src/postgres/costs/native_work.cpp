@@ -1,6 +1,5 @@
-// PostgreSQL's units mean different times in different nodes, and count an addition of numerics as
-// one of integers. So a plan's cost is split up by the kind of node, and dear functions are
-// counted.
+// PostgreSQL's cost units mean different times in different nodes, tables and types. So of a plan
+// only the estimates of rows are used, to count what its nodes really do.
 
 #include "postgres/costs/native_work.h"
 
@@ -8,14 +7,16 @@
 #include <cmath>
 #include <thread>
 
+#include "postgres/costs/native_calls.h"
 #include "postgres/costs/signature.h"
 #include "postgres/executor/plan_nodes.h"
 
 extern "C" {
+#include "access/table.h"
 #include "access/transam.h"
-#include "catalog/pg_collation_d.h"
 #include "jit/jit.h"
 #include "miscadmin.h"
+#include "optimizer/plancat.h"
 #include "parser/parsetree.h"
 #include "utils/fmgroids.h"
 }
@@ -25,51 +26,52 @@ namespace {
 
 using enum cost::Term;
 
-// A scan's plan does not say how many rows it reads, but its cost does, roughly.
-constexpr double units_of_a_scanned_row = 0.03;
-constexpr double most_units_of_a_row = 0.2;
-constexpr double least_capped_units = 10'000;
-// Most rows fail an early condition.
-constexpr double share_of_conditions_tested = 0.5;
+// A plan does not say how many of an index's rows fail the other conditions.
+constexpr double rows_fetched_for_one_kept = 3;
+// About what a core's own caches hold, and what a row takes in memory beside its values.
+constexpr double cached_bytes = 2 << 20;
+constexpr double bytes_beside_a_row = 48;
+// Keeps the products of absurd estimates finite.
+constexpr double most_loops = 1e15;
 
-cost::Term units_of(const Plan& node) {
-  switch (nodeTag(&node)) {
-    case T_SeqScan: return node.parallel_aware ? native_parallel_scan_units : native_scan_units;
-    case T_IndexScan:
-    case T_IndexOnlyScan:
-    case T_BitmapHeapScan: return native_index_units;
-    case T_HashJoin: return native_hash_join_units;
-    case T_NestLoop:
-    case T_Memoize: return native_loop_units;
-    case T_Sort:
-    case T_IncrementalSort:
-    case T_MergeAppend:
-    case T_MergeJoin: return native_sort_units;
-    case T_Agg:
-    case T_Group:
-    case T_Unique:
-    case T_SetOp: return native_aggregate_units;
-    case T_WindowAgg: return native_window_units;
-    case T_Gather:
-    case T_GatherMerge: return native_gather_units;
-    default: return native_other_units;
+// How much a node runs.
+struct Use {
+  double loops = 1;
+  double share = 1;  // Of its rows, in each loop: a LIMIT, say, stops it early.
+  // Beneath a Gather, rows are estimated for one of `processes`, of which some may have no core.
+  double processes = 1;
+  double crowding = 1;
+
+  double times() const { return loops * share * crowding; }
+  Use to_the_end() const { return {loops, 1, processes, crowding}; }
+  Use repeated(double count, double share_of_each) const {
+    return {std::min(loops * share * count, most_loops), share_of_each, processes, crowding};
   }
+};
+
+double bytes_of(const Plan& node) {
+  return node.plan_rows * (node.plan_width + bytes_beside_a_row);
 }
 
-bool is_scan_of_table(const Plan& node) {
-  return IsA(&node, SeqScan) || units_of(node) == native_index_units;
+double misses(double visits, double table_bytes) {
+  return table_bytes <= cached_bytes ? 0 : visits * (1 - cached_bytes / table_bytes);
 }
 
-// Null unless the node calls a function.
-const List* arguments_of(Node* node) {
-  switch (nodeTag(node)) {
-    case T_OpExpr: return as<OpExpr>(node)->args;
-    case T_ScalarArrayOpExpr: return as<ScalarArrayOpExpr>(node)->args;
-    case T_FuncExpr: return as<FuncExpr>(node)->args;
-    case T_Aggref: return as<Aggref>(node)->args;
-    case T_WindowFunc: return as<WindowFunc>(node)->args;
-    default: return NIL;
-  }
+// A row is taken apart from its first column on.
+int last_column_in(List* expressions, Index table) {
+  int last = 0;
+  any_node(expressions, [&](Node* node) {
+    if (IsA(node, Var) && as<Var>(node)->varno == static_cast<int>(table)) {
+      last = std::max<int>(last, as<Var>(node)->varattno);
+    }
+    return false;
+  });
+  return last;
+}
+
+bool holds_all_its_input(const Plan& node) {
+  return IsA(&node, Sort) || IsA(&node, Hash) || IsA(&node, BitmapHeapScan) ||
+         (IsA(&node, Agg) && reinterpret_cast<const Agg&>(node).aggstrategy != AGG_SORTED);
 }
 
 class Walk {
@@ -80,32 +82,24 @@ class Walk {
                     : (jit_flags & PGJIT_OPT3) == 0  ? 1
                                                      : 15) {}
 
-  // The node's whole cost is paid `times` times.
-  void add(Plan* node, double times) {
+  void add(Plan* node, Use use) {
     check_stack_depth();
     signature.add(nodeTag(node));
-    if (is_scan_of_table(*node)) {
-      tables.add(rt_fetch(as<Scan>(node)->scanrelid, statement_.rtable)->relid);
-    }
     is_typical = is_typical && !IsA(node, ModifyTable) && !IsA(node, LockRows) &&
                  !IsA(node, ForeignScan) && !IsA(node, CustomScan) && !IsA(node, FunctionScan);
-
-    Cost beneath = 0;
-    for_each_input(node, [&](Plan* input) { beneath += input->total_cost; });
-    // A LIMIT, say, costs less than its input because it stops early.
-    const double share = beneath > node->total_cost ? node->total_cost / beneath : 1;
-    const double each = times * share * start_workers(*node);
-    for_each_input(node, [&](Plan* input) { add(input, each); });
-
-    add_expressions(*node, times);
-    Cost own = std::max(node->total_cost - beneath, 0.0);
-    // A subquery that is hashed once is charged as if it ran for each row, here and further up.
-    if (has_hashed_subquery_ && !IsA(node, NestLoop)) {
-      const double rows_in = outerPlan(node) != nullptr ? outerPlan(node)->plan_rows : 0;
-      own = std::min(own, (rows_in + node->plan_rows) * most_units_of_a_row + least_capped_units);
-    }
-    work[units_of(*node)] += times * own;
     work[native_compiled_nodes] += jit_effort_;
+    for (const SubPlan* first : ListOf<SubPlan>(node->initPlan)) add_subplan(*first, use, 1);
+
+    // What a node holds serves all its loops, unless it depends on them.
+    Use input = holds_all_its_input(*node) ? use.to_the_end() : use;
+    const bool keeps_rows = holds_all_its_input(*node) || IsA(node, Material);
+    if (keeps_rows && node->extParam == nullptr) input.loops = std::min(input.loops, 1.0);
+
+    const double tested_rows = add_node(node, use, input);
+    const double rows = use.times() * node->plan_rows;
+    work[native_passed_rows] += rows;
+    add_conditions(node->qual, use, tested_rows, rows);
+    add_expression(as<Node>(node->targetlist), use, rows);
   }
 
   Signature signature;
@@ -114,91 +108,241 @@ class Walk {
   bool is_typical = true;
 
  private:
-  template <typename Visit>
-  void for_each_input(Plan* node, const Visit& visit) const {
-    for_each_child(node, visit);
-    for (const SubPlan* first : ListOf<SubPlan>(node->initPlan)) {
-      if (auto* plan = nth<Plan>(statement_.subplans, first->plan_id - 1)) visit(plan);
+  static double rows_of(const Plan* node, Use use) { return use.times() * node->plan_rows; }
+
+  // With all beneath it. These return on how many rows the node's own conditions are tested.
+  double add_node(Plan* node, Use use, Use input) {
+    switch (nodeTag(node)) {
+      case T_SeqScan: return add_table_scan(*as<Scan>(node), use);
+      case T_IndexScan: return add_index_scan(*as<Scan>(node), as<IndexScan>(node)->indexqual, use);
+      case T_IndexOnlyScan:
+        return add_index_scan(*as<Scan>(node), as<IndexOnlyScan>(node)->indexqual, use);
+      case T_BitmapHeapScan: return add_bitmap_scan(*as<Scan>(node), use);
+      case T_NestLoop: return add_loop(*as<Join>(node), use);
+      case T_HashJoin: return add_hash_join(*as<HashJoin>(node), use);
+      case T_Agg:
+        add_groups(*as<Agg>(node), input);
+        add_aggregates(*node, rows_of(outerPlan(node), input), rows_of(node, input));
+        break;
+      case T_Sort:
+      case T_IncrementalSort: add_sort(*as<Sort>(node), use, input); break;
+      case T_Gather: input = with_workers(*node, as<Gather>(node)->num_workers, use); break;
+      case T_GatherMerge:
+        input = with_workers(*node, as<GatherMerge>(node)->num_workers, use);
+        break;
+      case T_Limit: input.share *= share_under_limit(*node); break;
+      case T_Memoize:
+        work[native_probes] += use.loops * use.crowding;
+        input.loops = std::min<double>(use.loops, std::max(as<Memoize>(node)->est_entries, 1U));
+        break;
+      case T_MergeJoin:
+        work[native_key_comparisons] +=
+            rows_of(outerPlan(node), use) + rows_of(innerPlan(node), use);
+        add_conditions(as<Join>(node)->joinqual, use, rows_of(node, use), rows_of(node, use));
+        break;
+      case T_CteScan:
+      case T_Material:
+      case T_WindowAgg: work[native_stored_rows] += rows_of(node, use); break;
+      default: break;
     }
+    for_each_child(node, [&](Plan* child) { add(child, input); });
+    return rows_of(node, use);
   }
 
-  // Returns how much longer the processes beneath take for sharing the cores.
-  double start_workers(Plan& node) {
+  static double share_under_limit(const Plan& limit) {
+    const Plan& all = *outerPlan(&limit);
+    const Cost running = all.total_cost - all.startup_cost;
+    return running > 0 ? std::clamp((limit.total_cost - all.startup_cost) / running, 0.0, 1.0) : 1;
+  }
+
+  Use with_workers(const Plan& gather, int planned, Use use) {
     static const double cores = std::max(std::thread::hardware_concurrency(), 1U);
-    const int planned = IsA(&node, Gather)        ? as<Gather>(&node)->num_workers
-                        : IsA(&node, GatherMerge) ? as<GatherMerge>(&node)->num_workers
-                                                  : 0;
     const int workers = std::min(planned, max_parallel_workers);
-    work[native_workers] += workers;
-    return (planned + 1) / std::min<double>(workers + 1, cores);
+    work[native_workers] += workers * std::max(use.loops, 1.0);
+    work[native_gathered_rows] += rows_of(&gather, use);
+    use.processes = planned + std::max(1 - 0.3 * planned, 0.0);  // As the planner has it.
+    use.crowding = use.processes / std::min<double>(workers + 1, cores);
+    return use;
   }
 
-  bool add_hashed_subqueries(Plan& node) {
-    bool has_any = false;
-    for (List* expressions : {node.targetlist, node.qual}) {
-      any_node(expressions, [&](Node* each) {
-        if (!IsA(each, SubPlan) || !as<SubPlan>(each)->useHashTable) return false;
-        has_any = true;
-        has_hashed_subquery_ = false;
-        add(nth<Plan>(statement_.subplans, as<SubPlan>(each)->plan_id - 1), 1);
-        has_hashed_subquery_ = true;
-        return false;
-      });
-    }
-    return has_any;
+  struct TableSize {
+    BlockNumber pages = 0;
+    double rows = 0;
+  };
+  TableSize size_of(const Scan& scan) const {
+    TableSize size;
+    double visible_share = 0;
+    Relation table = table_open(rt_fetch(scan.scanrelid, statement_.rtable)->relid, NoLock);
+    estimate_rel_size(table, nullptr, &size.pages, &size.rows, &visible_share);
+    table_close(table, NoLock);
+    return size;
   }
 
-  void add_expressions(Plan& node, double times) {
-    const Plan* input = outerPlan(&node);
-    const bool is_plain_scan = !add_hashed_subqueries(node) && is_scan_of_table(node);
-    const double rows_in = is_plain_scan
-                               ? std::max(node.plan_rows, node.total_cost / units_of_a_scanned_row)
-                           : input != nullptr ? input->plan_rows
-                                              : node.plan_rows;
-    const bool groups = IsA(&node, Agg);
-    add_calls(node.targetlist, times * (groups ? rows_in : node.plan_rows));
-    add_calls(node.qual, times * (groups ? rows_in : rows_in * share_of_conditions_tested));
-    if (IsA(&node, HashJoin) || IsA(&node, NestLoop) || IsA(&node, MergeJoin)) {
-      add_calls(as<Join>(&node)->joinqual, times * node.plan_rows);
+  double add_rows_read(const Scan& scan, Use use, double rows) {
+    tables.add(rt_fetch(scan.scanrelid, statement_.rtable)->relid);
+    const int tested = last_column_in(scan.plan.qual, scan.scanrelid);
+    const int kept = last_column_in(scan.plan.targetlist, scan.scanrelid);
+    work[native_deformed_values] +=
+        rows * tested + rows_of(&scan.plan, use) * std::max(kept - tested, 0);
+    return rows;
+  }
+
+  double add_table_scan(const Scan& scan, Use use) {
+    const TableSize size = size_of(scan);
+    const double passes = use.times() / (scan.plan.parallel_aware ? use.processes : 1);
+    work[native_scanned_pages] += passes * size.pages;
+    work[scan.plan.parallel_aware ? native_parallel_rows : native_scanned_rows] +=
+        passes * size.rows;
+    return add_rows_read(scan, use, passes * size.rows);
+  }
+
+  double add_index_scan(const Scan& scan, const List* bounds, Use use) {
+    double rows = rows_of(&scan.plan, use);
+    if (scan.plan.qual != NIL) {
+      rows = bounds != NIL ? rows * rows_fetched_for_one_kept
+                           : use.times() * size_of(scan).rows /
+                                 (scan.plan.parallel_aware ? use.processes : 1);
     }
-    if (!IsA(&node, Sort)) return;
-    const Oid collation = as<Sort>(&node)->collations[0];
-    if (OidIsValid(collation) && collation != C_COLLATION_OID) {
-      work[native_collated_comparisons] += times * rows_in * std::log2(rows_in + 1);
+    work[native_index_searches] += use.loops * use.crowding;
+    work[native_index_rows] += rows;
+    if (!IsA(&scan, IndexOnlyScan)) work[native_fetched_rows] += rows;
+    return add_rows_read(scan, use, rows);
+  }
+
+  double add_bitmap_scan(const Scan& scan, Use use) {
+    const double passes = use.times() / (scan.plan.parallel_aware ? use.processes : 1);
+    const double rows = outerPlan(&scan)->plan_rows;
+    work[native_index_searches] += use.loops * use.crowding;
+    work[native_index_rows] += use.loops * use.crowding * rows;
+    work[native_bitmap_pages] += passes * std::min<double>(rows, size_of(scan).pages);
+    work[native_scanned_rows] += passes * rows;
+    return add_rows_read(scan, use, passes * rows);
+  }
+
+  double add_loop(const Join& join, Use use) {
+    Plan* outer = outerPlan(&join);
+    Plan* inner = innerPlan(&join);
+    const bool wants_one =
+        join.jointype == JOIN_SEMI || join.jointype == JOIN_ANTI || join.inner_unique;
+    const double share = !wants_one             ? 1
+                         : join.joinqual != NIL ? 0.5
+                                                : 1 / std::max(inner->plan_rows, 1.0);
+    const Use each = use.repeated(outer->plan_rows, share);
+    add(outer, use);
+    add(inner, each);
+    add_conditions(join.joinqual, use, rows_of(inner, each), rows_of(&join.plan, use));
+    return rows_of(&join.plan, use);
+  }
+
+  double add_hash_join(const HashJoin& node, Use use) {
+    const Plan& join = node.join.plan;
+    const Plan& table = *innerPlan(&join);
+    Use building = use.to_the_end();
+    if (table.extParam == nullptr) building.loops = std::min(use.loops, 1.0);
+    const double probes = rows_of(outerPlan(&join), use);
+    const double built = rows_of(&table, building);
+    const double bytes = bytes_of(table) * (table.parallel_aware ? use.processes : 1);
+    work[native_probes] += probes;
+    work[native_hashed_rows] += built;
+    work[native_cache_misses] += misses(probes + built, bytes);
+    if (bytes_of(table) > static_cast<double>(get_hash_memory_limit())) {
+      work[native_spilled_rows] += probes + built;
+    }
+    work[native_joined_rows] += rows_of(&join, use);
+    add(outerPlan(&join), use);
+    add(innerPlan(&join), use);
+    add_conditions(node.join.joinqual, use, rows_of(&join, use), rows_of(&join, use));
+    return rows_of(&join, use);
+  }
+
+  void add_groups(const Agg& node, Use input) {
+    const Plan& rows = *outerPlan(&node);
+    const double sets = 1 + list_length(node.chain);
+    const double read = rows_of(&rows, input) * sets;
+    for (int i = 0; i < node.numCols; ++i) {
+      const auto* key = nth<TargetEntry>(rows.targetlist, node.grpColIdx[i] - 1);
+      work[exprCollation(as<Node>(key->expr)) != InvalidOid ? native_grouped_texts
+                                                            : native_grouped_values] += read;
+    }
+    if (node.aggstrategy != AGG_HASHED && node.aggstrategy != AGG_MIXED) return;
+    const double bytes =
+        static_cast<double>(node.numGroups) *
+        (node.plan.plan_width + static_cast<double>(node.transitionSpace) + 2 * bytes_beside_a_row);
+    work[native_groups] += input.times() * static_cast<double>(node.numGroups);
+    work[native_cache_misses] += misses(read, bytes);
+    if (bytes > static_cast<double>(get_hash_memory_limit())) work[native_spilled_rows] += read;
+  }
+
+  // With few rows wanted, most are compared once and dropped.
+  void add_sort(const Sort& node, Use use, Use input) {
+    const Plan& all = *outerPlan(&node);
+    const double rows = rows_of(&all, input);
+    const double kept =
+        IsA(&node, Sort) ? std::min(all.plan_rows, 4 * all.plan_rows * use.share) : 32;
+    const double held = IsA(&node, Sort) ? input.times() * kept : rows;
+    const auto* key = nth<TargetEntry>(all.targetlist, node.sortColIdx[0] - 1);
+    work[native_sorted_rows] += held;
+    const double comparisons = rows + held * std::log2(kept + 1);
+    add_native_comparisons(work, exprType(as<Node>(key->expr)), node.collations[0], comparisons);
+    if (node.numCols > 1) work[native_later_keys] += comparisons;
+    if (bytes_of(all) * kept > all.plan_rows * work_mem * 1024.0) work[native_spilled_rows] += rows;
+  }
+
+  // Each condition is taken to pass the same share.
+  void add_conditions(List* conditions, Use use, double tested_rows, double passed_rows) {
+    const double passed_share = passed_rows < tested_rows ? passed_rows / tested_rows : 1;
+    for (Node* condition : ListOf<Node>(conditions)) {
+      add_expression(condition, use, tested_rows);
+      tested_rows *= std::pow(passed_share, 1.0 / list_length(conditions));
     }
   }
 
-  void add_calls(List* expressions, double rows) {
-    any_node(expressions, [&](Node* node) {
+  void add_expression(Node* expression, Use use, double rows) {
+    any_node(expression, [&](Node* node) {
       signature.add_node(node);
+      add_native_call(work, node, rows);
+      if (IsA(node, SubPlan)) {
+        add_subplan(*as<SubPlan>(node), use, rows > 0 ? rows / use.times() : 0);
+      }
       if (IsA(node, FuncExpr)) {
         const Oid function = as<FuncExpr>(node)->funcid;
         is_typical = is_typical && function < FirstNormalObjectId && function != F_PG_SLEEP;
-      }
-      const List* arguments = arguments_of(node);
-      if (arguments == NIL) return false;
-      auto* first = nth<Node>(arguments, 0);
-      const Oid type =
-          exprType(IsA(first, TargetEntry) ? as<Node>(as<TargetEntry>(first)->expr) : first);
-      if (type == NUMERICOID) {
-        work[native_numeric_operations] += rows;
-      } else if (IsA(node, FuncExpr) || type == TEXTOID || type == BPCHAROID || type == JSONBOID) {
-        work[native_text_operations] += rows;
       }
       return false;
     });
   }
 
+  void add_aggregates(const Plan& node, double rows, double groups) {
+    for (List* expressions : {node.targetlist, node.qual}) {
+      any_node(expressions, [&](Node* part) {
+        if (IsA(part, Aggref)) add_native_aggregate(work, *as<Aggref>(part), rows, groups);
+        return false;
+      });
+    }
+  }
+
+  void add_subplan(const SubPlan& call, Use use, double calls) {
+    auto* plan = nth<Plan>(statement_.subplans, call.plan_id - 1);
+    if (plan == nullptr) return;
+    const bool wants_one = call.subLinkType == EXISTS_SUBLINK;
+    Use each = use.repeated(calls, wants_one ? 1 / std::max(plan->plan_rows, 1.0) : 1);
+    if (call.useHashTable) {
+      work[native_probes] += each.times();
+      work[native_groups] += plan->plan_rows;
+    }
+    if (call.useHashTable || (call.parParam == NIL && call.setParam != NIL)) each = {1, each.share};
+    add(plan, each);
+  }
+
   const PlannedStmt& statement_;
   double jit_effort_;
-  bool has_hashed_subquery_ = false;
 };
 
 }  // namespace
 
 NativeWork native_work_of(const PlannedStmt& statement, Plan* top, int jit_flags) {
   Walk walk(statement, jit_flags);
-  walk.add(top, 1);
+  walk.add(top, {});
   walk.work[native_returned_values] = top->plan_rows * list_length(top->targetlist);
   const StatementKey kin = walk.signature.add(jit_flags).value();
   walk.tables.add(kin).add(MyDatabaseId).add(std::ilogb(top->total_cost + 1));

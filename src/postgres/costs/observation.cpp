@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "postgres/admin/settings.h"
 #include "postgres/common/nodes.h"
 #include "postgres/costs/models.h"
 #include "postgres/costs/native_work.h"
@@ -57,6 +58,11 @@ std::optional<double> record(const Run& run, cost::Place place, double ms) {
   return belief.milliseconds;
 }
 
+// A session that may not offload is no reason to prepare for it.
+void count_repeat(cost::Experience& experience, double best_ms) {
+  if (offload_setting() != Offload::off) experience.count_run(models_are_frozen() ? 0 : best_ms);
+}
+
 void count_run(const Run& run, cost::Place place, double ms) {
   cost::Experience experience;
   {
@@ -64,7 +70,7 @@ void count_run(const Run& run, cost::Place place, double ms) {
     const cost::Belief& other =
         place == cost::Place::device ? record->experience.native : record->experience.device;
     const double best_ms = other.runs == 0 ? ms : std::min<double>(ms, other.milliseconds);
-    record->experience.count_run(models_are_frozen() ? 0 : best_ms);
+    count_repeat(record->experience, best_ms);
     record->returned_rows = static_cast<float>(run.rows());
     experience = record->experience;
   }
@@ -110,18 +116,23 @@ void observe_offloaded(const QueryDesc& query, const Exits& fragments, double ms
 // PostgreSQL 18 has dropped the last parameter.
 template <typename... Rest>
 void on_executor_run(QueryDesc* query, ScanDirection direction, uint64 count, Rest... rest) {
-  const bool is_whole_run = count == 0 && ScanDirectionIsForward(direction) &&
-                            query->estate->es_processed == 0 && query->tupDesc != nullptr &&
+  const bool is_beginning = ScanDirectionIsForward(direction) && query->estate->es_processed == 0 &&
+                            query->tupDesc != nullptr &&
                             (query->operation == CMD_SELECT || query->operation == CMD_INSERT);
   const double started = now_in_seconds();
   next_executor_run(query, direction, count, rest...);
   const double ms = (now_in_seconds() - started) * 1000;
   const bool is_slight = ms < least_ms && query->plannedstmt->planTree->total_cost < least_cost &&
                          exit_state_of(query->planstate) == nullptr;
-  if (!is_whole_run || is_slight || IsParallelWorker()) return;
+  if (!is_beginning || is_slight || IsParallelWorker()) return;
 
   const Exits fragments = exits_beneath(query->planstate);
-  if (fragments.any != nullptr) {
+  if (count != 0 && query->estate->es_processed == count) {
+    // The first rows of a cursor tell that the statement is repeated, but not what it takes.
+    const StatementKey key = fragments.any != nullptr ? fragments.any->fragment.outlook.key
+                                                      : native_work_of(*query->plannedstmt).key;
+    count_repeat(LockedRecord(key)->experience, 0);
+  } else if (fragments.any != nullptr) {
     observe_offloaded(*query, fragments, ms);
   } else {
     observe_native(*query, native_work_of(*query->plannedstmt), ms);

@@ -16,8 +16,8 @@ struct StatementRecord {
   cost::Experience experience;
   float modelled_device_ms = 0;  // When it was last planned twice; infinite if that gave no plan.
   float device_total_ms = 0;
-  float returned_rows = 0;  // By its last run.
-  bool is_mixed = false;    // Its device plan is the one that leaves to PostgreSQL what is cheaper.
+  std::optional<float> returned_rows;  // By its last whole run.
+  bool is_mixed = false;  // Its device plan is the one that leaves to PostgreSQL what is cheaper.
   bool has_sampled = false;
   bool has_true_rows = false;
 };

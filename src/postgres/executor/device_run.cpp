@@ -128,6 +128,7 @@ protocol::Result request_result(ExitState& state, const Forecast& forecast,
       .fingerprint = fragment.outlook.fingerprint,
       .gain_ms = times.native_ms - times.device_ms,
       .samples_filters = samples,
+      .rehearses = choice.starts_compiler,
       .merge_bytes = static_cast<std::uint64_t>(work_mem) << 10,
   };
   const double gain_ms =

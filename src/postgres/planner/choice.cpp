@@ -92,6 +92,11 @@ cost::Choice weigh(const Candidate& best, Forecast& forecast, ParamListInfo para
       forecast.prospects.device_ms > forecast.prospects.native_ms) {
     choice = {.reason = cost::native_is_cheaper};
   }
+  // Nor can it while the kernels are compiled, so that is not risked for what may run only once.
+  if (choice.place == cost::Place::device && !choice.waits_for_compiler &&
+      !best.fragment(0).is_whole() && forecast.record.experience.runs == 0) {
+    choice = {.reason = not_compiled};
+  }
   if (choice.invests && intent == Intent::to_run) start_loading(all_inputs);
   call_postgres([&] { close_inputs(all_inputs); });
   return choice;

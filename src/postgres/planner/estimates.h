@@ -17,4 +17,7 @@ bool correct_estimate(const Shaping& shaping, const PlannerInfo& root, RelOptInf
 void raise_join_estimate(RelOptInfo* joined, const RelOptInfo& outer, const RelOptInfo& inner,
                          JoinType type, const JoinPathExtraData& extra);
 
+// As estimate_num_groups, which takes a time's day or month to have as many values as the time.
+double estimate_groups(PlannerInfo* root, List* keys, double rows);
+
 }  // namespace pg_gpu::postgres

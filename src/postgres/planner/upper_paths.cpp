@@ -3,6 +3,7 @@
 #include "postgres/common/nodes.h"
 #include "postgres/planner/builtins.h"
 #include "postgres/planner/eligibility.h"
+#include "postgres/planner/estimates.h"
 #include "postgres/planner/grafts.h"
 #include "postgres/planner/paths.h"
 
@@ -11,7 +12,6 @@ extern "C" {
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/tlist.h"
-#include "utils/selfuncs.h"
 }
 
 namespace pg_gpu::postgres {
@@ -85,8 +85,7 @@ void offer_graft(const Shaping& shaping, PlannerInfo* root, Stage stage, const c
 // Its strategy matters only to a fallback.
 Path* aggregate_path(const Shaping& shaping, PlannerInfo* root, RelOptInfo* rel, Path* input,
                      List* keys, PathTarget* target, List* having, const Trial& trial) {
-  const double groups =
-      keys != NIL ? estimate_num_groups(root, keys, input->rows, nullptr, nullptr) : 1;
+  const double groups = keys != NIL ? estimate_groups(root, keys, input->rows) : 1;
   const double columns = list_length(keys) + list_length(root->aggtransinfos);
   const Cost total =
       input->total_cost + trial.further_cost(input->rows) +
@@ -147,7 +146,7 @@ void shape_distinct(const Shaping& shaping, PlannerInfo* root, DevicePath device
   Trial trial(shaping, root, "DISTINCT");
   if (clauses == NIL || !trial.can_group(root->parse->distinctClause, NIL)) return;
   List* keys = get_sortgrouplist_exprs(clauses, root->processed_tlist);
-  const double groups = estimate_num_groups(root, keys, input->rows, nullptr, nullptr);
+  const double groups = estimate_groups(root, keys, input->rows);
   Path* path = &create_agg_path(root, rel, input, input->pathtarget, AGG_HASHED, AGGSPLIT_SIMPLE,
                                 clauses, NIL, nullptr, groups)
                     ->path;
