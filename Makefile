@@ -10,7 +10,7 @@ CXXFLAGS ?= -O2
 MAKEFLAGS += --no-print-directory
 
 EXTENSION = pg_gpu
-DATA = $(wildcard pg_gpu--*.sql)
+DATA_built = build/pg_gpu--$(shell sed -n "s/^default_version = '\(.*\)'/\1/p" pg_gpu.control).sql
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
 REGRESS_OPTS = --load-extension=pg_gpu --encoding=UTF8
 EXTRA_CLEAN = build/extension $(CMAKE_DIR)
@@ -53,6 +53,10 @@ install: install-extension install-engine
 uninstall: uninstall-binaries
 
 extension: $(module)
+
+$(DATA_built): $(patsubst %,src/sql/%.sql,schema watching cache costs solver dpop)
+	@mkdir -p $(@D)
+	cat $^ > $@
 
 $(object_dir)/%.o: src/postgres/%.cpp
 	@mkdir -p $(@D)
