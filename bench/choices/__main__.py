@@ -47,35 +47,45 @@ def wait_for_background(cluster: Cluster, database: str) -> None:
         time.sleep(1)
 
 
-def shuffled(mix: list[Entry], seed: int) -> list[Entry]:
-    return random.Random(seed).sample(mix, len(mix))
+def run_forced(entry: Entry, offload: str) -> float:
+    entry.session.execute("SET pg_gpu.learn = off")
+    ms = entry.run(offload)[0]
+    entry.session.execute("RESET pg_gpu.learn")
+    return ms
 
 
-def run_forced(mix: list[Entry], offload: str, seed: int) -> None:
-    """A round like those of `auto`, since a query repeated at once finds warmer caches."""
-    for entry in shuffled(mix, seed):
-        entry.session.execute("SET pg_gpu.learn = off")
-        entry.forced_ms.setdefault(offload, []).append(entry.run(offload)[0])
-        entry.session.execute("RESET pg_gpu.learn")
+def measure(runs: list[tuple[Entry, str]], mix: list[Entry]) -> None:
+    """All mixed up, since a machine's speed drifts, and a query repeated at once is faster."""
+    for entry, offload in runs:
+        if offload == "always":
+            run_forced(entry, offload)  # It may compile.
+    for number in range(MEASURED_ROUNDS):
+        for entry, offload in random.Random(number).sample(runs, len(runs)):
+            if offload == "auto":
+                run_auto(entry, mix)
+            else:
+                entry.forced_ms.setdefault(offload, []).append(run_forced(entry, offload))
 
 
 def run_mix(cluster: Cluster, mix: list[Entry], options: argparse.Namespace) -> None:
     with Progress("Running the mix") as progress:
         for entry in mix:
             predict_with_fixed_costs(entry)
-        for number in range(MEASURED_ROUNDS):
-            run_forced(mix, "off", number)
-        for number in range(LEARNING_ROUNDS + MEASURED_ROUNDS):
+            run_forced(entry, "off")  # Fills the buffers.
+        for number in range(LEARNING_ROUNDS):
             progress.update(f"round {number + 1}")
-            for entry in shuffled(mix, number):
+            for entry in random.Random(number).sample(mix, len(mix)):
                 run_auto(entry, mix)
             if not options.no_rest:
                 wait_for_background(cluster, mix[0].database)
-        # Only now, since it caches and compiles what `auto` has not. The first round does that.
-        for number in range(1 + MEASURED_ROUNDS):
-            run_forced(mix, "always", number)
+        progress.update("measuring")
+        # Forcing the others would cache and compile for `auto`, so they come last.
+        prepared = [(entry, "always") for entry in mix if any(entry.on_device)]
+        others = [(entry, "always") for entry in mix if not any(entry.on_device)]
+        measure([(entry, offload) for entry in mix for offload in ("auto", "off")] + prepared, mix)
+        measure(others, mix)
         for entry in mix:
-            native, device = entry.forced_ms["off"], entry.forced_ms["always"][1:]
+            native, device = entry.forced_ms["off"], entry.forced_ms["always"]
             entry.forced = Times(statistics.median(native), statistics.median(device))
     print_times(mix)
     print_errors(mix)

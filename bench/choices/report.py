@@ -36,7 +36,12 @@ def print_times(mix: list[Entry]) -> None:
     for database in sorted({entry.database for entry in mix}):
         totals(database, [entry for entry in mix if entry.database == database])
     totals("all", mix)
-    for name, time_of in ("first", lambda entry: entry.auto_ms[0]), ("settled", settled_ms):
+    single_runs = {
+        "first": lambda entry: entry.auto_ms[0],
+        "settled": settled_ms,
+        "for comparison, single native": lambda entry: entry.forced_ms["off"][0],
+    }
+    for name, time_of in single_runs.items():
         slow = [
             f"{entry.database} {entry.name} ({time_of(entry) / entry.forced.native:.1f})"
             for entry in mix
