@@ -1,6 +1,7 @@
 """The figures and the chart of a mix that has run."""
 
 import statistics
+from collections.abc import Callable
 from pathlib import Path
 
 import matplotlib
@@ -36,7 +37,7 @@ def print_times(mix: list[Entry]) -> None:
     for database in sorted({entry.database for entry in mix}):
         totals(database, [entry for entry in mix if entry.database == database])
     totals("all", mix)
-    single_runs = {
+    single_runs: dict[str, Callable[[Entry], float]] = {
         "first": lambda entry: entry.auto_ms[0],
         "settled": settled_ms,
         "for comparison, single native": lambda entry: entry.forced_ms["off"][0],
