@@ -106,6 +106,20 @@ def test_counted_and_sampled_rows_correct_later_plans(sales):
         assert 35000 < estimate() < 45000
 
 
+def test_days_are_taken_for_fewer_groups_than_their_times(session):
+    session.execute(
+        "CREATE TABLE visits AS SELECT timestamp '2020-01-01' + g * interval '1 min' AS at"
+        " FROM generate_series(1, 20000) g; ANALYZE visits"
+    )
+
+    def groups(unit):
+        query = f"SELECT date_trunc('{unit}', at), count(*) FROM visits GROUP BY 1"
+        assert_offloaded(session, query)
+        return plan(session, query, "COSTS")["Plan Rows"]
+
+    assert (groups("day"), groups("minute")) == (100, 20000)
+
+
 def test_models_learn_survive_a_restart_and_are_relearned_if_damaged(server, sales):
     shipped = value(sales, WEIGHTS)
     assert value(sales, "SELECT gpu.calibrate()") >= 5
