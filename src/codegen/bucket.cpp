@@ -31,10 +31,11 @@ Value bucket_of(Scope& scope, const std::vector<plan::Expression>& keys, int see
   std::string hash = block.arguments().word(seed);
   for (const plan::Expression& key : keys) {
     const Value value = lower(scope, key);
-    const std::string word =
-        value.type.kind == plan::Kind::text
-            ? fmt::format("hash_text({})", text_address(block, value).text)
-            : fmt::format("({} ? 0 : u64(i64({})))", value.null, residue_of(block, value).text);
+    const std::string known = value.type.kind == plan::Kind::text
+                                  ? fmt::format("hash_text({})", text_address(block, value).text)
+                                  : fmt::format("u64(i64({}))", residue_of(block, value).text);
+    // No residue is the prime, so NULL parts from 0 as it does from ''.
+    const std::string word = fmt::format("({} ? u64({}) : {})", value.null, prime, known);
     hash = block.define(hashes, fmt::format("mix(mix(1, u64({})), {}) >> 2", hash, word)).text;
   }
   return make_value({plan::Kind::int32},

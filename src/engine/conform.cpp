@@ -16,7 +16,8 @@ void include(codegen::PartLayout& all, const codegen::PartLayout& part) {
 }
 
 codegen::ColumnLayout conform(device::Queue& queue, std::vector<Chunk>& chunks, std::size_t column,
-                              plan::Type type, const OnChange& on_change) {
+                              plan::Type type, const OnChange& on_change,
+                              const codegen::PartLayout& least) {
   const auto change = [&](std::size_t chunk, const auto& changed) {
     ColumnPointer& held = chunks[chunk].columns[column];
     Storage storage(queue, held->lifetime, chunks[chunk].rows);
@@ -65,6 +66,8 @@ codegen::ColumnLayout conform(device::Queue& queue, std::vector<Chunk>& chunks, 
     include(all.spellings, own.spellings);
     all.longest_text = std::max(all.longest_text, own.longest_text);
   }
+  all.values.range.has_nulls |= least.range.has_nulls;
+  all.values.width = std::max(all.values.width, least.width);
   for (std::size_t i = 0; i < chunks.size(); ++i) {
     const codegen::ColumnLayout& own = stored(i).layout;
     if (own.values.width != all.values.width || own.spellings.width != all.spellings.width) {
@@ -85,11 +88,13 @@ codegen::ColumnLayout conform(device::Queue& queue, std::vector<Chunk>& chunks, 
 
 std::shared_ptr<const Relation> conformed(device::Queue& queue,
                                           const std::vector<plan::Type>& types,
-                                          std::vector<Chunk>& chunks, const OnChange& on_change) {
+                                          std::vector<Chunk>& chunks, const OnChange& on_change,
+                                          std::span<const codegen::PartLayout> least) {
   auto relation = std::make_shared<Relation>();
   for (std::size_t column = 0; column < types.size(); ++column) {
-    codegen::ColumnLayout& layout =
-        relation->layouts.emplace_back(conform(queue, chunks, column, types[column], on_change));
+    codegen::ColumnLayout& layout = relation->layouts.emplace_back(
+        conform(queue, chunks, column, types[column], on_change,
+                least.empty() ? codegen::PartLayout{} : least[column]));
     if (!layout.is_plain_text()) continue;
     layout.values.range = {codegen::addresses.min, codegen::addresses.max,
                            layout.values.range.has_nulls};

@@ -40,6 +40,12 @@ QUERIES = {
     "totals": "SELECT count(*), sum(n), avg(n), avg(f), min(note), max(word) FROM a",
     "no rows": "SELECT count(*), sum(n), count(DISTINCT k) FROM a WHERE id % 2 = 3",
     "groups": "SELECT note, k, count(*), sum(n), avg(f) FROM a GROUP BY 1, 2",
+    "keys of NULL and nothing": "SELECT count(*) FROM a GROUP BY "
+    + ", ".join(
+        f"CASE WHEN id & {1 << bit} > 0 THEN {'id % 1' if bit % 2 else 'left(word, 0)'} END"
+        for bit in range(11)
+    ),
+    "keys of one hash": "SELECT id % 3000 * 2147483647::bigint, count(*) FROM a GROUP BY 1",
     "distinct": """SELECT word, count(DISTINCT note), sum(DISTINCT k) FILTER (WHERE f > 9), max(id)
                    FROM a GROUP BY 1""",
     "distinct rows": "SELECT count(DISTINCT (k, word)) FILTER (WHERE f > 9) FROM a",

@@ -156,15 +156,15 @@ class PieceAggregate {
   }
 
   bool merge(Stow groups, int level, const Visit& visit) {
-    if (groups.fits(workspace_.piece_weight())) {
+    // Every level halves the blocks at least, so only colliding keys reach the last. They may still
+    // fit the memory.
+    if (groups.fits(workspace_.piece_weight()) || level == 4 * Buckets::most_levels) {
       const Context::Scope scope(workspace_.context);
       const auto rows = static_cast<double>(groups.rows());
       Flow merged = engine::aggregate(workspace_.context, merging_, workspace_.load(groups), rows);
       merged.estimated_rows = std::min(merged.row_bound, rows);
       return visit(std::move(merged));
     }
-    // Every level halves the blocks at least, so only colliding keys get this far.
-    if (level == 4 * Buckets::most_levels) throw device::out_of_memory("there are too many groups");
     Buckets fewer(workspace_, merging_.keys, level + 1);
     workspace_.pieces_of(std::exchange(groups, {}))([&](const Flow& piece) {
       // All at once, unlike `group`: its parts could be as many as the blocks were.

@@ -176,7 +176,7 @@ class Executor {
       while (input.has_more() && loader.weight() <= workspace_.piece_weight() / 2) {
         loader.add(input.pull(workspace_.piece_weight()));
       }
-      if (loader.weight() != 0 && !demand.visit(loader.finish())) return false;
+      if (loader.weight() != 0 && !demand.visit(loader.finish(workspace_.forms_seen))) return false;
     }
     return true;
   }

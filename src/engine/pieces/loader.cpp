@@ -1,5 +1,7 @@
 #include "engine/pieces/loader.h"
 
+#include <algorithm>
+
 #include "engine/conform.h"
 #include "engine/storage.h"
 
@@ -30,8 +32,16 @@ void Loader::add(const column::Batch& batch) {
   weight_ += weight_of(batch);
 }
 
-Flow Loader::finish() {
-  Flow flow = Flow::over(conformed(context_.queue(), types_, chunks_));
+Flow Loader::finish(FormsSeen& seen) {
+  std::vector<plan::Kind> kinds(types_.size());
+  std::ranges::transform(types_, kinds.begin(), &plan::Type::kind);
+  std::vector<codegen::PartLayout>& least = seen.try_emplace(kinds, kinds.size()).first->second;
+  Flow flow = Flow::over(conformed(context_.queue(), types_, chunks_, {}, least));
+  for (std::size_t i = 0; i < least.size(); ++i) {
+    const codegen::PartLayout& values = flow.source->layouts[i].values;
+    least[i].range.has_nulls |= values.range.has_nulls;
+    if (values.width != 0) least[i].width = 1;
+  }
   context_.keep(flow.source);
   flow.ordered = ordered_;
   std::vector<std::optional<plan::Expression>> columns(width_);

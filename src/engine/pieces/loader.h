@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -8,6 +9,10 @@
 #include "engine/stow.h"
 
 namespace pg_gpu::engine::pieces {
+
+// Which columns have had NULLs, or more than one value, in a run's pieces with these kinds of
+// columns. Later pieces allow for the same: each mixture would otherwise need kernels of its own.
+using FormsSeen = std::map<std::vector<plan::Kind>, std::vector<codegen::PartLayout>>;
 
 // Makes one flow of batches, which lasts until the context's scope ends.
 class Loader {
@@ -17,7 +22,7 @@ class Loader {
 
   void add(const column::Batch& batch);
   std::uint64_t weight() const { return weight_; }
-  Flow finish();
+  Flow finish(FormsSeen& seen);
 
  private:
   struct Loaded {

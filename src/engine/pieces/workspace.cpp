@@ -5,7 +5,6 @@
 
 #include "engine/download.h"
 #include "engine/materialize.h"
-#include "engine/pieces/loader.h"
 
 namespace pg_gpu::engine::pieces {
 namespace {
@@ -53,7 +52,7 @@ Workspace::Workspace(Context& run, SpillSpace& space, std::uint64_t piece_weight
 Flow Workspace::load(const Stow& stow, const Needed* only) {
   Loader loader(context, stow, only);
   for (const Stow::Block& block : stow.blocks) loader.add(*block->read());
-  return loader.finish();
+  return loader.finish(forms_seen);
 }
 
 Pieces Workspace::pieces_of(const Stow& stow, const Needed* only) {

@@ -8,6 +8,7 @@
 
 #include "device/failure.h"
 #include "engine/context.h"
+#include "engine/pieces/loader.h"
 #include "engine/stow.h"
 
 namespace pg_gpu::engine::pieces {
@@ -43,6 +44,7 @@ class Workspace {
   std::uint64_t pieces_handled() const { return pieces_handled_; }
   // What the sides that joins hold beside a piece may still weigh.
   std::uint64_t room_for_joins;
+  FormsSeen forms_seen;
 
   // Until the context's scope ends. With `only`, some of the columns.
   Flow load(const Stow& stow, const Needed* only = nullptr);
@@ -79,7 +81,13 @@ bool Workspace::in_parts(const Flow& flow, Pace& pace, const Make& make, const U
     const Context::Scope scope(context);
     std::optional<std::invoke_result_t<Make, Flow>> made;
     try {
-      made.emplace(make(count == total ? flow : part_of(flow, first, count)));
+      const Flow part = count == total ? flow : part_of(flow, first, count);
+      // A part of a part is mostly masked, and cuts within cuts would multiply the empty ones.
+      if (part.source->visible_rows() == 0 && first + count < total) {
+        first += count;
+        continue;
+      }
+      made.emplace(make(part));
     } catch (const device::RunFailure& failure) {
       if (!failure.is_out_of_memory() || count <= 1) throw;
       context.queue().abandon();
