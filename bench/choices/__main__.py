@@ -2,7 +2,6 @@
 
 import argparse
 import random
-import statistics
 import time
 from pathlib import Path
 
@@ -84,9 +83,6 @@ def run_mix(cluster: Cluster, mix: list[Entry], options: argparse.Namespace) -> 
         others = [(entry, "always") for entry in mix if not any(entry.on_device)]
         measure([(entry, offload) for entry in mix for offload in ("auto", "off")] + prepared, mix)
         measure(others, mix)
-        for entry in mix:
-            native, device = entry.forced_ms["off"], entry.forced_ms["always"]
-            entry.forced = Times(statistics.median(native), statistics.median(device))
     print_times(mix)
     print_errors(mix)
     print(cluster.psql("SELECT * FROM gpu.cost_model", mix[0].database))

@@ -1,5 +1,6 @@
 """The queries of the mix, and one run of one."""
 
+import statistics
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,11 +24,15 @@ class Entry:
     auto_ms: list[float] = field(default_factory=list)
     on_device: list[bool] = field(default_factory=list)
     forced_ms: dict[str, list[float]] = field(default_factory=dict)  # By pg_gpu.offload.
-    forced: Times = field(default_factory=lambda: Times(0, 0))
     # Predictions from before it had ever run in that place; 0 if it never did.
     learned: Times = field(default_factory=lambda: Times(0, 0))
     fixed: Times = field(default_factory=lambda: Times(0, 0))
     seen_at_other_size: set[str] = field(default_factory=set)  # By then, in these places.
+
+    @property
+    def forced(self) -> Times:
+        native, device = self.forced_ms["off"], self.forced_ms["always"]
+        return Times(statistics.median(native), statistics.median(device))
 
     def run(self, offload: str) -> tuple[float, bool]:
         """Its milliseconds until the client has all rows, and whether a device ran."""

@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "postgres/common/collation.h"
+
 extern "C" {
 #include "catalog/pg_operator_d.h"
 #include "catalog/pg_type_d.h"
-#include "utils/pg_locale.h"
 }
 
 namespace pg_gpu::postgres {
@@ -46,14 +47,6 @@ cost::Term term_of_function(const FuncExpr& call) {
 
 cost::Term term_of_transition(const List* arguments) {
   return first_type(arguments) == NUMERICOID ? native_numeric_transitions : native_transitions;
-}
-
-bool orders_by_bytes(Oid collation) {
-#if PG_VERSION_NUM >= 180000
-  return pg_newlocale_from_collation(collation)->collate_is_c;
-#else
-  return lc_collate_is_c(collation);
-#endif
 }
 
 }  // namespace
@@ -100,7 +93,7 @@ void add_native_comparisons(cost::Work& work, Oid type, Oid collation, double ti
   work[native_key_comparisons] += times;
   if (type == NUMERICOID) work[native_numeric_comparisons] += times;
   if (!OidIsValid(collation)) return;
-  work[orders_by_bytes(collation) ? native_text_comparisons : native_collated_comparisons] += times;
+  work[orders_bytewise(collation) ? native_text_comparisons : native_collated_comparisons] += times;
 }
 
 }  // namespace pg_gpu::postgres

@@ -74,6 +74,20 @@ bool holds_all_its_input(const Plan& node) {
          (IsA(&node, Agg) && reinterpret_cast<const Agg&>(node).aggstrategy != AGG_SORTED);
 }
 
+// What a node holds serves all its loops, unless it depends on them.
+Use use_of_input(const Plan& node, Use use) {
+  const bool holds_all = holds_all_its_input(node);
+  Use input = holds_all ? use.to_the_end() : use;
+  const bool keeps_rows = holds_all || IsA(&node, Material);
+  if (keeps_rows && node.extParam == nullptr) input.loops = std::min(input.loops, 1.0);
+  return input;
+}
+
+// The processes of a parallel scan share one pass over its table.
+double passes_of(const Scan& scan, Use use) {
+  return use.times() / (scan.plan.parallel_aware ? use.processes : 1);
+}
+
 class Walk {
  public:
   Walk(const PlannedStmt& statement, int jit_flags)
@@ -90,13 +104,8 @@ class Walk {
     work[native_compiled_nodes] += jit_effort_;
     for (const SubPlan* first : ListOf<SubPlan>(node->initPlan)) add_subplan(*first, use, 1);
 
-    // What a node holds serves all its loops, unless it depends on them.
-    Use input = holds_all_its_input(*node) ? use.to_the_end() : use;
-    const bool keeps_rows = holds_all_its_input(*node) || IsA(node, Material);
-    if (keeps_rows && node->extParam == nullptr) input.loops = std::min(input.loops, 1.0);
-
-    const double tested_rows = add_node(node, use, input);
-    const double rows = use.times() * node->plan_rows;
+    const double tested_rows = add_node(node, use);
+    const double rows = rows_of(node, use);
     work[native_passed_rows] += rows;
     add_conditions(node->qual, use, tested_rows, rows);
     add_expression(as<Node>(node->targetlist), use, rows);
@@ -111,7 +120,8 @@ class Walk {
   static double rows_of(const Plan* node, Use use) { return use.times() * node->plan_rows; }
 
   // With all beneath it. These return on how many rows the node's own conditions are tested.
-  double add_node(Plan* node, Use use, Use input) {
+  double add_node(Plan* node, Use use) {
+    Use input = use_of_input(*node, use);
     switch (nodeTag(node)) {
       case T_SeqScan: return add_table_scan(*as<Scan>(node), use);
       case T_IndexScan: return add_index_scan(*as<Scan>(node), as<IndexScan>(node)->indexqual, use);
@@ -189,7 +199,7 @@ class Walk {
 
   double add_table_scan(const Scan& scan, Use use) {
     const TableSize size = size_of(scan);
-    const double passes = use.times() / (scan.plan.parallel_aware ? use.processes : 1);
+    const double passes = passes_of(scan, use);
     work[native_scanned_pages] += passes * size.pages;
     work[scan.plan.parallel_aware ? native_parallel_rows : native_scanned_rows] +=
         passes * size.rows;
@@ -200,8 +210,7 @@ class Walk {
     double rows = rows_of(&scan.plan, use);
     if (scan.plan.qual != NIL) {
       rows = bounds != NIL ? rows * rows_fetched_for_one_kept
-                           : use.times() * size_of(scan).rows /
-                                 (scan.plan.parallel_aware ? use.processes : 1);
+                           : passes_of(scan, use) * size_of(scan).rows;
     }
     work[native_index_searches] += use.loops * use.crowding;
     work[native_index_rows] += rows;
@@ -210,7 +219,7 @@ class Walk {
   }
 
   double add_bitmap_scan(const Scan& scan, Use use) {
-    const double passes = use.times() / (scan.plan.parallel_aware ? use.processes : 1);
+    const double passes = passes_of(scan, use);
     const double rows = outerPlan(&scan)->plan_rows;
     work[native_index_searches] += use.loops * use.crowding;
     work[native_index_rows] += use.loops * use.crowding * rows;
@@ -237,10 +246,8 @@ class Walk {
   double add_hash_join(const HashJoin& node, Use use) {
     const Plan& join = node.join.plan;
     const Plan& table = *innerPlan(&join);
-    Use building = use.to_the_end();
-    if (table.extParam == nullptr) building.loops = std::min(use.loops, 1.0);
     const double probes = rows_of(outerPlan(&join), use);
-    const double built = rows_of(&table, building);
+    const double built = rows_of(&table, use_of_input(table, use));
     const double bytes = bytes_of(table) * (table.parallel_aware ? use.processes : 1);
     work[native_probes] += probes;
     work[native_hashed_rows] += built;

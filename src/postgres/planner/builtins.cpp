@@ -5,12 +5,12 @@
 #include <initializer_list>
 #include <unordered_map>
 
+#include "postgres/common/collation.h"
 #include "postgres/common/guard.h"
 
 extern "C" {
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/pg_locale.h"
 }
 
 namespace pg_gpu::postgres {
@@ -122,14 +122,6 @@ FunctionTable make_function_table() {
   add({Function::left}, {F_LEFT});
   add({Function::right}, {F_RIGHT});
   return table;
-}
-
-bool orders_bytewise(Oid collation) {
-#if PG_VERSION_NUM >= 180000
-  return pg_newlocale_from_collation(collation)->collate_is_c;
-#else
-  return lc_collate_is_c(collation);
-#endif
 }
 
 }  // namespace
