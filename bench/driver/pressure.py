@@ -144,6 +144,8 @@ def sort(cluster: Cluster, options: argparse.Namespace) -> bool:
         digests.add(digest.read_text())
         run = partial(cluster.psql, setup + copy.format("cat > /dev/null"))
         print(f"{name}: {statistics.median(seconds_of(run) for _ in range(options.rounds)):.2f} s")
+    unsorted = partial(cluster.psql, "COPY records TO PROGRAM 'cat > /dev/null' (FORMAT binary)")
+    print(f"the same COPY with no sort: {seconds_of(unsorted):.2f} s")
     print(f"the engine's peak: {engine_peak_mb(cluster, DATABASE)} MB")
     print(f"the same bytes in the same order: {len(digests) == 1}")
     report_phases(cluster, query, 10 * memory_mb)
