@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "codegen/calendar.h"
 #include "codegen/integers.h"
 #include "codegen/intervals.h"

@@ -2,7 +2,7 @@
 
 // Code for the calendar and the clock. All terms are finite.
 
-#include "codegen/value.h"
+#include "codegen/block.h"
 #include "plan/expression.h"
 
 namespace pg_gpu::codegen {

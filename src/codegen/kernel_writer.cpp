@@ -1,10 +1,11 @@
 #include "codegen/kernel_writer.h"
-#include "plan/traversal.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
+
+#include "plan/traversal.h"
 
 namespace pg_gpu::codegen {
 namespace {

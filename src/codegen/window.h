@@ -3,8 +3,6 @@
 // Code for window functions, in a pipeline whose source is the sorted rows, as one chunk.
 
 #include <cstdint>
-#include <functional>
-#include <optional>
 #include <vector>
 
 #include "codegen/scope.h"

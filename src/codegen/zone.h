@@ -12,7 +12,7 @@ namespace pg_gpu::codegen {
 // result is out of range. With no changes, the zone is UTC.
 class Zone {
  public:
-  explicit Zone(Scope& scope, std::string_view changes = {});
+  Zone(Scope& scope, std::string_view changes);
   // One that varies by row.
   Zone(Scope& scope, const Value& changes);
 

@@ -35,7 +35,6 @@ class Factor {
   static Factor* make(const Query& original, int table);
 
   Relids tables() const { return tables_; }
-  int table() const { return table_; }
   void join(Factor* guest);
   void add_condition(Expr* condition) { conditions_ = lappend(conditions_, condition); }
 
