@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace pg_gpu::solver {
@@ -31,6 +32,13 @@ struct Problem {
   // Unless 0: a bucket whose result would have more entries is split into mini-buckets.
   std::uint64_t most_entries = 0;
 };
+
+// Of a table of these variables. It may be more than any integer holds.
+inline double entries_of(const Problem& problem, std::span<const Variable> variables) {
+  double entries = 1;
+  for (const Variable variable : variables) entries *= problem.domains[variable];
+  return entries;
+}
 
 struct Solution {
   // For each assignment to the kept variables, the least cost; with mini-buckets, a bound below it.

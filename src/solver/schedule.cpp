@@ -38,23 +38,17 @@ class Planner {
     for (Variable variable = 0; variable < problem_.eliminated; ++variable) {
       for (Tables& part : mini_buckets(std::move(buckets_[variable]), variable)) {
         Scope scope = scope_of(part);
-        part = fewer(std::move(part), entries_of(scope));
+        part = fewer(std::move(part), entries_of(problem_, scope));
         scope.erase(scope.begin());
         file(add_step(std::move(part), variable, std::move(scope)));
       }
     }
     Scope kept(problem_.domains.size() - problem_.eliminated);
     std::iota(kept.begin(), kept.end(), problem_.eliminated);
-    add_step(fewer(std::move(buckets_.back()), entries_of(kept)), std::nullopt, kept);
+    add_step(fewer(std::move(buckets_.back()), entries_of(problem_, kept)), std::nullopt, kept);
   }
 
  private:
-  double entries_of(const Scope& scope) const {
-    double entries = 1;
-    for (const Variable variable : scope) entries *= problem_.domains[variable];
-    return entries;
-  }
-
   Scope scope_of(const Tables& tables) const {
     Scope scope;
     for (const TableId table : tables) scope = joined(scope, tables_[table].scope);
@@ -62,7 +56,7 @@ class Planner {
   }
 
   TableId add_table(Scope scope) {
-    const double entries = entries_of(scope);
+    const double entries = entries_of(problem_, scope);
     tables_.push_back({std::move(scope), entries});
     return tables_.size() - 1;
   }
@@ -76,7 +70,7 @@ class Planner {
 
   TableId add_step(Tables inputs, std::optional<Variable> eliminated, Scope scope) {
     const double values = eliminated ? problem_.domains[*eliminated] : 1;
-    Step step{std::move(inputs), eliminated, entries_of(scope) * values <= small_work, 0};
+    Step step{std::move(inputs), eliminated, entries_of(problem_, scope) * values <= small_work, 0};
     for (const TableId input : step.inputs) {
       if (input < problem_.functions.size()) continue;
       const Step& source = steps_[input - problem_.functions.size()];
@@ -100,8 +94,8 @@ class Planner {
     for (const TableId table : bucket) {
       const Scope& own = tables_[table].scope;
       std::size_t part = parts.size() - std::min(parts.size(), parts_tried);
-      while (part < parts.size() &&
-             entries_of(joined(scopes[part], own)) > std::max(limit, entries_of(scopes[part]))) {
+      while (part < parts.size() && entries_of(problem_, joined(scopes[part], own)) >
+                                        std::max(limit, entries_of(problem_, scopes[part]))) {
         ++part;
       }
       parts.resize(std::max(parts.size(), part + 1));
@@ -134,7 +128,7 @@ class Planner {
     };
     for (const TableId table : inputs) {
       Scope wider = joined(scope, tables_[table].scope);
-      if (!group.empty() && entries_of(wider) > limit) {
+      if (!group.empty() && entries_of(problem_, wider) > limit) {
         result.push_back(add_group());
         group.clear();
         wider = tables_[table].scope;

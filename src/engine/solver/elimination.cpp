@@ -20,12 +20,6 @@ using Variables = std::span<const Variable>;
 constexpr double most_loads_on_gpu = 0x1p34;
 constexpr double most_loads_on_host = 0x1p29;
 
-double entries_of(const solver::Problem& problem, Variables variables) {
-  double entries = 1;
-  for (const Variable variable : variables) entries *= problem.domains[variable];
-  return entries;
-}
-
 // Of a scope's variables that are among `free`, which are the last of a step's.
 std::uint64_t slice_entries(const solver::Problem& problem, const solver::Scope& scope,
                             Variables free) {
