@@ -58,12 +58,11 @@ Term multiply(Block& block, const Term& left, const Term& right) {
 Term divide(Block& block, const Term& dividend, const Term& divisor) {
   const Bounds top = dividend.bounds;
   const Bounds bottom = divisor.bounds;
-  if (bottom.min <= 0) {
-    const Bounds bounds{-top.magnitude(), top.magnitude()};
-    return binary(block, "quotient({}, {})", dividend, divisor, bounds);
+  Bounds bounds{-top.magnitude(), top.magnitude()};
+  if (bottom.min > 0) {
+    bounds = {top.min / (top.min < 0 ? bottom.min : bottom.max),
+              top.max / (top.max < 0 ? bottom.max : bottom.min)};
   }
-  const Bounds bounds{top.min / (top.min < 0 ? bottom.min : bottom.max),
-                      top.max / (top.max < 0 ? bottom.max : bottom.min)};
   return binary(block, "quotient({}, {})", dividend, divisor, bounds);
 }
 

@@ -171,11 +171,16 @@ Expr* Factor::measured(const Measure& measure) {
   return &add_column(total, measure, nullptr)->xpr;
 }
 
+// Null if the measure has no part of this factor's own table.
+Expr* Factor::own_part(const Measure& measure) {
+  const List* own = restricted(measure, bms_make_singleton(table_)).parts;
+  return own != NIL ? translated(nth<TargetEntry>(own, 0)->expr) : nullptr;
+}
+
 Expr* Factor::value_of(const Measure& measure) {
   check_stack_depth();
   if (measure.kind > extreme_of_sum) return extreme_by_corners(measure);
-  const List* own = restricted(measure, bms_make_singleton(table_)).parts;
-  Expr* value = own != NIL ? translated(nth<TargetEntry>(own, 0)->expr) : nullptr;
+  Expr* value = own_part(measure);
   for (Factor* guest : ListOf<Factor>(guests_)) {
     value = operation(measure.kind == sum_of_product ? "*" : "+", value,
                       guest->measured(restricted(measure, guest->tables_)));
@@ -184,8 +189,7 @@ Expr* Factor::value_of(const Measure& measure) {
 }
 
 Expr* Factor::extreme_by_corners(const Measure& measure) {
-  const List* own = restricted(measure, bms_make_singleton(table_)).parts;
-  List* corners = lappend(NIL, own != NIL ? translated(nth<TargetEntry>(own, 0)->expr) : nullptr);
+  List* corners = lappend(NIL, own_part(measure));
   const bool passes_over_nan =
       measure.kind == greatest_number_of_sum ||
       (measure.kind == extreme_of_unbounded_sum && measure.function == F_MIN_NUMERIC);

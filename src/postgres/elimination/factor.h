@@ -61,6 +61,7 @@ class Factor {
   Expr* key(Var* column, bool any_equal_will_do);
   Expr* measured(const Measure& measure);
   Var* add_column(Expr* expression, const Measure& measure, Var* key);
+  Expr* own_part(const Measure& measure);
   Expr* extreme_by_corners(const Measure& measure);
   void add_table(Query* query, int depth) const;
 
