@@ -182,9 +182,8 @@ Value round_numeric(Block& block, const Value& value, Rounding rounding, int sca
 
 Term numeric_to_float(Block& block, const Value& value) {
   constexpr int exact_powers_of_ten = 22;
-  const int exact_bits = value.scale == 0 ? 62 : 53;
-  if (value.scale > exact_powers_of_ten || value.term.bounds.magnitude() > Int128{1}
-                                                                               << exact_bits) {
+  const Int128 most_digits = Int128{1} << (value.scale == 0 ? 62 : 53);
+  if (value.scale > exact_powers_of_ten || value.term.bounds.magnitude() > most_digits) {
     throw device::unrepresentable("a numeric has more digits than a float");
   }
   return define_float(block, plan::Kind::float64,

@@ -210,8 +210,8 @@ GroupReader<Value> Totals::interval_sum(const Value& value, const Flag& counted)
 // The spelling rides along as the lowest digit, so that it is the chosen value's own.
 GroupReader<Value> Totals::extreme_number(const Value& value, const Term& term, const Flag& counted,
                                           bool least) {
-  const Ordinals scales{value.spelling.bounds};
-  const auto radix = static_cast<Int128>(scales.size());
+  const Ordinals spellings{value.spelling.bounds};
+  const auto radix = static_cast<Int128>(spellings.size());
   const Bounds fits{bounds_of<std::int64_t>.min / radix,
                     (bounds_of<std::int64_t>.max + 1) / radix - 1};
   const Term checked =
@@ -220,15 +220,15 @@ GroupReader<Value> Totals::extreme_number(const Value& value, const Term& term, 
   Term number = ordinals.of(block_, checked, never);
   if (radix > 1) {
     number = add(block_, multiply(block_, number, literal(radix)),
-                 scales.of(block_, value.spelling, never));
+                 spellings.of(block_, value.spelling, never));
   }
-  return [value, scales, radix, ordinals, best = greatest(number, counted)](const Group& group) {
+  return [value, spellings, radix, ordinals, best = greatest(number, counted)](const Group& group) {
     Block& block = group.scope.block;
     Term found = best(group);
     Value result = value;
-    result.spelling = literal(scales.bounds.min);
+    result.spelling = literal(spellings.bounds.min);
     if (radix > 1) {
-      result.spelling = scales.term_at(block, remainder(block, found, literal(radix)));
+      result.spelling = spellings.term_at(block, remainder(block, found, literal(radix)));
       found = divide(block, found, literal(radix));
     }
     result.term = from_stored_form(block, value.type.kind, ordinals.term_at(block, found));

@@ -149,10 +149,10 @@ Value read_column(Block& block, const ColumnLayout& layout, const PartReader& re
   auto [stored, null] = read_part(block, layout.values, reader(layout.values, false));
   Value value = make_value(layout.type, from_stored_form(block, layout.type.kind, stored), null);
   value.scale = layout.scale;
-  const PartLayout& scales = layout.spellings;
-  value.spelling = scales.range.min == scales.range.max
-                       ? literal(scales.range.min)
-                       : read_part(block, scales, reader(scales, true)).first;
+  const PartLayout& spellings = layout.spellings;
+  value.spelling = spellings.range.min == spellings.range.max
+                       ? literal(spellings.range.min)
+                       : read_part(block, spellings, reader(spellings, true)).first;
   value.dictionary = layout.dictionary;
   value.longest_text = layout.longest_text;
   return value;

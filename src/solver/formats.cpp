@@ -101,8 +101,9 @@ void read_uai(std::string_view text, const RowSink& sink) {
     words.integer("the number of a table's entries", entries, entries);
     Network::Sum& sum = network.sum_of(scope);
     Tuple values(scope.size());
-    do sum.differences[values] += std::log(words.real("an entry that is not negative"));
-    while (network.advance(scope, values));
+    do {
+      sum.differences[values] += std::log(words.non_negative_real("an entry that is not negative"));
+    } while (network.advance(scope, values));
   }
   words.expect_end();
   network.emit(sink);

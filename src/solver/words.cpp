@@ -50,7 +50,7 @@ std::int64_t Words::integer(const char* what, std::int64_t least, std::int64_t m
   return number;
 }
 
-double Words::real(const char* what) {
+double Words::non_negative_real(const char* what) {
   const std::string_view found = word(what);
   double number = 0;
   if (!parse(found, number) || !std::isfinite(number) || number < 0) fail_for(found, what);

@@ -15,7 +15,7 @@ class Words {
 
   std::string_view word(const char* what);
   std::int64_t integer(const char* what, std::int64_t least, std::int64_t most);
-  double real(const char* what);
+  double non_negative_real(const char* what);
   void expect_end();
 
   // Of the last word.
