@@ -1,4 +1,5 @@
 #include <algorithm>
+
 #include "codegen/integers.h"
 #include "codegen/kernel_writer.h"
 #include "column/builder.h"

@@ -3,7 +3,6 @@
 // A join with no key, but with inequalities, sorts one side. Each row of the other then searches
 // for the stretch of it that could match.
 
-#include <optional>
 #include <vector>
 
 #include "engine/context.h"

@@ -7,7 +7,6 @@
 #include "engine/operators.h"
 #include "engine/questions.h"
 #include "engine/text_coding.h"
-#include "plan/traversal.h"
 
 namespace pg_gpu::engine {
 namespace {

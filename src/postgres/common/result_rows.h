@@ -2,7 +2,6 @@
 
 #include <array>
 #include <optional>
-#include <string>
 #include <type_traits>
 
 #include "postgres/common/postgres.h"

@@ -8,7 +8,6 @@
 #include "postgres/planner/statistics.h"
 
 extern "C" {
-#include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "utils/fmgroids.h"
 }

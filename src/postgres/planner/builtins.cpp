@@ -1,6 +1,5 @@
 #include "postgres/planner/builtins.h"
 
-#include <algorithm>
 #include <array>
 #include <initializer_list>
 #include <unordered_map>

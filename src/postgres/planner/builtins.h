@@ -5,12 +5,8 @@
 
 #include <optional>
 
-#include "plan/fragment.h"
+#include "plan/expression.h"
 #include "postgres/common/postgres.h"
-
-extern "C" {
-#include "nodes/nodes.h"
-}
 
 namespace pg_gpu::postgres {
 

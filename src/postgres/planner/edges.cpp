@@ -8,7 +8,6 @@
 #include "postgres/planner/paths.h"
 
 extern "C" {
-#include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 }
 

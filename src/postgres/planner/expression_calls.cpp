@@ -1,6 +1,7 @@
 // ExpressionTranslator, for functions and operators.
 
 #include <algorithm>
+
 #include "postgres/common/datum.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"

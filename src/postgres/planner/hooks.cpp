@@ -1,7 +1,6 @@
 #include "postgres/planner/hooks.h"
 
 #include "postgres/admin/settings.h"
-#include "postgres/common/nodes.h"
 #include "postgres/costs/explain_times.h"
 #include "postgres/costs/observation.h"
 #include "postgres/costs/replanning.h"

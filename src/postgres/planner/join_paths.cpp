@@ -1,5 +1,3 @@
-#include <limits>
-
 #include <algorithm>
 
 #include "cost/work.h"

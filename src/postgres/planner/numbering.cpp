@@ -4,7 +4,6 @@
 #include <functional>
 #include <map>
 #include <set>
-#include <stdexcept>
 
 #include "plan/traversal.h"
 #include "postgres/planner/expressions.h"

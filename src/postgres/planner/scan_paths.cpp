@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+
 #include "postgres/common/nodes.h"
 #include "postgres/planner/eligibility.h"
 #include "postgres/planner/estimates.h"

@@ -2,8 +2,6 @@
 
 #include <optional>
 
-#include "postgres/common/trees.h"
-
 extern "C" {
 #include "catalog/pg_type.h"
 #include "utils/fmgroids.h"

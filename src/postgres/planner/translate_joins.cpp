@@ -1,6 +1,7 @@
 // Translator, for joins.
 
 #include <utility>
+
 #include "postgres/planner/formulas.h"
 #include "postgres/planner/postponing.h"
 #include "postgres/planner/translator.h"

@@ -12,7 +12,6 @@
 extern "C" {
 #include "access/transam.h"
 #include "catalog/pg_type.h"
-#include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 }

@@ -1,7 +1,5 @@
 #include "cost/work.h"
-#include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
-#include "postgres/planner/builtins.h"
 #include "postgres/planner/eligibility.h"
 #include "postgres/planner/estimates.h"
 #include "postgres/planner/grafts.h"
