@@ -1,7 +1,8 @@
+#include "postgres/planner/findings.h"
+
 #include <new>
 
 #include "postgres/common/nodes.h"
-#include "postgres/planner/paths.h"
 
 namespace pg_gpu::postgres {
 namespace {
