@@ -107,10 +107,7 @@ std::uint32_t GrowingDictionary::size() const {
 
 std::shared_ptr<const DictionaryVersion> GrowingDictionary::current(device::Queue& queue) {
   const std::lock_guard lock(version_mutex_);
-  std::unique_lock index_lock(index_->mutex);
-  const bool is_current = version_ && version_->size() == index_->texts.size();
-  index_lock.unlock();
-  if (!is_current) {
+  if (!version_ || version_->size() != size()) {
     version_ = std::make_shared<const DictionaryVersion>(index_, queue, lifetime_);
     device_bytes_ = version_->device_bytes();
   }

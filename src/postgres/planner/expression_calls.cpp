@@ -27,7 +27,7 @@ constexpr plan::Type boolean{Kind::boolean};
 
 plan::Expression negated_if(bool negate, plan::Expression condition) {
   if (!negate) return condition;
-  return plan::call(Function::logical_not, boolean, {std::move(condition)});
+  return plan::negation(std::move(condition));
 }
 
 // Where PostgreSQL has an operator for two kinds, the device wants the narrower one widened.
@@ -198,7 +198,7 @@ Translated ExpressionTranslator::in_list(const ScalarArrayOpExpr& node) {
 Translated ExpressionTranslator::logical(const BoolExpr& node) {
   std::optional<std::vector<plan::Expression>> arguments = visit_all(node.args);
   if (!arguments) return std::nullopt;
-  if (node.boolop == NOT_EXPR) return negated_if(true, std::move(arguments->front()));
+  if (node.boolop == NOT_EXPR) return plan::negation(std::move(arguments->front()));
   const Function function = node.boolop == AND_EXPR ? Function::logical_and : Function::logical_or;
   return plan::call(function, boolean, *std::move(arguments));
 }
@@ -206,8 +206,7 @@ Translated ExpressionTranslator::logical(const BoolExpr& node) {
 Translated ExpressionTranslator::null_test(const NullTest& node) {
   Translated argument = visit(node.arg);
   if (!argument) return std::nullopt;
-  return negated_if(node.nulltesttype == IS_NOT_NULL,
-                    plan::call(Function::is_null, boolean, {*std::move(argument)}));
+  return negated_if(node.nulltesttype == IS_NOT_NULL, plan::is_null(*std::move(argument)));
 }
 
 Translated ExpressionTranslator::boolean_test(const BooleanTest& node) {
@@ -215,8 +214,7 @@ Translated ExpressionTranslator::boolean_test(const BooleanTest& node) {
   if (!argument) return std::nullopt;
   const BoolTestType test = node.booltesttype;
   if (test == IS_UNKNOWN || test == IS_NOT_UNKNOWN) {
-    return negated_if(test == IS_NOT_UNKNOWN,
-                      plan::call(Function::is_null, boolean, {*std::move(argument)}));
+    return negated_if(test == IS_NOT_UNKNOWN, plan::is_null(*std::move(argument)));
   }
   const bool null_is_true = test == IS_FALSE || test == IS_NOT_FALSE;
   auto* if_null = as<Expr>(call_postgres([&] { return makeBoolConst(null_is_true, false); }));

@@ -81,7 +81,7 @@ Translated column(const Var& var) {
   const std::optional<plan::Type> type = device_type(var.vartype, var.vartypmod);
   const bool is_stored = var.varattno > 0 || var.varattno == TableOidAttributeNumber;
   if (!type || !is_stored || var.varlevelsup != 0) return std::nullopt;
-  return plan::column(ColumnId::of(var).index(), *type);
+  return ColumnId::of(var).column(*type);
 }
 
 }  // namespace

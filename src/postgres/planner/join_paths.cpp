@@ -56,7 +56,7 @@ bool is_device_equality(const OpExpr& test) {
     const std::optional<Builtin> builtin = find_function(function);
     const std::optional<plan::Type> type =
         device_type(exprType(nth<Node>(test.args, 0)), exprTypmod(nth<Node>(test.args, 0)));
-    return builtin && type && (type->is_opaque() == builtin->opaque || builtin->blank_padded) &&
+    return builtin && type && (builtin->takes(*type) || builtin->blank_padded) &&
            (!OidIsValid(test.inputcollid) || device_collation(test.inputcollid));
   });
 }

@@ -89,9 +89,7 @@ class ColumnWalk {
 
   Layout own_columns(std::size_t count) const {
     Layout layout;
-    for (std::size_t i = 1; i <= count; ++i) {
-      layout.push_back({current(), static_cast<AttrNumber>(i)});
-    }
+    for (std::size_t i = 0; i < count; ++i) layout.push_back(ColumnId::at(current(), i));
     return layout;
   }
 

@@ -70,10 +70,10 @@ PathTarget* bare_target(PlannerInfo* root, List* keys, List* results) {
   return set_pathtarget_cost_width(root, target);
 }
 
-void offer_graft(const Shaping& shaping, PlannerInfo* root, Stage stage, const char* part,
-                 const RelOptInfo* input, const DevicePath& device, RelOptInfo* rel) {
+void offer_graft(const Shaping& shaping, PlannerInfo* root, Stage stage, const RelOptInfo* input,
+                 const DevicePath& device, RelOptInfo* rel) {
   if (!shaping.allows(stage)) return;
-  Trial trial(shaping, root, part);
+  Trial trial(shaping, root, name_of(stage));
   const DevicePath copy = graft(shaping, root, *rel, input, device);
   if (copy.path == nullptr || !trial.can_defer(copy.path->pathtarget->exprs)) return;
   set_device_cost(copy.path, copy.path->total_cost + trial.further_cost(copy.path->rows));
@@ -197,7 +197,7 @@ void shape_final(const Shaping& shaping, PlannerInfo* root, DevicePath device, R
 void shape_upper(const Shaping& shaping, PlannerInfo* root, UpperRelationKind stage,
                  RelOptInfo* input, RelOptInfo* output, void* extra) {
   if (stage == UPPERREL_SETOP) {
-    offer_graft(shaping, root, Stage::set_operations, "set operation", nullptr, {}, output);
+    offer_graft(shaping, root, Stage::set_operations, nullptr, {}, output);
   }
   if (input != nullptr) feed_for_subqueries(shaping, *root, input);
   if (input == nullptr || IS_OTHER_REL(input) || device_path_of(*input) == nullptr) return;
@@ -210,17 +210,15 @@ void shape_upper(const Shaping& shaping, PlannerInfo* root, UpperRelationKind st
   switch (stage) {
     case UPPERREL_GROUP_AGG:
       if (root->parse->groupingSets != NIL) {
-        offer_graft(shaping, root, Stage::grouping_sets, "grouping sets", input, device, output);
+        offer_graft(shaping, root, Stage::grouping_sets, input, device, output);
       } else {
         shape_aggregate(shaping, root, device, output, *as<GroupPathExtraData>(extra));
       }
       break;
-    case UPPERREL_WINDOW:
-      offer_graft(shaping, root, Stage::windows, "window", input, device, output);
-      break;
+    case UPPERREL_WINDOW: offer_graft(shaping, root, Stage::windows, input, device, output); break;
     case UPPERREL_DISTINCT:
       if (root->parse->hasDistinctOn || !grouping_is_hashable(distinct_clauses(*root))) {
-        offer_graft(shaping, root, Stage::distinct_on, "DISTINCT", input, device, output);
+        offer_graft(shaping, root, Stage::distinct_on, input, device, output);
       } else {
         shape_distinct(shaping, root, device, output);
       }
