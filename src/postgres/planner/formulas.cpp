@@ -61,6 +61,10 @@ Expr* as_instant(Expr* moment) {
   return function_call(type == DATEOID ? F_TIMESTAMPTZ_DATE : F_TIMESTAMPTZ_TIMESTAMP, {moment});
 }
 
+Expr* count_exceeds(Expr* count, std::int32_t limit) {
+  return function_call(F_INT84GT, {count, integer_constant(limit)});
+}
+
 Expr* is_not_null(Expr* value) {
   NullTest* test = call_postgres([] { return makeNode(NullTest); });
   test->arg = value;

@@ -20,6 +20,8 @@ Expr* null_like(const Expr* value);
 Expr* function_call(Oid function, std::initializer_list<void*> arguments);
 // A date or a timestamp of either kind, as a timestamptz.
 Expr* as_instant(Expr* moment);
+// Of a bigint.
+Expr* count_exceeds(Expr* count, std::int32_t limit);
 Expr* is_not_null(Expr* value);
 // Either may be null, for no condition.
 Expr* both(Expr* first, Expr* second);

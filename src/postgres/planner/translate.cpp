@@ -162,7 +162,7 @@ Rows Translator::with_query(const CteScan& node) {
     return feed(scan, columns);
   }
   if (!with_queries_.contains(node.ctePlanId)) {
-    auto* subplan = nth<Plan>(shape_.subplans, node.ctePlanId - 1);
+    Plan* subplan = subplan_of(node.ctePlanId);
     if (uses_outer_values(*subplan))
       throw Refusal{"a WITH query is correlated", Stage::correlation};
     const Correlation* outer = std::exchange(correlation_, nullptr);

@@ -96,7 +96,7 @@ Rows Translator::grouping_sets(const Agg& node, const Rows& input, List* results
 Rows Translator::grouped(const Agg& node, const Agg& keys, int key_count, Rows input,
                          List* results) {
   results = replaced(over(results, input), [&](Node* each) {
-    return IsA(each, Aggref) ? nth<Expr>(prepared(input, list_with({each})), 0) : nullptr;
+    return IsA(each, Aggref) ? prepared(input, each) : nullptr;
   });
   AggregateBuilder groups(builder_, input.id, input.outputs, input.order);
   for (Expr* key : ListOf<Expr>(input.context)) groups.add_key(key);
@@ -111,7 +111,7 @@ Rows Translator::grouped(const Agg& node, const Agg& keys, int key_count, Rows i
   List* has_rows = NIL;
   if (key_count == 0 && !is_total) {
     Expr* count = groups.total(plan::AggregateFunction::count, nullptr, nullptr, INT8OID);
-    push(has_rows, function_call(F_INT84GT, {count, integer_constant(0)}));
+    push(has_rows, count_exceeds(count, 0));
   }
   Rows rows{0, NIL, groups.lift(input.context)};
   const double count = key_count == 0 ? 1 : static_cast<double>(keys.numGroups);
@@ -135,10 +135,9 @@ Rows Translator::grouped(const Agg& node, const Agg& keys, int key_count, Rows i
 
 Rows Translator::window(const WindowAgg& node) {
   Rows rows = visit(outerPlan(&node));
-  List* results = replaced(
-      over(list_with({target_expressions(node.plan), node.plan.qual}), rows), [&](Node* each) {
-        return IsA(each, WindowFunc) ? nth<Expr>(prepared(rows, list_with({each})), 0) : nullptr;
-      });
+  List* results =
+      replaced(over(list_with({target_expressions(node.plan), node.plan.qual}), rows),
+               [&](Node* each) { return IsA(each, WindowFunc) ? prepared(rows, each) : nullptr; });
   WindowBuilder functions(builder_, node, rows.outputs, builder_.translate_all(rows.context),
                           !rows.order.empty());
   results = functions.lift(results);
@@ -151,7 +150,7 @@ Rows Translator::window(const WindowAgg& node) {
   if (node.topWindow) {
     filter(rows, concatenated(over(node.runCondition, rows), nth<List>(results, 1)), node.plan);
     const bool is_sorted_for_itself = node.partNumCols > 0 || node.ordNumCols > 0;
-    if (is_sorted_for_itself) rows = {rows.id, rows.outputs, rows.context};
+    if (is_sorted_for_itself) rows.forget_order();
   }
   show(node.plan, rows);
   return rows;
@@ -221,8 +220,7 @@ Rows Translator::set_operation(const SetOp& node) {
     for (std::size_t i = 0; i < keys.columns.size(); ++i)
       groups.add_key(key(i), keys.comparisons[i], keys.collations[i]);
     const auto occurs_in = [&](int number) {
-      return function_call(
-          F_INT84GT, {groups.total(count, nullptr, is_side(number), INT8OID), integer_constant(0)});
+      return count_exceeds(groups.total(count, nullptr, is_side(number), INT8OID), 0);
     };
     List* kept = list_with({occurs_in(0), intersects ? occurs_in(1) : negation(occurs_in(1))});
     Rows values{0, groups.lift(rows.outputs), groups.lift(rows.context)};
@@ -231,7 +229,7 @@ Rows Translator::set_operation(const SetOp& node) {
     filter(rows, kept, node.plan);
   } else {
     Expressions partition;
-    rows = {rows.id, rows.outputs, rows.context};
+    rows.forget_order();
     for (std::size_t i = 0; i < keys.columns.size(); ++i) {
       partition.push_back(
           group_key(builder_, key(i), keys.comparisons[i], keys.collations[i]).value);

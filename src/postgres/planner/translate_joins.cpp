@@ -92,7 +92,7 @@ List* Translator::prepared_for_join(List* conditions, Rows& left, Rows& right) {
       const auto is_foreign = [&](Node* each) {
         return IsA(each, Var) && !builder_.yields(side->id, ColumnId::of(*as<Var>(each)).source);
       };
-      if (!contains(node, is_foreign)) return nth<Expr>(prepared(*side, list_with({node})), 0);
+      if (!contains(node, is_foreign)) return prepared(*side, node);
     }
     throw Refusal{"a subquery needs both sides of an outer join", Stage::subplans};
   });

@@ -75,6 +75,10 @@ List* Translator::prepared(Rows& rows, List* expressions) {
   });
 }
 
+Expr* Translator::prepared(Rows& rows, Node* expression) {
+  return nth<Expr>(prepared(rows, list_with({expression})), 0);
+}
+
 // Conditions with outer values come after the others, as a join. None passes one with a subquery,
 // which may be a policy of row security.
 void Translator::filter(Rows& rows, List* conditions, const Plan& node) {

@@ -58,6 +58,8 @@ List* conjuncts(Expr* condition) {
 
 }  // namespace
 
+Plan* Translator::subplan_of(int plan_id) const { return nth<Plan>(shape_.subplans, plan_id - 1); }
+
 void Translator::note_init_plans(const Plan& node) {
   for (const SubPlan* subquery : ListOf<SubPlan>(node.initPlan)) {
     for (const int parameter : integers(subquery->setParam)) init_plans_[parameter] = subquery;
@@ -72,7 +74,7 @@ Expr* Translator::init_plan_value(const Param& parameter) {
   if (subquery.subLinkType != EXPR_SUBLINK && subquery.subLinkType != EXISTS_SUBLINK) {
     throw Refusal{"a subquery yields an array or a row"};
   }
-  auto* subplan = nth<Plan>(shape_.subplans, subquery.plan_id - 1);
+  Plan* subplan = subplan_of(subquery.plan_id);
   if (uses_outer_values(*subplan)) return const_cast<Expr*>(&subquery.xpr);
   if (init_plan_values_.contains(parameter.paramid)) return init_plan_values_[parameter.paramid];
 
@@ -84,7 +86,7 @@ Expr* Translator::init_plan_value(const Param& parameter) {
         function_call(F_INT8_INT4, {integer_constant(1)}), ParameterUse::row_count);
     AggregateBuilder total(builder_, builder_.add(plan::Limit{rows.id, {}, one.value().index}, 1));
     Expr* count = total.total(plan::AggregateFunction::count, nullptr, nullptr, INT8OID);
-    rows = {total.finish(1), list_with({function_call(F_INT84GT, {count, integer_constant(0)})})};
+    rows = {total.finish(1), list_with({count_exceeds(count, 0)})};
   }
   const plan::Expression value = builder_.translate(nth<Expr>(rows.outputs, 0));
   Param* computed = builder_.expressions().computed_parameter(value.type, parameter.paramtype,
@@ -95,10 +97,10 @@ Expr* Translator::init_plan_value(const Param& parameter) {
 }
 
 Expr* Translator::subquery_value(Rows& rows, const SubPlan& subquery) {
-  auto* subplan = nth<Plan>(shape_.subplans, subquery.plan_id - 1);
+  Plan* subplan = subplan_of(subquery.plan_id);
   List* arguments = prepared(rows, subquery.args);
   Rows inner = visit_for(rows, subplan, integers(subquery.parParam), arguments);
-  inner = {inner.id, inner.outputs, inner.context};
+  inner.forget_order();
   switch (subquery.subLinkType) {
     case EXISTS_SUBLINK: inner.outputs = NIL; return has_match(rows, arguments, inner, nullptr);
     case ANY_SUBLINK:
@@ -119,9 +121,7 @@ Rows Translator::single_row(const Rows& rows) {
   for (Expr* key : ListOf<Expr>(rows.context)) groups.add_key(key);
   Rows one{0, groups.lift(rows.outputs), groups.lift(rows.context)};
   Expr* count = groups.total(plan::AggregateFunction::count, nullptr, nullptr, INT8OID);
-  const auto exceeds = [&](int limit) {
-    return builder_.translate(function_call(F_INT84GT, {count, integer_constant(limit)}));
-  };
+  const auto exceeds = [&](int limit) { return builder_.translate(count_exceeds(count, limit)); };
   const plan::OperatorId id = groups.finish(builder_.rows_of(rows.id));
   one.id =
       builder_.add(plan::Filter{id, {plan::predicate(Function::checked, {exceeds(1), exceeds(0)})}},
@@ -180,7 +180,7 @@ Expr* Translator::membership(Rows& rows, const SubPlan& subquery, const List* ar
                              const Rows& inner) {
   const bool is_all = subquery.subLinkType == ALL_SUBLINK;
   const std::vector<int> parameters = integers(subquery.paramIds);
-  auto* test = nth<Expr>(prepared(rows, list_with({subquery.testexpr})), 0);
+  Expr* test = prepared(rows, subquery.testexpr);
   Expr* found = has_match(rows, arguments, inner, is_all ? negation(test) : test, parameters);
   if (subquery.unknownEqFalse && !is_all) return found;
 
@@ -235,8 +235,7 @@ bool Translator::uses_outer_values(const Plan& node) const {
   for (int parameter = -1; (parameter = bms_next_member(node.extParam, parameter)) >= 0;) {
     if (std::find(outer.begin(), outer.end(), parameter) != outer.end()) return true;
     const auto set_by = init_plans_.find(parameter);
-    if (set_by != init_plans_.end() &&
-        uses_outer_values(*nth<Plan>(shape_.subplans, set_by->second->plan_id - 1))) {
+    if (set_by != init_plans_.end() && uses_outer_values(*subplan_of(set_by->second->plan_id))) {
       return true;
     }
   }

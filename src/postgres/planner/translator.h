@@ -25,6 +25,8 @@ struct Rows {
   std::vector<plan::SortKey> order = {};
   bool is_sorted = false;
   const Plan* unshown_sort = nullptr;
+
+  void forget_order() { *this = {id, outputs, context}; }
 };
 
 class Translator {
@@ -62,6 +64,7 @@ class Translator {
   List* over(List* expressions, const Rows& outer, const Rows& inner = {});
   // With columns in the place of subqueries and of outer values, which it joins to the rows.
   List* prepared(Rows& rows, List* expressions);
+  Expr* prepared(Rows& rows, Node* expression);
   void filter(Rows& rows, List* conditions, const Plan& node);
   void put_in_order(Rows& rows, std::uint64_t wanted_of_group = UINT64_MAX, int group_keys = 0);
   // The same rows with columns of their own, so that they can meet themselves, or be all NULL.
@@ -91,6 +94,7 @@ class Translator {
   Rows set_operation(const SetOp& node);
 
   // translate_subqueries.cpp
+  Plan* subplan_of(int plan_id) const;
   void note_init_plans(const Plan& node);
   Expr* init_plan_value(const Param& parameter);
   Expr* subquery_value(Rows& rows, const SubPlan& subquery);
