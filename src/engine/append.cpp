@@ -73,11 +73,11 @@ ColumnLayout common_layout(Context& context, const std::vector<Flow>& children,
   if (all.empty()) all.push_back(common);
 
   codegen::Bounds values = bounds_at(all.front(), common.scale);
-  const column::Range& first_scales = all.front().spellings.range;
-  codegen::Bounds scales{first_scales.min, first_scales.max};
+  const column::Range& first_spellings = all.front().spellings.range;
+  codegen::Bounds spellings{first_spellings.min, first_spellings.max};
   for (const ColumnLayout& each : all) {
     values = hull(values, bounds_at(each, common.scale));
-    scales = hull(scales, {each.spellings.range.min, each.spellings.range.max});
+    spellings = hull(spellings, {each.spellings.range.min, each.spellings.range.max});
   }
   if (common.type.kind == plan::Kind::text) {
     common.dictionary = merged_dictionary(context, all);
@@ -85,7 +85,7 @@ ColumnLayout common_layout(Context& context, const std::vector<Flow>& children,
                                : codegen::addresses;
   }
   common.values = part_with(values, has_nulls);
-  common.spellings = part_with(scales, false);
+  common.spellings = part_with(spellings, false);
   return common;
 }
 

@@ -62,13 +62,13 @@ class WindowBuilder {
     table_ = keyed.table;
     flow_ = Flow::over(table_);
     flow_.held = keyed.words;
-    // Sources' columns are the first slots, so these expressions are over slots as they are.
     std::vector<std::uint64_t> arrays{0};
     for (const device::Buffer& word : keyed.words) arrays.insert(arrays.end() - 1, word.address());
     rows_->rows = table_.rows;
     rows_->key_arrays = context.place_array(arrays);
     find_edges(rows_->partition);
     find_edges(rows_->peers);
+    // A source's columns are the first slots, so the window's expressions need no binding.
     rows_->frame = window_.frame;
     if (window_.frame.ordering) rows_->ordering = placed(window_.frame.ordering->value);
   }

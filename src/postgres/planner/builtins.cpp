@@ -112,8 +112,8 @@ FunctionTable make_function_table() {
   add({Function::cast}, {F_FLOAT4_INT2, F_FLOAT4_INT4, F_FLOAT4_INT8, F_FLOAT4_FLOAT8});
   add({Function::cast}, {F_FLOAT8_INT2, F_FLOAT8_INT4, F_FLOAT8_INT8, F_FLOAT8_FLOAT4});
   add({Function::cast}, {F_INT4_BOOL, F_DATE_TIMESTAMP, F_TIMESTAMP_DATE, F_TEXT_BPCHAR});
-
   add({Function::cast}, {F_FLOAT8_NUMERIC, F_TIME_TIMESTAMP});
+
   add({Function::length}, {F_LENGTH_TEXT, F_LENGTH_BPCHAR, F_CHAR_LENGTH_TEXT, F_CHAR_LENGTH_BPCHAR,
                            F_CHARACTER_LENGTH_TEXT, F_CHARACTER_LENGTH_BPCHAR});
   add({Function::substring}, {F_SUBSTRING_TEXT_INT4, F_SUBSTRING_TEXT_INT4_INT4, F_SUBSTR_TEXT_INT4,

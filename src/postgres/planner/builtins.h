@@ -1,7 +1,7 @@
 #pragma once
 
-// Which of PostgreSQL's functions, aggregates and collations a device has. All are known by OID, so
-// that a user's object of the same name is never taken for one.
+// Which of PostgreSQL's functions and collations a device has. All are known by OID, so that a
+// user's object of the same name is never taken for one.
 
 #include <optional>
 

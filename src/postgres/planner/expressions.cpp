@@ -30,7 +30,7 @@ bool varies_by_row(const Node* node) {
     case T_AlternativeSubPlan:
     case T_CaseTestExpr:
     case T_CurrentOfExpr: return true;
-    default: return is_computed(node);
+    default: return is_computed_parameter(node);
   }
 }
 
@@ -103,7 +103,7 @@ bool is_parameter(Expr* expression) {
   });
 }
 
-bool is_computed(const Node* node) {
+bool is_computed_parameter(const Node* node) {
   // No other Param is still of this kind in a plan.
   return IsA(node, Param) && reinterpret_cast<const Param*>(node)->paramkind == PARAM_SUBLINK;
 }

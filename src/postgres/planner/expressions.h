@@ -59,8 +59,8 @@ inline bool is_backend_call(const plan::Expression& expression) {
          expression.function == plan::Function::formula;
 }
 
-// Whether it is one of ExpressionTranslator::computed_parameter.
-bool is_computed(const Node* node);
+// Whether ExpressionTranslator::computed_parameter made it.
+bool is_computed_parameter(const Node* node);
 
 // The expression, with each timestamp that to_char shows only a part of cut down to that part.
 // There are then far fewer distinct values for the backend. Throws PostgresError.
@@ -118,14 +118,6 @@ class ExpressionTranslator {
   plan::Expression repeated(const plan::Expression& expression);
 
   Translated translate_as(Reach reach, Expr* expression);
-  Translated backend_call(Expr* expression);
-  Translated with_formula(Expr* expression);
-  Translated derived_column(Expr* expression);
-  bool may_run_in_backend(Node* node);
-  Translated null_if(NullIfExpr& node);
-  Translated is_distinct(DistinctExpr& node);
-  Translated extreme(const MinMaxExpr& node);
-
   Translated visit(Expr* expression);
   Translated dispatch(Expr* expression);
   std::optional<std::vector<plan::Expression>> visit_all(const List* expressions);
@@ -133,20 +125,14 @@ class ExpressionTranslator {
   plan::Expression add_parameter(Expr* value, plan::Type type, ParameterUse use);
   Translated parameter(Expr* value);
   Translated relabel(const RelabelType& node);
+
+  // expression_calls.cpp
   Translated function(Oid function, const List* arguments, Oid result, Oid collation);
   Translated comparison(Builtin builtin, const List* arguments, Oid collation);
   Translated compared_value(Expr* value, Builtin builtin);
   Translated like(Builtin builtin, const List* arguments, Oid collation);
   Translated rounding(plan::Rounding rounding, const List* arguments);
   Translated with_precision(const List* arguments);
-  // These are in expression_times.cpp.
-  Translated time_function(Oid function, const List* arguments, Oid result);
-  Translated date_part(Oid function, const List* arguments, Oid result);
-  Translated date_truncate(Oid function, const List* arguments);
-  Translated zone_named(Expr* name);
-  // Of a timestamp and further values. `zone_name` is null for the session's zone.
-  Translated in_zone(plan::Function function, const List* values, Expr* zone_name = nullptr);
-
   Translated in_list(const ScalarArrayOpExpr& node);
   Translated logical(const BoolExpr& node);
   Translated null_test(const NullTest& node);
@@ -154,6 +140,23 @@ class ExpressionTranslator {
   Translated choice(const CaseExpr& node);
   Translated coalesce(const CoalesceExpr& node);
   std::optional<std::vector<plan::Expression>> alternatives(const std::vector<Expr*>& results);
+  Translated null_if(NullIfExpr& node);
+  Translated is_distinct(DistinctExpr& node);
+  Translated extreme(const MinMaxExpr& node);
+
+  // expression_times.cpp
+  Translated time_function(Oid function, const List* arguments, Oid result);
+  Translated date_part(Oid function, const List* arguments, Oid result);
+  Translated date_truncate(Oid function, const List* arguments);
+  Translated zone_named(Expr* name);
+  // Of a timestamp and further values. `zone_name` is null for the session's zone.
+  Translated in_zone(plan::Function function, const List* values, Expr* zone_name = nullptr);
+
+  // backend_calls.cpp
+  Translated backend_call(Expr* expression);
+  Translated with_formula(Expr* expression);
+  Translated derived_column(Expr* expression);
+  bool may_run_in_backend(Node* node);
 
   Requirements needs_;
   std::size_t share_from_ = no_sharing;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Writes PostgreSQL's expressions, for aggregates that are made of simpler ones. The device or the
+// Writes PostgreSQL's expressions, for what the planner makes of simpler parts. The device or the
 // backend then computes them like any that a user wrote. All of it throws PostgresError.
 
 #include <cstdint>

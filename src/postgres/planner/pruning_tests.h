@@ -6,7 +6,7 @@
 
 namespace pg_gpu::postgres {
 
-// For a scan, whose input is `input`. Throws PostgresError.
+// A scan's test, as executor/pruning.h describes it. Throws PostgresError.
 List* pruning_test(std::uint32_t input, Oid table, const Scan& scan);
 
 }  // namespace pg_gpu::postgres

@@ -19,7 +19,7 @@ bool ResultBuilder::add_output(Expr* output) {
   Expr* value = is_parameter(output) ? nullptr : device_column(output);
   bool complete = true;
   const auto from_device = [&](Node* node) -> Expr* {
-    if (!IsA(node, Var) && !is_computed(node)) return nullptr;
+    if (!IsA(node, Var) && !is_computed_parameter(node)) return nullptr;
     Expr* column = called_by_postgres([&] { return device_column(as<Expr>(node)); });
     complete = complete && column != nullptr;
     return column;
