@@ -62,7 +62,7 @@ struct PlaceByCounting {
   const u64* words[most_words];
   u32 word_count;
   u32 rows;
-  const u32* chosen;  // The rows' numbers, or null for every `stride`th.
+  const u32* chosen;  // The rows' numbers if `stride` is 0; else it takes every `stride`th.
   u32 stride;
   u32* order;
 

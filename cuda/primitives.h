@@ -1,6 +1,6 @@
 #pragma once
 
-// The kernels that are compiled with the engine.
+// The kernels that are compiled with the engine, but for the solver's.
 
 #include <cuda_runtime_api.h>
 

@@ -58,8 +58,8 @@ class Grouping {
   std::vector<std::pair<plan::Type, GroupReader<Value>>> calls_;
   GroupReader<Term> rows_;  // Null unless something needs the count.
   std::size_t key_words_ = 0;
-  std::vector<std::size_t> signs_of_rows_{
-      0};  // Words that are all 0 only in a place with no group.
+  // Words that are all 0 only in a place with no group.
+  std::vector<std::size_t> signs_of_rows_{0};
 };
 
 }  // namespace pg_gpu::codegen

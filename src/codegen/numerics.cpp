@@ -51,7 +51,7 @@ Value finite_arithmetic(Block& block, Function function, const Value& left, cons
   return numeric(digits, scale, greater_of(block, left.spelling, right.spelling));
 }
 
-// The text of a kernel::LeadingGroup, and the least and the greatest that it can be.
+// The text of a kernel::LeadingGroup, and the bounds of its weight.
 struct Leading {
   std::string text;
   Bounds weights;

@@ -48,7 +48,7 @@ Term change_finite(Block& block, const Value& value,
                    const std::function<Term(const Term&)>& change);
 // An exact value's digits at a scale that is no smaller than its own.
 Term digits_at(Block& block, const Value& value, int scale);
-// `factor` is 10^exponent, or a RunFailure if that has no word.
+// 10^exponent. Throws if no numeric can have that scale, which is all that some callers want.
 Int128 scale_factor(int exponent);
 
 // How a column is written, with all that is known of the value.

@@ -58,11 +58,11 @@ enum class Function : std::uint8_t {
   // char(n) to text; and, only in a formula, from numeric to float64.
   cast,
 
-  // `index` is a DateField. `date_part` takes a date, a timestamp or an interval, and gives a
-  // numeric or a float64; `date_truncate` takes a timestamp, and optionally a zone.
+  // `index` is a DateField. `date_part` takes a date, a timestamp, an interval or a time of day,
+  // and gives a numeric or a float64; `date_truncate` takes a timestamp, and optionally a zone.
   date_part,
   date_truncate,
-  date_bin,
+  date_bin,  // A timestamp, the stride and the origin.
   // A timestamp and a zone. A zone is a text of ZoneChanges, most often a parameter.
   local_time,
   universal_time,

@@ -61,7 +61,7 @@ struct Join {
 
 enum class AggregateFunction : std::uint8_t {
   count,    // Of rows, if there is no argument.
-  sum,      // The result is int64, numeric, or the argument's kind of float.
+  sum,      // The result is int64, numeric, an interval, or the argument's kind of float.
   average,  // Of floats, as float64. The backend divides exact sums itself.
   min,
   max,
@@ -75,8 +75,8 @@ struct AggregateCall {
   std::optional<Expression> filter;
   Collation collation = bytewise;
   bool distinct = false;  // Not in a Window.
-  std::vector<Expression> distinct_with =
-      {};  // Further values that tell arguments apart, NULLs too.
+  // Further values that tell arguments apart, NULLs too.
+  std::vector<Expression> distinct_with = {};
 
   bool operator==(const AggregateCall&) const = default;
 };
