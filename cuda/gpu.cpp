@@ -71,7 +71,7 @@ device::Buffer Gpu::allocate_on_host(std::size_t bytes) {
     cudaFreeHost(block);
     budgets_.host_cache.give_back(bytes);
   };
-  return {std::shared_ptr<std::byte>(static_cast<std::byte*>(memory), release), bytes};
+  return {std::shared_ptr<std::byte>(static_cast<std::byte*>(memory), release), bytes, true};
 }
 
 }  // namespace pg_gpu::cuda

@@ -110,12 +110,14 @@ class StreamQueue final : public device::Queue {
   }
 
   void abandon() noexcept override {
+    if (!is_used_) return;  // Even that little would wait for a GPU that others keep busy.
     copies_ = {};
     running_.reset();
     cudaMemsetAsync(&status()->faults, 0, sizeof(kernel::Status) - offsetof(kernel::Status, faults),
                     stream());
     if (cudaStreamSynchronize(stream()) == cudaSuccess) staged_ = 0;
     downloads_.clear();
+    is_used_ = false;
   }
 
   kernel::Status* status() override { return status_.data<kernel::Status>(); }
@@ -140,7 +142,10 @@ class StreamQueue final : public device::Queue {
     std::uint32_t tiles;
   };
 
-  cudaStream_t stream() const { return stream_.get(); }
+  cudaStream_t stream() {
+    is_used_ = true;
+    return stream_.get();
+  }
 
   void start(bool resumes) {
     kernel::Launch launch{};
@@ -174,6 +179,7 @@ class StreamQueue final : public device::Queue {
     for (std::size_t offset = 0; offset < bytes; offset += piece_bytes) {
       const std::size_t size = std::min(piece_bytes, bytes - offset);
       if (staged_ + size > staging_bytes) wait();
+      is_used_ = true;
       transfer(offset, pinned_->staging + staged_, size);
       staged_ += (size + 255) / 256 * 256;
     }
@@ -190,6 +196,7 @@ class StreamQueue final : public device::Queue {
   Gpu& gpu_;
   Stream stream_;
   std::unique_ptr<Pinned, decltype(&cudaFreeHost)> pinned_{nullptr, cudaFreeHost};
+  bool is_used_ = false;  // Since it was last abandoned.
   std::size_t staged_ = 0;
   std::vector<Download> downloads_;
   SmallCopies copies_{};

@@ -90,6 +90,7 @@ def settings_for_tests(kernel_cache: Path) -> Settings:
         "pg_gpu.host_optimize": "off",
         "pg_gpu.host_mimic_gpu": "on",
         "pg_gpu.piece_size": os.environ.get("PG_GPU_TEST_PIECE_SIZE", "0"),
+        "pg_gpu.use_host": os.environ.get("PG_GPU_TEST_USE_HOST", "off"),
         "pg_gpu.upkeep_share": 0,
         "pg_gpu.learn": "off",
         "autovacuum": "off",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from choices.mix import Entry, Times, entries, load
 from choices.report import LEARNING_ROUNDS, draw, print_errors, print_times
-from choices.slowdown import report_adaptation
+from choices.slowdown import loaded, report_adaptation, stopped_mostly
 from driver.progress import Progress
 from driver.server import CORES, LOADING, tuned_settings
 from scratch import Cluster, run_as_command, temporary_folder
@@ -63,7 +63,9 @@ def measure(runs: list[tuple[Entry, str]], mix: list[Entry]) -> None:
             if offload == "auto":
                 run_auto(entry, mix)
             else:
+                before = entry.total_executed_ms()
                 entry.forced_ms.setdefault(offload, []).append(run_forced(entry, offload))
+                entry.executed_ms.setdefault(offload, []).append(entry.total_executed_ms() - before)
 
 
 def run_mix(cluster: Cluster, mix: list[Entry], options: argparse.Namespace) -> None:
@@ -87,7 +89,7 @@ def run_mix(cluster: Cluster, mix: list[Entry], options: argparse.Namespace) -> 
     print_errors(mix)
     print(cluster.psql("SELECT * FROM gpu.cost_model", mix[0].database))
     engine = int(cluster.psql("SELECT engine_pid FROM gpu.devices", mix[0].database))
-    report_adaptation(mix, engine)
+    report_adaptation(mix, loaded(options.load) if options.load else stopped_mostly(engine))
     if options.chart:
         draw(mix, options.chart)
 
@@ -100,6 +102,7 @@ def main() -> bool:
     add("--work", type=Path, help="a folder in which the data is kept for later runs")
     add("--device", default="auto", help="pg_gpu.device (auto)")
     add("--no-rest", action="store_true", help="leave no idle time between the rounds")
+    add("--load", help="a command that prints a line, and then slows the GPU")
     add("--chart", type=Path, help="a file for a chart of predicted against measured times")
     options = parser.parse_args()
     parts = [("tpch", scale) for scale in options.tpch]
@@ -114,7 +117,8 @@ def main() -> bool:
         cluster.stop()
         for learned in "pg_gpu_costs", "pg_gpu.warm":
             (cluster.data / learned).unlink(missing_ok=True)
-        cluster.settings = {**tuned, "shared_preload_libraries": "pg_gpu", "timezone": "UTC"}
+        cluster.settings = {**tuned, "timezone": "UTC"}
+        cluster.settings |= {"shared_preload_libraries": "pg_gpu,pg_stat_statements"}
         cluster.settings |= {"pg_gpu.kernel_cache": kernels, "pg_gpu.device": options.device}
         cluster.start()
         mix = [entry for workload, scale in parts for entry in entries(cluster, workload, scale)]

@@ -3,6 +3,7 @@
 import statistics
 import time
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from driver.options import WORKLOADS
@@ -15,6 +16,10 @@ class Times:
     device: float
 
 
+def _medians(runs: dict[str, list[float]]) -> Times:
+    return Times(statistics.median(runs["off"]), statistics.median(runs["always"]))
+
+
 @dataclass
 class Entry:
     name: str
@@ -24,6 +29,7 @@ class Entry:
     auto_ms: list[float] = field(default_factory=list)
     on_device: list[bool] = field(default_factory=list)
     forced_ms: dict[str, list[float]] = field(default_factory=dict)  # By pg_gpu.offload.
+    executed_ms: dict[str, list[float]] = field(default_factory=dict)  # Of those, in the executor.
     # Predictions from before it had ever run in that place; 0 if it never did.
     learned: Times = field(default_factory=lambda: Times(0, 0))
     fixed: Times = field(default_factory=lambda: Times(0, 0))
@@ -31,8 +37,25 @@ class Entry:
 
     @property
     def forced(self) -> Times:
-        native, device = self.forced_ms["off"], self.forced_ms["always"]
-        return Times(statistics.median(native), statistics.median(device))
+        return _medians(self.forced_ms)
+
+    @property
+    def executed(self) -> Times:
+        """What is predicted: the time from the end of planning until the last row is sent."""
+        return _medians(self.executed_ms)
+
+    def total_executed_ms(self) -> float:
+        [(total,)] = self.session.execute(
+            "SELECT coalesce(sum(total_exec_time), 0) FROM pg_stat_statements(false)"
+            " WHERE queryid = %s",
+            [self.query_id],
+        )
+        return float(total)
+
+    @cached_property
+    def query_id(self) -> int:
+        [([plan],)] = self.session.execute(f"EXPLAIN (VERBOSE, FORMAT json) {self.text}".encode())
+        return int(plan["Query Identifier"])
 
     def run(self, offload: str) -> tuple[float, bool]:
         """Its milliseconds until the client has all rows, and whether a device ran."""
@@ -69,6 +92,7 @@ def load(cluster: Cluster, workload: str, scale: float, streams: int) -> None:
 def entries(cluster: Cluster, workload: str, scale: float) -> list[Entry]:
     name = database_name(workload, scale)
     cluster.psql("DROP EXTENSION IF EXISTS pg_gpu; CREATE EXTENSION pg_gpu", name)
+    cluster.psql("CREATE EXTENSION IF NOT EXISTS pg_stat_statements", name)
     session = cluster.connect(name)
     source = WORKLOADS[workload]
     texts = {f"Q{number}": source.query(number, scale).text for number in source.query_numbers}

@@ -10,8 +10,6 @@ from matplotlib.figure import Figure
 from choices.mix import Entry
 
 LEARNING_ROUNDS = 6
-# Below this, a time is mostly the client's and the planner's, which no model predicts.
-LEAST_PREDICTED_MS = 5
 
 
 def settled_ms(entry: Entry) -> float:
@@ -54,10 +52,9 @@ def print_times(mix: list[Entry]) -> None:
 def predictions(mix: list[Entry], costs: str, place: str) -> list[tuple[float, float]]:
     """Pairs of measured and predicted milliseconds."""
     return [
-        (measured, getattr(getattr(entry, costs), place))
+        (getattr(entry.executed, place), getattr(getattr(entry, costs), place))
         for entry in mix
         if getattr(entry.learned, place)
-        and (measured := getattr(entry.forced, place)) >= LEAST_PREDICTED_MS
     ]
 
 

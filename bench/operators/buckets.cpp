@@ -19,7 +19,7 @@ void bucket(benchmark::State& state) {
   protocol::EngineSettings settings = support::test_settings();
   settings.host_mimic_gpu = false;
   support::LocalEngine local(settings);
-  const auto queue = local.engine().borrow_queue();
+  const auto queue = local.engine().processor().borrow_queue();
   solver::Problem problem;
   problem.domains.resize(width + 1, domain);
   solver::Scope all(width + 1);

@@ -77,7 +77,7 @@ void filter_and_sum(benchmark::State& state) {
 
 // The peer of filter_and_sum. Bytes read and bytes written both count.
 void copy(benchmark::State& state) {
-  const auto queue = tuned_engine().engine().borrow_queue();
+  const auto queue = tuned_engine().engine().processor().borrow_queue();
   const auto rows = static_cast<std::uint32_t>(streamed_rows() / 2);
   const device::Buffer source = queue->allocate(rows * sizeof(Int128), device::Lifetime::work);
   const device::Buffer target = queue->allocate(source.size(), device::Lifetime::work);
@@ -153,7 +153,7 @@ void filter_and_sum_from_host(benchmark::State& state) {
 
 // Its peer.
 void copy_from_host(benchmark::State& state) {
-  const auto queue = tuned_engine().engine().borrow_queue();
+  const auto queue = tuned_engine().engine().processor().borrow_queue();
   const device::Buffer source = queue->allocate(table_rows() * 8, device::Lifetime::host_cache);
   const device::Buffer target = queue->allocate(source.size(), device::Lifetime::work);
   for ([[maybe_unused]] auto round : state) {

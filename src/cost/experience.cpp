@@ -70,6 +70,43 @@ Choice choose_when(const Experience& experience, const Prospects& prospects, dou
                                       waits ? cold_ms + prospects.compile_ms : cold_ms)};
 }
 
+Choice choose_native_or_device(const Experience& experience, const Prospects& prospects) {
+  const double native_ms = prospects.native_ms;
+  const double warm_ms = prospects.device_ms + prospects.queue_ms;
+  const double margin = experience.native.runs == 0  ? model_margin
+                        : experience.device.runs < 2 ? 1 / model_margin
+                                                     : measured_margin;
+  if (warm_ms * margin < native_ms) {
+    Choice choice = choose_when(experience, prospects, warm_ms);
+    // One native time, or none, is little to go by.
+    const double loss_ms = std::max(native_ms - warm_ms, 0.0);
+    const bool is_doubtful =
+        experience.native.runs < 2 && native_ms < 3 * warm_ms && experience.next_trial == 0;
+    if (choice.place == Place::device && experience.device.runs >= 2 &&
+        (is_doubtful || may_try(experience, loss_ms))) {
+      choice = natively("a trial of the native plan");
+      choice.is_trial = true;
+      choice.loss_ms = loss_ms;
+    }
+    return choice;
+  }
+
+  const double deadline_ms = trial_deadline(native_ms);
+  const double preparing_ms = experience.device.runs == 0 ? prospects.compile_ms : 0;
+  const bool is_free = deserves_free_trial(experience, prospects);
+  Choice choice = natively(native_is_cheaper);
+  if (!is_free && !may_try(experience, deadline_ms + preparing_ms + prospects.reading_ms))
+    return choice;
+  if (prospects.reading_ms > deadline_ms / 4) {
+    choice.invests = true;
+    choice.is_trial = !is_free;
+    choice.loss_ms = prospects.reading_ms;
+    return choice;
+  }
+  return {
+      .place = Place::device, .is_trial = true, .loss_ms = deadline_ms, .deadline_ms = deadline_ms};
+}
+
 }  // namespace
 
 double Drift::logarithm(double now_seconds) const {
@@ -110,41 +147,24 @@ void Experience::count_trial(double loss_ms) {
   next_trial = runs + std::min(runs + 1, most_runs_between_trials);
 }
 
-Choice choose(const Experience& experience, const Prospects& prospects) {
-  const double native_ms = prospects.native_ms;
-  const double warm_ms = prospects.device_ms + prospects.queue_ms;
-  const double margin = experience.native.runs == 0  ? model_margin
-                        : experience.device.runs < 2 ? 1 / model_margin
-                                                     : measured_margin;
-  if (warm_ms * margin < native_ms) {
-    Choice choice = choose_when(experience, prospects, warm_ms);
-    // One native time, or none, is little to go by.
-    const double loss_ms = std::max(native_ms - warm_ms, 0.0);
-    const bool is_doubtful =
-        experience.native.runs < 2 && native_ms < 3 * warm_ms && experience.next_trial == 0;
-    if (choice.place == Place::device && experience.device.runs >= 2 &&
-        (is_doubtful || may_try(experience, loss_ms))) {
-      choice = natively("a trial of the native plan");
-      choice.is_trial = true;
-      choice.loss_ms = loss_ms;
-    }
-    return choice;
-  }
+bool favours_host(const Experience& experience, const Prospects& prospects) {
+  // Of less, no number of runs would repay compiling all kernels a second time.
+  constexpr double least_gain_ms = 1;
+  if (experience.host.runs >= 2) return prospects.host_ms * measured_margin < prospects.device_ms;
+  return prospects.host_ms * model_margin + least_gain_ms < prospects.device_ms;
+}
 
-  const double deadline_ms = trial_deadline(native_ms);
-  const double preparing_ms = experience.device.runs == 0 ? prospects.compile_ms : 0;
-  const bool is_free = deserves_free_trial(experience, prospects);
-  Choice choice = natively(native_is_cheaper);
-  if (!is_free && !may_try(experience, deadline_ms + preparing_ms + prospects.reading_ms))
-    return choice;
-  if (prospects.reading_ms > deadline_ms / 4) {
-    choice.invests = true;
-    choice.is_trial = !is_free;
-    choice.loss_ms = prospects.reading_ms;
-    return choice;
-  }
-  return {
-      .place = Place::device, .is_trial = true, .loss_ms = deadline_ms, .deadline_ms = deadline_ms};
+Choice choose(Experience experience, Prospects prospects) {
+  if (!favours_host(experience, prospects)) return choose_native_or_device(experience, prospects);
+  // Most of the queueing is for the cores, which the host device needs too.
+  prospects.queue_ms *= prospects.host_ms / prospects.device_ms;
+  prospects.device_ms = prospects.host_ms;
+  if (experience.host.runs != 0) experience.device = experience.host;
+  Choice choice = choose_native_or_device(experience, prospects);
+  if (choice.place == Place::native) return choice;
+  choice.place = Place::host;
+  choice.waits_for_compiler = false;
+  return choice;
 }
 
 }  // namespace pg_gpu::cost

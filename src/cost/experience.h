@@ -3,6 +3,7 @@
 // Models serve a statement that is new. One that has run is predicted by its own times, which no
 // wrong estimate of rows can spoil.
 
+#include <cmath>
 #include <cstdint>
 
 namespace pg_gpu::cost {
@@ -29,14 +30,21 @@ struct Belief {
   void observe(double measured_ms, Drift& drift, double now_seconds);
 };
 
-enum class Place : std::uint8_t { native, device };
+// The host device is the `device` where there is no GPU, and the `host` beside one.
+enum class Place : std::uint8_t { native, device, host };
+inline constexpr std::size_t place_count = 3;
 
 struct Experience {
   Belief native;
   Belief device;  // With its columns cached and its kernels compiled.
+  Belief host;
   std::uint32_t runs = 0;
   std::uint32_t next_trial = 0;  // No trial comes before that many runs.
   float credit_ms = 0;           // What trials may lose.
+
+  Belief& in(Place place) {
+    return place == Place::native ? native : place == Place::device ? device : host;
+  }
 
   // `best_ms` is what the better place is expected to take.
   void count_run(double best_ms);
@@ -52,6 +60,11 @@ struct Prospects {
   double compile_ms = 0;        // Should the kernels be new.
   double least_device_ms = 0;   // The part of `device_ms` that needs no estimate.
   bool has_spare_cores = true;  // Work in the background would not slow the native plan.
+  double host_ms = INFINITY;    // Like `device_ms`.
+
+  double in(Place place) const {
+    return place == Place::native ? native_ms : place == Place::device ? device_ms : host_ms;
+  }
 };
 
 struct Choice {
@@ -63,6 +76,8 @@ struct Choice {
   bool waits_for_compiler = false;
   bool starts_compiler = true;  // If it does not wait, and kernels are missing.
   double deadline_ms = 0;       // After which the native plan takes over.
+
+  bool is_native() const { return place == Place::native; }
 };
 
 inline constexpr const char* native_is_cheaper = "its native plan is cheaper";
@@ -71,6 +86,9 @@ inline constexpr const char* not_cached = "the columns are not cached yet";
 // The share of a statement's time that trials may cost.
 inline constexpr double trial_budget = 0.05;
 
-Choice choose(const Experience& experience, const Prospects& prospects);
+// Whether the host's cores would be quicker than the GPU.
+bool favours_host(const Experience& experience, const Prospects& prospects);
+
+Choice choose(Experience experience, Prospects prospects);
 
 }  // namespace pg_gpu::cost

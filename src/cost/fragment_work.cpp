@@ -66,7 +66,7 @@ class Estimator {
   // Each returns for how many rows its expressions are computed.
 
   double add(const plan::Scan& step) {
-    work_ += scan(rows(id_), columns_[step.input], 0);
+    work_ += scan(rows(id_), columns_[step.input], 0) + Work{{Term::scan_tables, 1}};
     scanned_bytes_ += rows(id_) * columns_[step.input] * bytes_of_a_value;
     return 0;
   }

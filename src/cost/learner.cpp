@@ -17,7 +17,7 @@ namespace {
 static_assert(std::is_trivially_copyable_v<Learner>);
 
 // Raise it with every change of Learner's layout or of the terms.
-constexpr std::string_view format = "pg_gpu-costs-2\n";
+constexpr std::string_view format = "pg_gpu-costs-3\n";
 constexpr std::size_t recent_samples = 50;
 
 std::string checksum_of(std::string_view bytes) {

@@ -17,6 +17,7 @@ inline constexpr std::size_t subject_count = static_cast<std::size_t>(Subject::n
 // In the order of `terms`.
 enum class Term : std::uint8_t {
   scan_calls,
+  scan_tables,  // The backend's part in a scan of a cached table.
   scan_rows,
   scan_values,
   scan_operations,

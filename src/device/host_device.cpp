@@ -240,7 +240,8 @@ class MimicQueue final : public HostQueue {
       std::fill_n(memory, std::min(buffer.size(), most_spoilt), std::byte{0xa5});
     };
     spoil(buffer.data());
-    return {std::shared_ptr<std::byte>(buffer.data(), spoil), bytes};
+    return {std::shared_ptr<std::byte>(buffer.data(), spoil), bytes,
+            lifetime == Lifetime::host_cache};
   }
 
   void download(void* target, const void* source, std::size_t bytes) override {

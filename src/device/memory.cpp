@@ -9,16 +9,14 @@
 namespace pg_gpu::device {
 
 void MemoryBudget::take(std::uint64_t bytes) {
-  if (whole_ != nullptr) {
-    whole_->take(bytes);
-    used_ += bytes;
-    return;
-  }
-  while (!try_to_take(bytes)) {
-    if (bytes > limit_ || !reclaim()) {
-      throw out_of_memory("needs more memory than " + setting_ + " allows");
+  MemoryBudget& source = whole_ != nullptr ? *whole_ : *this;
+  const MemoryBudget& yielding = spared_ ? *this : source;
+  while (!source.try_to_take(bytes, spared_.value_or(0))) {
+    if (bytes > limit_ || !yielding.reclaim()) {
+      throw out_of_memory("needs more memory than " + source.setting_ + " allows");
     }
   }
+  if (whole_ != nullptr) used_ += bytes;
 }
 
 bool MemoryBudget::try_to_take(std::uint64_t bytes, std::uint64_t spared) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace pg_gpu::device {
@@ -13,8 +14,8 @@ namespace pg_gpu::device {
 class Buffer {
  public:
   Buffer() = default;
-  Buffer(std::shared_ptr<std::byte> memory, std::size_t size)
-      : memory_(std::move(memory)), size_(size) {}
+  Buffer(std::shared_ptr<std::byte> memory, std::size_t size, bool is_on_host = false)
+      : memory_(std::move(memory)), size_(size), is_on_host_(is_on_host) {}
 
   template <typename T = std::byte>
   T* data() const {
@@ -22,14 +23,18 @@ class Buffer {
   }
   std::uint64_t address() const { return reinterpret_cast<std::uint64_t>(memory_.get()); }
   std::size_t size() const { return size_; }
+  // A GPU's, which the host's cores can read too.
+  bool is_on_host() const { return is_on_host_; }
+  std::weak_ptr<const std::byte> watch() const { return memory_; }
 
   Buffer slice(std::size_t offset, std::size_t size) const {
-    return {std::shared_ptr<std::byte>(memory_, memory_.get() + offset), size};
+    return {std::shared_ptr<std::byte>(memory_, memory_.get() + offset), size, is_on_host_};
   }
 
  private:
   std::shared_ptr<std::byte> memory_;
   std::size_t size_ = 0;
+  bool is_on_host_ = false;
 };
 
 // Working memory belongs to the queue that allocated it. The others may outlive that queue and be
@@ -45,6 +50,9 @@ class MemoryBudget {
       : setting_(std::move(setting)), limit_(limit) {}
   // Counts a part of what is taken from `whole`.
   explicit MemoryBudget(MemoryBudget* whole) : limit_(whole->limit_), whole_(whole) {}
+  // Likewise, but it leaves `spared` bytes there, and reclaims only from itself.
+  MemoryBudget(MemoryBudget* whole, std::uint64_t spared)
+      : limit_(whole->limit_), whole_(whole), spared_(spared) {}
 
   // `reclaim` frees something and returns true, or returns false. Set it before any other use.
   void reclaim_with(std::function<bool()> reclaim) { reclaim_ = std::move(reclaim); }
@@ -64,6 +72,7 @@ class MemoryBudget {
   std::string setting_;
   std::uint64_t limit_;
   MemoryBudget* whole_ = nullptr;
+  std::optional<std::uint64_t> spared_;
   std::atomic<std::uint64_t> used_ = 0;
   std::function<bool()> reclaim_;
 };

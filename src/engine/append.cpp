@@ -11,11 +11,19 @@ namespace {
 using codegen::ColumnLayout;
 
 // Merging dictionaries is work for the host, in every run.
-constexpr std::uint64_t most_merged_texts = 1 << 15;
+// Only texts that may have to be ranked under a collation are worth much of it.
+std::uint64_t most_merged_texts(const Context& context, plan::Type type, double rows) {
+  constexpr double few = 1 << 10;
+  constexpr double many = 1 << 15;
+  constexpr double rows_that_repay_a_text = 32;  // On one thread.
+  const double repaid = rows / rows_that_repay_a_text / context.parallelism();
+  return static_cast<std::uint64_t>(type.is_opaque() ? std::clamp(repaid, few, many) : many);
+}
 
 // Null if the texts are to be plain.
 std::shared_ptr<const codegen::Dictionary> merged_dictionary(Context& context,
-                                                             const std::vector<ColumnLayout>& all) {
+                                                             const std::vector<ColumnLayout>& all,
+                                                             double rows) {
   std::uint64_t size = 0;
   bool shared = true;
   for (const ColumnLayout& each : all) {
@@ -24,7 +32,7 @@ std::shared_ptr<const codegen::Dictionary> merged_dictionary(Context& context,
     shared = shared && each.dictionary == all.front().dictionary;
   }
   if (shared) return all.front().dictionary;
-  if (size > most_merged_texts) return nullptr;
+  if (size > most_merged_texts(context, all.front().type, rows)) return nullptr;
   std::vector<std::string_view> texts;
   for (const ColumnLayout& each : all) {
     for (std::uint32_t code = 0; code < each.dictionary->size(); ++code) {
@@ -61,7 +69,9 @@ ColumnLayout common_layout(Context& context, const std::vector<Flow>& children,
   ColumnLayout common;
   std::vector<ColumnLayout> all;
   bool has_nulls = false;
+  double rows = 0;
   for (const Flow& child : children) {
+    rows += child.estimated_rows;
     const plan::Expression& slot = child.columns[column].value();
     const codegen::Described own = codegen::describe_value(child.pipeline, context, slot);
     common.type = own.layout.type;
@@ -80,7 +90,7 @@ ColumnLayout common_layout(Context& context, const std::vector<Flow>& children,
     spellings = hull(spellings, {each.spellings.range.min, each.spellings.range.max});
   }
   if (common.type.kind == plan::Kind::text) {
-    common.dictionary = merged_dictionary(context, all);
+    common.dictionary = merged_dictionary(context, all, rows);
     values = common.dictionary ? codegen::Bounds{0, std::max(common.dictionary->size(), 1U) - 1}
                                : codegen::addresses;
   }

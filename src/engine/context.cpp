@@ -58,17 +58,18 @@ std::string summary(const Flow& flow, const codegen::Program& program, SinkTarge
 
 }  // namespace
 
-Context::Context(Engine& engine, device::Queue& queue, const protocol::Run& request,
-                 const Backend& backend, Walk walk)
+Context::Context(Engine& engine, Processor& processor, device::Queue& queue,
+                 const protocol::Run& request, const Backend& backend, Walk walk)
     : operator_rows(request.fragment.operators.size(),
                     request.count_rows ? 0 : protocol::unknown_rows),
       engine_(engine),
+      processor_(processor),
       tracing_(queue),
       queue_(request.trace ? &tracing_ : &queue),
       request_(request),
       backend_(backend),
       walk_(std::move(walk)),
-      device_bytes_(engine.device().budgets().device.limit()),
+      device_bytes_(processor.device().budgets().device.limit()),
       host_bytes_(engine.device().budgets().host) {}
 
 Context::Scope::Scope(Context& context)
@@ -98,7 +99,7 @@ device::Buffer Context::allocate_cleared(std::size_t bytes) {
 
 std::uint32_t Context::parallelism() const {
   constexpr std::uint32_t of_a_gpu = 4096;
-  const std::uint32_t threads = engine_.device().host_threads();
+  const std::uint32_t threads = processor_.device().host_threads();
   return threads != 0 ? threads : of_a_gpu;
 }
 
@@ -110,8 +111,8 @@ void Context::check_host_bytes(std::uint64_t bytes) {
 
 void Context::guess_ahead() {
   constexpr int most_guesses = 16;
-  if (!walk_ || !engine_.kernels().can_prepare() || ++guesses_ > most_guesses) return;
-  Context guessing(engine_, *queue_, request_, backend_, nullptr);
+  if (!walk_ || !processor_.kernels().can_prepare() || ++guesses_ > most_guesses) return;
+  Context guessing(engine_, processor_, *queue_, request_, backend_, nullptr);
   guessing.queue_ = &guessing.idle_;
   guessing.learnt_ = learnt_;
   try {
@@ -122,14 +123,14 @@ void Context::guess_ahead() {
 }
 
 std::shared_ptr<const device::Kernel> Context::kernel_for(const std::string& source) {
-  if (auto kernel = engine_.kernels().find(source)) return kernel;
+  if (auto kernel = processor_.kernels().find(source)) return kernel;
   if (!request_.wait_for_compiler && most_piece_bytes_ == 0) {
     throw RunFailure(FailureKind::compiling, "its kernels are being compiled");
   }
   const auto started = std::chrono::steady_clock::now();
   backend_.report(protocol::Phase::compiling);
   guess_ahead();
-  auto kernel = engine_.kernels().get(source);
+  auto kernel = processor_.kernels().get(source);
   backend_.report(protocol::Phase::running);
   const std::chrono::duration<double, std::milli> waited =
       std::chrono::steady_clock::now() - started;
@@ -144,7 +145,7 @@ kernel::Status Context::launch(const Flow& flow, const codegen::Program& program
       cut_into_batches(flow, *this, program.parts, flow.known_empty ? 0 : most_rows);
   if (batches.empty()) return {};
   const auto guess = [&] {
-    engine_.kernels().prepare(program.source);
+    processor_.kernels().prepare(program.source);
     // One row has kernels of its own, and is what PostgreSQL expects when it knows nothing.
     const double fewest = flow.row_bound < 100 ? 1 : 2;
     const auto rows = static_cast<u64>(std::clamp(flow.estimated_rows, fewest, 0x1p31));

@@ -43,7 +43,7 @@ class Context final : public codegen::Environment {
   // Goes through the whole fragment.
   using Walk = std::function<void(Context&)>;
 
-  Context(Engine& engine, device::Queue& queue, const protocol::Run& request,
+  Context(Engine& engine, Processor& processor, device::Queue& queue, const protocol::Run& request,
           const Backend& backend, Walk walk);
 
   // What is placed or kept while this lasts goes with it.
@@ -132,6 +132,7 @@ class Context final : public codegen::Environment {
                                              plan::Collation collation);
 
   Engine& engine_;
+  Processor& processor_;
   device::TracingQueue tracing_;
   IdleQueue idle_;
   device::Queue* queue_;

@@ -35,6 +35,25 @@ DictionaryVersion::DictionaryVersion(std::shared_ptr<const DictionaryTexts> inde
       longest_text_ = std::max<std::uint32_t>(longest_text_, text.size());
     }
   }
+  upload(queue, lifetime);
+}
+
+DictionaryVersion::DictionaryVersion(const DictionaryVersion& original, device::Queue& queue)
+    : index_(original.index_),
+      texts_(original.texts_),
+      offsets_(original.offsets_),
+      longest_text_(original.longest_text_),
+      orders_(original.orders_) {
+  upload(queue, device::Lifetime::work);
+}
+
+std::shared_ptr<const DictionaryVersion> DictionaryVersion::twin(device::Queue& queue) const {
+  const std::lock_guard lock(mutex_);
+  if (!twin_) twin_ = std::make_shared<const DictionaryVersion>(*this, queue);
+  return twin_;
+}
+
+void DictionaryVersion::upload(device::Queue& queue, device::Lifetime lifetime) {
   texts_.bytes.reserve(device::in_whole_words(texts_.bytes.size()));
   // One more, since kernels read the first address even where there is no text.
   std::vector<std::uint64_t> addresses(offsets_.size() + 1);

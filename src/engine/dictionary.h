@@ -24,6 +24,10 @@ class DictionaryVersion final : public codegen::Dictionary {
 
   DictionaryVersion(std::shared_ptr<const DictionaryTexts> index, device::Queue& queue,
                     device::Lifetime lifetime);
+  DictionaryVersion(const DictionaryVersion& original, device::Queue& queue);
+
+  // The same for the host device beside a GPU, whose queue that is. It is made once.
+  std::shared_ptr<const DictionaryVersion> twin(device::Queue& queue) const;
 
   std::uint32_t size() const override { return offsets_.size(); }
   std::optional<std::uint32_t> find(std::string_view text) const override;
@@ -41,6 +45,8 @@ class DictionaryVersion final : public codegen::Dictionary {
                      const std::function<std::vector<std::uint32_t>()>& sort) const;
 
  private:
+  void upload(device::Queue& queue, device::Lifetime lifetime);
+
   std::shared_ptr<const DictionaryTexts> index_;
   column::TextPool texts_;
   std::vector<std::uint64_t> offsets_;
@@ -49,6 +55,7 @@ class DictionaryVersion final : public codegen::Dictionary {
   device::Buffer device_addresses_;
   mutable std::mutex mutex_;
   mutable std::map<plan::Collation, Codes> orders_;
+  mutable std::shared_ptr<const DictionaryVersion> twin_;
 };
 
 // The codes of one column's texts, in all its segments. It only grows, so a code never changes, and

@@ -40,13 +40,14 @@ protocol::Descriptor wait_for_predecessor() {
   return lock;
 }
 
-// For the supervisor, which kills an engine that falls silent.
-void answer_roll_calls(protocol::Channel& supervisor) {
-  std::thread([&supervisor] {
+// For the supervisor, which kills an engine that falls silent. They are also the engine's clock.
+void answer_roll_calls(protocol::Channel& supervisor, Engine& engine) {
+  std::thread([&] {
     failure_of([&] {
       for (;;) {
         supervisor.receive();
         supervisor.send(protocol::Done{});
+        if (HostBeside* host = engine.host_beside()) host->tidy();
       }
     });
   }).detach();
@@ -78,7 +79,7 @@ void serve(protocol::Channel& supervisor) {
   limit_idle_memory(engine.device().budgets());
   const protocol::Descriptor listener = protocol::listen_at(protocol::socket_path);
   supervisor.send(engine.status());
-  answer_roll_calls(supervisor);
+  answer_roll_calls(supervisor, engine);
   serve_connections(engine, listener);
 }
 

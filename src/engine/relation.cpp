@@ -17,6 +17,16 @@ Relation::Piece piece_of(const StoredColumn& column) {
 
 }  // namespace
 
+void StoredColumn::move_to(device::Buffer new_values, device::Buffer new_spellings,
+                           device::Buffer new_texts) {
+  const Int128 shift = Int128{new_texts.address()} - texts.address();
+  layout.values.range.min += shift;
+  layout.values.range.max += shift;
+  values = std::move(new_values);
+  spellings = std::move(new_spellings);
+  texts = std::move(new_texts);
+}
+
 std::uint64_t Relation::visible_rows() const {
   std::uint64_t rows = 0;
   for (const Chunk& chunk : chunks) rows += chunk.rows - chunk.masked_rows;

@@ -28,6 +28,8 @@ struct StoredColumn {
   std::uint32_t distinct_texts = 0;  // If it is coded.
 
   std::uint64_t bytes() const { return values.size() + spellings.size() + texts.size(); }
+  // Takes copies of its three buffers in their place.
+  void move_to(device::Buffer new_values, device::Buffer new_spellings, device::Buffer new_texts);
   codegen::PlacedColumn placed() const { return {layout, values.address(), spellings.address()}; }
 };
 

@@ -1,5 +1,7 @@
 #include "engine/run.h"
 
+#include <chrono>
+
 #include "device/failure.h"
 #include "engine/download.h"
 #include "engine/executor.h"
@@ -10,7 +12,8 @@ namespace pg_gpu::engine {
 
 Run::Run(Engine& engine, const protocol::OpenInputs& request)
     : engine_(engine),
-      queue_(engine.borrow_queue()),
+      queue_(engine.processor().borrow_queue()),
+      host_queue_(engine.host_beside() != nullptr ? engine.host_beside()->borrow_queue() : nullptr),
       space_(engine.device().budgets().host, request.space) {
   for (const protocol::Input& wanted : request.inputs) {
     inputs_.emplace_back(engine, *queue_, space_, wanted, inputs_.size(), missing_);
@@ -18,7 +21,15 @@ Run::Run(Engine& engine, const protocol::OpenInputs& request)
 }
 
 // No kernel may still be reading columns when their pins go.
-Run::~Run() { queue_->abandon(); }
+Run::~Run() {
+  queue_->abandon();
+  if (host_queue_) host_queue_->abandon();
+}
+
+void Run::cancel() {
+  if (host_queue_) host_queue_->cancel();
+  queue_->cancel();
+}
 
 void Run::settle() {
   for (Input& each : inputs_) {
@@ -37,12 +48,19 @@ protocol::Result Run::execute(const protocol::Run& request, const Backend& backe
         [&backend, number](protocol::BatchSize size) { return backend.more_rows({number, size}); });
   }
   bool may_fit = request.piece_bytes == 0 && request.unsent_inputs.empty();
+  Relations relations;
   for (Input& each : inputs_) {
-    each.relation();  // It may wait for memory, which a run must not once it holds some.
+    // It may wait for memory, which a run must not once it holds some.
+    relations.push_back(each.relation());
     may_fit = may_fit && each.stowed().blocks.empty();
   }
-  const auto at_once = [&] { execute_at_once(request, backend, result); };
-  if (!backend.deliver) {
+  const auto at_once = [&] {
+    const WorkingMemory::Use use(engine_.memory());
+    execute_at_once(engine_.processor(), *queue_, relations, request, backend, result);
+  };
+  if (request.on_host && host_queue_ && may_fit) {
+    execute_on_host(std::move(relations), request, backend, result);
+  } else if (!backend.deliver) {
     at_once();
   } else if (!may_fit || !within_memory(*queue_, at_once)) {
     execute_in_pieces(request, backend, result);
@@ -55,16 +73,24 @@ solver::Solution Run::solve(solver::Problem problem) {
   return engine::solve(engine_, *queue_, std::move(problem));
 }
 
-void Run::execute_at_once(const protocol::Run& request, const Backend& backend,
+void Run::execute_on_host(Relations relations, const protocol::Run& request, const Backend& backend,
                           protocol::Result& result) {
-  std::vector<std::shared_ptr<const Relation>> relations;
-  relations.reserve(inputs_.size());
-  for (Input& each : inputs_) relations.push_back(each.relation());
+  HostBeside& host = *engine_.host_beside();
+  const auto started = std::chrono::steady_clock::now();
+  for (auto& each : relations) each = host.within_reach(*each, *queue_, *host_queue_);
+  result.copying_ms =
+      std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - started).count();
+  result.on_host = true;
+  execute_at_once(host.processor(), *host_queue_, relations, request, backend, result);
+}
+
+void Run::execute_at_once(Processor& processor, device::Queue& queue, const Relations& relations,
+                          const protocol::Run& request, const Backend& backend,
+                          protocol::Result& result) {
   const auto walk = [&](Context& context) {
     return engine::execute(context, request.fragment, relations);
   };
-  const WorkingMemory::Use use(engine_.memory());
-  Context context(engine_, *queue_, request, backend, walk);
+  Context context(engine_, processor, queue, request, backend, walk);
   result.rows = download(context, walk(context));
   result.operator_rows = std::move(context.operator_rows);
   result.trace = context.trace();
@@ -77,7 +103,7 @@ void Run::execute_in_pieces(const protocol::Run& request, const Backend& backend
   const WorkingMemory::Reservation reservation(engine_.memory(), *queue_);
   backend.report(protocol::Phase::running);
   const std::uint64_t weight = engine_.memory().piece_weight(reservation.bytes());
-  Context context(engine_, *queue_, request, backend, nullptr);
+  Context context(engine_, engine_.processor(), *queue_, request, backend, nullptr);
   context.work_in_pieces(reservation.bytes(), 6 * weight);
   pieces::Workspace workspace(context, space_, weight, request.piece_bytes);
   pieces::Delivery delivery(backend, space_, request.merge_bytes);

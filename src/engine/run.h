@@ -26,16 +26,22 @@ class Run {
   solver::Solution solve(solver::Problem problem);
 
   // From any thread.
-  void cancel() { queue_->cancel(); }
+  void cancel();
 
  private:
-  void execute_at_once(const protocol::Run& request, const Backend& backend,
+  using Relations = std::vector<std::shared_ptr<const Relation>>;
+
+  void execute_at_once(Processor& processor, device::Queue& queue, const Relations& relations,
+                       const protocol::Run& request, const Backend& backend,
+                       protocol::Result& result);
+  void execute_on_host(Relations relations, const protocol::Run& request, const Backend& backend,
                        protocol::Result& result);
   void execute_in_pieces(const protocol::Run& request, const Backend& backend,
                          protocol::Result& result);
 
   Engine& engine_;
   std::shared_ptr<device::Queue> queue_;
+  std::shared_ptr<device::Queue> host_queue_;  // Of the host device beside a GPU.
   std::vector<protocol::MissingSegment> missing_;
   SpillSpace space_;
   std::deque<Input> inputs_;

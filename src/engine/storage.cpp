@@ -116,20 +116,16 @@ void Storage::store_texts(StoredColumn& stored, const column::Column& column,
 }
 
 ColumnPointer Storage::copied(const StoredColumn& column) {
-  StoredColumn copy = column;
-  const std::array buffers{&copy.values, &copy.spellings, &copy.texts};
+  const std::array buffers{&column.values, &column.spellings, &column.texts};
   std::array<device::Buffer, buffers.size()> fresh;
   for (std::size_t i = 0; i < buffers.size(); ++i) {
-    fresh[i] = queue_.allocate(buffers[i]->size(), lifetime_);
+    if (buffers[i]->size() != 0) fresh[i] = queue_.allocate(buffers[i]->size(), lifetime_);
   }
   for (std::size_t i = 0; i < buffers.size(); ++i) {
-    if (fresh[i].size() == 0) continue;
-    queue_.copy(fresh[i], *buffers[i]);
-    *buffers[i] = fresh[i];
+    if (fresh[i].size() != 0) queue_.copy(fresh[i], *buffers[i]);
   }
-  const Int128 shift = Int128{copy.texts.address()} - column.texts.address();
-  copy.layout.values.range.min += shift;
-  copy.layout.values.range.max += shift;
+  StoredColumn copy = column;
+  copy.move_to(fresh[0], fresh[1], fresh[2]);
   return finish(std::move(copy));
 }
 

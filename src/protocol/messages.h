@@ -25,7 +25,7 @@
 namespace pg_gpu::protocol {
 
 // Both sides must have the same. Raise it with every change of a message.
-inline constexpr std::uint32_t version = 8;
+inline constexpr std::uint32_t version = 9;
 
 // Relative to the data directory, which base backups copy without this folder's contents.
 inline constexpr const char* socket_path = "pg_stat_tmp/pg_gpu.socket";
@@ -53,7 +53,8 @@ struct Failure {
 
 // Starting. The engine's standard input is a socket to its supervisor, which sends EngineSettings
 // and gets DeviceStatus once the engine listens, or a Failure (no_device: do not try again). Every
-// later message is answered by Done. The engine exits when that socket closes.
+// later message there, whatever its kind, is answered by Done. The engine exits when that socket
+// closes.
 
 struct EngineSettings {
   std::uint64_t token = 0;  // Tells this engine from earlier ones.
@@ -79,6 +80,7 @@ struct DeviceStatus {
   std::uint64_t cache_allowed = 0;  // The most bytes that cached columns may take.
   std::uint64_t host_memory_allowed = 0;
   std::uint64_t added_rows_allowed = 0;  // The most bytes of AddRows that go to the device at once.
+  bool has_host_beside = false;  // The device is a GPU, and the host device can run fragments too.
 };
 
 // The cache. The backends know which pages of a segment are still true; the engine knows which
@@ -207,6 +209,7 @@ struct Run {
   std::vector<std::uint32_t> unsent_inputs = {};  // They have more rows, for WantRows.
   bool rehearses = true;  // If it fails for want of kernels, they are compiled in the background.
   std::uint64_t merge_bytes = 0;  // What the backend has for merging sorted runs of the result.
+  bool on_host = false;           // On the host device beside a GPU, unless the inputs need pieces.
 };
 
 enum class Phase : std::uint8_t { running, compiling, queued };
@@ -274,6 +277,8 @@ struct Result {
   Compilations compilations = {};
   // Each is a column of the ResultRows, which may for that have more columns than the result.
   std::vector<plan::SortKey> merge_keys = {};
+  bool on_host = false;
+  double copying_ms = 0;  // Of the GPU's columns, for that.
 };
 
 // Answered by solver::Solution.

@@ -6,7 +6,8 @@ CREATE FUNCTION gpu.read_stats(
     OUT runs_in_pieces bigint,
     OUT temporary_bytes bigint,
     OUT verified bigint,
-    OUT differences bigint)
+    OUT differences bigint,
+    OUT host_runs bigint)
 AS 'MODULE_PATHNAME', 'pg_gpu_read_stats' LANGUAGE C VOLATILE PARALLEL SAFE;
 
 CREATE VIEW gpu.stats AS SELECT * FROM gpu.read_stats();

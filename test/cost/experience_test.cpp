@@ -85,6 +85,22 @@ TEST(Choice, AllStatementsLeaveASlowedDeviceAndComeBack) {
   EXPECT_LT(round(40), 50);
 }
 
+TEST(Choice, TheHostTakesWhatABusyGpuWouldDelay) {
+  Experience experience;
+  const auto place = [&](double native_ms, double gpu_ms, double host_ms) {
+    return choose(experience, {.native_ms = native_ms, .device_ms = gpu_ms, .host_ms = host_ms})
+        .place;
+  };
+  EXPECT_EQ(place(100, 2, 10), Place::device);
+  EXPECT_EQ(place(100, 40, 10), Place::host);
+  EXPECT_EQ(place(100, 400, 10), Place::host);
+  EXPECT_EQ(place(5, 400, 10), Place::native);
+  EXPECT_EQ(place(100, 1, 0.5), Place::device);  // Too little to compile for.
+  experience.host.runs = 2;
+  experience.native.runs = 2;
+  EXPECT_EQ(place(100, 1, 0.5), Place::host);
+}
+
 TEST(Choice, InvestsInTheBackgroundUnlessWaitingIsNoSlower) {
   Experience experience;
   EXPECT_TRUE(choose(experience, {1000, 10, 0, 900, 0}).invests);

@@ -12,7 +12,7 @@ namespace {
 TEST(FaultDeathTest, AnIllegalAccessEndsTheEngine) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto write_nowhere = [] {
-    const auto queue = support::shared_engine().engine().borrow_queue();
+    const auto queue = support::shared_engine().engine().processor().borrow_queue();
     kernel::GatherRows step{{}, 1, nullptr, 0, nullptr, 1};
     step.arrays[0] = {kernel::at_address<void>(64), kernel::at_address<void>(128), 8};
     failure_of([&] {

@@ -94,7 +94,7 @@ TEST_F(Placement, PrewarmingDisplacesAllButAPinnedTable) {
 
 TEST_F(Placement, WorkingMemoryPushesAColumnToTheHost) {
   use(1);
-  const auto queue = engine_.engine().borrow_queue();
+  const auto queue = engine_.engine().processor().borrow_queue();
   const device::Buffer work = queue->allocate(900 << 10, device::Lifetime::work);
   EXPECT_EQ(place_of(1), "host");
   EXPECT_EQ(greatest_of(1), "t139999");

@@ -109,6 +109,13 @@ TEST(Encoding, KeepsEveryKindOfMessage) {
   EXPECT_EQ(kinds.size(), std::variant_size_v<Message>);
 }
 
+// Whoever changes a message raises the version, and then both numbers here.
+TEST(Encoding, TheVersionGoesWithTheMessages) {
+  std::size_t bytes = 0;
+  for (const Message& message : every_message()) bytes += encode(message).size();
+  EXPECT_EQ(std::pair(version, bytes), std::pair(9U, 4343UL));
+}
+
 TEST(Encoding, KeepsValues) {
   const auto result = std::get<Result>(decode_message(encode(Result{small_batch(), {7}, {}})));
   EXPECT_EQ(result.rows.columns[0].text(2), "aa");

@@ -25,6 +25,7 @@ class Stats:
     pages_from_heap: int = 0
     runs_in_pieces: int = 0
     temporary_bytes: int = 0
+    host_runs: int = 0
 
 
 def value(session: Connection, query: str) -> Any:

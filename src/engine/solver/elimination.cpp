@@ -65,7 +65,7 @@ Elimination::Elimination(Engine& engine, device::Queue& queue, solver::Problem p
       values_(problem_.domains.size()) {
   if (!schedule_.fits) throw device::out_of_memory("the problem's tables do not fit the memory");
   lanes_[0].queue = {std::shared_ptr<void>(), &queue};
-  lanes_[1].queue = engine.borrow_queue();
+  lanes_[1].queue = engine.processor().borrow_queue();
   for (std::size_t i = 0; i < problem_.functions.size(); ++i) {
     own_[i] = std::move(problem_.functions[i].costs);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string_view>
 
 #include "postgres/common/guard.h"
 #include "postgres/common/result_rows.h"
@@ -21,21 +22,48 @@ PG_FUNCTION_INFO_V1(pg_gpu_set_cost);
 }
 
 namespace pg_gpu::postgres {
+namespace {
 
-extern "C" Datum pg_gpu_read_costs(PG_FUNCTION_ARGS) {
-  const ResultRows rows = ResultRows::start(fcinfo);
-  const cost::Model model = learned_model();
+// Before the names of the models of the host device beside a GPU.
+constexpr std::string_view host_prefix = "host_";
+
+bool has_host_beside() {
+  return called_by_postgres([] {
+    const std::optional<protocol::DeviceStatus> device = known_device();
+    return device && device->has_host_beside;
+  });
+}
+
+bool has_term(cost::Place place, const cost::TermDefinition& term) {
+  return place != cost::Place::host || term.subject == cost::Subject::device_run ||
+         term.subject == cost::Subject::compile;
+}
+
+void list_weights(const ResultRows& rows, cost::Place place) {
+  const cost::Model model = learned_model(place);
   const Recollection present = recall(0);
   for (std::size_t i = 0; i < cost::term_count; ++i) {
     const cost::TermDefinition& term = cost::terms[i];
+    if (!has_term(place, term)) continue;
     const auto [samples, error] =
-        called_by_postgres([&] { return LockedLearner()->record_of(term.model); });
-    const double slowdown = term.subject == cost::Subject::native_run   ? present.native_slowdown
-                            : term.subject == cost::Subject::device_run ? present.device_slowdown
+        called_by_postgres([&] { return LockedLearner(place)->record_of(term.model); });
+    const double slowdown = term.subject == cost::Subject::native_run
+                                ? present.slowdown(cost::Place::native)
+                            : term.subject == cost::Subject::device_run ? present.slowdown(place)
                                                                         : 1;
-    rows.add(term.model.data(), term.feature.data(), model.nanoseconds[i], samples, error, slowdown,
+    const char* name =
+        psprintf("%s%s", place == cost::Place::host ? host_prefix.data() : "", term.model.data());
+    rows.add(name, term.feature.data(), model.nanoseconds[i], samples, error, slowdown,
              models_are_frozen());
   }
+}
+
+}  // namespace
+
+extern "C" Datum pg_gpu_read_costs(PG_FUNCTION_ARGS) {
+  const ResultRows rows = ResultRows::start(fcinfo);
+  list_weights(rows, cost::Place::device);
+  if (has_host_beside()) list_weights(rows, cost::Place::host);
   return 0;
 }
 
@@ -49,14 +77,18 @@ extern "C" Datum pg_gpu_calibrate(FunctionCallInfo /*call*/) {
 }
 
 extern "C" Datum pg_gpu_freeze_costs(PG_FUNCTION_ARGS) {
-  const LockedLearner learner;
-  learner->is_frozen = PG_GETARG_BOOL(0);
-  learner.changed();
+  for (const cost::Place place : learning_places) {
+    const LockedLearner learner(place);
+    learner->is_frozen = PG_GETARG_BOOL(0);
+    learner.changed();
+  }
   return 0;
 }
 
 extern "C" Datum pg_gpu_reset_costs(FunctionCallInfo /*call*/) {
-  called_by_postgres([] { LockedLearner().reset(); });
+  for (const cost::Place place : learning_places) {
+    called_by_postgres([&] { LockedLearner(place).reset(); });
+  }
   forget_records();
   ResetPlanCache();
   return 0;
@@ -68,8 +100,11 @@ extern "C" Datum pg_gpu_set_cost(PG_FUNCTION_ARGS) {
   const char* model = text_to_cstring(PG_GETARG_TEXT_PP(0));
   const char* feature = text_to_cstring(PG_GETARG_TEXT_PP(1));
   const double nanoseconds = PG_GETARG_FLOAT8(2);
+  const bool is_hosts = std::string_view(model).starts_with(host_prefix) && has_host_beside();
+  const cost::Place place = is_hosts ? cost::Place::host : cost::Place::device;
   const auto* found = std::ranges::find_if(cost::terms, [&](const cost::TermDefinition& term) {
-    return term.model == model && term.feature == feature;
+    return term.model == model + (is_hosts ? host_prefix.size() : 0) && term.feature == feature &&
+           has_term(place, term);
   });
   if (found == cost::terms.end()) {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -82,7 +117,7 @@ extern "C" Datum pg_gpu_set_cost(PG_FUNCTION_ARGS) {
         ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
         errmsg("a cost must be from %g to %g nanoseconds", least_nanoseconds, most_nanoseconds));
   }
-  const LockedLearner learner;
+  const LockedLearner learner(place);
   learner->set(static_cast<cost::Term>(found - cost::terms.begin()), nanoseconds);
   learner.changed();
   return 0;

@@ -45,7 +45,7 @@ void list_devices(const ResultRows& rows) {
   const protocol::DeviceStatus& device = *state.device;
   call_postgres([&] {
     rows.add(device.name.c_str(), device.kind.c_str(),
-             device.kind == "host" ? std::optional(device.threads) : std::nullopt, memory_used,
+             device.threads != 0 ? std::optional(device.threads) : std::nullopt, memory_used,
              device.memory_allowed, device.cache_allowed, engine_pid);
   });
 }

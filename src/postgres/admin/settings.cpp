@@ -22,6 +22,7 @@ constexpr std::size_t max_device_number_digits = 3;
 
 int offload = static_cast<int>(Offload::by_cost);
 int elimination = static_cast<int>(Offload::by_cost);
+int use_host = static_cast<int>(Offload::by_cost);
 bool learn = true;
 bool trace = false;
 double verified_share = 0;
@@ -96,6 +97,11 @@ void define_session_settings() {
                            "auto chooses by cost; always does so wherever the answer is the same.",
                            &elimination, static_cast<int>(Offload::by_cost), offload_values.data(),
                            PGC_USERSET, GUC_EXPLAIN, nullptr, assign_elimination, nullptr);
+  DefineCustomEnumVariable("pg_gpu.use_host",
+                           "Sets when offloaded work runs on the host's cores rather than the GPU.",
+                           "auto chooses by cost; always does so wherever it fits the memory.",
+                           &use_host, static_cast<int>(Offload::by_cost), offload_values.data(),
+                           PGC_USERSET, GUC_EXPLAIN, nullptr, nullptr, nullptr);
   DefineCustomBoolVariable("pg_gpu.learn", "Lets the times of queries teach the cost models.",
                            nullptr, &learn, true, PGC_SUSET, 0, nullptr, nullptr, nullptr);
   DefineCustomRealVariable("pg_gpu.verify_sample_rate",
@@ -156,6 +162,8 @@ void define_settings() {
 Offload offload_setting() { return static_cast<Offload>(offload); }
 
 Offload elimination_setting() { return static_cast<Offload>(elimination); }
+
+Offload host_setting() { return static_cast<Offload>(use_host); }
 
 bool learn_setting() { return learn; }
 

@@ -12,6 +12,7 @@ void define_settings();
 
 Offload offload_setting();
 Offload elimination_setting();
+Offload host_setting();
 bool learn_setting();
 bool trace_setting();
 double verify_sample_rate();

@@ -16,7 +16,7 @@ PG_FUNCTION_INFO_V1(pg_gpu_read_stats);
 namespace pg_gpu::postgres {
 namespace {
 
-constexpr std::size_t counter_count = static_cast<std::size_t>(Counter::differences) + 1;
+constexpr std::size_t counter_count = static_cast<std::size_t>(Counter::host_runs) + 1;
 using Counters = std::array<pg_atomic_uint64, counter_count>;
 
 Counters* counters = nullptr;

@@ -13,7 +13,8 @@ enum class Counter : std::uint8_t {
   runs_in_pieces,
   temporary_bytes,
   verified,
-  differences
+  differences,
+  host_runs
 };
 
 // Only while the library is being preloaded.

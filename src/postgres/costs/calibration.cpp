@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <csignal>
@@ -12,6 +13,7 @@
 #include "cost/work.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/workers.h"
+#include "postgres/costs/forecast.h"
 #include "postgres/costs/models.h"
 #include "postgres/costs/records.h"
 #include "postgres/link/connection.h"
@@ -64,35 +66,40 @@ std::vector<plan::Fragment> make_fragments(double rows) {
           {{scan, {plan::Sort{0, {{key}, {kind}}}, rows}, total(1)}, {}}};
 }
 
-double time_run(const plan::Fragment& fragment, const protocol::Message& rows) {
+double time_run(const plan::Fragment& fragment, const protocol::Message& rows, cost::Place place) {
   Connection connection(engine_patience_ms);
   connection.request<protocol::InputsOpened>(
       protocol::OpenInputs{{{{integer, integer}, std::nullopt, {}, {}}}});
   connection.send(rows);
   connection.request<protocol::DeviceStatus>(protocol::DescribeDevice{});  // The rows are stored.
   const double started = now_in_seconds();
-  const auto result = connection.request<protocol::Result>(protocol::Run{fragment, {}});
+  const auto result = connection.request<protocol::Result>(
+      protocol::Run{.fragment = fragment, .parameters = {}, .on_host = place == cost::Place::host});
   const auto [waits, waited_ms] = result.compilations;
-  if (waits != 0) observe(cost::Subject::compile, {cost::compile(waits), waited_ms});
-  return (now_in_seconds() - started) * 1000;
+  if (waits != 0) observe(cost::Subject::compile, {cost::compile(waits), waited_ms}, place);
+  return (now_in_seconds() - started) * 1000 - result.copying_ms;
 }
 
 }  // namespace
 
 int calibrate() {
+  const protocol::DeviceStatus device = Connection(engine_patience_ms).device();
   int timed = 0;
   for (const double size : sizes) {
     // A small engine would set the rows aside.
-    if (size * 256 > static_cast<double>(Connection(engine_patience_ms).device().memory_allowed)) {
+    if (size * 256 >
+        static_cast<double>(std::min(device.memory_allowed, device.host_memory_allowed)))
       break;
-    }
     const protocol::Message rows = protocol::AddRows{0, make_rows(size)};
     for (const plan::Fragment& fragment : make_fragments(size)) {
-      time_run(fragment, rows);
-      const cost::Work work =
-          cost::work_of(fragment, std::array{2.0}, {INFINITY, INFINITY}) + cost::hand_back(1, 1);
-      observe(cost::Subject::device_run, {work, time_run(fragment, rows)});
-      ++timed;
+      cost::Work work = cost::work_of(fragment, std::array{2.0}, {INFINITY, INFINITY});
+      work[cost::Term::scan_tables] = 0;
+      for (const cost::Place place : learning_places) {
+        if (place == cost::Place::host && !may_use_host()) continue;
+        time_run(fragment, rows, place);
+        observe(cost::Subject::device_run, {work, time_run(fragment, rows, place)}, place);
+        ++timed;
+      }
     }
   }
   fit_models();

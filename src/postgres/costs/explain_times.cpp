@@ -68,6 +68,9 @@ void on_executor_end(QueryDesc* query) {
     ExplainPropertyFloat("Predicted Native Time", "ms", times.native_ms, 3, explaining.output);
     ExplainPropertyFloat("Predicted Device Time", "ms", times.device_ms + times.queue_ms, 3,
                          explaining.output);
+    if (std::isfinite(times.host_ms)) {
+      ExplainPropertyFloat("Predicted Host Time", "ms", times.host_ms, 3, explaining.output);
+    }
     explaining.query = nullptr;
   }
   next_executor_end(query);

@@ -6,6 +6,7 @@
 
 #include "cost/work.h"
 #include "postgres/admin/activity.h"
+#include "postgres/admin/settings.h"
 #include "postgres/costs/models.h"
 #include "postgres/link/connection.h"
 
@@ -24,19 +25,31 @@ double queueing_factor() {
   return device && device->kind == "cuda" ? 0.2 * others : 0;
 }
 
-Forecast from_memory(const Recollection& memory, double native_ms, double device_ms) {
+Forecast from_memory(const Recollection& memory, double native_ms, double device_ms,
+                     double host_factor) {
   const cost::Experience& experience = memory.record.experience;
   if (experience.native.runs != 0) native_ms = experience.native.milliseconds;
   if (experience.device.runs != 0) device_ms = experience.device.milliseconds;
-  device_ms *= memory.device_slowdown;
+  const double host_ms = host_factor == 0            ? INFINITY
+                         : experience.host.runs != 0 ? experience.host.milliseconds
+                                                     : device_ms * host_factor;
+  device_ms *= memory.slowdown(cost::Place::device);
   const double queueing = queueing_factor();
   return {memory.record,
-          {.native_ms = native_ms * memory.native_slowdown,
+          {.native_ms = native_ms * memory.slowdown(cost::Place::native),
            .device_ms = device_ms,
-           .queue_ms = queueing == 0 ? 0 : device_ms * queueing}};
+           .queue_ms = queueing == 0 ? 0 : device_ms * queueing,
+           .host_ms = host_ms * memory.slowdown(cost::Place::host)},
+          host_factor};
 }
 
 }  // namespace
+
+bool may_use_host() {
+  if (host_setting() == Offload::off) return false;
+  const auto device = known_device();
+  return device && device->has_host_beside;
+}
 
 double modelled_ms(StatementKey kin, cost::Place place, const cost::Work& work) {
   return learned_model().milliseconds(work) *
@@ -60,18 +73,25 @@ cost::Work with_result(const Outlook& outlook, double rows) {
 
 Forecast forecast_of(StatementKey key, double modelled_native_ms) {
   const Recollection memory = recall(key);
-  return from_memory(memory, modelled_native_ms, memory.record.modelled_device_ms);
+  return from_memory(memory, modelled_native_ms, memory.record.modelled_device_ms,
+                     host_setting() == Offload::off ? 0 : memory.record.host_factor);
 }
 
 Forecast forecast_of(const Outlook& outlook) {
   const cost::Model model = learned_model();
   Recollection memory = recall(outlook.key);
-  if (memory.record.is_mixed != outlook.is_mixed) memory.record.experience.device = {};
+  memory.record.expect_plan(outlook.is_mixed);
   const std::optional<float> rows = memory.record.returned_rows;
   const cost::Work work = rows ? with_result(outlook, *rows) : outlook.device_work;
-  Forecast forecast =
-      from_memory(memory, outlook.native_ms,
-                  modelled_ms(outlook.kin, cost::Place::device, work) + outlook.native_parts_ms);
+  // With no corrections, since what the two devices' models both miss is mostly the same.
+  const auto uncorrected_ms = [&](const cost::Model& of_device) {
+    return of_device.milliseconds(work) + outlook.native_parts_ms;
+  };
+  Forecast forecast = from_memory(
+      memory, outlook.native_ms,
+      modelled_ms(outlook.kin, cost::Place::device, work) + outlook.native_parts_ms,
+      may_use_host() ? uncorrected_ms(learned_model(cost::Place::host)) / uncorrected_ms(model)
+                     : 0);
   for (const cost::Term term : result_terms) {
     forecast.prospects.least_device_ms += model.milliseconds({{term, work[term]}});
   }

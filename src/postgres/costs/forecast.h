@@ -26,8 +26,13 @@ struct Forecast {
   StatementRecord record;
   cost::Prospects prospects;  // With no time for reading.
 
+  double host_factor = 0;  // See StatementRecord.
+
   cost::Choice choice() const { return choose(record.experience, prospects); }
 };
+
+// Whether there is a host device beside a GPU, and this session allows it.
+bool may_use_host();
 
 // By the learned model, and by how that erred for the last statement of the same kin.
 double modelled_ms(StatementKey kin, cost::Place place, const cost::Work& work);

@@ -1,6 +1,5 @@
 #include "postgres/costs/models.h"
 
-#include <array>
 #include <fstream>
 #include <memory>
 #include <new>
@@ -15,7 +14,7 @@
 namespace pg_gpu::postgres {
 namespace {
 
-constexpr const char* file_name = "pg_gpu_costs";
+using cost::Place;
 
 struct SharedModels {
   cost::Learner learner{cost::Model::prior(cost::DeviceKind::host, 1)};
@@ -24,9 +23,22 @@ struct SharedModels {
   std::uint64_t edits = 0;  // By hand. A fit that began before one is void.
   bool is_saved = true;
 };
+using AllModels = std::array<SharedModels, learning_places.size()>;
 
-SharedModels* shared_models = nullptr;
+AllModels* all_models = nullptr;
 LWLock* models_lock = nullptr;
+
+SharedModels& models_of(Place place) { return (*all_models)[place == Place::host ? 1 : 0]; }
+
+const char* file_of(Place place) {
+  return place == Place::host ? "pg_gpu_host_costs" : "pg_gpu_costs";
+}
+
+cost::Model prior_of(Place place, const std::optional<protocol::DeviceStatus>& device) {
+  const bool is_gpu = place != Place::host && device && device->kind == "cuda";
+  return cost::Model::prior(is_gpu ? cost::DeviceKind::cuda : cost::DeviceKind::host,
+                            device ? device->threads : 1);
+}
 
 std::string describe_machine(const protocol::DeviceStatus& device) {
   std::ifstream processors("/proc/cpuinfo");
@@ -35,99 +47,116 @@ std::string describe_machine(const protocol::DeviceStatus& device) {
   }
   const std::string all = device.name + ", " + std::to_string(device.threads) + " of " +
                           std::to_string(std::thread::hardware_concurrency()) + ", " + processor;
-  return all.substr(0, shared_models->machine.size() - 1);
+  return all.substr(0, sizeof(SharedModels::machine) - 1);
+}
+
+void fit_model(Place place, cost::Subject subject) {
+  SharedModels& models = models_of(place);
+  const std::uint64_t edits = models.edits;
+  const std::vector<cost::Sample> samples = LockedLearner(place)->newest_first(subject);
+  const cost::Model prior = LockedLearner(place)->prior();
+  cost::Model fitted;
+  fit(fitted, prior, subject, samples);
+
+  const LockedLearner learner(place);
+  if (models.edits == edits && !learner->is_frozen) learner->adopt(subject, fitted);
+  models.is_saved = false;
+}
+
+void restore(Place place, const protocol::DeviceStatus& device) {
+  SharedModels& models = models_of(place);
+  const std::string machine = describe_machine(device);
+  if (machine == models.machine.data()) return;
+  const auto restored = std::make_unique<cost::Learner>(prior_of(place, device));
+  const std::optional<std::string> fault = restored->load(file_of(place), machine);
+  {
+    const LockedLearner learner(place);
+    models.learner = *restored;
+    models.machine = {};
+    machine.copy(models.machine.data(), machine.size());
+    ++models.edits;
+  }
+  if (!fault || fault->empty()) return;
+  call_postgres([&] {
+    ereport(LOG, errmsg("pg_gpu will learn its costs anew, and replace the file \"%s\": %s",
+                        file_of(place), fault->c_str()));
+  });
 }
 
 }  // namespace
 
 void reserve_models() {
   const auto attach = [](void* memory, LWLock* lock, bool fresh) {
-    shared_models = fresh ? new (memory) SharedModels : static_cast<SharedModels*>(memory);
+    all_models = fresh ? new (memory) AllModels : static_cast<AllModels*>(memory);
     models_lock = lock;
   };
-  reserve_shared_area({"pg_gpu models", [] { return sizeof(SharedModels); }, attach});
+  reserve_shared_area({"pg_gpu models", [] { return sizeof(AllModels); }, attach});
 }
 
-LockedLearner::LockedLearner() { LWLockAcquire(models_lock, LW_EXCLUSIVE); }
+LockedLearner::LockedLearner(Place place) : place_(place) {
+  LWLockAcquire(models_lock, LW_EXCLUSIVE);
+}
+
 LockedLearner::~LockedLearner() { LWLockRelease(models_lock); }
-cost::Learner* LockedLearner::operator->() const { return &shared_models->learner; }
+cost::Learner* LockedLearner::operator->() const { return &models_of(place_).learner; }
 
 void LockedLearner::changed() const {
-  ++shared_models->edits;
-  shared_models->is_saved = false;
+  ++models_of(place_).edits;
+  models_of(place_).is_saved = false;
 }
 
 void LockedLearner::reset() const {
-  const bool is_frozen = shared_models->learner.is_frozen;
-  new (&shared_models->learner) cost::Learner(shipped_model());
-  shared_models->learner.is_frozen = is_frozen;
+  cost::Learner& learner = models_of(place_).learner;
+  const bool is_frozen = learner.is_frozen;
+  new (&learner) cost::Learner(prior_of(place_, known_device()));
+  learner.is_frozen = is_frozen;
   changed();
 }
 
-cost::Model shipped_model() {
-  const std::optional<protocol::DeviceStatus> device = known_device();
-  if (device && device->kind == "cuda") return cost::Model::prior(cost::DeviceKind::cuda, 0);
-  return cost::Model::prior(cost::DeviceKind::host, device ? device->threads : 1);
-}
+cost::Model shipped_model() { return prior_of(Place::device, known_device()); }
 
-cost::Model learned_model() {
+cost::Model learned_model(Place place) {
   LWLockAcquire(models_lock, LW_SHARED);
-  const cost::Model model = shared_models->learner.model();
+  const cost::Model model = models_of(place).learner.model();
   LWLockRelease(models_lock);
   return model;
 }
 
-bool models_are_frozen() { return !learn_setting() || shared_models->learner.is_frozen; }
+bool models_are_frozen() { return !learn_setting() || models_of(Place::device).learner.is_frozen; }
 
-void observe(cost::Subject subject, const cost::Sample& sample) {
+void observe(cost::Subject subject, const cost::Sample& sample, Place place) {
   if (models_are_frozen()) return;
-  LockedLearner()->observe(subject, sample);
-  shared_models->has_news[static_cast<std::size_t>(subject)] = true;
+  LockedLearner(place)->observe(subject, sample);
+  models_of(place).has_news[static_cast<std::size_t>(subject)] = true;
+  models_of(place).is_saved = false;
 }
 
 void fit_models() {
-  for (std::size_t i = 0; i < cost::subject_count; ++i) {
-    if (!std::exchange(shared_models->has_news[i], false)) continue;
-    const auto subject = static_cast<cost::Subject>(i);
-    const std::uint64_t edits = shared_models->edits;
-    const std::vector<cost::Sample> samples = LockedLearner()->newest_first(subject);
-    const cost::Model prior = LockedLearner()->prior();
-    cost::Model fitted;
-    fit(fitted, prior, subject, samples);
-
-    const LockedLearner learner;
-    if (shared_models->edits == edits && !learner->is_frozen) learner->adopt(subject, fitted);
-    shared_models->is_saved = false;
+  for (const Place place : learning_places) {
+    for (std::size_t i = 0; i < cost::subject_count; ++i) {
+      if (std::exchange(models_of(place).has_news[i], false)) {
+        fit_model(place, static_cast<cost::Subject>(i));
+      }
+    }
   }
 }
 
 void restore_models(const protocol::DeviceStatus& device) {
-  const std::string machine = describe_machine(device);
-  if (machine == shared_models->machine.data()) return;
-  const auto kind = device.kind == "cuda" ? cost::DeviceKind::cuda : cost::DeviceKind::host;
-  const auto restored = std::make_unique<cost::Learner>(cost::Model::prior(kind, device.threads));
-  const std::optional<std::string> fault = restored->load(file_name, machine);
-  {
-    const LockedLearner learner;
-    shared_models->learner = *restored;
-    shared_models->machine = {};
-    machine.copy(shared_models->machine.data(), machine.size());
-    ++shared_models->edits;
-  }
-  if (!fault || fault->empty()) return;
-  call_postgres([&] {
-    ereport(LOG, errmsg("pg_gpu will learn its costs anew, and replace the file \"%s\": %s",
-                        file_name, fault->c_str()));
-  });
+  restore(Place::device, device);
+  if (device.has_host_beside) restore(Place::host, device);
 }
 
 void save_models_if_changed() {
-  if (shared_models->machine[0] == 0 || std::exchange(shared_models->is_saved, true)) return;
-  const auto copy = std::make_unique<cost::Learner>(*LockedLearner().operator->());
-  if (copy->save(file_name, shared_models->machine.data())) return;
-  call_postgres([] {
-    ereport(LOG, errcode_for_file_access(), errmsg("could not write file \"%s\": %m", file_name));
-  });
+  for (const Place place : learning_places) {
+    SharedModels& models = models_of(place);
+    if (models.machine[0] == 0 || std::exchange(models.is_saved, true)) continue;
+    const auto copy = std::make_unique<cost::Learner>(*LockedLearner(place).operator->());
+    if (copy->save(file_of(place), models.machine.data())) continue;
+    call_postgres([&] {
+      ereport(LOG, errcode_for_file_access(),
+              errmsg("could not write file \"%s\": %m", file_of(place)));
+    });
+  }
 }
 
 }  // namespace pg_gpu::postgres

@@ -3,6 +3,9 @@
 // The server's cost models, in shared memory. Backends add observations, and the supervisor fits
 // and saves them. Nothing here raises an error.
 
+#include <array>
+
+#include "cost/experience.h"
 #include "cost/learner.h"
 #include "protocol/messages.h"
 
@@ -13,17 +16,19 @@ void reserve_models();
 
 // The shipped one for the engine's device; for the host's, until one is known.
 cost::Model shipped_model();
-cost::Model learned_model();
+// The host device beside a GPU has models of its own. The other two places share theirs.
+cost::Model learned_model(cost::Place place = cost::Place::device);
 bool models_are_frozen();
 
-void observe(cost::Subject subject, const cost::Sample& sample);
+void observe(cost::Subject subject, const cost::Sample& sample,
+             cost::Place place = cost::Place::device);
 // Fits the models that have new observations.
 void fit_models();
 
-// Exclusive use of the learner. Call `changed` to have it saved.
+// Exclusive use of a learner. Call `changed` to have it saved.
 class LockedLearner {
  public:
-  LockedLearner();
+  explicit LockedLearner(cost::Place place = cost::Place::device);
   LockedLearner(const LockedLearner&) = delete;
   LockedLearner& operator=(const LockedLearner&) = delete;
   ~LockedLearner();
@@ -31,7 +36,13 @@ class LockedLearner {
   cost::Learner* operator->() const;
   void changed() const;
   void reset() const;
+
+ private:
+  cost::Place place_;
 };
+
+// Each has a learner.
+inline constexpr std::array learning_places{cost::Place::device, cost::Place::host};
 
 // For the supervisor. These throw PostgresError.
 

@@ -44,15 +44,11 @@ struct Run {
 // Returns what the statement is now believed to take, if the models should hear of it.
 std::optional<double> record(const Run& run, cost::Place place, double ms) {
   const LockedRecord record(run.key);
-  cost::Experience& experience = record->experience;
-  const bool on_device = place == cost::Place::device;
-  if (on_device && std::exchange(record->is_mixed, run.is_mixed) != run.is_mixed) {
-    experience.device = {};
-  }
-  cost::Belief& belief = on_device ? experience.device : experience.native;
+  const bool on_device = place != cost::Place::native;
+  if (on_device) record->expect_plan(run.is_mixed);
+  cost::Belief& belief = record->experience.in(place);
   if (models_are_frozen() || (run.is_distorted() && belief.runs != 0)) return std::nullopt;
-  cost::Drift& drift = on_device ? LockedRecord::drifts().device : LockedRecord::drifts().native;
-  belief.observe(ms, drift, now_in_seconds());
+  belief.observe(ms, LockedRecord::drift(place), now_in_seconds());
   if (on_device) record->device_total_ms += static_cast<float>(ms);
   if (run.is_distorted() || !is_worth_a_sample(belief.runs)) return std::nullopt;
   return belief.milliseconds;
@@ -68,14 +64,15 @@ void count_run(const Run& run, cost::Place place, double ms) {
   {
     const LockedRecord record(run.key);
     const cost::Belief& other =
-        place == cost::Place::device ? record->experience.native : record->experience.device;
+        place != cost::Place::native ? record->experience.native : record->experience.device;
     const double best_ms = other.runs == 0 ? ms : std::min<double>(ms, other.milliseconds);
     count_repeat(record->experience, best_ms);
     record->returned_rows = static_cast<float>(run.rows());
     experience = record->experience;
   }
-  const bool is_settled = experience.native.runs == 0 || experience.device.runs == 0 ||
-                          forecast_of(run.key, ms).choice().place == place;
+  const bool is_settled =
+      experience.native.runs == 0 || experience.device.runs == 0 ||
+      forecast_of(run.key, ms).choice().is_native() == (place == cost::Place::native);
   if (!is_settled || std::has_single_bit(experience.runs)) discard_plans_of(run.key);
 }
 
@@ -95,17 +92,18 @@ void observe_offloaded(const QueryDesc& query, const Exits& fragments, double ms
   const RunTotals& totals = exit.memory->totals;
   const Run run{query, outlook.key, outlook.is_mixed};
   const double warm_ms = std::max(ms - fragments.preparing_ms, 0.01);
+  const cost::Place place = totals.place;
   if (fragments.all_on_device) {
-    const std::optional<double> usual_ms = record(run, cost::Place::device, warm_ms);
-    count_run(run, cost::Place::device, warm_ms);
+    const std::optional<double> usual_ms = record(run, place, warm_ms);
+    count_run(run, place, warm_ms);
     if (!usual_ms || !exit.fragment.is_whole()) return;
     const cost::Sample sample{with_result(outlook, run.rows()), *usual_ms};
-    note_error(outlook.kin, cost::Place::device, sample);
-    observe(cost::Subject::device_run, sample);
+    if (place == cost::Place::device) note_error(outlook.kin, place, sample);
+    observe(cost::Subject::device_run, sample, place);
   } else if (exit.fragment.is_whole() && !totals.is_atypical) {
     const double least_device_ms = overtime * totals.lost_ms;
-    if (totals.is_cut_off && least_device_ms > forecast_of(outlook).prospects.device_ms) {
-      record(run, cost::Place::device, least_device_ms);
+    if (totals.is_cut_off && least_device_ms > forecast_of(outlook).prospects.in(place)) {
+      record(run, place, least_device_ms);
     }
     Plan* native = outerPlan(exit.node.ss.ps.plan);
     observe_native(query, native_work_of(*query.plannedstmt, native, outlook.native_jit_flags),

@@ -8,6 +8,8 @@
 namespace pg_gpu::postgres {
 namespace {
 
+using Drifts = std::array<cost::Drift, cost::place_count>;
+
 struct SharedRecords {
   RecentTable<StatementRecord, 4096> statements;
   RecentTable<double, 8192> corrections;
@@ -46,7 +48,7 @@ Recollection recall(StatementKey key) {
   const Drifts drifts = records->drifts;
   LWLockRelease(records_lock);
   const double now = now_in_seconds();
-  return {record, drifts.native.factor(now), drifts.device.factor(now)};
+  return {record, {drifts[0].factor(now), drifts[1].factor(now), drifts[2].factor(now)}};
 }
 
 LockedRecord::LockedRecord(StatementKey key) {
@@ -56,7 +58,9 @@ LockedRecord::LockedRecord(StatementKey key) {
 
 LockedRecord::~LockedRecord() { LWLockRelease(records_lock); }
 
-Drifts& LockedRecord::drifts() { return records->drifts; }
+cost::Drift& LockedRecord::drift(cost::Place place) {
+  return records->drifts[static_cast<std::size_t>(place)];
+}
 
 void remember_correction(std::uint64_t key, double value) {
   LWLockAcquire(records_lock, LW_EXCLUSIVE);

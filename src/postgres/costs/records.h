@@ -2,8 +2,10 @@
 
 // What the server remembers of the statements that it has run lately. Nothing here raises an error.
 
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "cost/experience.h"
 
@@ -15,16 +17,17 @@ using StatementKey = std::uint64_t;
 struct StatementRecord {
   cost::Experience experience;
   float modelled_device_ms = 0;  // When it was last planned twice; infinite if that gave no plan.
+  float host_factor = 0;  // Likewise, what the host beside a GPU takes for each of the GPU's ms.
   float device_total_ms = 0;
   std::optional<float> returned_rows;  // By its last whole run.
   bool is_mixed = false;  // Its device plan is the one that leaves to PostgreSQL what is cheaper.
   bool has_sampled = false;
   bool has_true_rows = false;
-};
 
-struct Drifts {
-  cost::Drift native;
-  cost::Drift device;
+  // The times of one device plan say nothing of the other.
+  void expect_plan(bool mixed) {
+    if (std::exchange(is_mixed, mixed) != mixed) experience.device = experience.host = {};
+  }
 };
 
 // Only while the library is being preloaded.
@@ -36,8 +39,9 @@ double now_in_seconds();
 // A record, and by how much each place is slower than usual.
 struct Recollection {
   StatementRecord record;
-  double native_slowdown = 1;
-  double device_slowdown = 1;
+  std::array<double, cost::place_count> slowdowns;
+
+  double slowdown(cost::Place place) const { return slowdowns[static_cast<std::size_t>(place)]; }
 };
 Recollection recall(StatementKey key);
 
@@ -50,7 +54,7 @@ class LockedRecord {
   ~LockedRecord();
 
   StatementRecord* operator->() const { return record_; }
-  static Drifts& drifts();
+  static cost::Drift& drift(cost::Place place);
 
  private:
   StatementRecord* record_;

@@ -56,6 +56,11 @@ class ParallelModePause {
   bool paused_;
 };
 
+// The host beside a GPU has a history of its own.
+std::uint64_t fingerprint_in(cost::Place place, const ExitState& state) {
+  return state.fragment.outlook.fingerprint + (place == cost::Place::host ? 1 : 0);
+}
+
 // Part of a statement never declines for time: its fallback is no plan that PostgreSQL would
 // choose.
 cost::Choice decide(const ExitState& state, Forecast& forecast) {
@@ -66,6 +71,9 @@ cost::Choice decide(const ExitState& state, Forecast& forecast) {
     return {.place = cost::Place::device, .waits_for_compiler = true};
   }
   if (!fragment.is_whole()) {
+    if (favours_host(forecast.record.experience, forecast.prospects)) {
+      return {.place = cost::Place::host};
+    }
     return {.place = cost::Place::device,
             .waits_for_compiler = forecast.choice().waits_for_compiler};
   }
@@ -117,6 +125,7 @@ protocol::Result request_result(ExitState& state, const Forecast& forecast,
                                 const cost::Choice& choice) {
   const FragmentPlan& fragment = state.fragment;
   const cost::Prospects& times = forecast.prospects;
+  const bool on_host = choice.place == cost::Place::host;
   const bool samples = choice.waits_for_compiler && should_sample(fragment.outlook, forecast);
   protocol::Message run = protocol::Run{
       .fragment = protocol::decode_fragment({fragment.encoded.data(), fragment.encoded.size()}),
@@ -125,11 +134,12 @@ protocol::Result request_result(ExitState& state, const Forecast& forecast,
       .wait_for_compiler = choice.waits_for_compiler,
       .trace = trace_setting(),
       .piece_bytes = forced_piece_bytes(),
-      .fingerprint = fragment.outlook.fingerprint,
-      .gain_ms = times.native_ms - times.device_ms,
+      .fingerprint = fingerprint_in(choice.place, state),
+      .gain_ms = on_host ? 0 : times.native_ms - times.device_ms,
       .samples_filters = samples,
       .rehearses = choice.starts_compiler,
       .merge_bytes = static_cast<std::uint64_t>(work_mem) << 10,
+      .on_host = on_host,
   };
   const double gain_ms =
       offload_setting() == Offload::always ? INFINITY : times.native_ms - times.device_ms;
@@ -159,11 +169,12 @@ void count_scan(Relation table, std::uint64_t rows) {
 
 void learn_from(ExitState& state, const protocol::Result& result) {
   const auto [waits, waited_ms] = result.compilations;
-  state.memory->totals.preparing_ms += waited_ms;
+  state.memory->totals.preparing_ms += waited_ms + result.copying_ms;
   if (waits != 0) {
     // A run that waits for several has most likely been new as a whole.
     const double kernels = waits > 1 ? state.fragment.outlook.kernels : 1;
-    observe(cost::Subject::compile, {cost::compile(kernels), waited_ms});
+    observe(cost::Subject::compile, {cost::compile(kernels), waited_ms},
+            state.memory->totals.place);
   }
   if (offload_setting() != Offload::by_cost || models_are_frozen()) return;
   const FragmentPlan& fragment = state.fragment;
@@ -180,8 +191,13 @@ void learn_from(ExitState& state, const protocol::Result& result) {
 }
 
 void accept(ExitState& state, protocol::Result result) {
-  learn_from(state, result);
   ExitMemory& memory = *state.memory;
+  memory.totals.place = result.on_host ? cost::Place::host : cost::Place::device;
+  if (result.on_host) {
+    memory.totals.device = "host";
+    count(Counter::host_runs);
+  }
+  learn_from(state, result);
   for (const ShownNode& node : state.fragment.shown) {
     if (node.relation == 0 || memory.inputs[node.input].table == nullptr) continue;
     const std::uint64_t rows = result.input_rows.at(node.input);
@@ -207,7 +223,7 @@ void accept(ExitState& state, protocol::Result result) {
     count(Counter::runs_in_pieces);
     count(Counter::temporary_bytes, temporary_bytes);
   }
-  remember_success(state.fragment.outlook.fingerprint);
+  remember_success(fingerprint_in(memory.totals.place, state));
   count(Counter::device_runs);
 }
 
@@ -238,14 +254,27 @@ void handle_failure(ExitState& state, const DeviceFailure& error, const Forecast
   }
 }
 
-}  // namespace
+// Whether it only lacked what the GPU may have: kernels, or memory.
+bool note_unready_host(ExitState& state, FailureKind failure) {
+  const std::uint64_t fingerprint = fingerprint_in(cost::Place::host, state);
+  if (failure == FailureKind::compiling) {
+    const cost::Work work = cost::compile(state.fragment.outlook.kernels);
+    remember_compiling(fingerprint, learned_model(cost::Place::host).milliseconds(work));
+    return true;
+  }
+  if (failure != FailureKind::out_of_memory && failure != FailureKind::internal) return false;
+  remember_failure(fingerprint);
+  return true;
+}
 
-bool run_on_device(ExitState& state) {
-  const ParallelModePause pause(state);
+bool run_where_best(ExitState& state, Forecast forecast, bool may_try_host) {
   const StatementKey key = state.fragment.outlook.key;
-  Forecast forecast = forecast_of(state.fragment.outlook);
-  const cost::Choice choice = decide(state, forecast);
-  if (choice.place == cost::Place::native) {
+  if (!may_try_host) forecast.prospects.host_ms = INFINITY;
+  cost::Choice choice = decide(state, forecast);
+  if (may_try_host && host_setting() == Offload::always && !choice.is_native()) {
+    choice.place = cost::Place::host;
+  }
+  if (choice.is_native()) {
     count_trial(key, choice);
     decline(state, choice.reason);
     return false;
@@ -259,6 +288,7 @@ bool run_on_device(ExitState& state) {
     return false;
   }
 
+  state.memory->totals.place = choice.place;
   MemoryContext caller_memory = CurrentMemoryContext;
   const auto elapsed_ms = [started = now_in_seconds()] {
     return (now_in_seconds() - started) * 1000;
@@ -269,6 +299,13 @@ bool run_on_device(ExitState& state) {
     count_for_statement({}, elapsed_ms());
     return true;
   } catch (const DeviceFailure& error) {
+    if (choice.place == cost::Place::host && !error.engine_lost &&
+        note_unready_host(state, error.failure.kind)) {
+      MemoryContextSwitchTo(caller_memory);
+      state.memory->result.clear();
+      state.memory->totals.preparing_ms += elapsed_ms();
+      return run_where_best(state, forecast, false);
+    }
     if (error.failure.kind != FailureKind::compiling) count_trial(key, choice);
     handle_failure(state, error, forecast, elapsed_ms());
   } catch (const std::bad_alloc&) {
@@ -278,6 +315,16 @@ bool run_on_device(ExitState& state) {
   state.memory->result.clear();
   MemoryContextSwitchTo(caller_memory);
   return false;
+}
+
+}  // namespace
+
+bool run_on_device(ExitState& state) {
+  const ParallelModePause pause(state);
+  const std::uint64_t fingerprint = fingerprint_in(cost::Place::host, state);
+  const bool may_try_host =
+      may_use_host() && reason_to_avoid(fingerprint) == nullptr && !is_compiling(fingerprint);
+  return run_where_best(state, forecast_of(state.fragment.outlook), may_try_host);
 }
 
 }  // namespace pg_gpu::postgres

@@ -22,6 +22,7 @@ namespace pg_gpu::postgres {
 // Summed over a node's runs, for EXPLAIN ANALYZE and the cost models.
 struct RunTotals {
   std::string device;
+  cost::Place place = cost::Place::device;  // Of the last run or try.
   std::uint64_t runs = 0;
   std::uint64_t backend_values = 0;
   std::uint64_t pieces = 0;

@@ -21,6 +21,7 @@ struct SharedState {
   std::array<char, 256> name;
   std::array<char, 16> kind;
   std::uint32_t threads;
+  bool has_host_beside;
   std::uint64_t memory_allowed;
   std::uint64_t cache_allowed;
   std::uint64_t host_memory_allowed;
@@ -82,7 +83,8 @@ EngineState engine_state() {
                      .threads = state.threads,
                      .memory_allowed = state.memory_allowed,
                      .cache_allowed = state.cache_allowed,
-                     .host_memory_allowed = state.host_memory_allowed};
+                     .host_memory_allowed = state.host_memory_allowed,
+                     .has_host_beside = state.has_host_beside};
   }
   return result;
 }
@@ -99,6 +101,7 @@ void publish_engine_running(int pid, const protocol::DeviceStatus& device) {
   store_text(state.name, device.name);
   store_text(state.kind, device.kind);
   state.threads = device.threads;
+  state.has_host_beside = device.has_host_beside;
   state.memory_allowed = device.memory_allowed;
   state.cache_allowed = device.cache_allowed;
   state.host_memory_allowed = device.host_memory_allowed;

@@ -27,6 +27,7 @@ constexpr double short_native_ms = 200;
 struct Candidate {
   OffloadedStatement offloaded;
   double device_ms = INFINITY;
+  double host_factor = 0;
 
   FragmentPlan fragment(int number) const {
     return unpack_fragment(nth<CustomScan>(offloaded.exits, number)->custom_private);
@@ -37,7 +38,9 @@ Candidate candidate(const NativePlan& native, Extent extent) {
   Findings findings;
   Candidate made{offload(native, extent, findings)};
   if (made.offloaded.statement != nullptr) {
-    made.device_ms = forecast_of(made.fragment(0).outlook).prospects.device_ms;
+    const Forecast forecast = forecast_of(made.fragment(0).outlook);
+    made.device_ms = forecast.prospects.device_ms;
+    made.host_factor = forecast.host_factor;
   }
   return made;
 }
@@ -62,8 +65,7 @@ bool is_settled(const Forecast& known) {
   const cost::Choice choice = known.choice();
   return known.record.modelled_device_ms != 0 && known.record.experience.runs != 0 &&
          !std::has_single_bit(known.record.experience.runs) &&
-         known.prospects.native_ms < short_native_ms && choice.place == cost::Place::native &&
-         !choice.is_trial;
+         known.prospects.native_ms < short_native_ms && choice.is_native() && !choice.is_trial;
 }
 
 const char* passing_obstacle(const Candidate& best) {
@@ -89,12 +91,13 @@ cost::Choice weigh(const Candidate& best, Forecast& forecast, ParamListInfo para
   cost::Choice choice = forecast.choice();
   // No native plan could take over from a part of a statement.
   if (choice.is_trial && !best.fragment(0).is_whole() &&
-      forecast.prospects.device_ms > forecast.prospects.native_ms) {
+      std::min(forecast.prospects.device_ms, forecast.prospects.host_ms) >
+          forecast.prospects.native_ms) {
     choice = {.reason = cost::native_is_cheaper};
   }
   // Nor can it while the kernels are compiled, so that is not risked for what may run only once.
-  if (choice.place == cost::Place::device && !choice.waits_for_compiler &&
-      !best.fragment(0).is_whole() && forecast.record.experience.runs == 0) {
+  if (!choice.is_native() && !choice.waits_for_compiler && !best.fragment(0).is_whole() &&
+      forecast.record.experience.runs == 0) {
     choice = {.reason = not_compiled};
   }
   if (choice.invests && intent == Intent::to_run) start_loading(all_inputs);
@@ -121,7 +124,9 @@ ChosenPlan choose_plan(const NativePlan& native, Intent intent) {
 
   const Candidate best = best_candidate(native, known);
   if (known.record.experience.device.runs == 0) {
-    LockedRecord(key)->modelled_device_ms = static_cast<float>(best.device_ms);
+    const LockedRecord record(key);
+    record->modelled_device_ms = static_cast<float>(best.device_ms);
+    record->host_factor = static_cast<float>(best.host_factor);
   }
   if (best.offloaded.statement == nullptr) return natively(cost::native_is_cheaper, {});
   Forecast forecast = forecast_of(best.fragment(0).outlook);
@@ -129,7 +134,7 @@ ChosenPlan choose_plan(const NativePlan& native, Intent intent) {
   if (choice.reason == nullptr) {
     choice = called_by_postgres([&] { return weigh(best, forecast, planning.parameters, intent); });
   }
-  if (choice.place == cost::Place::device) {
+  if (!choice.is_native()) {
     // A whole one chooses anew as it runs.
     if (!best.fragment(0).is_whole()) depend_on_record(best.offloaded.statement, key);
     return {best.offloaded.statement, nullptr, forecast.prospects};

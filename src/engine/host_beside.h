@@ -1,0 +1,52 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "engine/processor.h"
+#include "engine/relation.h"
+
+namespace pg_gpu::engine {
+
+// The host device beside a GPU, for runs that are small or would wait there. It has no cache of its
+// own: it copies the GPU's columns as it needs them, and keeps the copies for a while. All its
+// memory is borrowed from what the host's limit has to spare.
+class HostBeside {
+ public:
+  // Throws if there is no compiler.
+  HostBeside(const protocol::EngineSettings& settings, device::MemoryBudget& host);
+
+  Processor& processor() { return processor_; }
+  std::shared_ptr<device::Queue> borrow_queue();
+
+  // The same rows, where its kernels can read them. `own` is one of its queues.
+  std::shared_ptr<const Relation> within_reach(const Relation& relation, device::Queue& gpu,
+                                               device::Queue& own);
+
+  // Drops the copies that are outdated or long unused, and others if the host needs their room.
+  void tidy();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  using Key = std::pair<std::uint64_t, std::size_t>;  // The original's address and size.
+  struct Copy {
+    std::weak_ptr<const std::byte> original;  // Once it is gone, its address may be used again.
+    device::Buffer buffer;
+    Clock::time_point last_use;
+  };
+  using Copies = std::map<Key, Copy>;
+
+  Copies copies_for(const Relation& relation, device::Queue& gpu, device::Queue& own);
+  bool drop_stalest();
+
+  device::MemoryBudget& host_;
+  device::MemoryBudget borrowed_;
+  Processor processor_;
+  std::mutex mutex_;
+  Copies copies_;
+};
+
+}  // namespace pg_gpu::engine

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "device/device.h"
+#include "device/kernel_cache.h"
+
+namespace pg_gpu::engine {
+
+// A device, with its kernels and its queues.
+class Processor {
+ public:
+  Processor(const protocol::EngineSettings& settings, std::unique_ptr<device::Device> device);
+
+  device::Device& device() { return *device_; }
+  device::KernelCache& kernels() { return kernels_; }
+
+  // Queues are costly to make, so they are kept: this one returns when it is let go.
+  std::shared_ptr<device::Queue> borrow_queue();
+
+ private:
+  std::unique_ptr<device::Device> device_;
+  device::KernelCache kernels_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<device::Queue>> idle_queues_;
+};
+
+}  // namespace pg_gpu::engine
