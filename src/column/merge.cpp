@@ -72,18 +72,45 @@ std::uint64_t prefix_of(const Merge::Key& key, const Column& column, std::uint64
   return key.descending ? ~prefix : prefix;
 }
 
+// The blocks of all runs together do not fit a core's cache, and the row waits for about as many
+// others as there are runs.
+void prefetch_row(const Batch& block, std::uint64_t row) {
+  constexpr std::size_t line = 64;
+  for (const Column& column : block.columns) {
+    __builtin_prefetch(column.values.codes.data() + (row + 1) * column.values.width);
+    if (column.type.kind != Kind::text || column.coded) continue;
+    const auto offset = static_cast<std::size_t>(column.values[row].value_or(0));
+    for (std::size_t ahead = 0; ahead < 3 * line; ahead += line) {
+      __builtin_prefetch(column.texts.bytes.data() + offset + ahead);
+    }
+  }
+}
+
 }  // namespace
 
 Merge::Merge(std::size_t runs, std::vector<Key> keys, NextBlock next_block)
     : runs_(runs), keys_(std::move(keys)), next_block_(std::move(next_block)), losers_(runs) {
-  for (std::size_t run = 0; run < runs; ++run) runs_[run].block = next_block_(run);
+  for (std::size_t run = 0; run < runs; ++run) begin_block(run);
   if (runs != 0) losers_[0] = play_beneath(1);
+}
+
+void Merge::begin_block(std::size_t number) {
+  Run& run = runs_[number];
+  run.block = next_block_(number);
+  run.row = 0;
+  if (!run.block || keys_.empty()) return;
+  const Column& leading = run.block->columns.at(keys_[0].column);
+  run.prefixes.resize(run.block->rows);
+  for (std::uint64_t row = 0; row < run.block->rows; ++row) {
+    run.prefixes[row] = prefix_of(keys_[0], leading, row);
+  }
 }
 
 Merge::Head Merge::head_of(std::size_t number) const {
   const Run& run = runs_[number];
   if (!run.block || keys_.empty()) return {UINT64_MAX, number};
-  return {prefix_of(keys_[0], run.block->columns.at(keys_[0].column), run.row), number};
+  prefetch_row(*run.block, run.row);
+  return {run.prefixes[run.row], number};
 }
 
 bool Merge::wins_tie(std::size_t left, std::size_t right) const {
@@ -110,14 +137,15 @@ void Merge::advance() {
   const std::size_t number = losers_[0].run;
   Run& run = runs_[number];
   if (!run.block) return;
-  if (++run.row == run.block->rows) run = {next_block_(number), 0};
+  if (++run.row == run.block->rows) begin_block(number);
   Head winner = head_of(number);
   for (std::size_t match = (number + runs_.size()) / 2; match != 0; match /= 2) {
-    // Picked by index: a branch would be guessed wrong every other time.
-    const std::array players{winner, losers_[match]};
-    const bool is_upset = precedes(players[1], players[0]);
-    losers_[match] = players[is_upset ? 0 : 1];
-    winner = players[is_upset ? 1 : 0];
+    // Swapped under a mask: a branch would be guessed wrong every other time.
+    Head& loser = losers_[match];
+    const std::uint64_t upset = -static_cast<std::uint64_t>(precedes(loser, winner));
+    const Head change{(loser.prefix ^ winner.prefix) & upset, (loser.run ^ winner.run) & upset};
+    loser = {loser.prefix ^ change.prefix, loser.run ^ change.run};
+    winner = {winner.prefix ^ change.prefix, winner.run ^ change.run};
   }
   losers_[0] = winner;
 }

@@ -35,6 +35,7 @@ class Merge {
   struct Run {
     std::optional<Batch> block;
     std::uint64_t row = 0;
+    std::vector<std::uint64_t> prefixes;  // Of the block's rows, made while it is in the caches.
   };
   // A run's first row. If two prefixes differ, they decide the order.
   struct Head {
@@ -42,6 +43,7 @@ class Merge {
     std::size_t run;
   };
 
+  void begin_block(std::size_t number);
   Head head_of(std::size_t number) const;
   bool wins_tie(std::size_t left, std::size_t right) const;
   bool precedes(Head left, Head right) const {

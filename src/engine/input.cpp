@@ -193,8 +193,11 @@ void Input::stow(column::Batch batch) {
 
 column::Batch Input::pull(std::uint64_t weight) {
   column::Batch batch = source_({.rows = weight / weight_of_a_row / 2, .bytes = weight / 4 * 3});
+  if (batch.rows == 0) {
+    source_ = nullptr;
+    return batch;
+  }
   check_shape(batch);
-  if (batch.rows == 0) source_ = nullptr;
   pulled_rows_ += batch.rows;
   return batch;
 }
@@ -203,7 +206,7 @@ void Input::stow_the_rest() {
   while (has_more()) {
     column::Batch batch = pull(engine_.memory().piece_weight());
     pulled_rows_ -= batch.rows;
-    stow(std::move(batch));
+    if (batch.rows != 0) stow(std::move(batch));
   }
 }
 

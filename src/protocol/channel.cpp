@@ -7,7 +7,6 @@
 #include <chrono>
 #include <cstring>
 
-#include "protocol/encoding.h"
 #include "protocol/sealed_file.h"
 #include "protocol/system_error.h"
 
@@ -71,11 +70,12 @@ bool should_wait() { return errno == EAGAIN || errno == EINTR; }
 Channel::Channel(Descriptor socket, Wait wait)
     : socket_(std::move(socket)), wait_(wait ? std::move(wait) : wait_in_poll) {}
 
-void Channel::send(const Message& message) {
-  Pieces pieces = encode_in_pieces(message);
+void Channel::send(const Message& message) { send_encoded(encode_in_pieces(message)); }
+
+void Channel::send_encoded(Pieces pieces) {
   std::string& bytes = pieces.front().copied;
   Descriptor file;
-  if (pieces.size() > 1 || bytes.size() > max_packet_bytes) {
+  if (!pieces.front().borrowed.empty() || bytes.size() > max_packet_bytes) {
     file = make_sealed_file(pieces);
     // A packet with a file is full-sized too, though nobody reads it: so the socket's buffer holds
     // only a few, and a sender cannot fill memory with files that a slow receiver has yet to take.

@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "protocol/messages.h"
+#include "protocol/encoding.h"
 
 namespace pg_gpu::protocol {
 
@@ -43,6 +43,7 @@ class Channel {
   explicit Channel(Descriptor socket, Wait wait = {});
 
   void send(const Message& message);
+  void send_encoded(Pieces pieces);
   Message receive();
 
   // How long `receive` keeps asking before it sleeps. Most messages of a run follow one another

@@ -148,6 +148,14 @@ column::Batch decode_batch(std::string_view bytes) {
   return decode_versioned<column::Batch>(bytes);
 }
 
+std::string encode(const std::vector<ColumnKey>& columns) {
+  return joined(encode_versioned(columns));
+}
+
+std::vector<ColumnKey> decode_columns(std::string_view bytes) {
+  return decode_versioned<std::vector<ColumnKey>>(bytes);
+}
+
 std::string encode(const plan::Fragment& fragment) { return joined(encode_versioned(fragment)); }
 
 plan::Fragment decode_fragment(std::string_view bytes) {

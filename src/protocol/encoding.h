@@ -28,6 +28,10 @@ Message decode_message(std::string_view bytes);
 void append_encoded(std::string& bytes, const column::Batch& batch);
 column::Batch decode_batch(std::string_view bytes);
 
+// For telling a parallel worker what to read.
+std::string encode(const std::vector<ColumnKey>& columns);
+std::vector<ColumnKey> decode_columns(std::string_view bytes);
+
 // For keeping a fragment in a PostgreSQL plan.
 std::string encode(const plan::Fragment& fragment);
 plan::Fragment decode_fragment(std::string_view bytes);

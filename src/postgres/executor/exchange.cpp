@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "postgres/admin/activity.h"
+#include "postgres/admin/statistics.h"
 #include "postgres/common/datum.h"
 #include "postgres/common/guard.h"
 #include "postgres/costs/models.h"
@@ -102,11 +103,12 @@ protocol::Result await_result(Connection& connection, ExitState& state, UnsentRo
       state.memory->result.add_piece(*piece);
     } else if (const auto* wanted = std::get_if<protocol::WantRows>(&message)) {
       const double started = now_in_seconds();
-      state.memory->totals.heap_pages.at(wanted->input) += unsent.answer(*wanted);
+      unsent.answer(*wanted);
       state.memory->totals.preparing_ms += (now_in_seconds() - started) * 1000;
     } else if (const auto* texts = std::get_if<protocol::RankTexts>(&message)) {
       connection.send(answer(*texts));
     } else if (const auto* call = std::get_if<protocol::Compute>(&message)) {
+      unsent.dismiss_workers();  // Parallel mode forbids subtransactions.
       state.memory->totals.backend_values += call->arguments.rows;
       connection.send(answer(*call, state));
     } else {
@@ -134,6 +136,16 @@ void send_tables(Connection& connection, ExitState& state, UnsentRows& unsent) {
   const double ms = (now_in_seconds() - started) * 1000;
   totals.preparing_ms += ms;
   observe(cost::Subject::heap_read, {work, ms});
+}
+
+void end_reading(ExitState& state, UnsentRows& unsent) {
+  unsent.close();
+  std::vector<std::uint64_t>& heap_pages = state.memory->totals.heap_pages;
+  heap_pages.resize(state.memory->inputs.size());
+  for (const std::uint32_t input : unsent.inputs()) {
+    heap_pages[input] += unsent.pages_answered(input);
+    count(Counter::pages_from_heap, unsent.pages_answered(input));
+  }
 }
 
 // A fragment is blamed only for a loss that comes while the engine has it.
@@ -164,10 +176,19 @@ protocol::Result exchange_with_engine(ExitState& state, protocol::Message& run, 
   auto& request = std::get<protocol::Run>(run);
   UnsentRows unsent(connection,
                     request.piece_bytes != 0 ? 0 : connection.device().added_rows_allowed);
-  send_tables(connection, state, unsent);
-  request.unsent_inputs = unsent.inputs();
-  send_feeds(connection, state);
-  return run_fragment(connection, state, unsent, run);
+  try {
+    send_tables(connection, state, unsent);
+    request.unsent_inputs = unsent.inputs();
+    send_feeds(connection, state);
+    protocol::Result result = run_fragment(connection, state, unsent, run);
+    end_reading(state, unsent);
+    return result;
+  } catch (const PostgresError&) {
+    throw;
+  } catch (...) {
+    end_reading(state, unsent);
+    throw;
+  }
 }
 
 }  // namespace pg_gpu::postgres

@@ -1,6 +1,7 @@
 #include "postgres/heap/row_stream.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "postgres/common/guard.h"
 #include "postgres/common/scratch_memory.h"
@@ -27,13 +28,15 @@ protocol::BatchSize largest_batch(const protocol::DeviceStatus& device) {
 }
 
 RowStream::RowStream(Relation table, const Columns& columns, Snapshot snapshot,
-                     std::vector<BlockNumber> blocks)
-    : collector_(table, columns), reader_(table, snapshot), blocks_(std::move(blocks)) {}
+                     TakePages take_pages)
+    : collector_(table, columns), reader_(table, snapshot), take_pages_(std::move(take_pages)) {}
 
 column::Batch RowStream::next(protocol::BatchSize size) {
   ScratchMemory memory;
-  while (!is_at_end() && !is_full(collector_, size)) {
-    if (tuples_.empty()) tuples_ = reader_.read(blocks_[pages_read_++]);
+  while (!is_full(collector_, size)) {
+    if (!is_amid_pages()) blocks_ = take_pages_();
+    if (!is_amid_pages()) break;
+    if (tuples_.empty()) tuples_ = reader_.read(std::exchange(blocks_, blocks_.subspan(1)).front());
     tuples_ = tuples_.subspan(collector_.append(tuples_, size.bytes));
     memory.reset();
   }

@@ -3,8 +3,8 @@
 // Rows of a table that go to the engine for one run alone, in batches of bounded size.
 
 #include <cstdint>
+#include <functional>
 #include <span>
-#include <vector>
 
 #include "postgres/heap/page_reader.h"
 #include "postgres/heap/row_collector.h"
@@ -18,21 +18,22 @@ protocol::BatchSize largest_batch(const protocol::DeviceStatus& device);
 // Some pages of a heap table.
 class RowStream {
  public:
-  RowStream(Relation table, const Columns& columns, Snapshot snapshot,
-            std::vector<BlockNumber> blocks);
+  // Gives the next few, and none at the end.
+  using TakePages = std::function<std::span<const BlockNumber>()>;
+
+  RowStream(Relation table, const Columns& columns, Snapshot snapshot, TakePages take_pages);
 
   // Has no rows only at the end.
   column::Batch next(protocol::BatchSize size);
-  bool is_at_end() const { return pages_read_ == blocks_.size() && tuples_.empty(); }
-  std::size_t pages_read() const { return pages_read_; }
+  bool is_amid_pages() const { return !blocks_.empty() || !tuples_.empty(); }
 
   void learn_from(const column::Batch& last) { collector_.learn_from(last); }
 
  private:
   RowCollector collector_;
   PageReader reader_;
-  std::vector<BlockNumber> blocks_;
-  std::size_t pages_read_ = 0;
+  TakePages take_pages_;
+  std::span<const BlockNumber> blocks_;      // Taken, and not yet read.
   std::span<const HeapTupleHeader> tuples_;  // What is left of the last page.
 };
 

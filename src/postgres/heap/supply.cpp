@@ -45,9 +45,7 @@ std::vector<PageCounts> supply_inputs(Connection& connection, std::span<const Ru
   std::vector<PageCounts> counts(inputs.size());
   const auto stream = [&](std::uint32_t i, std::vector<BlockNumber> blocks) {
     if (blocks.empty()) return;
-    counts[i].from_heap +=
-        unsent.add(i, std::make_unique<RowStream>(inputs[i].table, inputs[i].columns, snapshot,
-                                                  std::move(blocks)));
+    counts[i].from_heap += unsent.add(i, inputs[i], snapshot, std::move(blocks));
   };
   for (TableSupply& table : cached) {
     table.load(opened.missing);

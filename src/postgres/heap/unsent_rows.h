@@ -5,7 +5,11 @@
 #include <memory>
 #include <vector>
 
-#include "postgres/heap/row_stream.h"
+#include "postgres/heap/supply.h"
+
+extern "C" {
+#include "storage/block.h"
+}
 
 namespace pg_gpu::postgres {
 
@@ -13,20 +17,33 @@ namespace pg_gpu::postgres {
 // all. The others wait until the run asks for them, which spares the engine setting them aside.
 class UnsentRows {
  public:
-  UnsentRows(Connection& connection, std::uint64_t room) : connection_(connection), room_(room) {}
+  UnsentRows(Connection& connection, std::uint64_t room);
+  UnsentRows(const UnsentRows&) = delete;
+  UnsentRows& operator=(const UnsentRows&) = delete;
+  ~UnsentRows();
 
   // Before the run. Returns how many pages it has read.
-  std::uint64_t add(std::uint32_t input, std::unique_ptr<RowStream> stream);
+  std::uint64_t add(std::uint32_t number, const RunInput& input, Snapshot snapshot,
+                    std::vector<BlockNumber> blocks);
   // Those of which something is left.
   std::vector<std::uint32_t> inputs() const;
 
-  // Likewise returns the pages read.
-  std::uint64_t answer(const protocol::WantRows& question);
+  void answer(const protocol::WantRows& question);
+  // How many pages of an input the answers have taken, once no workers read it.
+  std::uint64_t pages_answered(std::uint32_t input) const;
+
+  // Reading may start workers, and so enter parallel mode. This leaves it for good, and loses no
+  // rows.
+  void dismiss_workers();
+  // Likewise, when no more rows are wanted. Only a PostgresError may skip it.
+  void close();
 
  private:
+  class Source;
+
   Connection& connection_;
   std::uint64_t room_;
-  std::map<std::uint32_t, std::unique_ptr<RowStream>> waiting_;
+  std::map<std::uint32_t, std::unique_ptr<Source>> sources_;
 };
 
 }  // namespace pg_gpu::postgres

@@ -169,6 +169,12 @@ void Connection::send(const protocol::Message& message) {
   with_engine([&] { link_->channel.send(message); });
 }
 
+void Connection::send_encoded(std::string_view message) {
+  reusable_ = false;
+  link_->time_left();
+  with_engine([&] { link_->channel.send_encoded({{{}, message}}); });
+}
+
 protocol::Message Connection::receive() {
   reusable_ = false;
   protocol::Message reply = with_engine([&] { return link_->channel.receive(); });

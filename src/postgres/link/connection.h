@@ -45,6 +45,7 @@ class Connection {
   void give_up_at(std::chrono::steady_clock::time_point deadline);
 
   void send(const protocol::Message& message);
+  void send_encoded(std::string_view message);
   // A Failure is thrown, not returned.
   protocol::Message receive();
 
