@@ -50,6 +50,12 @@ bool is_plain_node(const Node* node) {
   }
 }
 
+// A CaseTestExpr, or a node that gives those beneath it their value.
+bool has_to_do_with_operand(Node* node) {
+  return IsA(node, CaseTestExpr) || IsA(node, ArrayCoerceExpr) ||
+         (IsA(node, CaseExpr) && as<CaseExpr>(node)->arg != nullptr);
+}
+
 // The backend calls a function for other values than a native plan would, and not as often. So
 // nothing but its result may show: those that are safe in a worker touch no state of the session,
 // and of them only text search sends notices. Null if it qualifies.
@@ -76,8 +82,8 @@ bool ExpressionTranslator::may_run_in_backend(Node* node) {
     refuse("it uses a whole row, a system column, or a value of a pseudo-type");
     return false;
   }
-  // The operand of a CASE that is on the device would be unknown there.
-  if (!is_plain_node(node) || (IsA(node, CaseTestExpr) && case_operand_ != nullptr)) {
+  // The operand of a CASE that is on the device would be unknown there, or be taken for another.
+  if (!is_plain_node(node) || (case_operand_ != nullptr && has_to_do_with_operand(node))) {
     refuse(IsA(node, CoerceToDomain) ? "it checks a domain's constraints"
                                      : "it has a kind of expression that only a native plan runs");
     return false;

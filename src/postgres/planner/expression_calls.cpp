@@ -204,6 +204,7 @@ Translated ExpressionTranslator::logical(const BoolExpr& node) {
 }
 
 Translated ExpressionTranslator::null_test(const NullTest& node) {
+  if (node.argisrow) return std::nullopt;  // It asks about the fields, which a device cannot see.
   Translated argument = visit(node.arg);
   if (!argument) return std::nullopt;
   return negated_if(node.nulltesttype == IS_NOT_NULL, plan::is_null(*std::move(argument)));

@@ -10,6 +10,7 @@ extern "C" {
 #include "access/transam.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
+#include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
 #include "utils/regproc.h"
 #include "utils/syscache.h"
@@ -32,6 +33,17 @@ Oid ordering_of(Oid aggregate) {
 [[noreturn]] void refuse(const Aggref& call, const char* fault) {
   throw Refusal{
       call_postgres([&] { return psprintf("%s %s", format_procedure(call.aggfnoid), fault); })};
+}
+
+// ORDER BY ... USING can give DISTINCT another equality than that of the argument's type.
+bool has_unusual_equality(const Aggref& call) {
+  return call_postgres([&] {
+    for (SortGroupClause* clause : ListOf<SortGroupClause>(call.aggdistinct)) {
+      const Oid type = type_of(get_sortgroupclause_expr(clause, call.args));
+      if (clause->eqop != lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr) return true;
+    }
+    return false;
+  });
 }
 
 // Those that collect their arguments into a larger value show the order in which they got them.
@@ -67,6 +79,7 @@ Expr* TotalsBuilder::extreme(const Aggref& call, Oid ordering) {
 
 Expr* TotalsBuilder::from_totals(const Aggref& call, bool have_order) {
   if (call.aggfnoid >= FirstNormalObjectId) refuse(call, "is not built in");
+  if (has_unusual_equality(call)) refuse(call, "has a DISTINCT with an equality of its own");
   builder_.expressions().require_function(call.aggfnoid);
   if (const Oid ordering = ordering_of(call.aggfnoid)) return extreme(call, ordering);
 

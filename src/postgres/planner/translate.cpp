@@ -225,8 +225,15 @@ Rows Translator::limit(const Limit& node) {
     const plan::Expression place = numbered(rows, plan::WindowFunction::row_number, {});
     Expressions kept{plan::predicate(Function::greater, {place, skipped})};
     if (count) {
+      Expressions ties;  // The rows may be in the order of further keys too.
+      ties.reserve(node.uniqNumCols);
+      for (int i = 0; i < node.uniqNumCols; ++i) {
+        auto* key = nth<Expr>(rows.outputs, node.uniqColIdx[i] - 1);
+        ties.push_back(
+            group_key(builder_, key, node.uniqOperators[i], node.uniqCollations[i]).value);
+      }
       const plan::Expression rank =
-          with_ties ? numbered(rows, plan::WindowFunction::rank, {}) : place;
+          with_ties ? numbered(rows, plan::WindowFunction::rank, {}, std::move(ties)) : place;
       const plan::Expression taken = plan::call(Function::subtract, int64_type, {rank, skipped});
       const plan::Expression fits = plan::predicate(
           Function::logical_and, {plan::predicate(Function::less_equal, {taken, *count}),

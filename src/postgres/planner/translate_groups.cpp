@@ -23,6 +23,7 @@ Plan* unsorted_child(const Agg& node) {
 }
 
 // The expressions as they are for one grouping set, whose columns are `present` among `all`.
+// With no sets, that leaves only GROUPING to replace.
 List* for_set(List* expressions, const Bitmapset* present, const Bitmapset* all) {
   return replaced(expressions, [&](Node* node) -> void* {
     if (IsA(node, Aggref)) return node;
@@ -70,7 +71,7 @@ Rows Translator::aggregate(const Agg& node) {
   List* results = list_with({target_expressions(node.plan), node.plan.qual});
   Rows rows =
       node.groupingSets == NIL
-          ? grouped(node, node, node.numCols, input, results)
+          ? grouped(node, node, node.numCols, input, for_set(results, nullptr, nullptr))
           : in_stage(Stage::grouping_sets, [&] { return grouping_sets(node, input, results); });
   show(node.plan, rows);
   return rows;

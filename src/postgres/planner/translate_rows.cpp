@@ -171,15 +171,15 @@ Rows Translator::united(std::vector<Rows> branches) {
 }
 
 plan::Expression Translator::numbered(Rows& rows, plan::WindowFunction function,
-                                      Expressions partition) {
+                                      Expressions partition, Expressions peers) {
   put_in_order(rows);
   for (plan::Expression& key : builder_.translate_all(rows.context))
     partition.push_back(std::move(key));
-  plan::Window step{
-      rows.id, std::move(partition), {}, {}, {{function, {plan::Kind::int64}, {}, {}}}};
-  if (function != plan::WindowFunction::row_number) {
-    for (const plan::SortKey& key : rows.order) step.peers.push_back(key.value);
-  }
+  plan::Window step{rows.id,
+                    std::move(partition),
+                    std::move(peers),
+                    {},
+                    {{function, {plan::Kind::int64}, {}, {}}}};
   const Source source = builder_.new_source();
   rows.id = builder_.add(std::move(step), source);
   return ColumnId::at(source, 0).column({plan::Kind::int64});

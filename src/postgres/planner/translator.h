@@ -71,7 +71,8 @@ class Translator {
   Rows copied(const Rows& rows);
   Rows united(std::vector<Rows> branches);
   // Gives the rows a window function's column, within each context and each value of `partition`.
-  plan::Expression numbered(Rows& rows, plan::WindowFunction function, Expressions partition);
+  plan::Expression numbered(Rows& rows, plan::WindowFunction function, Expressions partition,
+                            Expressions peers = {});
   double estimate(const Plan& node, const Rows& rows) const;
   void show(const Plan& node, const Rows& rows);
 
