@@ -204,6 +204,23 @@ def test_sums_of_infinities_and_nan_have_postgresqls_extremes(session):
         assert outcome(session, query) == native_outcome(session, query)
 
 
+def test_floats_overflow_only_in_rows_that_join(session):
+    session.execute(
+        """CREATE TABLE a (k int, f float8); CREATE TABLE b (k int);
+           INSERT INTO a VALUES (1, 1), (2, 1e308), (2, 1e308), (3, 8e307), (3, 1), (4, 5e-324),
+                                (5, '-0'), (6, 'NaN'), (7, '-inf'), (7, 1), (8, NULL);
+           SET pg_gpu.eliminate_joins = always"""
+    )
+    for keys in [1], [2], [3, 3], [3, 3, 3], [4, 4], [5], [6], [7], [8], [9]:
+        session.execute(f"TRUNCATE b; INSERT INTO b SELECT unnest(ARRAY{keys})")
+        for tables in "b JOIN a", "a JOIN b":
+            query = f"SELECT sum(a.f) FROM {tables} USING (k)"
+            assert is_eliminated(session, query)
+            assert outcome(session, query) == native_outcome(session, query), keys
+    session.execute("INSERT INTO b VALUES (1)")
+    assert_offloaded(session, "SELECT sum(a.f), avg(a.f) FROM b JOIN a USING (k)")
+
+
 def test_random_joins_agree_on_the_device(session):
     draw = random.Random(7)
     make_random_tables(session, draw)

@@ -81,9 +81,9 @@ class Rewriter {
     }
     if (fold_ >= Fold::least)
       return total({extreme_of_sum, as_parts(argument_, argument_), call_->aggfnoid});
-    const auto sum = [&](Expr* part) { return total({sum_of_product, as_parts(part, argument_)}); };
-    return finished(fold_ == Fold::count ? nullptr : sum(converted(argument_, FLOAT8OID)),
-                    fold_ == Fold::sum ? nullptr : sum(when(is_not_null(argument_), number(1))));
+    return finished(
+        fold_ == Fold::count ? nullptr : sum_of_floats(),
+        fold_ == Fold::sum ? nullptr : sum_of_part(when(is_not_null(argument_), number(1))));
   }
 
   Expr* at_the_top() const {
@@ -108,6 +108,20 @@ class Rewriter {
     Expr* value = top_.value_of(measure);
     return &(measure.kind == sum_of_product ? sum_of(value) : aggregate(measure.function, value))
                 ->xpr;
+  }
+
+  Expr* sum_of_part(Expr* part) const { return total({sum_of_product, as_parts(part, argument_)}); }
+
+  // Rows that will join nothing are summed too, and must not overflow. So huge values are summed
+  // apart, divided by a power of two, which loses no bit.
+  Expr* sum_of_floats() const {
+    Expr* value = converted(argument_, FLOAT8OID);
+    if (type_of(argument_) == FLOAT4OID) return sum_of_part(value);
+    Expr* unit = float_number(0x1p512);
+    Expr* is_huge = operation(">", magnitude_of(value), unit);
+    Expr* modest = sum_of_part(when(is_huge, float_number(0), value));
+    Expr* huge = sum_of_part(when(is_huge, operation("/", value, unit)));
+    return or_else(operation("+", operation("*", huge, unit), modest), modest);
   }
 
   // A count or a sum that passes bigint raises its error here.

@@ -32,6 +32,16 @@ Expr* number(int value) {
                             NumericGetDatum(int64_to_numeric(value)), false, false));
 }
 
+Expr* float_number(double value) {
+  return as<Expr>(
+      makeConst(FLOAT8OID, -1, InvalidOid, sizeof(float8), Float8GetDatum(value), false, true));
+}
+
+Expr* magnitude_of(Expr* float8_value) {
+  return as<Expr>(makeFuncExpr(F_FLOAT8ABS, FLOAT8OID, lappend(NIL, float8_value), InvalidOid,
+                               InvalidOid, COERCE_EXPLICIT_CALL));
+}
+
 Expr* operation(const char* symbol, Expr* left, Expr* right) {
   if (left == nullptr || right == nullptr) return left == nullptr ? right : left;
   const Oid type = type_of(right) == FLOAT8OID ? FLOAT8OID : type_of(left);

@@ -17,6 +17,8 @@ Relids tables_of(void* expression);
 
 Expr* converted(Expr* value, Oid type);
 Expr* number(int value);  // A numeric.
+Expr* float_number(double value);
+Expr* magnitude_of(Expr* float8_value);
 // A null operand is the neutral one. If one operand is a float8, the other becomes so too.
 Expr* operation(const char* symbol, Expr* left, Expr* right);
 Expr* is_not_null(Expr* value);
