@@ -248,3 +248,14 @@ def test_damaged_texts_are_read_or_refused(session, reader, text):
             assert str(error).startswith("line 1: ")
             refused += 1
     assert 100 < refused < 500
+
+
+@pytest.mark.parametrize("huge", ["-1e400", "-1e5000", "1e5000"])
+def test_a_huge_numeric_is_not_taken_for_an_infinity(session, huge):
+    session.execute("CREATE TABLE u (variables text[], assignment text[], utility numeric)")
+    session.execute("INSERT INTO u VALUES ('{x}', '{0}', 1), ('{x}', '{1}', '-inf')")
+    with pytest.raises(psycopg.errors.NumericValueOutOfRange):
+        session.execute(f"SELECT gpu.optimize('u', default_utility => {huge})")
+    session.execute(f"INSERT INTO u VALUES ('{{x}}', '{{2}}', {huge})")
+    with pytest.raises(psycopg.errors.NumericValueOutOfRange):
+        session.execute("SELECT gpu.optimize('u')")

@@ -128,7 +128,7 @@ void Elimination::do_large_steps() {
   for (TableId table = 0; table < own_.size(); ++table) {
     if (buffers_[table].size() == 0 || own_[table].empty()) continue;
     lanes_[0].queue->upload(buffers_[table].data(), own_[table].data(), own_[table].size());
-    own_[table] = {};
+    own_[table] = std::vector<std::byte>();  // With {} it would keep its capacity.
   }
   std::vector<std::size_t> numbers;
   for (std::size_t number = 0; number < schedule_.steps.size(); ++number) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
+#include <cmath>
 #include <cstdlib>
 
 #include "postgres/common/scratch_memory.h"
@@ -101,9 +103,15 @@ void read_messages(Datum messages, solver::Constraints& constraints) {
 }
 
 solver::Utility utility_of_numeric(Datum numeric) {
-  return std::strtold(
-      call_postgres([&] { return DatumGetCString(DirectFunctionCall1(numeric_out, numeric)); }),
-      nullptr);
+  const char* digits =
+      call_postgres([&] { return DatumGetCString(DirectFunctionCall1(numeric_out, numeric)); });
+  errno = 0;
+  const solver::Utility utility = std::strtold(digits, nullptr);
+  if (errno == ERANGE && std::isinf(utility)) {
+    throw solver::ProblemError(solver::ProblemError::Kind::overflow,
+                               "a utility is more than double precision holds");
+  }
+  return utility;
 }
 
 std::vector<std::string_view> texts_of(Datum array, const char* column) {
