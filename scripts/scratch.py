@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import pwd
+import resource
 import shutil
 import signal
 import subprocess
@@ -15,7 +16,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -66,6 +67,19 @@ def pg_config(option: str) -> str:
 def server_user() -> pwd.struct_passwd | None:
     """The user to switch to, or None to stay who we are."""
     return pwd.getpwnam("nobody") if os.geteuid() == 0 else None
+
+
+def set_limit(pid: int, which: int, most: int) -> None:
+    """Sets a soft limit of one of the server's processes, as its user, which takes no privilege."""
+    if (child := os.fork()) == 0:
+        if user := server_user():
+            os.setgid(user.pw_gid)
+            os.setuid(user.pw_uid)
+        hard = resource.prlimit(pid, which)[1]
+        soft = most if hard == resource.RLIM_INFINITY else min(most, hard)
+        resource.prlimit(pid, which, (soft, hard))
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
 
 
 def give_to_server(folder: Path) -> Path:
@@ -173,6 +187,15 @@ class Cluster:
             if time.monotonic() > deadline:
                 raise ProgramError(f"the engine did not start:\n{self.log()[-2000:]}")
             time.sleep(0.05)
+
+    def worker_pid(self, name: str) -> int | None:
+        """The postmaster's child that has these words in its title."""
+        postmaster = (self.data / "postmaster.pid").read_text().split()[0]
+        for child in Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text().split():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                if name in Path(f"/proc/{child}/cmdline").read_text():
+                    return int(child)
+        return None
 
     def log(self) -> str:
         return self.log_file.read_text(errors="replace") if self.log_file.exists() else ""

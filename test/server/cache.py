@@ -4,7 +4,6 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
 
 from offload import assert_offloaded, value, wait_until
 
@@ -68,14 +67,7 @@ def finish_a_transaction(session):
 
 
 def follower_pid(cluster):
-    postmaster = (cluster.data / "postmaster.pid").read_text().split()[0]
-    for child in Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text().split():
-        try:
-            if "WAL follower" in Path(f"/proc/{child}/cmdline").read_text():
-                return int(child)
-        except (FileNotFoundError, ProcessLookupError):
-            continue
-    return None
+    return cluster.worker_pid("WAL follower")
 
 
 @contextmanager
