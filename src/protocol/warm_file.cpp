@@ -5,11 +5,41 @@
 #include <iomanip>
 #include <sstream>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 namespace pg_gpu::protocol {
 namespace {
 
-std::string heading(int server_version) {
-  return "pg_gpu-warm-1/" + std::to_string(server_version);
+std::string heading(int server_version, const std::string& lines) {
+  return "pg_gpu-warm-2/" + std::to_string(server_version) + ' ' +
+         std::to_string(XXH3_64bits(lines.data(), lines.size()));
+}
+
+std::string lines_of(const std::vector<WarmTable>& tables) {
+  std::ostringstream lines;
+  for (const auto& [key, attributes, derivations] : tables) {
+    lines << key.tablespace << ' ' << key.database << ' ' << key.file;
+    for (const std::int16_t number : attributes) lines << ' ' << number;
+    for (const std::string& text : derivations) lines << ' ' << std::quoted(text);
+    lines << '\n';
+  }
+  return lines.str();
+}
+
+std::vector<WarmTable> tables_in(std::istream& lines) {
+  std::vector<WarmTable> tables;
+  for (TableKey key; lines >> key.tablespace >> key.database >> key.file;) {
+    WarmTable& table = tables.emplace_back(WarmTable{key, {}, {}});
+    while (lines.get() == ' ') {
+      if (lines.peek() == '"') {
+        lines >> std::quoted(table.derivations.emplace_back());
+      } else {
+        lines >> table.attributes.emplace_back();
+      }
+    }
+  }
+  return tables;
 }
 
 }  // namespace
@@ -17,35 +47,21 @@ std::string heading(int server_version) {
 bool write_warm_file(const std::string& path, int server_version,
                      const std::vector<WarmTable>& tables) {
   const std::string draft = path + ".tmp";
+  const std::string lines = lines_of(tables);
   std::ofstream file(draft);
-  file << heading(server_version) << '\n';
-  for (const auto& [key, attributes, derivations] : tables) {
-    file << key.tablespace << ' ' << key.database << ' ' << key.file;
-    for (const std::int16_t number : attributes) file << ' ' << number;
-    for (const std::string& text : derivations) file << ' ' << std::quoted(text);
-    file << '\n';
-  }
+  file << heading(server_version, lines) << '\n' << lines;
   file.close();
   return file && std::rename(draft.c_str(), path.c_str()) == 0;
 }
 
 std::vector<WarmTable> read_warm_file(const std::string& path, int server_version) {
-  std::vector<WarmTable> tables;
   std::ifstream file(path);
-  std::string line;
-  if (!(file >> line) || line != heading(server_version)) return tables;
-  while (std::getline(file, line)) {
-    std::istringstream fields(line);
-    WarmTable table;
-    if (!(fields >> table.key.tablespace >> table.key.database >> table.key.file)) continue;
-    for (std::int16_t number = 0; fields >> number;) table.attributes.push_back(number);
-    fields.clear();
-    for (std::string text; (fields >> std::ws).peek() == '"' && fields >> std::quoted(text);) {
-      table.derivations.push_back(text);
-    }
-    tables.push_back(std::move(table));
-  }
-  return tables;
+  std::string first_line;
+  std::stringstream lines;
+  std::getline(file, first_line);
+  lines << file.rdbuf();
+  if (first_line != heading(server_version, lines.str())) return {};
+  return tables_in(lines);
 }
 
 }  // namespace pg_gpu::protocol

@@ -16,13 +16,14 @@ struct WarmTable {
   bool operator==(const WarmTable&) const = default;
 };
 
-// A heading with the format's version and the server's, on which derivations depend. Then a line
-// for each table: its tablespace, database and file, its attributes, and its derivations in quotes.
-// False, with errno set, if it could not be written.
+// A heading with the format's version, the server's, on which derivations depend, and a checksum.
+// Then a line for each table: its tablespace, database and file, its attributes, and its
+// derivations in quotes. False, with errno set, if it could not be written.
 bool write_warm_file(const std::string& path, int server_version,
                      const std::vector<WarmTable>& tables);
 
-// It is only a hint: a missing file, another heading or a damaged line gives no table.
+// A file that is missing, of another version or damaged gives no table. The checksum matters:
+// PostgreSQL runs a derivation unchecked.
 std::vector<WarmTable> read_warm_file(const std::string& path, int server_version);
 
 }  // namespace pg_gpu::protocol

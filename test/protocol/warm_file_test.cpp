@@ -9,7 +9,7 @@
 namespace pg_gpu::protocol {
 namespace {
 
-const std::vector<WarmTable> tables{{{1, 2, 3}, {1, 1600}, {R"({CONST "a\ b"})", "2"}},
+const std::vector<WarmTable> tables{{{1, 2, 3}, {1, 1600}, {R"({CONST "a\ b"})", "2\n3"}},
                                     {{4, 5, 4'000'000'000}, {}, {}}};
 
 TEST(WarmFile, IsReadAsItWasWrittenByTheSameServer) {
@@ -22,11 +22,20 @@ TEST(WarmFile, IsReadAsItWasWrittenByTheSameServer) {
   EXPECT_FALSE(write_warm_file(folder.path() / "missing" / "warm", 18, tables));
 }
 
-TEST(WarmFile, SpacingAndDamagedLinesCostNoOtherTable) {
+TEST(WarmFile, GivesNoTableIfAnyByteIsChangedOrCutOff) {
   const support::ScratchFolder folder;
   const std::string path = folder.path() / "warm";
-  std::ofstream(path) << "pg_gpu-warm-1/18 \r\n\r\nrubbish\r\n 1\t2  3 7 \"x\" \r\n1 2";
-  EXPECT_EQ(read_warm_file(path, 18), (std::vector<WarmTable>{{{1, 2, 3}, {7}, {"x"}}}));
+  ASSERT_TRUE(write_warm_file(path, 18, tables));
+  std::ifstream file(path);
+  const std::string whole{std::istreambuf_iterator<char>(file), {}};
+  for (std::size_t i = 0; i < whole.size(); ++i) {
+    std::string changed = whole;
+    changed[i] ^= 1;
+    for (const std::string& damaged : {changed, whole.substr(0, i)}) {
+      std::ofstream(path) << damaged;
+      EXPECT_TRUE(read_warm_file(path, 18).empty()) << damaged;
+    }
+  }
 }
 
 }  // namespace
