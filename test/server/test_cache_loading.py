@@ -161,6 +161,25 @@ def test_limits_of_the_cache(make_cluster):
         warm(session, "b")
         check_cached(session, "a")
 
+        # A pinned table keeps its place, whether it was pinned before its load or after.
+        for table in "cd":
+            make_table(session, table)
+        session.execute("SELECT gpu.set_placement('b', 'pinned'), gpu.set_placement('c', 'pinned')")
+        check(session, "c")
+        check(session, "d")
+        assert cached_columns(session) == {"b.id", "b.v", "c.id", "c.v"}
+
+
+def test_a_table_keeps_only_so_many_derived_columns(session):
+    session.execute(
+        "CREATE TABLE t AS SELECT jsonb_build_object('k' || g, 1) AS doc"
+        " FROM generate_series(1, 70) g; ANALYZE t"
+    )
+    for key in range(1, 71):
+        assert_offloaded(session, f"SELECT count(doc ->> 'k{key}') FROM t")
+    derived = value(session, "SELECT count(*) FROM gpu.cache WHERE encoding LIKE 'derived%'")
+    assert 1 < derived <= 64
+
 
 def test_snapshots_that_expire_are_left_to_the_access_method(make_cluster, session):
     if session.info.server_version >= 170000:
@@ -273,7 +292,8 @@ def test_prewarm_says_why_it_loads_nothing(session):
     ]
 
 
-def test_dropped_table_is_freed_with_no_further_query(make_cluster):
+@pytest.mark.parametrize("command", ["DROP TABLE", "TRUNCATE", "VACUUM FULL"])
+def test_dropped_table_is_freed_with_no_further_query(make_cluster, command):
     with make_cluster(SMALL_CACHE).connect() as session:
 
         def create_and_load(table):  # The cache has room for two of these.
@@ -287,7 +307,7 @@ def test_dropped_table_is_freed_with_no_further_query(make_cluster):
         def oldest_survives():
             create_and_load("oldest")
             create_and_load("dropped")
-            session.execute("DROP TABLE dropped")
+            session.execute(f"{command} dropped")
             time.sleep(0.5)
             create_and_load("newest")
             return cached_columns(session) == {"oldest.note", "newest.note"}

@@ -1,5 +1,8 @@
 """What the cache does by itself, and what an administrator can tell it."""
 
+import os
+import re
+import signal
 import time
 
 import psycopg
@@ -14,7 +17,7 @@ from cache import (
     stalled_load,
     warm,
 )
-from offload import offloading, rows, value, wait_until
+from offload import offloading, rows, value, wait_for_engine, wait_until
 
 UPKEEP = {"pg_gpu.upkeep_share": 10}
 DOCUMENTS = """CREATE TABLE docs AS
@@ -58,6 +61,24 @@ def test_changed_and_new_pages_are_folded_in_with_no_query(make_cluster):
         wait_until_current(session, "t", "docs")
         check_cached(session)
 
+        # Nothing of it holds back VACUUM or keeps WAL.
+        old = (
+            "SELECT pid FROM pg_stat_activity WHERE backend_xmin <> '0' AND pid <> pg_backend_pid()"
+        )
+        wait_until(lambda: rows(session, old) == [], "the snapshots to end")
+        assert rows(session, "TABLE pg_replication_slots") == []
+
+
+def test_a_table_that_was_locked_is_folded_in_afterwards(make_cluster):
+    with make_cluster(UPKEEP).connect() as session:
+        make_table(session)
+        warm(session)
+        session.execute("UPDATE t SET v = 0 WHERE id = 1; COMMIT; BEGIN; LOCK t")
+        time.sleep(1.5)
+        session.execute("COMMIT")
+        wait_until_current(session, "t")
+        check_cached(session)
+
 
 def test_a_dictionary_sheds_the_texts_that_are_gone(session):
     make_table_of_pages(session, "t", 4100)
@@ -74,23 +95,63 @@ def test_a_dictionary_sheds_the_texts_that_are_gone(session):
     assert sorted(sizes) != sizes
 
 
+def listed_documents(cluster):
+    """Caches the documents, and returns the warm list once it has their derived column."""
+    listed = cluster.data / "pg_gpu.warm"
+    with cluster.connect() as session:
+        session.execute(DOCUMENTS)
+        warm(session, "docs", BY_KEY)
+    wait_until(lambda: listed.exists() and '"' in listed.read_text(), "the list")
+    return listed
+
+
 def test_a_restart_loads_what_was_in_use(make_cluster):
     cluster = make_cluster(UPKEEP)
     with cluster.connect() as session:
-        session.execute(DOCUMENTS)
         for name in "t", "evicted":
             make_table(session, name)
             warm(session, name)
         session.execute("SELECT gpu.evict('evicted')")
-        warm(session, "docs", BY_KEY)
-        listed = cluster.data / "pg_gpu.warm"
-        wait_until(lambda: listed.exists() and '"' in listed.read_text(), "the list")
+    listed_documents(cluster)
     for mode in "fast", "immediate":
         cluster.restart(mode=mode)
         with cluster.connect() as session:
             wait_until_current(session, "t", "docs")
             check_cached(session)
             check_cached(session, "docs", BY_KEY)
+
+
+def test_a_damaged_list_is_ignored(make_cluster):
+    cluster = make_cluster(UPKEEP)
+    listed = listed_documents(cluster)
+    cluster.stop()
+    listed.write_text(re.sub('".*"', '"<>"', listed.read_text()))
+    cluster.start()
+    with cluster.connect() as session:
+        make_table(session)
+        warm(session)
+        wait_until(lambda: "<>" not in listed.read_text(), "a new list")
+        assert shares(session) == {"t": 1}
+
+
+def test_a_new_engine_loads_what_the_old_one_held(make_cluster):
+    cluster = make_cluster(UPKEEP)
+    listed_documents(cluster)
+    with cluster.connect() as session:
+        os.kill(engine := wait_for_engine(session), signal.SIGKILL)
+        wait_for_engine(session, other_than=engine)
+        wait_until_current(session, "docs")
+        check_cached(session, "docs", BY_KEY)
+
+
+def test_a_database_without_the_extension_is_not_loaded_again(make_cluster):
+    cluster = make_cluster(UPKEEP)
+    listed = listed_documents(cluster)
+    cluster.psql("DROP EXTENSION pg_gpu")
+    cluster.restart()
+    wait_until(lambda: '"' not in listed.read_text(), "an empty list")
+    cluster.psql("CREATE EXTENSION pg_gpu")
+    assert cluster.psql("TABLE gpu.cache") == ""
 
 
 def test_a_load_shows_to_those_who_may_read_its_table(connect, database):

@@ -6,6 +6,7 @@
 #include "postgres/common/guard.h"
 #include "postgres/costs/models.h"
 #include "postgres/executor/pruning.h"
+#include "postgres/heap/background_load.h"
 #include "postgres/heap/table.h"
 
 extern "C" {

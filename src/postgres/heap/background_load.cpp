@@ -11,11 +11,13 @@
 #include "postgres/common/workers.h"
 #include "postgres/heap/compatibility.h"
 #include "postgres/heap/load.h"
+#include "postgres/heap/shared_directory.h"
 #include "postgres/heap/table.h"
 
 extern "C" {
 #include "access/relation.h"
 #include "access/xact.h"
+#include "commands/extension.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/lmgr.h"
@@ -42,7 +44,7 @@ constexpr int rest_after_success_ms = 1'000;
 constexpr int rest_after_failure_ms = 60'000;
 constexpr int longest_wait_ms = 300'000;
 
-enum class Stage : std::uint8_t { waiting, starting, running, resting };
+enum class Stage : std::uint8_t { waiting, starting, running, resting, loaded };
 
 struct Request {
   std::uint32_t ticket = 0;
@@ -65,7 +67,9 @@ struct Requests {
 
 Requests* requests = nullptr;
 LWLock* requests_lock = nullptr;
-bool has_succeeded = false;  // In a worker.
+
+enum class Outcome : std::uint8_t { failed, skipped, loaded };
+Outcome outcome = Outcome::failed;  // In a worker.
 
 bool has_turn(const protocol::TableKey& table, TimestampTz now) {
   int workers = 0;
@@ -157,8 +161,25 @@ bool try_to_load(Relation table, const Request& request) {
 }
 
 void finish_request(int /*code*/, Datum ticket) {
-  move_on(DatumGetUInt32(ticket), Stage::resting,
-          has_succeeded ? rest_after_success_ms : rest_after_failure_ms);
+  move_on(DatumGetUInt32(ticket), outcome == Outcome::loaded ? Stage::loaded : Stage::resting,
+          outcome == Outcome::failed ? rest_after_failure_ms : rest_after_success_ms);
+}
+
+Outcome load_if_possible(const Request& request) {
+  if (!OidIsValid(get_extension_oid("pg_gpu", true))) {
+    LockedDirectory()->drop_database(request.table.database);
+    return Outcome::skipped;
+  }
+  // Behind DDL it would only keep a worker from other tables. Whoever needs it asks again.
+  const Oid id = relation_stored_in(request.table);
+  const bool is_locked = OidIsValid(id) && ConditionalLockRelationOid(id, AccessShareLock);
+  Relation table = is_locked ? try_relation_open(id, NoLock) : nullptr;
+  if (table == nullptr) return Outcome::skipped;
+  PushActiveSnapshot(GetTransactionSnapshot());
+  const bool is_done = called_by_postgres([&] { return try_to_load(table, request); });
+  PopActiveSnapshot();
+  relation_close(table, NoLock);
+  return is_done ? Outcome::loaded : Outcome::failed;
 }
 
 void serve_request(Datum ticket) {
@@ -174,19 +195,8 @@ void serve_request(Datum ticket) {
   StartTransactionCommand();
   XactIsoLevel = XACT_READ_COMMITTED;
   pgstat_report_activity(STATE_RUNNING, "caching a table");
-  // Behind DDL it would only keep a worker from other tables. A later query asks again.
-  const Oid id = relation_stored_in(request->table);
-  const bool is_locked = OidIsValid(id) && ConditionalLockRelationOid(id, AccessShareLock);
-  Relation table = is_locked ? try_relation_open(id, NoLock) : nullptr;
-  bool is_done = true;
-  if (table != nullptr) {
-    PushActiveSnapshot(GetTransactionSnapshot());
-    is_done = called_by_postgres([&] { return try_to_load(table, *request); });
-    PopActiveSnapshot();
-    relation_close(table, NoLock);
-  }
+  outcome = load_if_possible(*request);
   CommitTransactionCommand();
-  has_succeeded = is_done;
 }
 
 void attach(void* memory, LWLock* lock, bool /*fresh*/) {
@@ -201,13 +211,14 @@ void reserve_background_loads() {
       {.name = "pg_gpu loads", .size = [] { return sizeof(Requests); }, .attach = attach});
 }
 
-bool request_load(const protocol::TableKey& table, const Columns& columns, Loading reason) {
+std::optional<std::uint32_t> request_load(const protocol::TableKey& table, const Columns& columns,
+                                          Loading reason) {
   const ColumnChoice wanted = ColumnChoice::of(columns);
   return call_postgres([&] {
     LWLockAcquire(requests_lock, LW_EXCLUSIVE);
     const std::optional<std::uint32_t> ticket = file_request(table, wanted, reason);
     LWLockRelease(requests_lock);
-    return ticket && start_worker(*ticket);
+    return ticket && start_worker(*ticket) ? ticket : std::nullopt;
   });
 }
 
@@ -225,6 +236,15 @@ bool is_loading_for(Loading reason) {
   LWLockAcquire(requests_lock, LW_SHARED);
   const bool found = std::ranges::any_of(requests->slots, [&](const Request& request) {
     return request.reason == reason && request.is_busy(now);
+  });
+  LWLockRelease(requests_lock);
+  return found;
+}
+
+bool has_loaded(std::uint32_t ticket) {
+  LWLockAcquire(requests_lock, LW_SHARED);
+  const bool found = std::ranges::any_of(requests->slots, [&](const Request& request) {
+    return request.ticket == ticket && request.stage == Stage::loaded;
   });
   LWLockRelease(requests_lock);
   return found;

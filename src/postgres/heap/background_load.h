@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+
 #include "postgres/heap/split.h"
 #include "postgres/heap/supply.h"
 
@@ -8,9 +11,16 @@ namespace pg_gpu::postgres {
 // Sets aside the shared memory of load_in_background. Only while the library is being preloaded.
 void reserve_background_loads();
 
-// As load_in_background, from any process. False if no worker was started.
-bool request_load(const protocol::TableKey& table, const Columns& columns, Loading reason);
+// Has a background worker cache the columns, unless one is at it, or the table cannot be cached.
+// Returns at once.
+void load_in_background(Relation table, const Columns& columns);
+
+// The same, from any process. Returns the request's ticket if a worker was started.
+std::optional<std::uint32_t> request_load(const protocol::TableKey& table, const Columns& columns,
+                                          Loading reason);
 void start_waiting_load();
 bool is_loading_for(Loading reason);
+// Whether that request has ended with a load. It is remembered for at least a second.
+bool has_loaded(std::uint32_t ticket);
 
 }  // namespace pg_gpu::postgres

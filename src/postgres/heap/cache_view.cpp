@@ -1,11 +1,11 @@
 // The function behind gpu.cache.
 
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <vector>
 
 #include "postgres/common/guard.h"
+#include "postgres/common/result_rows.h"
 #include "postgres/heap/compatibility.h"
 #include "postgres/heap/engine_cache.h"
 #include "postgres/heap/follower.h"
@@ -16,11 +16,8 @@
 
 extern "C" {
 #include "access/relation.h"
-#include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "utils/builtins.h"
-#include "utils/tuplestore.h"
 
 PG_FUNCTION_INFO_V1(pg_gpu_read_cache);
 }
@@ -66,7 +63,7 @@ const char* location_of(const protocol::CachedColumn& column) {
                                              : "both";
 }
 
-void add_row(ReturnSetInfo* result, Relation table, const protocol::CachedColumn& column) {
+void add_row(ResultRows rows, Relation table, const protocol::CachedColumn& column) {
   if (column.column.marks_errors || !is_column_of(table, column.column)) return;
   const std::optional<double> share = current_share(column, page_count(table));
   if (!share) return;
@@ -74,26 +71,19 @@ void add_row(ReturnSetInfo* result, Relation table, const protocol::CachedColumn
   call_postgres([&] {
     const AttrNumber number = column.column.attribute;
     if (!may_read_whole_column(RelationGetRelid(table), number)) return;
-    std::array values{ObjectIdGetDatum(RelationGetRelid(table)),
-                      NameGetDatum(&TupleDescAttr(RelationGetDescr(table), number - 1)->attname),
-                      Int64GetDatum(static_cast<int64>(column.bytes)),
-                      CStringGetTextDatum(column.encoding.c_str()),
-                      CStringGetTextDatum(location),
-                      Float8GetDatum(*share),
-                      Int64GetDatum(static_cast<int64>(column.uses)),
-                      Int64GetDatum(static_cast<int64>(column.device_bytes))};
-    std::array<bool, values.size()> nulls{};
-    tuplestore_putvalues(result->setResult, result->setDesc, values.data(), nulls.data());
+    const NameData& name = TupleDescAttr(RelationGetDescr(table), number - 1)->attname;
+    rows.add(RelationGetRelid(table), NullableDatum{NameGetDatum(&name), false}, column.bytes,
+             column.encoding.c_str(), location, *share, column.uses, column.device_bytes);
   });
 }
 
-void list_cache(ReturnSetInfo* result) {
+void list_cache(ResultRows rows) {
   follow_wal_for(SnapshotBounds(GetActiveSnapshot()));
   for (const protocol::CachedColumn& column : cached_columns()) {
     if (column.table.database != MyDatabaseId) continue;
     Relation table = call_postgres([&] { return try_to_open(column.table); });
     if (table == nullptr) continue;
-    add_row(result, table, column);
+    add_row(rows, table, column);
     call_postgres([&] { relation_close(table, AccessShareLock); });
   }
 }
@@ -103,8 +93,8 @@ void list_cache(ReturnSetInfo* result) {
 }  // namespace pg_gpu::postgres
 
 Datum pg_gpu_read_cache(PG_FUNCTION_ARGS) {
-  InitMaterializedSRF(fcinfo, 0);
-  auto* result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
-  pg_gpu::postgres::called_by_postgres([&] { pg_gpu::postgres::list_cache(result); });
+  using namespace pg_gpu::postgres;
+  const ResultRows rows = ResultRows::start(fcinfo);
+  called_by_postgres([&] { list_cache(rows); });
   PG_RETURN_VOID();
 }

@@ -41,7 +41,8 @@ void prepare_for_exit() {
 
 }  // namespace
 
-Claim::Claim(const protocol::TableKey& table, std::uint32_t segment, std::uint64_t old_version)
+Claim::Claim(const protocol::TableKey& table, std::uint32_t segment, std::uint64_t old_version,
+             bool is_pinned)
     : table_(table), segment_(segment) {
   prepare_for_exit();
   const LockedDirectory directory;
@@ -53,6 +54,7 @@ Claim::Claim(const protocol::TableKey& table, std::uint32_t segment, std::uint64
   if (entry == nullptr) {
     entry = directory->insert(table, segment);
     if (entry == nullptr) return;
+    entry->is_pinned = is_pinned;
   } else if (entry->loading.number != 0 || entry->current.number != old_version) {
     return;
   }

@@ -12,7 +12,8 @@ class Claim {
  public:
   // Never waits. Fails if another process is at it or has replaced `old_version` (0 for none)
   // meanwhile, or if the directory has no room.
-  Claim(const protocol::TableKey& table, std::uint32_t segment, std::uint64_t old_version);
+  Claim(const protocol::TableKey& table, std::uint32_t segment, std::uint64_t old_version,
+        bool is_pinned);
   Claim(const Claim&) = delete;
   Claim& operator=(const Claim&) = delete;
   ~Claim();

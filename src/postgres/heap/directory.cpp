@@ -62,11 +62,16 @@ Segment* Directory::insert(const TableKey& table, std::uint32_t number) {
   return place->segment;
 }
 
+void Directory::set_pinned(const TableKey& table, bool is_pinned) const {
+  for (const Entry& entry : entries_of(table)) entry.segment->is_pinned = is_pinned;
+}
+
 bool Directory::drop_coldest_except(const TableKey& table) {
   std::optional<TableKey> coldest;
   std::uint64_t earliest_use = std::numeric_limits<std::uint64_t>::max();
   for (const Entry& entry : entries()) {
-    if (entry.table == table || entry.segment->last_use >= earliest_use) continue;
+    if (entry.table == table || entry.segment->is_pinned || entry.segment->last_use >= earliest_use)
+      continue;
     coldest = entry.table;
     earliest_use = entry.segment->last_use;
   }

@@ -48,6 +48,7 @@ struct Segment {
   Contents contents;
   std::uint64_t stale_pages_read = 0;  // What queries have paid for not reloading.
   std::uint64_t last_use = 0;
+  bool is_pinned = false;
   std::uint64_t changes = 0;  // Ever, to its pages or to those of a next segment that has no entry.
 
   Version loading;  // Takes the place of `current` when its loader is done.
@@ -83,8 +84,10 @@ class Directory {
 
   Segment* find(const protocol::TableKey& table, std::uint32_t number) const;
 
-  // Makes room by dropping the least recently used other table. Null if there is no other.
+  // Makes room by dropping the least recently used other table that is not pinned. Null if there
+  // is none.
   Segment* insert(const protocol::TableKey& table, std::uint32_t number);
+  void set_pinned(const protocol::TableKey& table, bool is_pinned) const;
 
   void drop_segment(const protocol::TableKey& table, std::uint32_t number);
   void drop_table(protocol::TableKey table);

@@ -30,7 +30,7 @@ void attach(void* memory, LWLock* lock, bool fresh) {
 void reserve_directory() {
   DefineCustomIntVariable(
       "pg_gpu.max_cached_segments", "Sets the most segments of tables that can be cached.",
-      "A segment is up to 4096 pages of one table, and takes 1.6 kB of shared memory.", &capacity,
+      "A segment is up to 4096 pages of one table, and takes 1.7 kB of shared memory.", &capacity,
       default_capacity, 1, max_capacity, PGC_POSTMASTER, 0, nullptr, nullptr, nullptr);
   reserve_shared_area({.name = "pg_gpu directory",
                        .size = [] { return Directory::size_for(capacity); },

@@ -40,8 +40,4 @@ std::vector<PageCounts> supply_inputs(Connection& connection, std::span<const Ru
 // to 1. Sends no message.
 double cached_share(Relation table, const Columns& columns);
 
-// Has a background worker cache the columns, unless one is at it, or the table cannot be cached.
-// Returns at once.
-void load_in_background(Relation table, const Columns& columns);
-
 }  // namespace pg_gpu::postgres

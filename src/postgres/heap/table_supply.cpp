@@ -44,12 +44,14 @@ TableSupply::TableSupply(Connection& connection, std::uint32_t index, const RunI
       loading_(loading),
       key_(table_key(input.table)),
       wanted_(attribute_set(input.columns)),
-      table_pages_(page_count(input.table)) {}
+      table_pages_(page_count(input.table)),
+      is_pinned_(placement_of(input.table) == Placement::pinned) {}
 
 protocol::Input TableSupply::split(Share share) {
   {
     const LockedDirectory directory;
     directory->follow_engine(connection_.device().token);
+    directory->set_pinned(key_, is_pinned_);
     plans_ = split_table(*directory, key_, table_pages_, bounds_, loading_);
   }
   protocol::Input opened{.types = input_.types,
@@ -59,7 +61,7 @@ protocol::Input TableSupply::split(Share share) {
                          // Parallel workers leave the counting to their leader.
                          .counts_as_use = share.count == 1 && loading_ != Loading::upkeep,
                          .displaces = loading_ == Loading::prewarm,
-                         .pinned = placement_of(input_.table) == Placement::pinned};
+                         .pinned = is_pinned_};
   opened.segments.reserve(plans_.size());
   for (SegmentPlan& plan : plans_) {
     if (plan.use.segment % share.count != share.first) plan.source = Source::heap;
@@ -141,7 +143,7 @@ bool TableSupply::add_columns(SegmentPlan& plan, const Columns& held) {
 }
 
 void TableSupply::load_version(SegmentPlan& plan, const AttributeSet& other_attributes) {
-  Claim claim(key_, plan.use.segment, plan.use.version);
+  Claim claim(key_, plan.use.segment, plan.use.version, is_pinned_);
   if (!claim) {
     plan.source = Source::heap;
     return;

@@ -60,6 +60,7 @@ class TableSupply {
   protocol::TableKey key_;
   AttributeSet wanted_;
   std::uint32_t table_pages_;
+  bool is_pinned_;
   std::vector<SegmentPlan> plans_;
   std::unique_ptr<SegmentReader> reader_;
   std::uint64_t pages_loaded_ = 0;

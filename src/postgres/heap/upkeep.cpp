@@ -17,8 +17,9 @@ using namespace std::chrono_literals;
 // A reload in the midst of a burst of writes would be stale at once, but some tables never rest.
 constexpr auto quiet_time = 300ms;
 constexpr auto longest_wait = 30s;
-// A commit changes no page, so pages whose writer was still running are simply tried again.
-constexpr auto unsettled_wait = 1500ms;
+// Neither a commit nor the end of a lock changes a page. So pages whose writer was still running,
+// and tables that could not be loaded, are simply tried again.
+constexpr auto retry_wait = 1500ms;
 constexpr auto in_use_for = 1h;
 constexpr std::chrono::duration<double> most_allowance = 20s;
 
@@ -47,8 +48,9 @@ std::optional<protocol::TableKey> Upkeep::most_overdue(Clock::time_point now) co
   std::optional<protocol::TableKey> chosen;
   Clock::time_point earliest = now;
   for (const auto& [key, table] : tables_) {
+    const bool is_unfinished = table.has_unsettled_pages || table.unconfirmed_load;
     const bool is_stale = table.changes != table.changes_handled ||
-                          (table.has_unsettled_pages && now - table.handled_at > unsettled_wait);
+                          (is_unfinished && now - table.handled_at > retry_wait);
     const bool is_ripe =
         now - table.changed_at > quiet_time || now - table.stale_since > longest_wait;
     if (!is_stale || !is_ripe || now - table.used_at > in_use_for || table.handled_at >= earliest)
@@ -62,6 +64,10 @@ std::optional<protocol::TableKey> Upkeep::most_overdue(Clock::time_point now) co
 void Upkeep::tend() {
   const Clock::time_point now = Clock::now();
   const bool is_busy = is_loading_for(Loading::upkeep);
+  for (auto& [key, table] : tables_) {
+    if (table.unconfirmed_load && has_loaded(*table.unconfirmed_load))
+      table.unconfirmed_load.reset();
+  }
   allowance_ += (now - std::exchange(last_round_, now)) * (upkeep_share() - (is_busy ? 1 : 0));
   allowance_ = std::min(allowance_, most_allowance);
   watch(now);
@@ -75,8 +81,10 @@ void Upkeep::tend() {
   }
   Watched& table = tables_[*key];
   table.handled_at = now;
-  if (columns.empty() || request_load(*key, columns, Loading::upkeep))
-    table.changes_handled = table.changes;
+  const auto ticket = columns.empty() ? std::nullopt : request_load(*key, columns, Loading::upkeep);
+  if (!ticket && !columns.empty()) return;
+  table.changes_handled = table.changes;
+  table.unconfirmed_load = ticket;
 }
 
 }  // namespace pg_gpu::postgres

@@ -24,6 +24,7 @@ class Upkeep {
     std::uint64_t changes_handled = 0;
     std::uint64_t use = 0;
     bool has_unsettled_pages = false;
+    std::optional<std::uint32_t> unconfirmed_load;  // Its ticket. The loader may skip it, or fail.
     Clock::time_point stale_since;
     Clock::time_point changed_at;
     Clock::time_point used_at;

@@ -14,6 +14,8 @@ namespace pg_gpu::postgres {
 namespace {
 
 constexpr const char* path = "pg_gpu.warm";
+// A load may be what ends the engine.
+constexpr std::chrono::minutes rest_between_warmings{10};
 
 struct InUse {
   protocol::TableKey key;
@@ -65,7 +67,18 @@ void WarmList::warm() {
   }
 }
 
+void WarmList::notice_new_engine() {
+  const std::uint64_t token = LockedDirectory()->engine_token();
+  const std::uint64_t before = std::exchange(engine_token_, token);
+  const auto now = std::chrono::steady_clock::now();
+  if (before == token || before == 0 || is_warming_ || now < may_warm_again_at_) return;
+  to_warm_ = protocol::read_warm_file(path, PG_MAJORVERSION_NUM);
+  is_warming_ = !to_warm_.empty();
+  if (is_warming_) may_warm_again_at_ = now + rest_between_warmings;
+}
+
 void WarmList::tend() {
+  notice_new_engine();
   if (is_warming_) warm();
   if (is_warming_ || summary_of(tables_in_use()) == saved_) return;
   derivations_.clear();
@@ -78,6 +91,7 @@ void WarmList::tend() {
 
 void WarmList::save() {
   std::vector<InUse> tables = tables_in_use();
+  notice_new_engine();  // Only now, since any backend may have emptied the directory for it.
   if (is_warming_ || (tables.empty() && saved_.empty())) return;
   saved_ = summary_of(tables);
   std::ranges::sort(tables, {}, &InUse::last_use);

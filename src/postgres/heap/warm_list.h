@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
@@ -8,7 +10,8 @@
 
 namespace pg_gpu::postgres {
 
-// Keeps a file of the cached tables and their columns, and loads them again when the server starts.
+// Keeps a file of the cached tables and their columns, and loads them again when the server or an
+// engine starts.
 class WarmList {
  public:
   WarmList();
@@ -21,8 +24,11 @@ class WarmList {
 
  private:
   void warm();
+  void notice_new_engine();
 
   std::vector<protocol::WarmTable> to_warm_;  // The last is the next.
+  std::uint64_t engine_token_ = 0;
+  std::chrono::steady_clock::time_point may_warm_again_at_;
   bool is_warming_ = true;
   std::multimap<protocol::TableKey, std::string> derivations_;
   std::map<protocol::TableKey, std::size_t> saved_;  // A hash of each table's attributes.

@@ -180,7 +180,9 @@ void apply_placement(Relation table) {
   if (placement >= Placement::excluded) {
     evict(table);
   } else {
-    pin_in_engine(table_key(table), placement == Placement::pinned);
+    const protocol::TableKey key = table_key(table);
+    LockedDirectory()->set_pinned(key, placement == Placement::pinned);
+    pin_in_engine(key, placement == Placement::pinned);
   }
 }
 
