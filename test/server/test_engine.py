@@ -1,5 +1,6 @@
 """The engine's life: whatever happens to it costs time, and nothing else."""
 
+import fcntl
 import os
 import random
 import signal
@@ -22,6 +23,7 @@ from offload import (
     wait_for_replay,
     wait_until,
 )
+from scratch import temporary_folder
 
 TABLE = """CREATE TABLE numbers AS
            SELECT n, n % 7 AS kind FROM generate_series(1, 100000) AS n; ANALYZE numbers"""
@@ -61,9 +63,10 @@ def kill_engine(session):
     wait_for_engine(session, other_than=engine)
 
 
-def wait_until_waiting_for_engine(observer, session):
-    waiting = f"""SELECT wait_event_type = 'Extension' FROM pg_stat_activity
-                  WHERE pid = {session.info.backend_pid}"""
+def wait_until_waiting_for_engine(observer, session, event="%"):
+    name = event if observer.info.server_version >= 170000 else "Extension"
+    waiting = f"""SELECT wait_event_type = 'Extension' AND wait_event LIKE '{name}'
+                  FROM pg_stat_activity WHERE pid = {session.info.backend_pid}"""
     wait_until(lambda: value(observer, waiting), "the query to reach the engine")
 
 
@@ -203,6 +206,92 @@ def test_a_terminated_supervisor_comes_back(numbers):
     wait_for_engine(numbers, other_than=engine)
     assert not process_status(engine)
     assert_offloaded(numbers, QUERY, ordered=True)
+
+
+def test_an_engine_that_cannot_start_is_tried_again(make_cluster):
+    cluster = make_cluster()
+    lock = cluster.data / "pg_stat_tmp/pg_gpu.lock"
+    with cluster.connect() as session:
+        session.execute(TABLE)
+        for _ in range(3):
+            kill_engine(session)
+        assert "could not start" not in cluster.log()
+
+        lock.unlink()
+        lock.mkdir()
+        killed_at = time.monotonic()
+        os.kill(wait_for_engine(session), signal.SIGKILL)
+        wait_until(lambda: cluster.log().count("could not start") >= 4, "four tries")
+        assert time.monotonic() - killed_at > 0.2 + 0.4 + 0.8
+        assert assert_same_answer(session, QUERY).device_runs == 0
+        lock.rmdir()
+        wait_for_engine(session)
+        assert_offloaded(session, QUERY, ordered=True)
+
+
+def test_an_engine_that_hangs_as_it_starts_is_replaced(make_cluster):
+    cluster = make_cluster({"pg_gpu.offload": "always"})
+    with cluster.connect() as session, cluster.connect() as observer, ThreadPoolExecutor() as pool:
+        session.execute(TABLE)
+        old = wait_for_engine(session)
+        supervisor = process_status(old)[1]
+        lock = cluster.data / "pg_stat_tmp/pg_gpu.lock"
+        lock.unlink()
+        with lock.open("w") as held:
+            lock.chmod(0o666)
+            fcntl.flock(held, fcntl.LOCK_EX)
+            os.kill(old, signal.SIGKILL)
+            children = Path(f"/proc/{supervisor}/task/{supervisor}/children")
+            [new] = wait_until(lambda: {*children.read_text().split()} - {str(old)}, "the next")
+            answer = pool.submit(rows, session, QUERY)
+            wait_until_waiting_for_engine(observer, session, "GpuEngineStart")
+            os.kill(int(new), signal.SIGSTOP)
+            wait_until(lambda: "could not start: it hangs" in cluster.log(), "the warning")
+        assert len(answer.result()) == 7
+        wait_for_engine(session, other_than=int(new))
+        assert_offloaded(session, QUERY, ordered=True)
+
+
+@pytest.fixture
+def compiler():
+    """A compiler for the host device, which a test may hide, or hold up with a file `pause`."""
+    with temporary_folder() as folder:
+        script = folder / "c++"
+        script.write_text(
+            f'#!/bin/sh\nwhile [ -e {folder}/pause ]; do sleep 0.1; done\nexec c++ "$@"\n'
+        )
+        script.chmod(0o755)
+        yield script
+
+
+def test_a_device_that_is_gone_for_a_moment_is_not_given_up(make_cluster, compiler):
+    cluster = make_cluster({"pg_gpu.device": "host", "pg_gpu.host_compiler": compiler})
+    with cluster.connect() as session:
+        session.execute(TABLE)
+        compiler.chmod(0)
+        os.kill(engine := wait_for_engine(session), signal.SIGKILL)
+        wait_until(lambda: "no C++ compiler" in cluster.log(), "the warning")
+        compiler.chmod(0o755)
+        wait_for_engine(session, other_than=engine)
+        assert_offloaded(session, QUERY, ordered=True)
+
+
+def test_a_wait_for_the_compiler_shows(make_cluster, compiler):
+    own = {"pg_gpu.host_compiler": compiler, "pg_gpu.kernel_cache": "kernels"}
+    cluster = make_cluster({"pg_gpu.device": "host", **own})
+    pause = compiler.with_name("pause")
+    with cluster.connect() as session, cluster.connect() as observer, ThreadPoolExecutor() as pool:
+        session.execute(TABLE)
+        pause.touch()
+        try:
+            run = pool.submit(assert_offloaded, session, "SELECT count(*) FROM numbers")
+            wait_until_waiting_for_engine(observer, session, "GpuCompile")
+            wait_until(
+                lambda: value(observer, "SELECT state = 'compiling' FROM gpu.activity"), "it"
+            )
+        finally:
+            pause.unlink()
+        run.result()
 
 
 def test_a_standby_has_an_engine_of_its_own(make_cluster):

@@ -20,7 +20,7 @@ from offload import (
     wait_for_engine,
     wait_until,
 )
-from scratch import server_user
+from scratch import set_limit
 
 QUERY = "SELECT kind, count(*), sum(n) FROM numbers GROUP BY kind"
 
@@ -111,25 +111,13 @@ def test_a_terminated_loader_or_follower_loses_no_change(server, numbers):
 
 def test_an_engine_with_no_descriptors_left_costs_only_fallbacks(server, numbers):
     engine = wait_for_engine(numbers)
-
-    def limit_descriptors(most):
-        """As the engine's own user, which takes no privilege."""
-        if (child := os.fork()) == 0:
-            if user := server_user():
-                os.setgid(user.pw_gid)
-                os.setuid(user.pw_uid)
-            hard = resource.prlimit(engine, resource.RLIMIT_NOFILE)[1]
-            resource.prlimit(engine, resource.RLIMIT_NOFILE, (min(most, hard), hard))
-            os._exit(0)
-        assert os.waitpid(child, 0)[1] == 0
-
-    limit_descriptors(3)
+    set_limit(engine, resource.RLIMIT_NOFILE, 3)
     numbers.execute("UPDATE numbers SET n = n + 1")
     assert assert_same_answer(numbers, QUERY).fallbacks == 1
     with server.connect() as newcomer:
         newcomer.execute("SET statement_timeout = '20s'")
         assert assert_same_answer(newcomer, QUERY).fallbacks == 1
-    limit_descriptors(1000)
+    set_limit(engine, resource.RLIMIT_NOFILE, 1000)
     # CUDA may have given up meanwhile, and then a new engine has to start.
     wait_until(lambda: assert_same_answer(numbers, QUERY).device_runs, "a run on the device")
 
@@ -180,3 +168,26 @@ def test_huge_queries_and_tables_are_answered_in_time(session):
     assert_same_answer(session, "SELECT * FROM wide")
     assert_offloaded(session, "SELECT sum(c1599) FROM wide")
     assert_offloaded(session, "SELECT sum(n) FROM parts")
+
+
+def chain_of_joins(count):
+    joins = "".join(f" JOIN t t{i + 1} ON t{i + 1}.n = t{i}.n + 0" for i in range(count))
+    return f"SELECT count(*) FROM t t0{joins}"
+
+
+@pytest.mark.parametrize(
+    ("limit", "query_of"),
+    [
+        (64, lambda depth: f"SELECT max(n{' + 1' * (depth - 1)}) FROM t"),
+        (256, lambda calls: f"SELECT {', '.join(f'max(n + {i})' for i in range(calls))} FROM t"),
+        (31, chain_of_joins),
+        (1024, lambda branches: " UNION ALL ".join(["TABLE t"] * branches)),
+    ],
+    ids=["depth", "calls", "joins", "branches"],
+)
+def test_a_part_stays_native_just_past_its_limit(session, limit, query_of):
+    session.execute("CREATE TABLE t AS SELECT n FROM generate_series(1, 50) n; ANALYZE t")
+    session.execute("SET pg_gpu.offload = always; SET pg_gpu.eliminate_joins = off")
+    why_not = "SELECT * FROM gpu.why_not(%s)"
+    assert session.execute(why_not, [query_of(limit)]).fetchall() == []
+    assert session.execute(why_not, [query_of(limit + 1)]).fetchall() != []

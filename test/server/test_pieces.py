@@ -1,14 +1,16 @@
 """Queries that do not fit the memory."""
 
 import os
+import resource
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psycopg
 import pytest
 
+from driver.server import engine_peak_mb
 from offload import (
     assert_offloaded,
     assert_same_answer,
@@ -21,6 +23,7 @@ from offload import (
     wait_for_engine,
     wait_until,
 )
+from scratch import set_limit
 
 # Along `a`, ranges, scales and texts change, so that its pieces differ in form. Key 7 is common.
 TABLES = """
@@ -162,6 +165,8 @@ LARGE = """CREATE TABLE large AS SELECT g AS id, g * 7 % 150001 AS k,
            FROM generate_series(1, 300000) g; ANALYZE large"""
 SORT = 'SELECT id, note FROM large ORDER BY note COLLATE "C"'
 JOIN = 'SELECT count(DISTINCT l.note), max(r.note COLLATE "C") FROM large l JOIN large r USING (k)'
+ENDLESS = "SELECT count(DISTINCT l.id::bigint * r.id) FROM large l, large r"
+ENGINE_ITSELF_MB = 32  # Its code, stacks and messages.
 
 
 @pytest.fixture
@@ -215,6 +220,20 @@ def test_a_sorted_result_outlives_the_engine(tight):
         assert first + rows(session, "FETCH ALL FROM c") == expected
 
 
+def test_a_run_that_waits_for_memory_shows(tight):
+    queued = """SELECT wait_event FROM gpu.activity a JOIN pg_stat_activity USING (pid)
+                WHERE a.state = 'queued' AND wait_event IN ('GpuMemory', 'Extension')"""
+    with ExitStack() as stack:
+        watcher, *sessions = (stack.enter_context(tight.connect()) for _ in range(9))
+        pool = stack.enter_context(ThreadPoolExecutor(len(sessions)))
+        for session in sessions:
+            session.execute("SET pg_gpu.offload = always")
+            stack.callback(session.cancel)
+            pool.submit(session.execute, ENDLESS)
+        wait_until(lambda: len(rows(watcher, "TABLE gpu.activity")) == len(sessions), "all runs")
+        wait_until(lambda: rows(watcher, queued), "a queued run")
+
+
 def test_sessions_share_the_limits(tight):
     def run(query):
         with tight.connect() as session, offloading(session, "always"):
@@ -227,6 +246,8 @@ def test_sessions_share_the_limits(tight):
         with counting(session) as stats, ThreadPoolExecutor(len(queries)) as pool:
             assert list(pool.map(run, queries)) == expected
     assert (stats.device_runs, stats.fallbacks) == (len(queries), 0)
+    if tight.psql("SELECT kind FROM gpu.devices") == "host\n":
+        assert engine_peak_mb(tight, "postgres") < 16 + 8 + ENGINE_ITSELF_MB
 
 
 def test_with_no_room_on_disk_the_native_plan_runs(tight):
@@ -243,13 +264,17 @@ def test_with_no_room_on_disk_the_native_plan_runs(tight):
             assert "could not create a temporary file" in plan(session, JOIN)["Fallback"]
         folder.chmod(0o700)
 
+        set_limit(engine := wait_for_engine(session), resource.RLIMIT_FSIZE, 8 << 20)
+        with offloading(session, "always"):
+            assert "could not write a temporary file" in plan(session, JOIN)["Fallback"]
+        assert wait_for_engine(session) == engine
+
 
 def test_a_cancel_leaves_no_file_and_no_memory_behind(tight):
-    endless = "SELECT count(DISTINCT l.id::bigint * r.id) FROM large l, large r"
     with tight.connect() as session, tight.connect() as watcher, ThreadPoolExecutor(1) as pool:
         engine = wait_for_engine(watcher)
         session.execute("SET pg_gpu.offload = always")
-        running = pool.submit(session.execute, endless)
+        running = pool.submit(session.execute, ENDLESS)
         wait_until(lambda: spill_files(engine), "a temporary file")
         assert list(tight.data.glob("base/pgsql_tmp/*gpu*")) == []
         session.cancel()
@@ -257,3 +282,18 @@ def test_a_cancel_leaves_no_file_and_no_memory_behind(tight):
             running.result()
         wait_until(lambda: not spill_files(engine), "the file to be closed", 10)
         assert_offloaded(session, JOIN)
+
+
+def test_files_lie_in_the_temporary_tablespace_and_go_with_a_killed_engine(tight):
+    with tight.connect() as session, ThreadPoolExecutor(1) as pool:
+        session.execute("SET allow_in_place_tablespaces = on")
+        session.execute("CREATE TABLESPACE spare LOCATION ''")
+        session.execute("SET temp_tablespaces = spare; SET pg_gpu.offload = always")
+        engine = wait_for_engine(session)
+        running = pool.submit(session.execute, ENDLESS)
+        files = wait_until(lambda: spill_files(engine), "a temporary file")
+        os.kill(engine, signal.SIGKILL)
+        session.cancel()
+        assert isinstance(running.exception(), psycopg.errors.QueryCanceled)
+        assert all("/pg_tblspc/" in file for file in files)
+        assert list(tight.data.glob("pg_tblspc/*/*/pgsql_tmp/*")) == []

@@ -36,6 +36,7 @@ struct SpawnOptions {
 void detach_from_signals(posix_spawnattr_t& attributes) {
   sigset_t signals;
   sigfillset(&signals);
+  sigdelset(&signals, SIGXFSZ);  // Still ignored, so that a write past `ulimit -f` only fails.
   check(posix_spawnattr_setsigdefault(&attributes, &signals));
   sigemptyset(&signals);
   check(posix_spawnattr_setsigmask(&attributes, &signals));

@@ -36,18 +36,26 @@ using Clock = std::chrono::steady_clock;
 constexpr auto shortest_start_interval = 100ms;
 constexpr int most_interval_doublings = 9;  // To about a minute.
 constexpr int failed_starts_worth_waiting_for = 3;
+constexpr auto longest_start_worth_waiting_for = 10s;
+// After a fault, a GPU may refuse to be opened for a while.
+constexpr auto time_for_device_to_return = 5min;
 constexpr auto time_to_exit = 1s;
 constexpr auto tick = 200ms;
 // Silence is counted in ticks, so that a pause of the whole machine is not held against the engine.
 // One that is stopped will not come back; one that is silent may only be short of memory or cores.
 constexpr int ticks_if_stopped = 5;
 constexpr int ticks_if_silent = 75;
+constexpr int ticks_if_starting = 300;
 
 // The engine of the moment. Not on the stack, because a worker exits without unwinding.
 pid_t engine = 0;
 std::optional<protocol::Channel> control;
 bool is_serving = false;
 int silent_ticks = 0;
+
+// Of the last engine that served.
+bool was_on_gpu = false;
+Clock::time_point device_expected_until = Clock::time_point::min();
 
 void log_line(int level, const std::string& text) {
   call_postgres([&] { ereport(level, errmsg("%s", text.c_str())); });
@@ -77,9 +85,8 @@ void watch_engine(int socket, short poll_events) {
   pollfd watched{socket, poll_events, 0};
   if (has_exited(engine) && poll(&watched, 1, 0) == 0) throw protocol::ChannelError("it exited");
   wait_for_socket(socket, poll_events, tick);
-  if (!is_serving) return;
-  ++silent_ticks;
-  if (silent_ticks > (is_stopped(engine) ? ticks_if_stopped : ticks_if_silent)) {
+  const int ticks_if_running = is_serving ? ticks_if_silent : ticks_if_starting;
+  if (++silent_ticks > (is_stopped(engine) ? ticks_if_stopped : ticks_if_running)) {
     log_line(WARNING, "pg_gpu engine does not answer, and will be killed");
     kill(engine, SIGKILL);
     throw protocol::ChannelError("it hangs");
@@ -94,7 +101,8 @@ std::uint64_t make_token() {
 std::string engine_program() { return std::string(pkglib_path) + "/pg_gpu_engine"; }
 
 // Returns the engine's first message.
-protocol::Message start_engine() {
+protocol::Message start_engine(bool expects_device) {
+  silent_ticks = 0;
   {
     auto [our_end, its_end] = protocol::socket_pair();
     engine = spawn_engine(engine_program(), its_end);
@@ -102,6 +110,7 @@ protocol::Message start_engine() {
   }
   protocol::EngineSettings settings = engine_settings();
   settings.token = make_token();
+  if (expects_device && was_on_gpu && settings.device == "auto") settings.device = "cuda";
   control->send(settings);
   return control->receive();
 }
@@ -145,6 +154,8 @@ void serve(const protocol::DeviceStatus& device) {
   is_serving = true;
   watch_until_it_ends();
   is_serving = false;
+  was_on_gpu = device.kind == "cuda";
+  device_expected_until = Clock::now() + time_for_device_to_return;
   publish_engine_starting();
   const int status = stop_engine();
   const bool was_killed =
@@ -154,10 +165,10 @@ void serve(const protocol::DeviceStatus& device) {
 }
 
 // Runs one engine to its end. Returns the reason if it did not get as far as serving.
-std::optional<protocol::Failure> run_engine() {
+std::optional<protocol::Failure> run_engine(bool expects_device) {
   protocol::Failure failure{protocol::FailureKind::internal, "its first message was out of turn"};
   try {
-    const protocol::Message greeting = start_engine();
+    const protocol::Message greeting = start_engine(expects_device);
     if (const auto* device = std::get_if<protocol::DeviceStatus>(&greeting)) {
       serve(*device);
       return std::nullopt;
@@ -188,13 +199,16 @@ void supervise() {
   int failed_starts = 0;
   while (true) {
     const auto started = Clock::now();
-    const std::optional<protocol::Failure> failure = run_engine();
+    const bool expects_device = started < device_expected_until;
+    const std::optional<protocol::Failure> failure = run_engine(expects_device);
     failed_starts = failure ? failed_starts + 1 : 0;
     if (failure) {
-      if (failure->kind == protocol::FailureKind::no_device) give_up(failure->reason);
+      if (failure->kind == protocol::FailureKind::no_device && !expects_device)
+        give_up(failure->reason);
       const std::string report = "engine could not start: " + failure->reason;
       log_line(WARNING, "pg_gpu " + report);
-      if (failed_starts >= failed_starts_worth_waiting_for) {
+      if (failed_starts >= failed_starts_worth_waiting_for ||
+          Clock::now() - started > longest_start_worth_waiting_for) {
         publish_engine_unavailable("the " + report);
       }
     }
