@@ -33,35 +33,37 @@ def test_a_verified_fragment_returns_the_native_answer_and_logs_a_difference(ses
     )
     assert value(session, counts) == [verified + 2, differences]
 
-    # A function that lies about being immutable stands in for a faulty device.
+    # A function that lies about being immutable stands in for a faulty device. It gives the
+    # device's rows the right floats, but each to the wrong row.
     session.execute(
-        "CREATE FUNCTION fickle(int) RETURNS float8 IMMUTABLE LANGUAGE plpgsql"
-        " AS 'BEGIN RETURN random(); END'"
+        """CREATE SEQUENCE calls;
+           CREATE FUNCTION fickle(n int) RETURNS float8 IMMUTABLE LANGUAGE plpgsql AS
+           $$BEGIN RETURN CASE WHEN nextval('calls') <= 8 THEN 9 - n ELSE n END; END$$"""
     )
     with offloading(session, "always"):
-        rows(session, "SELECT fickle(n) FROM numbers WHERE n < 9")
+        answer = session.execute("SELECT n, fickle(n) FROM numbers WHERE n < 9").fetchall()
+    assert sorted(answer) == [(n, n) for n in range(1, 9)]
     assert value(session, counts) == [verified + 3, differences + 1]
     assert "found a difference" in cluster.log()
 
+    session.execute("SET pg_gpu.verify_sample_rate = 0.5")
+    for _ in range(40):
+        assert_offloaded(session, QUERY)
+    assert 0 < value(session, counts)[0] - (verified + 3) < 40
 
-def test_the_self_test_says_what_to_mend(make_cluster, tmp_path):
+
+def test_the_self_test_says_what_to_mend(make_cluster):
     failing = "SELECT part FROM gpu.self_test() WHERE NOT ok AND remedy IS NOT NULL"
     server = make_cluster({"wal_keep_size": "64MB"})
-    assert server.psql("SELECT count(*) FROM gpu.self_test() WHERE ok") == "6\n"
+    assert server.psql("SET ROLE pg_monitor; SELECT sum(ok::int) FROM gpu.self_test()") == "6\n"
     server.restart(
         {
             "pg_gpu.memory_limit": "16MB",
-            "pg_gpu.kernel_cache": tmp_path / "none" / "none",
-            "wal_keep_size": 0,
+            "pg_gpu.kernel_cache": "PG_VERSION/kernels",
+            "wal_keep_size": "16MB",
         }
     )
-    if server_user():
-        assert server.psql(failing).split("\n")[:-1] == [
-            "memory",
-            "compiler",
-            "kernel cache",
-            "WAL",
-        ]
+    assert server.psql(failing).splitlines() == ["memory", "compiler", "kernel cache", "WAL"]
     server.restart({"pg_gpu.device": "host", "pg_gpu.host_compiler": "no-such-compiler"})
     assert "no C++ compiler" in server.psql(
         "SELECT detail FROM gpu.self_test() WHERE part = 'device' AND NOT ok"

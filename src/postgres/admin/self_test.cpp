@@ -23,6 +23,7 @@ namespace {
 
 constexpr int engine_patience_ms = 10'000;
 constexpr std::uint64_t least_megabytes = 64;
+constexpr int least_kept_wal_mb = 64;
 
 // Sums an expression of a shape that is most likely new, so that the compiler has to work too.
 bool sums_right() {
@@ -67,7 +68,7 @@ class SelfTest {
              "check pg_gpu.device, and restart the server.");
     }
     check_kernel_cache();
-    report("WAL", wal_keep_size_mb > 0,
+    report("WAL", wal_keep_size_mb >= least_kept_wal_mb,
            "wal_keep_size is " + std::to_string(wal_keep_size_mb) + " MB",
            "Set it to 64MB or more, or a checkpoint may empty the cache.");
   }

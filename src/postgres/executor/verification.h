@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "postgres/common/postgres.h"
@@ -14,10 +15,16 @@ namespace pg_gpu::postgres {
 struct Digest {
   void add(TupleTableSlot* row, const List* targets);
 
+  // Floats cannot be hashed, since their rounding may differ.
+  struct FloatSum {
+    double weighted;
+    double tolerance;
+  };
+
   std::uint64_t rows;
   std::uint64_t exact;  // The sum of the rows' hashes, without their floats.
-  double floats;        // Whose rounding may differ.
-  double magnitude;
+  // A float's column and its row's hash pick its sum and its weight, so that errors do not cancel.
+  std::array<FloatSum, 64> floats;
 };
 
 // Whether this run is to be one of those that pg_gpu.verify_sample_rate asks for.
