@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psycopg
 
-from offload import rows, value
+from offload import rows, value, wait_for_replay
 from scratch import Cluster, Connection, run_as_command, temporary_folder
 
 ROWS = 6000
@@ -55,6 +55,12 @@ CHORES = [
     "SELECT gpu.evict('items')",
     "CHECKPOINT",
 ]
+# Each process has a role of its own, since gpu.stats counts for all.
+OWN_RUNS = """SELECT coalesce(sum(device_runs), 0) FROM gpu.statements
+              WHERE userid = current_user::text::regrole"""
+OFFLOADED, NATIVE = "offloaded and equal", "fell back"
+LEAST_OFFLOADED_SHARE = 0.8
+MOST_GROWTH = 1.05  # From the second quarter, by when caches have filled.
 
 
 def compare(session: Connection, draw: random.Random) -> str:
@@ -65,8 +71,12 @@ def compare(session: Connection, draw: random.Random) -> str:
             "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL pg_gpu.offload = off"
         )
         expected = Counter(rows(session, query))
+        runs_before = value(session, OWN_RUNS)
         session.execute("SET LOCAL pg_gpu.offload = always")
-        return "equal" if Counter(rows(session, query)) == expected else f"DIFFERENT: {query}"
+        if Counter(rows(session, query)) != expected:
+            return f"DIFFERENT: {query}"
+        session.execute("SET LOCAL pg_gpu.offload = off")
+        return OFFLOADED if value(session, OWN_RUNS) > runs_before else NATIVE
 
 
 def write(session: Connection, draw: random.Random) -> str:
@@ -115,7 +125,7 @@ def work(
 ) -> None:
     counts: Counter[str] = Counter()
     draw = random.Random(seed)
-    with cluster.connect() as session:
+    with cluster.connect(user=f"user_{seed}") as session:
         while time.monotonic() < end:
             try:
                 counts[step(session, draw)] += 1
@@ -134,14 +144,7 @@ def footprint(clusters: list[Cluster]) -> tuple[int, int]:
     pids = [pid for cluster in clusters for pid in cluster.psql(lasting).split()]
     pids += clusters[-1].psql("SELECT engine_pid FROM gpu.devices").split()
     for cluster in clusters:
-        postmaster = (cluster.data / "postmaster.pid").read_text().split()[0]
-        for child in Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text().split():
-            with suppress(OSError):
-                if any(
-                    name in Path(f"/proc/{child}/cmdline").read_text()
-                    for name in ("supervisor", "follower")
-                ):
-                    pids.append(child)
+        pids += [str(cluster.worker_pid(name)) for name in ("supervisor", "follower")]
     kilobytes = descriptors = 0
     for pid in pids:
         with suppress(OSError, IndexError):
@@ -157,6 +160,9 @@ def soak(primary: Cluster, standby: Cluster, seconds: int, checkers: int) -> boo
     results: multiprocessing.Queue[Counter[str]] = multiprocessing.Queue()
     roles: list[tuple[Cluster, Step]] = [(primary, step) for step in (write, tend, disturb, cancel)]
     roles += [(primary, compare), (standby, compare)] * checkers
+    primary.psql("".join(f"CREATE USER user_{seed} SUPERUSER;" for seed in range(len(roles))))
+    with primary.connect() as writer, standby.connect() as reader:
+        wait_for_replay(writer, reader)
     for seed, (cluster, step) in enumerate(roles):
         multiprocessing.Process(
             target=work, args=(cluster, step, seed, end, results), daemon=True
@@ -167,11 +173,7 @@ def soak(primary: Cluster, standby: Cluster, seconds: int, checkers: int) -> boo
         time.sleep(seconds / 60)
     counts: Counter[str] = sum((results.get() for _ in roles), Counter())
     print(dict(counts))
-    for cluster in primary, standby:
-        print(
-            "device runs, fallbacks:",
-            cluster.psql("SELECT device_runs, fallbacks FROM gpu.stats").strip(),
-        )
+    too_few = counts[OFFLOADED] <= LEAST_OFFLOADED_SHARE * (counts[OFFLOADED] + counts[NATIVE])
 
     quarter = len(samples) // 4
     grown = False
@@ -181,9 +183,10 @@ def soak(primary: Cluster, standby: Cluster, seconds: int, checkers: int) -> boo
             for i in range(4)
         ]
         print(f"{name}, by quarters of the time: {medians}")
-        grown |= medians[3] > 1.1 * medians[2]
+        grown |= medians[3] > MOST_GROWTH * medians[1]
     crashed = any("terminating any other" in cluster.log() for cluster in (primary, standby))
-    return not (grown or crashed or any(key.startswith(("DIFFERENT", "FAILED")) for key in counts))
+    failed = any(key.startswith(("DIFFERENT", "FAILED")) for key in counts)
+    return not (too_few or grown or crashed or failed)
 
 
 def main() -> bool:
