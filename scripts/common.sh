@@ -12,7 +12,13 @@ else
 fi
 python=${PG_GPU_PYTHON:-$tools/venv/bin/python}
 conda=$(type -P micromamba mamba conda | head -n 1) || true
-export PATH=$tools/toolchain/bin:$tools/linters/bin:$PATH
+
+# What conda-forge's compiler builds needs a newer libstdc++ than the system's server has loaded.
+is_for_system_server() { [[ ${PG_CONFIG:-} == /usr/lib/postgresql/* || ${PG_CONFIG:-} == /usr/bin/* ]]; }
+has_own_toolchain() { [[ -d $tools/toolchain ]] && ! is_for_system_server; }
+
+export PATH=$tools/linters/bin:${PATH//"$tools/toolchain/bin:"/}
+is_for_system_server || PATH=$tools/toolchain/bin:$PATH
 export PYTHONPATH=$root/scripts:$root/bench${PYTHONPATH:+:$PYTHONPATH}
 
 say() { printf '%s\n' "$*" >&2; }
@@ -26,12 +32,11 @@ fail() {
 usage() { sed -n '2,/^[^#]/s/^# \?//p' "$0"; }
 
 # Prints the pg_config of the first of these major versions that has its server and headers here.
-# What conda-forge's compiler builds needs a newer libstdc++ than the system's server has loaded.
 find_server() {
   local major prefixes prefix
   for major; do
     prefixes=("$tools/postgresql-$major")
-    [[ -d $tools/toolchain ]] || prefixes=("/usr/lib/postgresql/$major" "${prefixes[@]}")
+    has_own_toolchain || prefixes=("/usr/lib/postgresql/$major" "${prefixes[@]}")
     for prefix in "${prefixes[@]}"; do
       if [[ -x $prefix/bin/postgres && -x $prefix/bin/pg_config &&
         -f $("$prefix/bin/pg_config" --includedir-server)/postgres.h ]]; then
