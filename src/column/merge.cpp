@@ -73,8 +73,8 @@ std::uint64_t prefix_of(const Merge::Key& key, const Column& column, std::uint64
 }
 
 // The blocks of all runs together do not fit a core's cache, and the row waits for about as many
-// others as there are runs.
-void prefetch_row(const Batch& block, std::uint64_t row) {
+// others as there are runs. GCC would drop a call of this, as having no effect.
+[[gnu::always_inline]] inline void prefetch_row(const Batch& block, std::uint64_t row) {
   constexpr std::size_t line = 64;
   for (const Column& column : block.columns) {
     __builtin_prefetch(column.values.codes.data() + (row + 1) * column.values.width);
