@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from driver.options import WORKLOADS
+from driver.server import load_once
 from scratch import Cluster, Connection
 
 
@@ -82,11 +83,8 @@ def database_name(workload: str, scale: float) -> str:
 def load(cluster: Cluster, workload: str, scale: float, streams: int) -> None:
     """Unless the cluster has it."""
     name = database_name(workload, scale)
-    if name not in cluster.psql("SELECT datname FROM pg_database").split():
-        cluster.psql("DROP DATABASE IF EXISTS loading; CREATE DATABASE loading")
-        WORKLOADS[workload].load(cluster, "loading", scale, streams)
-        WORKLOADS[workload].add_indexes(cluster, "loading")
-        cluster.psql(f"ALTER DATABASE loading RENAME TO {name}")
+    load_once(cluster, WORKLOADS[workload], name, scale, streams)
+    WORKLOADS[workload].add_indexes(cluster, name)
 
 
 def entries(cluster: Cluster, workload: str, scale: float) -> list[Entry]:

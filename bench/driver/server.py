@@ -52,6 +52,16 @@ def engine_peak_mb(cluster: Cluster, database: str) -> int:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{engine}/status").read_text())[0]) >> 10
 
 
+def load_once(
+    cluster: Cluster, workload: Workload, database: str, scale: float, streams: int
+) -> None:
+    """Under another name until it is whole, since a kept folder may hold a load that was cut off."""
+    if database not in cluster.psql("SELECT datname FROM pg_database").split():
+        cluster.psql("DROP DATABASE IF EXISTS loading; CREATE DATABASE loading")
+        workload.load(cluster, "loading", scale, streams)
+        cluster.psql(f"ALTER DATABASE loading RENAME TO {database}")
+
+
 @contextmanager
 def loaded_server(
     workload: Workload,
@@ -64,10 +74,7 @@ def loaded_server(
     """Loads what `folder` lacks, and restarts with `settings`."""
     tuned = tuned_settings(int(scale * workload.megabytes_at_scale_1))
     with Cluster({**tuned, **LOADING}, folder=folder, locale="C") as cluster:
-        if workload.name not in cluster.psql("SELECT datname FROM pg_database").split():
-            cluster.psql("DROP DATABASE IF EXISTS loading; CREATE DATABASE loading")
-            workload.load(cluster, "loading", scale, streams)
-            cluster.psql(f"ALTER DATABASE loading RENAME TO {workload.name}")
+        load_once(cluster, workload, workload.name, scale, streams)
         if indexes != "none":
             workload.add_indexes(cluster, workload.name, foreign_keys=indexes == "all")
         cluster.stop()

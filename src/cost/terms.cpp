@@ -104,6 +104,7 @@ constinit const std::array<TermDefinition, term_count> terms{
     natively("json_operations", 160),
     natively("function_calls", 94),
     natively("workers", 7.9e6),
+    natively("nodes", 3e4),
     natively("compiled_nodes", 4e6),
     natively("returned_values", 61),
 };

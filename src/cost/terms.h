@@ -96,6 +96,7 @@ enum class Term : std::uint8_t {
   native_json_operations,
   native_function_calls,
   native_workers,
+  native_nodes,
   native_compiled_nodes,
   native_returned_values,
 };

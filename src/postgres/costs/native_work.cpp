@@ -101,6 +101,7 @@ class Walk {
     signature.add(nodeTag(node));
     is_typical = is_typical && !IsA(node, ModifyTable) && !IsA(node, LockRows) &&
                  !IsA(node, ForeignScan) && !IsA(node, CustomScan) && !IsA(node, FunctionScan);
+    ++work[native_nodes];
     work[native_compiled_nodes] += jit_effort_;
     for (const SubPlan* first : ListOf<SubPlan>(node->initPlan)) add_subplan(*first, use, 1);
 
