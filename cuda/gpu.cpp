@@ -28,9 +28,11 @@ Gpu::Gpu(int ordinal, std::uint64_t memory_limit, std::uint64_t host_memory_limi
       budgets_(allowed_memory(ordinal, memory_limit), host_memory_limit, true),
       side_stream_(make_stream()) {
   check(cudaGetDeviceProperties(&properties_, ordinal));
-  // The pool keeps what is freed, so that a warm query maps no memory.
+  // The pool keeps what is freed, so that a warm query maps no memory. It grows in large steps, and
+  // past this mark would shrink again at every wait.
+  constexpr std::uint64_t steps = std::uint64_t{64} << 20;
   cudaMemPool_t pool = nullptr;
-  std::uint64_t kept = budgets_.device.limit();
+  std::uint64_t kept = budgets_.device.limit() + steps;
   check(cudaDeviceGetDefaultMemPool(&pool, ordinal));
   check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept));
 }

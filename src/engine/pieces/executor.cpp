@@ -73,6 +73,14 @@ class Executor {
   }
   bool is_ordered(const auto& step) const { return ordered_[step.child]; }
 
+  bool is_row_by_row(OperatorId id) const {
+    const auto& step = fragment_.operators[id].step;
+    if (const auto* filter = std::get_if<plan::Filter>(&step)) return is_row_by_row(filter->child);
+    if (const auto* project = std::get_if<plan::Project>(&step))
+      return is_row_by_row(project->child);
+    return std::holds_alternative<plan::Scan>(step);
+  }
+
   double estimate(OperatorId id) const {
     return std::max(fragment_.operators[id].estimated_rows, 1.0);
   }
@@ -100,6 +108,8 @@ class Executor {
       if (place == columns.size()) columns.push_back(key.value);
       key.value = plan::column(place, key.value.type);
     }
+    // A sort by itself needs little room to work in, and longer runs are fewer to merge.
+    if (is_row_by_row(order.child)) pulled_weight_ *= 3;
     const Needed all(columns.size(), true);
     const Pieces input = [&](const Visit& visit) {
       return open(order.child)([&](Flow piece) {
@@ -173,8 +183,8 @@ class Executor {
     while (input.has_more()) {
       const Context::Scope scope(context_);
       Loader loader(context_, stowed, &demand.columns);
-      while (input.has_more() && loader.weight() <= workspace_.piece_weight() / 2) {
-        loader.add(input.pull(workspace_.piece_weight()));
+      while (input.has_more() && loader.weight() <= pulled_weight_ / 2) {
+        loader.add(input.pull(pulled_weight_));
       }
       if (loader.weight() != 0 && !demand.visit(loader.finish(workspace_.forms_seen))) return false;
     }
@@ -259,6 +269,7 @@ class Executor {
   Context& context_;
   const plan::Fragment& fragment_;
   std::deque<Input>& inputs_;
+  std::uint64_t pulled_weight_ = workspace_.piece_weight();  // Of a piece that the backend reads.
   std::vector<Need> needs_;
   std::vector<bool> ordered_;
   std::vector<std::size_t> readings_;  // How often each input is scanned.
