@@ -221,6 +221,54 @@ def test_floats_overflow_only_in_rows_that_join(session):
     assert_offloaded(session, "SELECT sum(a.f), avg(a.f) FROM b JOIN a USING (k)")
 
 
+def test_a_mean_of_floats_underflows_to_zero(session):
+    session.execute(
+        """CREATE TABLE a AS SELECT k::int, f::float8
+           FROM (VALUES (1, '5e-324'), (1, '0'), (2, '-5e-324'), (2, '0'), (2, '0'), (3, '-0'),
+                        (4, '1e-323'), (4, '0'), (4, '0'), (5, 'NaN'), (6, '-inf'), (7, NULL)) v (k, f);
+           CREATE TABLE b AS SELECT g % 8 AS k FROM generate_series(1, 24) g;
+           SET pg_gpu.eliminate_joins = always"""
+    )
+    for mean in "avg(f)", "avg(f) FILTER (WHERE b.k > 0)":
+        query = f"SELECT b.k, {mean} FROM a JOIN b USING (k) GROUP BY 1"
+        assert is_eliminated(session, query)
+        assert outcome(session, query) == native_outcome(session, query)
+
+
+def test_a_key_of_equal_values_keeps_them_apart_for_another(session):
+    session.execute(
+        """CREATE TABLE a AS SELECT g % 2 AS k, round(1, g % 3) AS n FROM generate_series(1, 12) g;
+           CREATE TABLE b AS SELECT g % 2 AS k FROM generate_series(1, 4) g;
+           SET pg_gpu.eliminate_joins = always"""
+    )
+    query = "SELECT n::text, count(*) FROM b JOIN a USING (k) GROUP BY b.k, n"
+    assert is_eliminated(session, query)
+    query += ", n::text"
+    assert outcome(session, query) == native_outcome(session, query)
+
+
+@pytest.mark.usefixtures("edges")
+def test_a_function_may_be_lateral_through_a_subquery(session):
+    session.execute("SET pg_gpu.eliminate_joins = always")
+    query = "SELECT count(*) FROM edges e, generate_series(1, (SELECT e.w))"
+    assert outcome(session, query) == native_outcome(session, query)
+
+
+@pytest.mark.usefixtures("edges")
+def test_a_rule_still_needs_the_privileges_of_its_statement(session, connect):
+    session.execute(
+        f"""DROP ROLE IF EXISTS ruled; CREATE ROLE ruled LOGIN; CREATE TABLE asks (k int);
+            CREATE RULE counts AS ON INSERT TO asks DO INSTEAD {chain(2, "count(*)")}"""
+    )
+    ruled = connect("ruled")
+    ruled.execute("SET pg_gpu.eliminate_joins = always")
+    with pytest.raises(psycopg.errors.InsufficientPrivilege, match="asks"):
+        ruled.execute("INSERT INTO asks VALUES (1)")
+    session.execute("GRANT INSERT ON asks TO ruled")
+    with pytest.raises(psycopg.errors.InsufficientPrivilege, match="edges"):
+        ruled.execute("INSERT INTO asks SELECT w FROM edges LIMIT 1")
+
+
 def test_random_joins_agree_on_the_device(session):
     draw = random.Random(7)
     make_random_tables(session, draw)

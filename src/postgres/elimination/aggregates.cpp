@@ -1,6 +1,7 @@
 #include "postgres/elimination/aggregates.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "postgres/elimination/polynomial.h"
 
@@ -69,6 +70,15 @@ std::optional<Measure> extreme_of(const Polynomial& polynomial, Oid function) {
                  function};
 }
 
+// Unlike the operator /, avg lets a quotient underflow to zero. And its sum starts from +0.
+Expr* mean_of_floats(Expr* sum, Expr* count) {
+  sum = operation("+", sum, float_number(0));
+  Expr* least = operation("*", count, float_number(std::numeric_limits<double>::denorm_min()));
+  Expr* size = magnitude_of(sum);
+  return when(operation("<=", size, operation("-", least, size)),
+              operation("*", sum, float_number(0)), operation("/", sum, count));
+}
+
 class Rewriter {
  public:
   Rewriter(Aggref* call, Factor& top)
@@ -127,6 +137,7 @@ class Rewriter {
   // A count or a sum that passes bigint raises its error here.
   Expr* finished(Expr* sum, Expr* count) const {
     if (fold_ == Fold::count) return converted(or_else(count, number(0)), INT8OID);
+    if (fold_ == Fold::average && is_float(sum)) return mean_of_floats(sum, count);
     return converted(fold_ == Fold::sum ? sum : operation("/", sum, count), call_->aggtype);
   }
 

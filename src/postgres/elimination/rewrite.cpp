@@ -8,6 +8,7 @@
 
 extern "C" {
 #include "access/htup_details.h"
+#include "access/transam.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
@@ -70,7 +71,7 @@ bool collect_inner_join(Query* query, Node* from, InnerJoin& join) {
     join.tables = bms_add_member(join.tables, table);
     // A function may always refer to the tables before it.
     const bool is_lateral = entry->rtekind == RTE_FUNCTION
-                                ? contain_var_clause(as<Node>(entry->functions))
+                                ? contain_vars_of_level(as<Node>(entry->functions), 0)
                                 : entry->lateral;
     return !is_lateral && !entry->self_reference && entry->tablesample == nullptr;
   }
@@ -105,6 +106,31 @@ bool spans_levels(List* expressions) {
   });
 }
 
+// The keys whose equal values, such as 1.0 and 1.00, no other key tells apart.
+List* loose_keys(const Query& query, List* targets) {
+  List* loose = NIL;
+  List* strict = NIL;
+  for (SortGroupClause* clause : ListOf<SortGroupClause>(query.groupClause)) {
+    Node* key = get_sortgroupclause_expr(clause, targets);
+    if (IsA(key, Var) && clause->eqop < FirstNormalObjectId) {
+      loose = lappend(loose, key);
+    } else {
+      strict = list_concat(strict, pull_var_clause(key, 0));
+    }
+  }
+  return list_difference(loose, strict);
+}
+
+// A rule's action has the tables of the statement that fired it, to have their privileges checked.
+bool would_lose_tables(const Query& query, Relids joined) {
+  for (int i = 1; i <= list_length(query.rtable); ++i) {
+    const RTEKind kind = rt_fetch(i, query.rtable)->rtekind;
+    const bool is_lost = kind == RTE_SUBQUERY || (kind == RTE_RELATION && PG_VERSION_NUM >= 160000);
+    if (is_lost && !bms_is_member(i, joined)) return true;
+  }
+  return false;
+}
+
 #if PG_VERSION_NUM < 160000
 // A view's own entry is there to have its privileges checked.
 void keep_unjoined_relations(const Query& original, Relids joined, Query* result) {
@@ -120,7 +146,8 @@ bool rewrite_level(Query* query) {
   InnerJoin join;
   if (query->commandType != CMD_SELECT || !query->hasAggs || query->groupingSets != NIL ||
       !collect_inner_join(query, as<Node>(query->jointree), join) ||
-      bms_num_members(join.tables) < 2 || bms_num_members(join.tables) > most_tables) {
+      bms_num_members(join.tables) < 2 || bms_num_members(join.tables) > most_tables ||
+      would_lose_tables(*query, join.tables)) {
     return false;
   }
   auto* targets = as<List>(flattened(query, query->targetList));
@@ -131,7 +158,7 @@ bool rewrite_level(Query* query) {
   }
 
   Factor* top = eliminate_variables(*query, join);
-  const List* grouped = get_sortgrouplist_exprs(query->groupClause, targets);
+  const List* grouped = loose_keys(*query, targets);
   results = rewrite(results, [&](Node* node) -> void* {
     if (IsA(node, Aggref)) return copy_node(rewritten(as<Aggref>(node), *top));
     return IsA(node, Var) ? top->translated(as<Expr>(node), grouped) : nullptr;
