@@ -56,6 +56,22 @@ List* conjuncts(Expr* condition) {
   return call_postgres([&] { return make_ands_implicit(condition); });
 }
 
+// Whether it is a built-in `outer value = subquery's value`. A user's operator may have been
+// inlined into any expression of the two.
+bool equates_the_sides(Expr* test, const std::vector<int>& parameters) {
+  const auto* comparison = as<OpExpr>(test);
+  if (!IsA(test, OpExpr) || list_length(comparison->args) != 2) return false;
+  const auto is_inner = [&](Node* node) {
+    return IsA(node, Param) && as<Param>(node)->paramkind == PARAM_EXEC &&
+           std::ranges::count(parameters, as<Param>(node)->paramid) != 0;
+  };
+  const auto is_outer = [](Node* node) { return IsA(node, Var); };
+  return comparison->opno < FirstNormalObjectId &&
+         !contains(linitial(comparison->args), is_inner) &&
+         !contains(lsecond(comparison->args), is_outer) &&
+         call_postgres([&] { return get_mergejoin_opfamilies(comparison->opno) != NIL; });
+}
+
 }  // namespace
 
 Plan* Translator::subplan_of(int plan_id) const { return nth<Plan>(shape_.subplans, plan_id - 1); }
@@ -187,15 +203,11 @@ Expr* Translator::membership(Rows& rows, const SubPlan& subquery, const List* ar
   Expr* is_unknown = negation(is_not_null(test));
   Expr* outer_has_null = nullptr;
   Expr* inner_has_null = nullptr;
-  bool is_strict = true;
+  bool is_strict = false;
   for (Expr* each : ListOf<Expr>(conjuncts(test))) {
-    const auto* comparison = as<OpExpr>(each);
-    is_strict =
-        is_strict && IsA(each, OpExpr) && list_length(comparison->args) == 2 && call_postgres([&] {
-          return comparison->opno < FirstNormalObjectId &&
-                 get_mergejoin_opfamilies(comparison->opno) != NIL;
-        });
+    is_strict = equates_the_sides(each, parameters);
     if (!is_strict) break;
+    const auto* comparison = as<OpExpr>(each);
     outer_has_null = either(outer_has_null, negation(is_not_null(nth<Expr>(comparison->args, 0))));
     inner_has_null = either(inner_has_null, negation(is_not_null(nth<Expr>(comparison->args, 1))));
   }
