@@ -80,6 +80,17 @@ void offer_graft(const Shaping& shaping, PlannerInfo* root, Stage stage, const R
   offer_stage(shaping, rel, copy, copy.path);
 }
 
+// An Exit finds its columns by their expressions. So it would take equal keys for one, and a
+// constant for itself, although a set may have made either NULL.
+bool has_ambiguous_key(const PathTarget& input) {
+  List* seen = NIL;
+  for (Node* column : ListOf<Node>(input.exprs)) {
+    if (IsA(column, Const) || list_member(seen, column)) return true;
+    seen = lappend(seen, column);
+  }
+  return false;
+}
+
 // Its strategy matters only to a fallback.
 Path* aggregate_path(const Shaping& shaping, PlannerInfo* root, RelOptInfo* rel, Path* input,
                      List* keys, PathTarget* target, List* having, const Trial& trial) {
@@ -209,10 +220,13 @@ void shape_upper(const Shaping& shaping, PlannerInfo* root, UpperRelationKind st
   if (device.path == nullptr) return;
   switch (stage) {
     case UPPERREL_GROUP_AGG:
-      if (root->parse->groupingSets != NIL) {
-        offer_graft(shaping, root, Stage::grouping_sets, input, device, output);
-      } else {
+      if (root->parse->groupingSets == NIL) {
         shape_aggregate(shaping, root, device, output, *as<GroupPathExtraData>(extra));
+      } else if (has_ambiguous_key(*input->reltarget)) {
+        Trial(shaping, root, name_of(Stage::grouping_sets))
+            .refuse("a key is a constant, or is there twice");
+      } else {
+        offer_graft(shaping, root, Stage::grouping_sets, input, device, output);
       }
       break;
     case UPPERREL_WINDOW: offer_graft(shaping, root, Stage::windows, input, device, output); break;
