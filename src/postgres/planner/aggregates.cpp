@@ -109,7 +109,7 @@ Expr* AggregateBuilder::add_aggref(const Aggref& call) {
   Expr* result = have_order ? nullptr
                             : float_statistic(*this, call,
                                               std::bind_front(&AggregateBuilder::over_group, this));
-  return result != nullptr ? result : assemble(call, have_order);
+  return result != nullptr ? only_for_device(result) : assemble(call, have_order);
 }
 
 Expr* AggregateBuilder::over_group(AggregateFunction function, Expr* value, Expr* filter) {

@@ -97,6 +97,17 @@ Expr* when(Expr* condition, Expr* then, Expr* otherwise) {
   return as<Expr>(choice);
 }
 
+// PostgreSQL itself never relabels in this form.
+Expr* only_for_device(Expr* value) {
+  return call_postgres([&] {
+    return as<Expr>(makeRelabelType(value, type_of(value), -1, InvalidOid, COERCE_SQL_SYNTAX));
+  });
+}
+
+bool is_only_for_device(Node* node) {
+  return IsA(node, RelabelType) && as<RelabelType>(node)->relabelformat == COERCE_SQL_SYNTAX;
+}
+
 Number::Number(Expr* value, Oid type) : value_(value), type_(type) {
   const Oid cast = cast_function(call_postgres([&] { return getBaseType(type_of(value)); }), type);
   if (OidIsValid(cast)) value_ = function_call(cast, {value});

@@ -29,6 +29,10 @@ Expr* either(Expr* first, Expr* second);
 Expr* negation(Expr* condition);
 // NULL if there is no `otherwise`.
 Expr* when(Expr* condition, Expr* then, Expr* otherwise = nullptr);
+// Marks a formula that may raise an error where PostgreSQL's own code does not. The select list
+// must not compute it, since it is then too late to fall back.
+Expr* only_for_device(Expr* value);
+bool is_only_for_device(Node* node);
 
 // A numeric or a float8.
 class Number {

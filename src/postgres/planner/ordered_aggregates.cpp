@@ -78,6 +78,8 @@ plan::Expression AggregateBuilder::over_ordered(Order order, plan::WindowCall ca
 }
 
 Expr* AggregateBuilder::assemble(const Aggref& call, bool have_order) {
+  // All others are NULL for no rows, as the value taken from any of them is.
+  if (call.aggfnoid == F_REGR_COUNT) throw Refusal{"regr_count has DISTINCT"};
   plan::Expression counts =
       builder().translate(call.aggfilter != nullptr ? call.aggfilter : true_constant());
   Order order = order_of(call, call.aggdistinct != NIL ? call.aggdistinct : call.aggorder);

@@ -2,6 +2,7 @@
 
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
+#include "postgres/planner/formulas.h"
 
 namespace pg_gpu::postgres {
 namespace {
@@ -19,7 +20,8 @@ bool ResultBuilder::add_output(Expr* output) {
   Expr* value = is_parameter(output) ? nullptr : device_column(output);
   bool complete = true;
   const auto from_device = [&](Node* node) -> Expr* {
-    if (!IsA(node, Var) && !is_computed_parameter(node)) return nullptr;
+    if (!IsA(node, Var) && !is_computed_parameter(node) && !is_only_for_device(node))
+      return nullptr;
     Expr* column = called_by_postgres([&] { return device_column(as<Expr>(node)); });
     complete = complete && column != nullptr;
     return column;
