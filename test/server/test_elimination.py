@@ -225,7 +225,8 @@ def test_a_mean_of_floats_underflows_to_zero(session):
     session.execute(
         """CREATE TABLE a AS SELECT k::int, f::float8
            FROM (VALUES (1, '5e-324'), (1, '0'), (2, '-5e-324'), (2, '0'), (2, '0'), (3, '-0'),
-                        (4, '1e-323'), (4, '0'), (4, '0'), (5, 'NaN'), (6, '-inf'), (7, NULL)) v (k, f);
+                        (4, '1e-323'), (4, '0'), (4, '0'), (5, 'NaN'), (6, '-inf'),
+                        (7, NULL)) v (k, f);
            CREATE TABLE b AS SELECT g % 8 AS k FROM generate_series(1, 24) g;
            SET pg_gpu.eliminate_joins = always"""
     )
