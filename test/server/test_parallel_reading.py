@@ -46,6 +46,7 @@ def test_they_read_each_page_once_and_see_the_transactions_writes(reader):
     "query",
     [
         "SELECT sum(length(to_hex(id / 100 + k))) FROM wide",  # The backend computes meanwhile.
+        'SELECT max(k::text COLLATE "und-x-icu") FROM wide',  # Or it ranks.
         "SELECT count(*) FROM (SELECT id FROM wide WHERE k > 0 LIMIT 5000) some_rows",
         "SELECT a.k, sum(b.id) FROM wide a JOIN wide b ON a.id = b.id + 7 GROUP BY 1",
     ],
@@ -88,7 +89,7 @@ def test_no_rows_go_missing_when_a_process_dies(reader, connect, victim):
         finally:
             running = False
         if victim == "worker":
-            with pytest.raises(psycopg.Error, match="terminating|parallel worker"):
+            with pytest.raises(psycopg.Error, match=r"terminating|parallel worker"):
                 repeating.result()
         else:
             repeating.result()

@@ -106,9 +106,10 @@ protocol::Result await_result(Connection& connection, ExitState& state, UnsentRo
       unsent.answer(*wanted);
       state.memory->totals.preparing_ms += (now_in_seconds() - started) * 1000;
     } else if (const auto* texts = std::get_if<protocol::RankTexts>(&message)) {
+      unsent.dismiss_workers();  // Parallel mode forbids subtransactions.
       connection.send(answer(*texts));
     } else if (const auto* call = std::get_if<protocol::Compute>(&message)) {
-      unsent.dismiss_workers();  // Parallel mode forbids subtransactions.
+      unsent.dismiss_workers();
       state.memory->totals.backend_values += call->arguments.rows;
       connection.send(answer(*call, state));
     } else {
