@@ -18,7 +18,7 @@ KERNEL_CODE T remainder_of(T dividend, T divisor) {
   return divisor == 0 || divisor == -1 ? 0 : dividend % divisor;
 }
 
-// Whether a product might pass 2^125, the most that a numeric may be.
+// Whether a product might pass 2^125, the widest that a value may be.
 KERNEL_CODE bool product_too_wide(i128 left, i128 right) {
   const f64 product = static_cast<f64>(left) * static_cast<f64>(right);
   return product > 4e37 || product < -4e37;

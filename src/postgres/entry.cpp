@@ -26,8 +26,8 @@ namespace pg_gpu::postgres {
 namespace {
 
 void start_up() {
-  reserve_directory();  // Defines a setting, which must come before the prefix is reserved.
   define_settings();
+  reserve_directory();
   reserve_statistics();
   reserve_statement_counts();
   reserve_activity();

@@ -9,7 +9,7 @@
 #include "postgres/costs/calibration.h"
 #include "postgres/costs/models.h"
 #include "postgres/costs/records.h"
-#include "postgres/link/connection.h"
+#include "postgres/link/engine_state.h"
 
 extern "C" {
 #include "utils/plancache.h"

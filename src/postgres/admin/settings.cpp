@@ -17,6 +17,8 @@ namespace pg_gpu::postgres {
 namespace {
 
 constexpr int default_upkeep_percent = 10;
+constexpr int default_segments = 8192;
+constexpr int most_segments = 1 << 20;
 constexpr int max_host_threads = 1024;
 constexpr std::size_t max_device_number_digits = 3;
 
@@ -28,6 +30,7 @@ bool trace = false;
 double verified_share = 0;
 int piece_size_kb = 0;
 int upkeep_percent = default_upkeep_percent;
+int cached_segments = default_segments;
 char* device = nullptr;
 int host_threads = 0;
 int memory_limit_mb = 0;
@@ -124,6 +127,11 @@ void define_server_settings() {
                           "With 0, nothing is loaded unless a query or a user asks for it.",
                           &upkeep_percent, default_upkeep_percent, 0, 100, PGC_SIGHUP, 0, nullptr,
                           nullptr, nullptr);
+  DefineCustomIntVariable(
+      "pg_gpu.max_cached_segments", "Sets the most segments of tables that can be cached.",
+      "A segment is up to 4096 pages of one table, and takes 1.7 kB of shared memory.",
+      &cached_segments, default_segments, 1, most_segments, PGC_POSTMASTER, 0, nullptr, nullptr,
+      nullptr);
   DefineCustomStringVariable("pg_gpu.device", "Sets the device that runs offloaded queries.",
                              "auto is a CUDA GPU if there is one, or else the host's cores.",
                              &device, "auto", PGC_POSTMASTER, 0, check_device, nullptr, nullptr);
@@ -172,6 +180,8 @@ bool trace_setting() { return trace; }
 double verify_sample_rate() { return verified_share; }
 
 std::uint64_t forced_piece_bytes() { return static_cast<std::uint64_t>(piece_size_kb) << 10; }
+
+int max_cached_segments() { return cached_segments; }
 
 double upkeep_share() { return upkeep_percent / 100.0; }
 

@@ -17,6 +17,7 @@ bool learn_setting();
 bool trace_setting();
 double verify_sample_rate();
 std::uint64_t forced_piece_bytes();
+int max_cached_segments();
 double upkeep_share();  // From 0 to 1.
 
 // The server's settings, with no token yet.

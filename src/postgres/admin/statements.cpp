@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "postgres/common/ascii.h"
 #include "postgres/common/recent_table.h"
 #include "postgres/common/result_rows.h"
 #include "postgres/common/shared_memory.h"
@@ -46,14 +47,10 @@ void reserve_statement_counts() {
 void count_for_statement(std::string_view fallback_reason, double milliseconds) {
   Outcome added{MyDatabaseId, GetUserId(), static_cast<std::uint64_t>(pgstat_get_my_query_id()),
                 {},           1,           milliseconds};
-  fallback_reason = fallback_reason.substr(0, added.fallback_reason.size() - 1);
-  // In ASCII, because it is shown in databases of any encoding.
-  std::ranges::replace_copy_if(
-      fallback_reason, added.fallback_reason.begin(), [](char c) { return IS_HIGHBIT_SET(c); },
-      '?');
+  store_as_ascii(added.fallback_reason, fallback_reason);
   Signature key;
   key.add(added.database).add(added.user).add(added.query);
-  key.add(std::hash<std::string_view>()(fallback_reason));
+  key.add(std::hash<std::string_view>()(added.fallback_reason.data()));
   LWLockAcquire(outcomes_lock, LW_EXCLUSIVE);
   Outcome& all = (*outcomes)[key.value()];
   added.count += all.count;

@@ -2,7 +2,7 @@
 
 #include <new>
 
-#include "postgres/link/connection.h"
+#include "postgres/common/device_failure.h"
 
 extern "C" {
 #include "miscadmin.h"

@@ -8,7 +8,7 @@
 #include "postgres/admin/activity.h"
 #include "postgres/admin/settings.h"
 #include "postgres/costs/models.h"
-#include "postgres/link/connection.h"
+#include "postgres/link/engine_state.h"
 
 namespace pg_gpu::postgres {
 namespace {

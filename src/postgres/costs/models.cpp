@@ -9,7 +9,7 @@
 #include "postgres/admin/settings.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/shared_memory.h"
-#include "postgres/link/connection.h"
+#include "postgres/link/engine_state.h"
 
 namespace pg_gpu::postgres {
 namespace {

@@ -16,6 +16,7 @@
 #include "postgres/executor/parameters.h"
 #include "postgres/executor/plan_nodes.h"
 #include "postgres/executor/readiness.h"
+#include "postgres/link/engine_state.h"
 #include "protocol/encoding.h"
 
 extern "C" {

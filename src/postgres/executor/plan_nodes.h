@@ -24,6 +24,9 @@ bool is_feed(const Plan* node);
 bool stands_alone(Plan* tree);
 // Whether it has a Feed of any other plan.
 bool needs_native_plan(Plan* tree);
+inline bool is_one_fragment(Plan* tree) {
+  return is_exit(tree) && tree->qual == NIL && !needs_native_plan(tree);
+}
 
 // Calls `visit` for each child of a node, SubPlans aside.
 template <typename Visit>

@@ -8,6 +8,7 @@
 #include "postgres/executor/pruning.h"
 #include "postgres/heap/background_load.h"
 #include "postgres/heap/table.h"
+#include "postgres/link/engine_state.h"
 
 extern "C" {
 #include "access/table.h"

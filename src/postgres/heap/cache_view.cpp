@@ -13,6 +13,7 @@
 #include "postgres/heap/shared_directory.h"
 #include "postgres/heap/split.h"
 #include "postgres/heap/table.h"
+#include "postgres/link/engine_state.h"
 
 extern "C" {
 #include "access/relation.h"

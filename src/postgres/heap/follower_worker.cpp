@@ -11,7 +11,7 @@
 #include "postgres/heap/shared_directory.h"
 #include "postgres/heap/upkeep.h"
 #include "postgres/heap/warm_list.h"
-#include "postgres/link/connection.h"
+#include "postgres/link/engine_state.h"
 
 extern "C" {
 #include "miscadmin.h"

@@ -15,6 +15,7 @@
 #include "postgres/heap/table.h"
 #include "postgres/heap/table_supply.h"
 #include "postgres/heap/unsent_rows.h"
+#include "postgres/link/engine_state.h"
 
 namespace pg_gpu::postgres {
 

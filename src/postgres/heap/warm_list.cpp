@@ -8,6 +8,7 @@
 #include "postgres/heap/background_load.h"
 #include "postgres/heap/engine_cache.h"
 #include "postgres/heap/shared_directory.h"
+#include "postgres/link/engine_state.h"
 
 namespace pg_gpu::postgres {
 

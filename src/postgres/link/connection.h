@@ -7,23 +7,10 @@
 #include <utility>
 #include <variant>
 
+#include "postgres/common/device_failure.h"
 #include "protocol/channel.h"
 
 namespace pg_gpu::postgres {
-
-// The device cannot give the answer, and the native plan must. Nothing of PostgreSQL's is amiss.
-struct DeviceFailure {
-  protocol::Failure failure;
-  bool engine_lost = false;   // It died or is not up yet, and another may follow.
-  bool has_compiled = false;  // Some of the time before a missed deadline went to a compiler.
-};
-
-// The engine's device, from shared memory, with no message sent. Nothing if there is none to be
-// had, or none has started yet; it stays known while an engine restarts.
-std::optional<protocol::DeviceStatus> known_device();
-
-// Whether an engine is running or on its way: false once the supervisor has found no device.
-bool engine_expected();
 
 struct EngineLink;
 

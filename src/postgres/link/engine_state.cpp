@@ -3,8 +3,8 @@
 #include <array>
 #include <atomic>
 
+#include "postgres/common/ascii.h"
 #include "postgres/common/shared_memory.h"
-#include "postgres/link/connection.h"
 
 extern "C" {
 #include "miscadmin.h"
@@ -54,16 +54,6 @@ void write_shared(const SharedState& state) {
   LWLockRelease(shared_lock);
 }
 
-// In ASCII, because backends show it in databases of any encoding.
-template <std::size_t size>
-void store_text(std::array<char, size>& target, std::string_view text) {
-  target = {};
-  text.copy(target.data(), size - 1);
-  for (char& byte : target) {
-    if (IS_HIGHBIT_SET(byte)) byte = '?';
-  }
-}
-
 }  // namespace
 
 void reserve_engine_state() {
@@ -98,8 +88,8 @@ void publish_engine_running(int pid, const protocol::DeviceStatus& device) {
   state.phase = EnginePhase::running;
   state.pid = pid;
   state.token = device.token;
-  store_text(state.name, device.name);
-  store_text(state.kind, device.kind);
+  store_as_ascii(state.name, device.name);
+  store_as_ascii(state.kind, device.kind);
   state.threads = device.threads;
   state.has_host_beside = device.has_host_beside;
   state.memory_allowed = device.memory_allowed;
@@ -123,7 +113,7 @@ void count_engine_crash() { ++shared->crashes; }
 void publish_engine_unavailable(std::string_view reason) {
   SharedState state{};
   state.phase = EnginePhase::unavailable;
-  store_text(state.reason, reason);
+  store_as_ascii(state.reason, reason);
   write_shared(state);
 }
 

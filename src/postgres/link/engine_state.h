@@ -24,7 +24,14 @@ struct EngineState {
 void reserve_engine_state();
 
 // These raise and throw nothing but std::bad_alloc.
+
 EngineState engine_state();
+// The engine's device, from shared memory, with no message sent. Nothing if there is none to be
+// had, or none has started yet; it stays known while an engine restarts.
+std::optional<protocol::DeviceStatus> known_device();
+// Whether an engine is running or on its way: false once the supervisor has found no device.
+bool engine_expected();
+
 void publish_engine_running(int pid, const protocol::DeviceStatus& device);
 void publish_engine_starting();
 // How many engines have died of a fault of their own, rather than by a kill.

@@ -10,6 +10,7 @@
 #include "postgres/executor/fragment_plan.h"
 #include "postgres/executor/history.h"
 #include "postgres/executor/readiness.h"
+#include "postgres/link/engine_state.h"
 #include "postgres/planner/gate.h"
 
 extern "C" {

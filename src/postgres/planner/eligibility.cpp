@@ -95,7 +95,7 @@ bool is_user_table(const RangeTblEntry& entry) {
 bool is_fusable(const PlannerInfo& root, int plan_id) {
   Plan* top = subplan(root, plan_id);
   if (top != nullptr && IsA(top, Material)) top = outerPlan(top);
-  return top != nullptr && is_exit(top) && top->qual == NIL && !needs_native_plan(top);
+  return top != nullptr && is_one_fragment(top);
 }
 
 bool Trial::refuse(const char* reason) const {

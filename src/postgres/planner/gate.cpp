@@ -3,7 +3,7 @@
 #include "cost/experience.h"
 #include "postgres/common/nodes.h"
 #include "postgres/heap/placements.h"
-#include "postgres/link/connection.h"
+#include "postgres/link/engine_state.h"
 #include "postgres/planner/eligibility.h"
 
 extern "C" {
@@ -11,7 +11,6 @@ extern "C" {
 #include "access/table.h"
 #include "access/xact.h"
 #include "commands/extension.h"
-#include "executor/executor.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -142,15 +141,6 @@ const char* objection_to_plan(Query* query, const PlannedStmt& native, int curso
   }
   return asks_how_values_are_stored(as<Node>(query), nullptr) ? "it asks how values are stored"
                                                               : nullptr;
-}
-
-// A cursor that says nothing of scrolling can scroll if its plan can, and must not lose that.
-int shaping_options(const PlannedStmt& native, int cursor_options) {
-  const bool may_scroll = (cursor_options & CURSOR_OPT_FAST_PLAN) != 0 &&
-                          (cursor_options & CURSOR_OPT_NO_SCROLL) == 0 &&
-                          ExecSupportsBackwardScan(native.planTree);
-  return (cursor_options & ~(CURSOR_OPT_PARALLEL_OK | CURSOR_OPT_FAST_PLAN)) |
-         (may_scroll ? CURSOR_OPT_SCROLL : 0);
 }
 
 }  // namespace pg_gpu::postgres

@@ -21,7 +21,4 @@ const char* objection_to_query(const Query& query, bool forced);
 // After the native planning.
 const char* objection_to_plan(Query* query, const PlannedStmt& native, int cursor_options);
 
-// The options for the second planning.
-int shaping_options(const PlannedStmt& native, int cursor_options);
-
 }  // namespace pg_gpu::postgres

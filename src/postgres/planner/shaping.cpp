@@ -11,6 +11,7 @@
 #include "postgres/planner/gate.h"
 
 extern "C" {
+#include "executor/executor.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
@@ -114,6 +115,15 @@ void on_upper(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, Rel
   if (next_upper_hook != nullptr) next_upper_hook(root, stage, input, output, extra);
   if (const auto shaping = shaping_of(*root))
     shape_upper(*shaping, root, stage, input, output, extra);
+}
+
+// A cursor that says nothing of scrolling can scroll if its plan can, and must not lose that.
+int shaping_options(const PlannedStmt& native, int cursor_options) {
+  const bool may_scroll = (cursor_options & CURSOR_OPT_FAST_PLAN) != 0 &&
+                          (cursor_options & CURSOR_OPT_NO_SCROLL) == 0 &&
+                          ExecSupportsBackwardScan(native.planTree);
+  return (cursor_options & ~(CURSOR_OPT_PARALLEL_OK | CURSOR_OPT_FAST_PLAN)) |
+         (may_scroll ? CURSOR_OPT_SCROLL : 0);
 }
 
 }  // namespace

@@ -61,11 +61,6 @@ List* exits_of(const PlannedStmt& shape) {
   return exits;
 }
 
-bool may_be_one_fragment(const PlannedStmt& shape) {
-  Plan* top = shape.planTree;
-  return is_exit(top) && top->qual == NIL && !needs_native_plan(top);
-}
-
 // A fragment's own nodes are never initialised, unless it falls back; so its Exit gets their
 // InitPlans.
 void gather_init_plans(Plan* node, Plan* exit) {
@@ -236,7 +231,7 @@ OffloadedStatement offload_statement(const PlannedStmt& native, PlannedStmt* sha
   if (exits == NIL) return {};
   Refusal refusal{"the rest of the statement is not one fragment"};
   try {
-    if (may_be_one_fragment(*shape)) return offload_whole(native, shape, outlook);
+    if (is_one_fragment(shape->planTree)) return offload_whole(native, shape, outlook);
   } catch (const Refusal& found) {
     refusal = found;
   }

@@ -6,6 +6,7 @@
 #include "postgres/admin/statistics.h"
 #include "postgres/common/guard.h"
 #include "postgres/link/connection.h"
+#include "postgres/link/engine_state.h"
 #include "solver/cost_type.h"
 #include "solver/error.h"
 #include "solver/order.h"
