@@ -17,17 +17,15 @@ def settled_ms(entry: Entry) -> float:
 
 
 def print_times(mix: list[Entry]) -> None:
-    print(
-        f"\n{'':22}{'native':>9}{'device':>9}{'first':>9}{'settled':>9}  where it ran; foreseen over executed"
-    )
+    heads = "".join(f"{head:>9}" for head in ("native", "device", "first", "settled"))
+    print(f"\n{'':22}{heads}  where it ran; foreseen over executed")
     for entry in mix:
         times = entry.forced.native, entry.forced.device, entry.auto_ms[0], settled_ms(entry)
         places = "".join("D" if on_device else "." for on_device in entry.on_device)
         learned, executed = entry.learned, entry.executed
         errors = f"{learned.native / executed.native:.2f} {learned.device / executed.device:.2f}"
-        print(
-            f"{entry.database:12}{entry.name:10}{''.join(f'{t:9.1f}' for t in times)}  {places}  {errors}"
-        )
+        columns = "".join(f"{time:9.1f}" for time in times)
+        print(f"{entry.database:12}{entry.name:10}{columns}  {places}  {errors}")
 
     def totals(name: str, part: list[Entry]) -> None:
         auto = sum(map(settled_ms, part))

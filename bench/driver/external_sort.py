@@ -77,9 +77,8 @@ def sort(cluster: Cluster, options: argparse.Namespace) -> bool:
     for setup in list(setups.values())[:2]:
         copy(setup, "PROGRAM 'cksum > digest'")
         digests.add((cluster.data / "digest").read_text())
-    print(
-        f"{10 * memory_mb} MB in {memory_mb} MB; the same bytes in the same order: {len(digests) == 1}"
-    )
+    agree = len(digests) == 1
+    print(f"{10 * memory_mb} MB in {memory_mb} MB; the same bytes in the same order: {agree}")
     for name, setup in setups.items():
         times = [seconds_of(partial(copy, setup)) for _ in range(options.rounds)]
         print(f"{name}: {statistics.median(times):.2f} s")
@@ -87,4 +86,4 @@ def sort(cluster: Cluster, options: argparse.Namespace) -> bool:
     print(f"the engine's peak: {engine_peak_mb(cluster, 'postgres')} MB")
     report_phases(cluster, 10 * memory_mb)
     in_pieces = int(cluster.psql("SELECT runs_in_pieces FROM gpu.stats"))
-    return len(digests) == 1 and in_pieces == options.rounds + 2
+    return agree and in_pieces == options.rounds + 2

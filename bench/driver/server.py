@@ -55,7 +55,7 @@ def engine_peak_mb(cluster: Cluster, database: str) -> int:
 def load_once(
     cluster: Cluster, workload: Workload, database: str, scale: float, streams: int
 ) -> None:
-    """Under another name until it is whole, since a kept folder may hold a load that was cut off."""
+    """Under another name until it is whole, as a kept folder may hold a load that was cut off."""
     if database not in cluster.psql("SELECT datname FROM pg_database").split():
         cluster.psql("DROP DATABASE IF EXISTS loading; CREATE DATABASE loading")
         workload.load(cluster, "loading", scale, streams)
