@@ -1,10 +1,13 @@
-"""Times what a table under writes, and one too large for the memory, do to pg_gpu."""
+"""Times pg_gpu under writes, kills and huge statements, and with too little memory."""
 
 import argparse
+import os
+import signal
 import statistics
 import time
 
 from driver.external_sort import settings_for_sort, sort
+from driver.growth import growth
 from driver.measure import rate_of, time_in_psql
 from driver.server import CORES, tuned_settings
 from scratch import Cluster, Settings, run_as_command
@@ -91,7 +94,33 @@ def lookups(cluster: Cluster, options: argparse.Namespace) -> bool:
     return True
 
 
-SCENARIOS = {"upkeep": upkeep, "writers": writers, "lookups": lookups, "sort": sort}
+def recovery(cluster: Cluster, _: argparse.Namespace) -> bool:
+    """From a signal to the engine until a device has answered a query again."""
+    query = "SELECT k, sum(g) FROM t GROUP BY k ORDER BY k"
+    cluster.psql("CREATE TABLE t AS SELECT g, g % 7 AS k FROM generate_series(1, 100000) AS g")
+    expected = time_in_psql(cluster, DATABASE, query, 0, "off").runs[0].printed
+    answers = set()
+
+    def is_offloaded() -> bool:
+        [run] = time_in_psql(cluster, DATABASE, query, 0, "always").runs
+        answers.add(run.printed)
+        return run.stats["device_runs"] > 0
+
+    def seconds_to_recover(fault: signal.Signals) -> float:
+        os.kill(int(cluster.psql("SELECT engine_pid FROM gpu.devices")), fault)
+        started = time.perf_counter()
+        while not is_offloaded() and time.perf_counter() < started + 60:
+            pass
+        return time.perf_counter() - started
+
+    is_offloaded()  # Compiles it.
+    for fault in signal.SIGKILL, signal.SIGSTOP:
+        times = [seconds_to_recover(fault) for _ in range(3)]
+        print(f"{fault.name}: median {statistics.median(times):.2f} s, at most {max(times):.2f} s")
+    return answers == {expected}
+
+
+SCENARIOS = {each.__name__: each for each in (upkeep, writers, lookups, sort, recovery, growth)}
 
 
 def main() -> bool:

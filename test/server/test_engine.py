@@ -4,6 +4,7 @@ import fcntl
 import os
 import random
 import signal
+import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +24,7 @@ from offload import (
     wait_for_replay,
     wait_until,
 )
-from scratch import temporary_folder
+from scratch import pg_config, temporary_folder
 
 TABLE = """CREATE TABLE numbers AS
            SELECT n, n % 7 AS kind FROM generate_series(1, 100000) AS n; ANALYZE numbers"""
@@ -250,6 +251,15 @@ def test_an_engine_that_hangs_as_it_starts_is_replaced(make_cluster):
         assert len(answer.result()) == 7
         wait_for_engine(session, other_than=int(new))
         assert_offloaded(session, QUERY, ordered=True)
+
+
+def test_an_engine_refuses_a_supervisor_of_another_version(tmp_path):
+    ours, its = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with ours, its:
+        ours.send((999).to_bytes(4, "little") + bytes(100))
+        program = Path(pg_config("--pkglibdir"), "pg_gpu_engine")
+        assert subprocess.run([program], stdin=its, cwd=tmp_path, timeout=60).returncode == 1
+        assert b"are of different versions: restart the server" in ours.recv(4096)
 
 
 @pytest.fixture

@@ -154,6 +154,21 @@ def test_a_database_without_the_extension_is_not_loaded_again(make_cluster):
     assert cluster.psql("TABLE gpu.cache") == ""
 
 
+def test_a_dropped_database_frees_its_memory(make_cluster):
+    cluster = make_cluster()
+    cluster.psql("CREATE DATABASE doomed")
+    used = "SELECT memory_used FROM gpu.devices"
+    with cluster.connect() as observer:
+        empty = value(observer, used)
+        with cluster.connect("doomed") as session:
+            make_table_of_pages(session, "t", 4096)
+            warm(session)
+            cached = value(session, "SELECT sum(bytes) FROM gpu.cache")
+        assert value(observer, used) >= empty + cached
+        observer.execute("DROP DATABASE doomed WITH (FORCE)")
+        wait_until(lambda: value(observer, used) < empty + cached / 2, "the memory")
+
+
 def test_a_load_shows_to_those_who_may_read_its_table(connect, database):
     loader, blocker, watcher = connect(), connect(), connect()
     make_stallable_table(loader)
