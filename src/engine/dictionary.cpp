@@ -49,8 +49,9 @@ DictionaryVersion::DictionaryVersion(const DictionaryVersion& original, device::
 
 std::shared_ptr<const DictionaryVersion> DictionaryVersion::twin(device::Queue& queue) const {
   const std::lock_guard lock(mutex_);
-  if (!twin_) twin_ = std::make_shared<const DictionaryVersion>(*this, queue);
-  return twin_;
+  std::shared_ptr<const DictionaryVersion> kept = twin_.lock();
+  if (!kept) twin_ = kept = std::make_shared<const DictionaryVersion>(*this, queue);
+  return kept;
 }
 
 void DictionaryVersion::upload(device::Queue& queue, device::Lifetime lifetime) {

@@ -26,7 +26,7 @@ class DictionaryVersion final : public codegen::Dictionary {
                     device::Lifetime lifetime);
   DictionaryVersion(const DictionaryVersion& original, device::Queue& queue);
 
-  // The same for the host device beside a GPU, whose queue that is. It is made once.
+  // The same for the host device beside a GPU, whose queue that is. There is one at a time.
   std::shared_ptr<const DictionaryVersion> twin(device::Queue& queue) const;
 
   std::uint32_t size() const override { return offsets_.size(); }
@@ -55,7 +55,7 @@ class DictionaryVersion final : public codegen::Dictionary {
   device::Buffer device_addresses_;
   mutable std::mutex mutex_;
   mutable std::map<plan::Collation, Codes> orders_;
-  mutable std::shared_ptr<const DictionaryVersion> twin_;
+  mutable std::weak_ptr<const DictionaryVersion> twin_;
 };
 
 // The codes of one column's texts, in all its segments. It only grows, so a code never changes, and

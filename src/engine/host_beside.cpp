@@ -55,7 +55,7 @@ HostBeside::Copies HostBeside::copies_for(const Relation& relation, device::Queu
     const std::lock_guard lock(mutex_);
     for_each_buffer_on_gpu(relation, [&, now = Clock::now()](const Buffer& original) {
       const Key key{original.address(), original.size()};
-      const auto [copy, is_new] = needed.try_emplace(key, Copy{original.watch(), {}, now});
+      const auto [copy, is_new] = needed.try_emplace(key, Copy{original.watch(), {}, now, {}});
       if (!is_new) return;
       bytes += original.size();
       const auto kept = copies_.find(key);
@@ -85,6 +85,15 @@ HostBeside::Copies HostBeside::copies_for(const Relation& relation, device::Queu
   return needed;
 }
 
+std::shared_ptr<const DictionaryVersion> HostBeside::twin_of(const DictionaryVersion& original,
+                                                             device::Queue& own) {
+  std::shared_ptr<const DictionaryVersion> twin = original.twin(own);
+  const std::lock_guard lock(mutex_);
+  copies_[{original.address_table(), 0}] = {
+      original.device_texts().watch(), {}, Clock::now(), twin};
+  return twin;
+}
+
 std::shared_ptr<const Relation> HostBeside::within_reach(const Relation& relation,
                                                          device::Queue& gpu, device::Queue& own) {
   const Copies copies = copies_for(relation, gpu, own);
@@ -96,7 +105,7 @@ std::shared_ptr<const Relation> HostBeside::within_reach(const Relation& relatio
   copied->layouts = relation.layouts;
   for (codegen::ColumnLayout& layout : copied->layouts) {
     if (!layout.dictionary) continue;
-    layout.dictionary = static_cast<const DictionaryVersion&>(*layout.dictionary).twin(own);
+    layout.dictionary = twin_of(static_cast<const DictionaryVersion&>(*layout.dictionary), own);
   }
   copied->chunks = relation.chunks;
   for (Chunk& chunk : copied->chunks) {

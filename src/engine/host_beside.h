@@ -6,6 +6,7 @@
 #include <mutex>
 #include <utility>
 
+#include "engine/dictionary.h"
 #include "engine/processor.h"
 #include "engine/relation.h"
 
@@ -36,10 +37,13 @@ class HostBeside {
     std::weak_ptr<const std::byte> original;  // Once it is gone, its address may be used again.
     device::Buffer buffer;
     Clock::time_point last_use;
+    std::shared_ptr<const DictionaryVersion> twin;  // Instead of the buffer.
   };
   using Copies = std::map<Key, Copy>;
 
   Copies copies_for(const Relation& relation, device::Queue& gpu, device::Queue& own);
+  std::shared_ptr<const DictionaryVersion> twin_of(const DictionaryVersion& original,
+                                                   device::Queue& own);
   bool drop_stalest();
 
   device::MemoryBudget& host_;

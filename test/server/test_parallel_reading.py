@@ -1,8 +1,10 @@
 """Parallel workers read the pages that the cache lacks."""
 
 import os
+import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -61,6 +63,43 @@ def test_the_backend_reads_alone_if_it_must(reader):
     assert_offloaded(reader, TOTALS.replace("wide", "own"))
     reader.execute("SET max_parallel_workers = 0")
     assert_offloaded(reader, TOTALS)
+
+
+@pytest.mark.parametrize(
+    "obstacle",
+    [
+        "ALTER TABLE wide SET (parallel_workers = 0)",
+        """CREATE TEXT SEARCH CONFIGURATION mine (COPY = simple);
+           SET default_text_search_config = 'public.mine';
+           ALTER TEXT SEARCH CONFIGURATION mine RENAME TO other""",
+        """CREATE ACCESS METHOD mine TYPE TABLE HANDLER heap_tableam_handler;
+           SET default_table_access_method = mine; DROP ACCESS METHOD mine""",
+    ],
+    ids=["the table's setting", "a renamed object", "a dropped object"],
+)
+def test_no_worker_starts_that_may_not_or_would_fail(reader, obstacle):
+    reader.execute(obstacle)
+    assert_offloaded(reader, TOTALS)
+    with reader.transaction(), offloading(reader, "always"):
+        before = blocks_touched_here(reader)
+        rows(reader, TOTALS)
+        assert blocks_touched_here(reader) > before
+
+
+def test_dismissed_workers_leave_their_pages_to_the_backend(make_cluster):
+    """A few pages stand for 1.2 GB of texts, so they are dismissed in the midst of one."""
+    cluster = make_cluster({"pg_gpu.memory_limit": "1100MB"})  # Inputs have room for 275 MB.
+    cluster.psql(
+        """CREATE UNLOGGED TABLE docs (id int, doc text COMPRESSION lz4 COLLATE "C");
+           ALTER TABLE docs SET (toast_tuple_target = 128);
+           INSERT INTO docs SELECT g, repeat(md5(g::text), 16000) FROM generate_series(1, 2400) g;
+           ANALYZE docs (id)"""
+    )
+    with cluster.connect() as session:
+        session.execute("SET min_parallel_table_scan_size = '32kB'; SET parallel_setup_cost = 1e9")
+        assert_offloaded(session, "SELECT count(*), sum(id) FROM docs WHERE doc > '0'")
+        status = Path(f"/proc/{session.info.backend_pid}/status").read_text()
+        assert int(re.search(r"VmHWM:\s+(\d+)", status)[1]) < 450_000
 
 
 @pytest.mark.parametrize("victim", ["engine", "worker"])

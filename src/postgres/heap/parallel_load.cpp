@@ -9,6 +9,7 @@
 #include "postgres/heap/load.h"
 #include "postgres/heap/shared_directory.h"
 #include "postgres/heap/table.h"
+#include "postgres/heap/worker_count.h"
 
 extern "C" {
 #include "access/parallel.h"
@@ -85,6 +86,8 @@ void work_on(Job& job, Relation table) {
   } catch (const DeviceFailure&) {
     // The leader will meet the same, and knows what to do about it.
     job.next_share = job.shares;
+  } catch (const std::bad_alloc&) {
+    job.next_share = job.shares;
   }
 }
 
@@ -98,9 +101,9 @@ std::uint64_t load_in_parallel(const Connection& connection, const RunInput& inp
   const std::uint32_t lacking = lacking_segments(connection, input.table, wanted);
   // The engine has a segment from each worker on its way, outside its limits.
   const std::uint64_t affordable = connection.device().cache_allowed / (std::uint64_t{128} << 20);
-  const auto workers = std::min<std::uint64_t>(
-      {lacking, affordable, static_cast<std::uint64_t>(max_parallel_workers_per_gather)});
-  if (lacking < fewest_segments || workers < 2) return 0;
+  if (lacking < fewest_segments) return 0;
+  const int workers = allowed_workers(input.table, std::min<std::uint64_t>(lacking, affordable));
+  if (workers == 0) return 0;
   const ColumnChoice columns = ColumnChoice::of(input.columns);
   return call_postgres([&] {
     PushActiveSnapshot(snapshot);

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "postgres/heap/row_stream.h"
 #include "postgres/heap/supply.h"
 
 extern "C" {
@@ -34,18 +35,23 @@ class ParallelReaders {
                                               std::span<const BlockNumber> blocks);
 
   // An encoded message, which is valid until the next call; nothing once all workers have ended.
+  // Throws DeviceFailure if one of them had no room for its rows.
   std::optional<std::string_view> next();
-  // The workers end with the pages that they have taken.
+  // The workers end with the batch that they are making.
   void take_no_more();
-  // Returns how many pages they have taken. Rows that `next` has not given are lost.
-  std::size_t finish();
+  struct Outcome {
+    std::size_t pages_taken = 0;
+    std::vector<RowStream::Pages> unread;  // Of those.
+  };
+  // Rows that `next` has not given are lost.
+  Outcome finish();
 
   struct Job;
 
  private:
-  void launch(const Task& task, std::span<const BlockNumber> blocks, std::string_view columns,
-              int workers);
+  void launch(const Task& task, std::string_view columns, int workers);
 
+  std::span<const BlockNumber> blocks_;
   ParallelContext* context_ = nullptr;
   Job* job_ = nullptr;
   std::vector<shm_mq_handle*> queues_;

@@ -34,10 +34,13 @@ RowStream::RowStream(Relation table, const Columns& columns, Snapshot snapshot,
 column::Batch RowStream::next(protocol::BatchSize size) {
   ScratchMemory memory;
   while (!is_full(collector_, size)) {
-    if (!is_amid_pages()) blocks_ = take_pages_();
-    if (!is_amid_pages()) break;
-    if (tuples_.empty()) tuples_ = reader_.read(std::exchange(blocks_, blocks_.subspan(1)).front());
-    tuples_ = tuples_.subspan(collector_.append(tuples_, size.bytes));
+    if (pages_.blocks.empty()) pages_ = take_pages_();
+    if (pages_.blocks.empty()) break;
+    if (tuples_.empty()) tuples_ = reader_.read(pages_.blocks.front()).subspan(pages_.rows_read);
+    const std::size_t rows = collector_.append(tuples_, size.bytes);
+    tuples_ = tuples_.subspan(rows);
+    pages_.rows_read += rows;
+    if (tuples_.empty()) pages_ = {pages_.blocks.subspan(1)};
     memory.reset();
   }
   return collector_.finish();

@@ -18,14 +18,18 @@ protocol::BatchSize largest_batch(const protocol::DeviceStatus& device);
 // Some pages of a heap table.
 class RowStream {
  public:
+  struct Pages {
+    std::span<const BlockNumber> blocks;
+    std::size_t rows_read = 0;  // Of the first. A snapshot always sees a page's rows in one order.
+  };
   // Gives the next few, and none at the end.
-  using TakePages = std::function<std::span<const BlockNumber>()>;
+  using TakePages = std::function<Pages()>;
 
   RowStream(Relation table, const Columns& columns, Snapshot snapshot, TakePages take_pages);
 
   // Has no rows only at the end.
   column::Batch next(protocol::BatchSize size);
-  bool is_amid_pages() const { return !blocks_.empty() || !tuples_.empty(); }
+  const Pages& unread() const { return pages_; }  // Of those that it has taken.
 
   void learn_from(const column::Batch& last) { collector_.learn_from(last); }
 
@@ -33,8 +37,8 @@ class RowStream {
   RowCollector collector_;
   PageReader reader_;
   TakePages take_pages_;
-  std::span<const BlockNumber> blocks_;      // Taken, and not yet read.
-  std::span<const HeapTupleHeader> tuples_;  // What is left of the last page.
+  Pages pages_;
+  std::span<const HeapTupleHeader> tuples_;  // What is left of the first, once that is read.
 };
 
 // Sends all of a table of any kind, through its access method.

@@ -54,11 +54,17 @@ class UnsentRows::Source {
   }
 
   void end_workers() {
-    if (workers_) pages_taken_ += std::exchange(workers_, std::nullopt)->finish();
+    if (!workers_) return;
+    const auto [pages, unread] = std::exchange(workers_, std::nullopt)->finish();
+    pages_taken_ += pages;
+    left_by_workers_.insert(left_by_workers_.end(), unread.begin(), unread.end());
   }
 
   bool has_read_ahead() const { return !read_ahead_.empty(); }
-  bool has_more() const { return pages_taken_ < blocks_.size() || stream_.is_amid_pages(); }
+  bool has_more() const {
+    return pages_taken_ < blocks_.size() || !left_by_workers_.empty() ||
+           !stream_.unread().blocks.empty();
+  }
   std::uint64_t pages_taken() const { return pages_taken_; }
 
   bool may_start_workers = true;
@@ -70,9 +76,14 @@ class UnsentRows::Source {
     return message.size();
   }
 
-  std::span<const BlockNumber> take_page() {
+  RowStream::Pages take_page() {
+    if (!left_by_workers_.empty()) {
+      const RowStream::Pages pages = left_by_workers_.back();
+      left_by_workers_.pop_back();
+      return pages;
+    }
     if (pages_taken_ == blocks_.size()) return {};
-    return {&blocks_[pages_taken_++], 1};
+    return {{&blocks_[pages_taken_++], 1}};
   }
 
   std::uint32_t number_;
@@ -83,6 +94,7 @@ class UnsentRows::Source {
   RowStream stream_;
   std::optional<ParallelReaders> workers_;
   std::deque<std::string> read_ahead_;  // By workers that were dismissed.
+  std::vector<RowStream::Pages> left_by_workers_;
 };
 
 UnsentRows::UnsentRows(Connection& connection, std::uint64_t room)
