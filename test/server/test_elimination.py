@@ -255,6 +255,43 @@ def test_a_function_may_be_lateral_through_a_subquery(session):
     assert outcome(session, query) == native_outcome(session, query)
 
 
+@pytest.mark.parametrize(
+    ("head", "source", "is_rewritten"),
+    [
+        ("", "(SELECT k, 10 / x AS q FROM m) s", False),
+        ("", "(SELECT * FROM quotients a JOIN (SELECT 1) b ON true) s", False),
+        ("WITH s AS (TABLE quotients)", "s", False),
+        ("", "inlined() s", False),
+        ("", "(SELECT k, x AS q FROM m) s", True),
+        ("WITH s AS (SELECT k, x AS q FROM m)", "s", True),
+    ],
+)
+def test_a_subquerys_column_fails_only_in_rows_that_join(session, head, source, is_rewritten):
+    session.execute(
+        """CREATE TABLE m AS SELECT g % 10 AS k, g % 10 AS x FROM generate_series(1, 300) g;
+           CREATE TABLE n AS SELECT 1 + g % 9 AS k FROM generate_series(1, 300) g; ANALYZE m, n;
+           CREATE VIEW quotients AS SELECT k, 10 / x AS q FROM m;
+           CREATE FUNCTION inlined() RETURNS SETOF quotients STABLE LANGUAGE sql
+               AS 'TABLE quotients';
+           SET pg_gpu.eliminate_joins = always"""
+    )
+    query = f"{head} SELECT sum(q) FROM n JOIN {source} USING (k)"
+    assert is_eliminated(session, query) == is_rewritten
+    assert outcome(session, query) == native_outcome(session, query)
+
+
+@pytest.mark.parametrize("argument", ["a.high + 1", "a.low - 1", "-a.low"])
+def test_a_bigint_overflows_by_one(session, argument):
+    session.execute(
+        f"""CREATE TABLE ends (k, high, low) AS VALUES (1, {2**63 - 1}, {-(2**63)});
+            SET pg_gpu.eliminate_joins = always"""
+    )
+    query = f"SELECT sum({argument}) FROM ends a JOIN ends b USING (k)"
+    assert is_eliminated(session, query)
+    with pytest.raises(psycopg.errors.NumericValueOutOfRange):
+        session.execute(query)
+
+
 @pytest.mark.usefixtures("edges")
 def test_a_rule_still_needs_the_privileges_of_its_statement(session, connect):
     session.execute(

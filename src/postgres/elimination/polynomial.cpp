@@ -18,12 +18,14 @@ using plan::Function;
 
 constexpr int most_products = 64;
 
+using Bound = long double;  // Which holds every bigint.
+
 // Infinite for numerics, and 0 for a type that is not exact.
-double greatest_of(Oid type) {
+Bound greatest_of(Oid type) {
   switch (type) {
     case INT2OID: return PG_INT16_MAX;
     case INT4OID: return PG_INT32_MAX;
-    case INT8OID: return 0x1p63 - 1024;
+    case INT8OID: return PG_INT64_MAX;
     case NUMERICOID: return INFINITY;
     default: return 0;
   }
@@ -50,7 +52,7 @@ Call call_of(Expr* expression) {
 // With no function unless it is one of a ring's on exact numbers, or widens one.
 Call arithmetic_of(Expr* expression) {
   const Call call = call_of(expression);
-  const double greatest = greatest_of(type_of(expression));
+  const Bound greatest = greatest_of(type_of(expression));
   const bool is_ring = call.function == Function::add || call.function == Function::subtract ||
                        call.function == Function::multiply || call.function == Function::negate ||
                        call.function == Function::cast;
@@ -128,20 +130,20 @@ List* with_part(List* parts, int table, const char* symbol, Expr* value) {
 }
 
 // Returns a bound on its magnitude.
-double find_overflows(Expr* expression, List*& found) {
+Bound find_overflows(Expr* expression, List*& found) {
   check_stack_depth();
-  const double greatest = greatest_of(type_of(expression));
+  const Bound greatest = greatest_of(type_of(expression));
   const Call call = arithmetic_of(expression);
   if (call.function == Function::null) {
     const auto* constant = as<Const>(expression);
     const bool is_small = IsA(expression, Const) && constant->consttype == INT4OID;
-    return is_small ? std::abs(static_cast<double>(DatumGetInt32(constant->constvalue)))
+    return is_small ? std::abs(static_cast<Bound>(DatumGetInt32(constant->constvalue)))
                     : greatest + 1;
   }
-  double bound = find_overflows(call[0], found);
+  Bound bound = find_overflows(call[0], found);
   if (call.function == Function::cast) return bound;
   if (call.function != Function::negate) {
-    const double other = find_overflows(call[1], found);
+    const Bound other = find_overflows(call[1], found);
     bound = call.function == Function::multiply ? bound * other : bound + other;
   }
   if (!(bound > greatest)) return bound;

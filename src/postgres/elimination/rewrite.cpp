@@ -4,7 +4,9 @@
 
 #include "postgres/elimination/aggregates.h"
 #include "postgres/elimination/buckets.h"
+#include "postgres/elimination/hidden_errors.h"
 #include "postgres/executor/plan_nodes.h"
+#include "postgres/heap/privileges.h"
 
 extern "C" {
 #include "access/htup_details.h"
@@ -13,6 +15,7 @@ extern "C" {
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
+#include "utils/acl.h"
 #include "utils/syscache.h"
 }
 
@@ -40,19 +43,6 @@ double stored_rows(Oid relation) {
   const double rows = reinterpret_cast<Form_pg_class>(GETSTRUCT(row))->reltuples;
   ReleaseSysCache(row);
   return std::max(rows, 0.0);
-}
-
-// With the tables' own columns in place of those of joins and of groups.
-Node* flattened(Query* query, void* expression) {
-  auto* node = as<Node>(expression);
-#if PG_VERSION_NUM >= 180000
-  if (query->hasGroupRTE) node = flatten_group_exprs(nullptr, query, node);
-#endif
-#if PG_VERSION_NUM >= 160000
-  return flatten_join_alias_vars(nullptr, query, node);
-#else
-  return flatten_join_alias_vars(query, node);
-#endif
 }
 
 List* with_conjuncts(List* conditions, Node* condition) {
@@ -106,6 +96,16 @@ bool spans_levels(List* expressions) {
   });
 }
 
+// The rewritten query may not call them, and so would not check who may.
+bool has_restricted_builtin(List* expressions) {
+  const auto is_restricted = [](Oid function, void* /*context*/) {
+    return function < FirstNormalObjectId && !may_execute(function, ACL_ID_PUBLIC);
+  };
+  return any_node(expressions, [&](Node* node) {
+    return check_functions_in_node(node, is_restricted, nullptr);
+  });
+}
+
 // The keys whose equal values, such as 1.0 and 1.00, no other key tells apart.
 List* loose_keys(const Query& query, List* targets) {
   List* loose = NIL;
@@ -153,7 +153,8 @@ bool rewrite_level(Query* query) {
   auto* targets = as<List>(flattened(query, query->targetList));
   List* results = lappend(lappend(NIL, targets), flattened(query, query->havingQual));
   if (spans_levels(results) || spans_levels(join.conditions) ||
-      contain_volatile_functions(as<Node>(query)) || !find_kept_tables(results, join)) {
+      contain_volatile_functions(as<Node>(query)) || columns_hide_errors(query, results) ||
+      has_restricted_builtin(results) || !find_kept_tables(results, join)) {
     return false;
   }
 

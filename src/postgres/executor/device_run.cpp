@@ -16,15 +16,14 @@
 #include "postgres/executor/parameters.h"
 #include "postgres/executor/plan_nodes.h"
 #include "postgres/executor/readiness.h"
+#include "postgres/heap/privileges.h"
 #include "postgres/link/engine_state.h"
 #include "protocol/encoding.h"
 
 extern "C" {
 #include "access/xact.h"
-#include "catalog/pg_proc_d.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "utils/acl.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 }
@@ -94,14 +93,6 @@ bool should_sample(const Outlook& outlook, const Forecast& forecast) {
              kernel_ms;
 }
 
-bool may_execute(Oid function) {
-#if PG_VERSION_NUM >= 160000
-  return object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
-#else
-  return pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
-#endif
-}
-
 const char* obstacle(const ExitState& state) {
   if (is_barred(state.fragment.outlook.fingerprint)) return crashes_the_engine;
   if (IsolationIsSerializable()) return "the transaction is SERIALIZABLE";
@@ -114,9 +105,10 @@ const char* obstacle(const ExitState& state) {
       return "a materialized view is not populated";
     }
   }
-  const std::span<const Oid> functions = state.fragment.functions;
-  if (!call_postgres(
-          [&] { return std::all_of(functions.begin(), functions.end(), may_execute); })) {
+  if (GetUserId() != state.user) return "another role opened the cursor";
+  if (is_deep_in_parameters()) return "it is nested in the parameters of other fragments";
+  const auto is_allowed = [&](Oid function) { return may_execute(function, state.user); };
+  if (!call_postgres([&] { return std::ranges::all_of(state.fragment.functions, is_allowed); })) {
     return "the user may not execute a function";
   }
   return nullptr;

@@ -11,6 +11,7 @@
 #include "postgres/executor/subplans.h"
 
 extern "C" {
+#include "access/genam.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
@@ -37,10 +38,35 @@ void begin_feeds(ExitState& state) {
   }
 }
 
+void open_indexes(Plan* node, List*& indexes) {
+  if (node == nullptr) return;
+  check_stack_depth();
+  const auto open = [&](Oid index) {
+    indexes = lappend(indexes, index_open(index, AccessShareLock));
+  };
+  const auto open_beneath = [&](Plan* child) { open_indexes(child, indexes); };
+  switch (nodeTag(node)) {
+    case T_IndexScan: open(as<IndexScan>(node)->indexid); break;
+    case T_IndexOnlyScan: open(as<IndexOnlyScan>(node)->indexid); break;
+    case T_BitmapIndexScan: open(as<BitmapIndexScan>(node)->indexid); break;
+    default: for_each_child(node, open_beneath);
+  }
+}
+
+void open_fallback_indexes(ExitState& state) {
+  const PlanState& self = state.node.ss.ps;
+  open_indexes(outerPlan(self.plan), state.fallback_indexes);
+  if (!state.fragment.is_whole()) return;
+  for (Plan* subplan : ListOf<Plan>(self.state->es_plannedstmt->subplans)) {
+    open_indexes(subplan, state.fallback_indexes);
+  }
+}
+
 void begin(CustomScanState* node, EState* estate, int flags) {
   ExitState& state = state_of(node);
   state.fragment = unpack_fragment(as<CustomScan>(node->ss.ps.plan)->custom_private);
   state.executor_flags = flags;
+  state.user = GetUserId();
 
   state.memory = called_by_postgres([] { return new ExitMemory; });
   state.free_memory.func = [](void* memory) { delete static_cast<ExitMemory*>(memory); };
@@ -52,6 +78,7 @@ void begin(CustomScanState* node, EState* estate, int flags) {
     state.memory->inputs = open_inputs(state.fragment, estate->es_param_list_info);
     state.memory->feeds.resize(state.memory->inputs.size());
   });
+  if ((flags & EXEC_FLAG_EXPLAIN_ONLY) == 0) open_fallback_indexes(state);
   begin_feeds(state);
 
   state.result_slot =
@@ -64,11 +91,18 @@ void begin_native_plan(ExitState& state) {
   PlanState& self = state.node.ss.ps;
   EState* estate = self.state;
   MemoryContext caller_memory = MemoryContextSwitchTo(estate->es_query_cxt);
+  // This checks privileges, as if at the start. After an error, the abort restores the role.
+  Oid user = InvalidOid;
+  int restrictions = 0;
+  GetUserIdAndSecContext(&user, &restrictions);
+  SetUserIdAndSecContext(state.user,
+                         restrictions | (user != state.user ? SECURITY_LOCAL_USERID_CHANGE : 0));
   if (state.fragment.is_whole()) {
     estate->es_jit_flags = state.fragment.outlook.native_jit_flags;
     start_subplans(estate, state.executor_flags);
   }
   outerPlanState(&self) = ExecInitNode(outerPlan(self.plan), estate, state.executor_flags);
+  SetUserIdAndSecContext(user, restrictions);
   rewind_feeds(state);
   for (std::size_t i = 0; i < state.fragment.inputs.size(); ++i) {
     if (PlanState* source = state.memory->feeds[i]) {
@@ -174,6 +208,7 @@ void end(CustomScanState* node) {
   ExecEndNode(outerPlanState(node));
   for (PlanState* feed : state.memory->feeds) ExecEndNode(feed);
   close_inputs(state.memory->inputs);
+  for (Relation index : ListOf<RelationData>(state.fallback_indexes)) index_close(index, NoLock);
   called_by_postgres([&] { state.memory->result.clear(); });
 }
 

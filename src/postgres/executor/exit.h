@@ -55,6 +55,8 @@ struct ExitState {
   CustomScanState node;
   FragmentPlan fragment;
   int executor_flags;
+  Oid user;                // Who started it. Another role may fetch from a cursor.
+  List* fallback_indexes;  // Open from the start.
 
   ExitMemory* memory;
   MemoryContextCallback free_memory;

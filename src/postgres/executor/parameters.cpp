@@ -15,6 +15,16 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
+constexpr int most_nested_evaluations = 2;
+int nested_evaluations = 0;
+
+struct Nesting {
+  Nesting() { ++nested_evaluations; }
+  Nesting(const Nesting&) = delete;
+  Nesting& operator=(const Nesting&) = delete;
+  ~Nesting() { --nested_evaluations; }
+};
+
 [[noreturn]] void fail(protocol::FailureKind kind, const char* reason) {
   throw DeviceFailure{{kind, reason}};
 }
@@ -107,7 +117,10 @@ std::vector<plan::Value> evaluate_in_subtransaction(const FragmentPlan& fragment
 
 }  // namespace
 
+bool is_deep_in_parameters() { return nested_evaluations >= most_nested_evaluations; }
+
 std::vector<plan::Value> evaluate_parameters(const FragmentPlan& fragment, PlanState* exit) {
+  const Nesting nesting;
   call_postgres([&] {
     run_init_plans(fragment.parameter_values, exit->ps_ExprContext);
     for (Node* call : ListOf<Node>(fragment.backend_calls)) {

@@ -15,4 +15,8 @@ namespace pg_gpu::postgres {
 // raises an error, which the native plan may never reach.
 std::vector<plan::Value> evaluate_parameters(const FragmentPlan& fragment, PlanState* exit);
 
+// Parameters are computed even if no row needs them, so a function that calls itself for each row
+// would never end if all its statements were offloaded.
+bool is_deep_in_parameters();
+
 }  // namespace pg_gpu::postgres

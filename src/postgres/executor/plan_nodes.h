@@ -35,6 +35,8 @@ void for_each_child(Plan* node, Visit visit) {
   switch (nodeTag(node)) {
     case T_Append: more = as<Append>(node)->appendplans; break;
     case T_MergeAppend: more = as<MergeAppend>(node)->mergeplans; break;
+    case T_BitmapAnd: more = as<BitmapAnd>(node)->bitmapplans; break;
+    case T_BitmapOr: more = as<BitmapOr>(node)->bitmapplans; break;
     case T_CustomScan: more = as<CustomScan>(node)->custom_plans; break;
     case T_SubqueryScan: visit(as<SubqueryScan>(node)->subplan); break;
     default: break;

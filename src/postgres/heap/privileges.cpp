@@ -3,6 +3,7 @@
 extern "C" {
 #include "catalog/objectaddress.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_proc_d.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
@@ -16,6 +17,14 @@ bool may_read_whole_column(Oid table, AttrNumber attribute) {
   return (pg_class_aclcheck(table, role, ACL_SELECT) == ACLCHECK_OK ||
           pg_attribute_aclcheck(table, attribute, role, ACL_SELECT) == ACLCHECK_OK) &&
          check_enable_rls(table, InvalidOid, true) != RLS_ENABLED;
+}
+
+bool may_execute(Oid function, Oid role) {
+#if PG_VERSION_NUM >= 160000
+  return object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE) == ACLCHECK_OK;
+#else
+  return pg_proc_aclcheck(function, role, ACL_EXECUTE) == ACLCHECK_OK;
+#endif
 }
 
 void require_ownership(Oid table) {

@@ -11,6 +11,9 @@ namespace pg_gpu::postgres {
 // Whether the current role may read the column in every row, as pg_stats has it. May raise.
 bool may_read_whole_column(Oid table, AttrNumber attribute);
 
+// May raise.
+bool may_execute(Oid function, Oid role);
+
 // Raises unless the current role owns the relation.
 void require_ownership(Oid table);
 

@@ -14,6 +14,7 @@ extern "C" {
 #include "access/transam.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
 }
@@ -56,9 +57,32 @@ bool has_to_do_with_operand(Node* node) {
          (IsA(node, CaseExpr) && as<CaseExpr>(node)->arg != nullptr);
 }
 
-// The backend calls a function for other values than a native plan would, and not as often. So
-// nothing but its result may show: those that are safe in a worker touch no state of the session,
-// and of them only text search sends notices. Null if it qualifies.
+// Making a value of a user's type runs the checks of any domain in it, and those are users' code.
+bool may_make_users_type(Node* node) {
+  if (IsA(node, CoerceViaIO)) return as<CoerceViaIO>(node)->resulttype >= FirstNormalObjectId;
+  if (!IsA(node, FuncExpr) && !IsA(node, OpExpr)) return false;
+  switch (functions_of(node).front()) {
+#if PG_VERSION_NUM >= 170000
+    case F_JSONB_POPULATE_RECORD_VALID:
+#endif
+#if PG_VERSION_NUM >= 160000
+    case F_PG_INPUT_ERROR_INFO:
+    case F_PG_INPUT_IS_VALID:
+#endif
+    case F_ARRAY_IN:
+    case F_DOMAIN_IN:
+    case F_JSON_POPULATE_RECORD:
+    case F_JSONB_POPULATE_RECORD:
+    case F_MULTIRANGE_IN:
+    case F_RANGE_IN:
+    case F_RECORD_IN: return true;
+    default: return false;
+  }
+}
+
+// The backend calls a function for other values than a native plan would, even those of rows
+// that a policy hides. So nothing but its result may show: those that are safe in a worker touch no
+// state of the session, and of them only text search sends notices. Null if it qualifies.
 const char* objection_to(Oid function) {
   const char* fault = nullptr;
   const Oid result = get_func_rettype(function);
@@ -88,6 +112,10 @@ bool ExpressionTranslator::may_run_in_backend(Node* node) {
                                      : "it has a kind of expression that only a native plan runs");
     return false;
   }
+  if (may_make_users_type(node)) {
+    refuse("it may check a domain's constraints");
+    return false;
+  }
   for (const Oid function : functions_of(node)) {
     if (const char* objection = call_postgres([&] { return objection_to(function); })) {
       refuse(objection);
@@ -100,7 +128,10 @@ bool ExpressionTranslator::may_run_in_backend(Node* node) {
 
 // Its arguments are the largest parts that a device can compute.
 Translated ExpressionTranslator::backend_call(Expr* expression) {
-  expression = with_coarser_times(expression);
+  if (Expr* coarser = with_coarser_times(expression); !same_node(coarser, expression)) {
+    require_function(F_TO_CHAR_TIMESTAMPTZ_TEXT);  // Which it may have replaced.
+    expression = coarser;
+  }
   std::vector<plan::Expression> arguments;
   List* sources = NIL;
   const auto argument = [&](Node* node) -> Var* {

@@ -1,0 +1,24 @@
+-- Checks that a domain's constraint, which is a user's code, never sees a value that a policy hides.
+CREATE ROLE c85_reader;
+CREATE TABLE c85_t (owner text, s text, doc text);
+INSERT INTO c85_t VALUES ('c85_reader', '{mine}', '{"f": "mine"}'), ('other', '{hidden}', '{"f": "hidden"}');
+ANALYZE c85_t;
+GRANT SELECT ON c85_t TO c85_reader;
+ALTER TABLE c85_t ENABLE ROW LEVEL SECURITY;
+CREATE POLICY c85_own ON c85_t USING (owner = current_user::text);
+CREATE FUNCTION c85_say(text) RETURNS bool LANGUAGE plpgsql AS $$BEGIN RAISE NOTICE 'saw %', $1; RETURN true; END$$;
+CREATE DOMAIN c85_d AS text CHECK (c85_say(VALUE));
+CREATE TYPE c85_row AS (f c85_d);
+SET ROLE c85_reader;
+SELECT count(*) FROM c85_t WHERE cardinality(s::c85_d[]) > 0;
+SELECT count(*) FROM c85_t WHERE ('(' || s || ')')::c85_row IS NOT NULL;
+SELECT count(*) FROM c85_t WHERE (jsonb_populate_record(NULL::c85_row, doc::jsonb)).f <> '';
+SELECT count(*) FROM c85_t WHERE array_in(s::cstring, 'c85_d'::regtype, -1) IS NOT NULL;
+SELECT count(*) FROM c85_t WHERE pg_input_is_valid(s, 'c85_d');
+SELECT count(*) FROM c85_t WHERE cardinality(s::text[]) > 0;
+RESET ROLE;
+DROP TABLE c85_t;
+DROP FUNCTION c85_say CASCADE;
+DROP TYPE c85_row;
+DROP DOMAIN c85_d;
+DROP ROLE c85_reader;
