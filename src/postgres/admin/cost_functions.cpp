@@ -51,8 +51,9 @@ void list_weights(const ResultRows& rows, cost::Place place) {
                                 ? present.slowdown(cost::Place::native)
                             : term.subject == cost::Subject::device_run ? present.slowdown(place)
                                                                         : 1;
-    const char* name =
-        psprintf("%s%s", place == cost::Place::host ? host_prefix.data() : "", term.model.data());
+    const std::string_view prefix = place == cost::Place::host ? host_prefix : "";
+    const char* name = psprintf("%.*s%.*s", static_cast<int>(prefix.size()), prefix.data(),
+                                static_cast<int>(term.model.size()), term.model.data());
     rows.add(name, term.feature.data(), model.nanoseconds[i], samples, error, slowdown,
              models_are_frozen());
   }

@@ -152,6 +152,18 @@ std::optional<plan::Type> device_type(Oid type, int32 modifier) {
   }
 }
 
+bool has_composite(Oid type) {
+  return call_postgres([&] {
+    while (OidIsValid(type) && !type_is_rowtype(type)) {
+      type = getBaseType(type);
+      type = type_is_multirange(type) ? get_multirange_range(type)
+             : type_is_range(type)    ? get_range_subtype(type)
+                                      : get_element_type(type);
+    }
+    return OidIsValid(type);
+  });
+}
+
 plan::Type opaque_type(Oid type) {
   int16 length = 0;
   bool by_value = false;

@@ -23,6 +23,8 @@ namespace pg_gpu::postgres {
 std::optional<plan::Type> device_type(Oid type, int32 modifier);
 // For any type with a length, pseudo-types too.
 plan::Type opaque_type(Oid type);
+// Whether there is a composite anywhere in it. ALTER TYPE changes what such a value's bytes mean.
+bool has_composite(Oid type);
 
 struct Datums {
   std::span<const Datum> values;

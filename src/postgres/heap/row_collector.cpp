@@ -42,6 +42,9 @@ RowCollector::RowCollector(Relation table, const Columns& columns) {
   for (const protocol::ColumnKey& column : columns) {
     Attribute& attribute = attributes_[column.attribute - 1];
     builders_for(attribute, column).push_back(builders_.size());
+    if (has_composite(TupleDescAttr(description, column.attribute - 1)->atttypid)) {
+      never_coded_.push_back(builders_.size());
+    }
     builders_.emplace_back(type_of_column(column));
     StoredAttribute& stored = attribute.stored;
     call_postgres([&] {
@@ -114,6 +117,7 @@ std::size_t RowCollector::bytes() const {
 column::Batch RowCollector::finish() {
   column::Batch batch;
   batch.rows = std::exchange(rows_, 0);
+  for (const std::size_t each : never_coded_) builders_[each].stop_coding();
   for (column::ColumnBuilder& builder : builders_) batch.columns.push_back(builder.finish());
   return batch;
 }

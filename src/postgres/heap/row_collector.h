@@ -59,6 +59,8 @@ class RowCollector {
 
   std::vector<Attribute> attributes_;  // Up to the last one that is wanted.
   std::vector<column::ColumnBuilder> builders_;
+  // A dictionary keeps the values of dead rows, which an altered type may be unable to read.
+  std::vector<std::size_t> never_coded_;
   Deformer deformer_;
   std::uint64_t rows_ = 0;
 };

@@ -1,5 +1,6 @@
 #include "postgres/planner/keys.h"
 
+#include "postgres/common/datum.h"
 #include "postgres/common/trees.h"
 #include "postgres/planner/builtins.h"
 
@@ -35,12 +36,11 @@ std::optional<Comparison> device_comparison(Oid comparison, plan::Type type, Oid
 const TypeCacheEntry& own_operators(const Expr* value, plan::Type type, Oid collation) {
   const TypeCacheEntry* own = call_postgres([&]() -> const TypeCacheEntry* {
     const Oid base = getBaseType(type_of(value));
-    const Oid element = get_element_type(base);
-    if (type_is_rowtype(OidIsValid(element) ? element : base)) return nullptr;
     if (type_is_collatable(base) && !OidIsValid(collation)) return nullptr;
     return lookup_type_cache(base, TYPECACHE_EQ_OPR | TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
   });
-  if (own == nullptr || !OidIsValid(own->lt_opr) || type.kind != plan::Kind::text) {
+  if (own == nullptr || !OidIsValid(own->lt_opr) || type.kind != plan::Kind::text ||
+      has_composite(type_of(value))) {
     throw Refusal{"a key has no order that a device can follow"};
   }
   return *own;
