@@ -64,6 +64,13 @@ void forget_spare_derivations(ColumnCache::Table& table) {
   }
 }
 
+void cut_off(ColumnCache::Table& table, std::size_t segments) {
+  if (table.segments.size() <= segments) return;
+  table.segments.resize(segments);
+  for (auto& [key, column] : table.columns) column.by_segment.resize(segments);
+  table.gathered.clear();
+}
+
 bool is_same(const protocol::SegmentUse& left, const protocol::SegmentUse& right) {
   return left.segment == right.segment && left.version == right.version &&
          left.masked_pages == right.masked_pages;
@@ -93,6 +100,7 @@ ColumnCache::Opened ColumnCache::open(const protocol::Input& input) {
   std::shared_ptr<Table>& table = tables_[input.table.value()];
   if (!table) table = std::make_shared<Table>();
   table->pinned = input.pinned;
+  cut_off(*table, input.table_segments);
   const Clock::time_point now = Clock::now();
   double earlier_heat = INFINITY;
   for (const ColumnKey& each : input.columns) {

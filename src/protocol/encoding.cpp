@@ -58,7 +58,7 @@ FIELDS(DeviceStatus, token, name, kind, threads, memory_used, memory_allowed, ca
 FIELDS(TableKey, tablespace, database, file)
 FIELDS(ColumnKey, attribute, type, modifier, derivation, marks_errors)
 FIELDS(SegmentUse, segment, segment_version, masked_pages)
-FIELDS(Input, types, table, columns, segments, counts_as_use, displaces, pinned)
+FIELDS(Input, types, table, columns, segments, counts_as_use, displaces, pinned, table_segments)
 FIELDS(TemporarySpace, folder, limit)
 FIELDS(OpenInputs, inputs, space)
 FIELDS(MissingSegment, input, segment, held_columns)

@@ -25,7 +25,7 @@
 namespace pg_gpu::protocol {
 
 // Both sides must have the same. Raise it with every change of a message.
-inline constexpr std::uint32_t version = 9;
+inline constexpr std::uint32_t version = 10;
 
 // Relative to the data directory, which base backups copy without this folder's contents.
 inline constexpr const char* socket_path = "pg_stat_tmp/pg_gpu.socket";
@@ -123,6 +123,7 @@ struct Input {
   bool counts_as_use = true;
   bool displaces = false;  // What it stores takes the place of any table that is not pinned.
   bool pinned = false;     // The table is never dropped to make room.
+  std::uint32_t table_segments = UINT32_MAX;  // Any further ones have been cut off.
 };
 
 // For the rows that fit in no memory.

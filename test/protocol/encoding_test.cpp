@@ -113,7 +113,7 @@ TEST(Encoding, KeepsEveryKindOfMessage) {
 TEST(Encoding, TheVersionGoesWithTheMessages) {
   std::size_t bytes = 0;
   for (const Message& message : every_message()) bytes += encode(message).size();
-  EXPECT_EQ(std::pair(version, bytes), std::pair(9U, 4343UL));
+  EXPECT_EQ(std::pair(version, bytes), std::pair(10U, 4351UL));
 }
 
 TEST(Encoding, KeepsValues) {

@@ -161,3 +161,29 @@ def test_only_a_privileged_role_changes_the_models(session, connect):
     for arguments in "'scan', 'bytes', 1", "'scan', 'rows', 0", "'scan', 'rows', 'NaN'":
         with pytest.raises(psycopg.errors.InvalidParameterValue):
             session.execute(f"SELECT gpu.set_cost({arguments})")
+
+
+def test_observing_a_plan_walks_each_subquery_once(session):
+    """Each partition calls the next subquery, so there are 60^4 paths to the last one's scans."""
+    session.execute("CREATE TABLE p (k int, v int) PARTITION BY LIST (k)")
+    for i in range(60):
+        session.execute(f"CREATE TABLE p{i} PARTITION OF p FOR VALUES IN ({i})")
+    query = "SELECT max(v) FROM p p3 WHERE k = p2.k"
+    for level in 2, 1:
+        query = f"SELECT max(v) FROM p p{level} WHERE k = p{level - 1}.k AND v >= ({query})"
+    session.execute("SET statement_timeout = '5s'; SET jit = off")
+    session.execute(f"PREPARE nested AS SELECT count(*) FROM p p0 WHERE v >= ({query})")
+    assert value(session, "EXECUTE nested") == 0
+
+
+def test_observing_a_cursor_survives_the_drop_of_a_pruned_partition(session):
+    session.execute(
+        """CREATE TABLE r (at date, v int) PARTITION BY RANGE (at);
+           CREATE TABLE old PARTITION OF r FOR VALUES FROM (MINVALUE) TO ('2001-01-01');
+           CREATE TABLE new PARTITION OF r FOR VALUES FROM ('2001-01-01') TO (MAXVALUE);
+           INSERT INTO r SELECT current_date, g FROM generate_series(1, 20000) g; ANALYZE r;
+           SET pg_gpu.offload = off"""
+    )
+    session.execute("BEGIN; DECLARE c CURSOR FOR SELECT sum(v) FROM r WHERE at >= current_date - 1")
+    session.execute("DROP TABLE old")
+    assert value(session, "FETCH ALL c") == 200010000

@@ -17,7 +17,7 @@ from cache import (
     stalled_load,
     warm,
 )
-from offload import offloading, rows, value, wait_for_engine, wait_until
+from offload import assert_offloaded, offloading, rows, value, wait_for_engine, wait_until
 
 UPKEEP = {"pg_gpu.upkeep_share": 10}
 DOCUMENTS = """CREATE TABLE docs AS
@@ -78,6 +78,80 @@ def test_a_table_that_was_locked_is_folded_in_afterwards(make_cluster):
         session.execute("COMMIT")
         wait_until_current(session, "t")
         check_cached(session)
+
+
+def stall_upkeep(session, observer):
+    """Leaves the session in a transaction that a loader of table t waits for."""
+    make_stallable_table(session)
+    session.execute("SELECT gpu.prewarm('t')")
+    session.execute("UPDATE t SET v = 0 WHERE id = 7; COMMIT; BEGIN; REINDEX TABLE t")
+    stalled = "SELECT pid FROM gpu.loads WHERE pg_blocking_pids(pid) <> '{}'"
+    wait_until(lambda: rows(observer, stalled), "the loader to wait")
+
+
+def test_a_loader_gives_way_to_ddl_rather_than_deadlock(make_cluster):
+    cluster = make_cluster(UPKEEP)
+    with cluster.connect() as session, cluster.connect() as observer:
+        stall_upkeep(session, observer)
+        session.execute("ALTER TABLE t ADD w int; COMMIT")
+        wait_until_current(session, "t")
+        check_cached(session)
+    assert "ERROR" not in cluster.log()
+
+
+@pytest.mark.parametrize(
+    "command", ["DROP DATABASE d", "CREATE DATABASE e TEMPLATE d", "ALTER DATABASE d RENAME TO e"]
+)
+def test_a_loader_gives_way_to_a_command_on_its_database(make_cluster, command):
+    cluster = make_cluster(UPKEEP)
+    cluster.psql("CREATE DATABASE d")
+    with cluster.connect("d") as session:
+        session.execute(DOCUMENTS)
+        slow = "SELECT sum(id) FROM docs WHERE regexp_replace(doc ->> 'k', '[a-z]', '', 'g') > ''"
+        assert_offloaded(session, slow)
+        session.execute(
+            """INSERT INTO docs SELECT 0, jsonb_build_object('k', repeat('a', 10000))
+               FROM generate_series(1, 20000)"""
+        )
+        wait_until(lambda: rows(session, "TABLE gpu.loads"), "the loader")
+    cluster.psql(command)
+
+
+def test_upkeep_outlives_a_derived_columns_collation(make_cluster):
+    with make_cluster(UPKEEP).connect() as session:
+        session.execute(
+            """CREATE COLLATION mine (provider = icu, locale = 'en');
+               CREATE TABLE t AS SELECT g AS id, 'Name' || g AS name
+               FROM generate_series(1, 9000) g; ANALYZE t"""
+        )
+        assert_offloaded(session, "SELECT sum(id) FROM t WHERE lower(name COLLATE mine) = 'name7'")
+        session.execute("DROP COLLATION mine; UPDATE t SET id = id + 1")
+        wait_until_current(session, "t")
+
+
+@pytest.mark.parametrize("kept_pages", [0, 100, 4096])
+def test_segments_that_vacuum_cuts_off_are_freed(make_cluster, kept_pages):
+    with make_cluster(UPKEEP).connect() as session:
+        make_table_of_pages(session, "t", 9000)
+        warm(session)
+        size = "SELECT coalesce(sum(bytes), 0) FROM gpu.cache"
+        before = value(session, size)
+        session.execute(f"DELETE FROM t WHERE ctid >= '({kept_pages},0)'")
+        session.execute("VACUUM t")
+        wait_until(lambda: value(session, size) / before < 0.55, "the memory")
+        session.execute("INSERT INTO t SELECT i, i FROM generate_series(1, 500) i")
+        check(session)
+
+
+def test_no_query_waits_for_the_placements(session, connect):
+    make_table(session)
+    other = connect()
+    other.execute("SET pg_gpu.offload = always; SET lock_timeout = '5s'")
+    expected = rows(session, "SELECT sum(v) FROM t")
+    with session.transaction():
+        session.execute("LOCK gpu.placements")
+        assert rows(other, "SELECT sum(v) FROM t") == expected
+    check(other)
 
 
 def test_a_dictionary_sheds_the_texts_that_are_gone(session):

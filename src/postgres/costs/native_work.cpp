@@ -12,7 +12,7 @@
 #include "postgres/executor/plan_nodes.h"
 
 extern "C" {
-#include "access/table.h"
+#include "access/relation.h"
 #include "access/transam.h"
 #include "jit/jit.h"
 #include "miscadmin.h"
@@ -94,7 +94,16 @@ class Walk {
       : statement_(statement),
         jit_effort_((jit_flags & PGJIT_PERFORM) == 0 ? 0
                     : (jit_flags & PGJIT_OPT3) == 0  ? 1
-                                                     : 15) {}
+                                                     : 15),
+        subplan_uses_(static_cast<Use*>(palloc0(sizeof(Use) * list_length(statement.subplans)))) {}
+
+  // Each once, however many partitions call it. One can call only those before it.
+  void add_subplans() {
+    for (int i = list_length(statement_.subplans) - 1; i >= 0; --i) {
+      const bool is_called = subplan_uses_[i].processes != 0;
+      if (is_called) add(nth<Plan>(statement_.subplans, i), subplan_uses_[i]);
+    }
+  }
 
   void add(Plan* node, Use use) {
     check_stack_depth();
@@ -183,9 +192,11 @@ class Walk {
   TableSize size_of(const Scan& scan) const {
     TableSize size;
     double visible_share = 0;
-    Relation table = table_open(rt_fetch(scan.scanrelid, statement_.rtable)->relid, NoLock);
+    // A partition that the executor pruned may have been dropped under its cursor.
+    Relation table = try_relation_open(rt_fetch(scan.scanrelid, statement_.rtable)->relid, NoLock);
+    if (table == nullptr) return size;
     estimate_rel_size(table, nullptr, &size.pages, &size.rows, &visible_share);
-    table_close(table, NoLock);
+    relation_close(table, NoLock);
     return size;
   }
 
@@ -339,11 +350,14 @@ class Walk {
       work[native_groups] += plan->plan_rows;
     }
     if (call.useHashTable || (call.parParam == NIL && call.setParam != NIL)) each = {1, each.share};
-    add(plan, each);
+    Use& all = subplan_uses_[call.plan_id - 1];
+    each.loops = std::min(each.loops + all.loops, most_loops);
+    all = each;
   }
 
   const PlannedStmt& statement_;
   double jit_effort_;
+  Use* subplan_uses_;  // Summed over their calls.
 };
 
 }  // namespace
@@ -351,6 +365,7 @@ class Walk {
 NativeWork native_work_of(const PlannedStmt& statement, Plan* top, int jit_flags) {
   Walk walk(statement, jit_flags);
   walk.add(top, {});
+  walk.add_subplans();
   walk.work[native_returned_values] = top->plan_rows * list_length(top->targetlist);
   const StatementKey kin = walk.signature.add(jit_flags).value();
   walk.tables.add(kin).add(MyDatabaseId).add(std::ilogb(top->total_cost + 1));

@@ -10,6 +10,7 @@
 #include "postgres/common/shared_memory.h"
 #include "postgres/common/workers.h"
 #include "postgres/heap/compatibility.h"
+#include "postgres/heap/give_way.h"
 #include "postgres/heap/load.h"
 #include "postgres/heap/shared_directory.h"
 #include "postgres/heap/table.h"
@@ -53,6 +54,7 @@ struct Request {
   protocol::TableKey table;
   Loading reason = Loading::background;
   ColumnChoice columns;
+  bool must_give_way = false;
 
   bool stands(TimestampTz now) const { return stage == Stage::running || now < expiry; }
   bool is_busy(TimestampTz now) const {
@@ -120,15 +122,15 @@ std::optional<std::uint32_t> next_turn() {
   return {};
 }
 
-// Returns nothing if the request has expired and made way for another.
-std::optional<Request> move_on(std::uint32_t ticket, Stage stage, int rest_ms) {
-  std::optional<Request> found;
+// Null if the request has expired and made way for another. A running one stays where it is.
+const Request* move_on(std::uint32_t ticket, Stage stage, int rest_ms) {
+  const Request* found = nullptr;
   LWLockAcquire(requests_lock, LW_EXCLUSIVE);
   for (Request& request : requests->slots) {
     if (request.ticket != ticket) continue;
     request.stage = stage;
     request.expiry = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), rest_ms);
-    found = request;
+    found = &request;
   }
   LWLockRelease(requests_lock);
   return found;
@@ -176,27 +178,58 @@ Outcome load_if_possible(const Request& request) {
   Relation table = is_locked ? try_relation_open(id, NoLock) : nullptr;
   if (table == nullptr) return Outcome::skipped;
   PushActiveSnapshot(GetTransactionSnapshot());
-  const bool is_done = called_by_postgres([&] { return try_to_load(table, request); });
+  give_way_on(id, request.must_give_way);
+  const bool is_done = called_by_postgres([&] {
+    try {
+      return try_to_load(table, request);
+    } catch (const PostgresError&) {
+      if (!is_giving_way()) throw;
+      return false;
+    }
+  });
+  if (is_giving_way()) return Outcome::skipped;
   PopActiveSnapshot();
   relation_close(table, NoLock);
   return is_done ? Outcome::loaded : Outcome::failed;
 }
 
+// Returns whether any is still at work there.
+bool tell_loaders_to_leave(Oid database) {
+  const TimestampTz now = GetCurrentTimestamp();
+  bool any = false;
+  LWLockAcquire(requests_lock, LW_EXCLUSIVE);
+  for (Request& request : requests->slots) {
+    if (request.table.database != database || !request.is_busy(now)) continue;
+    any = request.must_give_way = true;
+  }
+  LWLockRelease(requests_lock);
+  return any;
+}
+
+void clear_of_loaders(Oid database) {
+  constexpr int most_waited_ms = 2000;
+  for (int ms = 0; ms < most_waited_ms && tell_loaders_to_leave(database); ++ms) {
+    CHECK_FOR_INTERRUPTS();
+    pg_usleep(1000);
+  }
+}
+
 void serve_request(Datum ticket) {
   pqsignal(SIGTERM, die);
   on_shmem_exit(finish_request, ticket);
-  const std::optional<Request> request = move_on(DatumGetUInt32(ticket), Stage::running, 0);
-  if (!request) return;
+  const Request* request = move_on(DatumGetUInt32(ticket), Stage::running, 0);
+  if (request == nullptr) return;
   setpriority(PRIO_PROCESS, 0, protocol::background_niceness);
   BackgroundWorkerUnblockSignals();
-  BackgroundWorkerInitializeConnectionByOid(request->table.database, InvalidOid, 0);
+  BackgroundWorkerInitializeConnectionByOid(request->table.database, InvalidOid,
+                                            BGWORKER_BYPASS_ALLOWCONN);
 
   SetCurrentStatementStartTimestamp();
   StartTransactionCommand();
   XactIsoLevel = XACT_READ_COMMITTED;
   pgstat_report_activity(STATE_RUNNING, "caching a table");
   outcome = load_if_possible(*request);
-  CommitTransactionCommand();
+  is_giving_way() ? AbortCurrentTransaction() : CommitTransactionCommand();
 }
 
 void attach(void* memory, LWLock* lock, bool /*fresh*/) {
@@ -209,6 +242,7 @@ void attach(void* memory, LWLock* lock, bool /*fresh*/) {
 void reserve_background_loads() {
   reserve_shared_area(
       {.name = "pg_gpu loads", .size = [] { return sizeof(Requests); }, .attach = attach});
+  before_database_commands(clear_of_loaders);
 }
 
 std::optional<std::uint32_t> request_load(const protocol::TableKey& table, const Columns& columns,

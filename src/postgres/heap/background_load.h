@@ -8,7 +8,8 @@
 
 namespace pg_gpu::postgres {
 
-// Sets aside the shared memory of load_in_background. Only while the library is being preloaded.
+// Sets aside the shared memory of load_in_background, and installs its hook. Only while the library
+// is being preloaded.
 void reserve_background_loads();
 
 // Has a background worker cache the columns, unless one is at it, or the table cannot be cached.

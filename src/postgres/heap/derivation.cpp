@@ -6,6 +6,7 @@ extern "C" {
 #include "executor/executor.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
 }
 
 namespace pg_gpu::postgres {
@@ -58,6 +59,16 @@ void Derivation::prepare() {
   call_postgres([&] {
     compiled_ = ExecInitExpr(as<Expr>(expression_), nullptr);
     context_ = CreateStandaloneExprContext();
+  });
+}
+
+bool Derivation::names_dropped_object() const {
+  const auto is_gone = [](int catalog, Oid id) {
+    return OidIsValid(id) && !SearchSysCacheExists1(catalog, ObjectIdGetDatum(id));
+  };
+  return contains(expression_, [&](Node* node) {
+    return !IsA(node, List) &&
+           (is_gone(TYPEOID, exprType(node)) || is_gone(COLLOID, exprInputCollation(node)));
   });
 }
 

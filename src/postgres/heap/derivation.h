@@ -26,6 +26,8 @@ class Derivation {
   explicit Derivation(const std::string& written);
 
   const Var& source() const { return *source_; }
+  // Nothing keeps the types and collations that it names from being dropped.
+  bool names_dropped_object() const;
   Oid type() const;
   int32 modifier() const;
 

@@ -91,6 +91,10 @@ void Directory::drop_segment(const TableKey& table, std::uint32_t number) {
   if (find(table, number) != nullptr) erase(all_.subspan(position(table, number), 1));
 }
 
+void Directory::drop_segments_from(const TableKey& table, std::uint32_t first) {
+  erase(entries_of(table).subspan(position(table, first) - position(table, 0)));
+}
+
 void Directory::drop_table(TableKey table) { erase(entries_of(table)); }
 
 void Directory::drop_database(Oid database) {

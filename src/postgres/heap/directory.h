@@ -90,6 +90,7 @@ class Directory {
   void set_pinned(const protocol::TableKey& table, bool is_pinned) const;
 
   void drop_segment(const protocol::TableKey& table, std::uint32_t number);
+  void drop_segments_from(const protocol::TableKey& table, std::uint32_t first);
   void drop_table(protocol::TableKey table);
   void drop_database(Oid database);
   void drop_all();

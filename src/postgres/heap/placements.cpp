@@ -17,6 +17,7 @@ extern "C" {
 #include "catalog/partition.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -63,21 +64,25 @@ void copy_rows(Relation table) {
   systable_endscan(scan);
 }
 
-void copy_placements() {
+// False if DDL has the table, for which no query should wait.
+bool copy_placements() {
   static bool is_watching = false;
   if (!is_watching) CacheRegisterRelcacheCallback(forget_copy, 0);
   is_watching = true;
   placements.clear();
   const Oid id = placements_table();
-  Relation table = OidIsValid(id) ? try_relation_open(id, AccessShareLock) : nullptr;
-  if (table == nullptr) return;
+  if (!OidIsValid(id)) return true;
+  if (!ConditionalLockRelationOid(id, AccessShareLock)) return false;
+  Relation table = try_relation_open(id, NoLock);
+  if (table == nullptr) return true;
   copy_rows(table);
   copied_table = id;
   relation_close(table, AccessShareLock);
+  return true;
 }
 
 Placement placement_by_id(Oid table) {
-  if (!OidIsValid(copied_table)) copy_placements();
+  if (!OidIsValid(copied_table) && !copy_placements()) return Placement::native;
   if (placements.empty()) return Placement::automatic;
   auto found = placements.find(table);
   if (found == placements.end() && get_rel_relispartition(table)) {

@@ -108,8 +108,10 @@ void ColumnChoice::include(const ColumnChoice& other) {
 Columns ColumnChoice::in(Relation table) const {
   Columns columns = stored_columns(table, attributes);
   for (const char* text = derivations.data(); *text != 0; text += std::strlen(text) + 1) {
-    const Var& source = Derivation(text).source();
-    if (source.varattno > RelationGetNumberOfAttributes(table) ||
+    const Derivation derivation(text);
+    const Var& source = derivation.source();
+    if (derivation.names_dropped_object() ||
+        source.varattno > RelationGetNumberOfAttributes(table) ||
         !stored_type(table, source.varattno) ||
         column_key(table, source.varattno).type != source.vartype) {
       continue;

@@ -61,7 +61,8 @@ protocol::Input TableSupply::split(Share share) {
                          // Parallel workers leave the counting to their leader.
                          .counts_as_use = share.count == 1 && loading_ != Loading::upkeep,
                          .displaces = loading_ == Loading::prewarm,
-                         .pinned = is_pinned_};
+                         .pinned = is_pinned_,
+                         .table_segments = segment_count(table_pages_)};
   opened.segments.reserve(plans_.size());
   for (SegmentPlan& plan : plans_) {
     if (plan.use.segment % share.count != share.first) plan.source = Source::heap;

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "postgres/heap/compatibility.h"
+#include "postgres/heap/split.h"
 
 extern "C" {
 #include "access/heapam_xlog.h"
@@ -69,12 +70,12 @@ void apply_block_references(XLogReaderState* record, Directory& directory) {
 void apply_truncation(XLogReaderState* record, Directory& directory) {
   const auto truncation = data_of<xl_smgr_truncate>(record);
   if ((truncation.flags & SMGR_TRUNCATE_HEAP) == 0) return;
-  const std::uint32_t first_segment = truncation.blkno / segment_pages;
-  for (const Directory::Entry& entry : directory.entries_of(table_key(file_of(truncation)))) {
-    if (entry.number < first_segment) continue;
-    const std::uint32_t begin =
-        entry.number == first_segment ? truncation.blkno % segment_pages : 0;
-    mark_dirty(*entry.segment, begin, segment_pages, record->EndRecPtr);
+  const protocol::TableKey table = table_key(file_of(truncation));
+  directory.drop_segments_from(table, segment_count(truncation.blkno));
+  if (Segment* last = directory.find(table, truncation.blkno / segment_pages)) {
+    mark_dirty(*last, truncation.blkno % segment_pages, segment_pages, record->EndRecPtr);
+  } else if (Segment* first = directory.find(table, 0)) {
+    ++first->changes;  // So that upkeep tells the engine of the new size.
   }
 }
 
