@@ -190,6 +190,8 @@ def test_a_table_larger_than_both_limits(tight):
         session.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
         session.execute("SELECT gpu.prewarm('large')")
         assert warnings == ['table "large" is too large for the cache']
+        if value(session, "SELECT kind FROM gpu.devices") == "host":
+            assert engine_peak_mb(tight, "postgres") < 16, "it was sent all 20 MB"
         for query in SORT, JOIN:
             stats = assert_offloaded(session, query, ordered=True)
             assert stats.temporary_bytes > 0

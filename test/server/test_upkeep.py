@@ -232,15 +232,15 @@ def test_a_dropped_database_frees_its_memory(make_cluster):
     cluster = make_cluster()
     cluster.psql("CREATE DATABASE doomed")
     used = "SELECT memory_used FROM gpu.devices"
+    with cluster.connect("doomed") as session:
+        make_table_of_pages(session, "t", 4096)
+        warm(session)
+        cached = value(session, "SELECT sum(bytes) FROM gpu.cache")
     with cluster.connect() as observer:
-        empty = value(observer, used)
-        with cluster.connect("doomed") as session:
-            make_table_of_pages(session, "t", 4096)
-            warm(session)
-            cached = value(session, "SELECT sum(bytes) FROM gpu.cache")
-        assert value(observer, used) >= empty + cached
+        # Not what the idle engine used: a GPU's queue keeps some memory from its first run on.
+        rest = value(observer, used) - cached
         observer.execute("DROP DATABASE doomed WITH (FORCE)")
-        wait_until(lambda: value(observer, used) < empty + cached / 2, "the memory")
+        wait_until(lambda: value(observer, used) <= rest, "the memory")
 
 
 def test_a_load_shows_to_those_who_may_read_its_table(connect, database):

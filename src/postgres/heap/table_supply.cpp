@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "column/selection.h"
 #include "postgres/heap/claim.h"
 #include "postgres/heap/compatibility.h"
 #include "postgres/heap/load_progress.h"
@@ -174,18 +175,21 @@ SegmentReader& TableSupply::reader_of(const Columns& columns) {
 
 void TableSupply::store(SegmentPlan& plan, const Columns& columns, SegmentRows& rows) {
   await_stored();
+  unconfirmed_ = &plan;
+  // A message counts against no limit, so none is sent that is sure to be refused.
+  was_sent_ = column::memory_of(rows.batch) <= connection_.device().cache_allowed;
+  if (!was_sent_) return;
   connection_.send(protocol::StoreSegment{.input = index_,
                                           .use = plan.use,
                                           .page_rows = std::move(rows.page_rows),
                                           .columns = columns,
                                           .batch = std::move(rows.batch)});
-  unconfirmed_ = &plan;
 }
 
 void TableSupply::await_stored() {
   SegmentPlan* plan = std::exchange(unconfirmed_, nullptr);
   if (plan == nullptr) return;
-  if (connection_.receive<protocol::SegmentStored>().kept) {
+  if (was_sent_ && connection_.receive<protocol::SegmentStored>().kept) {
     pages_loaded_ += pages_served(*plan);
     return;
   }

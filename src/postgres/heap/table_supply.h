@@ -64,7 +64,8 @@ class TableSupply {
   std::vector<SegmentPlan> plans_;
   std::unique_ptr<SegmentReader> reader_;
   std::uint64_t pages_loaded_ = 0;
-  SegmentPlan* unconfirmed_ = nullptr;  // Sent, and the engine has yet to say if it kept it.
+  SegmentPlan* unconfirmed_ = nullptr;  // Read, and not yet known to be kept.
+  bool was_sent_ = false;               // That one.
   bool is_cache_full_ = false;
 };
 
