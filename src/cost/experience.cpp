@@ -13,6 +13,7 @@ constexpr double belief_gain = 0.3;
 constexpr double largest_surprise = 1.7;
 // Early runs meet cold caches and the work of preparing, which only ever add time.
 constexpr std::uint32_t early_runs = 3;
+constexpr double early_scatter = 0.7;
 
 // How far models are expected to err: a new statement needs this lead to go to the device, and one
 // with a measured native time is tried there twice despite this lag.
@@ -131,7 +132,9 @@ void Belief::observe(double measured_ms, Drift& drift, double now_seconds) {
     return;
   }
   const double surprise = std::log(usual_ms / milliseconds);
-  const double own = surprise - drift.take_on(surprise, now_seconds);
+  // Early runs that are faster never come here, so those that are a little slower prove nothing.
+  const double news = runs <= early_runs ? std::max(surprise - early_scatter, 0.0) : surprise;
+  const double own = surprise - drift.take_on(news, now_seconds);
   // A run can be slow by chance, but not fast.
   milliseconds *= static_cast<float>(
       std::exp(own < 0 ? 2 * belief_gain * own : belief_gain * std::min(own, largest_surprise)));

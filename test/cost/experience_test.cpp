@@ -85,6 +85,19 @@ TEST(Choice, AllStatementsLeaveASlowedDeviceAndComeBack) {
   EXPECT_LT(round(40), 50);
 }
 
+TEST(Choice, OnlyALargeSurpriseInEarlyRunsIsASlowdown) {
+  const auto slowdown_after = [](std::initializer_list<double> times) {
+    Drift drift;
+    for (int statement = 0; statement < 20; ++statement) {
+      Belief belief;
+      for (const double ms : times) belief.observe(ms, drift, 0);
+    }
+    return drift.factor(0);
+  };
+  EXPECT_NEAR(slowdown_after({12, 8, 12}), 1, 0.01);
+  EXPECT_GT(slowdown_after({10, 50}), 3);
+}
+
 TEST(Choice, TheHostTakesWhatABusyGpuWouldDelay) {
   Experience experience;
   const auto place = [&](double native_ms, double gpu_ms, double host_ms) {

@@ -24,6 +24,8 @@ constexpr double least_ms = 1;
 constexpr Cost least_cost = 100;
 // A run that was cut off would have taken longer, by how much nobody knows.
 constexpr double overtime = 1.5;
+// A device's first run loads its kernels and touches new memory. The models are of later runs.
+constexpr double first_run_factor = 1.4;
 
 ExecutorRun_hook_type next_executor_run = nullptr;
 
@@ -51,7 +53,7 @@ std::optional<double> record(const Run& run, cost::Place place, double ms) {
   belief.observe(ms, LockedRecord::drift(place), now_in_seconds());
   if (on_device) record->device_total_ms += static_cast<float>(ms);
   if (run.is_distorted() || !is_worth_a_sample(belief.runs)) return std::nullopt;
-  return belief.milliseconds;
+  return belief.milliseconds / (on_device && belief.runs == 1 ? first_run_factor : 1);
 }
 
 // A session that may not offload is no reason to prepare for it.
