@@ -87,6 +87,7 @@ def writers(cluster: Cluster, options: argparse.Namespace) -> bool:
 def lookups(cluster: Cluster, options: argparse.Namespace) -> bool:
     """pgbench -S with the extension and without."""
     arguments = ["--select-only", f"--client={CORES}", f"--jobs={CORES}"]
+    cluster.psql("SELECT gpu.calibrate()")  # A new server would do so in the midst of the runs.
     with without_extension(cluster) as plain:
         for each in cluster, plain:
             prepare_pgbench(each)

@@ -31,7 +31,11 @@ const Shaping* current_shaping = nullptr;
 
 // Planning evaluates functions, whose own statements come through here in the middle of it.
 PlannedStmt* plan_once(const Shaping* shaping, const Planning& planning) {
+  const auto plan = [&] {
+    return next_planner(planning.query, planning.text, planning.options, planning.parameters);
+  };
   const Shaping* outer_shaping = current_shaping;
+  if (shaping == nullptr && outer_shaping == nullptr) return plan();
   const bool outer_merge_joins = enable_mergejoin;
   PlannedStmt* volatile statement = nullptr;
   current_shaping = shaping;
@@ -39,7 +43,7 @@ PlannedStmt* plan_once(const Shaping* shaping, const Planning& planning) {
   if (outer_shaping != nullptr) enable_mergejoin = outer_shaping->native_merge_joins;
   if (shaping != nullptr) enable_mergejoin = false;
   PG_TRY();
-  statement = next_planner(planning.query, planning.text, planning.options, planning.parameters);
+  statement = plan();
   PG_FINALLY();
   current_shaping = outer_shaping;
   if (shaping != outer_shaping) enable_mergejoin = outer_merge_joins;
