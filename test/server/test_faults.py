@@ -20,7 +20,7 @@ from offload import (
     wait_for_engine,
     wait_until,
 )
-from scratch import set_limit
+from scratch import set_limit, temporary_folder
 
 QUERY = "SELECT kind, count(*), sum(n) FROM numbers GROUP BY kind"
 
@@ -49,6 +49,28 @@ def test_a_hung_engine_is_replaced_and_its_query_answered(server, numbers):
     assert_offloaded(numbers, QUERY)
     assert "engine does not answer" in server.log()
     assert not Path(f"/proc/{engine}").exists()
+
+
+def test_an_engine_whose_kernel_ignores_a_cancel_is_replaced(make_cluster):
+    endless = """#include <unistd.h>
+                 extern "C" void pg_gpu_pipeline() { write(2, "endless", 7); for (;;) pause(); }"""
+    with temporary_folder() as folder:
+        compiler = folder / "c++"
+        compiler.write_text(f"#!/bin/sh\ncat >/dev/null\necho '{endless}' | c++ \"$@\"\n")
+        compiler.chmod(0o755)
+        own = {"pg_gpu.host_compiler": compiler, "pg_gpu.kernel_cache": "kernels"}
+        cluster = make_cluster({"pg_gpu.device": "host", **own})
+        with cluster.connect() as session, ThreadPoolExecutor(1) as pool:
+            engine = wait_for_engine(session)
+            session.execute("CREATE TABLE t AS SELECT generate_series(1, 100) AS n")
+            session.execute("SET pg_gpu.offload = always")
+            running = pool.submit(session.execute, "SELECT sum(n) FROM t")
+            wait_until(lambda: "endless" in cluster.log(), "the kernel")
+            session.cancel()
+            with pytest.raises(psycopg.errors.QueryCanceled):
+                running.result()
+            wait_until(lambda: "a cancelled run does not end" in cluster.log(), "the engine's end")
+            wait_for_engine(session, other_than=engine)
 
 
 def test_prewarm_outlasts_a_lost_engine(numbers):
