@@ -5,7 +5,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from offload import assert_offloaded, value, wait_until
+from offload import assert_offloaded, freeze, value, wait_until
 
 TOTALS = "SELECT count(*), sum(id), sum(v) FROM {}"
 ROWS = 2000
@@ -74,7 +74,7 @@ def follower_pid(cluster):
 def follower_paused(cluster):
     """Leaves the WAL to the queries. Only while nothing is cached, when the worker is asleep."""
     pid = wait_until(lambda: follower_pid(cluster), "the follower's worker")
-    os.kill(pid, signal.SIGSTOP)
+    freeze(pid)
     try:
         yield
     finally:

@@ -1,10 +1,13 @@
 """Helpers for tests that compare a device's answer with PostgreSQL's own."""
 
+import os
+import signal
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 from psycopg.pq import TransactionStatus
@@ -141,6 +144,18 @@ def wait_until(condition: Callable[[], T | None], what: str, seconds: float = 60
         assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
         time.sleep(0.02)
     return result
+
+
+def freeze(pid: int) -> None:
+    """A process's threads run on for a moment after SIGSTOP is sent."""
+
+    def is_running(thread: Path) -> bool:
+        with suppress(OSError):
+            return (thread / "stat").read_text().rpartition(") ")[2][0] not in "TZ"
+        return False
+
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: not any(map(is_running, Path(f"/proc/{pid}/task").glob("*"))), "it to stop")
 
 
 def wait_for_engine(session: Connection, *, other_than: int | None = None) -> int:

@@ -6,7 +6,17 @@ import signal
 import psycopg
 import pytest
 
-from offload import assert_offloaded, counting, nodes, offloading, plan, rows, value, wait_until
+from offload import (
+    assert_offloaded,
+    counting,
+    freeze,
+    nodes,
+    offloading,
+    plan,
+    rows,
+    value,
+    wait_until,
+)
 
 REPORT = "SELECT kind, sum(amount) FROM sales GROUP BY kind ORDER BY kind"
 WEIGHTS = "SELECT jsonb_object_agg(model, nanoseconds) FROM gpu.cost_model"
@@ -79,7 +89,7 @@ def test_the_native_plan_takes_over_from_a_late_device(sales):
     engine = value(sales, "SELECT engine_pid FROM gpu.devices")
     sales.execute("SELECT gpu.reset_costs(), gpu.set_cost('scan', 'rows', 1e-9)")
     assert runs_on_device(sales, REPORT)
-    os.kill(engine, signal.SIGSTOP)
+    freeze(engine)
     try:
         top = plan(sales, REPORT)
     finally:

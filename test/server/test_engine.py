@@ -17,6 +17,7 @@ from offload import (
     assert_offloaded,
     assert_same_answer,
     counting,
+    freeze,
     offloading,
     rows,
     value,
@@ -98,7 +99,7 @@ def test_a_kill_during_a_query_leaves_it_to_a_cheap_native_plan_or_the_next_engi
     expected = rows(numbers, QUERY)
     engine = wait_for_engine(observer)
     with ThreadPoolExecutor() as pool, counting(observer) as stats:
-        os.kill(engine, signal.SIGSTOP)
+        freeze(engine)
         try:
             answer = pool.submit(rows, numbers, QUERY)
             wait_until_waiting_for_engine(observer, numbers)
@@ -130,7 +131,7 @@ def test_kills_at_any_moment_fail_no_query(numbers, connect):
 def test_a_timeout_gets_through_while_the_engine_hangs(numbers):
     engine = wait_for_engine(numbers)
     numbers.execute("SET statement_timeout = '200ms'")
-    os.kill(engine, signal.SIGSTOP)
+    freeze(engine)
     try:
         with pytest.raises(psycopg.errors.QueryCanceled):
             numbers.execute(QUERY)

@@ -14,6 +14,7 @@ from cache import follower_pid
 from offload import (
     assert_offloaded,
     assert_same_answer,
+    freeze,
     offloading,
     rows,
     value,
@@ -43,7 +44,7 @@ def numbers(server):
 
 def test_a_hung_engine_is_replaced_and_its_query_answered(server, numbers):
     engine = wait_for_engine(numbers)
-    os.kill(engine, signal.SIGSTOP)
+    freeze(engine)
     assert assert_same_answer(numbers, QUERY).fallbacks == 1
     wait_for_engine(numbers, other_than=engine)
     assert_offloaded(numbers, QUERY)
@@ -74,7 +75,7 @@ def test_an_engine_whose_kernel_ignores_a_cancel_is_replaced(make_cluster):
 
 
 def test_prewarm_outlasts_a_lost_engine(numbers):
-    os.kill(wait_for_engine(numbers), signal.SIGSTOP)
+    freeze(wait_for_engine(numbers))
     pages = value(numbers, "SELECT pg_relation_size('numbers') / 8192")
     assert value(numbers, "SELECT gpu.prewarm('numbers')") == pages
 

@@ -177,11 +177,12 @@ def tight(make_cluster):
 
 
 def spill_files(engine):
+    """Those that have lost their name, as each does a moment after it is made."""
     links = []
     for descriptor in Path(f"/proc/{engine}/fd").iterdir():
         with suppress(FileNotFoundError):
             links.append(str(descriptor.readlink()))
-    return [link for link in links if "pgsql_tmp" in link]
+    return [link for link in links if "pgsql_tmp" in link and link.endswith("(deleted)")]
 
 
 def test_a_table_larger_than_both_limits(tight):
@@ -278,11 +279,11 @@ def test_a_cancel_leaves_no_file_and_no_memory_behind(tight):
         session.execute("SET pg_gpu.offload = always")
         running = pool.submit(session.execute, ENDLESS)
         wait_until(lambda: spill_files(engine), "a temporary file")
-        assert list(tight.data.glob("base/pgsql_tmp/*gpu*")) == []
         session.cancel()
         with pytest.raises(psycopg.errors.QueryCanceled):
             running.result()
         wait_until(lambda: not spill_files(engine), "the file to be closed", 10)
+        assert list(tight.data.glob("base/pgsql_tmp/*gpu*")) == []
         assert_offloaded(session, JOIN)
 
 

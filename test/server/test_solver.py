@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from offload import counting, value, wait_for_engine, wait_until
+from offload import counting, freeze, value, wait_for_engine, wait_until
 from solver.problems import FAMILIES, as_wcsp, toulbar2_optimum
 
 needs_toulbar2 = pytest.mark.skipif(not shutil.which("toulbar2"), reason="toulbar2 is missing")
@@ -177,7 +177,7 @@ def test_a_cancel_ends_it_and_so_do_two_lost_engines(session, connect, kills):
     store_text(session, made_wcsp("grid", 9))
     observer = connect()
     engine = wait_for_engine(observer)
-    os.kill(engine, signal.SIGSTOP)
+    freeze(engine)
     with ThreadPoolExecutor() as pool:
         solving = pool.submit(value, session, "SELECT count(*) FROM gpu.optimize('u', true)")
         wait_until(lambda: value(observer, "SELECT count(*) FROM gpu.activity"), "the solver")
