@@ -45,7 +45,7 @@ SHAPES = [
     Shape("joins", (3, 30), _joins),
     Shape("joins, past the limit", (50, 100), _joins),
     Shape("depth", (6, 60), lambda n: f"SELECT max(n{' + 1' * n}) FROM t"),
-    Shape("calls", (10, 100), _calls),
+    Shape("calls", (16, 160), _calls),
     Shape("columns", (160, 1600), lambda n: f"SELECT sum(c{n - 1}) FROM w{n}", _columns),
 ]
 

@@ -5,7 +5,7 @@ import signal
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -146,13 +146,21 @@ def wait_until(condition: Callable[[], T | None], what: str, seconds: float = 60
     return result
 
 
+def process_status(pid: int | str) -> list[str] | None:
+    """The fields of /proc/PID/stat from the state on, or None once the process has exited."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+    return None if fields[0] == "Z" else fields
+
+
 def freeze(pid: int) -> None:
     """A process's threads run on for a moment after SIGSTOP is sent."""
 
     def is_running(thread: Path) -> bool:
-        with suppress(OSError):
-            return (thread / "stat").read_text().rpartition(") ")[2][0] not in "TZ"
-        return False
+        status = process_status(thread.name)
+        return status is not None and status[0] != "T"
 
     os.kill(pid, signal.SIGSTOP)
     wait_until(lambda: not any(map(is_running, Path(f"/proc/{pid}/task").glob("*"))), "it to stop")

@@ -19,6 +19,7 @@ from offload import (
     counting,
     freeze,
     offloading,
+    process_status,
     rows,
     value,
     wait_for_engine,
@@ -42,15 +43,6 @@ def numbers(session):
     assert_offloaded(session, QUERY, ordered=True)
     session.execute("SET pg_gpu.offload = always")
     return session
-
-
-def process_status(pid):
-    """The fields of /proc/PID/stat from the state on, or None once the process has exited."""
-    try:
-        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    except (FileNotFoundError, ProcessLookupError):
-        return None
-    return None if fields[0] == "Z" else fields
 
 
 def cpu_seconds(pid):

@@ -177,12 +177,17 @@ def tight(make_cluster):
 
 
 def spill_files(engine):
-    """Those that have lost their name, as each does a moment after it is made."""
     links = []
     for descriptor in Path(f"/proc/{engine}/fd").iterdir():
         with suppress(FileNotFoundError):
             links.append(str(descriptor.readlink()))
-    return [link for link in links if "pgsql_tmp" in link and link.endswith("(deleted)")]
+    return [link for link in links if "pgsql_tmp" in link]
+
+
+def wait_for_spill_files(engine):
+    """A file has a name for a moment after it is made."""
+    wait_until(lambda: "(deleted)" in str(spill_files(engine)), "a temporary file")
+    return spill_files(engine)
 
 
 def test_a_table_larger_than_both_limits(tight):
@@ -278,12 +283,12 @@ def test_a_cancel_leaves_no_file_and_no_memory_behind(tight):
         engine = wait_for_engine(watcher)
         session.execute("SET pg_gpu.offload = always")
         running = pool.submit(session.execute, ENDLESS)
-        wait_until(lambda: spill_files(engine), "a temporary file")
+        wait_for_spill_files(engine)
+        assert list(tight.data.glob("base/pgsql_tmp/*gpu*")) == []
         session.cancel()
         with pytest.raises(psycopg.errors.QueryCanceled):
             running.result()
         wait_until(lambda: not spill_files(engine), "the file to be closed", 10)
-        assert list(tight.data.glob("base/pgsql_tmp/*gpu*")) == []
         assert_offloaded(session, JOIN)
 
 
@@ -294,7 +299,7 @@ def test_files_lie_in_the_temporary_tablespace_and_go_with_a_killed_engine(tight
         session.execute("SET temp_tablespaces = spare; SET pg_gpu.offload = always")
         engine = wait_for_engine(session)
         running = pool.submit(session.execute, ENDLESS)
-        files = wait_until(lambda: spill_files(engine), "a temporary file")
+        files = wait_for_spill_files(engine)
         os.kill(engine, signal.SIGKILL)
         session.cancel()
         assert isinstance(running.exception(), psycopg.errors.QueryCanceled)

@@ -233,12 +233,14 @@ def test_a_dropped_database_frees_its_memory(make_cluster):
     cluster.psql("CREATE DATABASE doomed")
     used = "SELECT memory_used FROM gpu.devices"
     with cluster.connect("doomed") as session:
+        empty = value(session, used)
         make_table_of_pages(session, "t", 4096)
         warm(session)
         cached = value(session, "SELECT sum(bytes) FROM gpu.cache")
     with cluster.connect() as observer:
         # Not what the idle engine used: a GPU's queue keeps some memory from its first run on.
         rest = value(observer, used) - cached
+        assert rest >= empty
         observer.execute("DROP DATABASE doomed WITH (FORCE)")
         wait_until(lambda: value(observer, used) <= rest, "the memory")
 
