@@ -100,6 +100,7 @@ class Context final : public codegen::Environment {
 
   std::string trace() const { return request_.trace ? tracing_.report() : ""; }
 
+  bool hides_rows() const { return request_.fragment.hides_rows; }
   bool counts_rows() const { return request_.count_rows; }
   bool samples_filters() const { return request_.samples_filters; }
   std::vector<std::uint64_t> operator_rows;

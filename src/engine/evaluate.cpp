@@ -109,7 +109,7 @@ bool formula_fits(Context& context, const Flow& input, const Expression& formula
 }  // namespace
 
 Flow evaluate(Context& context, const plan::Evaluate& evaluate, Flow input) {
-  if (evaluate.arguments.size() == 1) {
+  if (evaluate.is_speculative && evaluate.arguments.size() == 1) {
     const Expression argument = input.bind(evaluate.arguments.front());
     const codegen::ColumnLayout layout = codegen::describe(input.pipeline, context, argument);
     if (layout.dictionary && layout.dictionary->size() <= most_texts_computed_ahead &&

@@ -10,24 +10,26 @@
 namespace pg_gpu::engine {
 namespace {
 
-ColumnPointer coded(Context& context, const ColumnPointer& plain, std::uint32_t rows) {
-  column::Column column = std::move(download(context, {rows, {plain}}).columns[0]);
+ColumnPointer coded(Context& context, const ColumnPointer& texts, std::uint32_t rows) {
+  column::Column column = std::move(download(context, {rows, {texts}}).columns[0]);
   // The index, the version and the question to the backend each have the texts.
   constexpr std::uint64_t bytes_beside_a_text = 160;
   context.check_host_bytes(4 * column.texts.bytes.size() + rows * bytes_beside_a_text);
 
   GrowingDictionary dictionary(device::Lifetime::work, false);
   std::uint16_t added = 0;
-  column.values = repack(column.values, rows, [&](Int128 offset) {
+  column.values = repack(column.values, rows, [&](Int128 number) {
     if (++added == 0) context.queue().wait();  // Which throws once the run is cancelled.
-    const std::string_view text = column.texts.at(offset);
+    const std::string_view text =
+        column.texts.at(column.coded ? column.dictionary.at(number) : number);
     return dictionary.add({&text, 1}).value()[0];
   });
   column.type = {plan::Kind::int32};
+  column.coded = false;
   StoredColumn stored =
       *Storage(context.queue(), device::Lifetime::work, rows).store(column, nullptr);
-  stored.layout.type = plain->layout.type;
-  stored.layout.longest_text = plain->layout.longest_text;
+  stored.layout.type = texts->layout.type;
+  stored.layout.longest_text = texts->layout.longest_text;
   stored.layout.dictionary = dictionary.current(context.queue());
   context.keep(stored.layout.dictionary);
   return std::make_shared<const StoredColumn>(std::move(stored));
@@ -58,7 +60,10 @@ void code_texts_to_sort(Context& context, Flow& flow, std::vector<plan::SortKey>
 
 void code_texts_to_rank(Context& context, Flow& flow, plan::AggregateCall& call) {
   if (call.collation == plan::bytewise || !call.argument) return;
-  if (!codegen::describe(flow.pipeline, context, flow.bind(*call.argument)).is_plain_text()) return;
+  // Comparing texts under a collation is leakproof, but another type's operator may not be.
+  const bool is_confined = context.hides_rows() && call.argument->type.is_opaque();
+  const auto layout = codegen::describe(flow.pipeline, context, flow.bind(*call.argument));
+  if (!layout.is_plain_text() && !is_confined) return;
   if (call.filter) call.argument = plan::only_if(*call.filter, *call.argument);
   code_texts(context, flow, *call.argument);
 }

@@ -131,6 +131,9 @@ struct Evaluate {
   std::optional<Expression> formula;
   // The value is the only argument's rank among all rows, so the backend must see those at once.
   bool ranks = false;
+  // The backend may also be shown values that none of the child's rows has, such as the rest of a
+  // dictionary.
+  bool is_speculative = false;
 };
 
 enum class WindowFunction : std::uint8_t {
@@ -210,6 +213,9 @@ struct ComputedParameter {
 struct Fragment {
   std::vector<Operator> operators;
   std::vector<ComputedParameter> computed;  // Each may use the ones before it.
+  // Some filters are security conditions, so no operator of the backend's may see a whole
+  // dictionary.
+  bool hides_rows = false;
 };
 
 }  // namespace pg_gpu::plan

@@ -15,7 +15,8 @@ bool rank(Workspace& workspace, const plan::Evaluate& evaluate, const Pieces& in
   });
   const Stow ranks = workspace.collect([&](const Visit& stow) {
     const Context::Scope scope(workspace.context);
-    const plan::Evaluate of_values{0, evaluate.call, {value}, evaluate.type, {}};
+    const plan::Evaluate of_values{0,    evaluate.call,          {value}, evaluate.type, {},
+                                   true, evaluate.is_speculative};
     return stow(engine::evaluate(workspace.context, of_values, workspace.load(distinct)));
   });
 

@@ -17,6 +17,7 @@ struct Outlook {
   double native_parts_ms = 0;   // Of the rest of the device plan.
   double kernels = 0;
   bool is_mixed = false;
+  bool hides_rows = false;  // As in Findings.
   int native_jit_flags = 0;
 
   std::uint64_t fingerprint = 0;  // Of this fragment and its tables, whatever the constants.

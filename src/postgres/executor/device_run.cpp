@@ -88,7 +88,8 @@ cost::Choice decide(const ExitState& state, Forecast& forecast) {
 bool should_sample(const Outlook& outlook, const Forecast& forecast) {
   const double kernel_ms = forecast.prospects.compile_ms / outlook.kernels;
   return offload_setting() == Offload::by_cost && !forecast.record.has_sampled &&
-         outlook.device_work[cost::Term::join_calls] != 0 && !models_are_frozen() &&
+         !outlook.hides_rows && outlook.device_work[cost::Term::join_calls] != 0 &&
+         !models_are_frozen() &&
          cost::trial_budget * (forecast.record.device_total_ms + forecast.prospects.device_ms) >=
              kernel_ms;
 }
@@ -105,6 +106,10 @@ const char* obstacle(const ExitState& state) {
       return "a materialized view is not populated";
     }
   }
+  // Its planner hook has come after ours.
+  if (call_postgres(
+          [&] { return involves_other_extension(*state.node.ss.ps.state->es_plannedstmt); }))
+    return run_by_other_extension;
   if (GetUserId() != state.user) return "another role opened the cursor";
   if (is_deep_in_parameters()) return "it is nested in the parameters of other fragments";
   const auto is_allowed = [&](Oid function) { return may_execute(function, state.user); };
@@ -169,8 +174,10 @@ void learn_from(ExitState& state, const protocol::Result& result) {
     observe(cost::Subject::compile, {cost::compile(kernels), waited_ms},
             state.memory->totals.place);
   }
-  if (offload_setting() != Offload::by_cost || models_are_frozen()) return;
   const FragmentPlan& fragment = state.fragment;
+  // EXPLAIN would show the rows that one run has counted to another, whose policy hides them.
+  if (offload_setting() != Offload::by_cost || models_are_frozen() || fragment.outlook.hides_rows)
+    return;
   const PlannedStmt& shape =
       fragment.is_whole() ? *fragment.shape : *state.node.ss.ps.state->es_plannedstmt;
   for (const ShownNode& node : fragment.shown) {

@@ -218,7 +218,7 @@ void explain_outcome(const ExitState& exit, ExplainState* output) {
   if (const int columns = list_length(exit.fragment.derivations); columns > 0) {
     ExplainPropertyInteger("Derived Columns", nullptr, columns, output);
   }
-  if (const int calls = list_length(exit.fragment.backend_calls); calls > 0) {
+  if (const auto calls = std::ssize(exit.fragment.backend_calls); calls > 0) {
     ExplainPropertyInteger("Backend Calls", nullptr, calls, output);
     if (output->analyze)
       ExplainPropertyUInteger("Backend Values", nullptr, memory.totals.backend_values, output);

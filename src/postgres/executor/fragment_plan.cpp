@@ -11,8 +11,9 @@ List* pack(const FragmentPlan& fragment) {
   for (void* field : std::initializer_list<void*>{
            pack_array(fragment.encoded), pack_array(fragment.inputs), pack_array(fragment.columns),
            pack_array(fragment.parameters), fragment.parameter_values,
-           pack_array(fragment.functions), fragment.backend_calls, fragment.result_columns,
-           fragment.finish, fragment.derivations, fragment.pruning, pack_array(fragment.shown),
+           pack_array(fragment.functions), pack_array(fragment.backend_calls),
+           fragment.call_expressions, fragment.result_columns, fragment.finish,
+           fragment.derivations, fragment.pruning, pack_array(fragment.shown),
            pack_array(std::span(&fragment.outlook, 1)), fragment.shape}) {
     packed = lappend(packed, field);
   }
@@ -28,7 +29,8 @@ FragmentPlan unpack_fragment(const List* packed) {
       .parameters = unpack_array<const PlannedParameter>(nth<Const>(packed, field++)),
       .parameter_values = nth<List>(packed, field++),
       .functions = unpack_array<const Oid>(nth<Const>(packed, field++)),
-      .backend_calls = nth<List>(packed, field++),
+      .backend_calls = unpack_array<const BackendCall>(nth<Const>(packed, field++)),
+      .call_expressions = nth<List>(packed, field++),
       .result_columns = nth<List>(packed, field++),
       .finish = nth<List>(packed, field++),
       .derivations = nth<List>(packed, field++),

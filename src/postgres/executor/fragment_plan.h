@@ -57,10 +57,21 @@ struct ShownNode {
   bool is_fed = false;
 };
 
-// Whether one of FragmentPlan::backend_calls can be walked as an expression.
-inline bool is_expression_call(const Node* call) {
-  return !IsA(call, OidList) && !IsA(call, Boolean);
-}
+// What the engine may ask the backend for, by its number.
+struct BackendCall {
+  enum class Kind : std::uint8_t {
+    expression,
+    aggregate,
+    rank,       // Of each value among the others.
+    time_zone,  // Of each name.
+  };
+  Kind kind = Kind::expression;
+  bool is_speculative = false;  // As in plan::Evaluate.
+  Oid less_than = InvalidOid;   // These two are a rank's.
+  Oid collation = InvalidOid;
+
+  bool operator==(const BackendCall&) const = default;
+};
 
 // A view: all of it lies in the plan's memory.
 struct FragmentPlan {
@@ -71,10 +82,8 @@ struct FragmentPlan {
   List* parameter_values = NIL;    // An expression for each.
   std::span<const Oid> functions;  // That the device stands in for, and the user must be allowed.
 
-  // What the engine may ask for, by number: an expression of OUTER_VARs; an Aggref of those; ranks,
-  // as a list of the OIDs of a less-than operator and a collation; or, as a Boolean node, the time
-  // zones of some names.
-  List* backend_calls = NIL;
+  std::span<const BackendCall> backend_calls;
+  List* call_expressions = NIL;  // For each, an expression or an Aggref of OUTER_VARs, or null.
 
   List* result_columns = NIL;  // A target list that describes the device's result.
   List* finish = NIL;          // The node's scan tuple, from OUTER_VARs of that result.

@@ -123,9 +123,7 @@ std::vector<plan::Value> evaluate_parameters(const FragmentPlan& fragment, PlanS
   const Nesting nesting;
   call_postgres([&] {
     run_init_plans(fragment.parameter_values, exit->ps_ExprContext);
-    for (Node* call : ListOf<Node>(fragment.backend_calls)) {
-      if (is_expression_call(call)) run_init_plans(call, exit->ps_ExprContext);
-    }
+    run_init_plans(fragment.call_expressions, exit->ps_ExprContext);
   });
   return may_raise(fragment.parameter_values) ? evaluate_in_subtransaction(fragment, exit->state)
                                               : evaluate_all(fragment, exit->ps_ExprContext);

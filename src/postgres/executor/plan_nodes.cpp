@@ -5,7 +5,9 @@
 
 extern "C" {
 #include "access/transam.h"
+#include "catalog/pg_class.h"
 #include "miscadmin.h"
+#include "parser/parsetree.h"
 }
 
 namespace pg_gpu::postgres {
@@ -40,7 +42,26 @@ bool creates(const Plan* node, Node* (*create_state)(CustomScan*)) {
          reinterpret_cast<const CustomScan*>(node)->methods->CreateCustomScanState == create_state;
 }
 
+bool has_foreign_node(const PlannedStmt& statement, Plan* node) {
+  if (node == nullptr) return false;
+  check_stack_depth();
+  bool found = IsA(node, CustomScan) && !is_exit(node) && !is_feed(node);
+  if (IsA(node, ForeignScan) && as<Scan>(node)->scanrelid != 0) {
+    const RangeTblEntry* table = rt_fetch(as<Scan>(node)->scanrelid, statement.rtable);
+    found = table->relkind != RELKIND_FOREIGN_TABLE;
+  }
+  for_each_child(node, [&](Plan* child) { found = found || has_foreign_node(statement, child); });
+  return found;
+}
+
 }  // namespace
+
+bool involves_other_extension(const PlannedStmt& statement) {
+  for (Plan* subplan : ListOf<Plan>(statement.subplans)) {
+    if (has_foreign_node(statement, subplan)) return true;
+  }
+  return has_foreign_node(statement, statement.planTree);
+}
 
 void register_plan_nodes() {
   for (const auto* methods : {&scan, &filter, &join, &aggregate, &sort, &limit, &append, &window,

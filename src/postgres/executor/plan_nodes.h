@@ -46,6 +46,11 @@ void for_each_child(Plan* node, Visit visit) {
   for (Plan* child : ListOf<Plan>(more)) visit(child);
 }
 
+// Whether the plan has a node of another extension. That may supply a table's rows from elsewhere
+// than its heap, or change what the nodes beneath it yield, so no device can stand in for them.
+bool involves_other_extension(const PlannedStmt& statement);
+inline constexpr const char* run_by_other_extension = "another extension runs a part of its plan";
+
 // Null if there is none with that plan_node_id.
 Plan* find_plan_node(Plan* tree, int id);
 Plan* find_plan_node(const PlannedStmt& statement, int id);

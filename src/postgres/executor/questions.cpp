@@ -108,7 +108,7 @@ class Results {
   std::uint64_t rows_ = 0;
 };
 
-protocol::Message rank(const List* ordering, const column::Batch& arguments) {
+protocol::Message rank(const BackendCall& call, const column::Batch& arguments) {
   std::vector<Datum> values;
   std::vector<std::uint32_t> rows;
   for (std::uint32_t row = 0; row < arguments.rows; ++row) {
@@ -118,8 +118,7 @@ protocol::Message rank(const List* ordering, const column::Batch& arguments) {
     }
   }
   Order order;
-  if (!attempt(
-          [&] { order = order_datums(values, linitial_oid(ordering), lsecond_oid(ordering)); })) {
+  if (!attempt([&] { order = order_datums(values, call.less_than, call.collation); })) {
     return failure("comparing values raised an error");
   }
   std::vector<int32> ranks(arguments.rows);  // 0 for NULL.
@@ -224,11 +223,14 @@ protocol::Message answer(const protocol::RankTexts& question) {
 
 protocol::Message answer(const protocol::Compute& question, ExitState& state) {
   const ScratchMemory memory;
-  auto* call = nth<Node>(state.fragment.backend_calls, static_cast<int>(question.call));
-  if (IsA(call, OidList)) return rank(as<List>(call), question.arguments);
-  if (IsA(call, Boolean)) return find_zones(question.arguments);
+  using Kind = BackendCall::Kind;
+  const BackendCall& form = state.fragment.backend_calls[question.call];
+  if (form.kind == Kind::rank) return rank(form, question.arguments);
+  if (form.kind == Kind::time_zone) return find_zones(question.arguments);
+
+  auto* call = nth<Node>(state.fragment.call_expressions, static_cast<int>(question.call));
   Results results(device_type(exprType(call), exprTypmod(call)).value());
-  if (IsA(call, Aggref)) return assemble(as<Aggref>(call), question.arguments, results);
+  if (form.kind == Kind::aggregate) return assemble(as<Aggref>(call), question.arguments, results);
   ExprContext* context = call_postgres([&] { return CreateExprContext(state.node.ss.ps.state); });
   protocol::Message reply = compute(as<Expr>(call), question.arguments, results, context);
   call_postgres([&] { FreeExprContext(context, true); });

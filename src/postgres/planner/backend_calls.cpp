@@ -80,9 +80,9 @@ bool may_make_users_type(Node* node) {
   }
 }
 
-// The backend calls a function for other values than a native plan would, even those of rows
-// that a policy hides. So nothing but its result may show: those that are safe in a worker touch no
-// state of the session, and of them only text search sends notices. Null if it qualifies.
+// The backend calls a function once for each distinct value, rather than for each row. So it should
+// do no more than return a result: those that are safe in a worker touch no state of the session,
+// but text search often sends notices. Null if it qualifies.
 const char* objection_to(Oid function) {
   const char* fault = nullptr;
   const Oid result = get_func_rettype(function);
@@ -167,7 +167,8 @@ Translated ExpressionTranslator::backend_call(Expr* expression) {
   const std::optional<plan::Type> type = device_type(exprType(body), exprTypmod(body));
   if (!type) return refuse("it has a value of a pseudo-type");
   plan::Expression call = plan::call(plan::Function::backend, *type, std::move(arguments));
-  call.index = add_backend_call(body);
+  const bool is_speculative = call_postgres([&] { return may_speculate(body, exposure_); });
+  call.index = add_backend_call({.is_speculative = is_speculative}, body);
   return call;
 }
 
@@ -187,21 +188,28 @@ Translated ExpressionTranslator::derived_column(Expr* expression) {
   std::vector<Oid> functions;
   const Var* source = derivable_from(expression, functions);
   if (source == nullptr) return std::nullopt;
+  const bool is_risky =
+      call_postgres([&] { return !may_speculate(as<Node>(expression), exposure_); });
+  if (is_risky && exposure_ == Exposure::protected_rows) return std::nullopt;
   const plan::Type type =
       device_type(type_of(expression), exprTypmod(as<Node>(expression))).value();
-  const std::optional<ColumnId> value = derive_(expression, *source, type);
+  const std::optional<ColumnId> value = derive_(expression, *source, type, is_risky);
   if (!value) return std::nullopt;
   for (const Oid function : functions) require_function(function);
   return plan::call(plan::Function::checked, type,
                     {value->next().column({plan::Kind::boolean}), value->column(type)});
 }
 
-std::uint32_t ExpressionTranslator::add_backend_call(Node* call) {
-  std::vector<Node*>& calls = needs_.backend_calls;
-  std::uint32_t number = 0;
-  while (number < calls.size() && !same_node(calls[number], call)) ++number;
-  if (number == calls.size()) calls.push_back(call);
-  return number;
+std::uint32_t ExpressionTranslator::add_backend_call(BackendCall call, Node* expression) {
+  for (std::uint32_t number = 0; number < needs_.backend_calls.size(); ++number) {
+    if (needs_.backend_calls[number] == call &&
+        same_node(needs_.call_expressions[number], expression)) {
+      return number;
+    }
+  }
+  needs_.backend_calls.push_back(call);
+  needs_.call_expressions.push_back(expression);
+  return needs_.backend_calls.size() - 1;
 }
 
 plan::Expression ExpressionTranslator::rank(Expr* source, plan::Expression value, Oid less_than,
@@ -209,8 +217,10 @@ plan::Expression ExpressionTranslator::rank(Expr* source, plan::Expression value
   needs_.backend_inputs.push_back(source);
   plan::Expression call =
       plan::call(plan::Function::backend, {plan::Kind::int32}, {std::move(value)});
-  call.index = add_backend_call(
-      call_postgres([&] { return as<Node>(lappend_oid(lappend_oid(NIL, less_than), collation)); }));
+  const bool is_speculative = exposure_ != Exposure::protected_rows || call_postgres([&] {
+                                return get_func_leakproof(get_opcode(less_than));
+                              });
+  call.index = add_backend_call({BackendCall::Kind::rank, is_speculative, less_than, collation});
   return call;
 }
 

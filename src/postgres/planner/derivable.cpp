@@ -4,6 +4,7 @@
 
 #include "postgres/common/trees.h"
 #include "postgres/planner/builtins.h"
+#include "postgres/planner/speculation.h"
 
 extern "C" {
 #include "access/htup_details.h"
@@ -11,50 +12,14 @@ extern "C" {
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 }
-
-#if PG_VERSION_NUM < 180000
-#define F_REVERSE_TEXT F_REVERSE
-#endif
 
 namespace pg_gpu::postgres {
 namespace {
 
 constexpr double few_values = 4096;
-
-// Each gives NULL for NULL, follows no setting, and holds nothing that an error would leave behind.
-// Being immutable promises none of that.
-// clang-format off
-constexpr std::initializer_list<Oid> allowed_functions{
-    F_JSONB_OBJECT_FIELD, F_JSONB_OBJECT_FIELD_TEXT, F_JSONB_ARRAY_ELEMENT,
-    F_JSONB_ARRAY_ELEMENT_TEXT, F_JSONB_EXTRACT_PATH, F_JSONB_EXTRACT_PATH_TEXT, F_JSONB_EXISTS,
-    F_JSONB_EXISTS_ANY, F_JSONB_EXISTS_ALL, F_JSONB_CONTAINS, F_JSONB_CONTAINED, F_JSONB_TYPEOF,
-    F_JSONB_ARRAY_LENGTH, F_JSONB_EQ, F_JSONB_NE, F_BOOL_JSONB, F_INT2_JSONB, F_INT4_JSONB,
-    F_INT8_JSONB, F_FLOAT4_JSONB, F_FLOAT8_JSONB, F_NUMERIC_JSONB,
-    F_JSON_OBJECT_FIELD, F_JSON_OBJECT_FIELD_TEXT, F_JSON_ARRAY_ELEMENT, F_JSON_ARRAY_ELEMENT_TEXT,
-    F_JSON_EXTRACT_PATH, F_JSON_EXTRACT_PATH_TEXT, F_JSON_TYPEOF, F_JSON_ARRAY_LENGTH,
-    F_LOWER_TEXT, F_UPPER_TEXT, F_INITCAP, F_BTRIM_TEXT, F_BTRIM_TEXT_TEXT, F_LTRIM_TEXT,
-    F_LTRIM_TEXT_TEXT, F_RTRIM_TEXT, F_RTRIM_TEXT_TEXT, F_SPLIT_PART, F_REPLACE, F_TRANSLATE,
-    F_REVERSE_TEXT, F_MD5_TEXT, F_TEXTCAT, F_STRPOS, F_POSITION_TEXT_TEXT, F_STARTS_WITH,
-    F_TEXT_BPCHAR, F_SUBSTRING_TEXT_INT4, F_SUBSTRING_TEXT_INT4_INT4, F_SUBSTR_TEXT_INT4,
-    F_SUBSTR_TEXT_INT4_INT4, F_LEFT, F_RIGHT,
-    F_TEXTICLIKE, F_TEXTICNLIKE, F_BPCHARICLIKE, F_BPCHARICNLIKE,
-    F_TEXTREGEXEQ, F_TEXTREGEXNE, F_TEXTICREGEXEQ, F_TEXTICREGEXNE, F_BPCHARREGEXEQ,
-    F_BPCHARREGEXNE, F_BPCHARICREGEXEQ, F_BPCHARICREGEXNE, F_SUBSTRING_TEXT_TEXT,
-    F_REGEXP_REPLACE_TEXT_TEXT_TEXT, F_REGEXP_REPLACE_TEXT_TEXT_TEXT_TEXT, F_REGEXP_LIKE_TEXT_TEXT,
-    F_REGEXP_LIKE_TEXT_TEXT_TEXT, F_REGEXP_COUNT_TEXT_TEXT, F_REGEXP_SUBSTR_TEXT_TEXT,
-    // For casts of texts.
-    F_TEXTOUT, F_VARCHAROUT, F_BOOLIN, F_INT2IN, F_INT4IN, F_INT8IN, F_FLOAT4IN, F_FLOAT8IN,
-    F_NUMERIC_IN, F_UUID_IN, F_JSONB_IN};
-// clang-format on
-
-bool is_allowed(Oid function) {
-  return std::find(allowed_functions.begin(), allowed_functions.end(), function) !=
-         allowed_functions.end();
-}
 
 // Under no collation, or one that is not deterministic, text functions raise errors of other kinds.
 bool has_plain_collation(Node* node, const List* arguments) {
@@ -105,7 +70,7 @@ class Inspection {
   bool calls_allowed(Node* node) {
     const std::vector<Oid> called = functions_of(node);
     functions_.insert(functions_.end(), called.begin(), called.end());
-    return std::all_of(called.begin(), called.end(), is_allowed);
+    return std::all_of(called.begin(), called.end(), is_pure_function);
   }
 
   std::vector<Oid>& functions_;

@@ -14,7 +14,7 @@ extern "C" {
 namespace pg_gpu::postgres {
 
 // The expression's one column, of texts or documents, if it applies nothing else to it than
-// constants and the functions of an allow-list; and those functions. Null otherwise.
+// constants and pure functions; and those functions. Null otherwise.
 const Var* derivable_from(Expr* expression, std::vector<Oid>& functions);
 
 // Whether the column has too many distinct values for the backend to go through in every run.

@@ -12,14 +12,15 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-std::optional<ColumnId> DerivedColumns::derive(Expr* expression, const Var& column,
-                                               plan::Type type) {
+std::optional<ColumnId> DerivedColumns::derive(Expr* expression, const Var& column, plan::Type type,
+                                               bool is_risky) {
   for (const Made& earlier : made_) {
     if (same_node(earlier.expression, expression)) return earlier.column;
   }
   std::vector<Origin> origins;
-  const auto is_worthwhile = [](const Origin& each) {
-    return is_worth_deriving(each.table, each.attribute);
+  const auto is_worthwhile = [&](const Origin& each) {
+    return !(is_risky && list_member_oid(filtered_tables_, each.table)) &&
+           is_worth_deriving(each.table, each.attribute);
   };
   const auto has_room = [&](const Origin& each) { return has_room_for(each); };
   if (!find_origins(ColumnId::of(column), expression, origins) ||

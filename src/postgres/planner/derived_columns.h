@@ -12,11 +12,13 @@ namespace pg_gpu::postgres {
 // Throws PostgresError.
 class DerivedColumns {
  public:
-  DerivedColumns(FragmentBuilder& builder, const std::vector<PlannedInput>& inputs)
-      : builder_(builder), inputs_(inputs) {}
+  DerivedColumns(FragmentBuilder& builder, const std::vector<PlannedInput>& inputs,
+                 const List* filtered_tables)
+      : builder_(builder), inputs_(inputs), filtered_tables_(filtered_tables) {}
 
   // An ExpressionTranslator::Derive.
-  std::optional<ColumnId> derive(Expr* expression, const Var& column, plan::Type type);
+  std::optional<ColumnId> derive(Expr* expression, const Var& column, plan::Type type,
+                                 bool is_risky);
 
   List* derivations() const;  // As in FragmentPlan.
 
@@ -40,6 +42,7 @@ class DerivedColumns {
 
   FragmentBuilder& builder_;
   const std::vector<PlannedInput>& inputs_;
+  const List* filtered_tables_;  // As in Findings.
   std::vector<Origin> derived_;
   std::vector<Made> made_;
 };

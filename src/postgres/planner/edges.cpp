@@ -31,7 +31,8 @@ Plan* plan_exit(PlannerInfo* /*root*/, RelOptInfo* /*rel*/, CustomPath* path, Li
                 List* /*clauses*/, List* children) {
   CustomScan* exit = edge_plan(targets, children, exit_methods(nth<Plan>(children, 0)));
   exit->flags = path->flags;
-  exit->scan.plan.qual = path->custom_private;
+  exit->scan.plan.qual = nth<List>(path->custom_private, 0);
+  exit->custom_private = list_copy_tail(path->custom_private, 1);
   return &exit->scan.plan;
 }
 
@@ -52,14 +53,6 @@ CustomPath* edge_path(RelOptInfo* rel, Path* child, const CustomPathMethods& met
   edge->custom_paths = lappend(NIL, child);
   edge->methods = &methods;
   return edge;
-}
-
-// PostgreSQL would put a node of its own over the Feed for these.
-bool has_one_time_filter(const RelOptInfo& rel) {
-  for (const RestrictInfo* info : ListOf<RestrictInfo>(rel.baserestrictinfo)) {
-    if (info->pseudoconstant) return true;
-  }
-  return false;
 }
 
 bool is_made_of_expressions(const RelOptInfo& rel) {
@@ -85,12 +78,21 @@ void evict_paths(RelOptInfo* rel, Cost cost) {
 
 }  // namespace
 
+bool has_one_time_filter(const List* restrictions) {
+  for (const RestrictInfo* info : ListOf<RestrictInfo>(restrictions)) {
+    if (info->pseudoconstant) return true;
+  }
+  return false;
+}
+
 void offer_exit(const Shaping& shaping, RelOptInfo* rel, const DevicePath& device,
                 PathTarget* target, List* conditions) {
   const Path& child = *device.path;
   CustomPath* exit = edge_path(rel, device.path, exit_path_methods);
-  exit->flags = CUSTOMPATH_SUPPORT_PROJECTION | (shaping.is_correlated ? correlated_exit : 0);
-  exit->custom_private = conditions;
+  exit->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+  exit->custom_private = lappend(NIL, conditions);
+  if (shaping.is_correlated)
+    exit->custom_private = lappend(exit->custom_private, makeBoolean(true));
   exit->path.pathtarget = target;
   exit->path.pathkeys = child.pathkeys;
 
@@ -118,7 +120,7 @@ DevicePath device_input(const Shaping& shaping, const RelOptInfo& rel) {
   Path* native = rel.cheapest_total_path;
   const bool is_small = is_made_of_expressions(rel);
   if (!(is_small ? shaping.is_pure : shaping.allows_feeds()) || native->param_info != nullptr ||
-      has_one_time_filter(rel) || own_cost <= native->total_cost) {
+      has_one_time_filter(rel.baserestrictinfo) || own_cost <= native->total_cost) {
     return own;
   }
   Path* feed = create_feed_path(shaping, native);
@@ -129,7 +131,7 @@ DevicePath device_input(const Shaping& shaping, const RelOptInfo& rel) {
 void feed_for_subqueries(const Shaping& shaping, const PlannerInfo& root, RelOptInfo* rel) {
   if (!root.parse->hasSubLinks || !shaping.allows_feeds() || !IS_SIMPLE_REL(rel) ||
       rel->subroot != nullptr || !is_made_of_expressions(*rel) || IS_DUMMY_REL(rel) ||
-      has_one_time_filter(*rel)) {
+      has_one_time_filter(rel->baserestrictinfo)) {
     return;
   }
   Path* native = rel->cheapest_total_path;

@@ -53,10 +53,11 @@ bool has_few_values(PlannerInfo* root, ColumnId column) {
   });
 }
 
-bool would_derive(const PlannerInfo& root, const Var& column) {
+bool would_derive(const PlannerInfo& root, const Var& column, const List* spared_tables) {
   if (column.varno == computed_column || column.varno >= root.simple_rel_array_size) return false;
   const RangeTblEntry* entry = root.simple_rte_array[column.varno];
-  return entry->rtekind == RTE_RELATION && is_worth_deriving(entry->relid, column.varattno);
+  return entry->rtekind == RTE_RELATION && !list_member_oid(spared_tables, entry->relid) &&
+         is_worth_deriving(entry->relid, column.varattno);
 }
 
 bool is_collated(Expr* value) {
@@ -127,11 +128,13 @@ template <typename Work>
 bool Trial::passes(Work work) {
   const char* objection = called_by_postgres([&]() -> const char* {
     FragmentBuilder builder;
-    builder.expressions().derive_with(
-        [&](Expr* /*expression*/, const Var& column, plan::Type /*type*/) {
-          return would_derive(*root_, column) ? std::optional(ColumnId{computed_column, 1})
-                                              : std::nullopt;
-        });
+    const Findings& findings = *shaping_.findings;
+    builder.expressions().expose_to(findings.exposure());
+    builder.expressions().derive_with([&](Expr* /*expression*/, const Var& column,
+                                          plan::Type /*type*/, bool is_risky) {
+      const bool derives = would_derive(*root_, column, is_risky ? findings.filtered_tables : NIL);
+      return derives ? std::optional(ColumnId{computed_column, 1}) : std::nullopt;
+    });
     try {
       work(builder, builder.add(plan::Scan{}, 1, builder.new_source()));
     } catch (const Refusal& refusal) {
@@ -139,7 +142,8 @@ bool Trial::passes(Work work) {
     }
     const Requirements& needs = builder.expressions().requirements();
     for (Expr* input : needs.backend_inputs) push(backend_inputs_, input);
-    for (Node* call : needs.backend_calls) assembled_ += IsA(call, Aggref) ? 1 : 0;
+    assembled_ +=
+        std::ranges::count(needs.backend_calls, BackendCall::Kind::aggregate, &BackendCall::kind);
     for (const plan::Operator& each : builder.fragment().operators) {
       sorts_ += std::holds_alternative<plan::Sort>(each.step) ? 1 : 0;
     }

@@ -196,7 +196,8 @@ Translated ExpressionTranslator::zone_named(Expr* name) {
   if (!value || value->type != text) return std::nullopt;
   needs_.backend_inputs.push_back(name);
   plan::Expression call = plan::call(Function::backend, zone_type, {*std::move(value)});
-  call.index = add_backend_call(call_postgres([] { return as<Node>(makeBoolean(true)); }));
+  call.index =
+      add_backend_call({BackendCall::Kind::time_zone, exposure_ != Exposure::protected_rows});
   return call;
 }
 

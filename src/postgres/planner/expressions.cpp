@@ -152,6 +152,7 @@ void ExpressionTranslator::forget_since(const Mark& mark) {
   needs_.parameters.resize(parameters);
   needs_.functions.resize(functions);
   needs_.backend_calls.resize(calls);
+  needs_.call_expressions.resize(calls);
   needs_.backend_inputs.resize(inputs);
   needs_.ranked_columns.resize(ranked_columns);
 }

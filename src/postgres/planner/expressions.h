@@ -4,12 +4,14 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "plan/expression.h"
 #include "postgres/common/postgres.h"
 #include "postgres/executor/fragment_plan.h"
 #include "postgres/planner/builtins.h"
+#include "postgres/planner/speculation.h"
 
 namespace pg_gpu::postgres {
 
@@ -45,8 +47,9 @@ struct Requirements {
   std::vector<Expr*> parameter_values;
   std::vector<PlannedParameter> parameters;
   std::vector<Oid> functions;
-  std::vector<Node*> backend_calls;   // As in FragmentPlan.
-  std::vector<Expr*> backend_inputs;  // Their arguments, for pricing.
+  std::vector<BackendCall> backend_calls;
+  std::vector<Node*> call_expressions;  // As in FragmentPlan.
+  std::vector<Expr*> backend_inputs;    // Their arguments, for pricing.
   // Columns that are compared by rank under a collation, which takes a dictionary.
   std::vector<ColumnId> ranked_columns;
 };
@@ -86,19 +89,21 @@ class ExpressionTranslator {
   Param* computed_parameter(plan::Type device, Oid type, Oid collation);
 
   // Returns its number.
-  std::uint32_t add_backend_call(Node* call);
+  std::uint32_t add_backend_call(BackendCall call, Node* expression = nullptr);
   // The value's place among the others that its operator sees, in an order with ties.
   plan::Expression rank(Expr* source, plan::Expression value, Oid less_than, Oid collation);
-  bool is_rank(std::uint32_t call) const { return IsA(needs_.backend_calls.at(call), OidList); }
+
+  // For all that is translated from now on. Returns the one before.
+  Exposure expose_to(Exposure exposure) { return std::exchange(exposure_, exposure); }
 
   // While set, equal values are one parameter, so that the engine can see equal expressions. If
   // that were always so, a chance equality of two constants would call for another kernel.
   void share_parameters(bool share) { share_from_ = share ? needs_.parameters.size() : no_sharing; }
 
   // Given an expression that could be derived from its one column, says which column has its value,
-  // if any. The next one marks its errors.
-  using Derive =
-      std::function<std::optional<ColumnId>(Expr* expression, const Var& column, plan::Type type)>;
+  // if any. The next one marks its errors. One that `is_risky` may take very long for some rows.
+  using Derive = std::function<std::optional<ColumnId>(Expr* expression, const Var& column,
+                                                       plan::Type type, bool is_risky)>;
   void derive_with(Derive derive) { derive_ = std::move(derive); }
 
   void require_function(Oid function);
@@ -163,6 +168,7 @@ class ExpressionTranslator {
   Expr* case_operand_ = nullptr;
   const char* refusal_ = "";
   Reach reach_ = Reach::backend;
+  Exposure exposure_ = Exposure::some_rows;
   Derive derive_;
   int depth_ = 0;
   int nodes_ = 0;

@@ -20,8 +20,10 @@ double size_of(const cost::Work& work) {
 
 void Findings::note(const char* part, const char* reason) {
   if (!wants_reasons) return;
+  MemoryContext caller_memory = MemoryContextSwitchTo(memory);
   List* pair = lappend(lappend(NIL, makeString(pstrdup(part))), makeString(pstrdup(reason)));
   reasons = list_append_unique(reasons, pair);
+  MemoryContextSwitchTo(caller_memory);
 }
 
 void Findings::note_backend_help(Expr* expression, const cost::Work& work) {
@@ -30,7 +32,16 @@ void Findings::note_backend_help(Expr* expression, const cost::Work& work) {
     if (size_of(work) < size_of(known->work)) known->work = work;
     return;
   }
-  backend_help = lappend(backend_help, new (palloc(sizeof(Help))) Help{expression, work});
+  MemoryContext caller_memory = MemoryContextSwitchTo(memory);
+  backend_help =
+      lappend(backend_help, new (palloc(sizeof(Help))) Help{copy_node(expression), work});
+  MemoryContextSwitchTo(caller_memory);
+}
+
+void Findings::note_filtered(Oid table) {
+  MemoryContext caller_memory = MemoryContextSwitchTo(memory);
+  filtered_tables = list_append_unique_oid(filtered_tables, table);
+  MemoryContextSwitchTo(caller_memory);
 }
 
 cost::Work Findings::all_backend_help() const {

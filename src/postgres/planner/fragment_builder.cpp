@@ -25,6 +25,13 @@ Expression FragmentBuilder::translate(Expr* expression) {
   return *std::move(translated);
 }
 
+Expression FragmentBuilder::translate_for_all_rows(Expr* expression) {
+  const Exposure usual = expressions_.expose_to(Exposure::all_rows);
+  Expression translated = translate(expression);
+  expressions_.expose_to(usual);
+  return translated;
+}
+
 FragmentBuilder::Expressions FragmentBuilder::translate_all(const List* expressions) {
   Expressions all;
   for (Expr* each : ListOf<Expr>(expressions)) all.push_back(translate(each));
@@ -242,10 +249,11 @@ void FragmentBuilder::hoist(Id& rows, Expression& expression, std::vector<Guard>
   }
   if (!is_backend_call(expression)) return;
 
-  // An Evaluate computes its arguments in every row, where they might fail without their guards.
+  // An Evaluate computes its arguments in every row, where they might fail without their guards,
+  // and shows them to the backend.
   std::reverse(guards.begin(), guards.end());
   for (Expression& argument : expression.arguments) {
-    if (argument.arguments.empty()) continue;
+    if (argument.arguments.empty() && form_of(expression).is_speculative) continue;
     for (const Guard& guard : guards) {
       argument = plan::only_if(guard.condition, argument);
       if (!guard.must_hold) std::swap(argument.arguments[1], argument.arguments[2]);
@@ -262,8 +270,9 @@ Source FragmentBuilder::evaluate(Id& rows, const Expression& call) {
     if (earlier.call == call && yields(rows, earlier.source)) return earlier.source;
   }
   const Source source = new_source();
-  plan::Evaluate step{rows,      call.index, call.arguments,
-                      call.type, {},         expressions_.is_rank(call.index)};
+  plan::Evaluate step{rows, call.index, call.arguments, call.type, {}};
+  step.ranks = form_of(call).kind == BackendCall::Kind::rank;
+  step.is_speculative = form_of(call).is_speculative;
   if (call.function == Function::formula) {
     step.formula = std::move(step.arguments.back());
     step.arguments.pop_back();

@@ -17,6 +17,7 @@ class FragmentBuilder {
 
   ExpressionTranslator& expressions() { return expressions_; }
   plan::Expression translate(Expr* expression);
+  plan::Expression translate_for_all_rows(Expr* expression);
   Expressions translate_all(const List* expressions);
   plan::Expression integer(std::int32_t value);
 
@@ -70,6 +71,9 @@ class FragmentBuilder {
   void hoist(Id& rows, plan::AggregateCall& call);
   Id add_by_pairs(plan::Join join, Expressions late_conditions, double rows);
   bool hoist_to_sides(plan::Join& join, plan::Expression& condition);
+  const BackendCall& form_of(const plan::Expression& call) const {
+    return expressions_.requirements().backend_calls.at(call.index);
+  }
   Source evaluate(Id& rows, const plan::Expression& call);
   bool take_as_key(plan::Join& join, const plan::Expression& condition) const;
 

@@ -2,6 +2,7 @@
 
 #include "cost/experience.h"
 #include "postgres/common/nodes.h"
+#include "postgres/executor/plan_nodes.h"
 #include "postgres/heap/placements.h"
 #include "postgres/link/engine_state.h"
 #include "postgres/planner/eligibility.h"
@@ -135,6 +136,7 @@ const char* objection_to_plan(Query* query, const PlannedStmt& native, int curso
   if (!has_user_table(native.rtable)) return reads_no_table;
   if (!engine_expected()) return "there is no device";
   if (!has_extension()) return "the database lacks the extension";
+  if (involves_other_extension(native)) return run_by_other_extension;
   for (const RangeTblEntry* entry : ListOf<RangeTblEntry>(native.rtable)) {
     if (is_user_table(*entry) && is_kept_native(entry->relid))
       return "a table's placement is native";

@@ -121,6 +121,8 @@ void consider_join(const Shaping& shaping, PlannerInfo* root, RelOptInfo* joined
       (is_feed_path(probing.path) && is_feed_path(built.path))) {
     return;
   }
+  // A Feed's plan would run though the filter fails, which may be all that is left of its policy.
+  if ((probing.fed || built.fed) && has_one_time_filter(extra.restrictlist)) return;
 
   List* keys = NIL;
   bool is_keyed = !bms_is_empty(inner.lateral_relids);

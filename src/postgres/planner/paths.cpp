@@ -1,24 +1,52 @@
 #include "postgres/planner/paths.h"
 
+#include <unordered_map>
+
+#include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 
 extern "C" {
 #include "optimizer/pathnode.h"
+#include "utils/memutils.h"
 }
 
 namespace pg_gpu::postgres {
 
+namespace {
+
+struct KeptPath {
+  DevicePath device;
+  MemoryContextCallback forget;
+};
+
+// A RelOptInfo has no field for us. An entry lies in its relation's memory and goes with it, which
+// for a join of the genetic optimiser is after each trial.
+std::unordered_map<const RelOptInfo*, KeptPath*> kept_paths;
+
+KeptPath* add_entry(RelOptInfo* rel) {
+  MemoryContext memory = GetMemoryChunkContext(rel);
+  auto* kept = as<KeptPath>(MemoryContextAllocZero(memory, sizeof(KeptPath)));
+  kept->forget.func = [](void* gone) { kept_paths.erase(as<RelOptInfo>(gone)); };
+  kept->forget.arg = rel;
+  MemoryContextRegisterResetCallback(memory, &kept->forget);
+  called_by_postgres([&] { kept_paths[rel] = kept; });
+  return kept;
+}
+
+}  // namespace
+
 const DevicePath* device_path_of(const RelOptInfo& rel) {
-  const auto* device = static_cast<const DevicePath*>(rel.fdw_private);
-  return rel.fdwroutine == nullptr ? device : nullptr;
+  const auto found = kept_paths.find(&rel);
+  return found != kept_paths.end() ? &found->second->device : nullptr;
 }
 
 void keep_device_path(RelOptInfo* rel, const DevicePath& candidate) {
-  const DevicePath* best = device_path_of(*rel);
-  if (best != nullptr && best->path->total_cost <= candidate.path->total_cost) return;
-  auto* kept = as<DevicePath>(palloc(sizeof(DevicePath)));
-  *kept = candidate;
-  rel->fdw_private = kept;
+  const auto found = kept_paths.find(rel);
+  if (found == kept_paths.end()) {
+    add_entry(rel)->device = candidate;
+  } else if (candidate.path->total_cost < found->second->device.path->total_cost) {
+    found->second->device = candidate;
+  }
 }
 
 void set_device_cost(Path* path, Cost cost) {

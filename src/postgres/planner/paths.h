@@ -13,6 +13,7 @@
 
 extern "C" {
 #include "nodes/pathnodes.h"
+#include "nodes/plannodes.h"
 }
 
 namespace pg_gpu::postgres {
@@ -36,9 +37,9 @@ struct Shaping {
   Cost price(const cost::Work& work) const { return model.milliseconds(work) / unit_ms; }
 };
 
-// In the flags of an Exit in a correlated subquery. Only a whole statement may have one: run by
-// itself, it would scan its tables for each outer row.
-inline constexpr uint32 correlated_exit = 1U << 16;
+// Whether an Exit of a shape plan is in a correlated subquery. Only a whole statement may have such
+// a one: run by itself, it would scan its tables for each outer row.
+inline bool is_correlated_exit(const CustomScan& exit) { return exit.custom_private != NIL; }
 
 // A small step is often a little cheaper natively; but with it, the statement is no longer one
 // fragment, and loses its native plan as the fallback. This is what that is worth.
@@ -66,6 +67,8 @@ DevicePath device_input(const Shaping& shaping, const RelOptInfo& rel);
 // A query whose FROM reads no table gets a Feed, so that the subqueries in its select list can join
 // it.
 void feed_for_subqueries(const Shaping& shaping, const PlannerInfo& root, RelOptInfo* rel);
+// PostgreSQL tests it in a node of its own, above the relation's plan.
+bool has_one_time_filter(const List* restrictions);
 bool is_feed_path(const Path* path);
 Path* create_feed_path(const Shaping& shaping, Path* native);
 

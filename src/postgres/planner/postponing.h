@@ -12,6 +12,6 @@ namespace pg_gpu::postgres {
 // join keeps few rows of a scan beneath it, this moves such conditions from the scan to the join.
 // Their Vars still name the table, so the plan can be translated and explained, but no longer run.
 // Throws PostgresError.
-void postpone_subqueries(const PlannedStmt& shape, Join& join);
+void postpone_subqueries(Join& join);
 
 }  // namespace pg_gpu::postgres

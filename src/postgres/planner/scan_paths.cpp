@@ -8,6 +8,7 @@
 #include "postgres/planner/size_limits.h"
 
 extern "C" {
+#include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 }
 
@@ -20,6 +21,18 @@ DevicePath table_path(const Shaping& shaping, PlannerInfo* root, RelOptInfo* rel
   const int columns = list_length(rel->reltarget->exprs) + list_length(rel->baserestrictinfo);
   set_device_cost(scan, shaping.price(cost::scan(rel->tuples, columns, trial.operations())));
   return {.path = scan};
+}
+
+// Whether so few rows pass the other conditions that a regular expression should be tried on those
+// in each run, rather than on all rows once.
+bool is_filtered(PlannerInfo* root, const RelOptInfo& table) {
+  constexpr Selectivity few = 1.0 / 32;
+  if (table.rows >= few * table.tuples) return false;
+  List* others = NIL;
+  for (RestrictInfo* info : ListOf<RestrictInfo>(table.baserestrictinfo)) {
+    if (!matches_regular_expression(as<Node>(info->clause))) others = lappend(others, info);
+  }
+  return clauselist_selectivity(root, others, 0, JOIN_INNER, nullptr) < few;
 }
 
 DevicePath subquery_path(const Shaping& shaping, PlannerInfo* root, RelOptInfo* rel) {
@@ -106,6 +119,7 @@ void shape_scan(const Shaping& shaping, PlannerInfo* root, RelOptInfo* rel,
   }
   const bool is_table = !entry.inh && entry.rtekind != RTE_SUBQUERY && entry.rtekind != RTE_CTE;
   if (is_table && !trial.can_scan(entry)) return;
+  if (is_table && is_filtered(root, *rel)) shaping.findings->note_filtered(entry.relid);
   if (is_table) correct_estimate(shaping, *root, rel);
   List* conditions = NIL;
   for (RestrictInfo* info : ListOf<RestrictInfo>(entry.inh ? NIL : rel->baserestrictinfo)) {

@@ -8,13 +8,14 @@
 #include "postgres/costs/models.h"
 #include "postgres/costs/native_work.h"
 #include "postgres/elimination/rewrite.h"
+#include "postgres/executor/plan_nodes.h"
 #include "postgres/planner/gate.h"
+#include "postgres/planner/path_hooks.h"
 
 extern "C" {
 #include "executor/executor.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
-#include "optimizer/paths.h"
 #include "optimizer/planner.h"
 }
 
@@ -22,39 +23,42 @@ namespace pg_gpu::postgres {
 namespace {
 
 planner_hook_type next_planner = nullptr;
-set_rel_pathlist_hook_type next_scan_hook = nullptr;
-set_join_pathlist_hook_type next_join_hook = nullptr;
-create_upper_paths_hook_type next_upper_hook = nullptr;
-
-// Set while the innermost planning is a second one.
-const Shaping* current_shaping = nullptr;
 
 // Planning evaluates functions, whose own statements come through here in the middle of it.
 PlannedStmt* plan_once(const Shaping* shaping, const Planning& planning) {
   const auto plan = [&] {
     return next_planner(planning.query, planning.text, planning.options, planning.parameters);
   };
-  const Shaping* outer_shaping = current_shaping;
-  if (shaping == nullptr && outer_shaping == nullptr) return plan();
+  if (shaping == nullptr && current_shaping() == nullptr) return plan();
+
   const bool outer_merge_joins = enable_mergejoin;
   PlannedStmt* volatile statement = nullptr;
-  current_shaping = shaping;
+  const Shaping* outer_shaping = use_shaping(shaping);
   // Merge joins take half the time of a join search, and have no use for a fragment's rows.
   if (outer_shaping != nullptr) enable_mergejoin = outer_shaping->native_merge_joins;
   if (shaping != nullptr) enable_mergejoin = false;
   PG_TRY();
   statement = plan();
   PG_FINALLY();
-  current_shaping = outer_shaping;
-  if (shaping != outer_shaping) enable_mergejoin = outer_merge_joins;
+  use_shaping(outer_shaping);
+  enable_mergejoin = outer_merge_joins;
   PG_END_TRY();
   return statement;
 }
 
-NativePlan plan_and_assess(const Planning& planning) {
+// Of a statement that has been planned before. Extensions that count plans, as pg_stat_statements
+// does, pass over a query that has no identifier.
+PlannedStmt* plan_again(const Shaping* shaping, const Planning& planning) {
+  const auto identifier = std::exchange(planning.query->queryId, 0);
+  PlannedStmt* statement = plan_once(shaping, planning);
+  statement->queryId = identifier;
+  return statement;
+}
+
+NativePlan plan_and_assess(const Planning& planning, decltype(plan_once) plan) {
   Planning untouched = planning;
   untouched.query = copy_node(planning.query);
-  PlannedStmt* statement = plan_once(nullptr, planning);
+  PlannedStmt* statement = plan(nullptr, planning);
   const NativeWork native = native_work_of(*statement);
   return {untouched,
           statement,
@@ -71,8 +75,8 @@ Shaping shaping_for(const NativePlan& native, Extent extent, Findings& findings)
                   .forced = extent != Extent::mixed,
                   .risks_fallbacks = extent == Extent::forced,
                   .is_pure = !contain_volatile_functions(as<Node>(native.untouched.query)),
-                  .native_merge_joins = current_shaping != nullptr
-                                            ? current_shaping->native_merge_joins
+                  .native_merge_joins = current_shaping() != nullptr
+                                            ? current_shaping()->native_merge_joins
                                             : enable_mergejoin,
                   .findings = &findings};
   if (extent == Extent::forced) return shaping;
@@ -83,42 +87,6 @@ Shaping shaping_for(const NativePlan& native, Extent extent, Findings& findings)
         forecast.prospects.native_ms / std::max(native.statement->planTree->total_cost, 1.0);
   }
   return shaping;
-}
-
-// Nothing for a level that stays native. One that refers to an outer row is of use only as a part
-// of the fragment above. All of a level's references are known before its first scan is planned.
-std::optional<Shaping> shaping_of(const PlannerInfo& root) {
-  if (current_shaping == nullptr) return std::nullopt;
-  Shaping level = *current_shaping;
-  for (const PlannerInfo* outer = root.parent_root; outer != nullptr; outer = outer->parent_root) {
-    if (outer->hasRecursion) {
-      level.findings->note("WITH RECURSIVE", "it has no form on a device");
-      return std::nullopt;
-    }
-    if (outer->plan_params != NIL) level.is_correlated = level.forced = true;
-  }
-  if (level.is_correlated && !(level.is_pure && level.allows(Stage::correlation)))
-    return std::nullopt;
-  return level;
-}
-
-void on_scan(PlannerInfo* root, RelOptInfo* rel, Index index, RangeTblEntry* entry) {
-  if (next_scan_hook != nullptr) next_scan_hook(root, rel, index, entry);
-  if (const auto shaping = shaping_of(*root)) shape_scan(*shaping, root, rel, *entry);
-}
-
-void on_join(PlannerInfo* root, RelOptInfo* joined, RelOptInfo* outer, RelOptInfo* inner,
-             JoinType type, JoinPathExtraData* extra) {
-  if (next_join_hook != nullptr) next_join_hook(root, joined, outer, inner, type, extra);
-  if (const auto shaping = shaping_of(*root))
-    shape_join(*shaping, root, joined, outer, inner, type, extra);
-}
-
-void on_upper(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output,
-              void* extra) {
-  if (next_upper_hook != nullptr) next_upper_hook(root, stage, input, output, extra);
-  if (const auto shaping = shaping_of(*root))
-    shape_upper(*shaping, root, stage, input, output, extra);
 }
 
 // A cursor that says nothing of scrolling can scroll if its plan can, and must not lose that.
@@ -132,29 +100,24 @@ int shaping_options(const PlannedStmt& native, int cursor_options) {
 
 }  // namespace
 
-void install_shaping() {
-  next_planner = planner_hook != nullptr ? planner_hook : standard_planner;
-  next_scan_hook = std::exchange(set_rel_pathlist_hook, on_scan);
-  next_join_hook = std::exchange(set_join_pathlist_hook, on_join);
-  next_upper_hook = std::exchange(create_upper_paths_hook, on_upper);
-}
+void install_shaping() { next_planner = planner_hook != nullptr ? planner_hook : standard_planner; }
 
 PlannedStmt* plan_natively(const Planning& planning) { return plan_once(nullptr, planning); }
 
 NativePlan best_native_plan(const Planning& planning) {
   // The estimates of grouped subqueries are the poorer ones.
   constexpr double required_lead = 2;
-  const NativePlan plain = plan_and_assess(planning);
+  const NativePlan plain = plan_and_assess(planning, plan_once);
   const Offload elimination = elimination_setting();
   if (elimination == Offload::off || offload_setting() == Offload::off ||
       (elimination == Offload::by_cost && !has_exploding_join(*plain.statement)) ||
-      !has_extension()) {
+      !has_extension() || involves_other_extension(*plain.statement)) {
     return plain;
   }
   Planning rewritten = planning;
   rewritten.query = with_joins_eliminated(plain.untouched.query);
   if (rewritten.query == nullptr) return plain;
-  const NativePlan eliminated = plan_and_assess(rewritten);
+  const NativePlan eliminated = plan_and_assess(rewritten, plan_again);
   const bool is_cheaper = required_lead * eliminated.outlook.native_ms < plain.outlook.native_ms;
   return is_cheaper || elimination == Offload::always ? eliminated : plain;
 }
@@ -167,12 +130,17 @@ OffloadedStatement offload(const NativePlan& native, Extent extent, Findings& fi
   while (true) {
     findings.backend_help = NIL;
     planning.query = copy_node(native.untouched.query);
-    PlannedStmt* shape = plan_once(&shaping, planning);
+    PlannedStmt* shape = plan_again(&shaping, planning);
+    if (involves_other_extension(*shape)) {
+      findings.note("statement", run_by_other_extension);
+      return {};
+    }
     Outlook outlook = native.outlook;
     outlook.device_work += findings.all_backend_help();
     outlook.is_mixed = extent == Extent::mixed;
-    const OffloadedStatement offloaded =
-        called_by_postgres([&] { return offload_statement(*native.statement, shape, outlook); });
+    outlook.hides_rows = findings.hides_rows;
+    const OffloadedStatement offloaded = called_by_postgres(
+        [&] { return offload_statement(*native.statement, shape, findings, outlook); });
     const auto [reason, stage] = offloaded.refusal;
     if (reason == nullptr) return offloaded;
     findings.note(name_of(stage), reason);

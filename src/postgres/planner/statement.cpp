@@ -170,13 +170,13 @@ void attach(CustomScan* exit, Plan* subtree, const Translation& translation, Out
     for (Expr* value : requirements.parameter_values) {
       parameter_values = lappend(parameter_values, value);
     }
-    List* backend_calls = NIL;
-    for (Node* call : requirements.backend_calls) backend_calls = lappend(backend_calls, call);
+    List* calls = NIL;
+    for (Node* call : requirements.call_expressions) calls = lappend(calls, call);
     exit->custom_private =
         pack({encoded, translation.inputs, translation.columns, requirements.parameters,
-              parameter_values, requirements.functions, backend_calls, translation.result_columns,
-              translation.finish, translation.derivations, translation.pruning, translation.shown,
-              outlook, whole});
+              parameter_values, requirements.functions, requirements.backend_calls, calls,
+              translation.result_columns, translation.finish, translation.derivations,
+              translation.pruning, translation.shown, outlook, whole});
     const ShownNode& top = translation.shown.back();
     exit->methods = exit_methods(find_plan_node(subtree, top.plan_node));
     exit->scan.scanrelid = top.relation;
@@ -187,8 +187,10 @@ void attach(CustomScan* exit, Plan* subtree, const Translation& translation, Out
   });
 }
 
-OffloadedStatement offload_whole(const PlannedStmt& native, PlannedStmt* shape, Outlook outlook) {
-  Translation translation = translate_fragment(*shape, *as<CustomScan>(shape->planTree), true);
+OffloadedStatement offload_whole(const PlannedStmt& native, PlannedStmt* shape,
+                                 const Findings& findings, Outlook outlook) {
+  Translation translation =
+      translate_fragment(*shape, *as<CustomScan>(shape->planTree), findings, true);
   add_work(outlook, translation);
   for (ShownNode& node : translation.shown) {
     if (node.relation == 0) continue;
@@ -201,12 +203,13 @@ OffloadedStatement offload_whole(const PlannedStmt& native, PlannedStmt* shape, 
   return {statement, call_postgres([&] { return lappend(NIL, statement->planTree); })};
 }
 
-OffloadedStatement offload_parts(PlannedStmt* shape, List* exits, Outlook outlook) {
+OffloadedStatement offload_parts(PlannedStmt* shape, List* exits, const Findings& findings,
+                                 Outlook outlook) {
   if (list_length(exits) > max_statement_fragments) throw Refusal{"it has too many fragments"};
   std::vector<Translation> translations;
   for (CustomScan* exit : ListOf<CustomScan>(exits)) {
     call_postgres([&] { gather_init_plans(outerPlan(exit), &exit->scan.plan); });
-    translations.push_back(translate_fragment(*shape, *exit, false));
+    translations.push_back(translate_fragment(*shape, *exit, findings, false));
     add_work(outlook, translations.back());
   }
   for (int i = 0; i < list_length(exits); ++i) {
@@ -218,7 +221,7 @@ OffloadedStatement offload_parts(PlannedStmt* shape, List* exits, Outlook outloo
 
 bool any_is_correlated(const List* exits) {
   for (const CustomScan* exit : ListOf<CustomScan>(exits)) {
-    if ((exit->flags & correlated_exit) != 0) return true;
+    if (is_correlated_exit(*exit)) return true;
   }
   return false;
 }
@@ -226,12 +229,12 @@ bool any_is_correlated(const List* exits) {
 }  // namespace
 
 OffloadedStatement offload_statement(const PlannedStmt& native, PlannedStmt* shape,
-                                     Outlook outlook) {
+                                     const Findings& findings, Outlook outlook) {
   List* exits = call_postgres([&] { return exits_of(*shape); });
   if (exits == NIL) return {};
   Refusal refusal{"the rest of the statement is not one fragment"};
   try {
-    if (is_one_fragment(shape->planTree)) return offload_whole(native, shape, outlook);
+    if (is_one_fragment(shape->planTree)) return offload_whole(native, shape, findings, outlook);
   } catch (const Refusal& found) {
     refusal = found;
   }
@@ -239,7 +242,7 @@ OffloadedStatement offload_statement(const PlannedStmt& native, PlannedStmt* sha
   outlook.native_parts_ms = outlook.native_ms * native_cost(shape->planTree, true) /
                             std::max(native.planTree->total_cost, 1.0);
   try {
-    return offload_parts(shape, exits, outlook);
+    return offload_parts(shape, exits, findings, outlook);
   } catch (const Refusal& found) {
     return {.refusal = found};
   }

@@ -2,6 +2,7 @@
 
 #include "postgres/common/postgres.h"
 #include "postgres/costs/forecast.h"
+#include "postgres/planner/findings.h"
 #include "postgres/planner/refusal.h"
 
 extern "C" {
@@ -20,6 +21,6 @@ struct OffloadedStatement {
 // native one under an Exit; otherwise it is the shape plan, where each Exit falls back on its own
 // subtree. `native` is left as it is, and `outlook` is completed. Throws PostgresError.
 OffloadedStatement offload_statement(const PlannedStmt& native, PlannedStmt* shape,
-                                     Outlook outlook);
+                                     const Findings& findings, Outlook outlook);
 
 }  // namespace pg_gpu::postgres

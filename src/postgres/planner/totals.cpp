@@ -156,7 +156,8 @@ plan::WindowCall TotalsBuilder::assembled(const Aggref& call, plan::Expression c
   bare->aggtype = call.aggtype;
   bare->inputcollid = call.inputcollid;
   bare->aggargtypes = call.aggargtypes;
-  step.call = builder_.expressions().add_backend_call(as<Node>(bare));
+  step.call =
+      builder_.expressions().add_backend_call({BackendCall::Kind::aggregate}, as<Node>(bare));
   return step;
 }
 

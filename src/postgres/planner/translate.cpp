@@ -60,8 +60,13 @@ bool needs_running_plan(void* expression) {
 
 }  // namespace
 
-Translator::Translator(const PlannedStmt& shape, bool is_whole)
-    : shape_(shape), is_whole_(is_whole) {
+Translator::Translator(const PlannedStmt& shape, const Findings& findings, bool is_whole)
+    : shape_(shape),
+      hides_rows_(findings.hides_rows),
+      is_whole_(is_whole),
+      derived_(builder_, result_.inputs, findings.filtered_tables) {
+  builder_.fragment().hides_rows = hides_rows_;
+  builder_.expressions().expose_to(findings.exposure());
   builder_.expressions().derive_with(std::bind_front(&DerivedColumns::derive, &derived_));
 }
 
@@ -78,8 +83,8 @@ Translation Translator::translate(CustomScan& exit) {
   for (Expr* value : result_.requirements.parameter_values) {
     is_complete = is_complete && !needs_running_plan(value);
   }
-  for (Node* call : result_.requirements.backend_calls) {
-    is_complete = is_complete && (!is_expression_call(call) || !needs_running_plan(call));
+  for (Node* call : result_.requirements.call_expressions) {
+    is_complete = is_complete && !needs_running_plan(call);
   }
   if (is_whole_ && !is_complete) throw Refusal{"it needs a value from a native plan"};
   return std::move(result_);
@@ -112,8 +117,7 @@ Rows Translator::dispatch(Plan* node) {
     case T_MergeAppend: return append(*node, as<MergeAppend>(node)->mergeplans);
     case T_Sort: return sort(*as<Sort>(node));
     case T_Limit: return limit(*as<Limit>(node));
-    case T_Result:
-      return pass_on(*node, visit(outerPlan(node)), as<List>(as<Result>(node)->resconstantqual));
+    case T_Result: return one_time_filter(*as<Result>(node));
     case T_Hash:
     case T_Material: return pass_on(*node, visit(outerPlan(node)));
     default: throw Refusal{"a part of it has a native plan"};
@@ -130,9 +134,46 @@ Rows Translator::scan(const Scan& node) {
 
   const Source source = scans_[node.scanrelid] = builder_.new_source();
   Rows rows{builder_.add(plan::Scan{input}, inputs[input].rows, source)};
-  filter(rows, resolved(scanned(node.scanrelid, node.plan.qual)), node.plan);
+  List* own = resolved(scanned(node.scanrelid, node.plan.qual));
+  List* conditions = concatenated(one_time_conditions_for(node), own);
+  filter(rows, conditions, node.plan, conditions != NIL ? nth<Expr>(conditions, 0) : nullptr);
   result_.shown.push_back({node.plan.plan_node_id, rows.id, input, node.scanrelid});
   rows.outputs = prepared(rows, resolved(scanned(node.scanrelid, target_expressions(node.plan))));
+  return rows;
+}
+
+// A policy can end up in a one-time filter far above its table: with `owner = 'x'` in the query,
+// `owner = current_user` leaves only that to the scan, and `'x' = current_user` to the top join.
+// PostgreSQL runs nothing beneath a filter that fails, so here each scan tests it first.
+Rows Translator::one_time_filter(const Result& node) {
+  List* conditions = as<List>(node.resconstantqual);
+  List* above = one_time_conditions_;
+  if (hides_rows_) one_time_conditions_ = concatenated(above, resolved(conditions));
+  Rows rows = visit(outerPlan(&node));
+  one_time_conditions_ = above;
+  return pass_on(node.plan, std::move(rows), conditions);
+}
+
+// One that compares a policy's value with an outer row's matters only to a scan that does so too.
+List* Translator::one_time_conditions_for(const Scan& node) const {
+  if (uses_outer_values(node.plan)) return one_time_conditions_;
+  const auto is_correlated = [&](Node* each) {
+    return is_outer_value(each) ||
+           (IsA(each, SubPlan) && uses_outer_values(*subplan_of(as<SubPlan>(each)->plan_id)));
+  };
+  List* conditions = NIL;
+  for (Node* each : ListOf<Node>(one_time_conditions_)) {
+    if (!contains(each, is_correlated)) push(conditions, each);
+  }
+  return conditions;
+}
+
+Rows Translator::visit_subplan(Plan* top, const Correlation* correlation) {
+  const Correlation* outer = std::exchange(correlation_, correlation);
+  List* outer_conditions = std::exchange(one_time_conditions_, NIL);
+  Rows rows = visit(top);
+  one_time_conditions_ = outer_conditions;
+  correlation_ = outer;
   return rows;
 }
 
@@ -165,9 +206,7 @@ Rows Translator::with_query(const CteScan& node) {
     Plan* subplan = subplan_of(node.ctePlanId);
     if (uses_outer_values(*subplan))
       throw Refusal{"a WITH query is correlated", Stage::correlation};
-    const Correlation* outer = std::exchange(correlation_, nullptr);
-    Rows rows = copied(visit(subplan));
-    correlation_ = outer;
+    Rows rows = copied(visit_subplan(subplan, nullptr));
     with_queries_[node.ctePlanId] = std::move(rows);
   }
   Rows rows = pass_on(scan, copied(with_queries_[node.ctePlanId]));
@@ -270,8 +309,9 @@ void Translator::put_top_last(Plan* node) {
   put_top_last(IsA(node, SubqueryScan) ? as<SubqueryScan>(node)->subplan : outerPlan(node));
 }
 
-Translation translate_fragment(const PlannedStmt& shape, CustomScan& exit, bool is_whole) {
-  return Translator(shape, is_whole).translate(exit);
+Translation translate_fragment(const PlannedStmt& shape, CustomScan& exit, const Findings& findings,
+                               bool is_whole) {
+  return Translator(shape, findings, is_whole).translate(exit);
 }
 
 }  // namespace pg_gpu::postgres

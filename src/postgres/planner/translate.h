@@ -5,6 +5,7 @@
 #include "plan/fragment.h"
 #include "postgres/executor/fragment_plan.h"
 #include "postgres/planner/expressions.h"
+#include "postgres/planner/findings.h"
 
 namespace pg_gpu::postgres {
 
@@ -25,6 +26,7 @@ struct Translation {
 // to yield the Exit's scan tuple. If it `is_whole`, it yields the Exit's own target list, and takes
 // in all subqueries, since no other part of the shape plan will run. Throws Refusal and
 // PostgresError.
-Translation translate_fragment(const PlannedStmt& shape, CustomScan& exit, bool is_whole);
+Translation translate_fragment(const PlannedStmt& shape, CustomScan& exit, const Findings& findings,
+                               bool is_whole);
 
 }  // namespace pg_gpu::postgres

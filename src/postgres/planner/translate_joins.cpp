@@ -31,7 +31,8 @@ bool are_all_columns(const List* outputs) {
 }  // namespace
 
 Rows Translator::join(Join& node, List* hash_conditions) {
-  if (is_whole_) postpone_subqueries(shape_, node);
+  // Where rows are hidden, a condition may be there to keep them from the join's own.
+  if (is_whole_ && !hides_rows_) postpone_subqueries(node);
   Rows left = visit(outerPlan(&node));
   Rows right = visit(innerPlan(&node));
   List* conditions = concatenated(hash_conditions, node.joinqual);

@@ -6,6 +6,7 @@
 #include "postgres/planner/translator.h"
 
 extern "C" {
+#include "optimizer/clauses.h"
 #include "optimizer/tlist.h"
 }
 
@@ -79,21 +80,28 @@ Expr* Translator::prepared(Rows& rows, Node* expression) {
   return nth<Expr>(prepared(rows, list_with({expression})), 0);
 }
 
-// Conditions with outer values come after the others, as a join. None passes one with a subquery,
-// which may be a policy of row security.
-void Translator::filter(Rows& rows, List* conditions, const Plan& node) {
+// Conditions with outer values come after the others, as a join. Any may be a policy's, so none
+// passes one with a subquery; and where rows are hidden, only a leakproof one passes any.
+void Translator::filter(Rows& rows, List* conditions, const Plan& node, const Expr* for_all_rows) {
   List* plain = NIL;
   List* correlated = NIL;
   const auto apply = [&](bool is_last) {
     const double count =
         is_last && correlated == NIL ? estimate(node, rows) : builder_.rows_of(rows.id);
-    rows.id = builder_.add(plan::Filter{rows.id, builder_.translate_all(plain)}, count);
+    plan::Filter step{rows.id, {}};
+    for (Expr* each : ListOf<Expr>(plain)) {
+      step.conditions.push_back(each == for_all_rows ? builder_.translate_for_all_rows(each)
+                                                     : builder_.translate(each));
+    }
+    rows.id = builder_.add(std::move(step), count);
     if (correlated != NIL) depend(rows, correlated);
     plain = correlated = NIL;
     rows.is_sorted = false;
   };
   for (Expr* condition : ListOf<Expr>(conditions)) {
-    if (has_subquery(condition)) {
+    const bool must_wait = hides_rows_ && correlated != NIL &&
+                           call_postgres([&] { return contain_leaked_vars(as<Node>(condition)); });
+    if (must_wait || has_subquery(condition)) {
       apply(false);
     } else if (rows.context == NIL &&
                contains(condition, [&](Node* each) { return is_outer_value(each); })) {

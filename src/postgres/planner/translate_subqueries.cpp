@@ -94,9 +94,7 @@ Expr* Translator::init_plan_value(const Param& parameter) {
   if (uses_outer_values(*subplan)) return const_cast<Expr*>(&subquery.xpr);
   if (init_plan_values_.contains(parameter.paramid)) return init_plan_values_[parameter.paramid];
 
-  const Correlation* outer = std::exchange(correlation_, nullptr);
-  Rows rows = visit(subplan);
-  correlation_ = outer;
+  Rows rows = visit_subplan(subplan, nullptr);
   if (subquery.subLinkType == EXISTS_SUBLINK) {
     const auto one = builder_.expressions().checked_parameter(
         function_call(F_INT8_INT4, {integer_constant(1)}), ParameterUse::row_count);
@@ -173,11 +171,9 @@ Rows Translator::visit_for(Rows& rows, Plan* subplan, std::vector<int> parameter
     }
     correlation.domain.id = builder_.add(std::move(distinct), builder_.rows_of(rows.id), source);
   }
-  const Correlation* outer = std::exchange(correlation_, arguments != NIL ? &correlation : nullptr);
   ++subquery_depth_;
-  Rows inner = visit(subplan);
+  Rows inner = visit_subplan(subplan, arguments != NIL ? &correlation : nullptr);
   --subquery_depth_;
-  correlation_ = outer;
   return inner;
 }
 

@@ -31,7 +31,7 @@ struct Rows {
 
 class Translator {
  public:
-  Translator(const PlannedStmt& shape, bool is_whole);
+  Translator(const PlannedStmt& shape, const Findings& findings, bool is_whole);
 
   Translation translate(CustomScan& exit);
 
@@ -47,7 +47,11 @@ class Translator {
   // translate.cpp
   Rows visit(Plan* node);
   Rows dispatch(Plan* node);
+  // Of a subquery or a WITH query.
+  Rows visit_subplan(Plan* top, const Correlation* correlation);
   Rows scan(const Scan& node);
+  Rows one_time_filter(const Result& node);
+  List* one_time_conditions_for(const Scan& node) const;
   // Makes the Vars of a table name the columns of its latest scan.
   List* scanned(Index relation, List* expressions);
   Rows feed(const Plan& node, List* outputs);
@@ -65,7 +69,8 @@ class Translator {
   // With columns in the place of subqueries and of outer values, which it joins to the rows.
   List* prepared(Rows& rows, List* expressions);
   Expr* prepared(Rows& rows, Node* expression);
-  void filter(Rows& rows, List* conditions, const Plan& node);
+  // `for_all_rows` is the condition, if any, that a native scan would test on every row.
+  void filter(Rows& rows, List* conditions, const Plan& node, const Expr* for_all_rows = nullptr);
   void put_in_order(Rows& rows, std::uint64_t wanted_of_group = UINT64_MAX, int group_keys = 0);
   // The same rows with columns of their own, so that they can meet themselves, or be all NULL.
   Rows copied(const Rows& rows);
@@ -117,13 +122,15 @@ class Translator {
   List* bound(const Rows& rows, List* expressions) const;
 
   const PlannedStmt& shape_;
+  bool hides_rows_;
   bool is_whole_;
   FragmentBuilder builder_;
   Translation result_;
-  DerivedColumns derived_{builder_, result_.inputs};
+  DerivedColumns derived_;
 
   int subquery_depth_ = 0;
   const Correlation* correlation_ = nullptr;
+  List* one_time_conditions_ = NIL;           // Of the nodes above, if the statement hides rows.
   std::map<Index, Source> scans_;             // By range table entry.
   std::map<int, const SubPlan*> init_plans_;  // By the parameters that they set.
   std::map<int, Expr*> init_plan_values_;
