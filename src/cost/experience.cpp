@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace pg_gpu::cost {
 namespace {
@@ -11,6 +12,10 @@ constexpr double drift_half_life_seconds = 30;
 constexpr double drift_gain = 0.15;
 constexpr double belief_gain = 0.3;
 constexpr double largest_surprise = 1.7;
+// A statement whose times scatter this much counts half for the drift.
+constexpr double tolerable_scatter = 0.2;
+constexpr std::uint32_t runs_in_a_mean = 32;
+constexpr std::uint32_t runs_in_a_scatter = 8;
 // Early runs meet cold caches and the work of preparing, which only ever add time.
 constexpr std::uint32_t early_runs = 3;
 constexpr double early_scatter = 0.7;
@@ -20,6 +25,21 @@ constexpr double early_scatter = 0.7;
 constexpr double model_margin = 1.5;
 constexpr double measured_margin = 1.05;
 constexpr std::uint32_t most_runs_between_trials = 256;
+constexpr std::uint32_t most_counted_runs = 1U << 30;
+// A statement that has been repeated is expected to come as often again, and so many times more.
+constexpr double expected_further_runs = 32;
+constexpr double greatest_reading_factor = 1e4;
+
+// Unlike std::clamp, it takes NaN for the least.
+double bounded(double value, double least, double most) {
+  return value >= least ? std::min(value, most) : least;
+}
+
+// Caching can save no more than the native plan takes.
+void invest(Choice& choice, const Experience& experience, const Prospects& prospects) {
+  choice.loading_budget_ms = prospects.native_ms * (experience.runs + expected_further_runs);
+  choice.invests = prospects.reading_ms <= choice.loading_budget_ms;
+}
 
 // A failed trial and the native run together stay within 1.5 times that run, plus 5 ms.
 double trial_deadline(double native_ms) { return 0.4 * native_ms + 3; }
@@ -44,7 +64,7 @@ bool deserves_free_trial(const Experience& experience, const Prospects& prospect
 Choice natively(const char* reason) { return {.place = Place::native, .reason = reason}; }
 
 double deadline_for(const Experience& experience, double native_ms, double expected_ms) {
-  if (experience.native.runs == 0) return std::max(2 * native_ms, 10 * expected_ms) + 50;
+  if (experience.native.runs == 0) return loosest_deadline(std::max(native_ms, 5 * expected_ms));
   return std::max(1.5 * native_ms, 3 * expected_ms) + 5;
 }
 
@@ -56,11 +76,12 @@ Choice choose_when(const Experience& experience, const Prospects& prospects, dou
   const double allowed_ms = !is_measured                  ? native_ms / 10
                             : experience.device.runs == 0 ? 1.1 * native_ms
                                                           : native_ms;
-  const double cold_ms = warm_ms + prospects.reading_ms;
+  const double cold_ms = warm_ms + prospects.reading_ms * std::max(experience.reading_factor, 1.0F);
   if (cold_ms > std::max(allowed_ms, 1.1 * warm_ms)) {
     Choice choice = natively(not_cached);
-    choice.invests = experience.runs != 0 || (prospects.has_spare_cores &&
-                                              2 * (native_ms - warm_ms) > prospects.reading_ms);
+    const bool repays_at_once =
+        prospects.has_spare_cores && 2 * (native_ms - warm_ms) > prospects.reading_ms;
+    if (experience.runs != 0 || repays_at_once) invest(choice, experience, prospects);
     return choice;
   }
   const bool waits = cold_ms + prospects.compile_ms <= allowed_ms;
@@ -99,8 +120,8 @@ Choice choose_native_or_device(const Experience& experience, const Prospects& pr
   if (!is_free && !may_try(experience, deadline_ms + preparing_ms + prospects.reading_ms))
     return choice;
   if (prospects.reading_ms > deadline_ms / 4) {
-    choice.invests = true;
-    choice.is_trial = !is_free;
+    invest(choice, experience, prospects);
+    choice.is_trial = choice.invests && !is_free;
     choice.loss_ms = prospects.reading_ms;
     return choice;
   }
@@ -117,37 +138,59 @@ double Drift::logarithm(double now_seconds) const {
 
 double Drift::factor(double now_seconds) const { return std::exp(logarithm(now_seconds)); }
 
-double Drift::take_on(double surprise, double now_seconds) {
-  const double part = drift_gain * std::clamp(surprise, -largest_surprise, largest_surprise);
-  logarithm_ = logarithm(now_seconds) + part;
+void Drift::observe(double surprise, double trust, double now_seconds) {
+  const double limit = std::log(greatest_factor);
+  const double present = logarithm(now_seconds);
+  const double gap = std::clamp(surprise, -limit, limit) - present;
+  logarithm_ = present + drift_gain * trust * std::clamp(gap, -largest_surprise, largest_surprise);
   updated_seconds_ = now_seconds;
-  return part;
 }
 
 void Belief::observe(double measured_ms, Drift& drift, double now_seconds) {
-  const double usual_ms = measured_ms / drift.factor(now_seconds);
-  ++runs;
-  if (runs == 1 || (runs <= early_runs && usual_ms < milliseconds)) {
-    milliseconds = static_cast<float>(usual_ms);
-    return;
+  if (std::isnan(measured_ms)) return;
+  measured_ms = bounded(measured_ms, least_ms, most_ms);
+  runs = std::min(runs + 1, most_counted_runs);
+  const auto measured = static_cast<float>(std::log(measured_ms));
+  const auto limit = static_cast<float>(std::log(Drift::greatest_factor));
+  const float surprise = std::clamp(measured - mean, -limit, limit);
+  const float step = std::min(std::abs(measured - std::exchange(last, measured)), limit);
+  const bool is_early = runs <= early_runs;
+  if (runs > 1) {
+    // An early run that is faster, or a little slower, tells of nothing unusual.
+    const double trust = 1 / (1 + std::pow(scatter / tolerable_scatter, 2));
+    drift.observe(is_early && surprise < early_scatter ? 0 : surprise, trust, now_seconds);
+    scatter += (step - scatter) / static_cast<float>(std::min(runs - 1, runs_in_a_scatter));
   }
-  const double surprise = std::log(usual_ms / milliseconds);
-  // Early runs that are faster never come here, so those that are a little slower prove nothing.
-  const double news = runs <= early_runs ? std::max(surprise - early_scatter, 0.0) : surprise;
-  const double own = surprise - drift.take_on(news, now_seconds);
-  // A run can be slow by chance, but not fast.
-  milliseconds *= static_cast<float>(
-      std::exp(own < 0 ? 2 * belief_gain * own : belief_gain * std::min(own, largest_surprise)));
+  const bool starts_anew = runs == 1 || (is_early && surprise < 0);
+  mean =
+      starts_anew ? measured : mean + surprise / static_cast<float>(std::min(runs, runs_in_a_mean));
+
+  double usual_ms = measured_ms / drift.factor(now_seconds);
+  if (!starts_anew) {
+    // A run can be slow by chance, but not fast.
+    const double own = std::log(usual_ms / milliseconds);
+    usual_ms = milliseconds *
+               std::exp(belief_gain * (own < 0 ? 2 * own : std::min(own, largest_surprise)));
+  }
+  milliseconds = static_cast<float>(bounded(usual_ms, least_ms, most_ms));
 }
 
 void Experience::count_run(double best_ms) {
-  ++runs;
-  credit_ms += static_cast<float>(trial_budget * best_ms);
+  runs = std::min(runs + 1, most_counted_runs);
+  reading_factor *= 1 - trial_budget;
+  credit_ms = static_cast<float>(
+      std::min(credit_ms + trial_budget * bounded(best_ms, 0, most_ms), most_ms));
 }
 
 void Experience::count_trial(double loss_ms) {
-  credit_ms -= static_cast<float>(loss_ms);
+  credit_ms = static_cast<float>(std::max(credit_ms - bounded(loss_ms, 0, most_ms), -most_ms));
   next_trial = runs + std::min(runs + 1, most_runs_between_trials);
+}
+
+// How much longer it would have taken, nobody knows.
+void Experience::count_slow_reading(double reading_ms, double lost_ms) {
+  reading_factor =
+      static_cast<float>(bounded(4 * lost_ms / reading_ms, 1, greatest_reading_factor));
 }
 
 bool favours_host(const Experience& experience, const Prospects& prospects) {

@@ -8,12 +8,20 @@
 
 namespace pg_gpu::cost {
 
-// How much slower than usual one place is at present, as repeated statements show.
+// Every time that is learned lies between these.
+inline constexpr double least_ms = 1e-3;
+inline constexpr double most_ms = 1e9;
+
+// How much slower than usual one place is at present: a moving average of how far repeated
+// statements' times lie from their own long-run means. Those means owe nothing to it, so no
+// feedback can carry it away.
 class Drift {
  public:
+  static constexpr double greatest_factor = 16;  // In either direction.
+
   double factor(double now_seconds) const;
-  // `surprise` is the logarithm of a time over what was expected. Returns the part that it took on.
-  double take_on(double surprise, double now_seconds);
+  // `surprise` is the logarithm of a time over its mean, and `trust` is from 0 to 1.
+  void observe(double surprise, double trust, double now_seconds);
 
  private:
   double logarithm(double now_seconds) const;
@@ -26,6 +34,11 @@ class Drift {
 struct Belief {
   float milliseconds = 0;
   std::uint32_t runs = 0;
+  // Of the logarithms of its times as they were measured: their long-run mean, the last one, and
+  // how far one tends to lie from the one before, as when constants select more or fewer rows.
+  float mean = 0;
+  float last = 0;
+  float scatter = 0;
 
   void observe(double measured_ms, Drift& drift, double now_seconds);
 };
@@ -41,6 +54,7 @@ struct Experience {
   std::uint32_t runs = 0;
   std::uint32_t next_trial = 0;  // No trial comes before that many runs.
   float credit_ms = 0;           // What trials may lose.
+  float reading_factor = 0;      // At least how much slower than predicted its columns load.
 
   Belief& in(Place place) {
     return place == Place::native ? native : place == Place::device ? device : host;
@@ -49,6 +63,8 @@ struct Experience {
   // `best_ms` is what the better place is expected to take.
   void count_run(double best_ms);
   void count_trial(double loss_ms);
+  // A run met its deadline after `lost_ms`, while it loaded what should have taken `reading_ms`.
+  void count_slow_reading(double reading_ms, double lost_ms);
 };
 
 // The times that a choice is between, as predicted for this moment.
@@ -72,7 +88,8 @@ struct Choice {
   const char* reason = nullptr;  // For the native plan.
   bool is_trial = false;         // It is believed to be the worse, and may lose `loss_ms`.
   double loss_ms = 0;
-  bool invests = false;  // The columns are to be cached in the background.
+  bool invests = false;          // The columns are to be cached in the background.
+  double loading_budget_ms = 0;  // What all such loads for the statement may take together.
   bool waits_for_compiler = false;
   bool starts_compiler = true;  // If it does not wait, and kernels are missing.
   double deadline_ms = 0;       // After which the native plan takes over.
@@ -85,6 +102,9 @@ inline constexpr const char* not_cached = "the columns are not cached yet";
 
 // The share of a statement's time that trials may cost.
 inline constexpr double trial_budget = 0.05;
+
+// For a run of which little is known.
+inline double loosest_deadline(double native_ms) { return 2 * native_ms + 50; }
 
 // Whether the host's cores would be quicker than the GPU.
 bool favours_host(const Experience& experience, const Prospects& prospects);

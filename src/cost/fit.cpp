@@ -64,7 +64,9 @@ void fit(Model& model, const Model& prior, Subject subject, std::span<const Samp
     const MatrixXd weighed = slopes.transpose() * trust.matrix().asDiagonal();
     const VectorXd step =
         (weighed * slopes + precision).llt().solve(weighed * errors.matrix() + precision * shifts);
+    if (!step.allFinite()) break;
     shifts -= step * std::min(1.0, longest_step / step.lpNorm<Eigen::Infinity>());
+    shifts = shifts.cwiseMax(-std::log(greatest_shift)).cwiseMin(std::log(greatest_shift));
   }
   for (Index j = 0; j < size; ++j) {
     model.nanoseconds[own_terms[j]] = prior.nanoseconds[own_terms[j]] * std::exp(shifts[j]);

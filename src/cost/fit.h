@@ -11,6 +11,9 @@ struct Sample {
   double milliseconds = 0;
 };
 
+// No weight is fitted to more than so many times its prior, or to less than that part of it.
+inline constexpr double greatest_shift = 100;
+
 // Sets the subject's weights in `model` to those that best explain the samples, newest first.
 // What the samples do not show stays as in `prior`, scaled as the rest turned out to be.
 void fit(Model& model, const Model& prior, Subject subject, std::span<const Sample> samples);

@@ -12,7 +12,9 @@ namespace pg_gpu::cost {
 
 // What is timed as a whole. Operators are fused, so all those of a run are fitted together.
 enum class Subject : std::uint8_t { device_run, heap_read, compile, native_run };
-inline constexpr std::size_t subject_count = static_cast<std::size_t>(Subject::native_run) + 1;
+inline constexpr std::array subjects{Subject::device_run, Subject::heap_read, Subject::compile,
+                                     Subject::native_run};
+inline constexpr std::size_t subject_count = subjects.size();
 
 // In the order of `terms`.
 enum class Term : std::uint8_t {

@@ -17,6 +17,7 @@ struct ColumnCache::Table {
     std::weak_ptr<GrowingDictionary> dictionary;  // It lives as long as codes of it do.
     std::uint64_t uses = 0;
     Clock::time_point last_use;
+    protocol::RecentUsers users;
     double heat_then = 0;
     double pages_per_byte = 0;
     bool was_reloaded = false;  // Since its dictionary was made.
@@ -48,11 +49,14 @@ struct ColumnCache::Table {
 namespace {
 
 constexpr std::size_t most_gathered = 32;
-// Of one table, with their marks. Any query can bring a new one.
+// Of one table and role, with their marks. Any query can bring a new one.
 constexpr std::ptrdiff_t most_derived_columns = 128;
 
-void forget_spare_derivations(ColumnCache::Table& table) {
-  const auto is_derived = [](const auto& entry) { return !entry.first.derivation.empty(); };
+void forget_spare_derivations(ColumnCache::Table& table, protocol::Role role,
+                              Clock::time_point now) {
+  const auto is_derived = [&](const auto& entry) {
+    return !entry.first.derivation.empty() && !entry.second.users.include_other_than(role, now);
+  };
   const auto is_less_needed = [&](const auto& left, const auto& right) {
     return std::pair(!is_derived(left), left.second.last_use) <
            std::pair(!is_derived(right), right.second.last_use);
@@ -106,12 +110,13 @@ ColumnCache::Opened ColumnCache::open(const protocol::Input& input) {
   for (const ColumnKey& each : input.columns) {
     Table::Column& column = table->columns[each];
     earlier_heat = std::min(earlier_heat, column.heat(now));
+    column.users.add(input.role, now);
     if (!input.counts_as_use) continue;
     ++column.uses;
     column.heat_then = column.heat(now) + 1;
     column.last_use = now;
   }
-  forget_spare_derivations(*table);
+  forget_spare_derivations(*table, input.role, now);
   return {table, earlier_heat};
 }
 
@@ -243,7 +248,9 @@ std::vector<ColumnCache::Holding> ColumnCache::holdings(device::Lifetime place) 
   for (const auto& [table_key, table] : tables_) {
     for (const auto& [key, column] : table->columns) {
       if (std::none_of(column.by_segment.begin(), column.by_segment.end(), is_there)) continue;
-      found.push_back({table, key, {column.heat(now), column.pages_per_byte, table->pinned}});
+      const Merit merit{column.heat(now), column.pages_per_byte, table->pinned,
+                        column.users.last()};
+      found.push_back({table, key, merit, column.users});
     }
   }
   return found;

@@ -24,6 +24,7 @@ struct Merit {
   double heat = 0;            // Its uses, of which the older ones count for less.
   double pages_per_byte = 0;  // Of the heap, that each use need not read.
   bool pinned = false;
+  protocol::Role role = protocol::server_role;  // For which it wants room.
 };
 
 // Columns for all sessions. It knows nothing of transactions: the backends say which
@@ -72,6 +73,7 @@ class ColumnCache {
     std::shared_ptr<Table> table;
     protocol::ColumnKey column;
     Merit merit;
+    protocol::RecentUsers users;
   };
   std::vector<Holding> holdings(device::Lifetime place);
   // Those segments of it that no run has pinned, by their numbers.

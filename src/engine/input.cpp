@@ -56,7 +56,7 @@ Input::Input(Engine& engine, device::Queue& queue, SpillSpace& space, protocol::
   ColumnCache::Opened opened = cache_.open(wanted_);
   table_ = std::move(opened.table);
   earlier_heat_ = opened.earlier_heat;
-  if (wanted_.counts_as_use) engine.placement().promote(*table_, wanted_.columns);
+  if (wanted_.counts_as_use) engine.placement().promote(*table_, wanted_.columns, wanted_.role);
   relation_ = cache_.recall(*table_, wanted_);
   if (relation_) return;
   std::vector<Segment> pinned = cache_.pin(*table_, wanted_.segments, wanted_.columns);
@@ -105,7 +105,7 @@ std::optional<Segment> Input::try_to_cache(const protocol::StoreSegment& message
   const double pages_per_byte =
       static_cast<double>(message.page_rows.size()) / static_cast<double>(bytes);
   const Merit merit{wanted_.displaces ? INFINITY : earlier_heat_ + heat_of_a_first_use,
-                    pages_per_byte, wanted_.pinned};
+                    pages_per_byte, wanted_.pinned, wanted_.role};
   const auto place = engine_.placement().admit(*table_, message.columns, message.use, bytes, merit);
 
   Segment sent{message.use.version,

@@ -30,6 +30,14 @@ bool is_among(const ColumnCache::Holding& holding, const ColumnCache::Table& tab
   return holding.table.get() == &table && std::ranges::count(columns, holding.column) != 0;
 }
 
+bool yields_to(const ColumnCache::Holding& holding, protocol::Role role) {
+  return holding.users.yield_to(role, Clock::now());
+}
+
+protocol::Role rank_of(const Merit& merit, protocol::Role role) {
+  return merit.pinned ? protocol::server_role : role;
+}
+
 std::vector<ColumnCache::Holding> least_first(std::vector<ColumnCache::Holding> holdings,
                                               double (*measure)(const Merit&)) {
   std::ranges::sort(holdings, {}, [&](const auto& each) { return measure(each.merit); });
@@ -77,6 +85,7 @@ bool Placement::drop_lesser(Lifetime place, const Merit& merit, const ColumnCach
   for (const Holding& holding : least_first(cache_.holdings(place), worth)) {
     if (worth(holding.merit) * margin_of_worth >= worth(merit)) break;
     if (table != nullptr && is_among(holding, *table, spared)) continue;
+    if (!yields_to(holding, rank_of(merit, merit.role))) continue;
     const auto idle = cache_.idle_segments(holding, place);
     for (const auto& [number, stored] : idle)
       cache_.replace(*holding.table, number, stored, nullptr);
@@ -92,9 +101,10 @@ bool Placement::move(const Holding& holding, std::uint32_t number, const ColumnP
   });
 }
 
-bool Placement::demote_colder(double heat) {
+bool Placement::demote_colder(double heat, protocol::Role role) {
   for (const Holding& holding : least_first(cache_.holdings(Lifetime::cache), heat_of)) {
     if (heat_of(holding.merit) >= heat) break;
+    if (!yields_to(holding, role)) continue;
     bool has_moved = false;
     for (const auto& [number, stored] : cache_.idle_segments(holding, Lifetime::cache)) {
       // The last one may pass the cache's share of the host, so that two full tiers can trade.
@@ -110,19 +120,21 @@ bool Placement::demote_colder(double heat) {
   return false;
 }
 
-void Placement::promote(const ColumnCache::Table& table, const Columns& columns) {
+void Placement::promote(const ColumnCache::Table& table, const Columns& columns,
+                        protocol::Role role) {
   if (!budgets_.has_two_tiers || budgets_.host_cache.used() == 0) return;
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return;
   for (const Holding& holding : cache_.holdings(Lifetime::host_cache)) {
     if (!is_among(holding, table, columns)) continue;
     const double colder = heat_of(holding.merit) / margin_of_heat;
+    const protocol::Role rank = rank_of(holding.merit, role);
     // Looking at the segments makes the cache forget its relations, so only if one may move.
     const std::uint64_t worthwhile = budgets_.most_cached_on_device() / 16;
-    if (!has_room(Lifetime::cache, worthwhile) && !demote_colder(colder)) continue;
+    if (!has_room(Lifetime::cache, worthwhile) && !demote_colder(colder, rank)) continue;
     auto idle = cache_.idle_segments(holding, Lifetime::host_cache);
     for (auto& [number, stored] : idle) {
-      while (!has_room(Lifetime::cache, stored->bytes()) && demote_colder(colder)) {
+      while (!has_room(Lifetime::cache, stored->bytes()) && demote_colder(colder, rank)) {
       }
       if (!has_room(Lifetime::cache, stored->bytes())) break;
       move(holding, number, std::exchange(stored, nullptr), Lifetime::cache);
@@ -132,7 +144,7 @@ void Placement::promote(const ColumnCache::Table& table, const Columns& columns)
 
 bool Placement::vacate() {
   const std::lock_guard lock(mutex_);
-  if (!demote_colder(INFINITY)) return false;
+  if (!demote_colder(INFINITY, protocol::server_role)) return false;
   squeezed_until_ = Clock::now() + squeeze_time;
   squeezed_to_ = std::min(budgets_.device_cache.used(), budgets_.most_cached_on_device());
   return true;

@@ -12,7 +12,8 @@ namespace pg_gpu::engine {
 
 // Decides where columns lie, by the time that each of their bytes saves there. In host memory
 // rather than nowhere, that is the heap pages that it spares its uses. On the device rather than
-// the host, each use spares the bus that same byte, so heat alone decides.
+// the host, each use spares the bus that same byte, so heat alone decides. But what one role uses
+// gives way to no other role's columns, unless those are pinned or a superuser's.
 class Placement {
  public:
   using Columns = std::vector<protocol::ColumnKey>;
@@ -25,7 +26,7 @@ class Placement {
                                         const Merit& merit);
 
   // Moves columns that are about to be read to the device, as far as colder ones make room.
-  void promote(const ColumnCache::Table& table, const Columns& columns);
+  void promote(const ColumnCache::Table& table, const Columns& columns, protocol::Role role);
 
   // For a run that lacks working memory: moves the coldest column that it can to the host.
   bool vacate();
@@ -38,7 +39,7 @@ class Placement {
   bool has_room(device::Lifetime place, std::uint64_t bytes, std::uint64_t freed = 0) const;
   bool drop_lesser(device::Lifetime place, const Merit& merit, const ColumnCache::Table* table,
                    const Columns& spared);
-  bool demote_colder(double heat);
+  bool demote_colder(double heat, protocol::Role role);
   bool move(const Holding& holding, std::uint32_t number, const ColumnPointer& stored,
             device::Lifetime place);
 

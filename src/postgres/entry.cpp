@@ -6,6 +6,7 @@
 #include "postgres/common/postgres.h"
 #include "postgres/costs/models.h"
 #include "postgres/costs/records.h"
+#include "postgres/costs/waits.h"
 #include "postgres/executor/history.h"
 #include "postgres/heap/background_load.h"
 #include "postgres/heap/follower_worker.h"
@@ -34,6 +35,7 @@ void start_up() {
   reserve_history();
   reserve_models();
   reserve_records();
+  reserve_waits();
   reserve_engine_state();
   register_supervisor();
   reserve_background_loads();

@@ -58,7 +58,8 @@ FIELDS(DeviceStatus, token, name, kind, threads, memory_used, memory_allowed, ca
 FIELDS(TableKey, tablespace, database, file)
 FIELDS(ColumnKey, attribute, type, modifier, derivation, marks_errors)
 FIELDS(SegmentUse, segment, segment_version, masked_pages)
-FIELDS(Input, types, table, columns, segments, counts_as_use, displaces, pinned, table_segments)
+FIELDS(Input, types, table, columns, segments, counts_as_use, displaces, pinned, table_segments,
+       role)
 FIELDS(TemporarySpace, folder, limit)
 FIELDS(OpenInputs, inputs, space)
 FIELDS(MissingSegment, input, segment, held_columns)

@@ -20,12 +20,13 @@
 #include "column/column.h"
 #include "plan/fragment.h"
 #include "plan/value.h"
+#include "protocol/role.h"
 #include "solver/problem.h"
 
 namespace pg_gpu::protocol {
 
 // Both sides must have the same. Raise it with every change of a message.
-inline constexpr std::uint32_t version = 10;
+inline constexpr std::uint32_t version = 11;
 
 // Relative to the data directory, which base backups copy without this folder's contents.
 inline constexpr const char* socket_path = "pg_stat_tmp/pg_gpu.socket";
@@ -121,9 +122,10 @@ struct Input {
   std::vector<SegmentUse> segments;
 
   bool counts_as_use = true;
-  bool displaces = false;  // What it stores takes the place of any table that is not pinned.
+  bool displaces = false;  // What it stores takes the place of hotter columns too.
   bool pinned = false;     // The table is never dropped to make room.
   std::uint32_t table_segments = UINT32_MAX;  // Any further ones have been cut off.
+  Role role = server_role;
 };
 
 // For the rows that fit in no memory.

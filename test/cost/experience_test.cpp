@@ -126,6 +126,15 @@ TEST(Choice, InvestsInTheBackgroundUnlessWaitingIsNoSlower) {
   EXPECT_TRUE(choose(experience, {1000, 10, 0, 0, 900}).waits_for_compiler);
 }
 
+TEST(Choice, InvestsInProportionToWhatCanBeSaved) {
+  Experience experience;
+  const auto invests = [&] { return choose(experience, {10, 1, 0, 5000, 0}).invests; };
+  for (int run = 0; run < 400; ++run) experience.count_run(10);
+  EXPECT_FALSE(invests());
+  for (int run = 0; run < 100; ++run) experience.count_run(10);
+  EXPECT_TRUE(invests());
+}
+
 TEST(Choice, OnlyARepeatedStatementTakesAScarceCoreForCompiling) {
   Experience experience;
   Prospects prospects{1000, 10, 0, 0, 900};

@@ -3,14 +3,10 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <filesystem>
-#include <fstream>
 #include <memory>
 #include <random>
 
 #include "cost/work.h"
-#include "device/files.h"
-#include "support/local_engine.h"
 
 namespace pg_gpu::cost {
 namespace {
@@ -39,8 +35,7 @@ class LearnerTest : public testing::Test {
       learner_->observe(Subject::device_run, {work, truth_.milliseconds(work) * slowdown * noise});
     }
     Model fitted;
-    fit(fitted, learner_->prior(), Subject::device_run,
-        learner_->newest_first(Subject::device_run));
+    fit(fitted, shipped_, Subject::device_run, learner_->newest_first(Subject::device_run));
     learner_->adopt(Subject::device_run, fitted);
   }
 
@@ -85,28 +80,6 @@ TEST_F(LearnerTest, ScalesUnseenOperatorsLikeTheOthersAndLeavesOtherSubjects) {
   EXPECT_EQ(learner_->model().milliseconds(compile(1)), shipped_.milliseconds(compile(1)));
   EXPECT_EQ(learner_->record_of("scan").samples, 60);
   EXPECT_EQ(learner_->record_of("sort").error, std::nullopt);
-}
-
-TEST_F(LearnerTest, TakesOnlyItsOwnWholeFile) {
-  const support::ScratchFolder folder;
-  const std::string path = folder.path() / "costs";
-  const auto restored = std::make_unique<Learner>(shipped_);
-  EXPECT_EQ(restored->load(path, "here"), "");
-  watch(10, 1);
-  ASSERT_TRUE(learner_->save(path, "here"));
-  EXPECT_EQ(restored->load(path, "elsewhere"), "it is from other hardware");
-
-  const std::string whole = device::read_file(path);
-  for (int trial = 0; trial < 60; ++trial) {
-    std::string damaged = whole;
-    const std::size_t place = trial < 45 ? trial : random_() % whole.size();
-    trial % 2 == 0 ? damaged.resize(place) : void(damaged[place] ^= 4);
-    std::ofstream(path + "2") << damaged;
-    EXPECT_NE(restored->load(path + "2", "here"), std::nullopt) << trial;
-  }
-  EXPECT_EQ(restored->model().nanoseconds, shipped_.nanoseconds);
-  EXPECT_EQ(restored->load(path, "here"), std::nullopt);
-  EXPECT_EQ(restored->model().nanoseconds, learner_->model().nanoseconds);
 }
 
 }  // namespace

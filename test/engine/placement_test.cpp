@@ -23,6 +23,7 @@ class Placement : public testing::Test {
   void use(std::uint32_t file, int times = 1, bool displaces = false) {
     protocol::Input input = input_of(file);
     input.displaces = displaces;
+    input.role = role_;
     for (int i = 0; i < times; ++i) {
       engine::Run run(engine_.engine(), {{input}});
       if (run.missing().empty()) continue;
@@ -52,6 +53,7 @@ class Placement : public testing::Test {
 
   LocalEngine engine_{settings()};
   std::uint32_t pinned_ = 0;
+  protocol::Role role_ = protocol::server_role;
 };
 
 TEST_F(Placement, WhatTheDeviceHasNoRoomForIsReadFromTheHost) {
@@ -69,6 +71,20 @@ TEST_F(Placement, AHotterColumnTradesPlacesWithAColderOne) {
   EXPECT_EQ(greatest_of(2), "t139999");
   EXPECT_EQ(place_of(1), "host");
   EXPECT_EQ(greatest_of(1), "t139999");
+}
+
+TEST_F(Placement, NoRoleButASuperuserDisplacesWhatAnotherUses) {
+  role_ = 10;
+  use(1);
+  use(2);
+  role_ = 11;
+  use(3, 50, true);
+  EXPECT_EQ(place_of(1), "device");
+  EXPECT_EQ(place_of(2), "host");
+  EXPECT_EQ(place_of(3), "nowhere");
+  role_ = protocol::server_role;
+  use(3, 1, true);
+  EXPECT_NE(place_of(3), "nowhere");
 }
 
 TEST_F(Placement, OneUseDisplacesNothingButRepeatedUseDoes) {

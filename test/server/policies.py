@@ -82,7 +82,7 @@ VIEWS = [
     # PostgreSQL itself would flatten a UNION ALL at the top, barrier or not.
     "SELECT * FROM (SELECT * FROM {table} WHERE k < 2 AND ({condition})"
     " UNION ALL SELECT * FROM {table} WHERE k >= 2 AND ({condition})) s",
-    "SELECT (r).* FROM (SELECT t AS r, rank() OVER (ORDER BY team) FROM {table} t) s WHERE rank = 1",
+    "SELECT (r).* FROM (SELECT t AS r, rank() OVER (ORDER BY team) n FROM {table} t) s WHERE n = 1",
 ]
 
 SPIES = [
@@ -116,8 +116,8 @@ OTHERS = [
     "SELECT count(*) FROM members m LEFT JOIN {rows} t ON m.name = t.owner AND {spy} AND {filter}",
     "SELECT count(*) FROM members m JOIN {rows} t ON (m.team > 1) = ({spy}) WHERE {filter}",
     "SELECT count(*) FROM {rows} t JOIN {rows} u USING (k) WHERE {spy} AND {filter}",
-    "SELECT m.team FROM members m WHERE EXISTS (SELECT FROM {rows} t WHERE t.owner = m.name AND {spy})",
-    "SELECT m.team, (SELECT count(*) FROM {rows} t WHERE t.owner = m.name AND {spy}) FROM members m",
+    "SELECT team FROM members WHERE EXISTS (SELECT FROM {rows} t WHERE t.owner = name AND {spy})",
+    "SELECT team, (SELECT count(*) FROM {rows} t WHERE t.owner = name AND {spy}) FROM members",
     "SELECT m.team, (SELECT count(*) FROM {rows} t WHERE {spy} AND t.team = m.team) FROM members m",
     "SELECT m.team, n FROM members m,"
     " LATERAL (SELECT count(*) AS n FROM {rows} t WHERE m.name = t.owner AND {spy}) s",

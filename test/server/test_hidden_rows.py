@@ -82,7 +82,7 @@ def test_spies_see_only_the_readers_rows_and_stay_offloaded(session, reader, pro
         (
             "plain",
             BY_USER,
-            "SELECT count(*) FROM plain t JOIN members USING (team) WHERE owner = 'other' AND {spy}",
+            "SELECT count(*) FROM plain t NATURAL JOIN members WHERE owner = 'other' AND {spy}",
         ),
         (
             "plain",

@@ -6,6 +6,7 @@
 
 #include "postgres/common/guard.h"
 #include "postgres/common/result_rows.h"
+#include "postgres/common/role.h"
 #include "postgres/costs/calibration.h"
 #include "postgres/costs/models.h"
 #include "postgres/costs/records.h"
@@ -45,8 +46,8 @@ void list_weights(const ResultRows& rows, cost::Place place) {
   for (std::size_t i = 0; i < cost::term_count; ++i) {
     const cost::TermDefinition& term = cost::terms[i];
     if (!has_term(place, term)) continue;
-    const auto [samples, error] =
-        called_by_postgres([&] { return LockedLearner(place)->record_of(term.model); });
+    const auto [samples, error] = called_by_postgres(
+        [&] { return LockedLearners(place)->of(acting_role()).record_of(term.model); });
     const double slowdown = term.subject == cost::Subject::native_run
                                 ? present.slowdown(cost::Place::native)
                             : term.subject == cost::Subject::device_run ? present.slowdown(place)
@@ -79,16 +80,16 @@ extern "C" Datum pg_gpu_calibrate(FunctionCallInfo /*call*/) {
 
 extern "C" Datum pg_gpu_freeze_costs(PG_FUNCTION_ARGS) {
   for (const cost::Place place : learning_places) {
-    const LockedLearner learner(place);
-    learner->is_frozen = PG_GETARG_BOOL(0);
-    learner.changed();
+    const LockedLearners learners(place);
+    learners->is_frozen = PG_GETARG_BOOL(0);
+    learners.changed();
   }
   return 0;
 }
 
 extern "C" Datum pg_gpu_reset_costs(FunctionCallInfo /*call*/) {
   for (const cost::Place place : learning_places) {
-    called_by_postgres([&] { LockedLearner(place).reset(); });
+    called_by_postgres([&] { LockedLearners(place).reset(); });
   }
   forget_records();
   ResetPlanCache();
@@ -118,9 +119,9 @@ extern "C" Datum pg_gpu_set_cost(PG_FUNCTION_ARGS) {
         ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
         errmsg("a cost must be from %g to %g nanoseconds", least_nanoseconds, most_nanoseconds));
   }
-  const LockedLearner learner(place);
-  learner->set(static_cast<cost::Term>(found - cost::terms.begin()), nanoseconds);
-  learner.changed();
+  const LockedLearners learners(place);
+  learners->set(static_cast<cost::Term>(found - cost::terms.begin()), nanoseconds);
+  learners.changed();
   return 0;
 }
 

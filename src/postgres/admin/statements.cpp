@@ -5,6 +5,7 @@
 #include "postgres/common/ascii.h"
 #include "postgres/common/recent_table.h"
 #include "postgres/common/result_rows.h"
+#include "postgres/common/role.h"
 #include "postgres/common/shared_memory.h"
 #include "postgres/costs/signature.h"
 
@@ -52,7 +53,7 @@ void count_for_statement(std::string_view fallback_reason, double milliseconds) 
   key.add(added.database).add(added.user).add(added.query);
   key.add(std::hash<std::string_view>()(added.fallback_reason.data()));
   LWLockAcquire(outcomes_lock, LW_EXCLUSIVE);
-  Outcome& all = (*outcomes)[key.value()];
+  Outcome& all = outcomes->at(acting_role(), key.value());
   added.count += all.count;
   added.milliseconds += all.milliseconds;
   all = added;

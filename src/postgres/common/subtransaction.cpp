@@ -18,7 +18,7 @@ bool ends_statement(const ErrorData& error) {
 
 }  // namespace
 
-bool attempt(const std::function<void()>& work) {
+void in_subtransaction(const std::function<void()>& work) {
   MemoryContext caller_memory = CurrentMemoryContext;
   ResourceOwner caller_owner = CurrentResourceOwner;
   const auto finish = [&](bool commit) {
@@ -33,17 +33,22 @@ bool attempt(const std::function<void()>& work) {
   MemoryContextSwitchTo(caller_memory);
   try {
     work();
-  } catch (const PostgresError& error) {
-    finish(false);
-    if (ends_statement(*error.data)) throw;
-    FreeErrorData(error.data);
-    return false;
   } catch (...) {
     finish(false);
     throw;
   }
   finish(true);
-  return true;
+}
+
+bool attempt(const std::function<void()>& work) {
+  try {
+    in_subtransaction(work);
+    return true;
+  } catch (const PostgresError& error) {
+    if (ends_statement(*error.data)) throw;
+    FreeErrorData(error.data);
+    return false;
+  }
 }
 
 }  // namespace pg_gpu::postgres

@@ -4,8 +4,11 @@
 
 namespace pg_gpu::postgres {
 
-// Runs `work`, which throws PostgresError, in a subtransaction. Returns false if it raised an error
-// that is about the work; a cancel, a timeout or a conflict is thrown on.
+// Rolls back whatever `work` throws out of, and throws that on.
+void in_subtransaction(const std::function<void()>& work);
+
+// Likewise, but returns false for a PostgresError that is about the work; a cancel, a timeout or a
+// conflict is thrown on.
 bool attempt(const std::function<void()>& work);
 
 }  // namespace pg_gpu::postgres

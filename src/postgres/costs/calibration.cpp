@@ -107,7 +107,10 @@ int calibrate() {
 }
 
 void calibrate_if_new() {
-  if (models_are_frozen() || LockedLearner()->record_of("scan").samples != 0) return;
+  if (models_are_frozen() ||
+      LockedLearners()->of(protocol::server_role).samples(cost::Subject::device_run) != 0) {
+    return;
+  }
   BackgroundWorker worker = describe_worker("pg_gpu calibration", "pg_gpu_calibration_main");
   RegisterDynamicBackgroundWorker(&worker, nullptr);
 }

@@ -60,6 +60,7 @@ void note_error(StatementKey kin, cost::Place place, const cost::Sample& sample)
   // More than that is one statement's bad estimate.
   constexpr double greatest = 8;
   const double factor = sample.milliseconds / learned_model().milliseconds(sample.work);
+  if (std::isnan(factor)) return;
   remember_correction(kin + static_cast<int>(place), std::clamp(factor, 1 / greatest, greatest));
 }
 

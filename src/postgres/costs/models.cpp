@@ -6,9 +6,12 @@
 #include <thread>
 #include <utility>
 
+#include "cost/cost_file.h"
 #include "postgres/admin/settings.h"
 #include "postgres/common/guard.h"
+#include "postgres/common/role.h"
 #include "postgres/common/shared_memory.h"
+#include "postgres/costs/records.h"
 #include "postgres/link/engine_state.h"
 
 namespace pg_gpu::postgres {
@@ -17,9 +20,8 @@ namespace {
 using cost::Place;
 
 struct SharedModels {
-  cost::Learner learner{cost::Model::prior(cost::DeviceKind::host, 1)};
-  std::array<char, 512> machine{};  // Empty until an engine has started.
-  std::array<bool, cost::subject_count> has_news{};
+  cost::Learners learners{cost::Model::prior(cost::DeviceKind::host, 1)};
+  std::size_t machine = 0;  // A hash of what they are for; 0 until an engine has started.
   std::uint64_t edits = 0;  // By hand. A fit that began before one is void.
   bool is_saved = true;
 };
@@ -40,46 +42,48 @@ cost::Model prior_of(Place place, const std::optional<protocol::DeviceStatus>& d
                             device ? device->threads : 1);
 }
 
-std::string describe_machine(const protocol::DeviceStatus& device) {
+cost::Machine describe_machine(const protocol::DeviceStatus& device) {
   std::ifstream processors("/proc/cpuinfo");
   std::string processor;
   while (std::getline(processors, processor) && !processor.starts_with("model name")) {
   }
-  const std::string all = device.name + ", " + std::to_string(device.threads) + " of " +
-                          std::to_string(std::thread::hardware_concurrency()) + ", " + processor;
-  return all.substr(0, sizeof(SharedModels::machine) - 1);
+  const std::string cores =
+      std::to_string(device.threads) + " of " + std::to_string(std::thread::hardware_concurrency());
+  return {device.name, cores, processor};
 }
 
-void fit_model(Place place, cost::Subject subject) {
+// In the supervisor, once an engine has started.
+std::optional<cost::Machine> machine;
+
+// False if no model has new observations.
+bool fit_next_model(Place place) {
   SharedModels& models = models_of(place);
   const std::uint64_t edits = models.edits;
-  const std::vector<cost::Sample> samples = LockedLearner(place)->newest_first(subject);
-  const cost::Model prior = LockedLearner(place)->prior();
+  const std::optional<cost::Learners::Refit> refit = LockedLearners(place)->next_refit();
+  if (!refit) return false;
   cost::Model fitted;
-  fit(fitted, prior, subject, samples);
-
-  const LockedLearner learner(place);
-  if (models.edits == edits && !learner->is_frozen) learner->adopt(subject, fitted);
+  fit(fitted, refit->prior, refit->subject, refit->samples);
+  const LockedLearners learners(place);
+  if (models.edits == edits && !learners->is_frozen) learners->adopt(*refit, fitted);
   models.is_saved = false;
+  return true;
 }
 
 void restore(Place place, const protocol::DeviceStatus& device) {
   SharedModels& models = models_of(place);
-  const std::string machine = describe_machine(device);
-  if (machine == models.machine.data()) return;
-  const auto restored = std::make_unique<cost::Learner>(prior_of(place, device));
-  const std::optional<std::string> fault = restored->load(file_of(place), machine);
+  const std::size_t hash = std::hash<std::string>{}(machine.value().text());
+  if (hash == models.machine) return;
+  const cost::Loaded loaded = load(prior_of(place, device), file_of(place), machine.value());
   {
-    const LockedLearner learner(place);
-    models.learner = *restored;
-    models.machine = {};
-    machine.copy(models.machine.data(), machine.size());
+    const LockedLearners learners(place);
+    models.learners = *loaded.learners;
+    models.machine = hash;
     ++models.edits;
   }
-  if (!fault || fault->empty()) return;
+  if (loaded.fault.empty()) return;
   call_postgres([&] {
     ereport(LOG, errmsg("pg_gpu will learn its costs anew, and replace the file \"%s\": %s",
-                        file_of(place), fault->c_str()));
+                        file_of(place), loaded.fault.c_str()));
   });
 }
 
@@ -93,23 +97,24 @@ void reserve_models() {
   reserve_shared_area({"pg_gpu models", [] { return sizeof(AllModels); }, attach});
 }
 
-LockedLearner::LockedLearner(Place place) : place_(place) {
+LockedLearners::LockedLearners(Place place) : place_(place) {
   LWLockAcquire(models_lock, LW_EXCLUSIVE);
 }
 
-LockedLearner::~LockedLearner() { LWLockRelease(models_lock); }
-cost::Learner* LockedLearner::operator->() const { return &models_of(place_).learner; }
+LockedLearners::~LockedLearners() { LWLockRelease(models_lock); }
 
-void LockedLearner::changed() const {
+cost::Learners* LockedLearners::operator->() const { return &models_of(place_).learners; }
+
+void LockedLearners::changed() const {
   ++models_of(place_).edits;
   models_of(place_).is_saved = false;
 }
 
-void LockedLearner::reset() const {
-  cost::Learner& learner = models_of(place_).learner;
-  const bool is_frozen = learner.is_frozen;
-  new (&learner) cost::Learner(prior_of(place_, known_device()));
-  learner.is_frozen = is_frozen;
+void LockedLearners::reset() const {
+  cost::Learners& learners = models_of(place_).learners;
+  const bool is_frozen = learners.is_frozen;
+  new (&learners) cost::Learners(prior_of(place_, known_device()));
+  learners.is_frozen = is_frozen;
   changed();
 }
 
@@ -117,31 +122,29 @@ cost::Model shipped_model() { return prior_of(Place::device, known_device()); }
 
 cost::Model learned_model(Place place) {
   LWLockAcquire(models_lock, LW_SHARED);
-  const cost::Model model = models_of(place).learner.model();
+  const cost::Model model = models_of(place).learners.of(acting_role()).model();
   LWLockRelease(models_lock);
   return model;
 }
 
-bool models_are_frozen() { return !learn_setting() || models_of(Place::device).learner.is_frozen; }
+bool models_are_frozen() { return !learn_setting() || models_of(Place::device).learners.is_frozen; }
 
 void observe(cost::Subject subject, const cost::Sample& sample, Place place) {
   if (models_are_frozen()) return;
-  LockedLearner(place)->observe(subject, sample);
-  models_of(place).has_news[static_cast<std::size_t>(subject)] = true;
+  LockedLearners(place)->observe(acting_role(), subject, sample, now_in_seconds());
   models_of(place).is_saved = false;
 }
 
 void fit_models() {
   for (const Place place : learning_places) {
-    for (std::size_t i = 0; i < cost::subject_count; ++i) {
-      if (std::exchange(models_of(place).has_news[i], false)) {
-        fit_model(place, static_cast<cost::Subject>(i));
-      }
+    // Others' news may never end, and get their turn in the next call.
+    for (std::size_t fits = 0; fits < 2 * cost::subject_count && fit_next_model(place); ++fits) {
     }
   }
 }
 
 void restore_models(const protocol::DeviceStatus& device) {
+  machine = describe_machine(device);
   restore(Place::device, device);
   if (device.has_host_beside) restore(Place::host, device);
 }
@@ -149,9 +152,9 @@ void restore_models(const protocol::DeviceStatus& device) {
 void save_models_if_changed() {
   for (const Place place : learning_places) {
     SharedModels& models = models_of(place);
-    if (models.machine[0] == 0 || std::exchange(models.is_saved, true)) continue;
-    const auto copy = std::make_unique<cost::Learner>(*LockedLearner(place).operator->());
-    if (copy->save(file_of(place), models.machine.data())) continue;
+    if (!machine || models.machine == 0 || std::exchange(models.is_saved, true)) continue;
+    const auto copy = std::make_unique<cost::Learners>(*LockedLearners(place).operator->());
+    if (save(*copy, file_of(place), *machine)) continue;
     call_postgres([&] {
       ereport(LOG, errcode_for_file_access(),
               errmsg("could not write file \"%s\": %m", file_of(place)));

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "cost/experience.h"
-#include "cost/learner.h"
+#include "cost/learners.h"
 #include "protocol/messages.h"
 
 namespace pg_gpu::postgres {
@@ -16,7 +16,8 @@ void reserve_models();
 
 // The shipped one for the engine's device; for the host's, until one is known.
 cost::Model shipped_model();
-// The host device beside a GPU has models of its own. The other two places share theirs.
+// The acting role's. The host device beside a GPU has models of its own. The other two places share
+// theirs.
 cost::Model learned_model(cost::Place place = cost::Place::device);
 bool models_are_frozen();
 
@@ -25,15 +26,15 @@ void observe(cost::Subject subject, const cost::Sample& sample,
 // Fits the models that have new observations.
 void fit_models();
 
-// Exclusive use of a learner. Call `changed` to have it saved.
-class LockedLearner {
+// Exclusive use of a device's models. Call `changed` to have them saved.
+class LockedLearners {
  public:
-  explicit LockedLearner(cost::Place place = cost::Place::device);
-  LockedLearner(const LockedLearner&) = delete;
-  LockedLearner& operator=(const LockedLearner&) = delete;
-  ~LockedLearner();
+  explicit LockedLearners(cost::Place place = cost::Place::device);
+  LockedLearners(const LockedLearners&) = delete;
+  LockedLearners& operator=(const LockedLearners&) = delete;
+  ~LockedLearners();
 
-  cost::Learner* operator->() const;
+  cost::Learners* operator->() const;
   void changed() const;
   void reset() const;
 
@@ -41,7 +42,7 @@ class LockedLearner {
   cost::Place place_;
 };
 
-// Each has a learner.
+// Each has models.
 inline constexpr std::array learning_places{cost::Place::device, cost::Place::host};
 
 // For the supervisor. These throw PostgresError.

@@ -125,6 +125,7 @@ class Walk {
   Signature tables;
   cost::Work work;
   bool is_typical = true;
+  bool stops_early = false;
 
  private:
   static double rows_of(const Plan* node, Use use) { return use.times() * node->plan_rows; }
@@ -212,6 +213,7 @@ class Walk {
   double add_table_scan(const Scan& scan, Use use) {
     const TableSize size = size_of(scan);
     const double passes = passes_of(scan, use);
+    stops_early = stops_early || use.share < 1;
     work[native_scanned_pages] += passes * size.pages;
     work[scan.plan.parallel_aware ? native_parallel_rows : native_scanned_rows] +=
         passes * size.rows;
@@ -369,7 +371,8 @@ NativeWork native_work_of(const PlannedStmt& statement, Plan* top, int jit_flags
   walk.work[native_returned_values] = top->plan_rows * list_length(top->targetlist);
   const StatementKey kin = walk.signature.add(jit_flags).value();
   walk.tables.add(kin).add(MyDatabaseId).add(std::ilogb(top->total_cost + 1));
-  return {walk.tables.value(), kin, walk.work, walk.is_typical};
+  return {walk.tables.value(), kin, walk.work, walk.is_typical,
+          !walk.stops_early && walk.work[native_index_searches] == 0};
 }
 
 }  // namespace pg_gpu::postgres

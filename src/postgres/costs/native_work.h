@@ -16,6 +16,7 @@ struct NativeWork {
   cost::Work work;
   // False if its time says nothing of other plans', as when it calls a user's function.
   bool is_typical = true;
+  bool reads_all_rows = true;  // Of its tables: it uses no index, and stops no scan early.
 };
 
 // Of a native statement; or, if `top` and `jit_flags` are given, of the one beneath an Exit.

@@ -8,6 +8,7 @@
 #include "postgres/costs/models.h"
 #include "postgres/costs/native_work.h"
 #include "postgres/costs/replanning.h"
+#include "postgres/costs/waits.h"
 #include "postgres/executor/exit.h"
 
 extern "C" {
@@ -51,7 +52,11 @@ std::optional<double> record(const Run& run, cost::Place place, double ms) {
   cost::Belief& belief = record->experience.in(place);
   if (models_are_frozen() || (run.is_distorted() && belief.runs != 0)) return std::nullopt;
   belief.observe(ms, LockedRecord::drift(place), now_in_seconds());
-  if (on_device) record->device_total_ms += static_cast<float>(ms);
+  if (on_device) {
+    record->device_total_ms =
+        static_cast<float>(std::min(record->device_total_ms + ms, cost::most_ms));
+    record->experience.reading_factor = 0;
+  }
   if (run.is_distorted() || !is_worth_a_sample(belief.runs)) return std::nullopt;
   return belief.milliseconds / (on_device && belief.runs == 1 ? first_run_factor : 1);
 }
@@ -119,16 +124,16 @@ void on_executor_run(QueryDesc* query, ScanDirection direction, uint64 count, Re
   const bool is_beginning = ScanDirectionIsForward(direction) && query->estate->es_processed == 0 &&
                             query->tupDesc != nullptr &&
                             (query->operation == CMD_SELECT || query->operation == CMD_INSERT);
-  const double started = now_in_seconds();
+  const BusyTimer timer;
   next_executor_run(query, direction, count, rest...);
-  const double ms = (now_in_seconds() - started) * 1000;
+  const auto [ms, is_reliable] = timer.elapsed();
   const bool is_slight = ms < least_ms && query->plannedstmt->planTree->total_cost < least_cost &&
                          exit_state_of(query->planstate) == nullptr;
   if (!is_beginning || is_slight || IsParallelWorker()) return;
 
   const Exits fragments = exits_beneath(query->planstate);
-  if (count != 0 && query->estate->es_processed == count) {
-    // The first rows of a cursor tell that the statement is repeated, but not what it takes.
+  if (!is_reliable || (count != 0 && query->estate->es_processed == count)) {
+    // Such a run, or the first rows of a cursor, tell that it is repeated, but not what it takes.
     const StatementKey key = fragments.any != nullptr ? fragments.any->fragment.outlook.key
                                                       : native_work_of(*query->plannedstmt).key;
     count_repeat(LockedRecord(key)->experience, 0);

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "postgres/common/recent_table.h"
+#include "postgres/common/role.h"
 #include "postgres/common/shared_memory.h"
 
 namespace pg_gpu::postgres {
@@ -13,7 +14,7 @@ using Drifts = std::array<cost::Drift, cost::place_count>;
 struct SharedRecords {
   RecentTable<StatementRecord, 4096> statements;
   RecentTable<double, 8192> corrections;
-  Drifts drifts;
+  RecentTable<Drifts, 1024> drifts;  // One entry for each role.
 };
 
 SharedRecords* records = nullptr;
@@ -33,7 +34,7 @@ void forget_records() {
   LWLockAcquire(records_lock, LW_EXCLUSIVE);
   records->statements.clear();
   records->corrections.clear();
-  records->drifts = {};
+  records->drifts.clear();
   LWLockRelease(records_lock);
 }
 
@@ -43,9 +44,10 @@ double now_in_seconds() {
 
 Recollection recall(StatementKey key) {
   LWLockAcquire(records_lock, LW_SHARED);
-  const StatementRecord* found = records->statements.find(key);
+  const StatementRecord* found = records->statements.find(acting_role(), key);
   const StatementRecord record = found != nullptr ? *found : StatementRecord{};
-  const Drifts drifts = records->drifts;
+  const Drifts* own = records->drifts.find(acting_role(), 0);
+  const Drifts drifts = own != nullptr ? *own : Drifts{};
   LWLockRelease(records_lock);
   const double now = now_in_seconds();
   return {record, {drifts[0].factor(now), drifts[1].factor(now), drifts[2].factor(now)}};
@@ -53,24 +55,24 @@ Recollection recall(StatementKey key) {
 
 LockedRecord::LockedRecord(StatementKey key) {
   LWLockAcquire(records_lock, LW_EXCLUSIVE);
-  record_ = &records->statements[key];
+  record_ = &records->statements.at(acting_role(), key);
 }
 
 LockedRecord::~LockedRecord() { LWLockRelease(records_lock); }
 
 cost::Drift& LockedRecord::drift(cost::Place place) {
-  return records->drifts[static_cast<std::size_t>(place)];
+  return records->drifts.at(acting_role(), 0)[static_cast<std::size_t>(place)];
 }
 
 void remember_correction(std::uint64_t key, double value) {
   LWLockAcquire(records_lock, LW_EXCLUSIVE);
-  records->corrections[key] = value;
+  records->corrections.at(acting_role(), key) = value;
   LWLockRelease(records_lock);
 }
 
 std::optional<double> recall_correction(std::uint64_t key) {
   LWLockAcquire(records_lock, LW_SHARED);
-  const double* found = records->corrections.find(key);
+  const double* found = records->corrections.find(acting_role(), key);
   const auto value = found != nullptr ? std::optional(*found) : std::nullopt;
   LWLockRelease(records_lock);
   return value;

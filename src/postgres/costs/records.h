@@ -1,6 +1,7 @@
 #pragma once
 
-// What the server remembers of the statements that it has run lately. Nothing here raises an error.
+// What the server remembers of the statements that the acting role has run lately. Nothing here
+// raises an error.
 
 #include <array>
 #include <cstdint>

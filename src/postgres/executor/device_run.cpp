@@ -10,6 +10,7 @@
 #include "postgres/admin/statistics.h"
 #include "postgres/common/guard.h"
 #include "postgres/costs/models.h"
+#include "postgres/costs/replanning.h"
 #include "postgres/costs/true_rows.h"
 #include "postgres/executor/exchange.h"
 #include "postgres/executor/history.h"
@@ -62,7 +63,7 @@ std::uint64_t fingerprint_in(cost::Place place, const ExitState& state) {
 }
 
 // Part of a statement never declines for time: its fallback is no plan that PostgreSQL would
-// choose.
+// choose. It gives up only on derived columns, of which a native plan computes far less.
 cost::Choice decide(const ExitState& state, Forecast& forecast) {
   const FragmentPlan& fragment = state.fragment;
   const std::uint64_t fingerprint = fragment.outlook.fingerprint;
@@ -71,16 +72,18 @@ cost::Choice decide(const ExitState& state, Forecast& forecast) {
     return {.place = cost::Place::device, .waits_for_compiler = true};
   }
   if (!fragment.is_whole()) {
-    if (favours_host(forecast.record.experience, forecast.prospects)) {
-      return {.place = cost::Place::host};
-    }
-    return {.place = cost::Place::device,
-            .waits_for_compiler = forecast.choice().waits_for_compiler};
+    const bool on_host = favours_host(forecast.record.experience, forecast.prospects);
+    return {.place = on_host ? cost::Place::host : cost::Place::device,
+            .waits_for_compiler = !on_host && forecast.choice().waits_for_compiler,
+            .deadline_ms = fragment.derivations != NIL
+                               ? cost::loosest_deadline(forecast.prospects.native_ms)
+                               : 0};
   }
   if (const char* reason = reason_to_avoid(fingerprint)) return {.reason = reason};
   forecast.prospects.reading_ms = heap_reading_ms(fragment, state.memory->inputs);
   const cost::Choice choice = forecast.choice();
-  if (choice.invests) start_loading(state.memory->inputs);
+  if (choice.invests)
+    start_loading(state.memory->inputs, {fragment.outlook.key, choice.loading_budget_ms});
   return choice;
 }
 
@@ -143,7 +146,8 @@ protocol::Result request_result(ExitState& state, const Forecast& forecast,
       offload_setting() == Offload::always ? INFINITY : times.native_ms - times.device_ms;
   Patience patience{static_cast<int>(std::clamp(gain_ms / 4, 0.0, max_patience_ms)), {}};
   if (choice.deadline_ms != 0 && choice.deadline_ms < longest_deadline_ms) {
-    patience.for_result.emplace(choice.deadline_ms);
+    patience.for_tables.emplace(choice.deadline_ms);
+    patience.also_for_result = fragment.is_whole();
   }
   try {
     protocol::Result result = exchange_with_engine(state, run, patience);
@@ -240,9 +244,15 @@ void handle_failure(ExitState& state, const DeviceFailure& error, const Forecast
   const std::uint64_t fingerprint = state.fragment.outlook.fingerprint;
   state.memory->totals.lost_ms += lost_ms;
   // A run that also had to load or compile says nothing of a warm one.
-  state.memory->totals.is_cut_off = error.failure.kind == FailureKind::too_slow &&
-                                    forecast.prospects.reading_ms < forecast.prospects.device_ms &&
-                                    !error.has_compiled;
+  const cost::Prospects& times = forecast.prospects;
+  const bool is_late = error.failure.kind == FailureKind::too_slow && !error.has_compiled;
+  state.memory->totals.is_cut_off =
+      is_late && state.fragment.is_whole() && times.reading_ms < times.device_ms;
+  if (is_late && !state.memory->totals.is_cut_off) {
+    LockedRecord(state.fragment.outlook.key)
+        ->experience.count_slow_reading(times.reading_ms, lost_ms);
+    discard_plans_of(state.fragment.outlook.key);
+  }
   if (error.failure.kind == FailureKind::compiling) {
     remember_compiling(fingerprint, forecast.prospects.compile_ms);
     decline(state, not_compiled);

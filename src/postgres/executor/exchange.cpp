@@ -6,6 +6,7 @@
 #include "postgres/admin/activity.h"
 #include "postgres/admin/statistics.h"
 #include "postgres/common/datum.h"
+#include "postgres/common/deadline.h"
 #include "postgres/common/guard.h"
 #include "postgres/costs/models.h"
 #include "postgres/executor/history.h"
@@ -22,6 +23,8 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 namespace {
+
+using Clock = std::chrono::steady_clock;
 
 constexpr std::uint64_t max_batch_rows = 1 << 18;
 constexpr std::size_t max_batch_bytes = 32 << 20;
@@ -163,33 +166,50 @@ protocol::Result run_fragment(Connection& connection, ExitState& state, UnsentRo
   }
 }
 
+// The backend's own work, on derived columns or for the engine, can take longest of all.
+void in_time(Connection& connection, std::optional<Clock::time_point> deadline, ExitState& state,
+             UnsentRows& unsent, const std::function<void()>& step) {
+  const auto work = [&] {
+    try {
+      step();
+    } catch (const PostgresError&) {
+      throw;
+    } catch (...) {
+      end_reading(state, unsent);
+      throw;
+    }
+  };
+  connection.give_up_at(deadline);
+  if (!deadline) return work();
+  if (!finish_before(*deadline, work)) throw connection.missed_deadline();
+}
+
 }  // namespace
 
 protocol::Result exchange_with_engine(ExitState& state, protocol::Message& run, Patience patience) {
-  state.memory->result.clear();
+  state.memory->result.begin();
   const Activity activity;
   Connection connection(patience.for_engine_ms);
   state.memory->totals.device = connection.device().name;
-  if (patience.for_result) {
-    connection.give_up_at(std::chrono::steady_clock::now() +
-                          std::chrono::ceil<std::chrono::milliseconds>(*patience.for_result));
+  std::optional<Clock::time_point> deadline;
+  if (patience.for_tables) {
+    deadline = Clock::now() + std::chrono::ceil<std::chrono::milliseconds>(*patience.for_tables);
   }
   auto& request = std::get<protocol::Run>(run);
   UnsentRows unsent(connection,
                     request.piece_bytes != 0 ? 0 : connection.device().added_rows_allowed);
-  try {
-    send_tables(connection, state, unsent);
-    request.unsent_inputs = unsent.inputs();
-    send_feeds(connection, state);
-    protocol::Result result = run_fragment(connection, state, unsent, run);
+  in_time(connection, deadline, state, unsent, [&] { send_tables(connection, state, unsent); });
+  request.unsent_inputs = unsent.inputs();
+
+  if (!patience.also_for_result) deadline.reset();
+  connection.give_up_at(deadline);
+  send_feeds(connection, state);  // Their plans hold what a subtransaction would take with it.
+  protocol::Result result;
+  in_time(connection, deadline, state, unsent, [&] {
+    result = run_fragment(connection, state, unsent, run);
     end_reading(state, unsent);
-    return result;
-  } catch (const PostgresError&) {
-    throw;
-  } catch (...) {
-    end_reading(state, unsent);
-    throw;
-  }
+  });
+  return result;
 }
 
 }  // namespace pg_gpu::postgres

@@ -10,7 +10,8 @@ namespace pg_gpu::postgres {
 
 struct Patience {
   int for_engine_ms;  // If it is starting.
-  std::optional<std::chrono::duration<double, std::milli>> for_result;
+  std::optional<std::chrono::duration<double, std::milli>> for_tables;
+  bool also_for_result = false;  // That time is for the whole run.
 };
 
 // One run, as the engine sees it: sends the inputs and `run`, and answers questions until the

@@ -1,10 +1,10 @@
 #include "postgres/executor/history.h"
 
 #include <algorithm>
-#include <array>
-#include <atomic>
 
 #include "postgres/common/postgres.h"
+#include "postgres/common/recent_table.h"
+#include "postgres/common/role.h"
 #include "postgres/common/shared_memory.h"
 #include "postgres/link/engine_state.h"
 
@@ -23,85 +23,113 @@ constexpr std::uint32_t barring_crashes = 3;
 constexpr std::uint32_t barring_losses = 20;
 constexpr int barred_for_ms = 60 * 60 * 1000;
 
-// There is no lock: a race or a collision costs one needless try, or one needless native plan.
-struct Entry {
-  std::atomic<std::uint64_t> fingerprint;
-  std::atomic<std::uint32_t> failures;
-  std::atomic<TimestampTz> last_failure;
-  std::atomic<TimestampTz> compiled_at;
-  std::atomic<std::uint32_t> losses;
-  std::atomic<std::uint32_t> earlier_crashes;  // Of all engines, before the first of those.
+struct Fallbacks {
+  std::uint32_t count;  // In a row.
+  TimestampTz last;
+  TimestampTz compiled_at;
 };
-using Entries = std::array<Entry, 1024>;
 
-Entries* entries = nullptr;
+struct Losses {
+  std::uint32_t count;            // In a row.
+  std::uint32_t earlier_crashes;  // Of all engines, before the first of those.
+  TimestampTz last;
+};
 
-Entry& entry_for(std::uint64_t fingerprint) { return (*entries)[fingerprint % entries->size()]; }
+struct History {
+  // A role's constants may make a fragment fail that serves others well.
+  RecentTable<Fallbacks, 2048> fallbacks;
+  // But a lost engine is everyone's loss, so these all stand under the server's role.
+  RecentTable<Losses, 256> losses;
+};
 
-Entry& claim_entry(std::uint64_t fingerprint) {
-  Entry& entry = entry_for(fingerprint);
-  if (entry.fingerprint.exchange(fingerprint) != fingerprint) {
-    entry.failures = 0;
-    entry.compiled_at = 0;
-    entry.losses = 0;
-  }
-  return entry;
+History* history = nullptr;
+LWLock* history_lock = nullptr;
+
+struct Recalled {
+  Fallbacks fallbacks;
+  Losses losses;
+};
+
+Recalled recall_history(std::uint64_t fingerprint) {
+  LWLockAcquire(history_lock, LW_SHARED);
+  const Fallbacks* fallbacks = history->fallbacks.find(acting_role(), fingerprint);
+  const Losses* losses = history->losses.find(protocol::server_role, fingerprint);
+  const Recalled found{fallbacks != nullptr ? *fallbacks : Fallbacks{},
+                       losses != nullptr ? *losses : Losses{}};
+  LWLockRelease(history_lock);
+  return found;
+}
+
+template <typename Change>
+void change_fallbacks(std::uint64_t fingerprint, const Change& change) {
+  LWLockAcquire(history_lock, LW_EXCLUSIVE);
+  change(history->fallbacks.at(acting_role(), fingerprint));
+  LWLockRelease(history_lock);
+}
+
+template <typename Change>
+void change_losses(std::uint64_t fingerprint, const Change& change) {
+  LWLockAcquire(history_lock, LW_EXCLUSIVE);
+  change(history->losses.at(protocol::server_role, fingerprint));
+  LWLockRelease(history_lock);
 }
 
 }  // namespace
 
 void reserve_history() {
-  reserve_shared_area({
-      .name = "pg_gpu history",
-      .size = [] { return sizeof(Entries); },
-      .attach = [](void* memory, LWLock* /*lock*/,
-                   bool /*fresh*/) { entries = static_cast<Entries*>(memory); },
-  });
+  const auto attach = [](void* memory, LWLock* lock, bool /*fresh*/) {
+    history = static_cast<History*>(memory);
+    history_lock = lock;
+  };
+  reserve_shared_area({"pg_gpu history", [] { return sizeof(History); }, attach});
 }
 
 void remember_failure(std::uint64_t fingerprint) {
-  Entry& entry = claim_entry(fingerprint);
-  entry.last_failure = GetCurrentTimestamp();
-  ++entry.failures;
+  change_fallbacks(fingerprint, [](Fallbacks& fallbacks) {
+    ++fallbacks.count;
+    fallbacks.last = GetCurrentTimestamp();
+  });
 }
 
 void remember_loss(std::uint64_t fingerprint, std::uint32_t earlier_crashes) {
-  Entry& entry = claim_entry(fingerprint);
-  entry.last_failure = GetCurrentTimestamp();
-  if (entry.losses++ == 0) entry.earlier_crashes = earlier_crashes;
+  change_losses(fingerprint, [&](Losses& losses) {
+    if (losses.count++ == 0) losses.earlier_crashes = earlier_crashes;
+    losses.last = GetCurrentTimestamp();
+  });
 }
 
 void remember_compiling(std::uint64_t fingerprint, double expected_ms) {
-  claim_entry(fingerprint).compiled_at =
-      TimestampTzPlusMilliseconds(GetCurrentTimestamp(), static_cast<int64>(expected_ms));
+  const auto wait_ms = static_cast<int64>(std::min<double>(expected_ms, retry_after_ms));
+  change_fallbacks(fingerprint, [&](Fallbacks& fallbacks) {
+    fallbacks.compiled_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), wait_ms);
+  });
 }
 
 void remember_success(std::uint64_t fingerprint) {
-  Entry& entry = entry_for(fingerprint);
-  if (entry.fingerprint == fingerprint) entry.fingerprint = 0;
+  const auto [fallbacks, losses] = recall_history(fingerprint);
+  const auto forget = [](auto& entry) { entry = {}; };
+  if (fallbacks.count != 0 || fallbacks.compiled_at != 0) change_fallbacks(fingerprint, forget);
+  if (losses.count != 0) change_losses(fingerprint, forget);
 }
 
 bool is_barred(std::uint64_t fingerprint) {
-  const Entry& entry = entry_for(fingerprint);
-  if (entry.fingerprint != fingerprint) return false;
-  const std::uint32_t crashes =
-      std::min(entry.losses.load(), engine_crashes() - entry.earlier_crashes);
-  return (crashes >= barring_crashes || entry.losses >= barring_losses) &&
-         !TimestampDifferenceExceeds(entry.last_failure, GetCurrentTimestamp(), barred_for_ms);
+  const Losses losses = recall_history(fingerprint).losses;
+  const std::uint32_t crashes = std::min(losses.count, engine_crashes() - losses.earlier_crashes);
+  return (crashes >= barring_crashes || losses.count >= barring_losses) &&
+         !TimestampDifferenceExceeds(losses.last, GetCurrentTimestamp(), barred_for_ms);
 }
 
 const char* reason_to_avoid(std::uint64_t fingerprint) {
   if (is_barred(fingerprint)) return crashes_the_engine;
-  const Entry& entry = entry_for(fingerprint);
+  const Fallbacks fallbacks = recall_history(fingerprint).fallbacks;
   const bool keeps_failing =
-      entry.fingerprint == fingerprint && entry.failures > tolerated_failures &&
-      !TimestampDifferenceExceeds(entry.last_failure, GetCurrentTimestamp(), retry_after_ms);
+      fallbacks.count > tolerated_failures &&
+      !TimestampDifferenceExceeds(fallbacks.last, GetCurrentTimestamp(), retry_after_ms);
   return keeps_failing ? "the fragment keeps falling back" : nullptr;
 }
 
 bool is_compiling(std::uint64_t fingerprint) {
-  const Entry& entry = entry_for(fingerprint);
-  return entry.fingerprint == fingerprint && GetCurrentTimestamp() < entry.compiled_at;
+  return GetCurrentTimestamp() < recall_history(fingerprint).fallbacks.compiled_at;
 }
 
 }  // namespace pg_gpu::postgres

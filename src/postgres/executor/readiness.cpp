@@ -6,7 +6,6 @@
 #include "postgres/common/guard.h"
 #include "postgres/costs/models.h"
 #include "postgres/executor/pruning.h"
-#include "postgres/heap/background_load.h"
 #include "postgres/heap/table.h"
 #include "postgres/link/engine_state.h"
 
@@ -67,10 +66,10 @@ double heap_reading_ms(const FragmentPlan& fragment, std::span<const RunInput> i
   return learned_model().milliseconds(work);
 }
 
-void start_loading(std::span<const RunInput> inputs) {
+void start_loading(std::span<const RunInput> inputs, LoadBudget budget) {
   for (const RunInput& input : inputs) {
     if (input.table != nullptr && cached_share(input.table, input.columns) < 1) {
-      load_in_background(input.table, input.columns);
+      load_in_background(input, budget);
     }
   }
 }

@@ -8,6 +8,7 @@
 
 #include "cost/fragment_work.h"
 #include "postgres/executor/fragment_plan.h"
+#include "postgres/heap/background_load.h"
 #include "postgres/heap/supply.h"
 
 namespace pg_gpu::postgres {
@@ -24,6 +25,6 @@ cost::Work heap_reading(const PlannedInput& planned, const RunInput& input, doub
 double heap_reading_ms(const FragmentPlan& fragment, std::span<const RunInput> inputs);
 
 // Has the tables' columns cached in the background, where they are not.
-void start_loading(std::span<const RunInput> inputs);
+void start_loading(std::span<const RunInput> inputs, LoadBudget budget);
 
 }  // namespace pg_gpu::postgres

@@ -56,6 +56,11 @@ column::Merge::Collate collator(const plan::SortKey& key) {
 
 }  // namespace
 
+void ResultStore::begin() {
+  clear();
+  owner_ = CurrentResourceOwner;
+}
+
 void ResultStore::clear() {
   if (const auto file = std::exchange(file_, std::nullopt))
     call_postgres([&] { FileClose(*file); });
@@ -78,9 +83,12 @@ void ResultStore::add_piece(const protocol::ResultRows& piece) {
                          "needs more temporary space than temp_file_limit allows"}};
   }
   if (!file_) {
-    file_ = call_postgres([] {
+    file_ = call_postgres([&] {
       PrepareTempTablespaces();
-      return OpenTemporaryFile(false);
+      ResourceOwner current = std::exchange(CurrentResourceOwner, owner_);
+      const File file = OpenTemporaryFile(false);
+      CurrentResourceOwner = current;
+      return file;
     });
     write(std::exchange(buffer_, {}));
   }

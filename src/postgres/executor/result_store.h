@@ -11,6 +11,7 @@
 
 extern "C" {
 #include "storage/fd.h"
+#include "utils/resowner.h"
 }
 
 namespace pg_gpu::postgres {
@@ -20,7 +21,8 @@ namespace pg_gpu::postgres {
 // All of this throws PostgresError.
 class ResultStore {
  public:
-  // The file belongs to the resource owner that is current when it is made.
+  // A file will belong to the resource owner that is current now.
+  void begin();
   void clear();
   // Throws DeviceFailure if this and the engine's file would pass temp_file_limit together.
   void add_piece(const protocol::ResultRows& piece);
@@ -50,6 +52,7 @@ class ResultStore {
   std::vector<SortedRun> runs_;
   std::vector<std::uint64_t> block_starts_{0};  // And the end of the last.
   std::string buffer_;  // All blocks; or, once there is a file, the one that was last read.
+  ResourceOwner owner_ = nullptr;
   std::optional<File> file_;
   std::uint64_t file_bytes_ = 0;
   std::vector<column::Merge::Key> keys_;

@@ -7,25 +7,19 @@
 #include <optional>
 
 #include "postgres/common/guard.h"
+#include "postgres/common/recent_table.h"
 #include "postgres/common/shared_memory.h"
 #include "postgres/common/workers.h"
 #include "postgres/heap/compatibility.h"
-#include "postgres/heap/give_way.h"
-#include "postgres/heap/load.h"
-#include "postgres/heap/shared_directory.h"
+#include "postgres/heap/database_commands.h"
 #include "postgres/heap/table.h"
 
 extern "C" {
-#include "access/relation.h"
-#include "access/xact.h"
-#include "commands/extension.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
-#include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
 #include "utils/backend_status.h"
 #include "utils/rel.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 PGDLLEXPORT void pg_gpu_loader_main(Datum ticket);
@@ -37,7 +31,6 @@ namespace {
 
 // Each takes one of max_worker_processes from parallel queries.
 constexpr int max_workers = 2;
-constexpr int engine_patience_ms = 10'000;
 
 // For how long a request stands in the way of another for the same table.
 constexpr int start_allowance_ms = 10'000;
@@ -51,9 +44,8 @@ struct Request {
   std::uint32_t ticket = 0;
   Stage stage = Stage::starting;
   TimestampTz expiry = 0;  // Unless it is running. So a worker that never starts blocks nothing.
-  protocol::TableKey table;
-  Loading reason = Loading::background;
-  ColumnChoice columns;
+  LoadRequest load;
+  std::uint64_t statement = 0;  // That pays for it.
   bool must_give_way = false;
 
   bool stands(TimestampTz now) const { return stage == Stage::running || now < expiry; }
@@ -65,18 +57,35 @@ struct Request {
 struct Requests {
   std::uint32_t last_ticket = 0;
   std::array<Request, 64> slots;
+  // In milliseconds: what each statement's loads have taken, and what one of them that passed its
+  // budget would have needed.
+  RecentTable<double, 4096> ledger;
 };
 
 Requests* requests = nullptr;
 LWLock* requests_lock = nullptr;
 
-enum class Outcome : std::uint8_t { failed, skipped, loaded };
-Outcome outcome = Outcome::failed;  // In a worker.
+LoadReport report;  // In a worker.
+
+std::uint64_t key_of_need(const LoadRequest& load, std::uint64_t statement) {
+  return statement + load.table.file + std::hash<AttributeSet>{}(load.columns.attributes) +
+         std::hash<std::string_view>{}({load.columns.derivations.data(), max_derivation_bytes});
+}
+
+double from_ledger(protocol::Role role, std::uint64_t key) {
+  const double* found = requests->ledger.find(role, key);
+  return found != nullptr ? *found : 0;
+}
+
+double remaining_ms(const LoadRequest& load, std::uint64_t statement) {
+  return load.budget_ms - (statement != 0 ? from_ledger(load.role, statement) : 0);
+}
 
 bool has_turn(const protocol::TableKey& table, TimestampTz now) {
   int workers = 0;
   for (const Request& request : requests->slots) {
-    if (request.is_busy(now) && (request.table == table || ++workers == max_workers)) return false;
+    if (request.is_busy(now) && (request.load.table == table || ++workers == max_workers))
+      return false;
   }
   return true;
 }
@@ -87,35 +96,42 @@ std::uint32_t give_turn(Request& request, TimestampTz now) {
   return request.ticket;
 }
 
-// Returns a ticket if a worker is to start. Otherwise a query's request waits, together with the
-// others for its table.
-std::optional<std::uint32_t> file_request(const protocol::TableKey& table,
-                                          const ColumnChoice& columns, Loading reason) {
+// Returns a ticket if a worker is to start. Otherwise a query's request waits, together with its
+// role's others for the table, unless a derived column could make them all fail.
+std::optional<std::uint32_t> file_request(const LoadRequest& load, std::uint64_t statement) {
+  if (remaining_ms(load, statement) <= from_ledger(load.role, key_of_need(load, statement)))
+    return {};
   const TimestampTz now = GetCurrentTimestamp();
   Request* vacant = nullptr;
   for (Request& request : requests->slots) {
+    LoadRequest& other = request.load;
     if (!request.stands(now)) {
       vacant = &request;
-    } else if (request.table == table && request.reason == reason) {
-      if (request.stage == Stage::waiting) request.columns.include(columns);
-      if (request.stage == Stage::waiting || request.columns == columns) return {};
+    } else if (other.table == load.table && other.reason == load.reason &&
+               other.role == load.role) {
+      if (other.columns == load.columns) return {};
+      if (request.stage == Stage::waiting && !other.columns.has_derivations() &&
+          !load.columns.has_derivations()) {
+        other.columns.attributes |= load.columns.attributes;
+        return {};
+      }
     }
   }
-  const bool starts = has_turn(table, now);
-  if (vacant == nullptr || (!starts && reason != Loading::background)) return {};
+  const bool starts = has_turn(load.table, now);
+  if (vacant == nullptr || (!starts && load.reason != Loading::background)) return {};
   *vacant = {.ticket = ++requests->last_ticket,
              .stage = Stage::waiting,
              .expiry = TimestampTzPlusMilliseconds(now, longest_wait_ms),
-             .table = table,
-             .reason = reason,
-             .columns = columns};
+             .load = load,
+             .statement = statement};
   return starts ? std::optional(give_turn(*vacant, now)) : std::nullopt;
 }
 
 std::optional<std::uint32_t> next_turn() {
   const TimestampTz now = GetCurrentTimestamp();
   for (Request& request : requests->slots) {
-    if (request.stage == Stage::waiting && request.stands(now) && has_turn(request.table, now)) {
+    if (request.stage == Stage::waiting && request.stands(now) &&
+        has_turn(request.load.table, now)) {
       return give_turn(request, now);
     }
   }
@@ -145,52 +161,26 @@ bool start_worker(std::uint32_t ticket) {
   return false;
 }
 
-// Returns false if the engine could not take the table.
-bool try_to_load(Relation table, const Request& request) {
-  if (!is_cacheable(table)) return true;
-  try {
-    Connection connection(engine_patience_ms);
-    const RunInput input = table_input(table, request.columns.in(table));
-    const LoadedPages pages = load_table(connection, input, GetActiveSnapshot(), request.reason);
-    return !pages.is_cache_full || request.reason != Loading::background;
-  } catch (const DeviceFailure& failed) {
-    call_postgres([&] {
-      ereport(LOG, errmsg("pg_gpu could not cache table \"%s\": %s", RelationGetRelationName(table),
-                          failed.failure.reason.c_str()));
-    });
-    return false;
-  }
-}
-
 void finish_request(int /*code*/, Datum ticket) {
-  move_on(DatumGetUInt32(ticket), outcome == Outcome::loaded ? Stage::loaded : Stage::resting,
-          outcome == Outcome::failed ? rest_after_failure_ms : rest_after_success_ms);
+  using enum LoadReport::Outcome;
+  move_on(DatumGetUInt32(ticket), report.outcome == loaded ? Stage::loaded : Stage::resting,
+          report.outcome == failed ? rest_after_failure_ms : rest_after_success_ms);
 }
 
-Outcome load_if_possible(const Request& request) {
-  if (!OidIsValid(get_extension_oid("pg_gpu", true))) {
-    LockedDirectory()->drop_database(request.table.database);
-    return Outcome::skipped;
-  }
-  // Behind DDL it would only keep a worker from other tables. Whoever needs it asks again.
-  const Oid id = relation_stored_in(request.table);
-  const bool is_locked = OidIsValid(id) && ConditionalLockRelationOid(id, AccessShareLock);
-  Relation table = is_locked ? try_relation_open(id, NoLock) : nullptr;
-  if (table == nullptr) return Outcome::skipped;
-  PushActiveSnapshot(GetTransactionSnapshot());
-  give_way_on(id, request.must_give_way);
-  const bool is_done = called_by_postgres([&] {
-    try {
-      return try_to_load(table, request);
-    } catch (const PostgresError&) {
-      if (!is_giving_way()) throw;
-      return false;
-    }
-  });
-  if (is_giving_way()) return Outcome::skipped;
-  PopActiveSnapshot();
-  relation_close(table, NoLock);
-  return is_done ? Outcome::loaded : Outcome::failed;
+// The statement's other loads may have spent some of the budget while this one waited.
+void serve_within_budget(const Request& request) {
+  LoadRequest load = request.load;
+  LWLockAcquire(requests_lock, LW_SHARED);
+  load.budget_ms = remaining_ms(load, request.statement);
+  LWLockRelease(requests_lock);
+  report = load.budget_ms > 0 ? run_loader(load, request.must_give_way)
+                              : LoadReport{LoadReport::Outcome::unfinished};
+  if (request.statement == 0) return;
+  LWLockAcquire(requests_lock, LW_EXCLUSIVE);
+  requests->ledger.at(load.role, request.statement) += report.spent_ms;
+  if (report.needed_ms != 0)
+    requests->ledger.at(load.role, key_of_need(load, request.statement)) = report.needed_ms;
+  LWLockRelease(requests_lock);
 }
 
 // Returns whether any is still at work there.
@@ -199,7 +189,7 @@ bool tell_loaders_to_leave(Oid database) {
   bool any = false;
   LWLockAcquire(requests_lock, LW_EXCLUSIVE);
   for (Request& request : requests->slots) {
-    if (request.table.database != database || !request.is_busy(now)) continue;
+    if (request.load.table.database != database || !request.is_busy(now)) continue;
     any = request.must_give_way = true;
   }
   LWLockRelease(requests_lock);
@@ -221,15 +211,11 @@ void serve_request(Datum ticket) {
   if (request == nullptr) return;
   setpriority(PRIO_PROCESS, 0, protocol::background_niceness);
   BackgroundWorkerUnblockSignals();
-  BackgroundWorkerInitializeConnectionByOid(request->table.database, InvalidOid,
+  BackgroundWorkerInitializeConnectionByOid(request->load.table.database, InvalidOid,
                                             BGWORKER_BYPASS_ALLOWCONN);
 
-  SetCurrentStatementStartTimestamp();
-  StartTransactionCommand();
-  XactIsoLevel = XACT_READ_COMMITTED;
   pgstat_report_activity(STATE_RUNNING, "caching a table");
-  outcome = load_if_possible(*request);
-  is_giving_way() ? AbortCurrentTransaction() : CommitTransactionCommand();
+  serve_within_budget(*request);
 }
 
 void attach(void* memory, LWLock* lock, bool /*fresh*/) {
@@ -245,12 +231,10 @@ void reserve_background_loads() {
   before_database_commands(clear_of_loaders);
 }
 
-std::optional<std::uint32_t> request_load(const protocol::TableKey& table, const Columns& columns,
-                                          Loading reason) {
-  const ColumnChoice wanted = ColumnChoice::of(columns);
+std::optional<std::uint32_t> request_load(const LoadRequest& load, std::uint64_t statement) {
   return call_postgres([&] {
     LWLockAcquire(requests_lock, LW_EXCLUSIVE);
-    const std::optional<std::uint32_t> ticket = file_request(table, wanted, reason);
+    const std::optional<std::uint32_t> ticket = file_request(load, statement);
     LWLockRelease(requests_lock);
     return ticket && start_worker(*ticket) ? ticket : std::nullopt;
   });
@@ -269,7 +253,7 @@ bool is_loading_for(Loading reason) {
   const TimestampTz now = GetCurrentTimestamp();
   LWLockAcquire(requests_lock, LW_SHARED);
   const bool found = std::ranges::any_of(requests->slots, [&](const Request& request) {
-    return request.reason == reason && request.is_busy(now);
+    return request.load.reason == reason && request.is_busy(now);
   });
   LWLockRelease(requests_lock);
   return found;
@@ -284,8 +268,11 @@ bool has_loaded(std::uint32_t ticket) {
   return found;
 }
 
-void load_in_background(Relation table, const Columns& columns) {
-  if (is_cacheable(table)) request_load(table_key(table), columns, Loading::background);
+void load_in_background(const RunInput& input, LoadBudget budget) {
+  if (!is_cacheable(input.table)) return;
+  request_load({table_key(input.table), Loading::background, ColumnChoice::of(input.columns),
+                input.role, budget.milliseconds},
+               budget.statement);
 }
 
 }  // namespace pg_gpu::postgres

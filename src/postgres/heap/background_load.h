@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "postgres/heap/loader.h"
 #include "postgres/heap/split.h"
 #include "postgres/heap/supply.h"
 
@@ -12,13 +13,17 @@ namespace pg_gpu::postgres {
 // is being preloaded.
 void reserve_background_loads();
 
-// Has a background worker cache the columns, unless one is at it, or the table cannot be cached.
-// Returns at once.
-void load_in_background(Relation table, const Columns& columns);
+// What all loads for one statement may take together, of a core's time.
+struct LoadBudget {
+  std::uint64_t statement;
+  double milliseconds;
+};
+// Has a background worker cache the columns, unless one is at it, the table cannot be cached, or
+// the budget is known not to suffice. Returns at once.
+void load_in_background(const RunInput& input, LoadBudget budget);
 
 // The same, from any process. Returns the request's ticket if a worker was started.
-std::optional<std::uint32_t> request_load(const protocol::TableKey& table, const Columns& columns,
-                                          Loading reason);
+std::optional<std::uint32_t> request_load(const LoadRequest& load, std::uint64_t statement = 0);
 void start_waiting_load();
 bool is_loading_for(Loading reason);
 // Whether that request has ended with a load. It is remembered for at least a second.

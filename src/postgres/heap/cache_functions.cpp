@@ -126,13 +126,15 @@ std::uint64_t load_or_raise(Relation table, const AttributeSet& columns, bool ma
     Connection connection(engine_patience_ms);
     const RunInput input = table_input(table, stored_columns(table, columns));
     load_in_parallel(connection, input, GetActiveSnapshot(), Loading::prewarm);
-    const LoadedPages pages = load_table(connection, input, GetActiveSnapshot(), Loading::prewarm);
+    FixedView view(table, GetActiveSnapshot());
+    const LoadedPages pages = load_table(connection, input, view, Loading::prewarm);
     if (pages.is_cache_full) {
       call_postgres([&] {
         ereport(WARNING,
                 errmsg("table \"%s\" is too large for the cache", RelationGetRelationName(table)),
                 errdetail("Queries read the pages that did not fit from the heap."),
-                errhint("Name fewer columns, or raise pg_gpu.host_memory_limit."));
+                errhint("Name fewer columns, or raise pg_gpu.host_memory_limit. Only a superuser "
+                        "displaces what other roles are using."));
       });
     }
     return pages.cached;

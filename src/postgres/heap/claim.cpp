@@ -42,7 +42,7 @@ void prepare_for_exit() {
 }  // namespace
 
 Claim::Claim(const protocol::TableKey& table, std::uint32_t segment, std::uint64_t old_version,
-             bool is_pinned)
+             bool is_pinned, protocol::Role role)
     : table_(table), segment_(segment) {
   prepare_for_exit();
   const LockedDirectory directory;
@@ -52,7 +52,7 @@ Claim::Claim(const protocol::TableKey& table, std::uint32_t segment, std::uint64
 
   Segment* entry = directory->find(table, segment);
   if (entry == nullptr) {
-    entry = directory->insert(table, segment);
+    entry = directory->insert(table, segment, role);
     if (entry == nullptr) return;
     entry->is_pinned = is_pinned;
   } else if (entry->loading.number != 0 || entry->current.number != old_version) {

@@ -13,7 +13,7 @@ class Claim {
   // Never waits. Fails if another process is at it or has replaced `old_version` (0 for none)
   // meanwhile, or if the directory has no room.
   Claim(const protocol::TableKey& table, std::uint32_t segment, std::uint64_t old_version,
-        bool is_pinned);
+        bool is_pinned, protocol::Role role);
   Claim(const Claim&) = delete;
   Claim& operator=(const Claim&) = delete;
   ~Claim();

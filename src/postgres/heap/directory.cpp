@@ -10,6 +10,7 @@
 namespace pg_gpu::postgres {
 
 using protocol::TableKey;
+using Clock = protocol::RecentUsers::Clock;
 
 std::size_t Directory::size_for(std::size_t capacity) {
   return sizeof(Directory) + capacity * (sizeof(Entry) + sizeof(Segment));
@@ -50,8 +51,8 @@ Segment* Directory::find(const TableKey& table, std::uint32_t number) const {
   return all_[at].segment;
 }
 
-Segment* Directory::insert(const TableKey& table, std::uint32_t number) {
-  if (used_ == all_.size() && !drop_coldest_except(table)) return nullptr;
+Segment* Directory::insert(const TableKey& table, std::uint32_t number, protocol::Role role) {
+  if (used_ == all_.size() && !drop_coldest_except(table, role)) return nullptr;
   Entry* place = &all_[position(table, number)];
   Entry* spare = &all_[used_++];
   std::rotate(place, spare, spare + 1);
@@ -59,19 +60,36 @@ Segment* Directory::insert(const TableKey& table, std::uint32_t number) {
   place->number = number;
   *place->segment = Segment{};
   place->segment->last_use = tick();
+  place->segment->users.add(role, Clock::now());
   return place->segment;
+}
+
+void Directory::note_use(const TableKey& table, protocol::Role role) {
+  const std::uint64_t use = tick();
+  const Clock::time_point now = Clock::now();
+  for (const Entry& entry : entries_of(table)) {
+    entry.segment->last_use = use;
+    entry.segment->users.add(role, now);
+  }
 }
 
 void Directory::set_pinned(const TableKey& table, bool is_pinned) const {
   for (const Entry& entry : entries_of(table)) entry.segment->is_pinned = is_pinned;
 }
 
-bool Directory::drop_coldest_except(const TableKey& table) {
+bool Directory::drop_coldest_except(const TableKey& table, protocol::Role role) {
+  const Clock::time_point now = Clock::now();
   std::optional<TableKey> coldest;
   std::uint64_t earliest_use = std::numeric_limits<std::uint64_t>::max();
+  const Entry* before = nullptr;
   for (const Entry& entry : entries()) {
-    if (entry.table == table || entry.segment->is_pinned || entry.segment->last_use >= earliest_use)
+    // A table's first segment has seen all its uses.
+    const Entry* previous = std::exchange(before, &entry);
+    if ((previous != nullptr && previous->table == entry.table) || entry.table == table ||
+        entry.segment->is_pinned || entry.segment->last_use >= earliest_use ||
+        !entry.segment->users.yield_to(role, now)) {
       continue;
+    }
     coldest = entry.table;
     earliest_use = entry.segment->last_use;
   }

@@ -13,6 +13,7 @@
 #include "postgres/heap/horizon.h"
 #include "postgres/heap/page_set.h"
 #include "protocol/messages.h"
+#include "protocol/role.h"
 
 extern "C" {
 #include "access/htup_details.h"
@@ -48,6 +49,7 @@ struct Segment {
   Contents contents;
   std::uint64_t stale_pages_read = 0;  // What queries have paid for not reloading.
   std::uint64_t last_use = 0;
+  protocol::RecentUsers users;
   bool is_pinned = false;
   std::uint64_t changes = 0;  // Ever, to its pages or to those of a next segment that has no entry.
 
@@ -84,9 +86,10 @@ class Directory {
 
   Segment* find(const protocol::TableKey& table, std::uint32_t number) const;
 
-  // Makes room by dropping the least recently used other table that is not pinned. Null if there
-  // is none.
-  Segment* insert(const protocol::TableKey& table, std::uint32_t number);
+  // Makes room by dropping the least recently used other table that is not pinned, and yields to
+  // the role. Null if there is none.
+  Segment* insert(const protocol::TableKey& table, std::uint32_t number, protocol::Role role);
+  void note_use(const protocol::TableKey& table, protocol::Role role);
   void set_pinned(const protocol::TableKey& table, bool is_pinned) const;
 
   void drop_segment(const protocol::TableKey& table, std::uint32_t number);
@@ -110,7 +113,7 @@ class Directory {
  private:
   std::size_t position(const protocol::TableKey& table, std::uint32_t number) const;
   void erase(std::span<const Entry> doomed);
-  bool drop_coldest_except(const protocol::TableKey& table);
+  bool drop_coldest_except(const protocol::TableKey& table, protocol::Role role);
 
   std::span<Entry> all_;  // Those past `used_` keep the free segments.
   std::size_t used_ = 0;

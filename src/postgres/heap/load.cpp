@@ -11,14 +11,14 @@ namespace pg_gpu::postgres {
 
 bool may_publish() { return !TransactionIdIsValid(GetTopTransactionIdIfAny()); }
 
-LoadedPages load_table(Connection& connection, const RunInput& input, Snapshot snapshot,
+LoadedPages load_table(Connection& connection, const RunInput& input, HeapView& view,
                        Loading loading, Share share) {
-  const SnapshotBounds bounds(snapshot);
-  follow_wal_for(bounds);
-  TableSupply supply(connection, 0, input, snapshot, bounds, loading);
-  const auto opened =
-      connection.request<protocol::InputsOpened>(protocol::OpenInputs{{supply.split(share)}});
-  supply.load(opened.missing);
+  follow_wal_for(view.sight().bounds);
+  TableSupply supply(connection, 0, input, view, loading);
+  protocol::OpenInputs request{{supply.split(share)}};
+  view.pause();
+  supply.load(connection.request<protocol::InputsOpened>(std::move(request)).missing);
+  view.pause();
   connection.request<protocol::Done>(protocol::CloseInputs{});
   return {supply.pages_cached(), supply.pages_loaded(), supply.is_cache_full()};
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "postgres/heap/heap_view.h"
 #include "postgres/heap/split.h"
 #include "postgres/heap/supply.h"
 
@@ -18,7 +19,7 @@ struct LoadedPages {
 };
 
 // Caches the columns of a cacheable table, with no query to run. Only if `may_publish()`.
-LoadedPages load_table(Connection& connection, const RunInput& input, Snapshot snapshot,
+LoadedPages load_table(Connection& connection, const RunInput& input, HeapView& view,
                        Loading loading, Share share = {});
 
 }  // namespace pg_gpu::postgres

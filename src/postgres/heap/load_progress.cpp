@@ -81,7 +81,7 @@ void reserve_load_progress() {
   reserve_shared_area({"pg_gpu load progress", [] { return sizeof(Loads); }, attach});
 }
 
-LoadProgress::LoadProgress(Relation table, Loading reason, std::size_t segments) {
+LoadProgress::LoadProgress(Oid table, Loading reason, std::size_t segments) {
   if (segments == 0 || reason == Loading::never) return;
   static bool is_prepared_for_exit = false;
   if (!is_prepared_for_exit) call_postgres([] { on_shmem_exit(free_own_rows, 0); });
@@ -92,7 +92,7 @@ LoadProgress::LoadProgress(Relation table, Loading reason, std::size_t segments)
     row_ = vacant;
     *row_ = {MyProcPid,
              MyDatabaseId,
-             RelationGetRelid(table),
+             table,
              reason,
              GetCurrentTimestamp(),
              0,

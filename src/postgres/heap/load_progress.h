@@ -16,7 +16,7 @@ void reserve_load_progress();
 // A row of gpu.loads, for as long as it lasts; but none if there is no segment to load.
 class LoadProgress {
  public:
-  LoadProgress(Relation table, Loading reason, std::size_t segments);
+  LoadProgress(Oid table, Loading reason, std::size_t segments);
   LoadProgress(const LoadProgress&) = delete;
   LoadProgress& operator=(const LoadProgress&) = delete;
   ~LoadProgress();

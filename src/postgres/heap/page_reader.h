@@ -24,7 +24,7 @@ struct PageWriters {
   std::optional<WideXid> oldest_unfinished;
 };
 
-// Reads heap pages under one snapshot. It works on a copy of each, so that no lock or pin is held
+// Reads heap pages under a snapshot. It works on a copy of each, so that no lock or pin is held
 // while values are detoasted or sent.
 class PageReader {
  public:
@@ -32,6 +32,11 @@ class PageReader {
   PageReader(const PageReader&) = delete;
   PageReader& operator=(const PageReader&) = delete;
   ~PageReader();
+
+  void go_on_with(Relation table, Snapshot snapshot) {
+    table_ = table;
+    snapshot_ = snapshot;
+  }
 
   // The visible tuples in the order of their offsets, until the next call.
   std::span<const HeapTupleHeader> read(BlockNumber block);

@@ -35,6 +35,7 @@ struct Job {
   Oid table;
   ColumnChoice columns;
   Loading loading;
+  protocol::Role role;
   std::uint32_t shares;
   std::atomic<std::uint32_t> next_share = 0;
   std::atomic<std::uint64_t> pages_read = 0;
@@ -63,8 +64,8 @@ std::uint64_t run_workers(Oid table, const ColumnChoice& columns, Loading loadin
   shm_toc_estimate_chunk(&context->estimator, sizeof(Job));
   shm_toc_estimate_keys(&context->estimator, 1);
   InitializeParallelDSM(context);
-  Job* job =
-      new (shm_toc_allocate(context->toc, sizeof(Job))) Job{table, columns, loading, workers};
+  Job* job = new (shm_toc_allocate(context->toc, sizeof(Job)))
+      Job{table, columns, loading, acting_role(), workers};
   shm_toc_insert(context->toc, job_key, job);
   LaunchParallelWorkers(context);
   WaitForParallelWorkersToFinish(context);
@@ -77,11 +78,12 @@ std::uint64_t run_workers(Oid table, const ColumnChoice& columns, Loading loadin
 void work_on(Job& job, Relation table) {
   try {
     Connection connection(0);
-    const RunInput input = table_input(table, job.columns.in(table));
+    RunInput input = table_input(table, job.columns.in(table));
+    input.role = job.role;
+    FixedView view(table, GetActiveSnapshot());
     for (std::uint32_t share = job.next_share++; share < job.shares; share = job.next_share++) {
       job.pages_read +=
-          load_table(connection, input, GetActiveSnapshot(), job.loading, {share, job.shares})
-              .loaded;
+          load_table(connection, input, view, job.loading, {share, job.shares}).loaded;
     }
   } catch (const DeviceFailure&) {
     // The leader will meet the same, and knows what to do about it.

@@ -23,12 +23,11 @@ void note_unsettled(SegmentRows& rows, std::uint32_t page, WideXid writer) {
 
 }  // namespace
 
-SegmentReader::SegmentReader(Relation table, Columns columns, Snapshot snapshot,
-                             const SnapshotBounds& bounds)
+SegmentReader::SegmentReader(HeapView& view, Columns columns)
     : columns_(std::move(columns)),
-      bounds_(bounds),
-      page_reader_(table, snapshot),
-      collector_(table, columns_) {}
+      view_(view),
+      page_reader_(view.sight().table, view.sight().snapshot),
+      collector_(view.sight().table, columns_) {}
 
 SegmentRows SegmentReader::read(std::uint32_t segment, std::uint32_t pages) {
   SegmentRows rows;
@@ -36,9 +35,12 @@ SegmentRows SegmentReader::read(std::uint32_t segment, std::uint32_t pages) {
   WideXid newest_writer = 0;
   std::uint32_t page = 0;
   for (; page < pages && collector_.bytes() < max_segment_bytes; ++page) {
+    view_.turn_page();
+    const HeapView::Sight& sight = view_.sight();
+    page_reader_.go_on_with(sight.table, sight.snapshot);
     const std::span<const HeapTupleHeader> tuples =
         page_reader_.read(segment * segment_pages + page);
-    const PageWriters writers = page_reader_.writers(bounds_);
+    const PageWriters writers = page_reader_.writers(sight.bounds);
     if (writers.oldest_unfinished) {
       note_unsettled(rows, page, *writers.oldest_unfinished);
     } else {
@@ -52,7 +54,8 @@ SegmentRows SegmentReader::read(std::uint32_t segment, std::uint32_t pages) {
   rows.batch = collector_.finish();
   rows.contents.pages = page;
   rows.contents.cut_short = page < pages || rows.partial.size() > 0;
-  rows.contents.horizon = Horizon(newest_writer, bounds_);
+  // What is running for the last snapshot had finished for none before it.
+  rows.contents.horizon = Horizon(newest_writer, view_.sight().bounds);
   rows.contents.attributes = attribute_set(columns_);
   return rows;
 }

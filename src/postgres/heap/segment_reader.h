@@ -5,7 +5,7 @@
 
 #include "column/column.h"
 #include "postgres/heap/directory.h"
-#include "postgres/heap/horizon.h"
+#include "postgres/heap/heap_view.h"
 #include "postgres/heap/page_reader.h"
 #include "postgres/heap/row_collector.h"
 
@@ -15,19 +15,19 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-// The rows that one snapshot sees on the first pages of a segment.
+// The rows that a load sees on the first pages of a segment.
 struct SegmentRows {
   column::Batch batch;
   std::vector<std::uint16_t> page_rows;
   Contents contents;
-  PageSet unsettled;  // Their rows are true for that snapshot alone.
+  PageSet unsettled;  // Their rows are true for its snapshot alone.
   PageSet partial;    // The page in the middle of which it was cut short, if so.
 };
 
 // One is kept for many segments, because filling fresh memory is slower than using it again.
 class SegmentReader {
  public:
-  SegmentReader(Relation table, Columns columns, Snapshot snapshot, const SnapshotBounds& bounds);
+  SegmentReader(HeapView& view, Columns columns);
 
   const Columns& columns() const { return columns_; }
 
@@ -36,7 +36,7 @@ class SegmentReader {
 
  private:
   Columns columns_;
-  const SnapshotBounds& bounds_;
+  HeapView& view_;
   PageReader page_reader_;
   RowCollector collector_;
 };

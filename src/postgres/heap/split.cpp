@@ -47,17 +47,17 @@ bool is_worth_reloading(Segment& segment, std::uint32_t pages, const SnapshotBou
          segment.stale_pages_read > pages;
 }
 
-Source choose_source(Segment* segment, std::uint32_t pages, const SnapshotBounds& snapshot,
-                     Loading loading) {
+PageSource choose_source(Segment* segment, std::uint32_t pages, const SnapshotBounds& snapshot,
+                         Loading loading) {
   const bool may_load =
       loading != Loading::never && (segment == nullptr || segment->loading.number == 0);
   if (segment == nullptr || segment->current.number == 0) {
-    return may_load ? Source::load : Source::heap;
+    return may_load ? PageSource::load : PageSource::heap;
   }
   // A snapshot too old for this version would only load a worse one.
-  if (!segment->contents.horizon.is_behind(snapshot)) return Source::heap;
-  if (may_load && is_worth_reloading(*segment, pages, snapshot, loading)) return Source::load;
-  return Source::cache;
+  if (!segment->contents.horizon.is_behind(snapshot)) return PageSource::heap;
+  if (may_load && is_worth_reloading(*segment, pages, snapshot, loading)) return PageSource::load;
+  return PageSource::cache;
 }
 
 std::vector<std::uint64_t> masked_pages(const Segment& segment, std::uint32_t pages) {
@@ -78,11 +78,6 @@ std::vector<SegmentPlan> split_table(Directory& directory, const protocol::Table
                                      std::uint32_t table_pages, const SnapshotBounds& snapshot,
                                      Loading loading) {
   std::vector<SegmentPlan> plans(segment_count(table_pages));
-  if (loading != Loading::upkeep) {
-    const std::uint64_t now = directory.tick();
-    for (const Directory::Entry& entry : directory.entries_of(table)) entry.segment->last_use = now;
-  }
-
   for (std::uint32_t number = 0; number < plans.size(); ++number) {
     Segment* segment = directory.find(table, number);
     SegmentPlan& plan = plans[number];
@@ -90,7 +85,7 @@ std::vector<SegmentPlan> split_table(Directory& directory, const protocol::Table
     plan.source = choose_source(segment, plan.pages, snapshot, loading);
     plan.use.segment = number;
     if (segment != nullptr) plan.use.version = segment->current.number;
-    if (plan.source == Source::cache) {
+    if (plan.source == PageSource::cache) {
       plan.use.masked_pages = masked_pages(*segment, plan.pages);
       plan.cached_pages = segment->contents.pages;
     }

@@ -20,7 +20,7 @@ struct Share {
   std::uint32_t count = 1;
 };
 
-enum class Source : std::uint8_t {
+enum class PageSource : std::uint8_t {
   cache,  // And the heap for masked and further pages.
   load,
   heap,
@@ -28,7 +28,7 @@ enum class Source : std::uint8_t {
 
 struct SegmentPlan {
   std::uint32_t pages = 0;  // That the table has there now.
-  Source source = Source::heap;
+  PageSource source = PageSource::heap;
   protocol::SegmentUse use;        // Its version is the directory's current one, or 0.
   std::uint32_t cached_pages = 0;  // That version's, masked or not.
 };

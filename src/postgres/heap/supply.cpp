@@ -1,6 +1,7 @@
 #include "postgres/heap/supply.h"
 
 #include <algorithm>
+#include <deque>
 #include <numeric>
 #include <utility>
 
@@ -23,6 +24,7 @@ std::vector<PageCounts> supply_inputs(Connection& connection, std::span<const Ru
                                       Snapshot snapshot, UnsentRows& unsent) {
   const SnapshotBounds bounds(snapshot);
   const Loading loading = may_publish() ? Loading::query : Loading::never;
+  std::deque<FixedView> views;
   std::vector<TableSupply> cached;
   std::vector<std::uint32_t> streamed;
   protocol::OpenInputs request;
@@ -32,7 +34,8 @@ std::vector<PageCounts> supply_inputs(Connection& connection, std::span<const Ru
     const RunInput& input = inputs[i];
     if (input.table != nullptr && is_cacheable(input.table)) {
       const std::uint64_t loaded = load_in_parallel(connection, input, snapshot, loading);
-      cached.emplace_back(connection, i, input, snapshot, bounds, loading).note_loaded(loaded);
+      views.emplace_back(HeapView::Sight{input.table, snapshot, bounds});
+      cached.emplace_back(connection, i, input, views.back(), loading).note_loaded(loaded);
     } else {
       request.inputs[i].types = input.types;
       if (input.table != nullptr) streamed.push_back(i);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "postgres/common/postgres.h"
+#include "postgres/common/role.h"
 #include "postgres/link/connection.h"
 
 extern "C" {
@@ -21,6 +22,7 @@ struct RunInput {
   Relation table = nullptr;  // Open and locked; null for the caller's rows.
   Columns columns;           // Of the table.
   std::vector<plan::Type> types;
+  protocol::Role role = acting_role();  // For whom they are cached.
 };
 
 class UnsentRows;

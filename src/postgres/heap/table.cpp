@@ -95,16 +95,6 @@ ColumnChoice ColumnChoice::of(const Columns& columns) {
   return choice;
 }
 
-void ColumnChoice::include(const ColumnChoice& other) {
-  attributes |= other.attributes;
-  for (const char* text = other.derivations.data(); *text != 0; text += std::strlen(text) + 1) {
-    char* own = derivations.data();
-    while (*own != 0 && std::strcmp(own, text) != 0) own += std::strlen(own) + 1;
-    const std::size_t length = std::strlen(text);
-    if (*own == 0 && own + length + 1 < derivations.end()) std::memcpy(own, text, length);
-  }
-}
-
 Columns ColumnChoice::in(Relation table) const {
   Columns columns = stored_columns(table, attributes);
   for (const char* text = derivations.data(); *text != 0; text += std::strlen(text) + 1) {

@@ -43,11 +43,10 @@ struct ColumnChoice {
       derivations{};  // Each ends in a zero, and so does the list.
 
   static ColumnChoice of(const Columns& columns);
-  // As many of the derivations as there is room for.
-  void include(const ColumnChoice& other);
   // Those that the table still has.
   Columns in(Relation table) const;
 
+  bool has_derivations() const { return derivations[0] != 0; }
   bool operator==(const ColumnChoice&) const = default;
 };
 

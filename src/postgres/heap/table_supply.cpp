@@ -7,6 +7,7 @@
 #include "column/selection.h"
 #include "postgres/heap/claim.h"
 #include "postgres/heap/compatibility.h"
+#include "postgres/heap/follower.h"
 #include "postgres/heap/load_progress.h"
 #include "postgres/heap/placements.h"
 #include "postgres/heap/shared_directory.h"
@@ -17,13 +18,13 @@ namespace pg_gpu::postgres {
 namespace {
 
 bool is_served(const SegmentPlan& plan, std::uint32_t page) {
-  if (plan.source != Source::cache || page >= plan.cached_pages) return false;
+  if (plan.source != PageSource::cache || page >= plan.cached_pages) return false;
   const std::vector<std::uint64_t>& masks = plan.use.masked_pages;
   return masks.empty() || ((masks[page / 64] >> (page % 64)) & 1) == 0;
 }
 
 std::uint32_t pages_served(const SegmentPlan& plan) {
-  if (plan.source != Source::cache) return 0;
+  if (plan.source != PageSource::cache) return 0;
   std::uint32_t pages = plan.cached_pages;
   for (const std::uint64_t word : plan.use.masked_pages) pages -= std::popcount(word);
   return pages;
@@ -36,24 +37,26 @@ bool is_among(const protocol::ColumnKey& column, const Columns& columns) {
 }  // namespace
 
 TableSupply::TableSupply(Connection& connection, std::uint32_t index, const RunInput& input,
-                         Snapshot snapshot, const SnapshotBounds& bounds, Loading loading)
+                         HeapView& view, Loading loading)
     : connection_(connection),
       index_(index),
       input_(input),
-      snapshot_(snapshot),
-      bounds_(bounds),
+      view_(view),
       loading_(loading),
+      table_(RelationGetRelid(input.table)),
       key_(table_key(input.table)),
       wanted_(attribute_set(input.columns)),
       table_pages_(page_count(input.table)),
       is_pinned_(placement_of(input.table) == Placement::pinned) {}
 
 protocol::Input TableSupply::split(Share share) {
+  const SnapshotBounds& bounds = view_.sight().bounds;
   {
     const LockedDirectory directory;
     directory->follow_engine(connection_.device().token);
     directory->set_pinned(key_, is_pinned_);
-    plans_ = split_table(*directory, key_, table_pages_, bounds_, loading_);
+    if (loading_ != Loading::upkeep) directory->note_use(key_, input_.role);
+    plans_ = split_table(*directory, key_, table_pages_, bounds, loading_);
   }
   protocol::Input opened{.types = input_.types,
                          .table = key_,
@@ -63,11 +66,12 @@ protocol::Input TableSupply::split(Share share) {
                          .counts_as_use = share.count == 1 && loading_ != Loading::upkeep,
                          .displaces = loading_ == Loading::prewarm,
                          .pinned = is_pinned_,
-                         .table_segments = segment_count(table_pages_)};
+                         .table_segments = segment_count(table_pages_),
+                         .role = input_.role};
   opened.segments.reserve(plans_.size());
   for (SegmentPlan& plan : plans_) {
-    if (plan.use.segment % share.count != share.first) plan.source = Source::heap;
-    if (plan.source == Source::cache) opened.segments.push_back(plan.use);
+    if (plan.use.segment % share.count != share.first) plan.source = PageSource::heap;
+    if (plan.source == PageSource::cache) opened.segments.push_back(plan.use);
   }
   return opened;
 }
@@ -78,13 +82,16 @@ void TableSupply::load(std::span<const protocol::MissingSegment> missing) {
     if (lack.input == index_) due.emplace_back(&plans_.at(lack.segment), &lack.held_columns);
   }
   for (SegmentPlan& plan : plans_) {
-    if (plan.source == Source::load) due.emplace_back(&plan, nullptr);
+    if (plan.source == PageSource::load) due.emplace_back(&plan, nullptr);
   }
   std::ranges::sort(due);
-  LoadProgress progress(input_.table, loading_, due.size());
+  LoadProgress progress(table_, loading_, due.size());
+  std::uint64_t pages = 0;
+  for (const auto& [plan, held] : due) pages += plan->pages;
+  view_.expect_pages(pages);
   for (const auto& [plan, held] : due) {
-    if (is_cache_full_) {
-      plan->source = Source::heap;
+    if (is_cache_full_ || view_.has_done_enough()) {
+      plan->source = PageSource::heap;
     } else if (held != nullptr) {
       repair(*plan, *held);
     } else {
@@ -109,7 +116,7 @@ void TableSupply::note_columns_held() const {
   for (const Directory::Entry& entry : directory->entries_of(key_)) {
     if (entry.number >= plans_.size()) break;
     const SegmentPlan& plan = plans_[entry.number];
-    if (plan.source == Source::cache && plan.use.version == entry.segment->current.number) {
+    if (plan.source == PageSource::cache && plan.use.version == entry.segment->current.number) {
       entry.segment->contents.attributes |= wanted_;
     }
   }
@@ -117,7 +124,7 @@ void TableSupply::note_columns_held() const {
 
 void TableSupply::repair(SegmentPlan& plan, const Columns& held) {
   if (loading_ == Loading::never) {
-    plan.source = Source::heap;
+    plan.source = PageSource::heap;
     return;
   }
   // On a masked page, the rows that this snapshot sees would not line up with the version's.
@@ -130,7 +137,7 @@ bool TableSupply::add_columns(SegmentPlan& plan, const Columns& held) {
   std::erase_if(lacking, [&](const protocol::ColumnKey& column) { return is_among(column, held); });
   // Pages that change from here on still show this snapshot the rows that they did.
   SegmentRows rows = reader_of(lacking).read(plan.use.segment, plan.cached_pages);
-  if (rows.contents.cut_short) return false;
+  if (rows.contents.cut_short || (!view_.keeps_snapshot() && !is_unchanged(plan))) return false;
   store(plan, lacking, rows);
 
   const LockedDirectory directory;
@@ -144,17 +151,26 @@ bool TableSupply::add_columns(SegmentPlan& plan, const Columns& held) {
   return true;
 }
 
+// If the latest snapshot sees no change, none of those before it has.
+bool TableSupply::is_unchanged(const SegmentPlan& plan) const {
+  follow_wal_for(view_.sight().bounds);
+  const LockedDirectory directory;
+  const Segment* segment = directory->find(key_, plan.use.segment);
+  return segment != nullptr && segment->current.number == plan.use.version &&
+         segment->current.dirty.count_below(plan.cached_pages) == 0;
+}
+
 void TableSupply::load_version(SegmentPlan& plan, const AttributeSet& other_attributes) {
-  Claim claim(key_, plan.use.segment, plan.use.version, is_pinned_);
+  Claim claim(key_, plan.use.segment, plan.use.version, is_pinned_, input_.role);
   if (!claim) {
-    plan.source = Source::heap;
+    plan.source = PageSource::heap;
     return;
   }
   Columns columns = input_.columns;
-  const Columns others = stored_columns(input_.table, other_attributes & ~wanted_);
+  const Columns others = stored_columns(view_.sight().table, other_attributes & ~wanted_);
   columns.insert(columns.end(), others.begin(), others.end());
   SegmentRows rows = reader_of(columns).read(plan.use.segment, plan.pages);
-  plan.source = Source::cache;
+  plan.source = PageSource::cache;
   plan.cached_pages = rows.contents.pages;
   plan.use.version = claim.version();
   // This run may use the unsettled pages: it has the snapshot that read them.
@@ -168,7 +184,7 @@ void TableSupply::load_version(SegmentPlan& plan, const AttributeSet& other_attr
 
 SegmentReader& TableSupply::reader_of(const Columns& columns) {
   if (!reader_ || reader_->columns() != columns) {
-    reader_ = std::make_unique<SegmentReader>(input_.table, columns, snapshot_, bounds_);
+    reader_ = std::make_unique<SegmentReader>(view_, columns);
   }
   return *reader_;
 }
@@ -187,6 +203,7 @@ void TableSupply::store(SegmentPlan& plan, const Columns& columns, SegmentRows& 
 }
 
 void TableSupply::await_stored() {
+  view_.pause();
   SegmentPlan* plan = std::exchange(unconfirmed_, nullptr);
   if (plan == nullptr) return;
   if (was_sent_ && connection_.receive<protocol::SegmentStored>().kept) {
@@ -194,7 +211,7 @@ void TableSupply::await_stored() {
     return;
   }
   is_cache_full_ = true;
-  plan->source = Source::heap;
+  plan->source = PageSource::heap;
   const LockedDirectory directory;
   if (Segment* segment = directory->find(key_, plan->use.segment))
     segment->contents.attributes &= ~wanted_;

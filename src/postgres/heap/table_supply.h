@@ -16,8 +16,8 @@ namespace pg_gpu::postgres {
 // then `load`, and the `unserved_pages` from the heap.
 class TableSupply {
  public:
-  TableSupply(Connection& connection, std::uint32_t index, const RunInput& input, Snapshot snapshot,
-              const SnapshotBounds& bounds, Loading loading);
+  TableSupply(Connection& connection, std::uint32_t index, const RunInput& input, HeapView& view,
+              Loading loading);
 
   std::uint32_t index() const { return index_; }
 
@@ -45,6 +45,7 @@ class TableSupply {
   void repair(SegmentPlan& plan, const Columns& held);
   void note_columns_held() const;
   bool add_columns(SegmentPlan& plan, const Columns& held);
+  bool is_unchanged(const SegmentPlan& plan) const;
   void load_version(SegmentPlan& plan, const AttributeSet& other_attributes);
   SegmentReader& reader_of(const Columns& columns);
   void store(SegmentPlan& plan, const Columns& columns, SegmentRows& rows);
@@ -54,9 +55,9 @@ class TableSupply {
   Connection& connection_;
   std::uint32_t index_;
   const RunInput& input_;
-  Snapshot snapshot_;
-  const SnapshotBounds& bounds_;
+  HeapView& view_;
   Loading loading_;
+  Oid table_;
   protocol::TableKey key_;
   AttributeSet wanted_;
   std::uint32_t table_pages_;

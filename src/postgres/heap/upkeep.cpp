@@ -22,6 +22,7 @@ constexpr auto longest_wait = 30s;
 constexpr auto retry_wait = 1500ms;
 constexpr auto in_use_for = 1h;
 constexpr std::chrono::duration<double> most_allowance = 20s;
+constexpr std::chrono::duration<double> least_budget = 1s;  // Of one load.
 
 }  // namespace
 
@@ -81,7 +82,11 @@ void Upkeep::tend() {
   }
   Watched& table = tables_[*key];
   table.handled_at = now;
-  const auto ticket = columns.empty() ? std::nullopt : request_load(*key, columns, Loading::upkeep);
+  const double budget_ms = std::max(allowance_, least_budget).count() * 1000;
+  const auto ticket = columns.empty()
+                          ? std::nullopt
+                          : request_load({*key, Loading::upkeep, ColumnChoice::of(columns),
+                                          protocol::no_role, budget_ms});
   if (!ticket && !columns.empty()) return;
   table.changes_handled = table.changes;
   table.unconfirmed_load = ticket;

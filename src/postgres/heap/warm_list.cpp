@@ -1,6 +1,7 @@
 #include "postgres/heap/warm_list.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "postgres/admin/settings.h"
@@ -63,7 +64,8 @@ void WarmList::warm() {
   if (is_loading_for(Loading::restart)) return;
   is_warming_ = !to_warm_.empty();
   if (is_warming_ && known_device() &&
-      request_load(to_warm_.back().key, columns_of(to_warm_.back()), Loading::restart)) {
+      request_load({to_warm_.back().key, Loading::restart,
+                    ColumnChoice::of(columns_of(to_warm_.back())), protocol::no_role, INFINITY})) {
     to_warm_.pop_back();
   }
 }

@@ -39,13 +39,15 @@ struct EngineLink {
   protocol::Phase phase = protocol::Phase::running;
   bool has_compiled = false;
 
+  DeviceFailure missed_deadline() const {
+    return {
+        {protocol::FailureKind::too_slow, "the device missed its deadline"}, false, has_compiled};
+  }
+
   std::optional<std::chrono::milliseconds> time_left() const {
     if (!deadline) return std::nullopt;
     const auto left = *deadline - std::chrono::steady_clock::now();
-    if (left.count() <= 0) {
-      throw DeviceFailure{
-          {protocol::FailureKind::too_slow, "the device missed its deadline"}, false, has_compiled};
-    }
+    if (left.count() <= 0) throw missed_deadline();
     return std::chrono::ceil<std::chrono::milliseconds>(left);
   }
 
@@ -161,7 +163,11 @@ Connection::~Connection() {
 
 const protocol::DeviceStatus& Connection::device() const { return link_->device; }
 
-void Connection::give_up_at(Clock::time_point deadline) { link_->deadline = deadline; }
+void Connection::give_up_at(std::optional<Clock::time_point> deadline) {
+  link_->deadline = deadline;
+}
+
+DeviceFailure Connection::missed_deadline() const { return link_->missed_deadline(); }
 
 void Connection::send(const protocol::Message& message) {
   reusable_ = false;

@@ -29,7 +29,8 @@ class Connection {
   const protocol::DeviceStatus& device() const;
 
   // After that, a wait for the engine throws DeviceFailure.
-  void give_up_at(std::chrono::steady_clock::time_point deadline);
+  void give_up_at(std::optional<std::chrono::steady_clock::time_point> deadline);
+  DeviceFailure missed_deadline() const;
 
   void send(const protocol::Message& message);
   void send_encoded(std::string_view message);

@@ -13,6 +13,7 @@
 #include "postgres/common/workers.h"
 #include "postgres/costs/chores.h"
 #include "postgres/costs/models.h"
+#include "postgres/costs/waits.h"
 #include "postgres/link/engine_process.h"
 #include "postgres/link/engine_state.h"
 #include "postgres/link/wait.h"
@@ -130,6 +131,15 @@ std::string describe_exit(int status) {
   return copy;
 }
 
+void sample_for_a_tick() {
+  const auto end = Clock::now() + tick;
+  for (auto now = Clock::now(); now < end && !has_exited(engine); now = Clock::now()) {
+    heed_signals();
+    wait_for_latch(
+        std::min(sample_waits(), std::chrono::ceil<std::chrono::milliseconds>(end - now)));
+  }
+}
+
 void watch_until_it_ends() {
   CostChores chores;
   try {
@@ -138,8 +148,7 @@ void watch_until_it_ends() {
       control->send(protocol::DescribeDevice{});
       control->receive();
       chores.tend();
-      heed_signals();
-      wait_for_socket(control->socket(), POLLIN, tick);  // Which the engine's end cuts short.
+      sample_for_a_tick();
     }
   } catch (const protocol::ChannelError&) {
     return;

@@ -35,10 +35,21 @@ struct Candidate {
   }
 };
 
+// No deadline can bring back the native plan once a part of a statement has been offloaded. So such
+// a part must not try a regular expression on rows that an index or a LIMIT would have spared it.
+bool may_run_away(const Candidate& plan, const NativePlan& native) {
+  if (native.reads_all_rows || plan.fragment(0).is_whole()) return false;
+  for (int i = 0; i < list_length(plan.offloaded.exits); ++i) {
+    if (matches_regular_expression(as<Node>(plan.fragment(i).call_expressions))) return true;
+  }
+  return false;
+}
+
 Candidate candidate(const NativePlan& native, Extent extent) {
   Findings findings;
   Candidate made{offload(native, extent, findings)};
   if (made.offloaded.statement != nullptr) {
+    if (may_run_away(made, native)) return {};
     const Forecast forecast = forecast_of(made.fragment(0).outlook);
     made.device_ms = forecast.prospects.device_ms;
     made.host_factor = forecast.host_factor;
@@ -101,7 +112,8 @@ cost::Choice weigh(const Candidate& best, Forecast& forecast, ParamListInfo para
       forecast.record.experience.runs == 0) {
     choice = {.reason = not_compiled};
   }
-  if (choice.invests && intent == Intent::to_run) start_loading(all_inputs);
+  if (choice.invests && intent == Intent::to_run)
+    start_loading(all_inputs, {best.fragment(0).outlook.key, choice.loading_budget_ms});
   call_postgres([&] { close_inputs(all_inputs); });
   return choice;
 }

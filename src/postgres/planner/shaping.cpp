@@ -67,7 +67,8 @@ NativePlan plan_and_assess(const Planning& planning, decltype(plan_once) plan) {
            .native_ms = modelled_ms(native.kin, cost::Place::native, native.work),
            .device_work = {{cost::Term::returned_values,
                             native.work[cost::Term::native_returned_values]}},
-           .native_jit_flags = statement->jitFlags}};
+           .native_jit_flags = statement->jitFlags},
+          native.reads_all_rows};
 }
 
 Shaping shaping_for(const NativePlan& native, Extent extent, Findings& findings) {

@@ -31,6 +31,7 @@ struct NativePlan {
   Planning untouched;
   PlannedStmt* statement;
   Outlook outlook;  // As far as the native plan tells.
+  bool reads_all_rows;
 };
 // With joins eliminated, if that is cheaper.
 NativePlan best_native_plan(const Planning& planning);

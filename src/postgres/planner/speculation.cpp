@@ -1,10 +1,12 @@
 #include "postgres/planner/speculation.h"
 
 #include <algorithm>
+#include <string_view>
 
 #include "postgres/common/nodes.h"
 
 extern "C" {
+#include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "optimizer/clauses.h"
 #include "utils/fmgroids.h"
@@ -72,7 +74,10 @@ bool is_pure_function(Oid function) {
 
 bool matches_regular_expression(Node* expression) {
   const auto matches = [](Oid function, void* /*context*/) {
-    return is_among(pure_matching_functions, function);
+    if (function >= FirstNormalObjectId) return false;
+    const std::string_view name = get_func_name(function);
+    return is_among(pure_matching_functions, function) || name.starts_with("regexp_") ||
+           name.starts_with("jsonb_path_");
   };
   return any_node(expression,
                   [&](Node* node) { return check_functions_in_node(node, matches, nullptr); });

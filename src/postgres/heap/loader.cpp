@@ -1,0 +1,123 @@
+#include "postgres/heap/loader.h"
+
+#include <cmath>
+
+#include "postgres/common/guard.h"
+#include "postgres/common/scratch_memory.h"
+#include "postgres/heap/background_view.h"
+#include "postgres/heap/compatibility.h"
+#include "postgres/heap/load.h"
+#include "postgres/heap/shared_directory.h"
+#include "postgres/heap/watchdog.h"
+
+extern "C" {
+#include "access/xact.h"
+#include "commands/extension.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+using Outcome = LoadReport::Outcome;
+
+constexpr int engine_patience_ms = 10'000;
+// What derived columns may take of a load that no statement pays for: about a hundred times as much
+// as plain ones.
+constexpr double most_page_ms_for_derivations = 5;
+
+Pace pace_of(const LoadRequest& request, bool derives) {
+  if (request.reason == Loading::background) return {request.budget_ms, INFINITY, INFINITY};
+  return {INFINITY, derives ? most_page_ms_for_derivations : INFINITY, request.budget_ms};
+}
+
+// For longer than this transaction. Invalid if the table is gone, or is locked: behind DDL it would
+// only keep a worker from other tables, and whoever needs it asks again.
+Oid lock_table(const protocol::TableKey& key) {
+  LockRelId table{relation_stored_in(key), MyDatabaseId};
+  if (!OidIsValid(table.relId) || !ConditionalLockRelationOid(table.relId, AccessShareLock) ||
+      relation_stored_in(key) != table.relId) {
+    return InvalidOid;
+  }
+  LockRelationIdForSession(&table, AccessShareLock);
+  InvalidateCatalogSnapshot();
+  return table.relId;
+}
+
+Outcome load_through(BackgroundView& view, const LoadRequest& request, bool derives) {
+  const ScratchMemory memory;
+  try {
+    Connection connection(engine_patience_ms);
+    Relation table = view.sight().table;
+    if (!is_cacheable(table)) return Outcome::loaded;
+    RunInput input =
+        table_input(table, derives ? request.columns.in(table)
+                                   : stored_columns(table, request.columns.attributes));
+    input.role = request.role;
+    const LoadedPages pages = load_table(connection, input, view, request.reason);
+    if (pages.is_cache_full)
+      return request.reason == Loading::background ? Outcome::failed : Outcome::loaded;
+    return view.has_done_enough() ? Outcome::unfinished : Outcome::loaded;
+  } catch (const DeviceFailure& failed) {
+    Relation table = view.sight().table;
+    call_postgres([&] {
+      ereport(LOG, errmsg("pg_gpu could not cache table \"%s\": %s", RelationGetRelationName(table),
+                          failed.failure.reason.c_str()));
+    });
+    return Outcome::failed;
+  }
+}
+
+LoadReport load_watched(Oid table, const LoadRequest& request, bool derives,
+                        const volatile bool& is_told_to_leave) {
+  BackgroundView view(table, pace_of(request, derives));
+  start_watchdog(table, is_told_to_leave);
+  try {
+    const Outcome outcome = load_through(view, request, derives);
+    view.pause();
+    stop_watchdog();
+    return {outcome, view.spent_ms()};
+  } catch (const PostgresError&) {
+    const Cancelled cancelled = stop_watchdog();
+    if (cancelled == Cancelled::no) throw;
+    return {Outcome::unfinished, view.spent_ms(),
+            cancelled == Cancelled::too_slow ? view.projected_ms() : 0};
+  }
+}
+
+// Nothing of it needs a commit, and an abort also cleans up after a cancel, and ends the lock.
+LoadReport load_in_transactions(const LoadRequest& request, bool derives,
+                                const volatile bool& is_told_to_leave) {
+  LoadReport report{Outcome::unfinished};
+  SetCurrentStatementStartTimestamp();
+  StartTransactionCommand();
+  if (!OidIsValid(get_extension_oid("pg_gpu", true))) {
+    LockedDirectory()->drop_database(request.table.database);
+  } else if (const Oid table = lock_table(request.table)) {
+    MemoryContextSwitchTo(TopMemoryContext);
+    report =
+        called_by_postgres([&] { return load_watched(table, request, derives, is_told_to_leave); });
+  }
+  AbortCurrentTransaction();
+  return report;
+}
+
+}  // namespace
+
+LoadReport run_loader(const LoadRequest& request, const volatile bool& is_told_to_leave) {
+  SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
+  const bool derives = request.columns.has_derivations();
+  LoadReport report = load_in_transactions(request, derives, is_told_to_leave);
+  if (report.needed_ms == 0 || request.reason == Loading::background) return report;
+  // The statements that want the derived columns can pay for them.
+  if (derives) report = load_in_transactions(request, false, is_told_to_leave);
+  if (report.needed_ms != 0) report.outcome = Outcome::failed;
+  return report;
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,183 @@
+"""Work that PostgreSQL would not have done is bounded, and holds nobody back."""
+
+import time
+
+import psycopg
+import pytest
+
+from cache import check
+from offload import (
+    assert_offloaded,
+    nodes,
+    offloading,
+    plan,
+    rows,
+    value,
+    wait_for_replay,
+    wait_until,
+)
+
+DEFAULTS = {"pg_gpu.upkeep_share": 10, "pg_gpu.learn": "on"}
+# It takes microseconds for the short texts of org 0, and milliseconds for each of the others.
+SLOW_PATTERN = r"regexp_like(body, '(.+)(.+)\2\1x?$')"
+TICKETS = """CREATE TABLE tickets AS SELECT i AS id, i % 1000 AS org, CASE WHEN i % 1000 = 0
+             THEN i::text ELSE repeat(md5(i::text), 2) END AS body
+             FROM generate_series(1, 200000) i; ANALYZE tickets"""
+# The planner takes the first condition for one that many rows pass.
+MISJUDGED = f"SELECT count(*) FROM tickets WHERE org < (SELECT 1) AND {SLOW_PATTERN}"
+# A segment takes seconds, but each page only milliseconds.
+DOCUMENTS = """CREATE TABLE docs AS SELECT g AS id, repeat(md5(g::text), 20) AS body
+               FROM generate_series(1, 20000) g; ANALYZE docs"""
+STEADY = "SELECT count(*) FROM docs WHERE regexp_replace(body, '[a-f]', '', 'g') LIKE '%00%'"
+LOADERS = "FROM pg_stat_activity WHERE backend_type = 'pg_gpu loader'"
+
+
+def derived_shares(session):
+    with offloading(session, "off"):
+        found = session.execute(
+            "SELECT current_share FROM gpu.cache WHERE encoding LIKE 'derived%'"
+        )
+        return [share for (share,) in found]
+
+
+def wait_for_loaders_to_end(session):
+    wait_until(lambda: not value(session, f"SELECT count(*) {LOADERS}"), "the loaders to end", 10)
+
+
+def test_a_pattern_behind_a_selective_condition_is_tried_on_its_rows_only(session):
+    session.execute(TICKETS)
+    query = f"SELECT count(*) FROM tickets WHERE org < 1 AND {SLOW_PATTERN}"
+    assert_offloaded(session, query)
+    with offloading(session, "always"):
+        assert plan(session, query)["Backend Values"] == 200
+    assert derived_shares(session) == []
+
+
+def test_a_background_load_gives_up_a_pattern_that_the_query_would_not_reach(make_cluster):
+    with make_cluster(DEFAULTS).connect() as session:
+        session.execute(f"{TICKETS}; SELECT gpu.set_cost('heap_read', 'pages', 1e5)")
+        session.execute("SELECT gpu.freeze_costs()")
+        wait_until(lambda: rows(session, MISJUDGED) and rows(session, "TABLE gpu.loads"), "a load")
+        wait_for_loaders_to_end(session)
+        # It now knows what that would take.
+        for _ in range(15):
+            rows(session, MISJUDGED)
+            assert rows(session, "TABLE gpu.loads") == []
+            time.sleep(0.1)
+        assert derived_shares(session) == []
+
+
+@pytest.fixture
+def eager(make_cluster):
+    """A session whose costs make a query load its derived column by itself."""
+    with make_cluster(DEFAULTS).connect() as session:
+        session.execute(TICKETS)
+        for feature in "pages", "rows", "values":
+            session.execute("SELECT gpu.set_cost('heap_read', %s, 1e-6)", [feature])
+        session.execute("SELECT gpu.freeze_costs(); SET statement_timeout = '20s'")
+        yield session
+
+
+def misses_deadline(session, query):
+    reasons = [node.get("Native By Choice") for node in nodes(plan(session, query))]
+    return "the device missed its deadline" in reasons
+
+
+@pytest.mark.parametrize("bound", ["$1", "(SELECT $1)"], ids=["whole", "partial"])
+def test_a_query_that_loads_such_a_pattern_ends_natively_at_its_deadline(eager, bound):
+    query = MISJUDGED.replace("(SELECT 1)", bound)
+    eager.execute(f"SET plan_cache_mode = force_generic_plan; PREPARE q (int) AS {query}")
+    with offloading(eager, "off"):
+        expected = rows(eager, "EXECUTE q(1)")
+    with eager.transaction():
+        wait_until(lambda: misses_deadline(eager, "EXECUTE q(1)"), "a try on the device")
+        assert rows(eager, "EXECUTE q(1)") == expected
+    wait_for_loaders_to_end(eager)
+
+
+def test_a_timeout_is_not_taken_for_the_deadline(eager):
+    eager.execute("SELECT gpu.set_cost('native', 'nodes', 1e10); SET statement_timeout = '300ms'")
+    with pytest.raises(psycopg.errors.QueryCanceled, match="statement timeout"):
+        rows(eager, MISJUDGED)
+
+
+def test_the_deadline_ends_one_endless_call_for_the_engine(eager):
+    """An index spares the native plan the row whose call would take hours."""
+    eager.execute(
+        """UPDATE tickets
+           SET body = CASE id WHEN 200000 THEN repeat('ab', 3000) || 'c' ELSE 'aaaa' END;
+           CREATE INDEX ON tickets (id); ANALYZE tickets"""
+    )
+    eager.execute("SELECT gpu.prewarm('tickets'), gpu.set_cost('native', 'fetched_rows', 1e5)")
+    query = f"SELECT count(*) FROM tickets WHERE {SLOW_PATTERN} AND id < 3000"
+    wait_until(lambda: misses_deadline(eager, query), "a try on the device")
+    assert rows(eager, query) == [("2999",)]
+
+
+def test_upkeep_drops_a_derived_column_that_has_become_slow_and_keeps_the_rest(make_cluster):
+    with make_cluster(DEFAULTS).connect() as session:
+        session.execute(
+            "CREATE TABLE t AS SELECT g AS id, g AS v, g::text AS body"
+            " FROM generate_series(1, 9000) g; ANALYZE t"
+        )
+        assert_offloaded(session, f"SELECT sum(id + v) FROM t WHERE {SLOW_PATTERN}")
+        assert derived_shares(session) == [1]
+        session.execute(
+            "INSERT INTO t SELECT g, g, repeat(md5(g::text), 3) FROM generate_series(1, 99999) g"
+        )
+        current = "SELECT count(*) FROM gpu.cache WHERE current_share = 1"
+        wait_until(lambda: value(session, current) == 2, "the plain columns", 20)
+        wait_for_loaders_to_end(session)
+        assert check(session).pages_from_heap == 0
+
+
+def start_slow_load(session):
+    """Has a background worker, rather than the query, compute STEADY's derived column."""
+    session.execute("SELECT gpu.set_cost('native', 'function_calls', 1e6), gpu.freeze_costs()")
+    session.execute("SELECT gpu.set_cost('heap_read', 'pages', 1e7)")
+    rows(session, STEADY)
+    wait_until(
+        lambda: plan(session, STEADY, "COSTS") and rows(session, "TABLE gpu.loads"), "a load"
+    )
+
+
+def test_a_long_load_holds_back_neither_vacuum_nor_an_index(make_cluster):
+    with make_cluster({"pg_gpu.learn": "on"}).connect() as session:
+        session.execute(f"{DOCUMENTS}; CREATE TABLE other AS SELECT generate_series(1, 9999) n")
+        start_slow_load(session)
+        session.execute("DELETE FROM other")
+        session.execute("CREATE INDEX CONCURRENTLY ON other (n)")
+        session.execute("VACUUM other")
+        assert value(session, "SELECT pg_relation_size('other')") == 0
+        assert rows(session, "TABLE gpu.loads") != []
+        wait_until(lambda: derived_shares(session) == [1], "the load's end")
+        assert assert_offloaded(session, STEADY).pages_from_heap == 0
+
+
+@pytest.mark.parametrize("has_other_columns", [False, True])
+def test_rows_that_change_between_a_loads_snapshots_are_exact(make_cluster, has_other_columns):
+    server = make_cluster({"pg_gpu.learn": "on"})
+    with server.connect() as session, server.connect() as writer:
+        session.execute(DOCUMENTS)
+        if has_other_columns:
+            session.execute("SELECT gpu.prewarm('docs', '{id}')")
+        with server.connect() as old:
+            old.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM docs")
+            start_slow_load(session)
+            writer.execute("DELETE FROM docs WHERE id % 1000 = 0")
+            wait_until(lambda: derived_shares(session), "the load's end")
+            for reader in old, session:
+                assert_offloaded(reader, STEADY.replace("count(*)", "sum(id)"))
+
+
+def test_a_load_gives_way_to_replay(make_cluster):
+    primary = make_cluster({"pg_gpu.learn": "on"})
+    with primary.connect() as writer:
+        writer.execute(f"{DOCUMENTS}; CREATE TABLE other AS SELECT generate_series(1, 9999) n")
+        standby = make_cluster({"max_standby_streaming_delay": -1}, primary=primary)
+        with standby.connect() as session:
+            start_slow_load(session)
+            writer.execute("DELETE FROM other")
+            writer.execute("VACUUM other")
+            wait_for_replay(writer, session)
+            assert rows(session, "TABLE gpu.loads") != []
