@@ -1,6 +1,7 @@
 """Made-up problems of constraint optimisation, for the benchmark and the tests."""
 
 import itertools
+import math
 import random
 import re
 import subprocess
@@ -59,11 +60,13 @@ def as_wcsp(edges: Edges, draw: random.Random) -> str:
     return "\n".join(lines) + "\n"
 
 
-def toulbar2_optimum(wcsp: str, seconds: int = 60) -> int | None:
-    """None if it has not finished by then."""
+def toulbar2_optimum(wcsp: str, seconds: int = 60) -> float | None:
+    """Infinite if the problem is infeasible; None if toulbar2 has not finished by then."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "made.wcsp").write_text(wcsp)
         command = ["toulbar2", "made.wcsp", f"-timer={seconds}"]
         printed = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    if "\nNo solution" in printed.stdout:
+        return math.inf
     found = re.search(r"^Optimum: (\d+)", printed.stdout, re.M)
     return int(found[1]) if found else None

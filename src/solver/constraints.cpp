@@ -1,5 +1,6 @@
 #include "solver/constraints.h"
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 
@@ -38,8 +39,12 @@ void Constraints::add_row(std::uint64_t source, Texts row_variables, Texts assig
     throw malformed("the row with variables " + as_array(row_variables) + " and assignment " +
                     as_array(assignment) + ' ' + fault);
   };
-  if (row_variables.size() != assignment.size()) fail("does not have one value for each variable");
   if (std::isnan(utility)) fail("has a utility that is not a number");
+  if (row_variables.size() <= 1 && std::ranges::equal(assignment, upper_bound_mark)) {
+    upper_bound = std::min(utility, upper_bound.value_or(utility));
+    return;
+  }
+  if (row_variables.size() != assignment.size()) fail("does not have one value for each variable");
 
   std::vector<std::uint32_t> scope;
   for (const std::string_view name : row_variables) scope.push_back(variables.number(name));

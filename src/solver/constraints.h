@@ -2,8 +2,10 @@
 
 // A problem as a user writes it: rows of names.
 
+#include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -40,6 +42,10 @@ struct Function {
 
 inline constexpr std::size_t most_function_variables = 64;
 
+// The assignment of a row that says that the total must be less than its utility. The row has at
+// most one variable, which means nothing, so no row of a function looks like it.
+inline constexpr std::array<const char*, 2> upper_bound_mark{"total", "<"};
+
 class Constraints {
  public:
   using Texts = std::span<const std::string_view>;
@@ -54,6 +60,7 @@ class Constraints {
   Names variables;
   std::vector<Names> values;  // Of each variable.
   std::vector<Function> functions;
+  std::optional<Utility> upper_bound;  // The least, if several rows give one.
 
  private:
   std::map<std::pair<std::uint64_t, std::vector<std::uint32_t>>, std::size_t> known_functions_;

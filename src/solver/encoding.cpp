@@ -14,10 +14,6 @@
 namespace pg_gpu::solver {
 namespace {
 
-bool is_bigint(Utility utility) {
-  return utility == std::trunc(utility) && utility >= -0x1p63L && utility < 0x1p63L;
-}
-
 // A variable with one value takes no part in any table.
 std::vector<std::uint32_t> varying(const Function& function,
                                    const std::vector<std::vector<std::uint32_t>>& possible) {
@@ -46,6 +42,7 @@ void Encoding::find_cost_type() {
   bool is_whole = true;
   Utility spread = 0;
   Utility magnitude = 0;
+  Int128 least_total = 0;
   for (const Function& function : constraints_.functions) {
     std::vector<Utility> all = function.utilities;
     if (goal_.default_utility) all.push_back(*goal_.default_utility);
@@ -53,6 +50,7 @@ void Encoding::find_cost_type() {
     if (all.empty()) all.push_back(0);
     const auto [least, most] = std::ranges::minmax(all);
     is_whole = is_whole && std::ranges::all_of(all, is_bigint);
+    if (is_whole) least_total += static_cast<Int128>(least);
     best_.push_back(goal_.minimizes ? least : most);
     spread += most - least;
     magnitude += std::max(-least, most);
@@ -65,6 +63,7 @@ void Encoding::find_cost_type() {
     outline_.type = CostType::f64;
     return;
   }
+  check_least(least_total);
   for (const Utility each : best_) best_total_ += static_cast<Int128>(each);
   outline_.type = spread < kernel::forbidden<kernel::u32>   ? CostType::u32
                   : spread < kernel::forbidden<kernel::u64> ? CostType::u64
@@ -96,10 +95,8 @@ void Encoding::find_domains() {
       possible_[variable].push_back(value);
     }
     if (possible_[variable].empty()) {
-      throw ProblemError(ProblemError::Kind::infeasible,
-                         "the problem is infeasible: no value of \"" +
-                             constraints_.variables[variable] +
-                             "\" has a row in all its functions");
+      throw infeasible("no value of \"" + constraints_.variables[variable] +
+                       "\" has a row in all its functions");
     }
   }
 }
@@ -196,16 +193,27 @@ std::optional<Total> Encoding::total_at(const Table& table, std::uint64_t entry)
   });
 }
 
-Total Encoding::total_of(const Problem& problem, const std::vector<std::uint32_t>& values) const {
-  return with_cost_type(problem.type, [&]<typename Cost>(Cost sum) {
-    for (const Table& function : problem.functions) {
-      std::uint64_t entry = 0;
-      for (const Variable each : function.scope)
-        entry = entry * problem.domains[each] + values[each];
-      sum += reinterpret_cast<const Cost*>(function.costs.data())[entry];
+std::optional<Total> Encoding::total_of(const Problem& problem, const Values& values) const {
+  return with_cost_type(problem.type, [&]<typename Cost>(Cost sum) -> std::optional<Total> {
+    for (const auto& [scope, costs] : problem.functions) {
+      const Cost cost =
+          reinterpret_cast<const Cost*>(costs.data())[entry_of(problem, scope, values)];
+      if (cost >= kernel::forbidden<Cost>) return std::nullopt;
+      sum += cost;
     }
     return total_for(sum);
   });
+}
+
+bool Encoding::is_within_bound(Total total) const {
+  return !goal_.upper_bound || is_below(total, *goal_.upper_bound);
+}
+
+void Encoding::check_least(Total least) const {
+  if (is_within_bound(least)) return;
+  throw infeasible("every total is at least " + text_of(least) +
+                   ", and must be less than the upper bound " +
+                   text_of(as_total(*goal_.upper_bound)));
 }
 
 const std::string& Encoding::name_of(Variable variable) const {

@@ -6,11 +6,10 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <variant>
 
-#include "plan/type.h"
 #include "solver/constraints.h"
 #include "solver/problem.h"
+#include "solver/total.h"
 
 namespace pg_gpu::solver {
 
@@ -19,24 +18,27 @@ struct Goal {
   std::optional<Utility> default_utility = std::nullopt;  // With none, a missing row forbids.
   std::set<std::string, std::less<>> kept = {};
   std::uint64_t most_entries = 0;
+  std::optional<Utility> upper_bound = std::nullopt;  // The total must be less.
 };
-
-// Exact if all utilities are whole numbers that a bigint can hold.
-using Total = std::variant<Int128, double>;
 
 class Encoding {
  public:
   // Orders the variables, and fills no table. `heed` is called now and then, and may throw.
   Encoding(const Constraints& constraints, Goal goal, std::function<void()> heed);
 
+  const Goal& goal() const { return goal_; }
   // With empty tables.
   const Problem& outline() const { return outline_; }
   std::uint32_t width() const { return width_; }
   Problem problem() const;
 
-  // Nothing if the entry is forbidden.
+  // Nothing if it is forbidden.
   std::optional<Total> total_at(const Table& table, std::uint64_t entry) const;
-  Total total_of(const Problem& problem, const std::vector<std::uint32_t>& values) const;
+  std::optional<Total> total_of(const Problem& problem, const Values& values) const;
+
+  bool is_within_bound(Total total) const;
+  // Given a number that no total is less than, throws if that makes the problem infeasible.
+  void check_least(Total least) const;
 
   // By the problem's numbers.
   Variable variable_of(std::uint32_t named) const { return places_[named]; }

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -19,10 +20,13 @@ using RowSink = std::function<void(Numbers variables, Numbers values, Utility ut
 // A short text can stand for very many.
 inline constexpr std::uint64_t most_rows_read = std::uint64_t{1} << 24;
 
+// Returns the upper bound on the total, if there is one that the rows can add up to.
+using Reader = std::optional<Utility>(std::string_view text, const RowSink& sink);
+
 // Each row has a cost, to be minimised. One that reaches the upper bound is left out.
-void read_wcsp(std::string_view text, const RowSink& sink);
+std::optional<Utility> read_wcsp(std::string_view text, const RowSink& sink);
 
 // Each row has the natural logarithm of an entry, to be maximised. A zero is left out.
-void read_uai(std::string_view text, const RowSink& sink);
+std::optional<Utility> read_uai(std::string_view text, const RowSink& sink);
 
 }  // namespace pg_gpu::solver

@@ -1,11 +1,13 @@
 #include "solver/network.h"
 
 #include <algorithm>
+#include <set>
 
 namespace pg_gpu::solver {
 
 Network::Network(Words& words, std::int64_t variables) : words_(words) {
   while (std::ssize(domains_) < variables) {
+    if (words.comes_negative()) words.refuse_next("interval variables (negative domain sizes)");
     domains_.push_back(words.integer("the size of a domain", 1, most_rows_read));
   }
 }
@@ -13,11 +15,19 @@ Network::Network(Words& words, std::int64_t variables) : words_(words) {
 Network::Tuple Network::read_scope(std::int64_t arity) {
   Tuple scope;
   while (std::ssize(scope) < arity) {
-    const std::uint32_t variable = words_.integer("a variable", 0, std::ssize(domains_) - 1);
-    if (std::ranges::count(scope, variable) != 0) words_.fail("a function names a variable twice");
-    scope.push_back(variable);
+    scope.push_back(words_.integer("a variable", 0, std::ssize(domains_) - 1));
   }
   return scope;
+}
+
+void Network::check_scope(const Tuple& scope) const {
+  if (scope.size() > most_function_variables) {
+    words_.refuse("functions of over " + std::to_string(most_function_variables) + " variables",
+                  "this one has " + std::to_string(scope.size()));
+  }
+  if (std::set(scope.begin(), scope.end()).size() != scope.size()) {
+    words_.fail("a function names a variable twice");
+  }
 }
 
 Network::Tuple Network::read_values(const Tuple& scope) {
@@ -44,7 +54,7 @@ Network::Sum& Network::sum_of(const Tuple& scope) {
   return sums_.try_emplace(scope, Sum{0, {}, words_.line()}).first->second;
 }
 
-void Network::emit(const RowSink& sink, Utility limit) {
+Utility Network::emit(const RowSink& sink, Utility limit) {
   const auto fail = [](const Sum& sum, ProblemError::Kind kind, const std::string& fault) {
     throw ProblemError(kind, "line " + std::to_string(sum.line) + ": " + fault);
   };
@@ -64,13 +74,14 @@ void Network::emit(const RowSink& sink, Utility limit) {
     }
   }
 
+  Utility greatest_total = 0;
   for (const auto& [scope, sum] : sums_) {
-    bool has_rows = false;
+    std::optional<Utility> greatest;
     const auto add_row = [&, &scope = scope, &sum = sum](const Tuple& values) {
       const auto found = sum.differences.find(values);
       const Utility utility = sum.usual + (found != sum.differences.end() ? found->second : 0);
       if (utility >= limit || std::isinf(utility)) return;
-      has_rows = true;
+      greatest = std::max(utility, greatest.value_or(utility));
       sink(scope, values, utility);
     };
     if (sum.usual < limit) {
@@ -81,11 +92,13 @@ void Network::emit(const RowSink& sink, Utility limit) {
       for (const auto& [values, difference] : sum.differences) add_row(values);
     }
     // With no row, the function would be gone rather than forbid all.
-    if (!has_rows) {
+    if (!greatest) {
       fail(sum, ProblemError::Kind::infeasible,
            "the problem is infeasible: a function forbids every assignment");
     }
+    greatest_total += *greatest;
   }
+  return greatest_total;
 }
 
 }  // namespace pg_gpu::solver

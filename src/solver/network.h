@@ -26,14 +26,17 @@ class Network {
   Network(Words& words, std::int64_t variables);
 
   Tuple read_scope(std::int64_t arity);
+  // Fails unless a table can have these variables.
+  void check_scope(const Tuple& scope) const;
   Tuple read_values(const Tuple& scope);
   double entries_of(const Tuple& scope) const;
   // Steps to the next assignment, with the last value changing fastest. False after the last.
   bool advance(const Tuple& scope, Tuple& values) const;
 
   Sum& sum_of(const Tuple& scope);
-  // A utility that reaches `limit`, or is infinite, forbids.
-  void emit(const RowSink& sink, Utility limit = INFINITY);
+  // A utility that reaches `limit`, or is infinite, forbids. Returns the sum of each function's
+  // greatest utility.
+  Utility emit(const RowSink& sink, Utility limit = INFINITY);
 
  private:
   Words& words_;

@@ -12,7 +12,8 @@ namespace pg_gpu::solver {
 
 // Variables are numbered in the order of their elimination.
 using Variable = std::uint32_t;
-using Scope = std::vector<Variable>;  // Ascending.
+using Scope = std::vector<Variable>;        // Ascending.
+using Values = std::vector<std::uint32_t>;  // By variable.
 
 // Integer costs are not negative, and those of any assignment add up to less than
 // kernel::forbidden.
@@ -40,11 +41,18 @@ inline double entries_of(const Problem& problem, std::span<const Variable> varia
   return entries;
 }
 
+inline std::uint64_t entry_of(const Problem& problem, const Scope& scope, const Values& values) {
+  std::uint64_t entry = 0;
+  for (const Variable variable : scope)
+    entry = entry * problem.domains[variable] + values[variable];
+  return entry;
+}
+
 struct Solution {
   // For each assignment to the kept variables, the least cost; with mini-buckets, a bound below it.
   Table least;
-  // If no variable is kept, and an assignment was found that nothing forbids.
-  std::vector<std::uint32_t> values;
+  // If no variable is kept, and `least` is not forbidden. With mini-buckets, these may be.
+  Values values;
 };
 
 }  // namespace pg_gpu::solver

@@ -16,6 +16,11 @@ bool parse(std::string_view word, Number& number) {
   return error == std::errc() && end == word.data() + word.size();
 }
 
+std::string shown(std::string_view word) {
+  constexpr std::size_t longest_shown = 60;
+  return word.size() > longest_shown ? "a long word" : '"' + std::string(word) + '"';
+}
+
 }  // namespace
 
 Words::Words(std::string_view text) : rest_(text) {
@@ -61,14 +66,24 @@ void Words::expect_end() {
   if (const std::string_view found = next(); !found.empty()) fail_for(found, "the end");
 }
 
+std::optional<double> Words::peek_number() const {
+  double number = 0;
+  return parse(peek(), number) ? std::optional(number) : std::nullopt;
+}
+
 void Words::fail(const std::string& fault, ProblemError::Kind kind) const {
   throw ProblemError(kind, "line " + std::to_string(line_) + ": " + fault);
 }
 
 void Words::fail_for(std::string_view word, const std::string& what) const {
-  constexpr std::size_t longest_shown = 60;
-  fail("expected " + what + ", but found " +
-       (word.size() > longest_shown ? "a long word" : '"' + std::string(word) + '"'));
+  if (word.starts_with('#')) refuse("comments", "found " + shown(word));
+  fail("expected " + what + ", but found " + shown(word));
 }
+
+void Words::refuse(const std::string& features, const std::string& instance) const {
+  fail(features + " are not supported: " + instance);
+}
+
+void Words::refuse_next(const std::string& features) { refuse(features, "found " + shown(next())); }
 
 }  // namespace pg_gpu::solver

@@ -3,8 +3,10 @@
 CREATE FUNCTION gpu.dpop_variables(problem regclass) RETURNS SETOF text
 LANGUAGE plpgsql STABLE STRICT AS $$
 BEGIN
+    -- The variable in the row of an upper bound means nothing.
     RETURN QUERY EXECUTE pg_catalog.format(
-        'SELECT DISTINCT pg_catalog.unnest(variables)::pg_catalog.text FROM %s', problem);
+        'SELECT DISTINCT pg_catalog.unnest(variables)::pg_catalog.text FROM %s'
+        ' WHERE pg_catalog.cardinality(variables) >= pg_catalog.cardinality(assignment::pg_catalog.text[])', problem);
 END $$;
 COMMENT ON FUNCTION gpu.dpop_variables IS 'for gpu.dpop: the variables of an agent';
 
@@ -121,6 +123,7 @@ DECLARE
     received jsonb[] := array_fill('[]'::jsonb, ARRAY[cardinality(agents)]);
     answers jsonb[];
     chosen jsonb := '{}';
+    upper_bound numeric;
 BEGIN
     answers := gpu.dpop_ask(dblink, agents, links,
                             array_fill(format('gpu.dpop_variables(%L)', problem), ARRAY[cardinality(agents)]));
@@ -137,11 +140,22 @@ BEGIN
             CONTINUE WHEN depths[i] <> level;
             IF level = 1 THEN
                 total := total + (answers[i] -> 0 ->> 'utility')::numeric;
+                -- A root has a second row if an agent of its tree has an upper bound.
+                upper_bound := least(upper_bound, (answers[i] -> 1 ->> 'utility')::numeric);
             ELSE
                 received[parents[i]] := received[parents[i]] || jsonb_build_array(answers[i]);
             END IF;
         END LOOP;
     END LOOP;
+    IF total >= upper_bound AND minimize THEN
+        RAISE data_exception USING MESSAGE = format(
+            'the problem is infeasible: every total is at least %s, and must be less than the upper bound %s',
+            total, upper_bound);
+    ELSIF total >= upper_bound THEN
+        RAISE invalid_parameter_value USING MESSAGE = format(
+            'maximising reaches %s, but the problem has an upper bound of %s; use minimize => true, '
+            'or delete the row whose assignment is {total,<}', total, upper_bound);
+    END IF;
 
     -- A VALUE message is a function of the separator with one row, which forbids all else.
     FOR level IN 1 .. (SELECT max(depth) FROM unnest(depths) AS depth) LOOP

@@ -1,13 +1,12 @@
 """The distributed solver, over three servers."""
 
-import random
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
 
 from offload import value, wait_until
-from solver.problems import FAMILIES, as_wcsp
+from problem_tables import made_wcsp, with_bound
 
 SOLVE = "SELECT * FROM gpu.dpop(ARRAY['a0', 'a1', 'a2'], 'own', minimize => true)"
 
@@ -25,9 +24,9 @@ def agents(make_cluster, session):
     return clusters
 
 
-def share_out(session, agents, family, size, owner):
-    draw = random.Random(size)
-    wcsp = as_wcsp(FAMILIES[family](size, draw), draw)
+def share_out(session, agents, family, size, owner, bound=None):
+    wcsp = made_wcsp(family, size)
+    wcsp = with_bound(wcsp, bound) if bound else wcsp
     for number, cluster in enumerate([*agents, None]):
         target = cluster.connect() if cluster else session
         target.execute("DROP TABLE IF EXISTS own CASCADE")
@@ -37,6 +36,34 @@ def share_out(session, agents, family, size, owner):
         )
         if cluster:
             target.close()
+
+
+def test_an_upper_bound_is_on_the_total_of_all_agents(session, agents):
+    is_bound = "assignment = '{total,<}'"
+    # The bound is with an agent of the tree, and then with one that shares no variable.
+    for owner in (
+        "variables[1]::int / 9",
+        f"CASE WHEN {is_bound} THEN 2 ELSE variables[1]::int / 13 END",
+    ):
+        share_out(session, agents, "grid", 5, owner)
+        optimum = value(session, "SELECT min(total) FROM gpu.optimize('own', true)")
+        share_out(session, agents, "grid", 5, owner, optimum + 1)
+        assert {total for _, _, total in session.execute(SOLVE)} == {optimum}
+        with pytest.raises(psycopg.DataError, match="use minimize => true"):
+            session.execute(SOLVE.replace("true", "false"))
+        share_out(session, agents, "grid", 5, owner, optimum)
+        with pytest.raises(psycopg.DataError, match=f"infeasible.* upper bound {optimum}"):
+            session.execute(SOLVE)
+
+    # An agent's own total may pass the bound, since another's may be negative.
+    for agent, row in zip(
+        agents, ("'{x}', '{0}', 7", "'{x}', '{0}', -3", "'{}', '{}', 0"), strict=True
+    ):
+        agent.psql(f"TRUNCATE own; INSERT INTO own VALUES ({row}), ('{{y}}', '{{total,<}}', 5)")
+    assert session.execute(SOLVE).fetchall() == [("x", "0", 4)]
+    agents[1].psql("UPDATE own SET utility = 4 WHERE utility = 5")
+    with pytest.raises(psycopg.DataError, match=r"infeasible.* upper bound 4"):
+        session.execute(SOLVE)
 
 
 def test_three_servers_find_the_optimum_and_one_fails_midway(session, agents):

@@ -1,10 +1,8 @@
 """gpu.optimize and its kin."""
 
 import itertools
-import math
 import os
 import random
-import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,46 +10,8 @@ import psycopg
 import pytest
 
 from offload import counting, freeze, value, wait_for_engine, wait_until
-from solver.problems import FAMILIES, as_wcsp, toulbar2_optimum
-
-needs_toulbar2 = pytest.mark.skipif(not shutil.which("toulbar2"), reason="toulbar2 is missing")
-
-
-def store(session, rows, kind="bigint"):
-    session.execute("DROP TABLE IF EXISTS u")
-    session.execute(f"CREATE TABLE u (variables text[], assignment text[], utility {kind})")
-    session.cursor().executemany("INSERT INTO u VALUES (%s, %s, %s)", rows)
-
-
-def store_text(session, text, reader="wcsp"):
-    session.execute("DROP TABLE IF EXISTS u")
-    session.execute(f"CREATE TABLE u AS SELECT * FROM gpu.read_{reader}(%s)", [text])
-
-
-def made_wcsp(family, size):
-    draw = random.Random(size)
-    return as_wcsp(FAMILIES[family](size, draw), draw)
-
-
-def total_of(rows, chosen, default=None):
-    """None if it is forbidden."""
-    found = {tuple(names): default for names, _, _ in rows}
-    for names, values, utility in rows:
-        if [chosen[name] for name in names] == values:
-            found[tuple(names)] = utility
-    return None if None in found.values() else sum(found.values())
-
-
-def brute_force(rows, best, default=None):
-    domains = {}
-    for names, values, _ in rows:
-        for name, each in zip(names, values, strict=True):
-            domains.setdefault(name, set()).add(each)
-    totals = [
-        total_of(rows, dict(zip(domains, values, strict=True)), default)
-        for values in itertools.product(*domains.values())
-    ]
-    return best((total for total in totals if total is not None), default=None)
+from problem_tables import brute_force, made_wcsp, needs_toulbar2, store, store_text, total_of
+from solver.problems import toulbar2_optimum
 
 
 def random_rows(draw, utility):
@@ -194,60 +154,6 @@ def test_a_cancel_ends_it_and_so_do_two_lost_engines(session, connect, kills):
     # A GPU may be done before the second kill.
     assert expected in str(failure) or (kills == 2 and solving.result() == 81)
     wait_for_engine(observer, other_than=engine if kills else None)
-
-
-WCSP = "tiny 3 2 4 10\n2 2 2\n-2 0 1 0 2\n0 0 10\n1 1 3\n2 1 2 0 -1\n2 0 1 1 0\n0 4 0\n"
-UAI = "MARKOV\n2\n2 3\n2\n1 0\n2 0 1\n\n2\n 0.4 0.6\n\n6\n 0.5 0 2.5e-1\n 0.1 0.2 0.3\n"
-
-
-@pytest.mark.parametrize(
-    "saved", [str, str.lower, lambda t: "\ufeff" + t.replace("\n", " \r\n\r\n")]
-)
-def test_formats_are_read_however_they_were_saved(session, saved):
-    store_text(session, saved(WCSP))
-    assert value(session, "SELECT min(total) FROM gpu.optimize('u', true)") == 5
-    store_text(session, saved(UAI), "uai")
-    found = session.execute("SELECT * FROM gpu.optimize('u')").fetchall()
-    assert [row[:2] for row in found] == [("0", "0"), ("1", "0")]
-    assert math.isclose(found[0][2], math.log(0.2))
-
-
-@pytest.mark.parametrize(
-    ("reader", "text", "message"),
-    [
-        (
-            "wcsp",
-            WCSP.replace("1 1 3", "1 2 3"),
-            'line 5: expected a value, from 0 to 1, but found "2"',
-        ),
-        ("wcsp", WCSP[:-4], "line 8: the text ends before a default cost"),
-        ("wcsp", WCSP.replace("\n", "\r") + "x", "line 9: expected the end"),
-        ("wcsp", WCSP.replace("0 4 0", "0 10 0"), "line 8: the problem is infeasible"),
-        ("wcsp", "big 3 9999 1 5\n9999 9999 9999\n3 0 1 2 0 0", "line 3: the functions have over"),
-        ("uai", UAI.replace("0.6", "0,6"), "line 9: expected an entry"),
-        ("uai", UAI.replace("\n6\n", "\n5\n"), "line 11: expected the number of a table's entries"),
-    ],
-)
-def test_a_fault_in_a_text_names_its_line(session, reader, text, message):
-    with pytest.raises(psycopg.Error, match=message):
-        store_text(session, text, reader)
-
-
-@pytest.mark.parametrize(("reader", "text"), [("wcsp", WCSP), ("uai", UAI)])
-def test_damaged_texts_are_read_or_refused(session, reader, text):
-    draw = random.Random(1)
-    refused = 0
-    for _ in range(500):
-        words = text.split()
-        for _ in range(draw.randint(1, 3)):
-            odd = ["-1", "0", "1", "3", "", "64", "1e999", "2147483647", "9" * 19, "é"]
-            words[draw.randrange(len(words))] = draw.choice(odd)
-        try:
-            session.execute(f"SELECT count(*) FROM gpu.read_{reader}(%s)", [" ".join(words)])
-        except psycopg.Error as error:
-            assert str(error).startswith("line 1: ")
-            refused += 1
-    assert 100 < refused < 500
 
 
 @pytest.mark.parametrize("huge", ["-1e400", "-1e5000", "1e5000"])

@@ -1,6 +1,7 @@
 #include "engine/solver/solve.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/solver/elimination.h"
 #include "solver/cost_type.h"
@@ -8,64 +9,43 @@
 namespace pg_gpu::engine {
 namespace {
 
-using Values = std::vector<std::uint32_t>;
+using Steps = std::vector<const solver::Step*>;
 
-// The backward pass. Exact tables never mislead it; those of mini-buckets may, into a dead end.
+// Exact tables always leave a value that is not forbidden. Those of mini-buckets may not; then it
+// is one that the fewest of them forbid.
 template <typename Cost>
-class Assignment {
- public:
-  Assignment(Elimination& elimination, device::Queue& queue)
-      : elimination_(elimination),
-        queue_(queue),
-        values_(elimination.problem().domains.size()),
-        steps_(values_.size()),
-        untried_(values_.size()) {
-    for (const solver::Step& step : elimination.schedule().steps) {
-      if (step.eliminated) steps_[*step.eliminated].push_back(&step);
-    }
-  }
-
-  // Empty if it gives up.
-  Values find() && {
-    constexpr std::size_t most_retreats = 20'000;
-    std::size_t retreats = 0;
-    for (std::size_t variable = values_.size(); variable-- > 0;) {
-      untried_[variable] = worst_first(variable);
-      for (; untried_[variable].empty(); ++variable) {
-        if (variable + 1 == values_.size() || ++retreats > most_retreats) return {};
-        queue_.wait();  // Which throws once the run is cancelled.
-      }
-      values_[variable] = untried_[variable].back();
-      untried_[variable].pop_back();
-    }
-    return std::move(values_);
-  }
-
- private:
-  Values worst_first(std::size_t variable) {
-    std::vector<Cost> sums(elimination_.problem().domains[variable]);
-    for (const solver::Step* step : steps_[variable]) {
-      const std::vector<std::byte> bytes = elimination_.costs_of(*step, values_);
-      const auto* costs = reinterpret_cast<const Cost*>(bytes.data());
-      for (std::size_t i = 0; i < sums.size(); ++i) {
-        sums[i] = std::min(sums[i] + costs[i], kernel::forbidden<Cost>);
+std::uint32_t best_value(Elimination& elimination, const Steps& steps, std::uint32_t count,
+                         const solver::Values& values) {
+  std::vector<std::pair<std::size_t, Cost>> sums(count);
+  for (const solver::Step* step : steps) {
+    const std::vector<std::byte> bytes = elimination.costs_of(*step, values);
+    const auto* costs = reinterpret_cast<const Cost*>(bytes.data());
+    for (std::uint32_t value = 0; value < count; ++value) {
+      auto& [forbidding, sum] = sums[value];
+      if (costs[value] < kernel::forbidden<Cost>) {
+        sum += costs[value];
+      } else {
+        ++forbidding;
       }
     }
-    Values possible;
-    for (std::uint32_t value = sums.size(); value-- > 0;) {
-      if (sums[value] < kernel::forbidden<Cost>) possible.push_back(value);
-    }
-    std::ranges::stable_sort(possible, std::greater(),
-                             [&](std::uint32_t value) { return sums[value]; });
-    return possible;
   }
+  return std::ranges::min_element(sums) - sums.begin();
+}
 
-  Elimination& elimination_;
-  device::Queue& queue_;
-  Values values_;
-  std::vector<std::vector<const solver::Step*>> steps_;  // Those that eliminate each variable.
-  std::vector<Values> untried_;
-};
+// The backward pass.
+template <typename Cost>
+solver::Values assign(Elimination& elimination) {
+  const std::vector<std::uint32_t>& domains = elimination.problem().domains;
+  std::vector<Steps> steps(domains.size());  // Those that eliminate each variable.
+  for (const solver::Step& step : elimination.schedule().steps) {
+    if (step.eliminated) steps[*step.eliminated].push_back(&step);
+  }
+  solver::Values values(domains.size());
+  for (std::size_t variable = values.size(); variable-- > 0;) {
+    values[variable] = best_value<Cost>(elimination, steps[variable], domains[variable], values);
+  }
+  return values;
+}
 
 }  // namespace
 
@@ -75,7 +55,7 @@ solver::Solution solve(Engine& engine, device::Queue& queue, solver::Problem pro
   if (!solution.least.scope.empty()) return solution;
   with_cost_type(elimination.problem().type, [&]<typename Cost>(Cost) {
     if (*reinterpret_cast<const Cost*>(solution.least.costs.data()) < kernel::forbidden<Cost>) {
-      solution.values = Assignment<Cost>(elimination, queue).find();
+      solution.values = assign<Cost>(elimination);
     }
   });
   return solution;

@@ -1,8 +1,5 @@
 // gpu.optimize and its kin.
 
-#include <array>
-#include <charconv>
-
 #include "postgres/common/result_rows.h"
 #include "postgres/common/scratch_memory.h"
 #include "postgres/common/stored_numeric.h"
@@ -10,6 +7,7 @@
 #include "postgres/solver/reading.h"
 #include "postgres/solver/solving.h"
 #include "postgres/solver/text_array.h"
+#include "solver/answer.h"
 #include "solver/cost_type.h"
 
 extern "C" {
@@ -37,23 +35,23 @@ class Call {
     return call_->args[number].value;
   }
 
-  void take_default_utility(int number) {
-    if (!call_->args[number].isnull)
-      goal.default_utility = utility_of_numeric(call_->args[number].value);
+  // Of a whole problem. An agent's total is only a part of the one that the bound is for.
+  void take_default_utility_and_bound() {
+    if (!call_->args[2].isnull) goal.default_utility = utility_of_numeric(call_->args[2].value);
+    goal.upper_bound = constraints.upper_bound;
   }
 
   solver::Encoding encode() const { return {constraints, goal, check_for_interrupts}; }
 
   // A row for each variable, in the order of their names.
   template <typename... More>
-  void add_assignment(const solver::Encoding& encoding, const Solved& solved, More... more) const {
-    const std::vector<std::uint32_t>& values = solved.solution.values;
-    std::optional<NullableDatum> total;
-    if (!values.empty()) total = numeric_of(encoding.total_of(solved.problem, values));
+  void add_assignment(const solver::Encoding& encoding, const solver::Answer& answer,
+                      More... more) const {
+    const NullableDatum total = numeric_of(answer.total);
     for (const auto& [name, number] : constraints.variables.numbers()) {
       const solver::Variable variable = encoding.variable_of(number);
-      add(name.c_str(), total ? encoding.name_of(variable, values.at(variable)).c_str() : nullptr,
-          total, more...);
+      add(name.c_str(), encoding.name_of(variable, answer.values.at(variable)).c_str(), total,
+          more...);
     }
   }
 
@@ -75,8 +73,7 @@ class Call {
         return NullableDatum{PointerGetDatum(copy), false};
       });
     }
-    std::array<char, 32> digits{};
-    std::to_chars(digits.begin(), digits.end(), std::get<double>(total));
+    const std::string digits = solver::text_of(total);
     return call_postgres([&] {
       return NullableDatum{
           DirectFunctionCall3(numeric_in, CStringGetDatum(digits.data()), 0, Int32GetDatum(-1)),
@@ -87,7 +84,8 @@ class Call {
   void optimize() const {
     if (constraints.functions.empty()) return;
     const solver::Encoding encoding = encode();
-    add_assignment(encoding, solve(encoding));
+    auto [problem, solution] = solve(encoding);
+    add_assignment(encoding, exact_answer(encoding, problem, std::move(solution)));
   }
 
   solver::Constraints constraints;
@@ -133,28 +131,29 @@ void add_least(const Call& call, const solver::Encoding& encoding, const solver:
 
 extern "C" Datum pg_gpu_optimize(PG_FUNCTION_ARGS) {
   return serve(fcinfo, [](Call& call) {
-    call.take_default_utility(2);
+    call.take_default_utility_and_bound();
     call.optimize();
   });
 }
 
 extern "C" Datum pg_gpu_optimize_approximately(PG_FUNCTION_ARGS) {
   return serve(fcinfo, [](Call& call) {
-    call.take_default_utility(2);
+    call.take_default_utility_and_bound();
     const std::int64_t most_entries = DatumGetInt64(call.required(3, "max_entries"));
     if (most_entries < 1) throw solver::malformed("max_entries must be at least 1");
     call.goal.most_entries = most_entries;
     if (call.constraints.functions.empty()) return;
     const solver::Encoding encoding = call.encode();
-    const Solved solved = solve(encoding);
-    call.add_assignment(encoding, solved,
-                        call.numeric_of(encoding.total_at(solved.solution.least, 0).value()));
+    auto [problem, solution] = solve(encoding);
+    const solver::Answer answer =
+        approximate_answer(encoding, problem, std::move(solution), check_for_interrupts);
+    call.add_assignment(encoding, answer, call.numeric_of(answer.bound));
   });
 }
 
 extern "C" Datum pg_gpu_problem_size(PG_FUNCTION_ARGS) {
   return serve(fcinfo, [](Call& call) {
-    call.take_default_utility(2);
+    call.take_default_utility_and_bound();
     const solver::Encoding encoding = call.encode();
     const ProblemSize size = size_of(encoding);
     call.add(call.constraints.variables.size(), call.constraints.functions.size(), encoding.width(),
@@ -171,6 +170,11 @@ extern "C" Datum pg_gpu_dpop_util(PG_FUNCTION_ARGS) {
     if (call.constraints.functions.empty()) call.constraints.add_row(0, {}, {}, 0);
     const solver::Encoding encoding = call.encode();
     add_least(call, encoding, solve(encoding).solution.least);
+    // It goes up the tree with the UTIL table, last, since gpu.dpop takes a root's first row.
+    if (const auto bound = call.constraints.upper_bound) {
+      call.add(text_array({}), text_array(solver::upper_bound_mark),
+               call.numeric_of(solver::as_total(*bound)));
+    }
   });
 }
 

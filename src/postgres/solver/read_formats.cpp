@@ -1,5 +1,6 @@
 // gpu.read_wcsp and gpu.read_uai.
 
+#include <array>
 #include <string>
 
 #include "postgres/common/nodes.h"
@@ -27,19 +28,26 @@ NullableDatum array_of(solver::Numbers numbers) {
 }
 
 template <typename Number>
-Datum read_format(FunctionCallInfo fcinfo, void (*read)(std::string_view, const solver::RowSink&)) {
+Datum read_format(FunctionCallInfo fcinfo, solver::Reader& read) {
   const text* contents = PG_GETARG_TEXT_PP(0);
   const ResultRows rows = ResultRows::start(fcinfo);
   with_problem_errors([&] {
     ScratchMemory memory;
-    read({VARDATA_ANY(contents), VARSIZE_ANY_EXHDR(contents)},
-         [&](solver::Numbers variables, solver::Numbers values, solver::Utility utility) {
-           check_for_interrupts();
-           const NullableDatum scope = array_of(variables);
-           const NullableDatum assignment = array_of(values);
-           call_postgres([&] { rows.add(scope, assignment, static_cast<Number>(utility)); });
-           memory.reset();
-         });
+    const auto add_row = [&](solver::Numbers variables, NullableDatum assignment,
+                             solver::Utility utility) {
+      check_for_interrupts();
+      const NullableDatum scope = array_of(variables);
+      call_postgres([&] { rows.add(scope, assignment, static_cast<Number>(utility)); });
+      memory.reset();
+    };
+    const std::optional<solver::Utility> upper_bound =
+        read({VARDATA_ANY(contents), VARSIZE_ANY_EXHDR(contents)},
+             [&](solver::Numbers variables, solver::Numbers values, solver::Utility utility) {
+               add_row(variables, array_of(values), utility);
+             });
+    // Under a variable, so that an agent gets it when the rows are shared out by their variables.
+    constexpr std::array<std::uint32_t, 1> first_variable{0};
+    if (upper_bound) add_row(first_variable, text_array(solver::upper_bound_mark), *upper_bound);
   });
   return 0;
 }

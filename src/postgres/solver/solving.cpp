@@ -80,10 +80,7 @@ Solved solve(const solver::Encoding& encoding) {
   const std::size_t entries = solution.least.costs.size() / bytes_of(encoding.outline().type);
   std::size_t entry = 0;
   while (entry < entries && !encoding.total_at(solution.least, entry)) ++entry;
-  if (entry == entries) {
-    throw solver::ProblemError(solver::ProblemError::Kind::infeasible,
-                               "the problem is infeasible: every assignment is forbidden");
-  }
+  if (entry == entries) throw solver::infeasible("every assignment is forbidden");
   return {std::move(std::get<protocol::Solve>(request).problem), std::move(solution)};
 }
 

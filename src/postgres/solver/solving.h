@@ -17,7 +17,7 @@ struct Solved {
   solver::Problem problem;
   solver::Solution solution;
 };
-// Refuses a problem that does not fit, or is infeasible.
+// Refuses a problem that does not fit, or in which every assignment is forbidden.
 Solved solve(const solver::Encoding& encoding);
 
 }  // namespace pg_gpu::postgres

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "postgres/common/guard.h"
@@ -13,7 +14,7 @@ extern "C" {
 namespace pg_gpu::postgres {
 
 // In the current memory context. Throws PostgresError.
-inline NullableDatum text_array(const std::vector<const char*>& texts) {
+inline NullableDatum text_array(std::span<const char* const> texts) {
   std::vector<Datum> elements(texts.size());
   return call_postgres([&] {
     for (std::size_t i = 0; i < texts.size(); ++i) elements[i] = CStringGetTextDatum(texts[i]);
