@@ -10,6 +10,7 @@ CXXFLAGS ?= -O2
 MAKEFLAGS += --no-print-directory
 
 EXTENSION = pg_gpu
+DATA = $(wildcard src/sql/versions/*.sql)
 DATA_built = build/pg_gpu--$(shell sed -n "s/^default_version = '\(.*\)'/\1/p" pg_gpu.control).sql
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
 REGRESS_OPTS = --load-extension=pg_gpu --encoding=UTF8
