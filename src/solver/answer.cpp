@@ -1,5 +1,6 @@
 #include "solver/answer.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "solver/error.h"
@@ -55,6 +56,8 @@ Answer approximate_answer(const Encoding& encoding, const Problem& problem, Solu
   if (minimizes) encoding.check_least(bound);
   if (!total || !suffices(found.values)) give_up(encoding, total, bound);
   check_maximum(encoding, *total);
+  // Floats are rounded differently in the two sums.
+  bound = minimizes ? std::min(bound, *total) : std::max(bound, *total);
   return {std::move(found.values), *total, bound};
 }
 
