@@ -26,7 +26,7 @@ include_directories(src cuda ${PROJECT_BINARY_DIR})
 
 # All that the extension links: it needs no library at run time.
 file(GLOB shared_sources CONFIGURE_DEPENDS src/column/*.cpp src/protocol/*.cpp src/cost/*.cpp
-                                           src/solver/*.cpp)
+                                           src/solver/*.cpp src/machine/*.cpp)
 add_library(pg_gpu_shared STATIC ${shared_sources})
 find_package(Eigen3 REQUIRED NO_MODULE)
 target_link_libraries(pg_gpu_shared PRIVATE Eigen3::Eigen)
