@@ -58,18 +58,30 @@ endif()
 include(CheckLanguage)
 check_language(CUDA)
 if(CMAKE_CUDA_COMPILER)
-  # Generated kernels are compiled for the GPU at hand; this is for the few that are not. The driver
-  # translates them, once, for a GPU that is not named.
-  set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90-real" CACHE STRING "GPUs to compile for")
+  # Generated kernels are compiled for the GPU at hand; this is for the few that are not. Each family
+  # that the toolkit knows gets machine code, since a driver translates only the PTX of toolkits no
+  # newer than itself.
+  set(families 80 90 100 120)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+    list(APPEND families 87 101 110)  # Jetson's run no code but their own.
+  endif()
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known_gpus)
+  set(architectures 75)
+  foreach(family ${families})
+    if(known_gpus MATCHES "sm_${family}\n")
+      list(APPEND architectures ${family}-real)
+    endif()
+  endforeach()
+  set(CMAKE_CUDA_ARCHITECTURES "${architectures}" CACHE STRING "GPUs to compile for")
   set(CMAKE_CUDA_FLAGS_RELEASE "-O2")
   enable_language(CUDA)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)  # CMake before 3.25.2 does not know it.
   find_package(CUDAToolkit 12 REQUIRED)
   file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp cuda/*.cu)
-  add_library(pg_gpu_cuda MODULE ${cuda_sources} src/device/files.cpp src/device/memory.cpp
-                                 src/device/program.cpp)
+  add_library(pg_gpu_cuda MODULE ${cuda_sources} src/device/draft.cpp src/device/files.cpp
+                                 src/device/limits.cpp src/device/memory.cpp src/device/program.cpp)
   set_target_properties(pg_gpu_cuda PROPERTIES PREFIX "")
-  target_link_libraries(pg_gpu_cuda PRIVATE CUDA::cudart_static CUDA::cuda_driver CUDA::nvrtc)
+  target_link_libraries(pg_gpu_cuda PRIVATE pg_gpu_shared CUDA::cudart_static CUDA::cuda_driver CUDA::nvrtc)
   add_executable(pg_gpu_nvrtc cuda/nvrtc/main.cpp cuda/compiler.cpp src/device/files.cpp)
   target_link_libraries(pg_gpu_nvrtc PRIVATE CUDA::nvrtc)
   add_dependencies(pg_gpu_cuda pg_gpu_nvrtc)

@@ -22,19 +22,24 @@ void check_nvrtc(nvrtcResult result) {
   if (result != NVRTC_SUCCESS) throw std::runtime_error(nvrtcGetErrorString(result));
 }
 
-}  // namespace
-
-Compiler::Compiler(int capability) : architecture_("-arch=sm_" + std::to_string(capability)) {
+// A GPU also runs the code of earlier ones in its family.
+int target_for(int capability) {
   constexpr int oldest_capability = 75;
   if (capability < oldest_capability) throw std::runtime_error("the GPU is older than Turing");
   int count = 0;
   check_nvrtc(nvrtcGetNumSupportedArchs(&count));
   std::vector<int> supported(count);
   check_nvrtc(nvrtcGetSupportedArchs(supported.data()));
-  if (std::find(supported.begin(), supported.end(), capability) == supported.end()) {
-    throw std::runtime_error("the GPU is newer than the CUDA toolkit");
+  for (int target = capability; target >= capability / 10 * 10; --target) {
+    if (std::ranges::count(supported, target) != 0) return target;
   }
+  throw std::runtime_error("the GPU is newer than the CUDA toolkit");
 }
+
+}  // namespace
+
+Compiler::Compiler(int capability)
+    : architecture_("-arch=sm_" + std::to_string(target_for(capability))) {}
 
 std::string Compiler::identity() const {
   int major = 0;

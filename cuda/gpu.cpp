@@ -1,18 +1,19 @@
 #include "gpu.h"
 
-#include <algorithm>
-
 #include "check.h"
+#include "device/limits.h"
 
 namespace pg_gpu::cuda {
 namespace {
 
-std::uint64_t allowed_memory(int ordinal, std::uint64_t setting) {
+device::GpuMemory memory_of(int ordinal) {
   check(cudaSetDevice(ordinal));
   std::size_t free = 0;
   std::size_t total = 0;
   check(cudaMemGetInfo(&free, &total));
-  return setting != 0 ? std::min(setting, total) : free / 5 * 4;
+  int is_integrated = 0;
+  check(cudaDeviceGetAttribute(&is_integrated, cudaDevAttrIntegrated, ordinal));
+  return {free, total, is_integrated != 0};
 }
 
 }  // namespace
@@ -23,9 +24,9 @@ Stream make_stream() {
   return {stream, cudaStreamDestroy};
 }
 
-Gpu::Gpu(int ordinal, std::uint64_t memory_limit, std::uint64_t host_memory_limit)
+Gpu::Gpu(int ordinal, const protocol::EngineSettings& settings)
     : ordinal_(ordinal),
-      budgets_(allowed_memory(ordinal, memory_limit), host_memory_limit, true),
+      budgets_(device::memory_limits(settings, machine::resources(), memory_of(ordinal)), true),
       side_stream_(make_stream()) {
   check(cudaGetDeviceProperties(&properties_, ordinal));
   // The pool keeps what is freed, so that a warm query maps no memory. It grows in large steps, and

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "device/memory.h"
+#include "protocol/messages.h"
 
 namespace pg_gpu::cuda {
 
@@ -16,8 +17,7 @@ Stream make_stream();
 // One GPU and its memory, which all queues share.
 class Gpu {
  public:
-  // With no `memory_limit`, it takes at most four fifths of what is free now.
-  Gpu(int ordinal, std::uint64_t memory_limit, std::uint64_t host_memory_limit);
+  Gpu(int ordinal, const protocol::EngineSettings& settings);
 
   // Each thread calls this before it uses CUDA.
   void select() const;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "check.h"
-#include "device/files.h"
 
 namespace pg_gpu::cuda {
 namespace {
@@ -13,8 +12,8 @@ void check_driver(CUresult result) { check(static_cast<cudaError_t>(result)); }
 
 }  // namespace
 
-Kernel::Kernel(const std::filesystem::path& cubin, int multiprocessors) {
-  check_driver(cuModuleLoadData(&module_, device::read_file(cubin).data()));
+Kernel::Kernel(const std::string& cubin, int multiprocessors) {
+  check_driver(cuModuleLoadData(&module_, cubin.data()));
   check_driver(cuModuleGetFunction(&function_, module_, "pg_gpu_pipeline"));
   check_driver(
       cuFuncGetAttribute(&block_threads_, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function_));

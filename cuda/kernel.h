@@ -3,8 +3,8 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
-#include <filesystem>
 #include <span>
+#include <string>
 
 #include "device/device.h"
 
@@ -12,7 +12,7 @@ namespace pg_gpu::cuda {
 
 class Kernel final : public device::Kernel {
  public:
-  Kernel(const std::filesystem::path& cubin, int multiprocessors);
+  Kernel(const std::string& cubin, int multiprocessors);
   Kernel(const Kernel&) = delete;
   Kernel& operator=(const Kernel&) = delete;
   ~Kernel() override;

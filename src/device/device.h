@@ -9,6 +9,7 @@
 #include <variant>
 
 #include "device/memory.h"
+#include "device/program.h"
 #include "kernels/combination.h"
 #include "kernels/copies.h"
 #include "kernels/join_table.h"
@@ -93,18 +94,24 @@ class Device {
   virtual Budgets& budgets() = 0;
   virtual std::unique_ptr<Queue> make_queue() = 0;
 
-  // All but the source that decides what `compile` writes: compiler, options, processor, prelude.
+  // All but the source that decides what `compile` gives: compiler, options, processor, prelude.
   virtual std::string compiler_identity() const = 0;
-  virtual void compile(const std::string& source, const std::filesystem::path& binary) = 0;
+  // Returns the binary.
+  virtual std::string compile(const std::string& source, const Watch& watch) = 0;
   virtual std::unique_ptr<Kernel> load(const std::filesystem::path& binary) = 0;
 };
 
 // The CUDA device is a module of its own, so that the engine starts where CUDA's libraries are not.
-// It exports a function of this type and name, which throws if there is no such GPU.
+// It exports a function of this type and name, which throws unless the GPU can run kernels.
 using OpenCudaDevice = Device*(const protocol::EngineSettings& settings, int ordinal);
 inline constexpr const char* open_cuda_device_symbol = "pg_gpu_open_cuda_device";
 
+struct OpenedDevice {
+  std::unique_ptr<Device> device;
+  std::string why_no_gpu = {};  // If `auto` has settled for the host device.
+};
+
 // The device that the settings ask for. Throws RunFailure (no_device) with the reason.
-std::unique_ptr<Device> open_device(const protocol::EngineSettings& settings);
+OpenedDevice open_device(const protocol::EngineSettings& settings);
 
 }  // namespace pg_gpu::device

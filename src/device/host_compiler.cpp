@@ -1,6 +1,6 @@
 #include "device/host_compiler.h"
 
-#include "device/program.h"
+#include "device/draft.h"
 #include "generated/host_prelude.h"
 
 namespace pg_gpu::device {
@@ -20,20 +20,25 @@ HostCompiler::HostCompiler(const protocol::EngineSettings& settings)
                "-w",
                "-xc++",
                "-"} {
-  // The predefined macros name the compiler's version and all that this processor can do.
-  identity_ = run("", {"-E", "-dM"}) + host_prelude;
+  try {
+    // The predefined macros name the compiler's version and all that this processor can do.
+    identity_ = run_program(command_with({"-E", "-dM"}), "", briefly(command_[0])) + host_prelude;
+  } catch (const std::exception& error) {
+    throw std::runtime_error(std::string("no C++ compiler for the host device (") + error.what() +
+                             ")");
+  }
   for (const std::string& word : command_) identity_ += word;
 }
 
-void HostCompiler::compile(const std::string& source, const std::filesystem::path& library) const {
-  run(host_prelude + source, {"-shared", "-nostdlib", "-lgcc", "-o", library});
+std::string HostCompiler::compile(const std::string& source, const Watch& watch) const {
+  return run_compiler(command_with({"-shared", "-nostdlib", "-lgcc", "-o"}), host_prelude + source,
+                      watch);
 }
 
-std::string HostCompiler::run(const std::string& input,
-                              const std::vector<std::string>& options) const {
+std::vector<std::string> HostCompiler::command_with(const std::vector<std::string>& options) const {
   std::vector<std::string> command = command_;
   command.insert(command.end(), options.begin(), options.end());
-  return run_program(command, input);
+  return command;
 }
 
 }  // namespace pg_gpu::device

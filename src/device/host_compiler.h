@@ -1,9 +1,9 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
+#include "device/program.h"
 #include "protocol/messages.h"
 
 namespace pg_gpu::device {
@@ -15,11 +15,10 @@ class HostCompiler {
   explicit HostCompiler(const protocol::EngineSettings& settings);
 
   const std::string& identity() const { return identity_; }
-  void compile(const std::string& source, const std::filesystem::path& library) const;
+  std::string compile(const std::string& source, const Watch& watch) const;
 
  private:
-  // Returns what the compiler printed.
-  std::string run(const std::string& input, const std::vector<std::string>& options) const;
+  std::vector<std::string> command_with(const std::vector<std::string>& options) const;
 
   std::vector<std::string> command_;
   std::string identity_;

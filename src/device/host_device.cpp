@@ -1,7 +1,6 @@
 #include "device/host_device.h"
 
 #include <dlfcn.h>
-#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/parallel_sort.h>
 #include <oneapi/tbb/task_arena.h>
@@ -16,6 +15,8 @@
 #include "device/combination.h"
 #include "device/failure.h"
 #include "device/host_compiler.h"
+#include "device/limits.h"
+#include "machine/noexec.h"
 
 namespace pg_gpu::device {
 namespace {
@@ -65,13 +66,11 @@ class HostKernel final : public Kernel {
 
 class HostDevice final : public Device {
  public:
-  explicit HostDevice(const protocol::EngineSettings& settings)
+  HostDevice(const protocol::EngineSettings& settings, MemoryLimits limits)
       : compiler_(settings),
         mimics_gpu_(settings.host_mimic_gpu),
-        threads_(settings.host_threads != 0 ? static_cast<int>(settings.host_threads)
-                                            : tbb::info::default_concurrency()),
-        budgets_(host_limit(settings.memory_limit), host_limit(settings.host_memory_limit),
-                 mimics_gpu_) {}
+        threads_(static_cast<int>(thread_limit(settings, machine::resources()))),
+        budgets_(limits, mimics_gpu_) {}
 
   std::string name() const override { return "host"; }
   std::string kind() const override { return "host"; }
@@ -80,8 +79,8 @@ class HostDevice final : public Device {
   std::unique_ptr<Queue> make_queue() override;
 
   std::string compiler_identity() const override { return compiler_.identity(); }
-  void compile(const std::string& source, const std::filesystem::path& binary) override {
-    compiler_.compile(source, binary);
+  std::string compile(const std::string& source, const Watch& watch) override {
+    return compiler_.compile(source, watch);
   }
   std::unique_ptr<Kernel> load(const std::filesystem::path& binary) override {
     return std::make_unique<HostKernel>(binary);
@@ -277,8 +276,14 @@ std::unique_ptr<Queue> HostDevice::make_queue() {
 
 }  // namespace
 
-std::unique_ptr<Device> open_host_device(const protocol::EngineSettings& settings) {
-  return std::make_unique<HostDevice>(settings);
+std::unique_ptr<Device> open_host_device(const protocol::EngineSettings& settings,
+                                         MemoryLimits limits) {
+  if (machine::is_noexec(settings.kernel_cache)) {
+    throw std::runtime_error(
+        "the host device cannot load kernels, since pg_gpu.kernel_cache lies on a file system that "
+        "is mounted noexec");
+  }
+  return std::make_unique<HostDevice>(settings, limits);
 }
 
 }  // namespace pg_gpu::device

@@ -6,7 +6,8 @@
 
 namespace pg_gpu::device {
 
-// Runs the generated kernels on threads. Throws if the C++ compiler does not work.
-std::unique_ptr<Device> open_host_device(const protocol::EngineSettings& settings);
+// Runs the generated kernels on threads. Throws if they cannot be compiled, or not be loaded.
+std::unique_ptr<Device> open_host_device(const protocol::EngineSettings& settings,
+                                         MemoryLimits limits);
 
 }  // namespace pg_gpu::device

@@ -4,13 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
-#include <optional>
 #include <vector>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "device/draft.h"
 #include "device/files.h"
 
 namespace pg_gpu::device {
@@ -34,14 +33,9 @@ bool is_whole(const fs::path& file) {
   return bytes.substr(size) == trailer(std::string_view(bytes).substr(0, size));
 }
 
-template <typename Future>
-bool is_ready(const Future& future) {
-  return future.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-}
-
 }  // namespace
 
-KernelCache::KernelCache(Device& device, fs::path folder, std::size_t compilers)
+KernelCache::KernelCache(Device& device, fs::path folder, CompilerPool& compilers)
     : device_(device), folder_(std::move(folder)), compilers_(compilers) {
   const std::string identity = device.compiler_identity();
   compiler_hash_ = XXH3_64bits(identity.data(), identity.size());
@@ -50,53 +44,20 @@ KernelCache::KernelCache(Device& device, fs::path folder, std::size_t compilers)
 std::shared_ptr<const Kernel> KernelCache::find(const std::string& source) {
   {
     const std::lock_guard lock(mutex_);
-    if (const auto found = loaded_.find(source); found != loaded_.end()) {
-      return is_ready(found->second) ? found->second.get() : nullptr;
-    }
+    if (const auto found = loaded_.find(source); found != loaded_.end()) return found->second;
   }
-  return is_whole(file_of(source)) ? get(source) : nullptr;
-}
-
-std::shared_ptr<const Kernel> KernelCache::get(const std::string& source) {
-  std::unique_lock lock(mutex_);
-  std::optional<Promise> promise;
-  if (!loaded_.contains(source)) promise = announce(source);
-  const Pending pending = loaded_.at(source);
-  lock.unlock();
-  if (promise) fulfil(source, *std::move(promise));
-  return pending.get();
-}
-
-bool KernelCache::prepare(const std::string& source) {
+  const fs::path file = file_of(source);
+  if (!is_whole(file)) return nullptr;
+  const std::shared_ptr<const Kernel> kernel = device_.load(file);
   const std::lock_guard lock(mutex_);
-  std::erase_if(preparing_, is_ready<std::future<void>>);
-  if (preparing_.size() >= compilers_ || loaded_.contains(source)) return false;
-  try {
-    preparing_.push_back(
-        std::async(std::launch::async, &KernelCache::fulfil, this, source, announce(source)));
-  } catch (const std::system_error&) {
-    loaded_.erase(source);
-    return false;
-  }
-  return true;
-}
-
-KernelCache::Promise KernelCache::announce(const std::string& source) {
   // Reloading from the folder is quick, so there is no need to choose with care.
   if (loaded_.size() >= most_loaded) loaded_.clear();
-  Promise promise;
-  loaded_.emplace(source, promise.get_future());
-  return promise;
+  return loaded_.try_emplace(source, kernel).first->second;
 }
 
-void KernelCache::fulfil(const std::string& source, Promise promise) {
-  try {
-    promise.set_value(load_or_compile(source));
-  } catch (...) {
-    const std::lock_guard lock(mutex_);
-    loaded_.erase(source);
-    promise.set_exception(std::current_exception());
-  }
+CompilerPool::Claim KernelCache::compile(const std::string& source, CompilerPool::Urgency urgency) {
+  return compilers_.request(file_of(source), urgency,
+                            [this, source](const Watch& watch) { write_file(source, watch); });
 }
 
 fs::path KernelCache::file_of(const std::string& source) const {
@@ -104,19 +65,25 @@ fs::path KernelCache::file_of(const std::string& source) const {
   return folder_ / fmt::format("{:016x}{:016x}.kernel", hash.high64, hash.low64);
 }
 
-std::shared_ptr<const Kernel> KernelCache::load_or_compile(const std::string& source) {
+void KernelCache::write_file(const std::string& source, const Watch& watch) {
   const fs::path file = file_of(source);
-  if (!is_whole(file)) {
-    fs::create_directories(folder_);
-    const std::uint64_t number = compilations_++;
-    if (number % compilations_between_sweeps == 0) remove_old_files();
-    const fs::path draft = folder_ / fmt::format("draft-{}-{}.kernel", getpid(), number);
-    fs::remove(draft);
-    device_.compile(source, draft);
-    append_to_file(draft, trailer(read_file(draft)));
-    fs::rename(draft, file);
+  if (is_whole(file)) return;
+  fs::create_directories(folder_);
+  const std::uint64_t number = compilations_++;
+  if (number % compilations_between_sweeps == 0) {
+    remove_old_files();
+    remove_old_drafts();
   }
-  return device_.load(file);
+  const std::string binary = device_.compile(source, watch);
+  const fs::path unfinished =
+      fs::path(file).replace_extension(fmt::format("{}-{}.kernel", getpid(), number));
+  try {
+    append_to_file(unfinished, binary + trailer(binary));
+    fs::rename(unfinished, file);
+  } catch (...) {
+    unlink(unfinished.c_str());
+    throw;
+  }
 }
 
 void KernelCache::remove_old_files() const {

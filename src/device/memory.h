@@ -66,14 +66,20 @@ class MemoryBudget {
 
   std::uint64_t limit() const { return limit_; }
   std::uint64_t used() const { return used_; }
-  std::uint64_t available() const { return limit_ - used_; }
+  std::uint64_t available() const { return available_beside(used_); }
+
+  // Until the next call, at most `room` more can be taken than is taken now.
+  void confine(std::optional<std::uint64_t> room) { ceiling_ = room ? used_ + *room : UINT64_MAX; }
 
  private:
+  std::uint64_t available_beside(std::uint64_t used) const;
+
   std::string setting_;
   std::uint64_t limit_;
   MemoryBudget* whole_ = nullptr;
   std::optional<std::uint64_t> spared_;
   std::atomic<std::uint64_t> used_ = 0;
+  std::atomic<std::uint64_t> ceiling_ = UINT64_MAX;
   std::function<bool()> reclaim_;
 };
 
@@ -93,11 +99,18 @@ class Lease {
   std::uint64_t bytes_ = 0;
 };
 
+struct MemoryLimits {
+  std::uint64_t device = 0;
+  std::uint64_t host = 0;
+  bool is_one_memory = true;  // The device's is the host's.
+};
+
 struct Budgets {
-  Budgets(std::uint64_t device_limit, std::uint64_t host_limit, bool caches_on_device)
+  Budgets(MemoryLimits limits, bool caches_on_device)
       : has_two_tiers(caches_on_device),
-        device("pg_gpu.memory_limit", device_limit),
-        host("pg_gpu.host_memory_limit", host_limit) {}
+        is_one_memory(limits.is_one_memory),
+        device("pg_gpu.memory_limit", limits.device),
+        host("pg_gpu.host_memory_limit", limits.host) {}
 
   MemoryBudget& of(Lifetime lifetime) {
     if (lifetime == Lifetime::work) return device;
@@ -110,7 +123,14 @@ struct Budgets {
   // The rest is for rows that are set aside, and for results.
   std::uint64_t most_cached_on_host() const { return host.limit() / 4 * 3; }
 
+  // How much more of the host's memory they may take, whatever their limits say.
+  void confine(std::optional<std::uint64_t> room);
+  // Throws RunFailure if that is none.
+  void check_room() const;
+
   bool has_two_tiers;
+  bool is_one_memory;
+  std::atomic<bool> has_room = true;
   MemoryBudget device;
   MemoryBudget host;
   MemoryBudget device_cache{&device};
@@ -119,8 +139,5 @@ struct Budgets {
 
 // Kernels read texts a word at a time.
 constexpr std::size_t in_whole_words(std::size_t bytes) { return (bytes + 7) / 8 * 8; }
-
-// `setting`, or a quarter of the machine's memory if that is 0.
-std::uint64_t host_limit(std::uint64_t setting);
 
 }  // namespace pg_gpu::device

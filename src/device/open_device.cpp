@@ -5,6 +5,7 @@
 #include "device/device.h"
 #include "device/failure.h"
 #include "device/host_device.h"
+#include "device/limits.h"
 #include "device/program.h"
 
 namespace pg_gpu::device {
@@ -25,23 +26,23 @@ std::unique_ptr<Device> open_cuda(const protocol::EngineSettings& settings) {
 
 }  // namespace
 
-std::unique_ptr<Device> open_device(const protocol::EngineSettings& settings) {
+OpenedDevice open_device(const protocol::EngineSettings& settings) {
   std::string reasons;
   if (settings.device != "host") {
     try {
-      return open_cuda(settings);
+      return {open_cuda(settings)};
     } catch (const std::exception& error) {
       reasons = std::string("no CUDA device (") + error.what() + ")";
     }
   }
   if (settings.device == "host" || settings.device == "auto") {
     try {
-      auto device = open_host_device(settings);
+      auto device = open_host_device(settings, memory_limits(settings, machine::resources(), {}));
       if (!reasons.empty()) std::cerr << "pg_gpu: " + reasons + "; using the host device\n";
-      return device;
+      return {std::move(device), reasons};
     } catch (const std::exception& error) {
       if (!reasons.empty()) reasons += ", and ";
-      reasons += std::string("no C++ compiler for the host device (") + error.what() + ")";
+      reasons += error.what();
     }
   }
   throw RunFailure(protocol::FailureKind::no_device, reasons);

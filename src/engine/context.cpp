@@ -15,6 +15,14 @@ namespace {
 using device::RunFailure;
 using kernel::u64;
 using protocol::FailureKind;
+using Clock = device::CompilerPool::Clock;
+
+Clock::time_point end_of_patience(const protocol::Run& request) {
+  if (request.patience_ms == 0) return Clock::time_point::max();
+  return Clock::now() + std::chrono::milliseconds(static_cast<std::int64_t>(request.patience_ms));
+}
+
+RunFailure not_compiled() { return {FailureKind::compiling, "its kernels are being compiled"}; }
 
 void throw_on_faults(kernel::u32 faults) {
   if ((faults & kernel::division_by_zero) != 0) {
@@ -59,7 +67,8 @@ std::string summary(const Flow& flow, const codegen::Program& program, SinkTarge
 }  // namespace
 
 Context::Context(Engine& engine, Processor& processor, device::Queue& queue,
-                 const protocol::Run& request, const Backend& backend, Walk walk)
+                 const protocol::Run& request, const Backend& backend, std::stop_token cancel,
+                 Walk walk)
     : operator_rows(request.fragment.operators.size(),
                     request.count_rows ? 0 : protocol::unknown_rows),
       engine_(engine),
@@ -68,6 +77,8 @@ Context::Context(Engine& engine, Processor& processor, device::Queue& queue,
       queue_(request.trace ? &tracing_ : &queue),
       request_(request),
       backend_(backend),
+      cancel_(std::move(cancel)),
+      patient_until_(end_of_patience(request)),
       walk_(std::move(walk)),
       device_bytes_(processor.device().budgets().device.limit()),
       host_bytes_(engine.device().budgets().host) {}
@@ -87,6 +98,7 @@ Context::Scope::~Scope() {
 void Context::work_in_pieces(std::uint64_t device_bytes, std::uint64_t host_bytes) {
   device_bytes_ = device_bytes;
   most_piece_bytes_ = host_bytes;
+  patient_until_ = Clock::time_point::max();
   // Keeps the run's own rows from being set aside in the room that its pieces need.
   host_bytes_.try_to_reach(std::min(host_bytes, engine_.device().budgets().host.available()));
 }
@@ -111,29 +123,38 @@ void Context::check_host_bytes(std::uint64_t bytes) {
 
 void Context::guess_ahead() {
   constexpr int most_guesses = 16;
-  if (!walk_ || !processor_.kernels().can_prepare() || ++guesses_ > most_guesses) return;
-  Context guessing(engine_, processor_, *queue_, request_, backend_, nullptr);
+  if (!walk_ || !engine_.may_compile_ahead() || ++guesses_ > most_guesses) return;
+  Context guessing(engine_, processor_, *queue_, request_, backend_, cancel_, nullptr);
   guessing.queue_ = &guessing.idle_;
   guessing.learnt_ = learnt_;
   try {
     walk_(guessing);
-  } catch (const std::exception&) {
-    return;  // The real run may or may not get stuck too: that will show in time.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // The real run may or may not get stuck too: that will show in time.
   }
+  guessed_.splice(guessed_.end(), guessing.guessed_);
+}
+
+void Context::compile_ahead(const std::string& source) {
+  device::KernelCache& kernels = processor_.kernels();
+  if (!engine_.may_compile_ahead() || kernels.find(source)) return;
+  guessed_.push_back(kernels.compile(source, device::CompilerPool::Urgency::guess));
 }
 
 std::shared_ptr<const device::Kernel> Context::kernel_for(const std::string& source) {
-  if (auto kernel = processor_.kernels().find(source)) return kernel;
-  if (!request_.wait_for_compiler && most_piece_bytes_ == 0) {
-    throw RunFailure(FailureKind::compiling, "its kernels are being compiled");
-  }
-  const auto started = std::chrono::steady_clock::now();
+  device::KernelCache& kernels = processor_.kernels();
+  if (auto kernel = kernels.find(source)) return kernel;
+  if (!request_.wait_for_compiler && most_piece_bytes_ == 0) throw not_compiled();
+  const auto started = Clock::now();
   backend_.report(protocol::Phase::compiling);
+  const device::CompilerPool::Claim claim = kernels.compile(source, backend_.urgency);
   guess_ahead();
-  auto kernel = processor_.kernels().get(source);
+  const bool is_compiled = claim.wait(cancel_, patient_until_);
   backend_.report(protocol::Phase::running);
-  const std::chrono::duration<double, std::milli> waited =
-      std::chrono::steady_clock::now() - started;
+  if (!is_compiled) throw not_compiled();
+  auto kernel = kernels.find(source);
+  if (!kernel) throw std::runtime_error("a new kernel is gone from pg_gpu.kernel_cache");
+  const std::chrono::duration<double, std::milli> waited = Clock::now() - started;
   ++compilations.waits;
   compilations.milliseconds += waited.count();
   return kernel;
@@ -145,7 +166,7 @@ kernel::Status Context::launch(const Flow& flow, const codegen::Program& program
       cut_into_batches(flow, *this, program.parts, flow.known_empty ? 0 : most_rows);
   if (batches.empty()) return {};
   const auto guess = [&] {
-    processor_.kernels().prepare(program.source);
+    compile_ahead(program.source);
     // One row has kernels of its own, and is what PostgreSQL expects when it knows nothing.
     const double fewest = flow.row_bound < 100 ? 1 : 2;
     const auto rows = static_cast<u64>(std::clamp(flow.estimated_rows, fewest, 0x1p31));

@@ -2,7 +2,9 @@
 
 #include <any>
 #include <functional>
+#include <list>
 #include <map>
+#include <stop_token>
 #include <vector>
 
 #include "codegen/kernel_writer.h"
@@ -23,6 +25,7 @@ struct Backend {
   std::function<void(protocol::ResultRows)> deliver = nullptr;
   std::function<void(protocol::Phase)> report = [](protocol::Phase /*phase*/) {};
   std::function<column::Batch(protocol::WantRows)> more_rows = nullptr;
+  device::CompilerPool::Urgency urgency = device::CompilerPool::Urgency::query;
 };
 
 // Where a launch's rows go; see kernel::Launch.
@@ -44,7 +47,7 @@ class Context final : public codegen::Environment {
   using Walk = std::function<void(Context&)>;
 
   Context(Engine& engine, Processor& processor, device::Queue& queue, const protocol::Run& request,
-          const Backend& backend, Walk walk);
+          const Backend& backend, std::stop_token cancel, Walk walk);
 
   // What is placed or kept while this lasts goes with it.
   class Scope {
@@ -123,6 +126,7 @@ class Context final : public codegen::Environment {
  private:
   bool is_guessing() const { return queue_ == &idle_; }
   void guess_ahead();
+  void compile_ahead(const std::string& source);
   kernel::Status run(const Flow& flow, const codegen::Program& program, SinkTarget sink,
                      const std::vector<Batch>& batches);
   std::shared_ptr<const device::Kernel> kernel_for(const std::string& source);
@@ -138,11 +142,14 @@ class Context final : public codegen::Environment {
   device::Queue* queue_;
   const protocol::Run& request_;
   const Backend& backend_;
+  std::stop_token cancel_;
+  device::CompilerPool::Clock::time_point patient_until_;
   Walk walk_;
   std::uint64_t device_bytes_;
   device::Lease host_bytes_;
   std::uint64_t most_piece_bytes_ = 0;  // On the host; 0 unless it works in pieces.
   int guesses_ = 0;
+  std::list<device::CompilerPool::Claim> guessed_;
   std::vector<std::any> learnt_;
   std::size_t told_ = 0;
   std::map<std::uint32_t, plan::Value> computed_;

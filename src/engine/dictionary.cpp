@@ -12,17 +12,36 @@ constexpr std::size_t bytes_beside_a_text = 96;
 constexpr std::size_t most_texts = std::size_t{1} << 17;
 constexpr std::size_t most_bytes = std::size_t{16} << 20;
 
+// A few texts cost less than the plain column would, so there is always room for them.
+constexpr std::size_t always_allowed = std::size_t{64} << 10;
+constexpr std::uint64_t most_full_dictionaries = 4;
+
 std::atomic<std::uint64_t> dictionaries_made = 0;
+std::atomic<std::uint64_t> memory_of_limited = 0;  // Of all dictionaries that have a limit.
 
 }  // namespace
 
 // Shared by a dictionary and its versions, which so need no index of their own.
 class DictionaryTexts {
  public:
+  ~DictionaryTexts() { memory_of_limited -= memory; }
+
+  bool try_to_grow(std::size_t text_bytes, std::uint64_t limit) {
+    const std::uint64_t more = 2 * text_bytes + bytes_beside_a_text;
+    if (memory + more > limit) return false;
+    if (memory + more > always_allowed && memory_of_limited > most_full_dictionaries * limit) {
+      return false;
+    }
+    memory += more;
+    memory_of_limited += more;
+    return true;
+  }
+
   mutable std::mutex mutex;
   std::deque<std::string> texts;
   std::unordered_map<std::string_view, std::uint32_t> codes;
   std::size_t bytes = 0;
+  std::uint64_t memory = 0;  // On the host, with one version; counted only if it has a limit.
 };
 
 DictionaryVersion::DictionaryVersion(std::shared_ptr<const DictionaryTexts> index,
@@ -109,8 +128,9 @@ std::optional<std::vector<std::uint32_t>> GrowingDictionary::add(
           (index.texts.size() == most_texts || index.bytes + text.size() > most_bytes)) {
         return std::nullopt;
       }
-      if (2 * (index.bytes + text.size()) + index.texts.size() * bytes_beside_a_text > most_memory_)
+      if (most_memory_ != UINT64_MAX && !index.try_to_grow(text.size(), most_memory_)) {
         return std::nullopt;
+      }
       index.bytes += text.size();
       const std::string& kept = index.texts.emplace_back(text);
       found = index.codes.emplace(kept, index.texts.size() - 1).first;

@@ -63,7 +63,8 @@ class DictionaryVersion final : public codegen::Dictionary {
 class GrowingDictionary {
  public:
   // A `bounded` one refuses to grow past the point where codes cost more than they save.
-  // Nor does it take more than about `most_memory` on the host.
+  // Nor does it take more than about `most_memory` on the host, nor all such together more than
+  // four times that.
   GrowingDictionary(device::Lifetime lifetime, bool bounded,
                     std::uint64_t most_memory = UINT64_MAX);
 

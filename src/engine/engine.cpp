@@ -2,16 +2,18 @@
 
 #include <algorithm>
 
+#include "device/limits.h"
 #include "engine/failures.h"
 
 namespace pg_gpu::engine {
 namespace {
 
 std::unique_ptr<HostBeside> open_host_beside(const protocol::EngineSettings& settings,
-                                             device::Budgets& budgets) {
+                                             device::Budgets& budgets,
+                                             device::CompilerPool& compilers) {
   if (!budgets.has_two_tiers) return nullptr;
   try {
-    return std::make_unique<HostBeside>(settings, budgets.host);
+    return std::make_unique<HostBeside>(settings, budgets.host, compilers);
   } catch (const std::exception& error) {
     log_line(std::string("the host's cores will not help the GPU: ") + error.what());
     return nullptr;
@@ -20,10 +22,13 @@ std::unique_ptr<HostBeside> open_host_beside(const protocol::EngineSettings& set
 
 }  // namespace
 
-Engine::Engine(const protocol::EngineSettings& settings, std::unique_ptr<device::Device> opened)
+Engine::Engine(const protocol::EngineSettings& settings, device::OpenedDevice opened)
     : token_(settings.token),
-      processor_(settings, std::move(opened)),
-      host_beside_(open_host_beside(settings, device().budgets())),
+      why_no_gpu_(std::move(opened.why_no_gpu)),
+      has_spare_cores_(device::thread_limit(settings, machine::resources()) >= 4),
+      compilers_(device::compiler_limits(settings, machine::resources())),
+      processor_(settings, std::move(opened.device), compilers_),
+      host_beside_(open_host_beside(settings, device().budgets(), compilers_)),
       cache_(std::min(device().budgets().device.limit(), device().budgets().host.limit()) / 16),
       placement_(cache_, device()),
       memory_(device().budgets()) {
@@ -43,7 +48,8 @@ protocol::DeviceStatus Engine::status() {
           budgets.most_cached_on_device() + budgets.most_cached_on_host(),
           budgets.host.limit(),
           memory_.inputs().limit(),
-          host_beside_ != nullptr};
+          host_beside_ != nullptr,
+          why_no_gpu_};
 }
 
 }  // namespace pg_gpu::engine

@@ -13,9 +13,8 @@ using device::Buffer;
 constexpr std::chrono::minutes idle_lifetime(5);
 
 std::unique_ptr<device::Device> open_host(protocol::EngineSettings settings, std::uint64_t limit) {
-  settings.memory_limit = limit;
   settings.host_mimic_gpu = false;
-  return device::open_host_device(settings);
+  return device::open_host_device(settings, {limit, limit});
 }
 
 template <typename Visit>
@@ -33,10 +32,11 @@ void for_each_buffer_on_gpu(const Relation& relation, const Visit& visit) {
 
 }  // namespace
 
-HostBeside::HostBeside(const protocol::EngineSettings& settings, device::MemoryBudget& host)
+HostBeside::HostBeside(const protocol::EngineSettings& settings, device::MemoryBudget& host,
+                       device::CompilerPool& compilers)
     : host_(host),
       borrowed_(&host, host.limit() / 4),
-      processor_(settings, open_host(settings, host.limit())) {
+      processor_(settings, open_host(settings, host.limit()), compilers) {
   borrowed_.reclaim_with([this] { return drop_stalest(); });
 }
 

@@ -17,8 +17,9 @@ namespace pg_gpu::engine {
 // memory is borrowed from what the host's limit has to spare.
 class HostBeside {
  public:
-  // Throws if there is no compiler.
-  HostBeside(const protocol::EngineSettings& settings, device::MemoryBudget& host);
+  // Throws if the host device does not open.
+  HostBeside(const protocol::EngineSettings& settings, device::MemoryBudget& host,
+             device::CompilerPool& compilers);
 
   Processor& processor() { return processor_; }
   std::shared_ptr<device::Queue> borrow_queue();

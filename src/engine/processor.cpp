@@ -1,23 +1,10 @@
 #include "engine/processor.h"
 
-#include <oneapi/tbb/info.h>
-
 namespace pg_gpu::engine {
-namespace {
-
-// With few cores, a kernel compiled in vain delays those that are needed.
-std::size_t background_compilers(const protocol::EngineSettings& settings) {
-  const std::size_t cores =
-      settings.host_threads != 0 ? settings.host_threads : tbb::info::default_concurrency();
-  return cores < 4 ? 0 : cores;
-}
-
-}  // namespace
 
 Processor::Processor(const protocol::EngineSettings& settings,
-                     std::unique_ptr<device::Device> device)
-    : device_(std::move(device)),
-      kernels_(*device_, settings.kernel_cache, background_compilers(settings)) {}
+                     std::unique_ptr<device::Device> device, device::CompilerPool& compilers)
+    : device_(std::move(device)), kernels_(*device_, settings.kernel_cache, compilers) {}
 
 std::shared_ptr<device::Queue> Processor::borrow_queue() {
   std::unique_ptr<device::Queue> queue;
@@ -31,6 +18,12 @@ std::shared_ptr<device::Queue> Processor::borrow_queue() {
             const std::lock_guard lock(mutex_);
             idle_queues_.emplace_back(returned);
           }};
+}
+
+void Processor::drop_idle_queues() {
+  std::vector<std::unique_ptr<device::Queue>> idle;  // They go outside the lock: that can be slow.
+  const std::lock_guard lock(mutex_);
+  idle.swap(idle_queues_);
 }
 
 }  // namespace pg_gpu::engine

@@ -12,13 +12,15 @@ namespace pg_gpu::engine {
 // A device, with its kernels and its queues.
 class Processor {
  public:
-  Processor(const protocol::EngineSettings& settings, std::unique_ptr<device::Device> device);
+  Processor(const protocol::EngineSettings& settings, std::unique_ptr<device::Device> device,
+            device::CompilerPool& compilers);
 
   device::Device& device() { return *device_; }
   device::KernelCache& kernels() { return kernels_; }
 
   // Queues are costly to make, so they are kept: this one returns when it is let go.
   std::shared_ptr<device::Queue> borrow_queue();
+  void drop_idle_queues();
 
  private:
   std::unique_ptr<device::Device> device_;

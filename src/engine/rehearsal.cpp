@@ -17,7 +17,7 @@
 namespace pg_gpu::engine {
 namespace {
 
-// Nobody else can cancel it. Kernels that were compiled by then are kept.
+// Nobody else can cancel it. Kernels that were compiled by then are kept; its compilers end.
 constexpr std::chrono::seconds deadline(15);
 // Each pins its inputs.
 constexpr std::size_t most_waiting = 64;
@@ -37,8 +37,10 @@ void perform(const Rehearsal& rehearsal) {
     if (answers.empty()) throw device::cancelled();
     return std::exchange(answers, answers.subspan(1)).front();
   };
+  const Backend absent{
+      .rank = nullptr, .compute = replay, .urgency = device::CompilerPool::Urgency::background};
   const auto finished = std::async(std::launch::async, [&] {
-    return failure_of([&] { rehearsal.run->execute(rehearsal.request, {nullptr, replay}); });
+    return failure_of([&] { rehearsal.run->execute(rehearsal.request, absent); });
   });
   if (finished.wait_for(deadline) == std::future_status::timeout) rehearsal.run->cancel();
 }
@@ -58,6 +60,7 @@ void perform_all() {
 
 void rehearse(std::shared_ptr<Run> run, protocol::Run request, std::vector<column::Batch> answers) {
   request.wait_for_compiler = true;
+  request.patience_ms = 0;
   const std::lock_guard lock(waiting_mutex);
   const bool is_repeat = std::ranges::any_of(waiting, [&](const Rehearsal& other) {
     return other.request.fingerprint == request.fingerprint &&

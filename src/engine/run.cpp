@@ -27,6 +27,7 @@ Run::~Run() {
 }
 
 void Run::cancel() {
+  cancel_.request_stop();
   if (host_queue_) host_queue_->cancel();
   queue_->cancel();
 }
@@ -90,7 +91,7 @@ void Run::execute_at_once(Processor& processor, device::Queue& queue, const Rela
   const auto walk = [&](Context& context) {
     return engine::execute(context, request.fragment, relations);
   };
-  Context context(engine_, processor, queue, request, backend, walk);
+  Context context(engine_, processor, queue, request, backend, cancel_.get_token(), walk);
   result.rows = download(context, walk(context));
   result.operator_rows = std::move(context.operator_rows);
   result.trace = context.trace();
@@ -103,7 +104,8 @@ void Run::execute_in_pieces(const protocol::Run& request, const Backend& backend
   const WorkingMemory::Reservation reservation(engine_.memory(), *queue_);
   backend.report(protocol::Phase::running);
   const std::uint64_t weight = engine_.memory().piece_weight(reservation.bytes());
-  Context context(engine_, engine_.processor(), *queue_, request, backend, nullptr);
+  Context context(engine_, engine_.processor(), *queue_, request, backend, cancel_.get_token(),
+                  nullptr);
   context.work_in_pieces(reservation.bytes(), 6 * weight);
   pieces::Workspace workspace(context, space_, weight, request.piece_bytes);
   pieces::Delivery delivery(backend, space_, request.merge_bytes);

@@ -40,6 +40,7 @@ class Run {
                          protocol::Result& result);
 
   Engine& engine_;
+  std::stop_source cancel_;
   std::shared_ptr<device::Queue> queue_;
   std::shared_ptr<device::Queue> host_queue_;  // Of the host device beside a GPU.
   std::vector<protocol::MissingSegment> missing_;

@@ -39,6 +39,7 @@ void Session::serve() {
 std::optional<Message> Session::handle(Message& message) {
   if (const auto* open = std::get_if<protocol::OpenInputs>(&message)) {
     set_run(nullptr);
+    engine_.device().budgets().check_room();
     set_run(std::make_shared<Run>(engine_, *open));
     return protocol::InputsOpened{run().missing()};
   }
@@ -76,13 +77,11 @@ protocol::Result Session::execute(protocol::Run& request) {
   };
   const auto compute = [&](protocol::Compute question) {
     column::Batch results = std::get<protocol::Computed>(dialogue.ask(std::move(question))).results;
-    if (!request.wait_for_compiler) answers.push_back(results);
+    if (!request.wait_for_compiler || request.patience_ms != 0) answers.push_back(results);
     return results;
   };
   const auto deliver = [&](protocol::ResultRows rows) { channel_.send(std::move(rows)); };
-  const auto report = [&](protocol::Phase phase) {
-    channel_.send(protocol::Progress{phase_ = phase});
-  };
+  const auto report = [&](protocol::Phase phase) { channel_.send(protocol::Progress{phase}); };
   const auto more_rows = [&](protocol::WantRows question) { return dialogue.more_rows(question); };
   try {
     protocol::Result result = run().execute(request, {rank, compute, deliver, report, more_rows});
@@ -114,10 +113,6 @@ void Session::hang_up() {
   if (run_) run_->cancel();
 }
 
-bool Session::is_stuck() {
-  const auto now = std::chrono::steady_clock::now();
-  if (phase_ == protocol::Phase::compiling) excused_until_ = now + time_to_stop;
-  return now > excused_until_;
-}
+bool Session::is_stuck() const { return std::chrono::steady_clock::now() > excused_until_; }
 
 }  // namespace pg_gpu::engine

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <chrono>
 #include <memory>
 #include <mutex>
@@ -22,7 +21,7 @@ class Session {
   // From any thread, when the backend is gone: stops its work.
   void hang_up();
   // For the same thread: whether its work has gone on for long since then.
-  bool is_stuck();
+  bool is_stuck() const;
 
  private:
   // Returns the reply, if the message has one.
@@ -39,7 +38,6 @@ class Session {
   std::mutex mutex_;                          // For changing the two below.
   std::shared_ptr<Run> run_;
   bool hung_up_ = false;
-  std::atomic<protocol::Phase> phase_ = protocol::Phase::running;
   std::chrono::steady_clock::time_point excused_until_;
 };
 

@@ -56,10 +56,12 @@ void SpillSpace::occupy(std::uint64_t bytes) {
 
 int SpillSpace::file() {
   if (file_.get() >= 0) return file_.get();
-  mkdir(allowed_.folder.c_str(), S_IRWXU);
+  static std::atomic<std::uint64_t> files_made = 0;
+  mkdir(allowed_.folder.c_str(), 0777);  // The server's umask gives both their modes.
   // If the engine dies before the name is gone, PostgreSQL knows the file by it for one to remove.
-  std::string path = allowed_.folder + "/pgsql_tmp_gpu.XXXXXX";
-  file_ = protocol::Descriptor(mkostemp(path.data(), O_CLOEXEC));
+  const std::string path = allowed_.folder + "/pgsql_tmp_gpu" + std::to_string(getpid()) + '.' +
+                           std::to_string(files_made++);
+  file_ = protocol::Descriptor(open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
   if (file_.get() < 0) fail("create");
   unlink(path.c_str());
   return file_.get();

@@ -52,9 +52,9 @@ FIELDS(solver::Solution, least, values)
 
 FIELDS(Failure, kind, reason)
 FIELDS(EngineSettings, token, device, host_threads, memory_limit, host_memory_limit, kernel_cache,
-       host_compiler, host_optimize, host_mimic_gpu)
+       host_compiler, host_optimize, host_mimic_gpu, shared_buffers)
 FIELDS(DeviceStatus, token, name, kind, threads, memory_used, memory_allowed, cache_allowed,
-       host_memory_allowed, added_rows_allowed, has_host_beside)
+       host_memory_allowed, added_rows_allowed, has_host_beside, why_no_gpu)
 FIELDS(TableKey, tablespace, database, file)
 FIELDS(ColumnKey, attribute, type, modifier, derivation, marks_errors)
 FIELDS(SegmentUse, segment, segment_version, masked_pages)
@@ -70,7 +70,7 @@ FIELDS(DropTables, tables)
 FIELDS(CachedColumn, table, column, bytes, encoding, device_bytes, uses, segments)
 FIELDS(CacheListing, columns)
 FIELDS(Run, fragment, parameters, count_rows, wait_for_compiler, trace, piece_bytes, fingerprint,
-       gain_ms, samples_filters, unsent_inputs, rehearses, merge_bytes, on_host)
+       gain_ms, samples_filters, unsent_inputs, rehearses, merge_bytes, on_host, patience_ms)
 FIELDS(Progress, phase)
 FIELDS(BatchSize, rows, bytes)
 FIELDS(WantRows, input, size)

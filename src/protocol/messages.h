@@ -25,7 +25,7 @@
 namespace pg_gpu::protocol {
 
 // Both sides must have the same. Raise it with every change of a message.
-inline constexpr std::uint32_t version = 10;
+inline constexpr std::uint32_t version = 11;
 
 // Relative to the data directory, which base backups copy without this folder's contents.
 inline constexpr const char* socket_path = "pg_stat_tmp/pg_gpu.socket";
@@ -40,7 +40,7 @@ enum class FailureKind : std::uint8_t {
   unrepresentable,  // A value or a result that the device cannot hold.
   out_of_memory,
   out_of_disk,
-  compiling,  // Run::wait_for_compiler was false.
+  compiling,  // The run would not wait for a compiler, or not any longer.
   too_slow,   // The backend has given up waiting.
   no_device,
   internal,
@@ -66,6 +66,7 @@ struct EngineSettings {
   std::string host_compiler = "c++";
   bool host_optimize = true;
   bool host_mimic_gpu = false;
+  std::uint64_t shared_buffers = 0;  // The server's, in bytes.
 };
 
 struct DescribeDevice {};  // Answered by DeviceStatus. A backend's first request.
@@ -81,6 +82,7 @@ struct DeviceStatus {
   std::uint64_t host_memory_allowed = 0;
   std::uint64_t added_rows_allowed = 0;  // The most bytes of AddRows that go to the device at once.
   bool has_host_beside = false;  // The device is a GPU, and the host device can run fragments too.
+  std::string why_no_gpu = {};   // If `auto` has settled for the host device.
 };
 
 // The cache. The backends know which pages of a segment are still true; the engine knows which
@@ -211,6 +213,7 @@ struct Run {
   bool rehearses = true;  // If it fails for want of kernels, they are compiled in the background.
   std::uint64_t merge_bytes = 0;  // What the backend has for merging sorted runs of the result.
   bool on_host = false;           // On the host device beside a GPU, unless the inputs need pieces.
+  double patience_ms = 0;         // Unless 0, it waits for no compiler after that long.
 };
 
 enum class Phase : std::uint8_t { running, compiling, queued };

@@ -1,4 +1,5 @@
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 #include <array>
@@ -35,7 +36,9 @@ Descriptor listen_at(const std::string& path) {
   const sockaddr_un address = address_of(path);
   Descriptor listener = open_socket(0);
   unlink(path.c_str());
-  if (bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
+  // The file gets the socket's mode, so at no moment may the data directory's group connect.
+  if (fchmod(listener.get(), S_IRUSR | S_IWUSR) != 0 ||
+      bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
       listen(listener.get(), SOMAXCONN) != 0) {
     throw_system_error("listen on the engine's socket");
   }

@@ -113,7 +113,7 @@ TEST(Encoding, KeepsEveryKindOfMessage) {
 TEST(Encoding, TheVersionGoesWithTheMessages) {
   std::size_t bytes = 0;
   for (const Message& message : every_message()) bytes += encode(message).size();
-  EXPECT_EQ(std::pair(version, bytes), std::pair(10U, 4351UL));
+  EXPECT_EQ(std::pair(version, bytes), std::pair(11U, 4375UL));
 }
 
 TEST(Encoding, KeepsValues) {

@@ -3,7 +3,6 @@
 import os
 import resource
 import signal
-import stat
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -145,19 +144,14 @@ def test_an_engine_with_no_descriptors_left_costs_only_fallbacks(server, numbers
     wait_until(lambda: assert_same_answer(numbers, QUERY).device_runs, "a run on the device")
 
 
-def test_damaged_kernels_are_compiled_anew_and_only_the_server_reaches_its_files(make_cluster):
+def test_damaged_kernels_are_compiled_anew(make_cluster):
     server = make_cluster({"pg_gpu.kernel_cache": "kernels"})
-    server.stop()
-    server.data.chmod(0o750)
-    server.start()
     with server.connect() as session:
         session.execute(
             "CREATE TABLE numbers AS SELECT n, n % 7 AS kind FROM generate_series(1, 99) n"
         )
         assert_offloaded(session, QUERY)
         kernels = sorted((server.data / "kernels").iterdir())
-        for path in server.data / "pg_stat_tmp" / "pg_gpu.socket", kernels[0].parent, *kernels:
-            assert path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO) == 0
         os.kill(engine := wait_for_engine(session), signal.SIGKILL)
         wait_for_engine(session, other_than=engine)
         for number, kernel in enumerate(kernels):

@@ -18,7 +18,7 @@ class WatchedDevice final : public device::Device {
  public:
   WatchedDevice(const protocol::EngineSettings& settings,
                 std::shared_ptr<std::atomic<int>> compilations)
-      : real_(device::open_device(settings)), compilations_(std::move(compilations)) {}
+      : real_(device::open_device(settings).device), compilations_(std::move(compilations)) {}
 
   std::string name() const override { return real_->name(); }
   std::string kind() const override { return real_->kind(); }
@@ -30,12 +30,13 @@ class WatchedDevice final : public device::Device {
     return real_->load(binary);
   }
 
-  void compile(const std::string& source, const std::filesystem::path& binary) override {
+  std::string compile(const std::string& source, const device::Watch& watch) override {
     ++*compilations_;
-    real_->compile(source, binary);
+    std::string binary = real_->compile(source, watch);
 #ifdef PG_GPU_HAS_NVRTC
     if (kind() == "host") cuda::Compiler(90).compile(source, "/dev/null");
 #endif
+    return binary;
   }
 
  private:
@@ -78,7 +79,7 @@ protocol::EngineSettings test_settings() {
 }
 
 LocalEngine::LocalEngine(const protocol::EngineSettings& settings)
-    : engine_(settings, std::make_unique<WatchedDevice>(settings, compilations_)) {}
+    : engine_(settings, {std::make_unique<WatchedDevice>(settings, compilations_)}) {}
 
 protocol::Input LocalEngine::cache(const MadeTable& table, std::int64_t segment_rows) {
   protocol::Input input{table.types(), protocol::TableKey{0, 0, ++last_file_}, {}, {}};

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "column/builder.h"
+#include "machine/noexec.h"
 #include "postgres/admin/settings.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/result_rows.h"
@@ -65,7 +66,7 @@ class SelfTest {
     } catch (const DeviceFailure& error) {
       report("device", false, error.failure.reason,
              "Install NVIDIA's driver and the CUDA toolkit, or a C++ compiler for the host device; "
-             "check pg_gpu.device, and restart the server.");
+             "check pg_gpu.device and pg_gpu.kernel_cache, and restart the server.");
     }
     check_kernel_cache();
     report("WAL", wal_keep_size_mb >= least_kept_wal_mb,
@@ -79,20 +80,25 @@ class SelfTest {
   }
 
   void check_device(const protocol::DeviceStatus& device) {
-    const bool ignores_gpu =
-        device.kind == "host" && settings_.device == "auto" && access("/dev/nvidiactl", F_OK) == 0;
-    report(
-        "device", !ignores_gpu, device.name,
-        "There is a GPU, which could not be used: the server's log says why. Check that the "
-        "driver is as new as the CUDA toolkit, and that the server's user may open /dev/nvidia*.");
+    const bool ignores_gpu = !device.why_no_gpu.empty() && access("/dev/nvidiactl", F_OK) == 0;
+    report("device", !ignores_gpu,
+           device.why_no_gpu.empty() ? device.name : device.name + ": " + device.why_no_gpu,
+           "There is a GPU, which could not be used. Check that the driver is as new as the CUDA "
+           "toolkit, and that the server's user may open /dev/nvidia*; then restart the server.");
   }
 
   void check_memory(const protocol::DeviceStatus& device) {
     const std::uint64_t on_device = device.memory_allowed >> 20;
     const std::uint64_t on_host = device.host_memory_allowed >> 20;
-    report("memory", std::min(on_device, on_host) >= least_megabytes,
-           std::to_string(on_device) + " MB on the device, " + std::to_string(on_host) +
-               " MB on the host",
+    const std::string detail = std::to_string(on_device) + " MB on the device, " +
+                               std::to_string(on_host) + " MB on the host";
+    if (device.memory_allowed < settings_.memory_limit ||
+        device.host_memory_allowed < settings_.host_memory_limit) {
+      return report("memory", false, detail + ", which is less than the settings ask for",
+                    "Lower pg_gpu.memory_limit and pg_gpu.host_memory_limit to fit the device and "
+                    "the server's cgroup, or give the cgroup more memory.");
+    }
+    report("memory", std::min(on_device, on_host) >= least_megabytes, detail,
            "Raise pg_gpu.memory_limit and pg_gpu.host_memory_limit to 64MB or more.");
   }
 
@@ -115,6 +121,12 @@ class SelfTest {
 
   void check_kernel_cache() {
     const char* folder = settings_.kernel_cache.c_str();
+    if (machine::is_noexec(folder)) {
+      return report("kernel cache", false,
+                    "its file system is mounted noexec, so the host's cores cannot run kernels",
+                    "Set pg_gpu.kernel_cache to a folder on another file system, and restart the "
+                    "server.");
+    }
     struct stat status{};
     const bool is_own = stat(folder, &status) == 0 && status.st_uid == geteuid() &&
                         access(folder, W_OK) == 0 && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;

@@ -5,6 +5,7 @@
 #include <climits>
 #include <string_view>
 
+#include "machine/resources.h"
 #include "postgres/common/postgres.h"
 
 extern "C" {
@@ -136,8 +137,8 @@ void define_server_settings() {
                              "auto is a CUDA GPU if there is one, or else the host's cores.",
                              &device, "auto", PGC_POSTMASTER, 0, check_device, nullptr, nullptr);
   DefineCustomIntVariable("pg_gpu.host_threads", "Sets the most threads of the host device.",
-                          "0 is one for each core.", &host_threads, 0, 0, max_host_threads,
-                          PGC_POSTMASTER, 0, nullptr, nullptr, nullptr);
+                          "0 is one for each core that the server may use.", &host_threads, 0, 0,
+                          max_host_threads, PGC_POSTMASTER, 0, nullptr, nullptr, nullptr);
   define_memory_limit("pg_gpu.memory_limit",
                       "Sets the most memory that the engine allocates on its device.",
                       &memory_limit_mb);
@@ -165,6 +166,7 @@ void define_settings() {
   define_session_settings();
   define_server_settings();
   MarkGUCPrefixReserved("pg_gpu");
+  machine::resources();  // Read once, for all backends.
 }
 
 Offload offload_setting() { return static_cast<Offload>(offload); }
@@ -196,6 +198,7 @@ protocol::EngineSettings engine_settings() {
       .host_compiler = host_compiler,
       .host_optimize = host_optimize,
       .host_mimic_gpu = host_mimic_gpu,
+      .shared_buffers = static_cast<std::uint64_t>(NBuffers) * BLCKSZ,
   };
 }
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <thread>
 
 #include "cost/work.h"
+#include "machine/resources.h"
 #include "postgres/admin/activity.h"
 #include "postgres/admin/settings.h"
 #include "postgres/costs/models.h"
@@ -96,7 +96,7 @@ Forecast forecast_of(const Outlook& outlook) {
     forecast.prospects.least_device_ms += model.milliseconds({{term, work[term]}});
   }
   forecast.prospects.compile_ms = model.milliseconds(cost::compile(outlook.kernels));
-  static const bool has_many_cores = std::thread::hardware_concurrency() >= 4;
+  static const bool has_many_cores = machine::resources().cores >= 4;
   forecast.prospects.has_spare_cores = has_many_cores;
   return forecast;
 }

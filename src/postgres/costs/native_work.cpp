@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <thread>
 
+#include "machine/resources.h"
 #include "postgres/costs/native_calls.h"
 #include "postgres/costs/signature.h"
 #include "postgres/executor/plan_nodes.h"
@@ -176,7 +176,7 @@ class Walk {
   }
 
   Use with_workers(const Plan& gather, int planned, Use use) {
-    static const double cores = std::max(std::thread::hardware_concurrency(), 1U);
+    static const double cores = machine::resources().cores;
     const int workers = std::min(planned, max_parallel_workers);
     work[native_workers] += workers * std::max(use.loops, 1.0);
     work[native_gathered_rows] += rows_of(&gather, use);

@@ -165,8 +165,16 @@ void Connection::give_up_at(Clock::time_point deadline) { link_->deadline = dead
 
 void Connection::send(const protocol::Message& message) {
   reusable_ = false;
-  link_->time_left();
-  with_engine([&] { link_->channel.send(message); });
+  const std::optional<std::chrono::milliseconds> left = link_->time_left();
+  const auto* run = std::get_if<protocol::Run>(&message);
+  if (!left || run == nullptr || !run->wait_for_compiler) {
+    return with_engine([&] { link_->channel.send(message); });
+  }
+  // The engine must give up on a compiler first, and leave it to a rehearsal. To close the
+  // connection is to cancel, so a kernel that takes longer than the deadline would never be made.
+  protocol::Run timed = *run;
+  timed.patience_ms = 0.8 * static_cast<double>(left->count());
+  with_engine([&] { link_->channel.send(std::move(timed)); });
 }
 
 void Connection::send_encoded(std::string_view message) {

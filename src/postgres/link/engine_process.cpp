@@ -76,13 +76,18 @@ bool is_stopped(pid_t engine) {
 
 int reap_engine(pid_t engine) {
   kill(-engine, SIGKILL);
-  int engine_status = 0;
-  while (true) {
-    int status = 0;
-    const pid_t reaped = waitpid(-engine, &status, 0);
-    if (reaped == engine) engine_status = status;
-    if (reaped < 0 && errno != EINTR) return engine_status;
+  int status = 0;
+  while (waitpid(engine, &status, 0) < 0 && errno == EINTR) {
   }
+  // Its compilers have been sent SIGKILL by now. A daemon that one of them started has not.
+  for (int waited_ms = 0; waited_ms < 1000;) {
+    const pid_t reaped = waitpid(-1, nullptr, WNOHANG);
+    if (reaped < 0) break;
+    if (reaped > 0) continue;
+    usleep(1000);
+    ++waited_ms;
+  }
+  return status;
 }
 
 }  // namespace pg_gpu::postgres
