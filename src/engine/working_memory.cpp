@@ -20,7 +20,9 @@ bool within_memory(device::Queue& queue, const std::function<void()>& work) {
 }
 
 void WorkingMemory::patiently(device::Queue& queue, const std::function<void()>& work) {
+  using Clock = std::chrono::steady_clock;
   for (;;) {
+    const Clock::time_point started = Clock::now();
     const std::uint64_t ended_before = uses_ended_;
     try {
       work();
@@ -29,8 +31,12 @@ void WorkingMemory::patiently(device::Queue& queue, const std::function<void()>&
       if (!failure.is_out_of_memory() || uses_begun_ == ended_before) throw;
     }
     queue.abandon();
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
-    queue.wait();  // Which throws once the run is cancelled.
+    // A try can take long, and those who wait must leave the cores to those whom they wait for.
+    const Clock::time_point next_try = started + 100 * (Clock::now() - started);
+    do {
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+      queue.wait();  // Which throws once the run is cancelled.
+    } while (uses_ended_ == ended_before && Clock::now() < next_try);
   }
 }
 

@@ -3,6 +3,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <future>
+#include <thread>
+
 #include "device/failure.h"
 #include "support/made_cgroup.h"
 
@@ -40,6 +43,25 @@ TEST(MemoryGuard, TheEngineTakesOnlyWhatTheCgroupHasFreeAndGivesItsCacheBack) {
   server_takes(700);
   EXPECT_EQ(budgets.device.available(), budgets.device.limit());
   EXPECT_NO_THROW(budgets.check_room());
+}
+
+TEST(MemoryGuard, ARunThatWaitsForMemoryDoesNotRepeatItsWorkAllTheTime) {
+  using namespace std::chrono_literals;
+  engine::WorkingMemory memory(shared_engine().engine().device().budgets());
+  engine::IdleQueue queue;
+  std::optional<engine::WorkingMemory::Use> other_run(memory);
+  std::atomic<int> tries = 0;
+  const auto waiting = std::async(std::launch::async, [&] {
+    memory.patiently(queue, [&] {
+      std::this_thread::sleep_for(50ms);
+      if (++tries == 1) throw device::out_of_memory("no room");
+    });
+  });
+  while (tries == 0) std::this_thread::sleep_for(1ms);
+  EXPECT_EQ(waiting.wait_for(200ms), std::future_status::timeout);
+  other_run.reset();
+  waiting.wait();
+  EXPECT_EQ(tries, 2);
 }
 
 TEST(MemoryGuard, DictionariesHaveALimitTogether) {
