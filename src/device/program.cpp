@@ -119,7 +119,7 @@ class ProcessGroup {
   [[gnu::noinline]] int start(char* const* words, char* const* variables, int input, int output,
                               int lifeline) {
     volatile int error = 0;
-    const pid_t child = vfork();
+    const pid_t child = vfork();  // NOLINT(bugprone-unsafe-functions): it runs only system calls.
     if (child == 0) {
       setpgid(0, 0);
       dup2(input, STDIN_FILENO);

@@ -69,7 +69,7 @@ void answer_roll_calls(protocol::Channel& supervisor, Engine& engine) {
 
 void guard_memory(Engine& engine) {
   std::thread([&engine, cgroup = machine::Cgroup()] {
-    for (std::chrono::milliseconds pause{};; std::this_thread::sleep_for(pause)) {
+    for (std::chrono::milliseconds pause(100);; std::this_thread::sleep_for(pause)) {
       failure_of([&] { pause = keep_within(cgroup, engine); });
     }
   }).detach();

@@ -1,4 +1,4 @@
-"""A server as containers and services run it: in a cgroup, with group access, on hardened mounts."""
+"""A server in a cgroup, with group access to its files, or on hardened mounts."""
 
 import os
 import stat
