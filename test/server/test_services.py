@@ -55,6 +55,10 @@ class Cgroup:
         finally:
             Path(self._parent, "cgroup.procs").write_text("0")
 
+    def bytes_used(self):
+        lines = (line.split() for line in (self.folder / "memory.stat").read_text().splitlines())
+        return sum(int(size) for name, size in lines if name in ("rss", "shmem"))
+
     def remove(self):
         wait_until(lambda: not (self.folder / "cgroup.procs").read_text(), "an empty cgroup")
         self.folder.rmdir()
@@ -112,12 +116,12 @@ def test_the_engine_makes_way_when_the_server_fills_the_cgroup(make_cgroup, make
         assert_offloaded(session, QUERY)
         engine = wait_for_engine(session)
         with cluster.connect() as greedy:
-            greedy.execute("SET max_parallel_workers_per_gather = 0; SET work_mem = '2GB'; BEGIN")
-            greedy.execute(
-                "DECLARE held SCROLL CURSOR FOR"
-                " SELECT repeat('x', 1000000) || n FROM generate_series(1, 890) n ORDER BY -n"
-            )
-            greedy.execute("MOVE held")
+            greedy.execute("SET work_mem = '1GB'; BEGIN")
+            sort = "SELECT repeat('x', 1000000) || n FROM generate_series(1, 20) n ORDER BY 1"
+            for cursor in range(100):
+                if memory.bytes_used() > 940 * MB:
+                    break
+                greedy.execute(f"DECLARE c{cursor} CURSOR FOR {sort}; MOVE c{cursor}")
             wait_until(lambda: not rows(session, "TABLE gpu.cache"), "the cache to go")
             assert assert_same_answer(session, QUERY).fallbacks == 1
         wait_until(lambda: assert_same_answer(session, QUERY).device_runs, "a run on the device")
