@@ -13,6 +13,7 @@
 #include "postgres/heap/shared_directory.h"
 #include "postgres/link/engine_state.h"
 #include "postgres/link/supervisor.h"
+#include "postgres/link/transit.h"
 #include "postgres/planner/hooks.h"
 
 extern "C" {
@@ -35,6 +36,7 @@ void start_up() {
   reserve_models();
   reserve_records();
   reserve_engine_state();
+  reserve_transit();
   register_supervisor();
   reserve_background_loads();
   reserve_load_progress();

@@ -4,6 +4,7 @@ import os
 import stat
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -126,6 +127,24 @@ def test_the_engine_makes_way_when_the_server_fills_the_cgroup(make_cgroup, make
             assert assert_same_answer(session, QUERY).fallbacks == 1
         wait_until(lambda: assert_same_answer(session, QUERY).device_runs, "a run on the device")
         assert wait_for_engine(session) == engine
+
+
+def test_many_sessions_on_large_tables_stay_inside_a_small_cgroup(make_cgroup, make_cluster):
+    memory = make_cgroup("memory", {"memory.limit_in_bytes": 512 * MB})
+    with memory.entered():
+        cluster = make_cluster({**ON_HOST, "shared_buffers": "32MB"})
+    query = "SELECT n % 3, max(length(note)), sum(n) FROM t{} GROUP BY 1 ORDER BY 1"
+    for i in range(16):
+        cluster.psql(
+            f"""CREATE UNLOGGED TABLE t{i} AS
+                SELECT n, n || repeat('x', 900) AS note FROM generate_series(1, 32000) n"""
+        )
+    expected = cluster.psql(f"SET pg_gpu.offload = off; {query.format(0)}")
+    with ThreadPoolExecutor(16) as pool:
+        scripts = (f"SET pg_gpu.offload = always; {query.format(i)}" for i in range(16))
+        assert set(pool.map(cluster.psql, scripts)) == {expected}
+    assert "oom_kill 0" in (memory.folder / "memory.oom_control").read_text()
+    assert cluster.psql("SELECT device_runs, fallbacks FROM gpu.stats") == "16|0\n"
 
 
 def wrong_modes(data):

@@ -13,6 +13,7 @@
 #include "postgres/executor/readiness.h"
 #include "postgres/heap/unsent_rows.h"
 #include "postgres/link/engine_state.h"
+#include "postgres/link/transit.h"
 
 extern "C" {
 #include "executor/executor.h"
@@ -24,7 +25,6 @@ namespace pg_gpu::postgres {
 namespace {
 
 constexpr std::uint64_t max_batch_rows = 1 << 18;
-constexpr std::size_t max_batch_bytes = 32 << 20;
 // The time for fewer is mostly that of messages.
 constexpr double telling_pages = 32;
 
@@ -43,8 +43,9 @@ class FeedReader {
 
   // Has no rows once the plan has no more.
   column::Batch next_batch() {
+    const std::uint64_t max_bytes = most_batch_bytes_in_transit();
     column::Batch batch;
-    while (!at_end_ && batch.rows < max_batch_rows && bytes() < max_batch_bytes) {
+    while (!at_end_ && batch.rows < max_batch_rows && bytes() < max_bytes) {
       at_end_ = !append_row();
       if (!at_end_) ++batch.rows;
     }

@@ -5,6 +5,7 @@
 
 #include "postgres/common/guard.h"
 #include "postgres/common/scratch_memory.h"
+#include "postgres/link/transit.h"
 
 extern "C" {
 #include "access/tableam.h"
@@ -24,7 +25,8 @@ bool is_full(const RowCollector& collector, protocol::BatchSize size) {
 
 protocol::BatchSize largest_batch(const protocol::DeviceStatus& device) {
   return {.rows = std::uint64_t{1} << 19,
-          .bytes = std::clamp<std::uint64_t>(device.cache_allowed / 8, 1 << 20, 64 << 20)};
+          .bytes = std::min(std::max<std::uint64_t>(device.cache_allowed / 8, 1 << 20),
+                            most_batch_bytes_in_transit())};
 }
 
 RowStream::RowStream(Relation table, const Columns& columns, Snapshot snapshot,

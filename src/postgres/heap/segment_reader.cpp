@@ -10,8 +10,10 @@ namespace pg_gpu::postgres {
 
 namespace {
 
-// Reached only by toasted values, or by very many columns of NULLs and defaults.
-constexpr std::size_t max_segment_bytes = std::size_t{256} << 20;
+// Reached only by toasted values, by very many columns of NULLs and defaults, or in a small cgroup.
+std::size_t segment_byte_limit() {
+  return std::min(std::uint64_t{256} << 20, most_segment_bytes_in_transit());
+}
 
 void note_unsettled(SegmentRows& rows, std::uint32_t page, WideXid writer) {
   Contents& contents = rows.contents;
@@ -31,6 +33,7 @@ SegmentReader::SegmentReader(Relation table, Columns columns, Snapshot snapshot,
       collector_(table, columns_) {}
 
 SegmentRows SegmentReader::read(std::uint32_t segment, std::uint32_t pages) {
+  const std::size_t max_segment_bytes = segment_byte_limit();
   SegmentRows rows;
   ScratchMemory memory;
   WideXid newest_writer = 0;
@@ -48,6 +51,7 @@ SegmentRows SegmentReader::read(std::uint32_t segment, std::uint32_t pages) {
     if (taken < tuples.size()) rows.partial.insert(page);
     rows.page_rows.push_back(static_cast<std::uint16_t>(taken));
     memory.reset();
+    lease_.reach(collector_.bytes());
   }
   rows.batch = collector_.finish();
   rows.contents.pages = page;

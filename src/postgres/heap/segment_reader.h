@@ -8,6 +8,7 @@
 #include "postgres/heap/horizon.h"
 #include "postgres/heap/page_reader.h"
 #include "postgres/heap/row_collector.h"
+#include "postgres/link/transit.h"
 
 extern "C" {
 #include "utils/relcache.h"
@@ -32,6 +33,7 @@ class SegmentReader {
   const Columns& columns() const { return columns_; }
 
   // Reads `pages` pages from the start of the segment, or fewer if their values are very large.
+  // After NoRoomInTransit, it is of no further use.
   SegmentRows read(std::uint32_t segment, std::uint32_t pages);
 
  private:
@@ -39,6 +41,7 @@ class SegmentReader {
   const SnapshotBounds& bounds_;
   PageReader page_reader_;
   RowCollector collector_;
+  TransitLease lease_;
 };
 
 }  // namespace pg_gpu::postgres

@@ -85,12 +85,8 @@ void TableSupply::load(std::span<const protocol::MissingSegment> missing) {
   for (const auto& [plan, held] : due) {
     if (is_cache_full_) {
       plan->source = Source::heap;
-    } else if (held != nullptr) {
-      repair(*plan, *held);
     } else {
-      // Upkeep names all that the engine still holds, which the directory may overstate.
-      load_version(*plan, loading_ == Loading::upkeep ? AttributeSet{}
-                                                      : stored_attributes(plan->use.segment));
+      load_segment(*plan, held);
     }
     // Each segment is read while the engine stores the one before, once there has been room for
     // one.
@@ -100,6 +96,18 @@ void TableSupply::load(std::span<const protocol::MissingSegment> missing) {
   await_stored();
   reader_.reset();
   note_columns_held();
+}
+
+void TableSupply::load_segment(SegmentPlan& plan, const Columns* held) {
+  try {
+    if (held != nullptr) return repair(plan, *held);
+    // Upkeep names all that the engine still holds, which the directory may overstate.
+    load_version(
+        plan, loading_ == Loading::upkeep ? AttributeSet{} : stored_attributes(plan.use.segment));
+  } catch (const NoRoomInTransit&) {
+    reader_.reset();
+    plan.source = Source::heap;  // As when another session is loading it.
+  }
 }
 
 // Sessions that add columns at once can each leave the other's out of the directory, and then every

@@ -42,6 +42,7 @@ class TableSupply {
   PageCounts counts() const { return {pages_cached() - pages_loaded(), pages_loaded()}; }
 
  private:
+  void load_segment(SegmentPlan& plan, const Columns* held);
   void repair(SegmentPlan& plan, const Columns& held);
   void note_columns_held() const;
   bool add_columns(SegmentPlan& plan, const Columns& held);
