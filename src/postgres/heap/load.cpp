@@ -20,7 +20,8 @@ LoadedPages load_table(Connection& connection, const RunInput& input, HeapView& 
   supply.load(connection.request<protocol::InputsOpened>(std::move(request)).missing);
   view.pause();
   connection.request<protocol::Done>(protocol::CloseInputs{});
-  return {supply.pages_cached(), supply.pages_loaded(), supply.is_cache_full()};
+  return {supply.pages_cached(), supply.pages_loaded(), supply.is_cache_full(),
+          supply.is_unfinished()};
 }
 
 }  // namespace pg_gpu::postgres

@@ -16,6 +16,7 @@ struct LoadedPages {
   std::uint64_t cached = 0;
   std::uint64_t loaded = 0;  // Of those, the ones that had to be read.
   bool is_cache_full = false;
+  bool is_unfinished = false;  // Some segments were left for another time.
 };
 
 // Caches the columns of a cacheable table, with no query to run. Only if `may_publish()`.

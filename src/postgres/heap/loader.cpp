@@ -62,7 +62,7 @@ Outcome load_through(BackgroundView& view, const LoadRequest& request, bool deri
     const LoadedPages pages = load_table(connection, input, view, request.reason);
     if (pages.is_cache_full)
       return request.reason == Loading::background ? Outcome::failed : Outcome::loaded;
-    return view.has_done_enough() ? Outcome::unfinished : Outcome::loaded;
+    return pages.is_unfinished ? Outcome::unfinished : Outcome::loaded;
   } catch (const DeviceFailure& failed) {
     Relation table = view.sight().table;
     call_postgres([&] {

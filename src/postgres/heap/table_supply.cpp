@@ -90,14 +90,12 @@ void TableSupply::load(std::span<const protocol::MissingSegment> missing) {
   for (const auto& [plan, held] : due) pages += plan->pages;
   view_.expect_pages(pages);
   for (const auto& [plan, held] : due) {
-    if (is_cache_full_ || view_.has_done_enough()) {
+    if (is_cache_full_) {
       plan->source = PageSource::heap;
-    } else if (held != nullptr) {
-      repair(*plan, *held);
+    } else if (view_.has_done_enough()) {
+      leave_for_later(*plan);
     } else {
-      // Upkeep names all that the engine still holds, which the directory may overstate.
-      load_version(*plan, loading_ == Loading::upkeep ? AttributeSet{}
-                                                      : stored_attributes(plan->use.segment));
+      load_segment(*plan, held);
     }
     // Each segment is read while the engine stores the one before, once there has been room for
     // one.
@@ -107,6 +105,23 @@ void TableSupply::load(std::span<const protocol::MissingSegment> missing) {
   await_stored();
   reader_.reset();
   note_columns_held();
+}
+
+void TableSupply::load_segment(SegmentPlan& plan, const Columns* held) {
+  try {
+    if (held != nullptr) return repair(plan, *held);
+    // Upkeep names all that the engine still holds, which the directory may overstate.
+    load_version(
+        plan, loading_ == Loading::upkeep ? AttributeSet{} : stored_attributes(plan.use.segment));
+  } catch (const NoRoomInTransit&) {
+    reader_.reset();
+    leave_for_later(plan);
+  }
+}
+
+void TableSupply::leave_for_later(SegmentPlan& plan) {
+  plan.source = PageSource::heap;
+  is_unfinished_ = true;
 }
 
 // Sessions that add columns at once can each leave the other's out of the directory, and then every

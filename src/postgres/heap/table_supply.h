@@ -38,10 +38,13 @@ class TableSupply {
 
   bool is_cache_full() const { return is_cache_full_; }
 
+  bool is_unfinished() const { return is_unfinished_; }
   // Leaves out the unserved pages.
   PageCounts counts() const { return {pages_cached() - pages_loaded(), pages_loaded()}; }
 
  private:
+  void load_segment(SegmentPlan& plan, const Columns* held);
+  void leave_for_later(SegmentPlan& plan);
   void repair(SegmentPlan& plan, const Columns& held);
   void note_columns_held() const;
   bool add_columns(SegmentPlan& plan, const Columns& held);
@@ -68,6 +71,7 @@ class TableSupply {
   SegmentPlan* unconfirmed_ = nullptr;  // Read, and not yet known to be kept.
   bool was_sent_ = false;               // That one.
   bool is_cache_full_ = false;
+  bool is_unfinished_ = false;
 };
 
 }  // namespace pg_gpu::postgres
