@@ -106,8 +106,9 @@ Path* aggregate_path(const Shaping& shaping, PlannerInfo* root, RelOptInfo* rel,
   if (must_sort && root->group_pathkeys != NIL) {
     input = &create_sort_path(root, rel, input, root->group_pathkeys, -1)->path;
   }
+  const AggClauseCosts unpriced{};
   Path* path = &create_agg_path(root, rel, input, target, strategy, AGGSPLIT_SIMPLE,
-                                group_clauses(*root), having, nullptr, groups)
+                                group_clauses(*root), having, &unpriced, groups)
                     ->path;
   path->pathkeys = NIL;
   set_device_cost(path, total);
