@@ -30,6 +30,7 @@ planner_hook_type next_planner = nullptr;
 set_rel_pathlist_hook_type next_scan_hook = nullptr;
 set_join_pathlist_hook_type next_join_hook = nullptr;
 char own_state = 0;
+int plannings = 0;  // That are under way.
 
 struct Supply {
   CustomScanState node;
@@ -85,6 +86,7 @@ bool is_named(const RangeTblEntry& entry, const char* name) {
 }
 
 void claim(RelOptInfo* rel) {
+  if (plannings == 0) elog(ERROR, "another extension has bypassed the planner hook");
   if (rel->fdw_private != nullptr && rel->fdw_private != &own_state) {
     elog(ERROR, "another extension has written fdw_private");
   }
@@ -128,7 +130,9 @@ void replace_scans(const PlannedStmt& statement, Plan*& node) {
 }
 
 PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo parameters) {
+  ++plannings;
   PlannedStmt* statement = next_planner(query, text, options, parameters);
+  --plannings;
   replace_scans(*statement, statement->planTree);
   for (int i = 0; i < list_length(statement->subplans); ++i) {
     replace_scans(*statement,

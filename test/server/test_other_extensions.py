@@ -57,8 +57,8 @@ def test_another_extension_keeps_its_state_and_its_rows(beside):
             assert assert_same_answer(beside, query).device_runs == 0
             with offloading(beside, "always"):
                 assert rows(beside, query) == [(SUPPLIED_SUM,)], query
-    reason = value(beside, "SELECT reason FROM gpu.why_not('SELECT sum(n) FROM by_path')")
-    assert reason == "another extension runs a part of its plan"
+        reason = value(beside, f"SELECT reason FROM gpu.why_not('SELECT sum(n) FROM {table}')")
+        assert reason == "another extension runs a part of its plan"
 
 
 @pytest.mark.parametrize("libraries", ["pg_gpu,pg_stat_statements", "pg_stat_statements,pg_gpu"])

@@ -1,14 +1,17 @@
 // gpu.why_not
 
 #include <cmath>
+#include <optional>
 
 #include "postgres/admin/settings.h"
 #include "postgres/common/nodes.h"
 #include "postgres/common/result_rows.h"
 #include "postgres/executor/fragment_plan.h"
 #include "postgres/executor/history.h"
+#include "postgres/executor/plan_nodes.h"
 #include "postgres/planner/choice.h"
 #include "postgres/planner/gate.h"
+#include "postgres/planner/hooks.h"
 
 extern "C" {
 #include "executor/executor.h"
@@ -90,10 +93,7 @@ const char* reason_by_cost(const NativePlan& native) {
                   times.device_ms + times.queue_ms);
 }
 
-// As in Findings.
-List* reasons_of(Query* query, const char* sql) {
-  constexpr int options = CURSOR_OPT_PARALLEL_OK;
-  const NativePlan native = best_native_plan({query, sql, options, nullptr});
+void note_reasons(const NativePlan& native, void* reasons) {
   check_privileges(*native.statement);
   Findings findings{.wants_reasons = true};
   const bool can_offload = note_what_cannot(native, findings);
@@ -102,6 +102,18 @@ List* reasons_of(Query* query, const char* sql) {
   } else if (offload_setting() == Offload::by_cost && can_offload) {
     if (const char* reason = reason_by_cost(native)) findings.note("statement", reason);
   }
+  *static_cast<std::optional<List*>*>(reasons) = findings.reasons;
+}
+
+// As in Findings.
+List* reasons_of(Query* query, const char* sql) {
+  std::optional<List*> reasons;
+  const PlannedStmt* native =
+      plan_and_inspect({query, sql, CURSOR_OPT_PARALLEL_OK, nullptr}, note_reasons, &reasons);
+  if (reasons && !involves_other_extension(*native)) return *reasons;
+  check_privileges(*native);
+  Findings findings{.wants_reasons = true};
+  findings.note("statement", run_by_other_extension);
   return findings.reasons;
 }
 

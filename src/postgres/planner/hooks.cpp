@@ -1,5 +1,7 @@
 #include "postgres/planner/hooks.h"
 
+#include <utility>
+
 #include "postgres/admin/settings.h"
 #include "postgres/costs/explain_times.h"
 #include "postgres/costs/observation.h"
@@ -11,6 +13,7 @@
 
 extern "C" {
 #include "executor/executor.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/planner.h"
 }
 
@@ -19,7 +22,20 @@ namespace {
 
 ExecutorStart_hook_type next_executor_start = nullptr;
 
+struct Inspection {
+  const Query* query = nullptr;
+  Inspector inspect = nullptr;
+  void* context = nullptr;
+};
+Inspection pending_inspection;
+
 PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamListInfo parameters) {
+  if (query == pending_inspection.query) {
+    const Inspection inspection = std::exchange(pending_inspection, {});
+    const NativePlan native = best_native_plan({query, text, options, parameters});
+    inspection.inspect(native, inspection.context);
+    return native.statement;
+  }
   const bool forced = offload_setting() == Offload::always;
   if (offload_setting() == Offload::off || objection_to_query(*query, forced) != nullptr) {
     return plan_natively({query, text, options, parameters});
@@ -41,6 +57,17 @@ void on_executor_start(QueryDesc* query, int flags) {
 }
 
 }  // namespace
+
+PlannedStmt* plan_and_inspect(const Planning& planning, Inspector inspect, void* context) {
+  const Inspection outer = std::exchange(pending_inspection, {planning.query, inspect, context});
+  PlannedStmt* volatile statement = nullptr;
+  PG_TRY();
+  statement = planner(planning.query, planning.text, planning.options, planning.parameters);
+  PG_FINALLY();
+  pending_inspection = outer;
+  PG_END_TRY();
+  return statement;
+}
 
 void install_planner() {
   register_plan_nodes();
