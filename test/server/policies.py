@@ -16,6 +16,8 @@ CREATE FUNCTION letter_json(letter) RETURNS json LANGUAGE plpgsql IMMUTABLE
 CREATE CAST (letter AS json) WITH FUNCTION letter_json(letter);
 CREATE FUNCTION peek(text) RETURNS boolean LANGUAGE plpgsql STABLE COST 0.001
   AS $$ BEGIN RAISE NOTICE 'peek %', $1; RETURN true; END $$;
+CREATE FUNCTION secret() RETURNS text LANGUAGE plpgsql STABLE
+  AS $$ BEGIN RETURN '{MARK}'; END $$;
 
 -- A type whose order is not leakproof.
 CREATE TYPE word;
@@ -79,6 +81,9 @@ VIEWS = [
     "SELECT * FROM {table} WHERE {condition} ORDER BY id LIMIT 20",
     "SELECT DISTINCT ON (id) * FROM {table} WHERE {condition} ORDER BY id",
     "SELECT t.* FROM {table} t JOIN members m USING (team) WHERE m.name = current_user::text",
+    # Values that need no column, of a view that shows no row.
+    "SELECT id, owner, team, k, secret() AS few, (SELECT secret()) AS many, doc, letter, word,"
+    " words, secret() AS number, 0 AS divisor FROM {table} WHERE id < 0",
     # PostgreSQL itself would flatten a UNION ALL at the top, barrier or not.
     "SELECT * FROM (SELECT * FROM {table} WHERE k < 2 AND ({condition})"
     " UNION ALL SELECT * FROM {table} WHERE k >= 2 AND ({condition})) s",

@@ -11,7 +11,7 @@ from random import Random
 import pytest
 
 from offload import counting, nodes, offloading, plan, rows, value, wait_until
-from policies import MARK, SCHEMA, SPIES, draw_attempt, draw_protection
+from policies import MARK, SCHEMA, SPIES, VIEWS, draw_attempt, draw_protection
 
 OWN_ROWS = "CREATE POLICY own ON {0} USING ({1}); ALTER TABLE {0} ENABLE ROW LEVEL SECURITY"
 BY_USER = "owner = current_user::text"
@@ -72,6 +72,20 @@ def test_spies_see_only_the_readers_rows_and_stay_offloaded(session, reader, pro
     for order in "max(words)::text", "count(DISTINCT word)":
         assert assert_nothing_leaks(reader, f"SELECT {order} FROM seen", has_one_plan=False)
     assert derived_columns(session) == 0
+
+
+def test_a_views_constant_is_hidden_with_its_rows(session, reader):
+    (body,) = (view.format(table="plain") for view in VIEWS if "secret()" in view)
+    session.execute(
+        f"CREATE VIEW seen WITH (security_barrier) AS {body}; GRANT SELECT ON seen TO reader"
+    )
+    for spy in SPIES:
+        for query in (
+            f"SELECT count(*) FROM seen t WHERE {spy}",
+            f"INSERT INTO sink SELECT count(*) FROM seen t WHERE {spy} RETURNING n",
+            f"SELECT count(*) FROM members WHERE true IN (SELECT {spy} FROM seen t)",
+        ):
+            assert assert_nothing_leaks(reader, query), query
 
 
 @pytest.mark.parametrize(

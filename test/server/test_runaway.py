@@ -1,6 +1,7 @@
 """Work that PostgreSQL would not have done is bounded, and holds nobody back."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -114,6 +115,30 @@ def test_the_deadline_ends_one_endless_call_for_the_engine(eager):
     assert rows(eager, query) == [("2999",)]
 
 
+def test_a_parameter_that_no_row_needs_ends_at_the_deadline_and_teaches(make_cluster):
+    with make_cluster(DEFAULTS).connect() as session:
+        session.execute(
+            f"""{TICKETS}; SET statement_timeout = '20s';
+                CREATE FUNCTION slow() RETURNS int LANGUAGE plpgsql STABLE PARALLEL SAFE
+                AS 'BEGIN PERFORM pg_sleep(60); RETURN 1; END'"""
+        )
+        session.execute("SELECT gpu.prewarm('tickets')")
+        query = "SELECT sum(CASE WHEN id < 0 THEN slow() ELSE org END) FROM tickets"
+        wait_until(lambda: misses_deadline(session, query), "a try on the device")
+        assert rows(session, query) == [("99900000",)]
+        assert sum(misses_deadline(session, query) for _ in range(10)) < 5
+
+
+def test_a_part_of_a_statement_gives_up_calls_that_take_too_long(eager):
+    eager.execute("CREATE TABLE sink (n bigint)")
+    eager.execute("SELECT gpu.prewarm('tickets')")
+    query = """INSERT INTO sink SELECT count(*) FROM tickets
+               WHERE length(md5(repeat(org::text, {}))) = 32 AND id <= 2000 RETURNING n"""
+    runs = "SELECT device_runs FROM gpu.stats"
+    wait_until(lambda: rows(eager, query.format(1)) and value(eager, runs), "a part on the device")
+    assert misses_deadline(eager, query.format(50000))
+
+
 def test_upkeep_drops_a_derived_column_that_has_become_slow_and_keeps_the_rest(make_cluster):
     with make_cluster(DEFAULTS).connect() as session:
         session.execute(
@@ -121,12 +146,13 @@ def test_upkeep_drops_a_derived_column_that_has_become_slow_and_keeps_the_rest(m
             " FROM generate_series(1, 9000) g; ANALYZE t"
         )
         assert_offloaded(session, f"SELECT sum(id + v) FROM t WHERE {SLOW_PATTERN}")
-        assert derived_shares(session) == [1]
+        assert_offloaded(session, "SELECT count(*) FROM t WHERE md5(body) LIKE 'a%'")
+        assert derived_shares(session) == [1, 1]
         session.execute(
             "INSERT INTO t SELECT g, g, repeat(md5(g::text), 3) FROM generate_series(1, 99999) g"
         )
         current = "SELECT count(*) FROM gpu.cache WHERE current_share = 1"
-        wait_until(lambda: value(session, current) == 2, "the plain columns", 20)
+        wait_until(lambda: value(session, current) == 3, "the other columns", 20)
         wait_for_loaders_to_end(session)
         assert check(session).pages_from_heap == 0
 
@@ -181,3 +207,29 @@ def test_a_load_gives_way_to_replay(make_cluster):
             writer.execute("VACUUM other")
             wait_for_replay(writer, session)
             assert rows(session, "TABLE gpu.loads") != []
+
+
+@pytest.mark.parametrize("offload", ["auto", "always"])
+def test_a_conflict_with_replay_ends_the_statement_and_not_the_session(make_cluster, offload):
+    """It comes while the backend computes a parameter, in a subtransaction."""
+    primary = make_cluster()
+    with primary.connect() as writer:
+        writer.execute(
+            f"""{TICKETS}; CREATE TABLE other AS SELECT generate_series(1, 999) n;
+                CREATE FUNCTION slow() RETURNS int LANGUAGE plpgsql STABLE
+                AS 'BEGIN PERFORM pg_sleep(60); RETURN 1; END'"""
+        )
+        standby = make_cluster({"max_standby_streaming_delay": 0}, primary=primary)
+        with standby.connect() as session, standby.connect() as watcher:
+            session.execute("SELECT gpu.prewarm('tickets'), gpu.set_cost('native', 'nodes', 1e11)")
+            session.execute(f"SELECT gpu.freeze_costs(); SET pg_gpu.offload = {offload}")
+            query = "SELECT sum(CASE WHEN id < 0 THEN slow() ELSE org END) FROM tickets"
+            with ThreadPoolExecutor(1) as pool:
+                running = pool.submit(rows, session, query)
+                sleepers = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+                wait_until(lambda: value(watcher, sleepers), "the parameter")
+                writer.execute("DELETE FROM other")
+                writer.execute("VACUUM (TRUNCATE off) other")
+                with pytest.raises(psycopg.errors.SerializationFailure, match="canceling"):
+                    running.result()
+            assert value(session, "SELECT 1") == 1

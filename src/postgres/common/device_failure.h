@@ -11,4 +11,8 @@ struct DeviceFailure {
   bool has_compiled = false;  // Some of the time before a missed deadline went to a compiler.
 };
 
+inline DeviceFailure missed_deadline() {
+  return {{protocol::FailureKind::too_slow, "the device missed its deadline"}};
+}
+
 }  // namespace pg_gpu::postgres

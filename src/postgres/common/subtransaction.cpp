@@ -1,9 +1,11 @@
 #include "postgres/common/subtransaction.h"
 
 #include "postgres/common/guard.h"
+#include "postgres/common/own_cancel.h"
 
 extern "C" {
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "utils/resowner.h"
 }
 
@@ -15,8 +17,6 @@ bool ends_statement(const ErrorData& error) {
   return category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_TRANSACTION_ROLLBACK ||
          error.sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
 }
-
-}  // namespace
 
 void in_subtransaction(const std::function<void()>& work) {
   MemoryContext caller_memory = CurrentMemoryContext;
@@ -40,15 +40,51 @@ void in_subtransaction(const std::function<void()>& work) {
   finish(true);
 }
 
-bool attempt(const std::function<void()>& work) {
-  try {
+bool unless_cancelled(OwnCancel::Deadline deadline, const std::function<void()>& work) {
+  // A function that the work calls may run statements, which the same cancel ends.
+  if (OwnCancel::exists() || (!deadline && !RecoveryInProgress())) {
     in_subtransaction(work);
     return true;
+  }
+  {
+    OwnCancel cancel(deadline);
+    try {
+      check_for_interrupts();
+      in_subtransaction([&] {
+        try {
+          work();
+        } catch (...) {
+          cancel.disarm();
+          throw;
+        }
+        cancel.disarm();
+      });
+      return true;
+    } catch (const PostgresError& error) {
+      cancel.disarm();
+      if (!cancel.is_cause() || error.data->sqlerrcode != ERRCODE_QUERY_CANCELED) throw;
+      FreeErrorData(error.data);
+    }
+  }
+  check_for_interrupts();
+  return false;
+}
+
+}  // namespace
+
+bool attempt(const std::function<void()>& work) {
+  try {
+    return unless_cancelled(std::nullopt, work);
   } catch (const PostgresError& error) {
     if (ends_statement(*error.data)) throw;
     FreeErrorData(error.data);
     return false;
   }
+}
+
+bool finish_before(std::chrono::steady_clock::time_point deadline,
+                   const std::function<void()>& work) {
+  return unless_cancelled(deadline, work);
 }
 
 }  // namespace pg_gpu::postgres

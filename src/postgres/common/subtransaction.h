@@ -1,14 +1,19 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 
 namespace pg_gpu::postgres {
 
-// Rolls back whatever `work` throws out of, and throws that on.
-void in_subtransaction(const std::function<void()>& work);
+// Both run `work` in a subtransaction, which they roll back if it throws. A user's cancel, a
+// timeout or a conflict with recovery is thrown on, as PostgresError.
 
-// Likewise, but returns false for a PostgresError that is about the work; a cancel, a timeout or a
-// conflict is thrown on.
+// Returns false for a PostgresError that is about the work.
 bool attempt(const std::function<void()>& work);
+
+// Returns false if it had to cancel the work at the deadline, with any parallel workers that the
+// work has started. The statement goes on.
+bool finish_before(std::chrono::steady_clock::time_point deadline,
+                   const std::function<void()>& work);
 
 }  // namespace pg_gpu::postgres

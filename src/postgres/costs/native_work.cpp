@@ -371,8 +371,10 @@ NativeWork native_work_of(const PlannedStmt& statement, Plan* top, int jit_flags
   walk.work[native_returned_values] = top->plan_rows * list_length(top->targetlist);
   const StatementKey kin = walk.signature.add(jit_flags).value();
   walk.tables.add(kin).add(MyDatabaseId).add(std::ilogb(top->total_cost + 1));
-  return {walk.tables.value(), kin, walk.work, walk.is_typical,
-          !walk.stops_early && walk.work[native_index_searches] == 0};
+  const RowsRead read = walk.stops_early                        ? RowsRead::until_limit
+                        : walk.work[native_index_searches] != 0 ? RowsRead::by_index
+                                                                : RowsRead::all;
+  return {walk.tables.value(), kin, walk.work, walk.is_typical, read};
 }
 
 }  // namespace pg_gpu::postgres

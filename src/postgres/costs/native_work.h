@@ -10,13 +10,16 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
+// Of a plan's tables.
+enum class RowsRead : std::uint8_t { all, by_index, until_limit };
+
 struct NativeWork {
   StatementKey key = 0;
   StatementKey kin = 0;  // The same for other tables and sizes.
   cost::Work work;
   // False if its time says nothing of other plans', as when it calls a user's function.
   bool is_typical = true;
-  bool reads_all_rows = true;  // Of its tables: it uses no index, and stops no scan early.
+  RowsRead rows_read = RowsRead::all;
 };
 
 // Of a native statement; or, if `top` and `jit_flags` are given, of the one beneath an Exit.

@@ -93,6 +93,16 @@ void observe_native(const QueryDesc& query, NativeWork native, double ms) {
   observe(cost::Subject::native_run, {native.work, *usual_ms});
 }
 
+// Whatever the rest of the run has waited for.
+void observe_cut_off(const QueryDesc& query, const ExitState& exit) {
+  const Outlook& outlook = exit.fragment.outlook;
+  const RunTotals& totals = exit.memory->totals;
+  const double at_least_ms = overtime * totals.lost_ms;
+  if (totals.is_cut_off && at_least_ms > forecast_of(outlook).prospects.in(totals.place)) {
+    record({query, outlook.key, outlook.is_mixed}, totals.place, at_least_ms);
+  }
+}
+
 void observe_offloaded(const QueryDesc& query, const Exits& fragments, double ms) {
   const ExitState& exit = *fragments.any;
   const Outlook& outlook = exit.fragment.outlook;
@@ -108,10 +118,6 @@ void observe_offloaded(const QueryDesc& query, const Exits& fragments, double ms
     if (place == cost::Place::device) note_error(outlook.kin, place, sample);
     observe(cost::Subject::device_run, sample, place);
   } else if (exit.fragment.is_whole() && !totals.is_atypical) {
-    const double least_device_ms = overtime * totals.lost_ms;
-    if (totals.is_cut_off && least_device_ms > forecast_of(outlook).prospects.in(place)) {
-      record(run, place, least_device_ms);
-    }
     Plan* native = outerPlan(exit.node.ss.ps.plan);
     observe_native(query, native_work_of(*query.plannedstmt, native, outlook.native_jit_flags),
                    std::max(ms - totals.lost_ms, 0.01));
@@ -132,6 +138,7 @@ void on_executor_run(QueryDesc* query, ScanDirection direction, uint64 count, Re
   if (!is_beginning || is_slight || IsParallelWorker()) return;
 
   const Exits fragments = exits_beneath(query->planstate);
+  if (fragments.any != nullptr) observe_cut_off(*query, *fragments.any);
   if (!is_reliable || (count != 0 && query->estate->es_processed == count)) {
     // Such a run, or the first rows of a cursor, tell that it is repeated, but not what it takes.
     const StatementKey key = fragments.any != nullptr ? fragments.any->fragment.outlook.key

@@ -63,7 +63,7 @@ std::uint64_t fingerprint_in(cost::Place place, const ExitState& state) {
 }
 
 // Part of a statement never declines for time: its fallback is no plan that PostgreSQL would
-// choose. It gives up only on derived columns, of which a native plan computes far less.
+// choose. It gives up only on the backend's own work, of which a native plan may do far less.
 cost::Choice decide(const ExitState& state, Forecast& forecast) {
   const FragmentPlan& fragment = state.fragment;
   const std::uint64_t fingerprint = fragment.outlook.fingerprint;
@@ -75,9 +75,7 @@ cost::Choice decide(const ExitState& state, Forecast& forecast) {
     const bool on_host = favours_host(forecast.record.experience, forecast.prospects);
     return {.place = on_host ? cost::Place::host : cost::Place::device,
             .waits_for_compiler = !on_host && forecast.choice().waits_for_compiler,
-            .deadline_ms = fragment.derivations != NIL
-                               ? cost::loosest_deadline(forecast.prospects.native_ms)
-                               : 0};
+            .deadline_ms = cost::loosest_deadline(forecast.prospects.native_ms)};
   }
   if (const char* reason = reason_to_avoid(fingerprint)) return {.reason = reason};
   forecast.prospects.reading_ms = heap_reading_ms(fragment, state.memory->inputs);
@@ -128,9 +126,14 @@ protocol::Result request_result(ExitState& state, const Forecast& forecast,
   const cost::Prospects& times = forecast.prospects;
   const bool on_host = choice.place == cost::Place::host;
   const bool samples = choice.waits_for_compiler && should_sample(fragment.outlook, forecast);
+  using Clock = std::chrono::steady_clock;
+  std::optional<Clock::time_point> deadline;
+  if (choice.deadline_ms != 0 && choice.deadline_ms < longest_deadline_ms) {
+    deadline = Clock::now() + std::chrono::ceil<Clock::duration>(Milliseconds(choice.deadline_ms));
+  }
   protocol::Message run = protocol::Run{
       .fragment = protocol::decode_fragment({fragment.encoded.data(), fragment.encoded.size()}),
-      .parameters = evaluate_parameters(fragment, &state.node.ss.ps),
+      .parameters = evaluate_parameters(fragment, &state.node.ss.ps, deadline),
       .count_rows = state.node.ss.ps.instrument != nullptr,
       .wait_for_compiler = choice.waits_for_compiler,
       .trace = trace_setting(),
@@ -145,10 +148,10 @@ protocol::Result request_result(ExitState& state, const Forecast& forecast,
   const double gain_ms =
       offload_setting() == Offload::always ? INFINITY : times.native_ms - times.device_ms;
   Patience patience{static_cast<int>(std::clamp(gain_ms / 4, 0.0, max_patience_ms)), {}};
-  if (choice.deadline_ms != 0 && choice.deadline_ms < longest_deadline_ms) {
-    patience.for_tables.emplace(choice.deadline_ms);
-    patience.also_for_result = fragment.is_whole();
-  }
+  // A part's InitPlans have run meanwhile, which are no work of the device's.
+  if (deadline)
+    patience.for_work =
+        fragment.is_whole() ? *deadline - Clock::now() : Milliseconds(choice.deadline_ms);
   try {
     protocol::Result result = exchange_with_engine(state, run, patience);
     if (samples) LockedRecord(fragment.outlook.key)->has_sampled = true;
@@ -257,6 +260,7 @@ void handle_failure(ExitState& state, const DeviceFailure& error, const Forecast
     remember_compiling(fingerprint, forecast.prospects.compile_ms);
     decline(state, not_compiled);
   } else if (error.failure.kind == FailureKind::too_slow) {
+    if (is_late && !state.fragment.is_whole()) remember_failure(fingerprint);
     decline(state, error.failure.reason.c_str());
   } else {
     if (!error.engine_lost) remember_failure(fingerprint);

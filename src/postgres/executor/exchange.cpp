@@ -6,8 +6,8 @@
 #include "postgres/admin/activity.h"
 #include "postgres/admin/statistics.h"
 #include "postgres/common/datum.h"
-#include "postgres/common/deadline.h"
 #include "postgres/common/guard.h"
+#include "postgres/common/subtransaction.h"
 #include "postgres/costs/models.h"
 #include "postgres/executor/history.h"
 #include "postgres/executor/questions.h"
@@ -99,7 +99,22 @@ void send_feeds(Connection& connection, ExitState& state) {
   }
 }
 
-protocol::Result await_result(Connection& connection, ExitState& state, UnsentRows& unsent) {
+Clock::time_point in(Milliseconds time) {
+  return Clock::now() + std::chrono::ceil<Clock::duration>(time);
+}
+
+// All answers together may take `allowance`, if there is one.
+protocol::Result await_result(Connection& connection, ExitState& state, UnsentRows& unsent,
+                              std::optional<Milliseconds> allowance) {
+  const auto reply_with = [&](const std::function<protocol::Message()>& find_answer) {
+    unsent.dismiss_workers();  // Parallel mode forbids subtransactions.
+    if (!allowance) return connection.send(find_answer());
+    const Clock::time_point deadline = in(*allowance);
+    protocol::Message reply;
+    if (!finish_before(deadline, [&] { reply = find_answer(); })) throw missed_deadline();
+    allowance = deadline - Clock::now();
+    connection.send(reply);
+  };
   while (true) {
     protocol::Message message = connection.receive();
     if (auto* result = std::get_if<protocol::Result>(&message)) return std::move(*result);
@@ -110,12 +125,10 @@ protocol::Result await_result(Connection& connection, ExitState& state, UnsentRo
       unsent.answer(*wanted);
       state.memory->totals.preparing_ms += (now_in_seconds() - started) * 1000;
     } else if (const auto* texts = std::get_if<protocol::RankTexts>(&message)) {
-      unsent.dismiss_workers();  // Parallel mode forbids subtransactions.
-      connection.send(answer(*texts));
+      reply_with([&] { return answer(*texts); });
     } else if (const auto* call = std::get_if<protocol::Compute>(&message)) {
-      unsent.dismiss_workers();
       state.memory->totals.backend_values += call->arguments.rows;
-      connection.send(answer(*call, state));
+      reply_with([&] { return answer(*call, state); });
     } else {
       throw DeviceFailure{{protocol::FailureKind::internal, "the engine's reply was out of turn"}};
     }
@@ -155,12 +168,13 @@ void end_reading(ExitState& state, UnsentRows& unsent) {
 
 // A fragment is blamed only for a loss that comes while the engine has it.
 protocol::Result run_fragment(Connection& connection, ExitState& state, UnsentRows& unsent,
-                              const protocol::Message& run) {
+                              const protocol::Message& run,
+                              std::optional<Milliseconds> for_answers) {
   const std::uint32_t earlier_crashes = engine_crashes();
   report_phase(protocol::Phase::running);
   connection.send(run);
   try {
-    return await_result(connection, state, unsent);
+    return await_result(connection, state, unsent, for_answers);
   } catch (const DeviceFailure& error) {
     if (error.engine_lost) remember_loss(state.fragment.outlook.fingerprint, earlier_crashes);
     throw;
@@ -192,9 +206,10 @@ protocol::Result exchange_with_engine(ExitState& state, protocol::Message& run, 
   const Activity activity;
   Connection connection(patience.for_engine_ms);
   state.memory->totals.device = connection.device().name;
+  const bool is_whole = state.fragment.is_whole();
   std::optional<Clock::time_point> deadline;
-  if (patience.for_tables) {
-    deadline = Clock::now() + std::chrono::ceil<std::chrono::milliseconds>(*patience.for_tables);
+  if (patience.for_work && (is_whole || state.fragment.derivations != NIL)) {
+    deadline = in(*patience.for_work);
   }
   auto& request = std::get<protocol::Run>(run);
   UnsentRows unsent(connection,
@@ -202,12 +217,13 @@ protocol::Result exchange_with_engine(ExitState& state, protocol::Message& run, 
   in_time(connection, deadline, state, unsent, [&] { send_tables(connection, state, unsent); });
   request.unsent_inputs = unsent.inputs();
 
-  if (!patience.also_for_result) deadline.reset();
+  if (!is_whole) deadline.reset();
   connection.give_up_at(deadline);
   send_feeds(connection, state);  // Their plans hold what a subtransaction would take with it.
   protocol::Result result;
   in_time(connection, deadline, state, unsent, [&] {
-    result = run_fragment(connection, state, unsent, run);
+    result =
+        run_fragment(connection, state, unsent, run, is_whole ? std::nullopt : patience.for_work);
     end_reading(state, unsent);
   });
   return result;

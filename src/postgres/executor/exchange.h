@@ -8,10 +8,12 @@
 
 namespace pg_gpu::postgres {
 
+using Milliseconds = std::chrono::duration<double, std::milli>;
+
 struct Patience {
   int for_engine_ms;  // If it is starting.
-  std::optional<std::chrono::duration<double, std::milli>> for_tables;
-  bool also_for_result = false;  // That time is for the whole run.
+  // For all of a whole statement's run. Of a part's, only for what the backend computes.
+  std::optional<Milliseconds> for_work;
 };
 
 // One run, as the engine sees it: sends the inputs and `run`, and answers questions until the

@@ -106,11 +106,17 @@ bool may_raise(const List* expressions) {
   return false;
 }
 
-std::vector<plan::Value> evaluate_in_subtransaction(const FragmentPlan& fragment, EState* estate) {
+using Deadline = std::optional<std::chrono::steady_clock::time_point>;
+
+std::vector<plan::Value> evaluate_in_subtransaction(const FragmentPlan& fragment, EState* estate,
+                                                    Deadline deadline) {
   ExprContext* context = call_postgres([&] { return CreateExprContext(estate); });
   std::vector<plan::Value> values;
-  const bool succeeded = attempt([&] { values = evaluate_all(fragment, context); });
+  bool succeeded = false;
+  const auto work = [&] { succeeded = attempt([&] { values = evaluate_all(fragment, context); }); };
+  const bool is_in_time = deadline ? finish_before(*deadline, work) : (work(), true);
   call_postgres([&] { FreeExprContext(context, succeeded); });
+  if (!is_in_time) throw missed_deadline();
   if (!succeeded) fail(protocol::FailureKind::data_error, "computing a parameter raised an error");
   return values;
 }
@@ -119,14 +125,16 @@ std::vector<plan::Value> evaluate_in_subtransaction(const FragmentPlan& fragment
 
 bool is_deep_in_parameters() { return nested_evaluations >= most_nested_evaluations; }
 
-std::vector<plan::Value> evaluate_parameters(const FragmentPlan& fragment, PlanState* exit) {
+std::vector<plan::Value> evaluate_parameters(const FragmentPlan& fragment, PlanState* exit,
+                                             Deadline deadline) {
   const Nesting nesting;
   call_postgres([&] {
     run_init_plans(fragment.parameter_values, exit->ps_ExprContext);
     run_init_plans(fragment.call_expressions, exit->ps_ExprContext);
   });
-  return may_raise(fragment.parameter_values) ? evaluate_in_subtransaction(fragment, exit->state)
-                                              : evaluate_all(fragment, exit->ps_ExprContext);
+  return may_raise(fragment.parameter_values)
+             ? evaluate_in_subtransaction(fragment, exit->state, deadline)
+             : evaluate_all(fragment, exit->ps_ExprContext);
 }
 
 }  // namespace pg_gpu::postgres

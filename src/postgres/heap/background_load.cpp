@@ -103,10 +103,14 @@ std::optional<std::uint32_t> file_request(const LoadRequest& load, std::uint64_t
     return {};
   const TimestampTz now = GetCurrentTimestamp();
   Request* vacant = nullptr;
+  int vacancies = 0;
+  int of_role = 0;
   for (Request& request : requests->slots) {
     LoadRequest& other = request.load;
+    if (request.stands(now) && other.role == load.role) ++of_role;
     if (!request.stands(now)) {
       vacant = &request;
+      ++vacancies;
     } else if (other.table == load.table && other.reason == load.reason &&
                other.role == load.role) {
       if (other.columns == load.columns) return {};
@@ -118,7 +122,10 @@ std::optional<std::uint32_t> file_request(const LoadRequest& load, std::uint64_t
     }
   }
   const bool starts = has_turn(load.table, now);
-  if (vacant == nullptr || (!starts && load.reason != Loading::background)) return {};
+  // However many requests a role has, it leaves room for others'.
+  if (vacant == nullptr || of_role >= 3 * vacancies ||
+      (!starts && load.reason != Loading::background))
+    return {};
   *vacant = {.ticket = ++requests->last_ticket,
              .stage = Stage::waiting,
              .expiry = TimestampTzPlusMilliseconds(now, longest_wait_ms),

@@ -1,9 +1,12 @@
 #include "postgres/heap/derivation.h"
 
+#include <utility>
+
 #include "postgres/common/trees.h"
 
 extern "C" {
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
@@ -11,6 +14,8 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 namespace {
+
+std::string interrupted;
 
 // The allowed functions raise these in their own code, with no lock or pin held. So they need no
 // subtransaction, which a parallel worker could not start.
@@ -40,8 +45,11 @@ std::string derivation_text(Expr* expression, Oid table, AttrNumber attribute) {
   });
 }
 
+std::string take_interrupted_derivation() { return std::exchange(interrupted, {}); }
+
 Derivation::Derivation(const std::string& written) {
   call_postgres([&] {
+    text_ = pstrdup(written.c_str());
     expression_ =
         rewrite(as<Node>(stringToNode(written.c_str())), [&](Node* node) -> CaseTestExpr* {
           if (!IsA(node, Var)) return nullptr;
@@ -87,9 +95,13 @@ Derivation::Outcome Derivation::of(Datum stored, bool is_null) {
       context_->caseValue_isNull = false;
       is_read = true;
       outcome.value = ExecEvalExpr(compiled_, context_, &outcome.is_null);
+      CHECK_FOR_INTERRUPTS();
     });
   } catch (const PostgresError& error) {
-    if (!is_read || !is_fault_of_value(*error.data)) throw;
+    if (!is_read || !is_fault_of_value(*error.data)) {
+      interrupted = text_;
+      throw;
+    }
     FreeErrorData(error.data);
     outcome = {.failed = true};
   }

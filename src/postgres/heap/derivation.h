@@ -20,6 +20,9 @@ inline constexpr std::size_t max_derivation_bytes = 16384;
 // The same for equal expressions. Each Var in it becomes the table's column.
 std::string derivation_text(Expr* expression, Oid table, AttrNumber attribute);
 
+// The text of the one that an error has last left unfinished, as a cancel does; then forgets it.
+std::string take_interrupted_derivation();
+
 // Lies in the current memory context.
 class Derivation {
  public:
@@ -41,6 +44,7 @@ class Derivation {
   Outcome of(Datum stored, bool is_null);
 
  private:
+  const char* text_ = nullptr;
   Var* source_ = nullptr;
   Node* expression_ = nullptr;
   ExprState* compiled_ = nullptr;

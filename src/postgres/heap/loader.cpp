@@ -31,8 +31,9 @@ constexpr int engine_patience_ms = 10'000;
 // as plain ones.
 constexpr double most_page_ms_for_derivations = 5;
 
-Pace pace_of(const LoadRequest& request, bool derives) {
+Pace pace_of(const LoadRequest& request) {
   if (request.reason == Loading::background) return {request.budget_ms, INFINITY, INFINITY};
+  const bool derives = request.columns.has_derivations();
   return {INFINITY, derives ? most_page_ms_for_derivations : INFINITY, request.budget_ms};
 }
 
@@ -49,15 +50,13 @@ Oid lock_table(const protocol::TableKey& key) {
   return table.relId;
 }
 
-Outcome load_through(BackgroundView& view, const LoadRequest& request, bool derives) {
+Outcome load_through(BackgroundView& view, const LoadRequest& request) {
   const ScratchMemory memory;
   try {
     Connection connection(engine_patience_ms);
     Relation table = view.sight().table;
     if (!is_cacheable(table)) return Outcome::loaded;
-    RunInput input =
-        table_input(table, derives ? request.columns.in(table)
-                                   : stored_columns(table, request.columns.attributes));
+    RunInput input = table_input(table, request.columns.in(table));
     input.role = request.role;
     const LoadedPages pages = load_table(connection, input, view, request.reason);
     if (pages.is_cache_full)
@@ -73,12 +72,12 @@ Outcome load_through(BackgroundView& view, const LoadRequest& request, bool deri
   }
 }
 
-LoadReport load_watched(Oid table, const LoadRequest& request, bool derives,
+LoadReport load_watched(Oid table, const LoadRequest& request,
                         const volatile bool& is_told_to_leave) {
-  BackgroundView view(table, pace_of(request, derives));
+  BackgroundView view(table, pace_of(request));
   start_watchdog(table, is_told_to_leave);
   try {
-    const Outcome outcome = load_through(view, request, derives);
+    const Outcome outcome = load_through(view, request);
     view.pause();
     stop_watchdog();
     return {outcome, view.spent_ms()};
@@ -91,8 +90,7 @@ LoadReport load_watched(Oid table, const LoadRequest& request, bool derives,
 }
 
 // Nothing of it needs a commit, and an abort also cleans up after a cancel, and ends the lock.
-LoadReport load_in_transactions(const LoadRequest& request, bool derives,
-                                const volatile bool& is_told_to_leave) {
+LoadReport load_in_transactions(const LoadRequest& request, const volatile bool& is_told_to_leave) {
   LoadReport report{Outcome::unfinished};
   SetCurrentStatementStartTimestamp();
   StartTransactionCommand();
@@ -100,8 +98,7 @@ LoadReport load_in_transactions(const LoadRequest& request, bool derives,
     LockedDirectory()->drop_database(request.table.database);
   } else if (const Oid table = lock_table(request.table)) {
     MemoryContextSwitchTo(TopMemoryContext);
-    report =
-        called_by_postgres([&] { return load_watched(table, request, derives, is_told_to_leave); });
+    report = called_by_postgres([&] { return load_watched(table, request, is_told_to_leave); });
   }
   AbortCurrentTransaction();
   return report;
@@ -109,15 +106,18 @@ LoadReport load_in_transactions(const LoadRequest& request, bool derives,
 
 }  // namespace
 
-LoadReport run_loader(const LoadRequest& request, const volatile bool& is_told_to_leave) {
+LoadReport run_loader(LoadRequest request, const volatile bool& is_told_to_leave) {
   SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
-  const bool derives = request.columns.has_derivations();
-  LoadReport report = load_in_transactions(request, derives, is_told_to_leave);
-  if (report.needed_ms == 0 || request.reason == Loading::background) return report;
-  // The statements that want the derived columns can pay for them.
-  if (derives) report = load_in_transactions(request, false, is_told_to_leave);
-  if (report.needed_ms != 0) report.outcome = Outcome::failed;
-  return report;
+  while (true) {
+    LoadReport report = load_in_transactions(request, is_told_to_leave);
+    if (report.needed_ms == 0 || request.reason == Loading::background) return report;
+    if (!request.columns.has_derivations()) {
+      report.outcome = Outcome::failed;
+      return report;
+    }
+    // A cancel most likely meets the slowest. The statements that want that one can pay for it.
+    request.columns.drop_derivation(take_interrupted_derivation());
+  }
 }
 
 }  // namespace pg_gpu::postgres

@@ -26,6 +26,6 @@ struct LoadReport {
 };
 
 // In a worker that is connected to the table's database. Raises errors.
-LoadReport run_loader(const LoadRequest& request, const volatile bool& is_told_to_leave);
+LoadReport run_loader(LoadRequest request, const volatile bool& is_told_to_leave);
 
 }  // namespace pg_gpu::postgres

@@ -95,6 +95,17 @@ ColumnChoice ColumnChoice::of(const Columns& columns) {
   return choice;
 }
 
+void ColumnChoice::drop_derivation(std::string_view text) {
+  std::string others;
+  bool is_found = false;
+  for (const char* each = derivations.data(); *each != 0; each += std::strlen(each) + 1) {
+    is_found = is_found || each == text;
+    if (each != text) others.append(each, std::strlen(each) + 1);
+  }
+  derivations = {};
+  if (is_found) others.copy(derivations.data(), others.size());
+}
+
 Columns ColumnChoice::in(Relation table) const {
   Columns columns = stored_columns(table, attributes);
   for (const char* text = derivations.data(); *text != 0; text += std::strlen(text) + 1) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "postgres/heap/derivation.h"
@@ -45,6 +46,9 @@ struct ColumnChoice {
   static ColumnChoice of(const Columns& columns);
   // Those that the table still has.
   Columns in(Relation table) const;
+
+  // All of them, if it does not have that one.
+  void drop_derivation(std::string_view text);
 
   bool has_derivations() const { return derivations[0] != 0; }
   bool operator==(const ColumnChoice&) const = default;

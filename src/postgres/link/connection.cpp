@@ -40,8 +40,7 @@ struct EngineLink {
   bool has_compiled = false;
 
   DeviceFailure missed_deadline() const {
-    return {
-        {protocol::FailureKind::too_slow, "the device missed its deadline"}, false, has_compiled};
+    return {postgres::missed_deadline().failure, false, has_compiled};
   }
 
   std::optional<std::chrono::milliseconds> time_left() const {

@@ -35,12 +35,17 @@ struct Candidate {
   }
 };
 
-// No deadline can bring back the native plan once a part of a statement has been offloaded. So such
-// a part must not try a regular expression on rows that an index or a LIMIT would have spared it.
+// A part of a statement that passes its deadline falls back on operators that have no index. So it
+// must not have a call that may be very slow, for rows that the native plan would have spared it.
 bool may_run_away(const Candidate& plan, const NativePlan& native) {
-  if (native.reads_all_rows || plan.fragment(0).is_whole()) return false;
+  if (native.rows_read == RowsRead::all || plan.fragment(0).is_whole()) return false;
   for (int i = 0; i < list_length(plan.offloaded.exits); ++i) {
-    if (matches_regular_expression(as<Node>(plan.fragment(i).call_expressions))) return true;
+    for (Node* call : ListOf<Node>(plan.fragment(i).call_expressions)) {
+      if (native.rows_read == RowsRead::by_index ? matches_regular_expression(call)
+                                                 : !may_speculate(call, Exposure::some_rows)) {
+        return true;
+      }
+    }
   }
   return false;
 }

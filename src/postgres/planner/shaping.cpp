@@ -68,7 +68,7 @@ NativePlan plan_and_assess(const Planning& planning, decltype(plan_once) plan) {
            .device_work = {{cost::Term::returned_values,
                             native.work[cost::Term::native_returned_values]}},
            .native_jit_flags = statement->jitFlags},
-          native.reads_all_rows};
+          native.rows_read};
 }
 
 Shaping shaping_for(const NativePlan& native, Extent extent, Findings& findings) {

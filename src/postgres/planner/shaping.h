@@ -3,6 +3,7 @@
 // A costly query is planned twice: once untouched, which gives the native plan, and once with the
 // path hooks pricing the device, which gives the shape plan.
 
+#include "postgres/costs/native_work.h"
 #include "postgres/planner/paths.h"
 #include "postgres/planner/statement.h"
 
@@ -31,7 +32,7 @@ struct NativePlan {
   Planning untouched;
   PlannedStmt* statement;
   Outlook outlook;  // As far as the native plan tells.
-  bool reads_all_rows;
+  RowsRead rows_read;
 };
 // With joins eliminated, if that is cheaper.
 NativePlan best_native_plan(const Planning& planning);

@@ -51,6 +51,13 @@ PlannedInput table_input(Oid table) {
   });
 }
 
+bool has_barrier_view(const PlannedStmt& statement) {
+  for (const RangeTblEntry* entry : ListOf<RangeTblEntry>(statement.rtable)) {
+    if (entry->security_barrier) return true;
+  }
+  return false;
+}
+
 // Only a plan that runs sets these.
 bool needs_running_plan(void* expression) {
   return contains(expression, [](Node* node) {
@@ -63,6 +70,7 @@ bool needs_running_plan(void* expression) {
 Translator::Translator(const PlannedStmt& shape, const Findings& findings, bool is_whole)
     : shape_(shape),
       hides_rows_(findings.hides_rows),
+      has_barrier_view_(has_barrier_view(shape)),
       is_whole_(is_whole),
       derived_(builder_, result_.inputs, findings.filtered_tables) {
   builder_.fragment().hides_rows = hides_rows_;
@@ -94,7 +102,8 @@ Rows Translator::visit(Plan* node) {
   call_postgres(check_stack_depth);
   if (node == nullptr) throw Refusal{"a part of it reads no table"};
   if (is_whole_) note_init_plans(*node);
-  return dispatch(node);
+  Rows rows = dispatch(node);
+  return has_barrier_view_ ? with_constants_as_columns(std::move(rows)) : rows;
 }
 
 Rows Translator::dispatch(Plan* node) {

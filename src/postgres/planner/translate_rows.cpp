@@ -144,6 +144,43 @@ Rows Translator::copied(const Rows& rows) {
   return copy;
 }
 
+// A function of an output that needs no column would be a parameter, and so be computed before any
+// row has passed a view that may hide the value.
+Rows Translator::with_constants_as_columns(Rows rows) {
+  const auto is_constant = [](Expr* value) {
+    return is_parameter(value) && !is_null_constant(value);
+  };
+  List* values = NIL;
+  const auto place_of = [&](void* value) {
+    int place = 0;
+    while (place < list_length(values) && !same_node(list_nth(values, place), value)) ++place;
+    if (place == list_length(values)) push(values, value);
+    return place;
+  };
+  const auto with_columns = [&](const auto& column_for) {
+    List* outputs = NIL;
+    for (Expr* output : ListOf<Expr>(rows.outputs)) {
+      const auto of_var = [&](Node* node) { return IsA(node, Var) ? column_for(node) : nullptr; };
+      push(outputs, is_constant(output) ? column_for(output) : replaced(output, of_var));
+    }
+    return outputs;
+  };
+  bool has_constant = false;
+  for (Expr* output : ListOf<Expr>(rows.outputs))
+    has_constant = has_constant || is_constant(output);
+  if (!has_constant) return rows;
+
+  with_columns([&](void* value) {
+    place_of(value);
+    return as<Expr>(value);
+  });
+  Rows copy = copied({rows.id, values, rows.context, rows.order, rows.is_sorted});
+  copy.outputs =
+      with_columns([&](void* value) { return nth<Expr>(copy.outputs, place_of(value)); });
+  copy.unshown_sort = rows.unshown_sort;
+  return copy;
+}
+
 Rows Translator::united(std::vector<Rows> branches) {
   if (std::any_of(branches.begin(), branches.end(),
                   [](const Rows& each) { return each.context != NIL; })) {

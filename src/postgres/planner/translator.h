@@ -74,6 +74,7 @@ class Translator {
   void put_in_order(Rows& rows, std::uint64_t wanted_of_group = UINT64_MAX, int group_keys = 0);
   // The same rows with columns of their own, so that they can meet themselves, or be all NULL.
   Rows copied(const Rows& rows);
+  Rows with_constants_as_columns(Rows rows);
   Rows united(std::vector<Rows> branches);
   // Gives the rows a window function's column, within each context and each value of `partition`.
   plan::Expression numbered(Rows& rows, plan::WindowFunction function, Expressions partition,
@@ -123,6 +124,7 @@ class Translator {
 
   const PlannedStmt& shape_;
   bool hides_rows_;
+  bool has_barrier_view_;
   bool is_whole_;
   FragmentBuilder builder_;
   Translation result_;

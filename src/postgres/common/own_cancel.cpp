@@ -1,0 +1,105 @@
+#include "postgres/common/own_cancel.h"
+
+#include <algorithm>
+#include <atomic>
+#include <climits>
+#include <csignal>
+#include <utility>
+
+#include "postgres/common/guard.h"
+
+extern "C" {
+#include "access/xlog.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/latch.h"
+#include "storage/proc.h"
+#include "utils/timeout.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+// PostgreSQL has one flag for all cancels. Every other one comes as SIGINT, statement_timeout too,
+// which is therefore overheard.
+bool has_instance = false;
+std::atomic<bool> may_cancel = false;
+std::atomic<bool> has_cancelled = false;
+std::atomic<bool> was_interrupted = false;
+std::atomic<bool> has_held_conflict = false;
+struct sigaction usual_interrupt;
+struct sigaction usual_message;
+
+void intercept(int signal, void (*handler)(int), struct sigaction& usual) {
+  sigaction(signal, nullptr, &usual);
+  if (usual.sa_handler == SIG_IGN || usual.sa_handler == SIG_DFL) return;
+  struct sigaction action = usual;
+  action.sa_handler = handler;
+  sigaction(signal, &action, nullptr);
+}
+
+void cancel() {
+  if (!may_cancel || was_interrupted || has_cancelled.exchange(true)) return;
+  QueryCancelPending = 1;
+  InterruptPending = 1;
+}
+
+void overhear_interrupt(int signal) {
+  was_interrupted = true;
+  usual_interrupt.sa_handler(signal);
+}
+
+// The startup process marks its victim before it signals, unless it only wants a page unpinned.
+void hold_conflict(int signal) {
+  if (!MyProc->recoveryConflictPending && !HoldingBufferPinThatDelaysRecovery()) {
+    return usual_message.sa_handler(signal);
+  }
+  has_held_conflict = true;
+  cancel();
+  SetLatch(MyLatch);
+}
+
+TimeoutId timer() {
+  static const TimeoutId registered = RegisterTimeout(USER_TIMEOUT, cancel);
+  return registered;
+}
+
+}  // namespace
+
+OwnCancel::OwnCancel(Deadline deadline)
+    : has_deadline_(deadline.has_value()), holds_conflicts_(RecoveryInProgress()) {
+  has_instance = true;
+  has_cancelled = was_interrupted = has_held_conflict = false;
+  intercept(SIGINT, overhear_interrupt, usual_interrupt);
+  if (QueryCancelPending != 0) was_interrupted = true;
+  may_cancel = true;
+  if (holds_conflicts_) intercept(SIGUSR1, hold_conflict, usual_message);
+  if (!deadline) return;
+  const auto left =
+      std::chrono::ceil<std::chrono::milliseconds>(*deadline - std::chrono::steady_clock::now());
+  enable_timeout_after(timer(), static_cast<int>(std::clamp<long>(left.count(), 0, INT_MAX)));
+}
+
+OwnCancel::~OwnCancel() {
+  disarm();
+  has_instance = false;
+  if (!holds_conflicts_) return;
+  sigaction(SIGUSR1, &usual_message, nullptr);
+  if (has_held_conflict) kill(MyProcPid, SIGUSR1);
+}
+
+bool OwnCancel::exists() { return has_instance; }
+
+// If another cancel has come after ours and is still pending, it will end the statement by itself.
+void OwnCancel::disarm() {
+  if (!std::exchange(is_armed_, false)) return;
+  may_cancel = false;
+  if (has_deadline_) disable_timeout(timer(), false);
+  const bool was_pending =
+      has_cancelled && __atomic_exchange_n(&QueryCancelPending, 0, __ATOMIC_SEQ_CST) != 0;
+  sigaction(SIGINT, &usual_interrupt, nullptr);
+  if (has_cancelled && was_interrupted && was_pending) QueryCancelPending = 1;
+  is_cause_ = has_cancelled && (!was_interrupted || QueryCancelPending != 0);
+}
+
+}  // namespace pg_gpu::postgres
