@@ -36,11 +36,18 @@ XLogRecPtr readable_end() {
   return RecoveryInProgress() ? GetXLogReplayRecPtr(nullptr) : GetFlushRecPtr(nullptr);
 }
 
+// A record that ends with its page is followed by the next one's header.
+XLogRecPtr past_page_header(XLogRecPtr position) {
+  if (position % XLOG_BLCKSZ != 0) return position;
+  const bool starts_segment = XLogSegmentOffset(position, wal_segment_size) == 0;
+  return position + (starts_segment ? SizeOfXLogLongPHD : SizeOfXLogShortPHD);
+}
+
 // Returns why the WAL could not be read, or null. May also raise.
 const char* read_records(XLogReaderState* reader, Directory& directory, XLogRecPtr target) {
   WalProgress& wal = directory.wal();
   const XLogRecPtr stop = std::min(target, wal.next_record + step_bytes);
-  XLogBeginRead(reader, wal.next_record);
+  XLogBeginRead(reader, past_page_header(wal.next_record));
   while (wal.next_record < stop) {
     char* complaint = nullptr;
     if (XLogReadRecord(reader, &complaint) == nullptr) {
