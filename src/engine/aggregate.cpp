@@ -4,7 +4,9 @@
 #include <variant>
 
 #include "codegen/grouping.h"
+#include "codegen/kernel_writer.h"
 #include "device/failure.h"
+#include "engine/launch.h"
 #include "engine/operators.h"
 #include "engine/text_coding.h"
 #include "plan/traversal.h"
@@ -53,22 +55,23 @@ std::variant<Flow, kernel::u32> try_to_group(Context& context, const plan::Aggre
   codegen::KernelWriter writer(input.pipeline, context);
   std::vector<device::Buffer> sets;
   const auto make_set = [&](u64 words) {
-    return sets.emplace_back(context.allocate_cleared(words * sizeof(u64))).address();
+    return sets.emplace_back(context.memory().allocate_cleared(words * sizeof(u64))).address();
   };
   u64 places = room.groups;
   codegen::Grouping grouping(writer.scope(), aggregate, input.row_bound,
                              {places, room.distinct, make_set});
   const u64 size = grouping.dense_size().value_or(UINT64_MAX);
-  const u64 affordable = std::min(
-      most_chunk_rows, 4 * context.spare_bytes() / (grouping.dense_group_words() * sizeof(u64)));
+  const u64 affordable =
+      std::min(most_chunk_rows,
+               4 * context.memory().spare_bytes() / (grouping.dense_group_words() * sizeof(u64)));
   const bool dense = size <= std::max(places, std::min(room.dense_groups, affordable));
   if (dense) places = size;
   if (places > most_chunk_rows) throw device::out_of_memory("there are too many groups");
   const codegen::Program program = writer.finish(grouping.write_sink(dense));
   const device::Buffer table =
-      context.allocate_cleared(whole_tiles(places) * grouping.group_words() * sizeof(u64));
+      context.memory().allocate_cleared(whole_tiles(places) * grouping.group_words() * sizeof(u64));
 
-  const kernel::Status status = context.launch(input, program, {table.data<u64>(), places, 0});
+  const kernel::Status status = launch(context, input, program, {table.data<u64>(), places, 0});
   if ((status.faults & (kernel::table_full | kernel::set_full)) != 0) return status.faults;
 
   auto source = std::make_shared<Relation>();
@@ -90,7 +93,7 @@ Flow group(Context& context, const plan::Aggregate& aggregate, const Flow& input
   const u64 enough = std::bit_ceil(static_cast<u64>(std::min(2 * input.row_bound, 0x1p40)));
   // Estimates of groups are often far off, and a try that fails costs much of a scan. So the first
   // table is as large as is cheap beside that scan, and larger only for many rows.
-  const u64 affordable = std::bit_floor(context.spare_bytes() / 64);
+  const u64 affordable = std::bit_floor(context.memory().spare_bytes() / 64);
   const u64 cheap = std::clamp(enough / 64, std::min(enough, nearby_places / 16), nearby_places);
   const u64 most = std::max(nearby_places, std::min(enough / 4, affordable));
   // Where PostgreSQL expects many groups, there are often nearly as many as rows.

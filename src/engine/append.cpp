@@ -42,7 +42,7 @@ std::shared_ptr<const codegen::Dictionary> merged_dictionary(Context& context,
   GrowingDictionary merged(device::Lifetime::work, false);
   merged.add(texts);
   auto version = merged.current(context.queue());
-  context.keep(version);
+  context.memory().keep(version);
   return version;
 }
 

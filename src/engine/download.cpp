@@ -17,7 +17,7 @@ class TextDownload {
         column_(column),
         codes_(stored.values.data<kernel::u64>()),
         sizes_(rows),
-        sent_(context.allocate(rows * sizeof(kernel::u32))) {
+        sent_(context.memory().allocate(rows * sizeof(kernel::u32))) {
     context.queue().for_each_row(kernel::MeasureTexts{codes_, sent_.data<kernel::u32>()}, rows);
     context.queue().download(sizes_.data(), sent_.data(), sent_.size());
   }
@@ -35,8 +35,8 @@ class TextDownload {
       nulls[row] = sizes_[row] == 0 ? 1 : 0;
     }
     device::Queue& queue = context_.queue();
-    const device::Buffer places = context_.allocate(offsets.size() * sizeof(kernel::i64));
-    sent_ = context_.allocate(total);
+    const device::Buffer places = context_.memory().allocate(offsets.size() * sizeof(kernel::i64));
+    sent_ = context_.memory().allocate(total);
     column_.texts.bytes.resize(total);
     queue.upload(places.data(), offsets.data(), places.size());
     queue.for_each_row(
@@ -63,7 +63,7 @@ column::Batch download(Context& context, const Table& table) {
     bytes +=
         std::uint64_t{table.rows} * (stored->layout.values.width + stored->layout.spellings.width);
   }
-  context.check_host_bytes(bytes);
+  context.memory().check_host_bytes(bytes);
 
   std::list<TextDownload> texts;
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
@@ -82,7 +82,7 @@ column::Batch download(Context& context, const Table& table) {
   context.queue().wait();
 
   for (TextDownload& each : texts) {
-    context.check_host_bytes(bytes += each.bytes());
+    context.memory().check_host_bytes(bytes += each.bytes());
     each.copy();
   }
   if (!texts.empty()) context.queue().wait();

@@ -2,6 +2,7 @@
 
 #include "column/column.h"
 #include "engine/context.h"
+#include "engine/flow.h"
 
 namespace pg_gpu::engine {
 

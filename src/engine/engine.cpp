@@ -25,7 +25,6 @@ std::unique_ptr<HostBeside> open_host_beside(const protocol::EngineSettings& set
 Engine::Engine(const protocol::EngineSettings& settings, device::OpenedDevice opened)
     : token_(settings.token),
       why_no_gpu_(std::move(opened.why_no_gpu)),
-      has_spare_cores_(device::thread_limit(settings, machine::resources()) >= 4),
       compilers_(device::compiler_limits(settings, machine::resources())),
       processor_(settings, std::move(opened.device), compilers_),
       host_beside_(open_host_beside(settings, device().budgets(), compilers_)),

@@ -17,8 +17,6 @@ class Engine {
   ~Engine() { compilers_.close(); }
 
   device::CompilerPool& compilers() { return compilers_; }
-  // Whether a run that waits for a kernel should have the next ones compiled, by guessing them.
-  bool may_compile_ahead() { return has_spare_cores_ && compilers_.has_room(); }
   Processor& processor() { return processor_; }
   device::Device& device() { return processor_.device(); }
   // Null unless the device is a GPU, and the host has a compiler.
@@ -32,7 +30,6 @@ class Engine {
  private:
   std::uint64_t token_;
   std::string why_no_gpu_;
-  bool has_spare_cores_;  // With few, a kernel compiled in vain delays those that are needed.
   device::CompilerPool compilers_;
   Processor processor_;
   std::unique_ptr<HostBeside> host_beside_;

@@ -73,7 +73,7 @@ class Executor {
     const bool rows_are_known = flow.pipeline.keeps_every_row();
     flow.estimated_rows =
         rows_are_known ? flow.row_bound : std::min(node.estimated_rows, flow.row_bound);
-    if (!context_.counts_rows()) {
+    if (!context_.request().count_rows) {
       note_origin(flow, id, rows == UINT64_MAX);
       return flow;
     }
@@ -93,7 +93,7 @@ class Executor {
     flow.origin.reset();
     if (has_all_rows) flow.origin = {id, flow.pipeline.steps().size()};
     const auto* filter = std::get_if<plan::Filter>(&step);
-    if (context_.samples_filters() && filter != nullptr && filter->conditions.size() > 1 &&
+    if (context_.request().samples_filters && filter != nullptr && filter->conditions.size() > 1 &&
         std::holds_alternative<plan::Scan>(fragment_.operators[filter->child].step)) {
       context_.operator_rows[id] = estimate_rows(context_, flow);
     }

@@ -5,6 +5,7 @@
 
 #include "device/failure.h"
 #include "engine/context.h"
+#include "engine/flow.h"
 
 namespace pg_gpu::engine {
 

@@ -43,20 +43,22 @@ void mask_pages(device::Queue& queue, Chunk& chunk, const std::vector<std::uint1
 
 }  // namespace
 
-Input::Input(Engine& engine, device::Queue& queue, SpillSpace& space, protocol::Input wanted,
-             std::uint32_t number, std::vector<protocol::MissingSegment>& missing)
-    : engine_(engine),
-      cache_(engine.cache()),
+Input::Input(ColumnCache& cache, Placement& placement, WorkingMemory& memory, device::Queue& queue,
+             SpillSpace& space, protocol::Input wanted, std::uint32_t number,
+             std::vector<protocol::MissingSegment>& missing)
+    : cache_(cache),
+      placement_(placement),
+      memory_(memory),
       queue_(queue),
       space_(space),
       wanted_(std::move(wanted)),
-      uploaded_(engine.memory().inputs()),
+      uploaded_(memory_.inputs()),
       stowed_{Needed(wanted_.types.size(), true), wanted_.types, {}} {
   if (!wanted_.table) return;
   ColumnCache::Opened opened = cache_.open(wanted_);
   table_ = std::move(opened.table);
   earlier_heat_ = opened.earlier_heat;
-  if (wanted_.counts_as_use) engine.placement().promote(*table_, wanted_.columns, wanted_.role);
+  if (wanted_.counts_as_use) placement_.promote(*table_, wanted_.columns, wanted_.role);
   relation_ = cache_.recall(*table_, wanted_);
   if (relation_) return;
   std::vector<Segment> pinned = cache_.pin(*table_, wanted_.segments, wanted_.columns);
@@ -86,8 +88,8 @@ Input::Input(Engine& engine, device::Queue& queue, SpillSpace& space, protocol::
 
 void Input::use_segment(Segment segment, const protocol::SegmentUse& use) {
   Chunk chunk{segment.rows, std::move(segment.columns), {}, 0, use.segment};
-  engine_.memory().patiently(
-      queue_, [&] { mask_pages(queue_, chunk, *segment.page_rows, use.masked_pages); });
+  memory_.patiently(queue_,
+                    [&] { mask_pages(queue_, chunk, *segment.page_rows, use.masked_pages); });
   if (chunk.masked_rows != 0) is_as_named_ = false;
   if (chunk.masked_rows == chunk.rows) return;
   chunks_.push_back(std::move(chunk));
@@ -106,7 +108,7 @@ std::optional<Segment> Input::try_to_cache(const protocol::StoreSegment& message
       static_cast<double>(message.page_rows.size()) / static_cast<double>(bytes);
   const Merit merit{wanted_.displaces ? INFINITY : earlier_heat_ + heat_of_a_first_use,
                     pages_per_byte, wanted_.pinned, wanted_.role};
-  const auto place = engine_.placement().admit(*table_, message.columns, message.use, bytes, merit);
+  const auto place = placement_.admit(*table_, message.columns, message.use, bytes, merit);
 
   Segment sent{message.use.version,
                static_cast<std::uint32_t>(batch.rows),
@@ -187,7 +189,7 @@ void Input::add_rows(column::Batch batch) {
 }
 
 void Input::stow(column::Batch batch) {
-  stowed_.add(space_, {stowed_.present, std::move(batch)}, engine_.memory().piece_weight() / 4);
+  stowed_.add(space_, {stowed_.present, std::move(batch)}, memory_.piece_weight() / 4);
   stowed_.types = wanted_.types;
 }
 
@@ -204,7 +206,7 @@ column::Batch Input::pull(std::uint64_t weight) {
 
 void Input::stow_the_rest() {
   while (has_more()) {
-    column::Batch batch = pull(engine_.memory().piece_weight());
+    column::Batch batch = pull(memory_.piece_weight());
     pulled_rows_ -= batch.rows;
     if (batch.rows != 0) stow(std::move(batch));
   }
@@ -215,8 +217,8 @@ std::shared_ptr<const Relation> Input::relation() {
   const auto keep_form = [&](const Chunk& chunk, const ColumnPointer& old, ColumnPointer fresh) {
     if (chunk.segment) cache_.replace(*table_, *chunk.segment, old, std::move(fresh));
   };
-  engine_.memory().patiently(
-      queue_, [&] { relation_ = conformed(queue_, wanted_.types, chunks_, keep_form); });
+  memory_.patiently(queue_,
+                    [&] { relation_ = conformed(queue_, wanted_.types, chunks_, keep_form); });
   if (table_ && is_as_named_) cache_.remember(*table_, wanted_, relation_);
   return relation_;
 }

@@ -6,9 +6,10 @@
 #include <optional>
 #include <vector>
 
-#include "engine/engine.h"
+#include "engine/placement.h"
 #include "engine/storage.h"
 #include "engine/stow.h"
+#include "engine/working_memory.h"
 
 namespace pg_gpu::engine {
 
@@ -16,8 +17,9 @@ namespace pg_gpu::engine {
 class Input {
  public:
   // Adds the segments that it cannot use to `missing`.
-  Input(Engine& engine, device::Queue& queue, SpillSpace& space, protocol::Input wanted,
-        std::uint32_t number, std::vector<protocol::MissingSegment>& missing);
+  Input(ColumnCache& cache, Placement& placement, WorkingMemory& memory, device::Queue& queue,
+        SpillSpace& space, protocol::Input wanted, std::uint32_t number,
+        std::vector<protocol::MissingSegment>& missing);
 
   // False if the cache has no room for it.
   bool store_segment(const protocol::StoreSegment& message);
@@ -46,8 +48,9 @@ class Input {
   bool try_to_upload(const column::Batch& batch);
   void stow(column::Batch batch);
 
-  Engine& engine_;
   ColumnCache& cache_;
+  Placement& placement_;
+  WorkingMemory& memory_;
   device::Queue& queue_;
   SpillSpace& space_;
   protocol::Input wanted_;

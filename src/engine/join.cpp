@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "codegen/kernel_writer.h"
 #include "codegen/row_output.h"
 #include "engine/join_table.h"
+#include "engine/launch.h"
 #include "engine/materialize.h"
 #include "engine/operators.h"
 #include "engine/sorted_side.h"
@@ -114,7 +116,7 @@ std::optional<Table> build_and_probe(Context& context, const plan::Join& join, J
   flow.held.insert(flow.held.end(), built.arrays.begin(), built.arrays.end());
   const double fewest_copies = plan::keeps_unmatched(kind) ? 1 : 0;
   if (!table.unique && !one_match) flow.row_bound *= std::max<double>(table.rows, fewest_copies);
-  if (table.rows == 0 && !plan::keeps_unmatched(kind) && !context.counts_rows())
+  if (table.rows == 0 && !plan::keeps_unmatched(kind) && !context.request().count_rows)
     flow.known_empty = true;
 
   std::vector<std::optional<Expression>> joined;
@@ -139,11 +141,11 @@ Flow join_by_marks(Context& context, const plan::Join& join, Side& left, Side& r
   StoredColumn marks;  // NULL in the rows that were not met.
   marks.layout.type = boolean;
   marks.layout.values = {{1, 1, true}, 1};
-  marks.values = context.allocate_cleared(whole_tiles(rows.rows + 1));
+  marks.values = context.memory().allocate_cleared(whole_tiles(rows.rows + 1));
   codegen::KernelWriter writer(right.flow.pipeline, context);
   writer.mark_match(marks.values.address());
-  context.launch(right.flow,
-                 writer.finish(codegen::RowOutput(writer.scope().block).write({}, true)), {});
+  launch(context, right.flow,
+         writer.finish(codegen::RowOutput(writer.scope().block).write({}, true)), {});
 
   rows.columns.resize(needed.size());
   rows.columns.push_back(std::make_shared<const StoredColumn>(std::move(marks)));

@@ -47,7 +47,8 @@ class TableBuilder {
         rows_{keys_.data<u64>(), nullptr, nullptr, context.queue().status()} {
     const u64 size = table_.key->size();
     table_.rows = count_;
-    table_.dense = prefers_dense(size, count_) && size * sizeof(u32) <= 2 * context.spare_bytes();
+    table_.dense =
+        prefers_dense(size, count_) && size * sizeof(u32) <= 2 * context.memory().spare_bytes();
     table_.has_bitmap = table_.dense || !is_whole_large_table(flow, count_);
     places_ = table_.dense ? size : slots_for(count_);
     if (!table_.dense && places_ > most_chunk_rows)
@@ -64,7 +65,8 @@ class TableBuilder {
         (columns == 0 || (u64{count_} * 32 > nearby_bits && places_ <= 8 * u64{count_}));
     if (!would_move) make_first_rows();
     if (!probing_.any_row_will_do)
-      rows_.next_rows = hold<u32>(context_.allocate(count_ * sizeof(u32)), table_.next_rows);
+      rows_.next_rows =
+          hold<u32>(context_.memory().allocate(count_ * sizeof(u32)), table_.next_rows);
     table_.dense ? insert_dense() : insert_hashed();
 
     const bool unique = count_ <= 1 || !flag_is_raised(!seems_unique_);
@@ -91,10 +93,12 @@ class TableBuilder {
   }
 
   u32* make_bitmap(u64 bits) {
-    return hold<u32>(context_.allocate_cleared((bits / 32 + 1) * sizeof(u32)), table_.bitmap);
+    return hold<u32>(context_.memory().allocate_cleared((bits / 32 + 1) * sizeof(u32)),
+                     table_.bitmap);
   }
   void make_first_rows() {
-    rows_.first_rows = hold<u32>(context_.allocate(places_ * sizeof(u32)), table_.first_rows);
+    rows_.first_rows =
+        hold<u32>(context_.memory().allocate(places_ * sizeof(u32)), table_.first_rows);
   }
 
   void run(const device::RowStep& step) { context_.queue().for_each_row(step, count_); }
@@ -111,7 +115,7 @@ class TableBuilder {
     table_.bitmap_shift = std::countl_zero(bits / 32 - 1);
     run(kernel::InsertHashed{
         rows_, table_.has_bitmap ? make_bitmap(bits) : nullptr, table_.bitmap_shift,
-        hold<u64>(context_.allocate_cleared(places_ * sizeof(u64)), table_.slots),
+        hold<u64>(context_.memory().allocate_cleared(places_ * sizeof(u64)), table_.slots),
         table_.pair_shift});
   }
 

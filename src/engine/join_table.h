@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/context.h"
+#include "engine/flow.h"
 
 namespace pg_gpu::engine {
 

@@ -4,9 +4,11 @@
 #include <numeric>
 
 #include "codegen/integers.h"
+#include "codegen/kernel_writer.h"
 #include "codegen/row_output.h"
 #include "codegen/texts.h"
 #include "device/failure.h"
+#include "engine/launch.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -20,7 +22,7 @@ std::uint64_t row_bytes(const std::vector<std::uint8_t>& widths) {
 // All in one allocation.
 std::vector<Buffer> allocate_arrays(Context& context, const std::vector<std::uint8_t>& widths,
                                     std::uint64_t rows) {
-  const Buffer all = context.allocate(whole_tiles(rows) * row_bytes(widths));
+  const Buffer all = context.memory().allocate(whole_tiles(rows) * row_bytes(widths));
   std::vector<Buffer> arrays;
   std::size_t offset = 0;
   for (const std::uint8_t width : widths) {
@@ -116,10 +118,11 @@ std::optional<KeyedTable> try_to_write(Context& context, const Flow& flow, const
   const auto bound = static_cast<std::uint64_t>(std::min(flow.row_bound, 0x1p62));
   if (in_place) known_rows = std::min(bound, limit);
   const std::uint64_t bytes = std::max<std::uint64_t>(row_bytes(output.widths()), 1);
-  const std::uint64_t harmless_bytes = context.spare_bytes() / 4;
+  const std::uint64_t harmless_bytes = context.memory().spare_bytes() / 4;
   const bool expects_few =
       8 * flow.estimated_rows * static_cast<double>(bytes) < static_cast<double>(harmless_bytes);
-  const std::uint64_t cheap_rows = (expects_few ? harmless_bytes : context.spare_bytes()) / bytes;
+  const std::uint64_t cheap_rows =
+      (expects_few ? harmless_bytes : context.memory().spare_bytes()) / bytes;
   const std::uint64_t capacity =
       known_rows.value_or(std::min({bound, limit, most_chunk_rows, cheap_rows}));
   if (capacity > most_chunk_rows) throw device::out_of_memory("a result has too many rows");
@@ -127,8 +130,8 @@ std::optional<KeyedTable> try_to_write(Context& context, const Flow& flow, const
   std::vector<std::uint64_t> addresses(arrays.size());
   std::transform(arrays.begin(), arrays.end(), addresses.begin(), std::mem_fn(&Buffer::address));
 
-  const kernel::Status status = context.launch(
-      flow, writer.finish(output.write(addresses, in_place)),
+  const kernel::Status status = launch(
+      context, flow, writer.finish(output.write(addresses, in_place)),
       {nullptr, capacity, std::min(limit, most_chunk_rows)}, in_place ? capacity : UINT64_MAX);
   const std::uint64_t rows = in_place ? capacity : std::min<std::uint64_t>(status.produced, limit);
   if (rows > capacity) {

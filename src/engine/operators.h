@@ -4,6 +4,7 @@
 // columns that it reads, and returns its own.
 
 #include "engine/context.h"
+#include "engine/flow.h"
 
 namespace pg_gpu::engine {
 

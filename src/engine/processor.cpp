@@ -1,10 +1,15 @@
 #include "engine/processor.h"
 
+#include "device/limits.h"
+
 namespace pg_gpu::engine {
 
 Processor::Processor(const protocol::EngineSettings& settings,
                      std::unique_ptr<device::Device> device, device::CompilerPool& compilers)
-    : device_(std::move(device)), kernels_(*device_, settings.kernel_cache, compilers) {}
+    : device_(std::move(device)),
+      kernels_(*device_, settings.kernel_cache, compilers),
+      compilers_(compilers),
+      has_spare_cores_(device::thread_limit(settings, machine::resources()) >= 4) {}
 
 std::shared_ptr<device::Queue> Processor::borrow_queue() {
   std::unique_ptr<device::Queue> queue;

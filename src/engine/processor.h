@@ -17,6 +17,8 @@ class Processor {
 
   device::Device& device() { return *device_; }
   device::KernelCache& kernels() { return kernels_; }
+  // Whether a run that waits for a kernel should have the next ones compiled, by guessing them.
+  bool may_compile_ahead() { return has_spare_cores_ && compilers_.has_room(); }
 
   // Queues are costly to make, so they are kept: this one returns when it is let go.
   std::shared_ptr<device::Queue> borrow_queue();
@@ -25,6 +27,8 @@ class Processor {
  private:
   std::unique_ptr<device::Device> device_;
   device::KernelCache kernels_;
+  device::CompilerPool& compilers_;
+  bool has_spare_cores_;  // With few, a kernel compiled in vain delays those that are needed.
   std::mutex mutex_;
   std::vector<std::unique_ptr<device::Queue>> idle_queues_;
 };

@@ -21,7 +21,7 @@ ColumnPointer upload(Context& context, const column::Column& column, std::uint32
     stored.layout.longest_text = version->longest_text();
   }
   auto uploaded = std::make_shared<const StoredColumn>(std::move(stored));
-  context.keep(uploaded);
+  context.memory().keep(uploaded);
   return uploaded;
 }
 
@@ -30,7 +30,7 @@ ColumnPointer upload(Context& context, const column::Column& column, std::uint32
 Answer ask_backend(Context& context, const Question& question) {
   const std::uint32_t rows = question.rows;
   const auto ask = [&]() -> Answer {
-    const column::Batch results = context.compute_in_backend({question.call, question.arguments()});
+    const column::Batch results = context.backend().compute({question.call, question.arguments()});
     if (results.rows != rows) throw device::cancelled();  // A rehearsal, whose rows have changed.
     const column::Column& failed = results.columns.at(1);
     return {upload(context, results.columns.at(0), rows),

@@ -9,6 +9,15 @@
 #include "engine/solver/solve.h"
 
 namespace pg_gpu::engine {
+namespace {
+
+void add_statistics(Context& context, protocol::Result& result) {
+  result.operator_rows = std::move(context.operator_rows);
+  if (const device::TracingQueue* trace = context.tracing()) result.trace = trace->report();
+  result.compilations = context.kernels().compilations();
+}
+
+}  // namespace
 
 Run::Run(Engine& engine, const protocol::OpenInputs& request)
     : engine_(engine),
@@ -16,7 +25,8 @@ Run::Run(Engine& engine, const protocol::OpenInputs& request)
       host_queue_(engine.host_beside() != nullptr ? engine.host_beside()->borrow_queue() : nullptr),
       space_(engine.device().budgets().host, request.space) {
   for (const protocol::Input& wanted : request.inputs) {
-    inputs_.emplace_back(engine, *queue_, space_, wanted, inputs_.size(), missing_);
+    inputs_.emplace_back(engine.cache(), engine.placement(), engine.memory(), *queue_, space_,
+                         wanted, inputs_.size(), missing_);
   }
 }
 
@@ -71,7 +81,7 @@ protocol::Result Run::execute(const protocol::Run& request, const Backend& backe
 }
 
 solver::Solution Run::solve(solver::Problem problem) {
-  return engine::solve(engine_, *queue_, std::move(problem));
+  return engine::solve(engine_.processor(), engine_.memory(), *queue_, std::move(problem));
 }
 
 void Run::execute_on_host(Relations relations, const protocol::Run& request, const Backend& backend,
@@ -91,11 +101,10 @@ void Run::execute_at_once(Processor& processor, device::Queue& queue, const Rela
   const auto walk = [&](Context& context) {
     return engine::execute(context, request.fragment, relations);
   };
-  Context context(engine_, processor, queue, request, backend, cancel_.get_token(), walk);
+  Context context(processor, queue, engine_.device().budgets().host, request, backend,
+                  cancel_.get_token(), walk);
   result.rows = download(context, walk(context));
-  result.operator_rows = std::move(context.operator_rows);
-  result.trace = context.trace();
-  result.compilations = context.compilations;
+  add_statistics(context, result);
 }
 
 void Run::execute_in_pieces(const protocol::Run& request, const Backend& backend,
@@ -104,15 +113,14 @@ void Run::execute_in_pieces(const protocol::Run& request, const Backend& backend
   const WorkingMemory::Reservation reservation(engine_.memory(), *queue_);
   backend.report(protocol::Phase::running);
   const std::uint64_t weight = engine_.memory().piece_weight(reservation.bytes());
-  Context context(engine_, engine_.processor(), *queue_, request, backend, cancel_.get_token(),
-                  nullptr);
-  context.work_in_pieces(reservation.bytes(), 6 * weight);
+  Context context(engine_.processor(), *queue_, engine_.device().budgets().host, request, backend,
+                  cancel_.get_token(), nullptr);
+  context.memory().confine(reservation.bytes(), 6 * weight);
+  context.kernels().always_wait();  // The run is long.
   pieces::Workspace workspace(context, space_, weight, request.piece_bytes);
   pieces::Delivery delivery(backend, space_, request.merge_bytes);
   result.merge_keys = pieces::execute(workspace, request.fragment, inputs_, delivery);
-  result.operator_rows = std::move(context.operator_rows);
-  result.trace = context.trace();
-  result.compilations = context.compilations;
+  add_statistics(context, result);
   result.pieces = workspace.pieces_handled();
   result.temporary_bytes = space_.written();
 }

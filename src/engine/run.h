@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/context.h"
+#include "engine/engine.h"
 #include "engine/input.h"
 
 namespace pg_gpu::engine {

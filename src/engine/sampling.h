@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/context.h"
+#include "engine/flow.h"
 
 namespace pg_gpu::engine {
 

@@ -4,6 +4,7 @@
 
 #include "codegen/comparisons.h"
 #include "codegen/integers.h"
+#include "codegen/kernel_writer.h"
 #include "codegen/search.h"
 #include "codegen/totals.h"
 #include "engine/materialize.h"

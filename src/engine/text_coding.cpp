@@ -14,7 +14,7 @@ ColumnPointer coded(Context& context, const ColumnPointer& texts, std::uint32_t 
   column::Column column = std::move(download(context, {rows, {texts}}).columns[0]);
   // The index, the version and the question to the backend each have the texts.
   constexpr std::uint64_t bytes_beside_a_text = 160;
-  context.check_host_bytes(4 * column.texts.bytes.size() + rows * bytes_beside_a_text);
+  context.memory().check_host_bytes(4 * column.texts.bytes.size() + rows * bytes_beside_a_text);
 
   GrowingDictionary dictionary(device::Lifetime::work, false);
   std::uint16_t added = 0;
@@ -31,7 +31,7 @@ ColumnPointer coded(Context& context, const ColumnPointer& texts, std::uint32_t 
   stored.layout.type = texts->layout.type;
   stored.layout.longest_text = texts->layout.longest_text;
   stored.layout.dictionary = dictionary.current(context.queue());
-  context.keep(stored.layout.dictionary);
+  context.memory().keep(stored.layout.dictionary);
   return std::make_shared<const StoredColumn>(std::move(stored));
 }
 
@@ -61,7 +61,7 @@ void code_texts_to_sort(Context& context, Flow& flow, std::vector<plan::SortKey>
 void code_texts_to_rank(Context& context, Flow& flow, plan::AggregateCall& call) {
   if (call.collation == plan::bytewise || !call.argument) return;
   // Comparing texts under a collation is leakproof, but another type's operator may not be.
-  const bool is_confined = context.hides_rows() && call.argument->type.is_opaque();
+  const bool is_confined = context.request().fragment.hides_rows && call.argument->type.is_opaque();
   const auto layout = codegen::describe(flow.pipeline, context, flow.bind(*call.argument));
   if (!layout.is_plain_text() && !is_confined) return;
   if (call.filter) call.argument = plan::only_if(*call.filter, *call.argument);

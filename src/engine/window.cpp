@@ -94,9 +94,10 @@ class WindowBuilder {
     if (key.words == 0) return;
     const auto count = static_cast<std::uint32_t>(2 * whole_tiles(table_.rows) / kernel::tile_rows);
     const device::Buffer& edges =
-        flow_.held.emplace_back(context_.allocate(count * sizeof(kernel::u32)));
+        flow_.held.emplace_back(context_.memory().allocate(count * sizeof(kernel::u32)));
     key.edges = edges.address();
-    context_.for_each_row(
+    context_.memory().upload_placed();
+    context_.queue().for_each_row(
         kernel::FindTileEdges{rows_->key_arrays, key.words, table_.rows, edges.data<kernel::u32>()},
         count);
   }
@@ -206,7 +207,7 @@ class WindowBuilder {
   }
 
   kernel::TotalTree grow(kernel::Merge merge, const device::Buffer& leaves) {
-    const device::Buffer branches = context_.allocate(table_.rows * sizeof(kernel::u64));
+    const device::Buffer branches = context_.memory().allocate(table_.rows * sizeof(kernel::u64));
     flow_.held.insert(flow_.held.end(), {leaves, branches});
     const kernel::TotalTree tree{merge, leaves.address(), branches.address(), table_.rows};
     for (std::uint32_t end = table_.rows; end > 1; end = (end + 1) / 2) {

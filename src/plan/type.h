@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 
 namespace pg_gpu {
@@ -48,9 +49,14 @@ constexpr bool is_float(Kind kind) { return kind == Kind::float32 || kind == Kin
 // days.
 constexpr bool has_spellings(Kind kind) { return kind == Kind::numeric || kind == Kind::interval; }
 
-// How texts are ordered: by their bytes, or by a collation that only the backend can apply, and
-// that the engine knows as a number. Equality is always of bytes.
-using Collation = std::uint64_t;
-inline constexpr Collation bytewise = 0;
+// How texts are ordered: by their bytes, or in a way that only the backend can apply, and that the
+// engine knows by PostgreSQL's OIDs. Equality is always of bytes.
+struct Collation {
+  std::uint32_t id = 0;
+  std::uint32_t less_than = 0;  // For an opaque value: its type's operator.
+
+  auto operator<=>(const Collation&) const = default;
+};
+inline constexpr Collation bytewise{};
 
 }  // namespace pg_gpu::plan

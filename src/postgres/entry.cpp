@@ -8,6 +8,7 @@
 #include "postgres/costs/records.h"
 #include "postgres/costs/waits.h"
 #include "postgres/executor/history.h"
+#include "postgres/executor/hooks.h"
 #include "postgres/heap/background_load.h"
 #include "postgres/heap/follower_worker.h"
 #include "postgres/heap/load_progress.h"
@@ -44,6 +45,7 @@ void start_up() {
   reserve_load_progress();
   register_follower_worker();
   install_planner();
+  install_executor();
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ namespace pg_gpu::protocol {
   }
 
 FIELDS(plan::Type, kind, padded_length, content, fixed_length)
+FIELDS(plan::Collation, id, less_than)
 FIELDS(plan::Decimal, digits, scale)
 FIELDS(plan::Interval, months, days, microseconds)
 FIELDS(plan::Scan, input)

@@ -126,7 +126,8 @@ std::optional<Utility> parse_uai(Words words, const RowSink& sink) {
     do {
       if (words.comes_negative())
         words.refuse_next("negative entries, such as the logarithms of an LG file,");
-      sum.differences[values] += std::log(words.non_negative_real("an entry that is not negative"));
+      sum.differences[values] +=
+          std::log(words.non_negative_real("an entry, which is 0 or from 1e-307 to 1e308"));
     } while (network.advance(scope, values));
   }
   if (words.peek_number()) words.refuse_next("evidence and other numbers after the last table");

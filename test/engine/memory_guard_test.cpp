@@ -1,4 +1,5 @@
 #include "engine/memory_guard.h"
+#include "engine/idle_queue.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

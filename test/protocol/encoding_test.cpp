@@ -74,7 +74,7 @@ std::vector<Message> every_message() {
               {plan::Null{}, -1, 0.5, plan::Decimal{-1, 2}, "text", plan::Interval{1, -2, 3}},
               true,
               false},
-          RankTexts{1, {"b", "", "a"}},
+          RankTexts{{1}, {"b", "", "a"}},
           TextRanks{{2, 0, 1}},
           Result{small_batch(), {1, 2}, {3}},
           Compute{1, small_batch()},

@@ -139,6 +139,25 @@ def test_a_part_of_a_statement_gives_up_calls_that_take_too_long(eager):
     assert misses_deadline(eager, query.format(50000))
 
 
+def test_a_part_under_a_limit_gives_up_a_join_that_the_native_plan_would_leave_early(eager):
+    eager.execute("SELECT gpu.prewarm('tickets'), gpu.set_cost('native', 'nodes', 1e8)")
+    query = """SELECT a.id, gen_random_uuid() FROM tickets a JOIN tickets b ON a.id % 7 = b.id % 7
+               WHERE (a.id + b.id) % 1000 = 7 AND a.id * b.org::bigint % 97 = 5 LIMIT 10"""
+    wait_until(lambda: misses_deadline(eager, query), "a try on the device")
+    assert len(rows(eager, query)) == 10
+
+
+def test_no_derived_column_is_computed_for_a_value_that_no_cancel_would_end(session):
+    session.execute(
+        """CREATE TABLE t AS SELECT g AS id, CASE g WHEN 7 THEN repeat('=', 9000000)
+           ELSE md5(g::text) END AS body FROM generate_series(1, 9000) g;
+           ANALYZE t; SET statement_timeout = '20s'"""
+    )
+    pattern = "%" + "=" * 2000 + "end%"
+    assert_offloaded(session, f"SELECT count(*) FROM t WHERE id > 7 AND body ILIKE '{pattern}'")
+    assert derived_shares(session) == [1]
+
+
 def test_upkeep_drops_a_derived_column_that_has_become_slow_and_keeps_the_rest(make_cluster):
     with make_cluster(DEFAULTS).connect() as session:
         session.execute(

@@ -100,7 +100,7 @@ class PieceAggregate {
     const auto make = [&](const Flow& part) {
       Flow groups =
           engine::aggregate(workspace_.context, step, part, part.estimated_rows * groups_per_row);
-      if (groups.held.front().size() > 8 * workspace_.context.spare_bytes()) {
+      if (groups.held.front().size() > 8 * workspace_.context.memory().spare_bytes()) {
         throw device::out_of_memory("there are too many groups");
       }
       groups.estimated_rows = std::min(groups.row_bound, part.estimated_rows * groups_per_row);
@@ -159,7 +159,7 @@ class PieceAggregate {
     // Every level halves the blocks at least, so only colliding keys reach the last. They may still
     // fit the memory.
     if (groups.fits(workspace_.piece_weight()) || level == 4 * Buckets::most_levels) {
-      const Context::Scope scope(workspace_.context);
+      const RunMemory::Scope scope(workspace_.context.memory());
       const auto rows = static_cast<double>(groups.rows());
       Flow merged = engine::aggregate(workspace_.context, merging_, workspace_.load(groups), rows);
       merged.estimated_rows = std::min(merged.row_bound, rows);

@@ -153,7 +153,7 @@ class Executor {
       piece.estimated_rows = piece.pipeline.keeps_every_row()
                                  ? piece.row_bound
                                  : std::min(piece.estimated_rows, piece.row_bound);
-      if (context_.counts_rows()) context_.operator_rows[id] = count += rows_of(piece);
+      if (context_.request().count_rows) context_.operator_rows[id] = count += rows_of(piece);
       return visit(std::move(piece));
     };
     const Demand demand{id, needs_[id].columns, rows, hand_on};
@@ -162,7 +162,7 @@ class Executor {
 
   std::uint64_t rows_of(const Flow& piece) {
     if (piece.pipeline.keeps_every_row()) return piece.source->visible_rows();
-    const Context::Scope scope(context_);
+    const RunMemory::Scope scope(context_.memory());
     const plan::Aggregate count{
         0, {}, {{plan::AggregateFunction::count, {plan::Kind::int64}, {}, {}}}};
     return workspace_.download(engine::aggregate(context_, count, piece, 1))
@@ -181,7 +181,7 @@ class Executor {
       return false;
     }
     while (input.has_more()) {
-      const Context::Scope scope(context_);
+      const RunMemory::Scope scope(context_.memory());
       Loader loader(context_, stowed, &demand.columns);
       while (input.has_more() && loader.weight() <= pulled_weight_ / 2) {
         loader.add(input.pull(pulled_weight_));

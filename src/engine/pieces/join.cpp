@@ -55,7 +55,7 @@ class PieceJoin {
 
   bool hold_right(const Pieces& left, const Stow& right) {
     return left([&](const Flow& piece) {
-      const Context::Scope scope(workspace_.context);
+      const RunMemory::Scope scope(workspace_.context.memory());
       const Flow held = workspace_.load(right);
       const auto make = [&](Flow part) {
         return joined(join_.kind, std::move(part), held, needed_);
@@ -97,7 +97,7 @@ class PieceJoin {
   }
 
   Rows unmet_by(const Stow& left, const Flow& right) {
-    const Context::Scope scope(workspace_.context);
+    const RunMemory::Scope scope(workspace_.context.memory());
     Needed of_left = left.present;
     of_left.resize(needed_.size());
     Flow flow = joined(JoinKind::anti, workspace_.load(left), right, of_left);

@@ -42,7 +42,7 @@ Flow Loader::finish(FormsSeen& seen) {
     least[i].range.has_nulls |= values.range.has_nulls;
     if (values.width != 0) least[i].width = 1;
   }
-  context_.keep(flow.source);
+  context_.memory().keep(flow.source);
   flow.ordered = ordered_;
   std::vector<std::optional<plan::Expression>> columns(width_);
   for (std::size_t i = 0; i < columns_.size(); ++i) columns[columns_[i].in_flow] = flow.columns[i];

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "codegen/kernel_writer.h"
 #include "engine/download.h"
 #include "engine/materialize.h"
 #include "engine/operators.h"

@@ -14,7 +14,7 @@ bool rank(Workspace& workspace, const plan::Evaluate& evaluate, const Pieces& in
     return aggregate(workspace, {0, {argument}, {}}, workspace.pieces_of(rows), 1, stow);
   });
   const Stow ranks = workspace.collect([&](const Visit& stow) {
-    const Context::Scope scope(workspace.context);
+    const RunMemory::Scope scope(workspace.context.memory());
     const plan::Evaluate of_values{0,    evaluate.call,          {value}, evaluate.type, {},
                                    true, evaluate.is_speculative};
     return stow(engine::evaluate(workspace.context, of_values, workspace.load(distinct)));

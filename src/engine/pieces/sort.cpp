@@ -163,7 +163,7 @@ class ExternalSort {
       return true;
     };
     if (heads.rows() <= 2 * kernel::tile_rows || heads.fits(window_weight_)) {
-      const Context::Scope scope(context_);
+      const RunMemory::Scope scope(context_.memory());
       Flow all = workspace_.load(heads);
       add_places(all, 0);
       take(engine::sort(context_, step, std::move(all), number, UINT64_MAX));
@@ -193,7 +193,7 @@ class ExternalSort {
            is_first = false) {
         window.add(std::exchange(blocks.blocks[next++], nullptr));
       }
-      const Context::Scope scope(context_);
+      const RunMemory::Scope scope(context_.memory());
       if (next == blocks.blocks.size()) {
         return hand_on(engine::sort(context_, {0, keys_}, workspace_.load(window), kept_,
                                     wanted_ - handed_on));

@@ -26,7 +26,7 @@ class PieceWindow {
       while (next < all.blocks.size() && pending_.weight <= enough) {
         pending_.add(std::exchange(all.blocks[next++], nullptr));
       }
-      const Context::Scope scope(context_);
+      const RunMemory::Scope scope(context_.memory());
       const Table table = materialize(context_, workspace_.load(pending_));
       if (next == all.blocks.size()) return hand_on_whole(table, table.rows);
       const std::uint32_t whole = start_of_last(window_.partition, table, table.rows);

@@ -24,7 +24,7 @@ Chunk masked(Context& context, Chunk chunk, std::uint32_t first, std::uint32_t e
     visible[row / 8] |= 1U << row % 8;
     --chunk.masked_rows;
   }
-  chunk.visible = context.allocate(visible.size());
+  chunk.visible = context.memory().allocate(visible.size());
   context.queue().upload(chunk.visible.data(), visible.data(), visible.size());
   return chunk;
 }
@@ -61,7 +61,7 @@ Pieces Workspace::pieces_of(const Stow& stow, const Needed* only) {
       if (i + 1 < all.size()) {
         for (const Stow::Block& block : all[i + 1].blocks) block->read_ahead();
       }
-      const Context::Scope scope(context);
+      const RunMemory::Scope scope(context.memory());
       if (!visit(load(all[i], only))) return false;
     }
     return true;

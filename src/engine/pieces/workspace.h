@@ -8,6 +8,7 @@
 
 #include "device/failure.h"
 #include "engine/context.h"
+#include "engine/flow.h"
 #include "engine/pieces/loader.h"
 #include "engine/stow.h"
 
@@ -78,7 +79,7 @@ bool Workspace::in_parts(const Flow& flow, Pace& pace, const Make& make, const U
   const std::uint64_t total = flow.source->all_rows();
   for (std::uint64_t first = 0;;) {
     const std::uint64_t count = std::min({pace.rows(), most_rows_, total - first});
-    const Context::Scope scope(context);
+    const RunMemory::Scope scope(context.memory());
     std::optional<std::invoke_result_t<Make, Flow>> made;
     try {
       const Flow part = count == total ? flow : part_of(flow, first, count);

@@ -54,23 +54,24 @@ Elimination::Lanes::~Lanes() {
   }
 }
 
-Elimination::Elimination(Engine& engine, device::Queue& queue, solver::Problem problem)
+Elimination::Elimination(Processor& processor, WorkingMemory& memory, device::Queue& queue,
+                         solver::Problem problem)
     : problem_(checked(std::move(problem))),
-      schedule_(problem_,
-                {engine.device().budgets().device.limit(), engine.device().budgets().host.limit()}),
+      schedule_(problem_, {processor.device().budgets().device.limit(),
+                           processor.device().budgets().host.limit()}),
       width_(solver::bytes_of(problem_.type)),
-      most_loads_(engine.device().host_threads() == 0 ? most_loads_on_gpu : most_loads_on_host),
-      host_bytes_(engine.device().budgets().host),
+      most_loads_(processor.device().host_threads() == 0 ? most_loads_on_gpu : most_loads_on_host),
+      host_bytes_(processor.device().budgets().host),
       own_(schedule_.tables.size()),
       values_(problem_.domains.size()) {
   if (!schedule_.fits) throw device::out_of_memory("the problem's tables do not fit the memory");
   lanes_[0].queue = {std::shared_ptr<void>(), &queue};
-  lanes_[1].queue = engine.processor().borrow_queue();
+  lanes_[1].queue = processor.borrow_queue();
   for (std::size_t i = 0; i < problem_.functions.size(); ++i) {
     own_[i] = std::move(problem_.functions[i].costs);
   }
-  engine.memory().patiently(queue, [&] { allocate(); });
-  use_.emplace(engine.memory());
+  memory.patiently(queue, [&] { allocate(); });
+  use_.emplace(memory);
   do_small_steps();
   do_large_steps();
 }

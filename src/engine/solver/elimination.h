@@ -5,8 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "engine/engine.h"
+#include "engine/processor.h"
 #include "engine/solver/layout.h"
+#include "engine/working_memory.h"
 #include "solver/schedule.h"
 
 namespace pg_gpu::engine {
@@ -15,7 +16,8 @@ namespace pg_gpu::engine {
 class Elimination {
  public:
   // Waits for the memory, and computes every table.
-  Elimination(Engine& engine, device::Queue& queue, solver::Problem problem);
+  Elimination(Processor& processor, WorkingMemory& memory, device::Queue& queue,
+              solver::Problem problem);
 
   const solver::Problem& problem() const { return problem_; }
   const solver::Schedule& schedule() const { return schedule_; }

@@ -49,8 +49,9 @@ solver::Values assign(Elimination& elimination) {
 
 }  // namespace
 
-solver::Solution solve(Engine& engine, device::Queue& queue, solver::Problem problem) {
-  Elimination elimination(engine, queue, std::move(problem));
+solver::Solution solve(Processor& processor, WorkingMemory& memory, device::Queue& queue,
+                       solver::Problem problem) {
+  Elimination elimination(processor, memory, queue, std::move(problem));
   solver::Solution solution{elimination.least(), {}};
   if (!solution.least.scope.empty()) return solution;
   with_cost_type(elimination.problem().type, [&]<typename Cost>(Cost) {

@@ -1,10 +1,12 @@
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/processor.h"
+#include "engine/working_memory.h"
 #include "solver/problem.h"
 
 namespace pg_gpu::engine {
 
-solver::Solution solve(Engine& engine, device::Queue& queue, solver::Problem problem);
+solver::Solution solve(Processor& processor, WorkingMemory& memory, device::Queue& queue,
+                       solver::Problem problem);
 
 }  // namespace pg_gpu::engine

@@ -12,6 +12,7 @@
 #include "postgres/planner/choice.h"
 #include "postgres/planner/gate.h"
 #include "postgres/planner/hooks.h"
+#include "postgres/planner/shaping.h"
 
 extern "C" {
 #include "executor/executor.h"
@@ -70,17 +71,15 @@ bool note_what_cannot(const NativePlan& native, Findings& findings) {
     return false;
   }
   const OffloadedStatement most = offload(native, Extent::forced, findings);
-  const auto fragment = [&](int number) {
-    return unpack_fragment(nth<CustomScan>(most.exits, number)->custom_private);
-  };
   // What was refused on the way to a whole fragment has turned out not to be needed.
-  if (most.exits != NIL && fragment(0).is_whole()) {
+  if (most.is_whole()) {
     findings.reasons = NIL;
   } else if (findings.reasons == NIL) {
     findings.note("statement", "PostgreSQL runs a part of it that has no form on a device");
   }
-  for (int i = 0; i < list_length(most.exits); ++i) {
-    if (is_barred(fragment(i).outlook.fingerprint)) findings.note("statement", crashes_the_engine);
+  for (int i = 0; i < most.fragment_count(); ++i) {
+    if (is_barred(most.fragment(i).outlook.fingerprint))
+      findings.note("statement", crashes_the_engine);
   }
   return most.statement != nullptr;
 }

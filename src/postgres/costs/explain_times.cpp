@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "postgres/admin/settings.h"
+#include "postgres/costs/forecast.h"
 #include "postgres/costs/native_work.h"
 #include "postgres/executor/exit.h"
 #include "postgres/executor/explain.h"
@@ -91,8 +92,8 @@ void predict_if_explained(const QueryDesc& query) {
       offload_setting() == Offload::off) {
     return;
   }
-  if (const ExitState* exit = exits_beneath(query.planstate).any) {
-    explaining.prospects = forecast_of(exit->fragment.outlook).prospects;
+  if (const FragmentPlan* fragment = fragment_runs(query.planstate).fragment) {
+    explaining.prospects = forecast_of(fragment->outlook).prospects;
   } else {
     const NativeWork native = native_work_of(*query.plannedstmt);
     explaining.prospects =

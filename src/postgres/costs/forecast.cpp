@@ -8,6 +8,7 @@
 #include "postgres/admin/activity.h"
 #include "postgres/admin/settings.h"
 #include "postgres/costs/models.h"
+#include "postgres/heap/supply.h"
 #include "postgres/link/engine_state.h"
 
 namespace pg_gpu::postgres {
@@ -102,8 +103,19 @@ Forecast forecast_of(const Outlook& outlook) {
   return forecast;
 }
 
-void count_trial(StatementKey key, const cost::Choice& choice) {
-  if (choice.is_trial) LockedRecord(key)->experience.count_trial(choice.loss_ms);
+cost::Work heap_reading(const PlannedInput& planned, const RunInput& input, double share) {
+  return cost::heap_read(share * planned.pages, share * planned.rows,
+                         static_cast<double>(input.columns.size()));
+}
+
+double heap_reading_ms(const FragmentPlan& fragment, std::span<const RunInput> inputs) {
+  cost::Work work;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].table == nullptr) continue;
+    work += heap_reading(fragment.inputs[i], inputs[i],
+                         1 - cached_share(inputs[i].table, inputs[i].columns));
+  }
+  return learned_model().milliseconds(work);
 }
 
 }  // namespace pg_gpu::postgres

@@ -1,27 +1,14 @@
 #pragma once
 
-// Puts the models and a statement's record together. Nothing here raises an error.
+// Predicts times, from the models and a statement's record.
 
 #include "cost/experience.h"
 #include "cost/fit.h"
 #include "postgres/costs/records.h"
+#include "postgres/executor/fragment_plan.h"
+#include "postgres/heap/run_input.h"
 
 namespace pg_gpu::postgres {
-
-// What the planner expects of a statement. Each fragment carries it, to decide again at execution.
-struct Outlook {
-  StatementKey key = 0;
-  StatementKey kin = 0;
-  double native_ms = 0;         // By the model.
-  cost::Work device_work = {};  // Of all its fragments.
-  double native_parts_ms = 0;   // Of the rest of the device plan.
-  double kernels = 0;
-  bool is_mixed = false;
-  bool hides_rows = false;  // As in Findings.
-  int native_jit_flags = 0;
-
-  std::uint64_t fingerprint = 0;  // Of this fragment and its tables, whatever the constants.
-};
 
 struct Forecast {
   StatementRecord record;
@@ -46,6 +33,9 @@ cost::Work with_result(const Outlook& outlook, double rows);
 Forecast forecast_of(StatementKey key, double modelled_native_ms);
 Forecast forecast_of(const Outlook& outlook);
 
-void count_trial(StatementKey key, const cost::Choice& choice);
+// Of reading that share of an input's table.
+cost::Work heap_reading(const PlannedInput& planned, const RunInput& input, double share);
+// The predicted time for reading what the cache lacks. Throws PostgresError.
+double heap_reading_ms(const FragmentPlan& fragment, std::span<const RunInput> inputs);
 
 }  // namespace pg_gpu::postgres

@@ -1,5 +1,6 @@
 #include "postgres/costs/models.h"
 
+#include <cmath>
 #include <fstream>
 #include <memory>
 #include <new>
@@ -116,6 +117,14 @@ void LockedLearners::reset() const {
   new (&learners) cost::Learners(prior_of(place_, known_device()));
   learners.is_frozen = is_frozen;
   changed();
+}
+
+cost::DeviceRoom device_room() {
+  const std::optional<protocol::DeviceStatus> device = known_device();
+  if (!device) return {INFINITY, INFINITY};
+  const auto limit = static_cast<double>(device->memory_allowed);
+  if (device->kind == "cuda") return {limit / 2, limit / 2};
+  return {INFINITY, limit};
 }
 
 cost::Model shipped_model() { return prior_of(Place::device, known_device()); }

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "cost/experience.h"
+#include "cost/fragment_work.h"
 #include "cost/learners.h"
 #include "protocol/messages.h"
 
@@ -16,6 +17,9 @@ void reserve_models();
 
 // The shipped one for the engine's device; for the host's, until one is known.
 cost::Model shipped_model();
+// What the engine's device has for cached columns and for work.
+cost::DeviceRoom device_room();
+
 // The acting role's. The host device beside a GPU has models of its own. The other two places share
 // theirs.
 cost::Model learned_model(cost::Place place = cost::Place::device);

@@ -3,15 +3,13 @@
 #include "cost/model.h"
 #include "postgres/common/postgres.h"
 #include "postgres/costs/records.h"
+#include "postgres/executor/plans.h"
 
 extern "C" {
 #include "nodes/plannodes.h"
 }
 
 namespace pg_gpu::postgres {
-
-// Of a plan's tables.
-enum class RowsRead : std::uint8_t { all, by_index, until_limit };
 
 struct NativeWork {
   StatementKey key = 0;

@@ -5,14 +5,12 @@
 
 #include "postgres/admin/settings.h"
 #include "postgres/common/nodes.h"
+#include "postgres/costs/forecast.h"
 #include "postgres/costs/models.h"
 #include "postgres/costs/native_work.h"
 #include "postgres/costs/replanning.h"
-#include "postgres/costs/waits.h"
-#include "postgres/executor/exit.h"
 
 extern "C" {
-#include "access/parallel.h"
 #include "executor/executor.h"
 #include "executor/instrument.h"
 }
@@ -20,15 +18,10 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
-// A statement that is both quicker and cheaper than these is of no interest.
-constexpr double least_ms = 1;
-constexpr Cost least_cost = 100;
 // A run that was cut off would have taken longer, by how much nobody knows.
 constexpr double overtime = 1.5;
 // A device's first run loads its kernels and touches new memory. The models are of later runs.
 constexpr double first_run_factor = 1.4;
-
-ExecutorRun_hook_type next_executor_run = nullptr;
 
 // A statement that is run all day must not crowd the others out of the models.
 bool is_worth_a_sample(std::uint32_t runs) { return std::has_single_bit(runs) || runs % 64 == 0; }
@@ -94,68 +87,49 @@ void observe_native(const QueryDesc& query, NativeWork native, double ms) {
 }
 
 // Whatever the rest of the run has waited for.
-void observe_cut_off(const QueryDesc& query, const ExitState& exit) {
-  const Outlook& outlook = exit.fragment.outlook;
-  const RunTotals& totals = exit.memory->totals;
+void observe_cut_off(const QueryDesc& query, const Outlook& outlook, const RunTotals& totals) {
   const double at_least_ms = overtime * totals.lost_ms;
   if (totals.is_cut_off && at_least_ms > forecast_of(outlook).prospects.in(totals.place)) {
     record({query, outlook.key, outlook.is_mixed}, totals.place, at_least_ms);
   }
 }
 
-void observe_offloaded(const QueryDesc& query, const Exits& fragments, double ms) {
-  const ExitState& exit = *fragments.any;
-  const Outlook& outlook = exit.fragment.outlook;
-  const RunTotals& totals = exit.memory->totals;
+void observe_offloaded(const QueryDesc& query, const FragmentRuns& fragments, double ms) {
+  const Outlook& outlook = fragments.fragment->outlook;
+  const RunTotals& totals = *fragments.totals;
   const Run run{query, outlook.key, outlook.is_mixed};
   const double warm_ms = std::max(ms - fragments.preparing_ms, 0.01);
   const cost::Place place = totals.place;
   if (fragments.all_on_device) {
     const std::optional<double> usual_ms = record(run, place, warm_ms);
     count_run(run, place, warm_ms);
-    if (!usual_ms || !exit.fragment.is_whole()) return;
+    if (!usual_ms || !fragments.fragment->is_whole()) return;
     const cost::Sample sample{with_result(outlook, run.rows()), *usual_ms};
     if (place == cost::Place::device) note_error(outlook.kin, place, sample);
     observe(cost::Subject::device_run, sample, place);
-  } else if (exit.fragment.is_whole() && !totals.is_atypical) {
-    Plan* native = outerPlan(exit.node.ss.ps.plan);
-    observe_native(query, native_work_of(*query.plannedstmt, native, outlook.native_jit_flags),
+  } else if (fragments.fragment->is_whole() && !totals.is_atypical) {
+    observe_native(query,
+                   native_work_of(*query.plannedstmt, fragments.fallback, outlook.native_jit_flags),
                    std::max(ms - totals.lost_ms, 0.01));
-  }
-}
-
-// PostgreSQL 18 has dropped the last parameter.
-template <typename... Rest>
-void on_executor_run(QueryDesc* query, ScanDirection direction, uint64 count, Rest... rest) {
-  const bool is_beginning = ScanDirectionIsForward(direction) && query->estate->es_processed == 0 &&
-                            query->tupDesc != nullptr &&
-                            (query->operation == CMD_SELECT || query->operation == CMD_INSERT);
-  const BusyTimer timer;
-  next_executor_run(query, direction, count, rest...);
-  const auto [ms, is_reliable] = timer.elapsed();
-  const bool is_slight = ms < least_ms && query->plannedstmt->planTree->total_cost < least_cost &&
-                         exit_state_of(query->planstate) == nullptr;
-  if (!is_beginning || is_slight || IsParallelWorker()) return;
-
-  const Exits fragments = exits_beneath(query->planstate);
-  if (fragments.any != nullptr) observe_cut_off(*query, *fragments.any);
-  if (!is_reliable || (count != 0 && query->estate->es_processed == count)) {
-    // Such a run, or the first rows of a cursor, tell that it is repeated, but not what it takes.
-    const StatementKey key = fragments.any != nullptr ? fragments.any->fragment.outlook.key
-                                                      : native_work_of(*query->plannedstmt).key;
-    count_repeat(LockedRecord(key)->experience, 0);
-  } else if (fragments.any != nullptr) {
-    observe_offloaded(*query, fragments, ms);
-  } else {
-    observe_native(*query, native_work_of(*query->plannedstmt), ms);
   }
 }
 
 }  // namespace
 
-void install_observation() {
-  next_executor_run = ExecutorRun_hook != nullptr ? ExecutorRun_hook : standard_ExecutorRun;
-  ExecutorRun_hook = on_executor_run;
+void observe_statement(const QueryDesc& query, const FragmentRuns& fragments, BusyTimer::Time time,
+                       bool has_ended) {
+  const FragmentPlan* fragment = fragments.fragment;
+  if (fragment != nullptr) observe_cut_off(query, fragment->outlook, *fragments.totals);
+  if (!time.is_reliable || !has_ended) {
+    // Such a run tells that the statement is repeated, but not what it takes.
+    const StatementKey key =
+        fragment != nullptr ? fragment->outlook.key : native_work_of(*query.plannedstmt).key;
+    count_repeat(LockedRecord(key)->experience, 0);
+  } else if (fragment != nullptr) {
+    observe_offloaded(query, fragments, time.busy_ms);
+  } else {
+    observe_native(query, native_work_of(*query.plannedstmt), time.busy_ms);
+  }
 }
 
 }  // namespace pg_gpu::postgres

@@ -9,11 +9,9 @@
 #include <utility>
 
 #include "cost/experience.h"
+#include "postgres/executor/outlook.h"
 
 namespace pg_gpu::postgres {
-
-// Of a native plan and the size of its cost, whatever its constants.
-using StatementKey = std::uint64_t;
 
 struct StatementRecord {
   cost::Experience experience;

@@ -9,16 +9,14 @@
 #include "postgres/admin/statements.h"
 #include "postgres/admin/statistics.h"
 #include "postgres/common/guard.h"
+#include "postgres/costs/decision.h"
 #include "postgres/costs/models.h"
-#include "postgres/costs/replanning.h"
 #include "postgres/costs/true_rows.h"
 #include "postgres/executor/exchange.h"
 #include "postgres/executor/history.h"
 #include "postgres/executor/parameters.h"
 #include "postgres/executor/plan_nodes.h"
-#include "postgres/executor/readiness.h"
 #include "postgres/heap/privileges.h"
-#include "postgres/link/engine_state.h"
 #include "protocol/encoding.h"
 
 extern "C" {
@@ -34,9 +32,6 @@ namespace {
 
 using protocol::FailureKind;
 
-constexpr double max_patience_ms = 10'000;
-// A native plan that takes longer than this is worth waiting for a new engine instead.
-constexpr double dear_native_ms = 5'000;
 constexpr double longest_deadline_ms = 1e9;
 
 // The executor enters parallel mode for the sake of a whole statement's native plan. No worker has
@@ -56,44 +51,6 @@ class ParallelModePause {
  private:
   bool paused_;
 };
-
-// The host beside a GPU has a history of its own.
-std::uint64_t fingerprint_in(cost::Place place, const ExitState& state) {
-  return state.fragment.outlook.fingerprint + (place == cost::Place::host ? 1 : 0);
-}
-
-// Part of a statement never declines for time: its fallback is no plan that PostgreSQL would
-// choose. It gives up only on the backend's own work, of which a native plan may do far less.
-cost::Choice decide(const ExitState& state, Forecast& forecast) {
-  const FragmentPlan& fragment = state.fragment;
-  const std::uint64_t fingerprint = fragment.outlook.fingerprint;
-  if (offload_setting() == Offload::off) return {.reason = "pg_gpu.offload is off"};
-  if (offload_setting() == Offload::always) {
-    return {.place = cost::Place::device, .waits_for_compiler = true};
-  }
-  if (!fragment.is_whole()) {
-    const bool on_host = favours_host(forecast.record.experience, forecast.prospects);
-    return {.place = on_host ? cost::Place::host : cost::Place::device,
-            .waits_for_compiler = !on_host && forecast.choice().waits_for_compiler,
-            .deadline_ms = cost::loosest_deadline(forecast.prospects.native_ms)};
-  }
-  if (const char* reason = reason_to_avoid(fingerprint)) return {.reason = reason};
-  forecast.prospects.reading_ms = heap_reading_ms(fragment, state.memory->inputs);
-  const cost::Choice choice = forecast.choice();
-  if (choice.invests)
-    start_loading(state.memory->inputs, {fragment.outlook.key, choice.loading_budget_ms});
-  return choice;
-}
-
-// Once, when its kernel has come to cost little beside all the statement's runs.
-bool should_sample(const Outlook& outlook, const Forecast& forecast) {
-  const double kernel_ms = forecast.prospects.compile_ms / outlook.kernels;
-  return offload_setting() == Offload::by_cost && !forecast.record.has_sampled &&
-         !outlook.hides_rows && outlook.device_work[cost::Term::join_calls] != 0 &&
-         !models_are_frozen() &&
-         cost::trial_budget * (forecast.record.device_total_ms + forecast.prospects.device_ms) >=
-             kernel_ms;
-}
 
 const char* obstacle(const ExitState& state) {
   if (is_barred(state.fragment.outlook.fingerprint)) return crashes_the_engine;
@@ -120,44 +77,37 @@ const char* obstacle(const ExitState& state) {
   return nullptr;
 }
 
-protocol::Result request_result(ExitState& state, const Forecast& forecast,
-                                const cost::Choice& choice) {
+protocol::Result request_result(ExitState& state, const RunDecision& decision) {
   const FragmentPlan& fragment = state.fragment;
-  const cost::Prospects& times = forecast.prospects;
+  const cost::Choice& choice = decision.choice();
   const bool on_host = choice.place == cost::Place::host;
-  const bool samples = choice.waits_for_compiler && should_sample(fragment.outlook, forecast);
   using Clock = std::chrono::steady_clock;
-  std::optional<Clock::time_point> deadline;
+  const Clock::time_point started = Clock::now();
+  Patience patience{decision.patience_for_engine_ms(), {}};
   if (choice.deadline_ms != 0 && choice.deadline_ms < longest_deadline_ms) {
-    deadline = Clock::now() + std::chrono::ceil<Clock::duration>(Milliseconds(choice.deadline_ms));
+    patience.for_work = std::chrono::ceil<Clock::duration>(
+        std::chrono::duration<double, std::milli>(choice.deadline_ms));
   }
   protocol::Message run = protocol::Run{
       .fragment = protocol::decode_fragment({fragment.encoded.data(), fragment.encoded.size()}),
-      .parameters = evaluate_parameters(fragment, &state.node.ss.ps, deadline),
+      .parameters = evaluate_parameters(fragment, &state.node.ss.ps, patience.for_work),
       .count_rows = state.node.ss.ps.instrument != nullptr,
       .wait_for_compiler = choice.waits_for_compiler,
       .trace = trace_setting(),
       .piece_bytes = forced_piece_bytes(),
-      .fingerprint = fingerprint_in(choice.place, state),
-      .gain_ms = on_host ? 0 : times.native_ms - times.device_ms,
-      .samples_filters = samples,
+      .fingerprint = decision.fingerprint(choice.place),
+      .gain_ms = on_host ? 0 : decision.gain_ms(),
+      .samples_filters = decision.samples_filters(),
       .rehearses = choice.starts_compiler,
       .merge_bytes = static_cast<std::uint64_t>(work_mem) << 10,
       .on_host = on_host,
   };
-  const double gain_ms =
-      offload_setting() == Offload::always ? INFINITY : times.native_ms - times.device_ms;
-  Patience patience{static_cast<int>(std::clamp(gain_ms / 4, 0.0, max_patience_ms)), {}};
   // A part's InitPlans have run meanwhile, which are no work of the device's.
-  if (deadline)
-    patience.for_work =
-        fragment.is_whole() ? *deadline - Clock::now() : Milliseconds(choice.deadline_ms);
+  if (patience.for_work && fragment.is_whole()) *patience.for_work -= Clock::now() - started;
   try {
-    protocol::Result result = exchange_with_engine(state, run, patience);
-    if (samples) LockedRecord(fragment.outlook.key)->has_sampled = true;
-    return result;
+    return exchange_with_engine(state, run, patience);
   } catch (const DeviceFailure& error) {
-    if (!error.engine_lost || times.native_ms < dear_native_ms || !engine_expected()) throw;
+    if (!error.engine_lost || !decision.outlasts_engine()) throw;
   }
   return exchange_with_engine(state, run, patience);
 }
@@ -230,7 +180,6 @@ void accept(ExitState& state, protocol::Result result) {
     count(Counter::runs_in_pieces);
     count(Counter::temporary_bytes, temporary_bytes);
   }
-  remember_success(fingerprint_in(memory.totals.place, state));
   count(Counter::device_runs);
 }
 
@@ -242,55 +191,10 @@ void fall_back(ExitState& state, const std::string& reason, double lost_ms) {
   count_for_statement(reason, lost_ms);
 }
 
-void handle_failure(ExitState& state, const DeviceFailure& error, const Forecast& forecast,
-                    double lost_ms) {
-  const std::uint64_t fingerprint = state.fragment.outlook.fingerprint;
-  state.memory->totals.lost_ms += lost_ms;
-  // A run that also had to load or compile says nothing of a warm one.
-  const cost::Prospects& times = forecast.prospects;
-  const bool is_late = error.failure.kind == FailureKind::too_slow && !error.has_compiled;
-  state.memory->totals.is_cut_off =
-      is_late && state.fragment.is_whole() && times.reading_ms < times.device_ms;
-  if (is_late && !state.memory->totals.is_cut_off) {
-    LockedRecord(state.fragment.outlook.key)
-        ->experience.count_slow_reading(times.reading_ms, lost_ms);
-    discard_plans_of(state.fragment.outlook.key);
-  }
-  if (error.failure.kind == FailureKind::compiling) {
-    remember_compiling(fingerprint, forecast.prospects.compile_ms);
-    decline(state, not_compiled);
-  } else if (error.failure.kind == FailureKind::too_slow) {
-    if (is_late && !state.fragment.is_whole()) remember_failure(fingerprint);
-    decline(state, error.failure.reason.c_str());
-  } else {
-    if (!error.engine_lost) remember_failure(fingerprint);
-    fall_back(state, error.failure.reason, lost_ms);
-  }
-}
-
-// Whether it only lacked what the GPU may have: kernels, or memory.
-bool note_unready_host(ExitState& state, FailureKind failure) {
-  const std::uint64_t fingerprint = fingerprint_in(cost::Place::host, state);
-  if (failure == FailureKind::compiling) {
-    const cost::Work work = cost::compile(state.fragment.outlook.kernels);
-    remember_compiling(fingerprint, learned_model(cost::Place::host).milliseconds(work));
-    return true;
-  }
-  if (failure != FailureKind::out_of_memory && failure != FailureKind::internal) return false;
-  remember_failure(fingerprint);
-  return true;
-}
-
-bool run_where_best(ExitState& state, Forecast forecast, bool may_try_host) {
-  const StatementKey key = state.fragment.outlook.key;
-  if (!may_try_host) forecast.prospects.host_ms = INFINITY;
-  cost::Choice choice = decide(state, forecast);
-  if (may_try_host && host_setting() == Offload::always && !choice.is_native()) {
-    choice.place = cost::Place::host;
-  }
-  if (choice.is_native()) {
-    count_trial(key, choice);
-    decline(state, choice.reason);
+bool run_as_decided(ExitState& state, RunDecision& decision) {
+  if (decision.choice().is_native()) {
+    decision.note_native();
+    decline(state, decision.choice().reason);
     return false;
   }
   if (const char* reason = obstacle(state)) {
@@ -301,33 +205,33 @@ bool run_where_best(ExitState& state, Forecast forecast, bool may_try_host) {
     fall_back(state, reason, 0);
     return false;
   }
-
-  state.memory->totals.place = choice.place;
+  RunTotals& totals = state.memory->totals;
+  totals.place = decision.choice().place;
   MemoryContext caller_memory = CurrentMemoryContext;
   const auto elapsed_ms = [started = now_in_seconds()] {
     return (now_in_seconds() - started) * 1000;
   };
+  DeviceFailure error{{FailureKind::out_of_memory, "the backend is out of memory"}};
   try {
-    accept(state, request_result(state, forecast, choice));
-    count_trial(key, choice);
+    accept(state, request_result(state, decision));
+    decision.note_success(totals.place);
     count_for_statement({}, elapsed_ms());
     return true;
-  } catch (const DeviceFailure& error) {
-    if (choice.place == cost::Place::host && !error.engine_lost &&
-        note_unready_host(state, error.failure.kind)) {
-      MemoryContextSwitchTo(caller_memory);
-      state.memory->result.clear();
-      state.memory->totals.preparing_ms += elapsed_ms();
-      return run_where_best(state, forecast, false);
-    }
-    if (error.failure.kind != FailureKind::compiling) count_trial(key, choice);
-    handle_failure(state, error, forecast, elapsed_ms());
-  } catch (const std::bad_alloc&) {
-    handle_failure(state, {{FailureKind::out_of_memory, "the backend is out of memory"}}, forecast,
-                   elapsed_ms());
+  } catch (const DeviceFailure& failure) {
+    error = failure;
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): `error` says so.
   }
-  state.memory->result.clear();
   MemoryContextSwitchTo(caller_memory);
+  state.memory->result.clear();
+  if (decision.turn_to_gpu(error)) {
+    totals.preparing_ms += elapsed_ms();
+    return run_as_decided(state, decision);
+  }
+  if (const char* reason = decision.note_failure(error, elapsed_ms(), totals)) {
+    decline(state, reason);
+  } else {
+    fall_back(state, error.failure.reason, elapsed_ms());
+  }
   return false;
 }
 
@@ -335,10 +239,8 @@ bool run_where_best(ExitState& state, Forecast forecast, bool may_try_host) {
 
 bool run_on_device(ExitState& state) {
   const ParallelModePause pause(state);
-  const std::uint64_t fingerprint = fingerprint_in(cost::Place::host, state);
-  const bool may_try_host =
-      may_use_host() && reason_to_avoid(fingerprint) == nullptr && !is_compiling(fingerprint);
-  return run_where_best(state, forecast_of(state.fragment.outlook), may_try_host);
+  RunDecision decision(state.fragment, state.memory->inputs);
+  return run_as_decided(state, decision);
 }
 
 }  // namespace pg_gpu::postgres

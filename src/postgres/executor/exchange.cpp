@@ -8,10 +8,11 @@
 #include "postgres/common/datum.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/subtransaction.h"
+#include "postgres/costs/forecast.h"
 #include "postgres/costs/models.h"
 #include "postgres/executor/history.h"
 #include "postgres/executor/questions.h"
-#include "postgres/executor/readiness.h"
+#include "postgres/heap/supply.h"
 #include "postgres/heap/unsent_rows.h"
 #include "postgres/link/engine_state.h"
 #include "postgres/link/transit.h"
@@ -99,22 +100,7 @@ void send_feeds(Connection& connection, ExitState& state) {
   }
 }
 
-Clock::time_point in(Milliseconds time) {
-  return Clock::now() + std::chrono::ceil<Clock::duration>(time);
-}
-
-// All answers together may take `allowance`, if there is one.
-protocol::Result await_result(Connection& connection, ExitState& state, UnsentRows& unsent,
-                              std::optional<Milliseconds> allowance) {
-  const auto reply_with = [&](const std::function<protocol::Message()>& find_answer) {
-    unsent.dismiss_workers();  // Parallel mode forbids subtransactions.
-    if (!allowance) return connection.send(find_answer());
-    const Clock::time_point deadline = in(*allowance);
-    protocol::Message reply;
-    if (!finish_before(deadline, [&] { reply = find_answer(); })) throw missed_deadline();
-    allowance = deadline - Clock::now();
-    connection.send(reply);
-  };
+protocol::Result await_result(Connection& connection, ExitState& state, UnsentRows& unsent) {
   while (true) {
     protocol::Message message = connection.receive();
     if (auto* result = std::get_if<protocol::Result>(&message)) return std::move(*result);
@@ -125,10 +111,12 @@ protocol::Result await_result(Connection& connection, ExitState& state, UnsentRo
       unsent.answer(*wanted);
       state.memory->totals.preparing_ms += (now_in_seconds() - started) * 1000;
     } else if (const auto* texts = std::get_if<protocol::RankTexts>(&message)) {
-      reply_with([&] { return answer(*texts); });
+      unsent.dismiss_workers();  // Parallel mode forbids subtransactions.
+      connection.send(answer(*texts));
     } else if (const auto* call = std::get_if<protocol::Compute>(&message)) {
+      unsent.dismiss_workers();
       state.memory->totals.backend_values += call->arguments.rows;
-      reply_with([&] { return answer(*call, state); });
+      connection.send(answer(*call, state));
     } else {
       throw DeviceFailure{{protocol::FailureKind::internal, "the engine's reply was out of turn"}};
     }
@@ -168,13 +156,12 @@ void end_reading(ExitState& state, UnsentRows& unsent) {
 
 // A fragment is blamed only for a loss that comes while the engine has it.
 protocol::Result run_fragment(Connection& connection, ExitState& state, UnsentRows& unsent,
-                              const protocol::Message& run,
-                              std::optional<Milliseconds> for_answers) {
+                              const protocol::Message& run) {
   const std::uint32_t earlier_crashes = engine_crashes();
   report_phase(protocol::Phase::running);
   connection.send(run);
   try {
-    return await_result(connection, state, unsent, for_answers);
+    return await_result(connection, state, unsent);
   } catch (const DeviceFailure& error) {
     if (error.engine_lost) remember_loss(state.fragment.outlook.fingerprint, earlier_crashes);
     throw;
@@ -206,24 +193,22 @@ protocol::Result exchange_with_engine(ExitState& state, protocol::Message& run, 
   const Activity activity;
   Connection connection(patience.for_engine_ms);
   state.memory->totals.device = connection.device().name;
-  const bool is_whole = state.fragment.is_whole();
   std::optional<Clock::time_point> deadline;
-  if (patience.for_work && (is_whole || state.fragment.derivations != NIL)) {
-    deadline = in(*patience.for_work);
-  }
+  if (patience.for_work) deadline = Clock::now() + *patience.for_work;
   auto& request = std::get<protocol::Run>(run);
   UnsentRows unsent(connection,
                     request.piece_bytes != 0 ? 0 : connection.device().added_rows_allowed);
   in_time(connection, deadline, state, unsent, [&] { send_tables(connection, state, unsent); });
   request.unsent_inputs = unsent.inputs();
 
-  if (!is_whole) deadline.reset();
-  connection.give_up_at(deadline);
-  send_feeds(connection, state);  // Their plans hold what a subtransaction would take with it.
+  // Their plans are PostgreSQL's own work, and hold what a subtransaction would take with it.
+  const Clock::time_point feeding_since = Clock::now();
+  connection.give_up_at(state.fragment.is_whole() ? deadline : std::nullopt);
+  send_feeds(connection, state);
+  if (deadline && !state.fragment.is_whole()) *deadline += Clock::now() - feeding_since;
   protocol::Result result;
   in_time(connection, deadline, state, unsent, [&] {
-    result =
-        run_fragment(connection, state, unsent, run, is_whole ? std::nullopt : patience.for_work);
+    result = run_fragment(connection, state, unsent, run);
     end_reading(state, unsent);
   });
   return result;

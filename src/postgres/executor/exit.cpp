@@ -6,8 +6,8 @@
 #include "postgres/executor/device_run.h"
 #include "postgres/executor/explain.h"
 #include "postgres/executor/feed.h"
+#include "postgres/executor/inputs.h"
 #include "postgres/executor/plan_nodes.h"
-#include "postgres/executor/readiness.h"
 #include "postgres/executor/subplans.h"
 
 extern "C" {
@@ -223,15 +223,17 @@ const CustomExecMethods methods = [] {
   return exit;
 }();
 
-bool add_exits(PlanState* node, void* found) {
+bool add_runs(PlanState* node, void* found) {
   if (const ExitState* exit = exit_state_of(node)) {
-    Exits& exits = *static_cast<Exits*>(found);
-    exits.any = exit;
-    exits.all_on_device = exits.all_on_device && outerPlanState(node) == nullptr;
-    exits.preparing_ms += exit->memory->totals.preparing_ms;
+    FragmentRuns& runs = *static_cast<FragmentRuns*>(found);
+    runs.fragment = &exit->fragment;
+    runs.totals = &exit->memory->totals;
+    runs.fallback = outerPlan(node->plan);
+    runs.all_on_device = runs.all_on_device && outerPlanState(node) == nullptr;
+    runs.preparing_ms += exit->memory->totals.preparing_ms;
     if (exit->fragment.is_whole()) return true;
   }
-  return planstate_tree_walker(node, tree_callback(add_exits), found);
+  return planstate_tree_walker(node, tree_callback(add_runs), found);
 }
 
 }  // namespace
@@ -242,10 +244,10 @@ const ExitState* exit_state_of(const PlanState* node) {
   return state->node.methods == &methods ? state : nullptr;
 }
 
-Exits exits_beneath(PlanState* top) {
-  Exits exits;
-  add_exits(top, &exits);
-  return exits;
+FragmentRuns fragment_runs(PlanState* top) {
+  FragmentRuns runs;
+  add_runs(top, &runs);
+  return runs;
 }
 
 Node* create_exit_state(CustomScan* /*exit*/) {

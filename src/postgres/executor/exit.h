@@ -7,10 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "postgres/costs/observation.h"
 #include "postgres/executor/fragment_plan.h"
 #include "postgres/executor/result_store.h"
 #include "postgres/executor/verification.h"
-#include "postgres/heap/supply.h"
+#include "postgres/heap/run_input.h"
 #include "protocol/messages.h"
 
 extern "C" {
@@ -18,22 +19,6 @@ extern "C" {
 }
 
 namespace pg_gpu::postgres {
-
-// Summed over a node's runs, for EXPLAIN ANALYZE and the cost models.
-struct RunTotals {
-  std::string device;
-  cost::Place place = cost::Place::device;  // Of the last run or try.
-  std::uint64_t runs = 0;
-  std::uint64_t backend_values = 0;
-  std::uint64_t pieces = 0;
-  std::uint64_t temporary_bytes = 0;
-  double preparing_ms = 0;   // For loading and compiling, which a warm run is spared.
-  double lost_ms = 0;        // On tries that ended in the native plan.
-  bool is_cut_off = false;   // The last of those met its deadline.
-  bool is_atypical = false;  // Both plans ran to their end.
-  std::vector<std::uint64_t> operator_rows;
-  std::vector<std::uint64_t> heap_pages;  // Of each input.
-};
 
 // Why the native plan runs.
 struct NativeReason {
@@ -75,12 +60,7 @@ Node* create_exit_state(CustomScan* exit);
 // Null for any other node.
 const ExitState* exit_state_of(const PlanState* node);
 
-struct Exits {
-  const ExitState* any = nullptr;
-  bool all_on_device = true;
-  double preparing_ms = 0;
-};
-Exits exits_beneath(PlanState* top);
+FragmentRuns fragment_runs(PlanState* top);
 
 // Has the native plans under the Feeds start from their first row.
 void rewind_feeds(ExitState& state);

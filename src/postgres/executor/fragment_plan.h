@@ -7,7 +7,7 @@
 
 #include "plan/fragment.h"
 #include "postgres/common/postgres.h"
-#include "postgres/costs/forecast.h"
+#include "postgres/executor/outlook.h"
 
 extern "C" {
 #include "nodes/params.h"

@@ -106,15 +106,15 @@ bool may_raise(const List* expressions) {
   return false;
 }
 
-using Deadline = std::optional<std::chrono::steady_clock::time_point>;
+using Clock = std::chrono::steady_clock;
 
 std::vector<plan::Value> evaluate_in_subtransaction(const FragmentPlan& fragment, EState* estate,
-                                                    Deadline deadline) {
+                                                    std::optional<Clock::duration> patience) {
   ExprContext* context = call_postgres([&] { return CreateExprContext(estate); });
   std::vector<plan::Value> values;
   bool succeeded = false;
   const auto work = [&] { succeeded = attempt([&] { values = evaluate_all(fragment, context); }); };
-  const bool is_in_time = deadline ? finish_before(*deadline, work) : (work(), true);
+  const bool is_in_time = patience ? finish_before(Clock::now() + *patience, work) : (work(), true);
   call_postgres([&] { FreeExprContext(context, succeeded); });
   if (!is_in_time) throw missed_deadline();
   if (!succeeded) fail(protocol::FailureKind::data_error, "computing a parameter raised an error");
@@ -126,14 +126,14 @@ std::vector<plan::Value> evaluate_in_subtransaction(const FragmentPlan& fragment
 bool is_deep_in_parameters() { return nested_evaluations >= most_nested_evaluations; }
 
 std::vector<plan::Value> evaluate_parameters(const FragmentPlan& fragment, PlanState* exit,
-                                             Deadline deadline) {
+                                             std::optional<Clock::duration> patience) {
   const Nesting nesting;
   call_postgres([&] {
     run_init_plans(fragment.parameter_values, exit->ps_ExprContext);
     run_init_plans(fragment.call_expressions, exit->ps_ExprContext);
   });
   return may_raise(fragment.parameter_values)
-             ? evaluate_in_subtransaction(fragment, exit->state, deadline)
+             ? evaluate_in_subtransaction(fragment, exit->state, patience)
              : evaluate_all(fragment, exit->ps_ExprContext);
 }
 

@@ -14,10 +14,10 @@ extern "C" {
 namespace pg_gpu::postgres {
 
 // The values for one run. Throws DeviceFailure if the device cannot take one, or if computing one
-// raises an error or passes the deadline: the native plan may never reach it.
+// raises an error or takes too long: the native plan may never reach it.
 std::vector<plan::Value> evaluate_parameters(
     const FragmentPlan& fragment, PlanState* exit,
-    std::optional<std::chrono::steady_clock::time_point> deadline);
+    std::optional<std::chrono::steady_clock::duration> patience);
 
 // Parameters are computed even if no row needs them, so a function that calls itself for each row
 // would never end if all its statements were offloaded.

@@ -1,8 +1,5 @@
 #include "postgres/executor/plan_nodes.h"
 
-#include "postgres/executor/exit.h"
-#include "postgres/executor/feed.h"
-
 extern "C" {
 #include "access/transam.h"
 #include "catalog/pg_class.h"
@@ -14,18 +11,18 @@ namespace pg_gpu::postgres {
 namespace {
 
 // EXPLAIN takes a node's name from its methods, so each name has its own.
-const CustomScanMethods scan{"GpuScan", create_exit_state};
-const CustomScanMethods filter{"GpuFilter", create_exit_state};
-const CustomScanMethods join{"GpuJoin", create_exit_state};
-const CustomScanMethods aggregate{"GpuAggregate", create_exit_state};
-const CustomScanMethods sort{"GpuSort", create_exit_state};
-const CustomScanMethods limit{"GpuLimit", create_exit_state};
-const CustomScanMethods append{"GpuAppend", create_exit_state};
-const CustomScanMethods window{"GpuWindow", create_exit_state};
-const CustomScanMethods unique{"GpuUnique", create_exit_state};
-const CustomScanMethods set_operation{"GpuSetOp", create_exit_state};
-const CustomScanMethods with_query{"GpuCteScan", create_exit_state};
-const CustomScanMethods feed{"GpuFeed", create_feed_state};
+CustomScanMethods scan{"GpuScan", nullptr};
+CustomScanMethods filter{"GpuFilter", nullptr};
+CustomScanMethods join{"GpuJoin", nullptr};
+CustomScanMethods aggregate{"GpuAggregate", nullptr};
+CustomScanMethods sort{"GpuSort", nullptr};
+CustomScanMethods limit{"GpuLimit", nullptr};
+CustomScanMethods append{"GpuAppend", nullptr};
+CustomScanMethods window{"GpuWindow", nullptr};
+CustomScanMethods unique{"GpuUnique", nullptr};
+CustomScanMethods set_operation{"GpuSetOp", nullptr};
+CustomScanMethods with_query{"GpuCteScan", nullptr};
+CustomScanMethods feed{"GpuFeed", nullptr};
 
 // A fallback would run a user's function a second time, which might show.
 bool needs_statement(Node* node) {
@@ -37,7 +34,7 @@ bool needs_statement(Node* node) {
          check_functions_in_node(node, is_users, nullptr);
 }
 
-bool creates(const Plan* node, Node* (*create_state)(CustomScan*)) {
+bool creates(const Plan* node, CreateState create_state) {
   return IsA(node, CustomScan) &&
          reinterpret_cast<const CustomScan*>(node)->methods->CreateCustomScanState == create_state;
 }
@@ -63,9 +60,10 @@ bool involves_other_extension(const PlannedStmt& statement) {
   return has_foreign_node(statement, statement.planTree);
 }
 
-void register_plan_nodes() {
-  for (const auto* methods : {&scan, &filter, &join, &aggregate, &sort, &limit, &append, &window,
-                              &unique, &set_operation, &with_query, &feed}) {
+void register_plan_nodes(CreateState create_exit, CreateState create_feed) {
+  for (auto* methods : {&scan, &filter, &join, &aggregate, &sort, &limit, &append, &window, &unique,
+                        &set_operation, &with_query, &feed}) {
+    methods->CreateCustomScanState = methods == &feed ? create_feed : create_exit;
     RegisterCustomScanMethods(methods);
   }
 }
@@ -90,9 +88,9 @@ const CustomScanMethods* exit_methods(const Plan* shape_node) {
 
 const CustomScanMethods* feed_methods() { return &feed; }
 
-bool is_exit(const Plan* node) { return creates(node, create_exit_state); }
+bool is_exit(const Plan* node) { return creates(node, scan.CreateCustomScanState); }
 
-bool is_feed(const Plan* node) { return creates(node, create_feed_state); }
+bool is_feed(const Plan* node) { return creates(node, feed.CreateCustomScanState); }
 
 bool stands_alone(Plan* tree) {
   if (tree == nullptr || tree->initPlan != NIL) return false;

@@ -12,7 +12,9 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-void register_plan_nodes();
+// The executor says how their states are made.
+using CreateState = Node* (*)(CustomScan*);
+void register_plan_nodes(CreateState create_exit, CreateState create_feed);
 
 // For an Exit, or a node of EXPLAIN's, named after the operator that `shape_node` becomes.
 const CustomScanMethods* exit_methods(const Plan* shape_node);

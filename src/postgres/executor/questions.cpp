@@ -69,8 +69,8 @@ Order order_datums(const std::vector<Datum>& values, Oid less_than, Oid collatio
 
 Order order_texts(const protocol::RankTexts& question) {
   const std::vector<std::string>& texts = question.texts;
-  const auto collation = static_cast<Oid>(question.collation);
-  const auto less_than = static_cast<Oid>(question.collation >> 32);
+  const Oid collation = question.collation.id;
+  const Oid less_than = question.collation.less_than;
   if (!OidIsValid(less_than)) {
     return order_by(texts.size(), false, [&](std::uint32_t left, std::uint32_t right) {
       return varstr_cmp(texts[left].data(), static_cast<int>(texts[left].size()),

@@ -45,13 +45,12 @@ std::int64_t blocks_reached(std::uint64_t offset, std::size_t size) {
 // A sort's texts are characters or go by their bytes: it has ranks in place of any other.
 column::Merge::Collate collator(const plan::SortKey& key) {
   if (key.value.type.kind != plan::Kind::text || key.collation == plan::bytewise) return nullptr;
-  return
-      [collation = static_cast<Oid>(key.collation)](std::string_view left, std::string_view right) {
-        return call_postgres([&] {
-          return varstr_cmp(left.data(), static_cast<int>(left.size()), right.data(),
-                            static_cast<int>(right.size()), collation);
-        });
-      };
+  return [collation = key.collation.id](std::string_view left, std::string_view right) {
+    return call_postgres([&] {
+      return varstr_cmp(left.data(), static_cast<int>(left.size()), right.data(),
+                        static_cast<int>(right.size()), collation);
+    });
+  };
 }
 
 }  // namespace

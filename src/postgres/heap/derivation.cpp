@@ -1,10 +1,13 @@
 #include "postgres/heap/derivation.h"
 
+#include <algorithm>
+#include <string_view>
 #include <utility>
 
 #include "postgres/common/trees.h"
 
 extern "C" {
+#include "access/detoast.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
@@ -23,6 +26,29 @@ bool is_fault_of_value(const ErrorData& error) {
   const int category = ERRCODE_TO_CATEGORY(error.sqlerrcode);
   return category == ERRCODE_DATA_EXCEPTION || category == ERRCODE_FEATURE_NOT_SUPPORTED ||
          category == ERRCODE_PROGRAM_LIMIT_EXCEEDED;
+}
+
+// One call of ILIKE or translate takes about the value's size times the constant's, and no cancel
+// ends it. `replace` can also make a value so many times longer.
+double largest_value_bytes(Node* expression) {
+  constexpr double most_steps = 1 << 27;
+  const auto size_of = [](Node* node) -> double {
+    const auto* constant = as<Const>(node);
+    if (!IsA(node, Const) || constant->constisnull || constant->constlen != -1) return 1;
+    return std::max<double>(
+        static_cast<double>(toast_raw_datum_size(constant->constvalue) - VARHDRSZ), 1);
+  };
+  double constant_bytes = 0;
+  double growth = 1;
+  any_node(expression, [&](Node* node) {
+    if (IsA(node, Const)) constant_bytes += size_of(node);
+    if (IsA(node, FuncExpr) && list_length(as<FuncExpr>(node)->args) >= 3 &&
+        std::string_view(get_func_name(as<FuncExpr>(node)->funcid)).ends_with("replace")) {
+      growth *= size_of(nth<Node>(as<FuncExpr>(node)->args, 2));
+    }
+    return false;
+  });
+  return most_steps / std::max(constant_bytes * growth, 4.0);
 }
 
 }  // namespace
@@ -67,6 +93,7 @@ void Derivation::prepare() {
   call_postgres([&] {
     compiled_ = ExecInitExpr(as<Expr>(expression_), nullptr);
     context_ = CreateStandaloneExprContext();
+    largest_value_bytes_ = largest_value_bytes(expression_);
   });
 }
 
@@ -86,6 +113,8 @@ int32 Derivation::modifier() const { return exprTypmod(expression_); }
 Derivation::Outcome Derivation::of(Datum stored, bool is_null) {
   Outcome outcome;
   if (is_null) return outcome;
+  if (static_cast<double>(toast_raw_datum_size(stored)) > largest_value_bytes_)
+    return {.failed = true};
   ResetExprContext(context_);
   MemoryContext caller_memory = MemoryContextSwitchTo(context_->ecxt_per_tuple_memory);
   bool is_read = false;  // Reading a toasted value takes locks.

@@ -49,6 +49,7 @@ class Derivation {
   Node* expression_ = nullptr;
   ExprState* compiled_ = nullptr;
   ExprContext* context_ = nullptr;
+  double largest_value_bytes_ = 0;
 };
 
 }  // namespace pg_gpu::postgres

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "postgres/heap/row_stream.h"
-#include "postgres/heap/supply.h"
+#include "postgres/heap/run_input.h"
 
 extern "C" {
 #include "access/parallel.h"

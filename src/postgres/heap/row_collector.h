@@ -9,7 +9,7 @@
 #include "postgres/common/postgres.h"
 #include "postgres/heap/deformer.h"
 #include "postgres/heap/derivation.h"
-#include "postgres/heap/supply.h"
+#include "postgres/heap/run_input.h"
 
 extern "C" {
 #include "access/htup_details.h"

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "postgres/common/postgres.h"
-#include "postgres/common/role.h"
+#include "postgres/heap/run_input.h"
 #include "postgres/link/connection.h"
 
 extern "C" {
@@ -14,16 +14,6 @@ extern "C" {
 }
 
 namespace pg_gpu::postgres {
-
-using Columns = std::vector<protocol::ColumnKey>;
-
-// One input of a run: columns of a table, or else rows that the caller sends itself, as AddRows.
-struct RunInput {
-  Relation table = nullptr;  // Open and locked; null for the caller's rows.
-  Columns columns;           // Of the table.
-  std::vector<plan::Type> types;
-  protocol::Role role = acting_role();  // For whom they are cached.
-};
 
 class UnsentRows;
 

@@ -11,7 +11,7 @@
 
 #include "postgres/heap/derivation.h"
 #include "postgres/heap/directory.h"
-#include "postgres/heap/supply.h"
+#include "postgres/heap/run_input.h"
 
 namespace pg_gpu::postgres {
 

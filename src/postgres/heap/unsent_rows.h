@@ -5,10 +5,12 @@
 #include <memory>
 #include <vector>
 
-#include "postgres/heap/supply.h"
+#include "postgres/heap/run_input.h"
+#include "postgres/link/connection.h"
 
 extern "C" {
 #include "storage/block.h"
+#include "utils/snapshot.h"
 }
 
 namespace pg_gpu::postgres {

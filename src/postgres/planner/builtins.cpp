@@ -136,7 +136,7 @@ std::optional<plan::Collation> device_collation(Oid collation) {
   if (!OidIsValid(collation)) return std::nullopt;  // PostgreSQL has an error for this.
   return call_postgres([&]() -> std::optional<plan::Collation> {
     if (!get_collation_isdeterministic(collation)) return std::nullopt;
-    return orders_bytewise(collation) ? plan::bytewise : collation;
+    return orders_bytewise(collation) ? plan::bytewise : plan::Collation{collation};
   });
 }
 

@@ -3,24 +3,16 @@
 #include <utility>
 
 #include "postgres/admin/settings.h"
-#include "postgres/costs/explain_times.h"
-#include "postgres/costs/observation.h"
-#include "postgres/costs/replanning.h"
-#include "postgres/executor/plan_nodes.h"
-#include "postgres/executor/subplans.h"
 #include "postgres/planner/choice.h"
 #include "postgres/planner/gate.h"
 
 extern "C" {
-#include "executor/executor.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/planner.h"
 }
 
 namespace pg_gpu::postgres {
 namespace {
-
-ExecutorStart_hook_type next_executor_start = nullptr;
 
 struct Inspection {
   const Query* query = nullptr;
@@ -50,12 +42,6 @@ PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamLi
   return offloaded != nullptr ? offloaded : native.statement;
 }
 
-void on_executor_start(QueryDesc* query, int flags) {
-  start_without_subplans(query, flags, next_executor_start);
-  discard_if_provisional(*query->plannedstmt);
-  predict_if_explained(*query);
-}
-
 }  // namespace
 
 PlannedStmt* plan_and_inspect(const Planning& planning, Inspector inspect, void* context) {
@@ -70,13 +56,8 @@ PlannedStmt* plan_and_inspect(const Planning& planning, Inspector inspect, void*
 }
 
 void install_planner() {
-  register_plan_nodes();
   install_shaping();
   planner_hook = plan_statement;
-  next_executor_start = ExecutorStart_hook != nullptr ? ExecutorStart_hook : standard_ExecutorStart;
-  ExecutorStart_hook = on_executor_start;
-  install_observation();
-  install_explained_times();
 }
 
 }  // namespace pg_gpu::postgres

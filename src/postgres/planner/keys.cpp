@@ -58,16 +58,15 @@ Ordering find_ordering(const Expr* value, plan::Type type, Oid ordering, Oid col
   }
   const TypeCacheEntry& own = own_operators(value, type, collation);
   if (ordering != own.lt_opr && ordering != own.gt_opr) refuse_operator();
-  return {ordering == own.gt_opr, plan::Collation{own.lt_opr} << 32 | collation};
+  return {ordering == own.gt_opr, {.id = collation, .less_than = own.lt_opr}};
 }
 
 plan::SortKey sort_key(FragmentBuilder& builder, Expr* value, Oid ordering, Oid collation,
                        bool nulls_first) {
   plan::Expression key = builder.translate(value);
   const auto [descending, order] = find_ordering(value, key.type, ordering, collation);
-  const auto less_than = static_cast<Oid>(order >> 32);
-  if (!OidIsValid(less_than)) return {std::move(key), descending, nulls_first, order};
-  return {builder.expressions().rank(value, std::move(key), less_than, collation), descending,
+  if (!OidIsValid(order.less_than)) return {std::move(key), descending, nulls_first, order};
+  return {builder.expressions().rank(value, std::move(key), order.less_than, collation), descending,
           nulls_first, plan::bytewise};
 }
 

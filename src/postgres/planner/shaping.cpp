@@ -5,6 +5,7 @@
 #include "postgres/admin/settings.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
+#include "postgres/costs/forecast.h"
 #include "postgres/costs/models.h"
 #include "postgres/costs/native_work.h"
 #include "postgres/elimination/rewrite.h"
@@ -140,10 +141,10 @@ OffloadedStatement offload(const NativePlan& native, Extent extent, Findings& fi
     outlook.device_work += findings.all_backend_help();
     outlook.is_mixed = extent == Extent::mixed;
     outlook.hides_rows = findings.hides_rows;
-    const OffloadedStatement offloaded = called_by_postgres(
+    const TranslatedStatement translated = called_by_postgres(
         [&] { return offload_statement(*native.statement, shape, findings, outlook); });
-    const auto [reason, stage] = offloaded.refusal;
-    if (reason == nullptr) return offloaded;
+    const auto [reason, stage] = translated.refusal;
+    if (reason == nullptr) return translated.offloaded;
     findings.note(name_of(stage), reason);
     const unsigned excluded =
         shaping.excluded | static_cast<unsigned>(stage == Stage::none ? Stage::all : stage);

@@ -9,8 +9,8 @@
 #include "cost/work.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
+#include "postgres/costs/models.h"
 #include "postgres/executor/plan_nodes.h"
-#include "postgres/executor/readiness.h"
 #include "postgres/planner/paths.h"
 #include "postgres/planner/size_limits.h"
 #include "postgres/planner/translate.h"
@@ -228,13 +228,13 @@ bool any_is_correlated(const List* exits) {
 
 }  // namespace
 
-OffloadedStatement offload_statement(const PlannedStmt& native, PlannedStmt* shape,
-                                     const Findings& findings, Outlook outlook) {
+TranslatedStatement offload_statement(const PlannedStmt& native, PlannedStmt* shape,
+                                      const Findings& findings, Outlook outlook) {
   List* exits = call_postgres([&] { return exits_of(*shape); });
   if (exits == NIL) return {};
   Refusal refusal{"the rest of the statement is not one fragment"};
   try {
-    if (is_one_fragment(shape->planTree)) return offload_whole(native, shape, findings, outlook);
+    if (is_one_fragment(shape->planTree)) return {offload_whole(native, shape, findings, outlook)};
   } catch (const Refusal& found) {
     refusal = found;
   }
@@ -242,7 +242,7 @@ OffloadedStatement offload_statement(const PlannedStmt& native, PlannedStmt* sha
   outlook.native_parts_ms = outlook.native_ms * native_cost(shape->planTree, true) /
                             std::max(native.planTree->total_cost, 1.0);
   try {
-    return offload_parts(shape, exits, findings, outlook);
+    return {offload_parts(shape, exits, findings, outlook)};
   } catch (const Refusal& found) {
     return {.refusal = found};
   }

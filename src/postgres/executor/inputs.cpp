@@ -1,13 +1,8 @@
-#include "postgres/executor/readiness.h"
+#include "postgres/executor/inputs.h"
 
-#include <cmath>
-
-#include "cost/work.h"
 #include "postgres/common/guard.h"
-#include "postgres/costs/models.h"
 #include "postgres/executor/pruning.h"
 #include "postgres/heap/table.h"
-#include "postgres/link/engine_state.h"
 
 extern "C" {
 #include "access/table.h"
@@ -15,14 +10,6 @@ extern "C" {
 }
 
 namespace pg_gpu::postgres {
-
-cost::DeviceRoom device_room() {
-  const std::optional<protocol::DeviceStatus> device = known_device();
-  if (!device) return {INFINITY, INFINITY};
-  const auto limit = static_cast<double>(device->memory_allowed);
-  if (device->kind == "cuda") return {limit / 2, limit / 2};
-  return {INFINITY, limit};
-}
 
 std::vector<RunInput> open_inputs(const FragmentPlan& fragment, ParamListInfo parameters) {
   std::vector<RunInput> inputs(fragment.inputs.size());
@@ -48,29 +35,6 @@ std::vector<RunInput> open_inputs(const FragmentPlan& fragment, ParamListInfo pa
 void close_inputs(std::span<const RunInput> inputs) {
   for (const RunInput& input : inputs) {
     if (input.table != nullptr) table_close(input.table, NoLock);
-  }
-}
-
-cost::Work heap_reading(const PlannedInput& planned, const RunInput& input, double share) {
-  return cost::heap_read(share * planned.pages, share * planned.rows,
-                         static_cast<double>(input.columns.size()));
-}
-
-double heap_reading_ms(const FragmentPlan& fragment, std::span<const RunInput> inputs) {
-  cost::Work work;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].table == nullptr) continue;
-    work += heap_reading(fragment.inputs[i], inputs[i],
-                         1 - cached_share(inputs[i].table, inputs[i].columns));
-  }
-  return learned_model().milliseconds(work);
-}
-
-void start_loading(std::span<const RunInput> inputs, LoadBudget budget) {
-  for (const RunInput& input : inputs) {
-    if (input.table != nullptr && cached_share(input.table, input.columns) < 1) {
-      load_in_background(input, budget);
-    }
   }
 }
 

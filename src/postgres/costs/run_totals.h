@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "cost/experience.h"
+
+namespace pg_gpu::postgres {
+
+// Summed over a node's runs, for EXPLAIN ANALYZE and the cost models.
+struct RunTotals {
+  std::string device;
+  cost::Place place = cost::Place::device;  // Of the last run or try.
+  std::uint64_t runs = 0;
+  std::uint64_t backend_values = 0;
+  std::uint64_t pieces = 0;
+  std::uint64_t temporary_bytes = 0;
+  double preparing_ms = 0;   // For loading and compiling, which a warm run is spared.
+  double lost_ms = 0;        // On tries that ended in the native plan.
+  bool is_cut_off = false;   // The last of those met its deadline.
+  bool is_atypical = false;  // Both plans ran to their end.
+  std::vector<std::uint64_t> operator_rows;
+  std::vector<std::uint64_t> heap_pages;  // Of each input.
+};
+
+}  // namespace pg_gpu::postgres
