@@ -48,6 +48,9 @@ find_server() {
   return 1
 }
 
+# Prints the pg_config that `scripts/setup --assert MAJOR` installs.
+assertion_build() { echo "$tools/postgresql-$1-assert/bin/pg_config"; }
+
 # Sets $scratch to a folder that the server's user can read, and that goes when the script ends.
 make_scratch() {
   scratch=$(mktemp -d -t pg_gpu.XXXXXXXX)

@@ -6,6 +6,8 @@ meets a cluster of the user's. PostgreSQL refuses to run as root, so root runs i
 
 from __future__ import annotations
 
+import atexit
+import functools
 import os
 import pwd
 import resource
@@ -96,15 +98,22 @@ def temporary_folder() -> Iterator[Path]:
         yield give_to_server(Path(name))
 
 
-def settings_for_tests(kernel_cache: Path) -> Settings:
+@contextmanager
+def kernel_cache_for_tests() -> Iterator[Path]:
+    with temporary_folder() as folder:
+        yield Path(os.environ.get("PG_GPU_TEST_KERNEL_CACHE", folder))
+
+
+def settings_for_tests(kernel_cache: Path, variables: Mapping[str, str] = os.environ) -> Settings:
+    is_as_shipped = bool(variables.get("PG_GPU_TEST_AS_SHIPPED"))
     return {
         "shared_preload_libraries": "pg_gpu",
-        "pg_gpu.device": os.environ.get("PG_GPU_TEST_DEVICE", "host"),
+        "pg_gpu.device": variables.get("PG_GPU_TEST_DEVICE", "host"),
         "pg_gpu.kernel_cache": give_to_server(kernel_cache),
-        "pg_gpu.host_optimize": "off",
-        "pg_gpu.host_mimic_gpu": "on",
-        "pg_gpu.piece_size": os.environ.get("PG_GPU_TEST_PIECE_SIZE", "0"),
-        "pg_gpu.use_host": os.environ.get("PG_GPU_TEST_USE_HOST", "off"),
+        "pg_gpu.host_optimize": "on" if is_as_shipped else "off",
+        "pg_gpu.host_mimic_gpu": "off" if is_as_shipped else "on",
+        "pg_gpu.piece_size": variables.get("PG_GPU_TEST_PIECE_SIZE", "0"),
+        "pg_gpu.use_host": variables.get("PG_GPU_TEST_USE_HOST", "off"),
         "pg_gpu.upkeep_share": 0,
         "pg_gpu.learn": "off",
         "autovacuum": "off",
@@ -254,15 +263,12 @@ class Cluster:
         # Made under another name, so that an interrupted attempt is not taken for a cluster.
         unfinished = self.folder / "data.new"
         shutil.rmtree(unfinished, ignore_errors=True)
-        common: list[str | Path] = ["--pgdata", unfinished, "--no-sync", "--username", SUPERUSER]
         if self._primary:
+            target: list[str | Path] = ["--pgdata", unfinished, "--no-sync", "-U", SUPERUSER]
             source: list[str | Path] = ["--host", self._primary.socket_folder, "--port", PORT]
-            self.run_as_server("pg_basebackup", *common, *source, "-R", "--checkpoint=fast")
+            self.run_as_server("pg_basebackup", *target, *source, "-R", "--checkpoint=fast")
         else:
-            locale = f"--locale={self._locale}"
-            self.run_as_server("initdb", *common, "--auth=trust", "--encoding=UTF8", locale)
-            with (unfinished / "postgresql.conf").open("a") as configuration:
-                configuration.write("include 'scratch.conf'\n")
+            output_of(["cp", "--archive", _new_data(self.bindir, self._locale), unfinished])
         unfinished.rename(self.data)
 
     def _write_settings(self) -> None:
@@ -278,10 +284,25 @@ class Cluster:
         path.chmod(0o644)
 
     def run_as_server(self, program: str, *arguments: str | Path) -> None:
-        user = server_user()
-        switch = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []} if user else {}
-        environment = {**os.environ, "HOME": str(self.folder)}
-        output_of([self.bindir / program, *arguments], cwd="/", env=environment, **switch)
+        _run_as_server([self.bindir / program, *arguments], self.folder)
+
+
+def _run_as_server(command: list[str | Path], home: Path) -> None:
+    user = server_user()
+    switch = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []} if user else {}
+    output_of(command, cwd="/", env={**os.environ, "HOME": str(home)}, **switch)
+
+
+@functools.cache
+def _new_data(bindir: Path, locale: str) -> Path:
+    """A data directory to copy, which is far quicker than initdb, above all with assertions."""
+    folder = give_to_server(Path(tempfile.mkdtemp(prefix="pg_gpu.")))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    options = ["--no-sync", f"--username={SUPERUSER}", "--auth=trust", "--encoding=UTF8"]
+    _run_as_server([bindir / "initdb", *options, f"--locale={locale}", folder / "data"], folder)
+    with (folder / "data/postgresql.conf").open("a") as configuration:
+        configuration.write("include 'scratch.conf'\n")
+    return folder / "data"
 
 
 def _quoted(value: object) -> str:

@@ -8,8 +8,8 @@ from pathlib import Path
 from crashes import SURVIVING, CrashWatch
 from driver.progress import Progress
 from driver.server import CORES
-from outside.debian_source import regression_suite
 from outside.printed import essence
+from outside.regression_suite import regression_suite
 from scratch import (
     Cluster,
     ProgramError,
