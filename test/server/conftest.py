@@ -2,6 +2,7 @@
 
 PG_CONFIG names a server with pg_gpu installed; PG_GPU_TEST_DEVICE is `host` (default) or `cuda`.
 PG_GPU_TEST_KERNEL_CACHE names a folder in which compiled kernels outlive the run.
+PG_GPU_TEST_AS_SHIPPED=1 optimizes the host's kernels, which then do not mimic a GPU.
 PG_GPU_TEST_OLDER_CONFIG names an older server with pg_gpu, to upgrade from.
 PG_GPU_TEST_LIBRARY_PATH leads to another pg_gpu.so than the installed one.
 """
@@ -9,15 +10,21 @@ PG_GPU_TEST_LIBRARY_PATH leads to another pg_gpu.so than the installed one.
 import itertools
 import os
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import pytest
 
 import scratch
+from crashes import faults_in
 
-pytest.register_assert_rewrite("offload")
+pytest.register_assert_rewrite("offload", "places")
 
 database_numbers = itertools.count()
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--record-places", action="store_true", help="rewrite the files in test/places"
+    )
 
 
 def pytest_configure():
@@ -26,8 +33,7 @@ def pytest_configure():
 
 @pytest.fixture(scope="session")
 def server_settings():
-    with scratch.temporary_folder() as folder:
-        kernel_cache = Path(os.environ.get("PG_GPU_TEST_KERNEL_CACHE", folder))
+    with scratch.kernel_cache_for_tests() as kernel_cache:
         library_path = os.environ.get("PG_GPU_TEST_LIBRARY_PATH", "$libdir")
         yield {**scratch.settings_for_tests(kernel_cache), "dynamic_library_path": library_path}
 
@@ -39,6 +45,7 @@ def running(cluster):
         yield cluster
         log = cluster.log()
         print(log[-8000:])
+        assert not (faults := faults_in(log)), "\n".join(faults)
         assert "terminating any other active server processes" not in log, "the server crashed"
 
 
@@ -106,3 +113,12 @@ def connect(cluster, database):
 @pytest.fixture
 def session(connect):
     return connect()
+
+
+@pytest.fixture
+def check_places(request, session):
+    """check_places(name, lines) compares the lines with their record in test/places."""
+    from places import assert_recorded  # Only now are its assertions rewritten.
+
+    major, rewrite = session.info.server_version // 10000, request.config.option.record_places
+    return lambda name, lines: assert_recorded(name, lines, major, rewrite=rewrite)

@@ -7,4 +7,7 @@ PostgreSQL's own plans may differ in five ways, and the queries leave room for o
 - The rounding of float sums: they add small integers, or are rounded.
 - Errors of the native plan: such a query is drawn again.
 - Whether a row that raises an error is reached: such an error is told apart from a difference.
+
+Each query runs under random settings of the planner. If its answer is not the one under default
+settings, it is excused only if the native plan under those settings gives exactly the same.
 """

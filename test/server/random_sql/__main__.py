@@ -9,7 +9,7 @@ from driver.progress import Progress
 from random_sql.campaign import QUERIES_PER_SEED, Campaign
 from random_sql.forms import FORMS
 from random_sql.schema import Schema
-from scratch import run_as_command, temporary_folder
+from scratch import kernel_cache_for_tests, run_as_command
 
 PLACES = ("device", "fallback", "native")
 
@@ -17,8 +17,9 @@ PLACES = ("device", "fallback", "native")
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="scripts/fuzz",
+        allow_abbrev=False,
         description="Compares random queries under `always` with PostgreSQL's own answers. "
-        f"Each seed gives a schema and {QUERIES_PER_SEED} queries.",
+        f"Each seed gives a schema and {QUERIES_PER_SEED} queries, each with planner settings.",
     )
     add = parser.add_argument
     add("--queries", type=count, default=500, help="how many (default: 500)")
@@ -26,7 +27,10 @@ def parse_options() -> argparse.Namespace:
     add("--jobs", type=count, default=1, help="servers at once (default: 1)")
     add("--forms", type=form_list, default=list(FORMS), help=f"some of {','.join(FORMS)}")
     add("--depth", type=int, choices=range(4), default=2, help="of nesting, at most (default: 2)")
-    add("--fallback", action="store_true", help="make every fragment fall back")
+    add("--assert", metavar="MAJOR", help="on an assertion build of that PostgreSQL")
+    add_mode = parser.add_mutually_exclusive_group().add_argument
+    add_mode("--fallback", action="store_true", help="make every fragment fall back")
+    add_mode("--plan-only", type=count, metavar="N", help="only plan each query, under N settings")
     add("--set", type=setting, action="append", default=[], help="a server setting, as name=value")
     add("--schema", action="store_true", help="only print the SQL that makes the seed's tables")
     return parser.parse_args()
@@ -39,7 +43,7 @@ def form_list(text: str) -> list[str]:
 
 
 def run(campaign: Campaign, jobs: int) -> None:
-    with temporary_folder() as kernels, ThreadPoolExecutor(jobs) as pool:
+    with kernel_cache_for_tests() as kernels, ThreadPoolExecutor(jobs) as pool:
         running = [pool.submit(campaign.work, kernels) for _ in range(jobs)]
         try:
             with Progress("Comparing") as progress:
@@ -53,7 +57,7 @@ def run(campaign: Campaign, jobs: int) -> None:
         job.result()
 
 
-def summarise(campaign: Campaign) -> None:
+def print_places(campaign: Campaign) -> None:
     by_form: dict[str, Counter[str]] = {form: Counter() for form in [*FORMS, "all"]}
     for (form, place), queries in campaign.places.items():
         by_form[form][place] += queries
@@ -65,7 +69,16 @@ def summarise(campaign: Campaign) -> None:
             print(f"{form:14}{total:10}{shares}")
     for reason, queries in campaign.fallbacks.most_common():
         print(f"{queries:6} fell back: {reason}")
+
+
+def summarise(campaign: Campaign, plannings: int | None) -> None:
+    if plannings:
+        print(f"\n{campaign.places.total()} queries planned, each under {plannings} settings")
+    else:
+        print_places(campaign)
     found = campaign.findings
+    if campaign.shared:
+        print(f"{campaign.shared:6} changed under their settings just as PostgreSQL's own plans do")
     print(f"{found['difference']} differences, {found['crash']} crashes, ", end="")
     print(f"{found['row error']} errors in rows that the native plan did not reach")
 
@@ -78,7 +91,7 @@ def main(options: argparse.Namespace) -> bool:
     try:
         run(campaign, options.jobs)
     finally:
-        summarise(campaign)
+        summarise(campaign, options.plan_only)
     return not campaign.findings["difference"] and not campaign.findings["crash"]
 
 

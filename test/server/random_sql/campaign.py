@@ -1,20 +1,25 @@
 """A long run of random queries, which goes on after a difference or a crash."""
 
-import re
+import shutil
 import threading
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import psycopg
 
 from crashes import SURVIVING, CrashWatch, connect_after_recovery
 from random_sql.cases import Case, Cases
-from random_sql.verdict import fallback_reason, judge
-from scratch import Cluster, Connection, settings_for_tests
+from random_sql.planning import Planning
+from random_sql.verdict import Verdict, judge, planning_failure
+from scratch import Cluster, Connection, Settings, settings_for_tests, temporary_folder
 
 QUERIES_PER_SEED = 50
 DATABASE = "fuzz"
+
+Findings = dict[str, str | None]  # What went wrong, by its kind.
 
 
 class Campaign:
@@ -23,6 +28,7 @@ class Campaign:
         self.places: Counter[tuple[str, str]] = Counter()  # By form, and by where it ran.
         self.fallbacks: Counter[str] = Counter()
         self.findings: Counter[str] = Counter()
+        self.shared = 0  # Changes of an answer that PostgreSQL's own plan has too.
         self._options = options
         self._lock = threading.Lock()
         self._batches = [
@@ -31,9 +37,14 @@ class Campaign:
         ]
 
     def work(self, kernel_cache: Path) -> None:
-        """One job. It has a server to itself, since gpu.stats counts all sessions."""
+        """One job. It has a server to itself, since take_place counts all sessions."""
         settings = {**settings_for_tests(kernel_cache), **SURVIVING, "jit": "off"}
-        settings |= {"statement_timeout": "1min", **dict(self._options.set)}
+        with temporary_folder() as folder:
+            compiler = shutil.copy(Path(__file__).with_name("precompiling.sh"), folder)
+            settings |= {"pg_gpu.host_compiler": compiler, "statement_timeout": "1min"}
+            self._try_seeds({**settings, **dict(self._options.set)})
+
+    def _try_seeds(self, settings: Settings) -> None:
         with Cluster(settings) as cluster:
             cluster.psql("CREATE EXTENSION pg_gpu", "template1")
             cluster.wait_for_engine("template1")
@@ -42,49 +53,68 @@ class Campaign:
                 cluster.psql(f"CREATE DATABASE {DATABASE}")
                 self._try_seed(cluster, watch, *batch)
                 cluster.psql(f"DROP DATABASE {DATABASE} WITH (FORCE)")
+                self._report({}, watch, f"seed {batch[0]}", "(as the session ended)")
 
     def _next_batch(self) -> tuple[int, int] | None:
         with self._lock:
             return self._batches.pop(0) if self._batches and not self.stopping.is_set() else None
 
     def _try_seed(self, cluster: Cluster, watch: CrashWatch, seed: int, count: int) -> None:
-        cases = Cases(seed, self._options.forms, self._options.depth)
+        options = self._options
+        cases = Cases(seed, options.forms, options.depth, options.plan_only or 1)
         session = cluster.connect(DATABASE)
         cases.create_tables(session)
-        for number in range(1, count + 1):
-            if self.stopping.is_set():
-                break
-            case = None
+
+        def attempt(step: Callable[[Connection], Findings], where: str, script: str) -> None:
+            nonlocal session
             try:
-                case = cases.draw(session)
-                findings = self._try_case(session, case)
+                findings = step(session)
             except psycopg.OperationalError as error:
                 if not session.closed:
                     raise
                 findings = {"crash": str(error)}
-            if session.closed:
                 session = connect_after_recovery(cluster, DATABASE)
-            if crashes := watch.new_crashes():
-                findings["crash"] = "\n".join(crashes)
-            for kind, details in findings.items():
-                self._report(kind, f"seed {seed}, query {number}", case, details)
+            self._report(findings, watch, where, script)
+
+        for number in range(1, count + 1):
+            if self.stopping.is_set():
+                break
+            where = f"seed {seed}, query {number}"
+            try:
+                case = cases.draw(session)
+            except psycopg.OperationalError as error:
+                session = connect_after_recovery(cluster, DATABASE)
+                self._report({"crash": str(error)}, watch, where, "(in PostgreSQL's own plan)")
+                continue
+            if options.plan_only:
+                self._count(case, Verdict("planned"))
+                for each in case.plannings:
+                    attempt(partial(self._plan, each), where, each.script())
+            else:
+                attempt(partial(self._run, case), where, case.planning.script())
         session.close()
 
-    def _try_case(self, session: Connection, case: Case) -> dict[str, str]:
-        forced = self._options.fallback
-        verdict = judge(session, case, forced)
-        stats = verdict.stats
-        place = "fallback" if stats.fallbacks else "device" if stats.device_runs else "native"
-        reason = fallback_reason(session, case, forced) if stats.fallbacks else None
+    def _plan(self, planning: Planning, session: Connection) -> Findings:
+        return {"difference": planning_failure(session, planning)}
+
+    def _run(self, case: Case, session: Connection) -> Findings:
+        verdict = judge(session, case, self._options.fallback)
+        self._count(case, verdict)
+        return {"difference": verdict.difference, "row error": verdict.row_error}
+
+    def _count(self, case: Case, verdict: Verdict) -> None:
+        place, _, reason = verdict.place.partition(": ")
         with self._lock:
             self.places[case.form, place] += 1
+            self.shared += verdict.is_shared
             if reason:
-                self.fallbacks[re.sub(r"\b\d+\b", "N", reason.partition("\n")[0])] += 1
-        findings = {"difference": verdict.difference, "row error": verdict.row_error}
-        return {kind: details for kind, details in findings.items() if details}
+                self.fallbacks[reason] += 1
 
-    def _report(self, kind: str, where: str, case: Case | None, details: str) -> None:
-        script = case.script() if case else "(while PostgreSQL's own plan ran)"
+    def _report(self, findings: Findings, watch: CrashWatch, where: str, script: str) -> None:
+        if crashes := watch.new_crashes():
+            findings["crash"] = "\n".join(crashes)
         with self._lock:
-            self.findings[kind] += 1
-            print(f"\n-- {kind.upper()}: {where}\n{script}\n{details}", flush=True)
+            for kind, details in findings.items():
+                if details:
+                    self.findings[kind] += 1
+                    print(f"\n-- {kind.upper()}: {where}\n{script}\n{details}", flush=True)

@@ -6,6 +6,7 @@ from random_sql.expressions import DIRECTIONS
 from random_sql.generator import Form, Generator
 from random_sql.grouping import grouped, grouping_sets
 from random_sql.joins import join, link, source_or_join
+from random_sql.many_joins import many_joins
 from random_sql.relations import Relation, Value, listed, select
 from random_sql.subqueries import lateral, scalar, with_subqueries
 from random_sql.windows import windowed
@@ -108,4 +109,10 @@ FORMS: dict[str, Form] = {
     "aggregates": grouped,
     "grouping_sets": grouping_sets,
     "windows": windowed,
+    "many_joins": many_joins,
 }
+
+
+def nested_forms(names: list[str]) -> list[Form]:
+    """A join of many tables is large enough by itself."""
+    return [FORMS[name] for name in names if name != "many_joins"] or [projection]

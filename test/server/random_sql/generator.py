@@ -46,7 +46,7 @@ class Generator:
         elif depth > 0 and self.chance(0.5):
             relation = self.query(most_rows, depth - 1)
         else:
-            relation = self._table(most_rows)
+            relation = self.table(most_rows)
         return relation.named(self.name())
 
     def outputs(self, source: Source, most: int = 4) -> list[Value]:
@@ -67,7 +67,7 @@ class Generator:
         outputs = [column.respelled() for column in source.columns]
         return select(outputs, f"FROM {source.sql}", query.rows)
 
-    def _table(self, most_rows: int) -> Relation:
+    def table(self, most_rows: int) -> Relation:
         fitting = [table for table in self._tables if table.rows <= max(most_rows, 6)]
         weights = [min(table.rows, 60) + self._least_weight for table in fitting]
         return self.random.choices(fitting, weights)[0]

@@ -10,7 +10,7 @@ from random_sql.relations import Relation, Source, Value, listed, select
 def grouped(g: Generator, most_rows: int, depth: int) -> Relation:
     source = source_or_join(g, max(most_rows, 300), depth)
     keys = g.over(source.columns).keys(0, 3 if most_rows > 100 else 1)
-    return _aggregate(g, source, keys, listed(keys), [], depth)
+    return aggregated(g, source, keys, listed(keys), [], depth)
 
 
 def grouping_sets(g: Generator, most_rows: int, depth: int) -> Relation:
@@ -23,10 +23,10 @@ def grouping_sets(g: Generator, most_rows: int, depth: int) -> Relation:
     clauses = [f"ROLLUP ({listed(keys)})", f"CUBE ({listed(keys)})", f"GROUPING SETS ({sets})"]
     clauses.append(f"{keys[0].sql}, ROLLUP ({listed(keys[1:] or keys)})")
     level = [Value(f"grouping({listed(keys)})", "int4")] if g.chance(0.7) else []
-    return _aggregate(g, source, keys, g.random.choice(clauses), level, depth)
+    return aggregated(g, source, keys, g.random.choice(clauses), level, depth)
 
 
-def _aggregate(
+def aggregated(
     g: Generator, source: Source, keys: list[Value], clause: str, extra: list[Value], depth: int
 ) -> Relation:
     aggregates = Aggregates(g.over(source.columns))

@@ -40,6 +40,7 @@ PARTITIONINGS = {
     "LIST (c_mood)": ["IN ('sad', NULL)", "IN ('ok')"],
     "LIST (c_int4)": ["IN (0, 1, 2)", "IN (-1, 100)"],
 }
+PARTITION_KEYS = ("c_timestamptz", "c_mood", "c_int4", "c_int8")  # Beside id.
 
 
 class Schema:
