@@ -4,11 +4,13 @@ import argparse
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
 from pathlib import Path
 
 from checks.job import CORES, Job, Outcome
 from checks.linters import lint_jobs
-from checks.suites import regress_job, sanitized_job, server_job, unit_jobs
+from checks.passes import AS_SHIPPED, IN_PIECES, MIMICKING, OLDER_SERVER, mutation_job, server_job
+from checks.suites import regress_job, sanitized_job, unit_jobs
 from checks.tidy import tidy_jobs
 from scratch import ProgramError, isolate_process, temporary_folder
 
@@ -25,15 +27,20 @@ def parse_options() -> argparse.Namespace:
 def choose_jobs(options: argparse.Namespace, folder: Path) -> list[Job]:
     """The long ones come first, so that the cores end together."""
     jobs = []
+    pytest = partial(server_job, options.servers, folder, options.pytest_arguments)
     if "server" in options.parts:
-        oldest = options.servers[0]
-        jobs += [
-            server_job(each, oldest, folder, options.pytest_arguments) for each in options.servers
-        ]
+        jobs += [pytest(OLDER_SERVER)] if len(options.servers) > 1 else []
+        jobs += [pytest(MIMICKING), pytest(AS_SHIPPED)]
+    if "pieces" in options.parts:
+        jobs.append(pytest(IN_PIECES))
+    if "mutate" in options.parts:
+        jobs.append(mutation_job(options.servers[-1], options.binaries, folder))
     if "sanitize" in options.parts:
         jobs.append(sanitized_job(folder))
     if "regress" in options.parts:
-        jobs += [regress_job(server, folder) for server in options.servers]
+        *older, newest = options.servers
+        jobs.append(regress_job(newest, folder, AS_SHIPPED.variables))
+        jobs += [regress_job(server, folder, {}) for server in older]
     if "unit" in options.parts:
         jobs += unit_jobs(options.binaries, folder)
     if "lint" in options.parts:

@@ -15,6 +15,7 @@ def cxx_files(*suffixes: str) -> list[Path]:
 def lint_jobs() -> list[Job]:
     cxx = map(str, cxx_files(".h", ".cpp", ".cuh", ".cu"))
     shell = [str(f) for f in Path("scripts").iterdir() if f.is_file() and f.suffix in ("", ".sh")]
+    shell += map(str, Path("test").rglob("*.sh"))
     commands = {
         "clang-format": ["clang-format-19", "--dry-run", "--Werror", *cxx],
         "ruff format": [sys.executable, "-m", "ruff", "format", "--diff"],

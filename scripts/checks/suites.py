@@ -1,11 +1,13 @@
-"""GoogleTest, pg_regress and pytest."""
+"""GoogleTest and pg_regress."""
 
+import os
 import re
-import sys
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
 from checks.job import CORES, Job, Outcome, execute, recount, recount_from_junit
+from crashes import faults_in
 from scratch import Cluster, output_of, settings_for_tests
 
 
@@ -40,18 +42,21 @@ def sanitized_job(folder: Path) -> Job:
     return Job("GoogleTest under AddressSanitizer and UBSan", run)
 
 
-def regress_job(server: str, folder: Path) -> Job:
-    major = _major_version(server)
+def regress_job(server: str, folder: Path, variables: Mapping[str, str]) -> Job:
+    major = major_version(server)
     results = Path(f"build/regress-{major}")
 
     def run() -> Outcome:
         results.mkdir(parents=True, exist_ok=True)
         make = ["make", "installcheck", f"PG_CONFIG={server}"]
         bindir = Path(output_of([server, "--bindir"]).strip())
-        with Cluster(settings_for_tests(folder / "kernels"), bindir=bindir) as cluster:
+        settings = settings_for_tests(folder / "kernels", {**variables, **os.environ})
+        with Cluster(settings, bindir=bindir) as cluster:
             outcome = execute(
                 [*make, f"EXTRA_REGRESS_OPTS=--outputdir={results}"], cluster.environment()
             )
+            if faults := faults_in(cluster.log()):
+                outcome = Outcome("\n".join([outcome.output, *faults]), failed=1)
             if outcome.failed:
                 differences = results / "regression.diffs"
                 outcome.output += cluster.log()[-4000:]
@@ -64,19 +69,5 @@ def regress_job(server: str, folder: Path) -> Job:
     return Job(f"pg_regress on PostgreSQL {major}", run)
 
 
-def server_job(server: str, oldest: str, folder: Path, arguments: list[str]) -> Job:
-    major = _major_version(server)
-    report = folder / f"server-{major}.xml"
-    # Each worker has a server of its own, whose engine wants some cores too.
-    workers = [f"--numprocesses={CORES // 2}", "--dist=loadfile"] if CORES >= 4 else []
-    pytest = [sys.executable, "-m", "pytest", "--quiet", "--tb=short", f"--junitxml={report}"]
-    variables = {"PG_CONFIG": server, "PG_GPU_TEST_KERNEL_CACHE": str(folder / "kernels")}
-    variables["PG_GPU_TEST_OLDER_CONFIG"] = oldest if oldest != server else ""
-    return Job(
-        f"pytest on PostgreSQL {major}",
-        lambda: recount_from_junit(execute([*pytest, *workers, *arguments], variables), report),
-    )
-
-
-def _major_version(server: str) -> str:
+def major_version(server: str) -> str:
     return str(re.findall(r"\d+", output_of([server, "--version"]))[0])

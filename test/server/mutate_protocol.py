@@ -1,14 +1,13 @@
 #!/usr/bin/env python3
 """Shows that the tests fail when a rule of docs/cache.md is taken out.
 
-    PG_CONFIG=path test/server/mutate_protocol.py [NAME ...]
+    PG_CONFIG=path test/server/mutate_protocol.py [NAME ...] [MAKE_VARIABLE=VALUE ...]
 
 pg_gpu must be installed in that server, which is left as it is: each weakened library is built in
-a copy of the sources, and the tests' clusters preload it from there.
+a temporary folder, and the tests' clusters preload it from there.
 """
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -122,9 +121,37 @@ MUTATIONS = {
 }
 
 
-def build(copy: Path, library_folder: Path) -> None:
-    target = ["install-extension", f"pkglibdir={library_folder}"]
-    subprocess.run(["make", "-C", copy, "-s", *target], check=True, stdout=subprocess.DEVNULL)
+class Builder:
+    """Links the extension's objects, with one of them replaced."""
+
+    def __init__(self, make_arguments: list[str], folder: Path) -> None:
+        make = ["make", "-C", ROOT, "--silent", *make_arguments]
+        subprocess.run([*make, "extension"], check=True, stdout=subprocess.DEVNULL)
+
+        def words(variables: str) -> list[str]:
+            command = [*make, f"--eval=words: ; @echo {variables}", "words"]
+            return subprocess.check_output(command, text=True).split()
+
+        self._compile = words("$(CXX) $(extension_flags) -w -O0")
+        self._link = words("$(CXX) -shared $(LDFLAGS) -Wl,--version-script=$(exports)")
+        self._objects = words("$(objects) $(shared_library)")
+        self._folder = folder
+
+    def build(self, mutation: Mutation | None) -> None:
+        objects = self._objects
+        if mutation:
+            source = (ROOT / "src/postgres/heap" / mutation.file).read_text()
+            if source.count(mutation.old) != 1:
+                sys.exit(f"{mutation.file} does not hold exactly one '{mutation.old}'")
+            mutant = self._folder / mutation.file
+            mutant.write_text(source.replace(mutation.old, mutation.new))
+            self._run([*self._compile, "-c", mutant, "-o", mutant.with_suffix(".o")])
+            replaced = f"/heap/{mutant.stem}.o"
+            objects = [mutant.with_suffix(".o") if o.endswith(replaced) else o for o in objects]
+        self._run([*self._link, *objects, "-o", self._folder / "pg_gpu.so"])
+
+    def _run(self, command: list[str | Path]) -> None:
+        subprocess.run(command, cwd=ROOT, check=True)
 
 
 def run_tests(library_folder: Path, words: str) -> int:
@@ -137,31 +164,22 @@ def run_tests(library_folder: Path, words: str) -> int:
     ).returncode
 
 
-def is_caught(mutation: Mutation, copy: Path, library_folder: Path) -> bool:
-    path = copy / "src/postgres/heap" / mutation.file
-    original = path.read_text()
-    if original.count(mutation.old) != 1:
-        sys.exit(f"{mutation.file} does not hold exactly one '{mutation.old}'")
-    path.write_text(original.replace(mutation.old, mutation.new))
-    build(copy, library_folder)
-    path.write_text(original)
-    return run_tests(library_folder, mutation.test) == TESTS_FAILED
-
-
-def main(names: list[str]) -> int:
+def main(arguments: list[str]) -> int:
+    names = [each for each in arguments if "=" not in each]
     if unknown := set(names) - set(MUTATIONS):
         sys.exit(f"unknown: {', '.join(unknown)}\nchoose from: {', '.join(MUTATIONS)}")
     chosen = {name: MUTATIONS[name] for name in names or MUTATIONS}
     with tempfile.TemporaryDirectory(prefix="pg_gpu.") as folder:
         Path(folder).chmod(0o755)  # The servers may run as another user.
-        copy, library_folder = Path(folder, "source"), Path(folder, "lib")
-        shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "build"))
-        build(copy, library_folder)
+        library_folder = Path(folder)
+        builder = Builder([each for each in arguments if "=" in each], library_folder)
+        builder.build(None)
         if run_tests(library_folder, " or ".join(m.test for m in chosen.values())) != 0:
             sys.exit("the tests fail with every rule in place")
         missed = 0
         for name, mutation in chosen.items():
-            caught = is_caught(mutation, copy, library_folder)
+            builder.build(mutation)
+            caught = run_tests(library_folder, mutation.test) == TESTS_FAILED
             print(f"{'caught' if caught else 'MISSED'}  {name}", flush=True)
             missed += not caught
     return 1 if missed else 0
