@@ -27,12 +27,17 @@ BEGIN
   RETURN plan -> 0 -> 'Plan';
 END $$;
 
+CREATE VIEW fallback_tallies WITH (security_invoker) AS
+SELECT dbid, userid, queryid, reason, count FROM gpu.statements, jsonb_each(fallback_reasons) each(reason, count);
+GRANT SELECT ON fallback_tallies TO PUBLIC;
+
 -- Runs a query without offloading and with it, and raises an error unless the answers are the same.
--- Says where it ran: wholly or partly on the device, natively, or natively after falling back.
+-- Says where it ran: wholly or partly on the device, natively, or natively after falling back, and why.
 CREATE FUNCTION verify(query text) RETURNS text LANGUAGE plpgsql SET pg_gpu.offload = off AS $$
 DECLARE
   expected text[] := answer(query, 'off');
   before gpu.stats := (SELECT stats FROM gpu.stats);
+  earlier text[] := ARRAY(SELECT tally::text FROM fallback_tallies tally);
   actual text[] := answer(query, 'always');
   after gpu.stats := (SELECT stats FROM gpu.stats);
   place text;
@@ -41,7 +46,8 @@ BEGIN
     RAISE 'PostgreSQL answers %, and pg_gpu %', expected, actual;
   END IF;
   IF after.fallbacks > before.fallbacks THEN
-    place := 'fell back';
+    SELECT format('fell back (%s)', string_agg(DISTINCT reason, '; ')) INTO place
+    FROM fallback_tallies tally WHERE tally::text <> ALL (earlier);
   ELSIF after.device_runs = before.device_runs THEN
     place := 'native';
   ELSIF plan_of(query) @? 'strict $.**."Node Type" ? (@ != "Custom Scan")' THEN

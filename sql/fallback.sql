@@ -49,13 +49,17 @@ SET parallel_tuple_cost = 0;
 SET min_parallel_table_scan_size = 0;
 SET enable_indexscan = off;
 SET pg_gpu.offload = always;
+SELECT device_runs AS runs, fallbacks AS fell FROM gpu.stats \gset
 SELECT sum(price * 1e30 * 1e30) / 1e60 FROM things;
+SELECT device_runs - :runs, fallbacks - :fell FROM gpu.stats;
 SELECT plan_of($$SELECT sum(price * 1e30 * 1e30) FROM things$$, 'ANALYZE') @? '$.** ? (@."Node Type" == "Gather")';
 SELECT plan_of($$SELECT count(*) FROM things WHERE day < current_date$$, 'ANALYZE') ? 'Fallback';
 
 -- Its subplans start only when it does.
 SELECT verify($$WITH totals AS MATERIALIZED (SELECT grp, sum(price) AS total FROM things GROUP BY 1)
   SELECT sum(total * 1e30 * 1e30) FROM totals WHERE total > (SELECT min(total) FROM totals)$$);
+SELECT device_runs AS runs, fallbacks AS fell FROM gpu.stats \gset
 SELECT sum(price * 1e30 * 1e30) / 1e60 FROM things WHERE grp NOT IN (SELECT grp FROM groups) AND id > (SELECT min(id) FROM things);
+SELECT device_runs - :runs, fallbacks - :fell FROM gpu.stats;
 SELECT plan_of($$SELECT sum(price * 1e30 * 1e30) FROM things WHERE id > (SELECT avg(id) FROM things)$$, 'ANALYZE')
   @? '$.** ? (@."Parent Relationship" == "InitPlan" && @."Actual Loops" > 0)';

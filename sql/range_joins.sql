@@ -19,6 +19,8 @@ SELECT verify($$SELECT id FROM things LEFT JOIN bands ON low < price AND band < 
 -- Trying every pair would take minutes.
 CREATE TABLE steps AS SELECT n, n * 3 AS low, n * 3 + 4 AS high FROM generate_series(1, 300000) n;
 SET pg_gpu.offload = always;
+SELECT device_runs AS runs, fallbacks AS fell FROM gpu.stats \gset
 SELECT count(*) = 2 * 300000 - 1 FROM steps a JOIN steps b ON a.low BETWEEN b.low AND b.high;
+SELECT device_runs - :runs, fallbacks - :fell FROM gpu.stats;
 RESET pg_gpu.offload;
 DROP TABLE bands, steps;

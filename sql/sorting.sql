@@ -27,5 +27,7 @@ DROP TABLE names;
 -- A volatile select list is computed for the rows that OFFSET skips.
 CREATE SEQUENCE calls;
 SET pg_gpu.offload = always;
+SELECT device_runs AS runs, fallbacks AS fell FROM gpu.stats \gset
 SELECT id, nextval('calls') FROM things ORDER BY price, id LIMIT 2 OFFSET 3;
+SELECT device_runs - :runs, fallbacks - :fell FROM gpu.stats;
 DROP SEQUENCE calls;

@@ -38,15 +38,19 @@ def server_settings():
         yield {**scratch.settings_for_tests(kernel_cache), "dynamic_library_path": library_path}
 
 
+def check_log(log):
+    """Shows the server's log beside a failure, and fails if one of its processes crashed."""
+    print(log[-8000:])
+    if faults := faults_in(log):
+        pytest.fail("\n".join(faults), pytrace=False)
+    assert "terminating any other active server processes" not in log, "the server crashed"
+
+
 @contextmanager
 def running(cluster):
-    """Shows the server's log beside a failure, and fails if one of its processes crashed."""
     with cluster:
         yield cluster
-        log = cluster.log()
-        print(log[-8000:])
-        assert not (faults := faults_in(log)), "\n".join(faults)
-        assert "terminating any other active server processes" not in log, "the server crashed"
+        check_log(cluster.log())
 
 
 def install_extension(cluster):
@@ -89,10 +93,13 @@ def make_cluster(server_settings):
 def database(cluster):
     """The name of a new database with the extension, in the shared server."""
     name = f"test_{next(database_numbers)}"
+    if not cluster.is_running():  # One test's crash need not fail all the later ones.
+        cluster.start()
+        cluster.wait_for_engine("template1")
     log_start = len(cluster.log())
     cluster.psql(f"CREATE DATABASE {name}")
     yield name
-    print(cluster.log()[log_start:][-8000:])
+    check_log(cluster.log()[log_start:])
     cluster.psql(f"DROP DATABASE {name} WITH (FORCE)")
 
 

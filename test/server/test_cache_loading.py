@@ -142,7 +142,7 @@ def test_table_with_no_wal_is_streamed(session, kind):
 def test_catalog_is_not_cached(session):
     for _ in range(2):
         stats = assert_same_answer(session, "SELECT sum(relnatts) FROM pg_class")
-    assert stats.pages_from_cache == 0
+    assert (stats.device_runs, stats.fallbacks, stats.pages_from_cache) == (0, 0, 0)
 
 
 def test_limits_of_the_cache(make_cluster):

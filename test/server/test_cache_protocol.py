@@ -18,7 +18,7 @@ from cache import (
     stalled_load,
     warm,
 )
-from offload import value, wait_for_engine
+from offload import counting, offloading, value, wait_for_engine
 
 # Nothing but a test's own statements flushes, recycles or follows the WAL.
 QUIET = {
@@ -69,8 +69,9 @@ def test_committed_change(cached, session, other, change, synchronous):
     other.execute(f"SET synchronous_commit = {synchronous}")
     other.execute(change)
     # The native plan would prune the page, and so might flush the WAL, if it ran first.
-    session.execute("SET pg_gpu.offload = always")
-    first = session.execute("SELECT count(*), sum(id), sum(v) FROM t").fetchall()
+    with offloading(session, "always"), counting(session) as stats:
+        first = session.execute("SELECT count(*), sum(id), sum(v) FROM t").fetchall()
+    assert (stats.device_runs, stats.fallbacks) == (1, 0)
     session.execute("SET pg_gpu.offload = off")
     assert first == session.execute("SELECT count(*), sum(id), sum(v) FROM t").fetchall()
     assert check_mixed(session).pages_from_heap <= 3

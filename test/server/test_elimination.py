@@ -7,6 +7,7 @@ import psycopg
 import pytest
 
 from offload import assert_offloaded, counting, nodes, offloading, plan, rows, value
+from places import take_place
 
 
 def chain(length, select):
@@ -307,16 +308,18 @@ def test_a_rule_still_needs_the_privileges_of_its_statement(session, connect):
         ruled.execute("INSERT INTO asks SELECT w FROM edges LIMIT 1")
 
 
-def test_random_joins_agree_on_the_device(session):
+def test_random_joins_agree_on_the_device(session, check_places):
     draw = random.Random(7)
     make_random_tables(session, draw)
-    with counting(session) as stats:
-        for _ in range(8):
-            query = random_query(draw)
-            with offloading(session, "always"):
-                actual = outcome(session, query)
-            assert actual == native_outcome(session, query), query
-    assert stats.device_runs >= 4
+    places = []
+    take_place(session)
+    for _ in range(8):
+        query = random_query(draw)
+        with offloading(session, "always"):
+            actual = outcome(session, query)
+        assert actual == native_outcome(session, query), query
+        places.append(take_place(session))
+    check_places("random_eliminations", places)
 
 
 @pytest.mark.usefixtures("edges")

@@ -12,6 +12,7 @@ import pytest
 
 from cache import follower_pid
 from offload import (
+    Stats,
     assert_offloaded,
     assert_same_answer,
     freeze,
@@ -180,7 +181,7 @@ def test_huge_queries_and_tables_are_answered_in_time(session):
     session.execute("INSERT INTO parts SELECT generate_series(0, 999); SET jit = off")
     joins = "".join(f" JOIN t t{i} ON t{i}.n = t{i - 1}.n + 0" for i in range(1, 100))
     session.execute("SET statement_timeout = '2min'")
-    assert_same_answer(session, f"SELECT count(*) FROM t WHERE n IN {tuple(range(9, 10009))}")
+    assert_offloaded(session, f"SELECT count(*) FROM t WHERE n IN {tuple(range(9, 10009))}")
     deep = "n" + " + 1" * 900
     assert (
         assert_same_answer(session, f"SELECT max({deep}) FROM t WHERE {deep} > 920").device_runs
@@ -188,7 +189,7 @@ def test_huge_queries_and_tables_are_answered_in_time(session):
     )
     with offloading(session, "always"):
         assert rows(session, f"SELECT * FROM gpu.why_not('SELECT count(*) FROM t t0{joins}')") != []
-    assert_same_answer(session, "SELECT * FROM wide")
+    assert assert_same_answer(session, "SELECT * FROM wide") == Stats()
     assert_offloaded(session, "SELECT sum(c1599) FROM wide")
     assert_offloaded(session, "SELECT sum(n) FROM parts")
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from offload import assert_offloaded, assert_same_answer, offloading, rows
+from offload import assert_offloaded, assert_same_answer, counting, offloading, rows
 
 QUERY = "SELECT id, v FROM samples ORDER BY id"
 
@@ -58,8 +58,9 @@ def test_numerics_keep_their_digits_and_scale(session, most_scale):
     # Printing would not show a needless group of zeros, which hashing and comparing rely on.
     with offloading(session, "off"):
         stored = rows(session, "SELECT numeric_send(v) FROM samples ORDER BY id")
-    with offloading(session, "always"):
+    with offloading(session, "always"), counting(session) as stats:
         returned = session.execute(QUERY, binary=True).pgresult
+    assert (stats.device_runs, stats.fallbacks) == (1, 0)
     sent = [returned.get_value(row, 1) for row in range(returned.ntuples - 1)]
     assert [(f"\\x{bytes(each).hex()}",) for each in sent] == stored[:-1]
 
