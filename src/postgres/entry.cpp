@@ -6,6 +6,7 @@
 #include "postgres/common/postgres.h"
 #include "postgres/costs/models.h"
 #include "postgres/costs/records.h"
+#include "postgres/costs/waits.h"
 #include "postgres/executor/history.h"
 #include "postgres/heap/background_load.h"
 #include "postgres/heap/follower_worker.h"
@@ -13,6 +14,7 @@
 #include "postgres/heap/shared_directory.h"
 #include "postgres/link/engine_state.h"
 #include "postgres/link/supervisor.h"
+#include "postgres/link/transit.h"
 #include "postgres/planner/hooks.h"
 
 extern "C" {
@@ -34,7 +36,9 @@ void start_up() {
   reserve_history();
   reserve_models();
   reserve_records();
+  reserve_waits();
   reserve_engine_state();
+  reserve_transit();
   register_supervisor();
   reserve_background_loads();
   reserve_load_progress();

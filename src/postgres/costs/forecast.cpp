@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <thread>
 
 #include "cost/work.h"
+#include "machine/resources.h"
 #include "postgres/admin/activity.h"
 #include "postgres/admin/settings.h"
 #include "postgres/costs/models.h"
@@ -60,6 +60,7 @@ void note_error(StatementKey kin, cost::Place place, const cost::Sample& sample)
   // More than that is one statement's bad estimate.
   constexpr double greatest = 8;
   const double factor = sample.milliseconds / learned_model().milliseconds(sample.work);
+  if (std::isnan(factor)) return;
   remember_correction(kin + static_cast<int>(place), std::clamp(factor, 1 / greatest, greatest));
 }
 
@@ -96,7 +97,7 @@ Forecast forecast_of(const Outlook& outlook) {
     forecast.prospects.least_device_ms += model.milliseconds({{term, work[term]}});
   }
   forecast.prospects.compile_ms = model.milliseconds(cost::compile(outlook.kernels));
-  static const bool has_many_cores = std::thread::hardware_concurrency() >= 4;
+  static const bool has_many_cores = machine::resources().cores >= 4;
   forecast.prospects.has_spare_cores = has_many_cores;
   return forecast;
 }

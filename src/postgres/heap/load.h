@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "postgres/heap/heap_view.h"
 #include "postgres/heap/split.h"
 #include "postgres/heap/supply.h"
 
@@ -15,10 +16,11 @@ struct LoadedPages {
   std::uint64_t cached = 0;
   std::uint64_t loaded = 0;  // Of those, the ones that had to be read.
   bool is_cache_full = false;
+  bool is_unfinished = false;  // Some segments were left for another time.
 };
 
 // Caches the columns of a cacheable table, with no query to run. Only if `may_publish()`.
-LoadedPages load_table(Connection& connection, const RunInput& input, Snapshot snapshot,
+LoadedPages load_table(Connection& connection, const RunInput& input, HeapView& view,
                        Loading loading, Share share = {});
 
 }  // namespace pg_gpu::postgres

@@ -39,13 +39,15 @@ struct EngineLink {
   protocol::Phase phase = protocol::Phase::running;
   bool has_compiled = false;
 
+  DeviceFailure missed_deadline() const {
+    return {
+        {protocol::FailureKind::too_slow, "the device missed its deadline"}, false, has_compiled};
+  }
+
   std::optional<std::chrono::milliseconds> time_left() const {
     if (!deadline) return std::nullopt;
     const auto left = *deadline - std::chrono::steady_clock::now();
-    if (left.count() <= 0) {
-      throw DeviceFailure{
-          {protocol::FailureKind::too_slow, "the device missed its deadline"}, false, has_compiled};
-    }
+    if (left.count() <= 0) throw missed_deadline();
     return std::chrono::ceil<std::chrono::milliseconds>(left);
   }
 
@@ -161,12 +163,24 @@ Connection::~Connection() {
 
 const protocol::DeviceStatus& Connection::device() const { return link_->device; }
 
-void Connection::give_up_at(Clock::time_point deadline) { link_->deadline = deadline; }
+void Connection::give_up_at(std::optional<Clock::time_point> deadline) {
+  link_->deadline = deadline;
+}
+
+DeviceFailure Connection::missed_deadline() const { return link_->missed_deadline(); }
 
 void Connection::send(const protocol::Message& message) {
   reusable_ = false;
-  link_->time_left();
-  with_engine([&] { link_->channel.send(message); });
+  const std::optional<std::chrono::milliseconds> left = link_->time_left();
+  const auto* run = std::get_if<protocol::Run>(&message);
+  if (!left || run == nullptr || !run->wait_for_compiler) {
+    return with_engine([&] { link_->channel.send(message); });
+  }
+  // The engine must give up on a compiler first, and leave it to a rehearsal. To close the
+  // connection is to cancel, so a kernel that takes longer than the deadline would never be made.
+  protocol::Run timed = *run;
+  timed.patience_ms = 0.8 * static_cast<double>(left->count());
+  with_engine([&] { link_->channel.send(std::move(timed)); });
 }
 
 void Connection::send_encoded(std::string_view message) {
