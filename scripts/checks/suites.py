@@ -59,7 +59,7 @@ def regress_job(server: str, folder: Path, variables: Mapping[str, str]) -> Job:
                 outcome = Outcome("\n".join([outcome.output, *faults]), failed=1)
             if outcome.failed:
                 differences = results / "regression.diffs"
-                outcome.output += cluster.log()[-4000:]
+                outcome.output += "\n" + cluster.log()[-4000:]
                 outcome.output += differences.read_text()[:20000] if differences.exists() else ""
         # PostgreSQL 16 changed how pg_regress reports.
         passed = re.findall(r"^ok |\.\.\. ok ", outcome.output, re.M)

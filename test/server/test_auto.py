@@ -4,6 +4,8 @@ import pytest
 
 from offload import counting, nodes, offloading, plan, rows, value, wait_until
 
+pytestmark = pytest.mark.older_server
+
 REPORT = "SELECT kind, sum(amount) FROM sales GROUP BY kind ORDER BY kind"
 
 

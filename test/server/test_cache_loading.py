@@ -25,6 +25,8 @@ from offload import (
     wait_until,
 )
 
+pytestmark = pytest.mark.older_server
+
 SMALL_CACHE = {
     "pg_gpu.device": "host",
     "pg_gpu.host_mimic_gpu": "off",

@@ -20,6 +20,8 @@ from cache import (
 )
 from offload import counting, offloading, value, wait_for_engine
 
+pytestmark = pytest.mark.older_server
+
 # Nothing but a test's own statements flushes, recycles or follows the WAL.
 QUIET = {
     "wal_writer_delay": "10s",

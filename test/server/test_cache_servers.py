@@ -4,6 +4,8 @@ import os
 import signal
 import time
 
+import pytest
+
 import scratch
 from cache import (
     begin_snapshot,
@@ -15,6 +17,8 @@ from cache import (
     warm,
 )
 from offload import value, wait_for_engine, wait_for_replay
+
+pytestmark = pytest.mark.older_server
 
 ROWS = 30_000
 SECONDS = 6

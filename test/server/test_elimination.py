@@ -9,6 +9,8 @@ import pytest
 from offload import assert_offloaded, counting, nodes, offloading, plan, rows, value
 from places import take_place
 
+pytestmark = pytest.mark.older_server
+
 
 def chain(length, select):
     joins = "".join(f" JOIN edges e{i} ON e{i}.src = e{i - 1}.dst" for i in range(1, length))

@@ -4,6 +4,8 @@ import pytest
 
 from offload import assert_offloaded, assert_same_answer
 
+pytestmark = pytest.mark.older_server
+
 TABLES = range(12)
 JOIN = (
     f"SELECT count(*) FROM {', '.join(f'g t{n}' for n in TABLES)} WHERE "

@@ -57,6 +57,7 @@ def assert_nothing_leaks(reader, query, has_one_plan=True):
     return stats.device_runs > 0
 
 
+@pytest.mark.older_server
 @pytest.mark.parametrize("protection", ["policy", "barrier"])
 def test_spies_see_only_the_readers_rows_and_stay_offloaded(session, reader, protection):
     if protection == "policy":

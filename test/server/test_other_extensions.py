@@ -8,6 +8,8 @@ import pytest
 from offload import assert_offloaded, assert_same_answer, offloading, rows, value
 from scratch import output_of, pg_config, temporary_folder
 
+pytestmark = pytest.mark.older_server
+
 ROOT = Path(__file__).parents[2]
 SUPPLIED_SUM = "500500"
 

@@ -8,6 +8,8 @@ from driver.workload import Query
 from offload import assert_wholly_offloaded
 from tpch.workload import Tpch
 
+pytestmark = pytest.mark.as_shipped
+
 TPCH = Tpch()
 SCALE = 0.03  # Every query finds rows at this scale.
 
@@ -39,6 +41,7 @@ def test_a_device_prints_what_postgres_prints(cluster, tpch, number):
     assert second.stats["pages_from_cache"] > 0
 
 
+@pytest.mark.older_server
 @pytest.mark.parametrize("number", TPCH.query_numbers)
 def test_no_native_node_touches_many_rows(cluster, tpch, number):
     with cluster.connect(tpch) as session:

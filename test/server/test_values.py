@@ -6,6 +6,8 @@ import pytest
 
 from offload import assert_offloaded, assert_same_answer, counting, offloading, rows
 
+pytestmark = [pytest.mark.as_shipped, pytest.mark.older_server]
+
 QUERY = "SELECT id, v FROM samples ORDER BY id"
 
 
