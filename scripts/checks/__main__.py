@@ -29,8 +29,8 @@ def choose_jobs(options: argparse.Namespace, folder: Path) -> list[Job]:
     jobs = []
     pytest = partial(server_job, options.servers, folder, options.pytest_arguments)
     if "server" in options.parts:
-        jobs += [pytest(OLDER_SERVER)] if len(options.servers) > 1 else []
         jobs += [pytest(MIMICKING), pytest(AS_SHIPPED)]
+        jobs += [pytest(OLDER_SERVER)] if len(options.servers) > 1 else []
     if "pieces" in options.parts:
         jobs.append(pytest(IN_PIECES))
     if "mutate" in options.parts:
@@ -59,9 +59,9 @@ def run(job: Job) -> tuple[str, Outcome]:
     return f"{job.name} ({time.monotonic() - started:.0f} s): {outcome}", outcome
 
 
-def run_all(jobs: list[Job]) -> Outcome:
+def run_all(jobs: list[Job], at_once: int) -> Outcome:
     total = Outcome()
-    pool = ThreadPoolExecutor(CORES)
+    pool = ThreadPoolExecutor(at_once)
     try:
         for future in as_completed([pool.submit(run, job) for job in jobs]):
             line, outcome = future.result()
@@ -79,9 +79,12 @@ def run_all(jobs: list[Job]) -> Outcome:
 
 if __name__ == "__main__":
     isolate_process()
+    chosen = parse_options()
+    # A later pass records only where it differs from an earlier one.
+    lanes = 1 if "--record-places" in chosen.pytest_arguments else CORES
     try:
         with temporary_folder() as scratch_folder:
-            counts = run_all(choose_jobs(parse_options(), scratch_folder))
+            counts = run_all(choose_jobs(chosen, scratch_folder), lanes)
     except KeyboardInterrupt:
         sys.exit(130)
     print(f"\n{counts.output}{counts}")

@@ -127,5 +127,5 @@ def check_places(request, session):
     """check_places(name, lines) compares the lines with their record in test/places."""
     from places import assert_recorded  # Only now are its assertions rewritten.
 
-    major, rewrite = session.info.server_version // 10000, request.config.option.record_places
-    return lambda name, lines: assert_recorded(name, lines, major, rewrite=rewrite)
+    rewrite = request.config.option.record_places
+    return lambda name, lines: assert_recorded(session, name, lines, rewrite)

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from offload import value
 from scratch import Connection
 
 RECORDS = Path(__file__).parents[1] / "places"
@@ -26,13 +27,16 @@ def _in_general(reason: str) -> str:
     return re.sub(r"\b\d+\b", "N", reason.partition("\n")[0])
 
 
-def assert_recorded(name: str, lines: list[str], major: int, *, rewrite: bool = False) -> None:
-    """NAME.txt is for the newest server. An older one that differs has NAME.MAJOR.txt."""
-    common, own = RECORDS / f"{name}.txt", RECORDS / f"{name}.{major}.txt"
+def assert_recorded(session: Connection, name: str, lines: list[str], rewrite: bool) -> None:
+    """Runs on an older server, or in pieces, have a record of their own where they differ."""
+    major = session.info.server_version // 10000
+    is_in_pieces = value(session, "SHOW pg_gpu.piece_size") != "0"
+    variant = ".pieces" if is_in_pieces else f".{major}" if major != NEWEST else ""
+    common, own = RECORDS / f"{name}.txt", RECORDS / f"{name}{variant}.txt"
     found = "".join(f"{line}\n" for line in lines)
     if rewrite:
         own.unlink(missing_ok=True)
-        if major == NEWEST or not common.exists():
+        if not common.exists():
             common.write_text(found)
         elif common.read_text() != found:
             own.write_text(found)

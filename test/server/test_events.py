@@ -6,8 +6,6 @@ from driver.measure import time_in_psql
 from events.workload import Events
 from offload import assert_wholly_offloaded
 
-pytestmark = pytest.mark.as_shipped
-
 EVENTS = Events()
 SCALE = 0.1  # Every query's native plan touches thousands of rows at this scale.
 

@@ -11,7 +11,6 @@ import pytest
 
 from cache import follower_pid
 from offload import (
-    Stats,
     assert_offloaded,
     assert_same_answer,
     freeze,
@@ -21,6 +20,7 @@ from offload import (
     wait_for_engine,
     wait_until,
 )
+from places import take_place
 from scratch import set_limit, temporary_folder
 
 QUERY = "SELECT kind, count(*), sum(n) FROM numbers GROUP BY kind"
@@ -183,7 +183,9 @@ def test_huge_queries_and_tables_are_answered_in_time(session):
     )
     with offloading(session, "always"):
         assert rows(session, f"SELECT * FROM gpu.why_not('SELECT count(*) FROM t t0{joins}')") != []
-    assert assert_same_answer(session, "SELECT * FROM wide") == Stats()
+    take_place(session)
+    assert_same_answer(session, "SELECT * FROM wide")
+    assert take_place(session) == "fallback: too many columns and constants for one kernel"
     assert_offloaded(session, "SELECT sum(c1599) FROM wide")
     assert_offloaded(session, "SELECT sum(n) FROM parts")
 
