@@ -2,6 +2,7 @@
 
 PG_CONFIG names a server with pg_gpu installed; PG_GPU_TEST_DEVICE is `host` (default) or `cuda`.
 PG_GPU_TEST_KERNEL_CACHE names a folder in which compiled kernels outlive the run.
+PG_GPU_TEST_AS_SHIPPED=1 optimizes the host's kernels, which then do not mimic a GPU.
 PG_GPU_TEST_OLDER_CONFIG names an older server with pg_gpu, to upgrade from.
 PG_GPU_TEST_LIBRARY_PATH leads to another pg_gpu.so than the installed one.
 """
@@ -9,15 +10,21 @@ PG_GPU_TEST_LIBRARY_PATH leads to another pg_gpu.so than the installed one.
 import itertools
 import os
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import pytest
 
 import scratch
+from crashes import faults_in
 
-pytest.register_assert_rewrite("offload")
+pytest.register_assert_rewrite("offload", "places")
 
 database_numbers = itertools.count()
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--record-places", action="store_true", help="rewrite the files in test/places"
+    )
 
 
 def pytest_configure():
@@ -26,20 +33,24 @@ def pytest_configure():
 
 @pytest.fixture(scope="session")
 def server_settings():
-    with scratch.temporary_folder() as folder:
-        kernel_cache = Path(os.environ.get("PG_GPU_TEST_KERNEL_CACHE", folder))
+    with scratch.kernel_cache_for_tests() as kernel_cache:
         library_path = os.environ.get("PG_GPU_TEST_LIBRARY_PATH", "$libdir")
         yield {**scratch.settings_for_tests(kernel_cache), "dynamic_library_path": library_path}
 
 
+def check_log(log):
+    """Shows the server's log beside a failure, and fails if one of its processes crashed."""
+    print(log[-8000:])
+    if faults := faults_in(log):
+        pytest.fail("\n".join(faults), pytrace=False)
+    assert "terminating any other active server processes" not in log, "the server crashed"
+
+
 @contextmanager
 def running(cluster):
-    """Shows the server's log beside a failure, and fails if one of its processes crashed."""
     with cluster:
         yield cluster
-        log = cluster.log()
-        print(log[-8000:])
-        assert "terminating any other active server processes" not in log, "the server crashed"
+        check_log(cluster.log())
 
 
 def install_extension(cluster):
@@ -82,10 +93,13 @@ def make_cluster(server_settings):
 def database(cluster):
     """The name of a new database with the extension, in the shared server."""
     name = f"test_{next(database_numbers)}"
+    if not cluster.is_running():  # One test's crash need not fail all the later ones.
+        cluster.start()
+        cluster.wait_for_engine("template1")
     log_start = len(cluster.log())
     cluster.psql(f"CREATE DATABASE {name}")
     yield name
-    print(cluster.log()[log_start:][-8000:])
+    check_log(cluster.log()[log_start:])
     cluster.psql(f"DROP DATABASE {name} WITH (FORCE)")
 
 
@@ -106,3 +120,12 @@ def connect(cluster, database):
 @pytest.fixture
 def session(connect):
     return connect()
+
+
+@pytest.fixture
+def check_places(request, session):
+    """check_places(name, lines) compares the lines with their record in test/places."""
+    from places import assert_recorded  # Only now are its assertions rewritten.
+
+    rewrite = request.config.option.record_places
+    return lambda name, lines: assert_recorded(session, name, lines, rewrite)

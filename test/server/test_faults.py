@@ -20,6 +20,7 @@ from offload import (
     wait_for_engine,
     wait_until,
 )
+from places import take_place
 from scratch import set_limit, temporary_folder
 
 QUERY = "SELECT kind, count(*), sum(n) FROM numbers GROUP BY kind"
@@ -174,7 +175,7 @@ def test_huge_queries_and_tables_are_answered_in_time(session):
     session.execute("INSERT INTO parts SELECT generate_series(0, 999); SET jit = off")
     joins = "".join(f" JOIN t t{i} ON t{i}.n = t{i - 1}.n + 0" for i in range(1, 100))
     session.execute("SET statement_timeout = '2min'")
-    assert_same_answer(session, f"SELECT count(*) FROM t WHERE n IN {tuple(range(9, 10009))}")
+    assert_offloaded(session, f"SELECT count(*) FROM t WHERE n IN {tuple(range(9, 10009))}")
     deep = "n" + " + 1" * 900
     assert (
         assert_same_answer(session, f"SELECT max({deep}) FROM t WHERE {deep} > 920").device_runs
@@ -182,7 +183,9 @@ def test_huge_queries_and_tables_are_answered_in_time(session):
     )
     with offloading(session, "always"):
         assert rows(session, f"SELECT * FROM gpu.why_not('SELECT count(*) FROM t t0{joins}')") != []
+    take_place(session)
     assert_same_answer(session, "SELECT * FROM wide")
+    assert take_place(session) == "fallback: too many columns and constants for one kernel"
     assert_offloaded(session, "SELECT sum(c1599) FROM wide")
     assert_offloaded(session, "SELECT sum(n) FROM parts")
 
