@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(pg_gpu LANGUAGES CXX)
 
-option(PG_GPU_TESTS "Build the unit tests and the operator benchmarks" OFF)
+option(PG_GPU_TESTS "Check assertions, and build the unit tests and the operator benchmarks" OFF)
 option(PG_GPU_WERROR "Treat compiler warnings as errors" OFF)
 set(PG_GPU_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
@@ -16,6 +16,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow>")
 if(PG_GPU_WERROR)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>")
+endif()
+if(NOT PG_GPU_TESTS)
+  add_compile_definitions(NDEBUG)
 endif()
 if(PG_GPU_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1")  # It compiles for longer than it runs.
@@ -36,9 +39,9 @@ find_package(fmt REQUIRED)
 find_package(TBB REQUIRED)
 find_package(Threads REQUIRED)
 
-include(cuda/kernels/prelude.cmake)
-write_prelude(host)
-write_prelude(cuda)
+include(src/kernels/prelude.cmake)
+write_prelude(host host)
+write_prelude(cuda ../../cuda/kernels)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/codegen/*.cpp src/device/*.cpp src/engine/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/main\\.cpp$")
@@ -48,7 +51,7 @@ set_source_files_properties(src/device/combination.cpp PROPERTIES COMPILE_OPTION
 target_link_libraries(pg_gpu_core PUBLIC pg_gpu_shared fmt::fmt TBB::tbb Threads::Threads
                                          ${CMAKE_DL_LIBS})
 
-add_executable(pg_gpu_engine src/engine/main.cpp)
+add_executable(pg_gpu_engine src/engine/server/main.cpp)
 target_link_libraries(pg_gpu_engine PRIVATE pg_gpu_core)
 
 # NVIDIA's packages do not put nvcc on the PATH.

@@ -1,4 +1,4 @@
-# make [PG_CONFIG=path] [WERROR=1] [CMAKE_DIR=folder] [CMAKE_OPTIONS=...] [install | installcheck]
+# make [PG_CONFIG=path] [WERROR=1] [TESTS=1] [CMAKE_DIR=folder] [CMAKE_OPTIONS=...] [install | installcheck]
 
 # Written by scripts/setup where it had to bring its own tools.
 -include build/toolchain.mk
@@ -31,7 +31,7 @@ LDFLAGS := $(own_ldflags)
 
 # Each server has a folder of its own, so that none gets objects made from another's headers.
 server_id := $(firstword $(shell $(PG_CONFIG) --includedir-server --version | cksum))
-object_dir := build/extension/$(MAJORVERSION)-$(server_id)
+object_dir := build/extension/$(MAJORVERSION)-$(server_id)$(if $(TESTS),,-release)
 sources := $(sort $(shell find src/postgres -name '*.cpp'))
 objects := $(sources:src/postgres/%.cpp=$(object_dir)/%.o)
 module := $(object_dir)/pg_gpu.so
@@ -42,9 +42,9 @@ exports := src/postgres/exports.map
 
 # PostgreSQL's headers count on -fwrapv and -fno-strict-aliasing, and include ICU's as C.
 extension_flags := -std=c++20 -fPIC -fwrapv -fno-strict-aliasing -fvisibility-inlines-hidden \
-	-fno-semantic-interposition -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) \
+	-fno-semantic-interposition -Wall -Wextra -Wshadow $(if $(WERROR),-Werror) $(if $(TESTS),,-DNDEBUG) \
 	-DU_SHOW_CPLUSPLUS_API=0 -DU_SHOW_CPLUSPLUS_HEADER_API=0 \
-	-Isrc -Icuda -isystem $(includedir_server) -idirafter $(includedir) -idirafter src/postgres/compat
+	-Isrc -isystem $(includedir_server) -idirafter $(includedir) -idirafter src/postgres/compat
 
 .PHONY: extension engine cmake-configure install-extension install-engine uninstall-binaries \
 	print-flags
@@ -67,7 +67,8 @@ $(module): $(objects) $(shared_library) $(exports)
 	$(CXX) -shared $(LDFLAGS) -Wl,--version-script=$(exports) $(objects) $(shared_library) -o $@
 
 cmake-configure:
-	cmake -S . -B $(CMAKE_DIR) --log-level=NOTICE $(if $(WERROR),-DPG_GPU_WERROR=ON) $(CMAKE_OPTIONS)
+	cmake -S . -B $(CMAKE_DIR) --log-level=NOTICE $(if $(WERROR),-DPG_GPU_WERROR=ON) \
+		-DPG_GPU_TESTS=$(if $(TESTS),ON,OFF) $(CMAKE_OPTIONS)
 
 $(shared_library): cmake-configure
 	+cmake --build $(CMAKE_DIR) --target pg_gpu_shared

@@ -55,7 +55,7 @@ class StreamQueue final : public device::Queue {
   }
 
   void upload(void* target, const void* source, std::size_t bytes) override {
-    in_pieces(bytes, [&](std::size_t offset, std::byte* staged, std::size_t size) {
+    in_slices(bytes, [&](std::size_t offset, std::byte* staged, std::size_t size) {
       std::memcpy(staged, static_cast<const std::byte*>(source) + offset, size);
       check(cudaMemcpyAsync(static_cast<std::byte*>(target) + offset, staged, size,
                             cudaMemcpyDefault, stream()));
@@ -63,14 +63,14 @@ class StreamQueue final : public device::Queue {
   }
 
   void download(void* target, const void* source, std::size_t bytes) override {
-    in_pieces(bytes, [&](std::size_t offset, std::byte* staged, std::size_t size) {
-      const std::byte* piece = static_cast<const std::byte*>(source) + offset;
+    in_slices(bytes, [&](std::size_t offset, std::byte* staged, std::size_t size) {
+      const std::byte* slice = static_cast<const std::byte*>(source) + offset;
       if (size <= SmallCopies::most_bytes) {
         if (copies_.count == SmallCopies::most) finish();
-        copies_.copies[copies_.count++] = {staged, piece, static_cast<std::uint32_t>(size)};
+        copies_.copies[copies_.count++] = {staged, slice, static_cast<std::uint32_t>(size)};
       } else {
         if (running_) finish();
-        check(cudaMemcpyAsync(staged, piece, size, cudaMemcpyDefault, stream()));
+        check(cudaMemcpyAsync(staged, slice, size, cudaMemcpyDefault, stream()));
       }
       downloads_.push_back({static_cast<std::byte*>(target) + offset, staged, size});
     });
@@ -173,11 +173,11 @@ class StreamQueue final : public device::Queue {
   }
 
   template <typename Transfer>
-  void in_pieces(std::size_t bytes, const Transfer& transfer) {
-    // Small enough that copying one piece overlaps the transfer of the one before.
-    constexpr std::size_t piece_bytes = staging_bytes / 8;
-    for (std::size_t offset = 0; offset < bytes; offset += piece_bytes) {
-      const std::size_t size = std::min(piece_bytes, bytes - offset);
+  void in_slices(std::size_t bytes, const Transfer& transfer) {
+    // Small enough that copying one slice overlaps the transfer of the one before.
+    constexpr std::size_t slice_bytes = staging_bytes / 8;
+    for (std::size_t offset = 0; offset < bytes; offset += slice_bytes) {
+      const std::size_t size = std::min(slice_bytes, bytes - offset);
       if (staged_ + size > staging_bytes) wait();
       is_used_ = true;
       transfer(offset, pinned_->staging + staged_, size);

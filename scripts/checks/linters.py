@@ -1,4 +1,4 @@
-"""clang-format, ruff, mypy and shellcheck."""
+"""clang-format, ruff, mypy, shellcheck, and the order of the source's folders."""
 
 import sys
 from functools import partial
@@ -21,6 +21,7 @@ def lint_jobs() -> list[Job]:
         "ruff format": [sys.executable, "-m", "ruff", "format", "--diff"],
         "ruff check": [sys.executable, "-m", "ruff", "check"],
         "mypy": [sys.executable, "-m", "mypy"],
+        "layering": [sys.executable, "-m", "checks.layering", "src"],
         "shellcheck": ["shellcheck", "--external-sources", ".ci/run", *shell],
     }
     return [Job(name, partial(execute, command)) for name, command in commands.items()]

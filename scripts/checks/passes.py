@@ -47,7 +47,7 @@ def server_job(servers: list[str], folder: Path, arguments: list[str], chosen: P
 
 def mutation_job(server: str, binaries: Path, folder: Path) -> Job:
     """PG_CONFIG still names the server that the objects were compiled for."""
-    build = [f"PG_CONFIG={os.environ['PG_CONFIG']}", f"CMAKE_DIR={binaries}"]
+    build = [f"PG_CONFIG={os.environ['PG_CONFIG']}", f"CMAKE_DIR={binaries}", "TESTS=1"]
 
     def run() -> Outcome:
         command = [sys.executable, "test/server/mutate_protocol.py", *build]

@@ -30,11 +30,12 @@ def unit_jobs(binaries: Path, folder: Path) -> list[Job]:
 def sanitized_job(folder: Path) -> Job:
     """The unit tests again, in a build of their own."""
     binaries = "build/sanitize"
-    options = "-DPG_GPU_TESTS=ON -DPG_GPU_SANITIZE=address,undefined -DCMAKE_CUDA_COMPILER="
+    options = "-DPG_GPU_SANITIZE=address,undefined -DCMAKE_CUDA_COMPILER="
     report = folder / "sanitized.xml"
 
     def run() -> Outcome:
-        output_of(["make", "cmake-configure", f"CMAKE_DIR={binaries}", f"CMAKE_OPTIONS={options}"])
+        variables = ["TESTS=1", f"CMAKE_DIR={binaries}", f"CMAKE_OPTIONS={options}"]
+        output_of(["make", "cmake-configure", *variables])
         output_of(["cmake", "--build", binaries, "--target", "pg_gpu_tests", f"-j{CORES}"])
         tests = [f"{binaries}/pg_gpu_tests", "--gtest_brief=1", f"--gtest_output=xml:{report}"]
         return recount_from_junit(execute(tests), report)

@@ -16,7 +16,10 @@ def tidy_jobs(binaries: Path, folder: Path) -> list[Job]:
     for file in cxx_files(".cpp"):
         batches[file.parent].append(file)
     cuda_sources = batches.pop(Path("cuda"))
-    extension_flags = ["--", *shlex.split(output_of(["make", "--silent", "print-flags"]))]
+    extension_flags = [
+        "--",
+        *shlex.split(output_of(["make", "--silent", "print-flags", "TESTS=1"])),
+    ]
     cmake_flags = ["-p", str(binaries)]
 
     def job(name: object, files: list[Path], flags: list[str]) -> Job:
@@ -27,13 +30,13 @@ def tidy_jobs(binaries: Path, folder: Path) -> list[Job]:
     if nvcc := re.search(r"^CMAKE_CUDA_COMPILER:\w+=(/.*)$", cache, re.M):
         flags = _cuda_flags(Path(nvcc[1]).resolve().parent.parent, folder)
         jobs.append(job("cuda/*.cu", cxx_files(".cu"), flags))
-        jobs.append(job("cuda/kernels/cuda", [Path("cuda/kernels/cuda/run.h")], flags))
+        jobs.append(job("cuda/kernels", [Path("cuda/kernels/run.h")], flags))
         jobs.append(job("cuda", cuda_sources, cmake_flags))
     for name, files in sorted(batches.items(), key=lambda batch: -len(batch[1])):
-        in_extension = name.is_relative_to("src/postgres")
+        in_extension = name.is_relative_to("src/postgres") or name == Path("test/extension")
         jobs.append(job(name, files, extension_flags if in_extension else cmake_flags))
-    host_flags = ["--", "-xc++", "-std=c++20", "-Icuda"]
-    return [*jobs, job("cuda/kernels/host", [Path("cuda/kernels/host/run.h")], host_flags)]
+    host_flags = ["--", "-xc++", "-std=c++20", "-Isrc"]
+    return [*jobs, job("src/kernels/host", [Path("src/kernels/host/run.h")], host_flags)]
 
 
 def _cuda_flags(toolkit: Path, folder: Path) -> list[str]:

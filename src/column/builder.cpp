@@ -36,7 +36,7 @@ void ColumnBuilder::append_floating(double value) {
 }
 
 void ColumnBuilder::append_interval(plan::Interval value) {
-  interval_spellings_.resize(values_.size() + 1, value.spelling());
+  interval_representations_.resize(values_.size() + 1, value.representation());
   append_wide(value.span());
 }
 
@@ -52,7 +52,7 @@ void ColumnBuilder::append_unrepresentable() {
 
 std::size_t ColumnBuilder::bytes() const {
   return bytes_of(values_) + bytes_of(nulls_) + bytes_of(scale_runs_) + bytes_of(wide_digits_) +
-         bytes_of(interval_spellings_) + texts_.bytes.size() + text_index_.bytes();
+         bytes_of(interval_representations_) + texts_.bytes.size() + text_index_.bytes();
 }
 
 Column ColumnBuilder::finish() {
@@ -101,9 +101,10 @@ std::vector<Int128> ColumnBuilder::wide_values() const {
 
 void ColumnBuilder::finish_intervals(Column& column) {
   column.values = wide_digits_.empty() ? pack(values_, nulls_) : pack(wide_values(), nulls_);
-  const std::int64_t last = interval_spellings_.empty() ? 0 : interval_spellings_.back();
-  interval_spellings_.resize(values_.size(), last);
-  column.spellings = pack(interval_spellings_, {});
+  const std::int64_t last =
+      interval_representations_.empty() ? 0 : interval_representations_.back();
+  interval_representations_.resize(values_.size(), last);
+  column.representations = pack(interval_representations_, {});
 }
 
 void ColumnBuilder::finish_numerics(Column& column) const {
@@ -112,18 +113,18 @@ void ColumnBuilder::finish_numerics(Column& column) const {
   if (scale_runs_.size() <= 1 && wide_digits_.empty()) {
     column.values = pack(values_, nulls_);
     column.scale = scale;
-    column.spellings.range = {scale, scale, false};
+    column.representations.range = {scale, scale, false};
     return;
   }
 
   std::vector<Int128> digits = wide_values();
-  std::vector<std::int64_t> spellings;
-  spellings.reserve(digits.size());
+  std::vector<std::int64_t> representations;
+  representations.reserve(digits.size());
   for (std::size_t i = 0; i < scale_runs_.size(); ++i) {
     const ScaleRun& run = scale_runs_[i];
     const std::size_t end =
         i + 1 < scale_runs_.size() ? scale_runs_[i + 1].first_row : digits.size();
-    spellings.resize(end, run.scale);
+    representations.resize(end, run.scale);
     if (!rescale({&digits[run.first_row], end - run.first_row}, scale - run.scale)) {
       column.representable = false;
       return;
@@ -131,7 +132,7 @@ void ColumnBuilder::finish_numerics(Column& column) const {
   }
   column.values = pack(digits, nulls_);
   column.scale = scale;
-  column.spellings = pack(spellings, {});
+  column.representations = pack(representations, {});
 }
 
 // Keeps the values' memory: touching fresh pages would cost the next batch more than filling them.

@@ -66,8 +66,8 @@ class ColumnBuilder {
     int scale;
   };
   std::vector<ScaleRun> scale_runs_;
-  std::vector<WideDigits> wide_digits_;           // These rows hold 0 in `values_`.
-  std::vector<std::int64_t> interval_spellings_;  // Ends with the last value.
+  std::vector<WideDigits> wide_digits_;                 // These rows hold 0 in `values_`.
+  std::vector<std::int64_t> interval_representations_;  // Ends with the last value.
 
   bool coded_ = true;
   TextPool texts_;

@@ -56,7 +56,7 @@ std::optional<plan::Decimal> Column::decimal(std::size_t row) const {
   const auto digits = values[row];
   if (!digits) return std::nullopt;
   if (!plan::is_finite(*digits)) return plan::Decimal{*digits, 0};
-  const auto shown = static_cast<int>(spellings[row].value_or(scale));
+  const auto shown = static_cast<int>(representations[row].value_or(scale));
   if (shown == scale) return plan::Decimal{*digits, scale};
   return plan::Decimal{*digits / plan::power_of_ten(scale - shown), shown};
 }
@@ -64,7 +64,7 @@ std::optional<plan::Decimal> Column::decimal(std::size_t row) const {
 std::optional<plan::Interval> Column::interval(std::size_t row) const {
   const auto span = values[row];
   if (!span) return std::nullopt;
-  return plan::Interval::of(*span, spellings[row].value_or(0));
+  return plan::Interval::of(*span, representations[row].value_or(0));
 }
 
 plan::Value Column::value(std::size_t row) const {

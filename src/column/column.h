@@ -36,7 +36,8 @@ struct Column {
   Packed values;
 
   int scale = 0;
-  Packed spellings;  // See plan::has_spellings. A NULL's is any valid one, and never NULL itself.
+  Packed representations;  // See plan::has_representations. A NULL's is any valid one, and never
+                           // NULL itself.
 
   bool coded = false;
   TextPool texts;

@@ -29,8 +29,8 @@ bool all_values(const Packed& packed, std::uint64_t rows, Test test) {
 bool scales_fit(const Column& column, std::uint64_t rows) {
   if (column.scale < 0 || column.scale > max_display_scale) return false;
   const auto scale = static_cast<UInt128>(column.scale);
-  return holds_rows(column.spellings, rows) &&
-         all_values(column.spellings, rows, [&](UInt128 shown) {
+  return holds_rows(column.representations, rows) &&
+         all_values(column.representations, rows, [&](UInt128 shown) {
            return shown <= scale && scale - shown <= max_int128_exponent;
          });
 }
@@ -51,7 +51,7 @@ bool is_consistent(const Column& column, std::uint64_t rows) {
   if (column.type.kind > plan::Kind::text) return false;
   if (!column.representable) return true;
   if (!holds_rows(column.values, rows)) return false;
-  if (column.type.kind == plan::Kind::interval) return holds_rows(column.spellings, rows);
+  if (column.type.kind == plan::Kind::interval) return holds_rows(column.representations, rows);
   if (column.type.kind == plan::Kind::numeric) return scales_fit(column, rows);
   return column.type.kind != plan::Kind::text || texts_exist(column, rows);
 }

@@ -70,7 +70,7 @@ Column select_column(const Column& column, Rows rows) {
   if (!column.representable) return chosen;
   if (column.type.kind != plan::Kind::text) {
     chosen.values = select_codes(column.values, rows);
-    chosen.spellings = select_codes(column.spellings, rows);
+    chosen.representations = select_codes(column.representations, rows);
   } else if (column.coded) {
     std::unordered_map<std::size_t, std::size_t> own_codes;
     chosen.values = select_texts(column.values, rows, [&](std::size_t code) {
@@ -117,7 +117,7 @@ bool is_worth_coding(const Column& column, std::uint64_t rows) {
 std::uint64_t memory_of(const Batch& batch) {
   std::uint64_t bytes = sizeof(Batch);
   for (const Column& column : batch.columns) {
-    bytes += sizeof(Column) + column.values.codes.size() + column.spellings.codes.size() +
+    bytes += sizeof(Column) + column.values.codes.size() + column.representations.codes.size() +
              column.texts.bytes.size() + column.dictionary.size() * sizeof(std::uint64_t);
   }
   return bytes;

@@ -8,11 +8,11 @@ namespace pg_gpu::cost {
 namespace {
 
 // Once a place has lost all its work, only time can tell that it has recovered.
-constexpr double drift_half_life_seconds = 30;
-constexpr double drift_gain = 0.15;
-constexpr double belief_gain = 0.3;
+constexpr double slowdown_half_life_seconds = 30;
+constexpr double slowdown_gain = 0.15;
+constexpr double observation_gain = 0.3;
 constexpr double largest_surprise = 1.7;
-// A statement whose times scatter this much counts half for the drift.
+// A statement whose times scatter this much counts half for the slowdown.
 constexpr double tolerable_scatter = 0.2;
 constexpr std::uint32_t runs_in_a_mean = 32;
 constexpr std::uint32_t runs_in_a_scatter = 8;
@@ -36,9 +36,9 @@ double bounded(double value, double least, double most) {
 }
 
 // Caching can save no more than the native plan takes.
-void invest(Choice& choice, const Experience& experience, const Prospects& prospects) {
-  choice.loading_budget_ms = prospects.native_ms * (experience.runs + expected_further_runs);
-  choice.invests = prospects.reading_ms <= choice.loading_budget_ms;
+void invest(Choice& choice, const Experience& experience, const PredictedTimes& predicted) {
+  choice.loading_budget_ms = predicted.native_ms * (experience.runs + expected_further_runs);
+  choice.invests = predicted.reading_ms <= choice.loading_budget_ms;
 }
 
 // A failed trial and the native run together stay within 1.5 times that run, plus 5 ms.
@@ -50,15 +50,15 @@ bool may_try(const Experience& experience, double loss_ms) {
 
 // A wrong estimate of rows can make a good device plan look bad, and only running it shows that.
 // The first run there may have met the compiler or a loader.
-bool deserves_free_trial(const Experience& experience, const Prospects& prospects) {
+bool deserves_free_trial(const Experience& experience, const PredictedTimes& predicted) {
   constexpr double least_native_ms = 10;
   constexpr double greatest_error = 10;
   constexpr std::uint32_t most_runs = 8;
   return experience.device.runs < 2 && experience.next_trial == 0 && experience.native.runs != 0 &&
          experience.runs != 0 && experience.runs < most_runs &&
-         prospects.native_ms > least_native_ms &&
-         prospects.device_ms < greatest_error * prospects.native_ms &&
-         2 * prospects.least_device_ms < trial_deadline(prospects.native_ms);
+         predicted.native_ms > least_native_ms &&
+         predicted.device_ms < greatest_error * predicted.native_ms &&
+         2 * predicted.least_device_ms < trial_deadline(predicted.native_ms);
 }
 
 Choice natively(const char* reason) { return {.place = Place::native, .reason = reason}; }
@@ -69,37 +69,37 @@ double deadline_for(const Experience& experience, double native_ms, double expec
 }
 
 // The device would gain, once all is prepared.
-Choice choose_when(const Experience& experience, const Prospects& prospects, double warm_ms) {
-  const double native_ms = prospects.native_ms;
+Choice choose_when(const Experience& experience, const PredictedTimes& predicted, double warm_ms) {
+  const double native_ms = predicted.native_ms;
   // A run that loads and compiles may be a little slower than a native one, as it ends all waiting.
   const bool is_measured = experience.native.runs != 0;
   const double allowed_ms = !is_measured                  ? native_ms / 10
                             : experience.device.runs == 0 ? 1.1 * native_ms
                                                           : native_ms;
-  const double cold_ms = warm_ms + prospects.reading_ms * std::max(experience.reading_factor, 1.0F);
+  const double cold_ms = warm_ms + predicted.reading_ms * std::max(experience.reading_factor, 1.0F);
   if (cold_ms > std::max(allowed_ms, 1.1 * warm_ms)) {
     Choice choice = natively(not_cached);
     const bool repays_at_once =
-        prospects.has_spare_cores && 2 * (native_ms - warm_ms) > prospects.reading_ms;
-    if (experience.runs != 0 || repays_at_once) invest(choice, experience, prospects);
+        predicted.has_spare_cores && 2 * (native_ms - warm_ms) > predicted.reading_ms;
+    if (experience.runs != 0 || repays_at_once) invest(choice, experience, predicted);
     return choice;
   }
-  const bool waits = cold_ms + prospects.compile_ms <= allowed_ms;
+  const bool waits = cold_ms + predicted.compile_ms <= allowed_ms;
   return {.place = Place::device,
           .waits_for_compiler = waits,
-          .starts_compiler = experience.runs != 0 || prospects.has_spare_cores,
+          .starts_compiler = experience.runs != 0 || predicted.has_spare_cores,
           .deadline_ms = deadline_for(experience, native_ms,
-                                      waits ? cold_ms + prospects.compile_ms : cold_ms)};
+                                      waits ? cold_ms + predicted.compile_ms : cold_ms)};
 }
 
-Choice choose_native_or_device(const Experience& experience, const Prospects& prospects) {
-  const double native_ms = prospects.native_ms;
-  const double warm_ms = prospects.device_ms + prospects.queue_ms;
+Choice choose_native_or_device(const Experience& experience, const PredictedTimes& predicted) {
+  const double native_ms = predicted.native_ms;
+  const double warm_ms = predicted.device_ms + predicted.queue_ms;
   const double margin = experience.native.runs == 0  ? model_margin
                         : experience.device.runs < 2 ? 1 / model_margin
                                                      : measured_margin;
   if (warm_ms * margin < native_ms) {
-    Choice choice = choose_when(experience, prospects, warm_ms);
+    Choice choice = choose_when(experience, predicted, warm_ms);
     // One native time, or none, is little to go by.
     const double loss_ms = std::max(native_ms - warm_ms, 0.0);
     const bool is_doubtful =
@@ -114,15 +114,15 @@ Choice choose_native_or_device(const Experience& experience, const Prospects& pr
   }
 
   const double deadline_ms = trial_deadline(native_ms);
-  const double preparing_ms = experience.device.runs == 0 ? prospects.compile_ms : 0;
-  const bool is_free = deserves_free_trial(experience, prospects);
+  const double preparing_ms = experience.device.runs == 0 ? predicted.compile_ms : 0;
+  const bool is_free = deserves_free_trial(experience, predicted);
   Choice choice = natively(native_is_cheaper);
-  if (!is_free && !may_try(experience, deadline_ms + preparing_ms + prospects.reading_ms))
+  if (!is_free && !may_try(experience, deadline_ms + preparing_ms + predicted.reading_ms))
     return choice;
-  if (prospects.reading_ms > deadline_ms / 4) {
-    invest(choice, experience, prospects);
+  if (predicted.reading_ms > deadline_ms / 4) {
+    invest(choice, experience, predicted);
     choice.is_trial = choice.invests && !is_free;
-    choice.loss_ms = prospects.reading_ms;
+    choice.loss_ms = predicted.reading_ms;
     return choice;
   }
   return {
@@ -131,46 +131,47 @@ Choice choose_native_or_device(const Experience& experience, const Prospects& pr
 
 }  // namespace
 
-double Drift::logarithm(double now_seconds) const {
+double Slowdown::logarithm(double now_seconds) const {
   return logarithm_ *
-         std::exp2(-std::max(now_seconds - updated_seconds_, 0.0) / drift_half_life_seconds);
+         std::exp2(-std::max(now_seconds - updated_seconds_, 0.0) / slowdown_half_life_seconds);
 }
 
-double Drift::factor(double now_seconds) const { return std::exp(logarithm(now_seconds)); }
+double Slowdown::factor(double now_seconds) const { return std::exp(logarithm(now_seconds)); }
 
-void Drift::observe(double surprise, double trust, double now_seconds) {
+void Slowdown::observe(double surprise, double trust, double now_seconds) {
   const double limit = std::log(greatest_factor);
   const double present = logarithm(now_seconds);
   const double gap = std::clamp(surprise, -limit, limit) - present;
-  logarithm_ = present + drift_gain * trust * std::clamp(gap, -largest_surprise, largest_surprise);
+  logarithm_ =
+      present + slowdown_gain * trust * std::clamp(gap, -largest_surprise, largest_surprise);
   updated_seconds_ = now_seconds;
 }
 
-void Belief::observe(double measured_ms, Drift& drift, double now_seconds) {
+void ObservedTime::observe(double measured_ms, Slowdown& slowdown, double now_seconds) {
   if (std::isnan(measured_ms)) return;
   measured_ms = bounded(measured_ms, least_ms, most_ms);
   runs = std::min(runs + 1, most_counted_runs);
   const auto measured = static_cast<float>(std::log(measured_ms));
-  const auto limit = static_cast<float>(std::log(Drift::greatest_factor));
+  const auto limit = static_cast<float>(std::log(Slowdown::greatest_factor));
   const float surprise = std::clamp(measured - mean, -limit, limit);
   const float step = std::min(std::abs(measured - std::exchange(last, measured)), limit);
   const bool is_early = runs <= early_runs;
   if (runs > 1) {
     // An early run that is faster, or a little slower, tells of nothing unusual.
     const double trust = 1 / (1 + std::pow(scatter / tolerable_scatter, 2));
-    drift.observe(is_early && surprise < early_scatter ? 0 : surprise, trust, now_seconds);
+    slowdown.observe(is_early && surprise < early_scatter ? 0 : surprise, trust, now_seconds);
     scatter += (step - scatter) / static_cast<float>(std::min(runs - 1, runs_in_a_scatter));
   }
   const bool starts_anew = runs == 1 || (is_early && surprise < 0);
   mean =
       starts_anew ? measured : mean + surprise / static_cast<float>(std::min(runs, runs_in_a_mean));
 
-  double usual_ms = measured_ms / drift.factor(now_seconds);
+  double usual_ms = measured_ms / slowdown.factor(now_seconds);
   if (!starts_anew) {
     // A run can be slow by chance, but not fast.
     const double own = std::log(usual_ms / milliseconds);
     usual_ms = milliseconds *
-               std::exp(belief_gain * (own < 0 ? 2 * own : std::min(own, largest_surprise)));
+               std::exp(observation_gain * (own < 0 ? 2 * own : std::min(own, largest_surprise)));
   }
   milliseconds = static_cast<float>(bounded(usual_ms, least_ms, most_ms));
 }
@@ -193,20 +194,20 @@ void Experience::count_slow_reading(double reading_ms, double lost_ms) {
       static_cast<float>(bounded(4 * lost_ms / reading_ms, 1, greatest_reading_factor));
 }
 
-bool favours_host(const Experience& experience, const Prospects& prospects) {
+bool favours_host(const Experience& experience, const PredictedTimes& predicted) {
   // Of less, no number of runs would repay compiling all kernels a second time.
   constexpr double least_gain_ms = 1;
-  if (experience.host.runs >= 2) return prospects.host_ms * measured_margin < prospects.device_ms;
-  return prospects.host_ms * model_margin + least_gain_ms < prospects.device_ms;
+  if (experience.host.runs >= 2) return predicted.host_ms * measured_margin < predicted.device_ms;
+  return predicted.host_ms * model_margin + least_gain_ms < predicted.device_ms;
 }
 
-Choice choose(Experience experience, Prospects prospects) {
-  if (!favours_host(experience, prospects)) return choose_native_or_device(experience, prospects);
+Choice choose(Experience experience, PredictedTimes predicted) {
+  if (!favours_host(experience, predicted)) return choose_native_or_device(experience, predicted);
   // Most of the queueing is for the cores, which the host device needs too.
-  prospects.queue_ms *= prospects.host_ms / prospects.device_ms;
-  prospects.device_ms = prospects.host_ms;
+  predicted.queue_ms *= predicted.host_ms / predicted.device_ms;
+  predicted.device_ms = predicted.host_ms;
   if (experience.host.runs != 0) experience.device = experience.host;
-  Choice choice = choose_native_or_device(experience, prospects);
+  Choice choice = choose_native_or_device(experience, predicted);
   if (choice.place == Place::native) return choice;
   choice.place = Place::host;
   choice.waits_for_compiler = false;

@@ -15,7 +15,7 @@ inline constexpr double most_ms = 1e9;
 // How much slower than usual one place is at present: a moving average of how far repeated
 // statements' times lie from their own long-run means. Those means owe nothing to it, so no
 // feedback can carry it away.
-class Drift {
+class Slowdown {
  public:
   static constexpr double greatest_factor = 16;  // In either direction.
 
@@ -31,7 +31,7 @@ class Drift {
 };
 
 // What one statement takes in one place, when that is as fast as usual.
-struct Belief {
+struct ObservedTime {
   float milliseconds = 0;
   std::uint32_t runs = 0;
   // Of the logarithms of its times as they were measured: their long-run mean, the last one, and
@@ -40,7 +40,7 @@ struct Belief {
   float last = 0;
   float scatter = 0;
 
-  void observe(double measured_ms, Drift& drift, double now_seconds);
+  void observe(double measured_ms, Slowdown& slowdown, double now_seconds);
 };
 
 // The host device is the `device` where there is no GPU, and the `host` beside one.
@@ -48,15 +48,15 @@ enum class Place : std::uint8_t { native, device, host };
 inline constexpr std::size_t place_count = 3;
 
 struct Experience {
-  Belief native;
-  Belief device;  // With its columns cached and its kernels compiled.
-  Belief host;
+  ObservedTime native;
+  ObservedTime device;  // With its columns cached and its kernels compiled.
+  ObservedTime host;
   std::uint32_t runs = 0;
   std::uint32_t next_trial = 0;  // No trial comes before that many runs.
   float credit_ms = 0;           // What trials may lose.
   float reading_factor = 0;      // At least how much slower than predicted its columns load.
 
-  Belief& in(Place place) {
+  ObservedTime& in(Place place) {
     return place == Place::native ? native : place == Place::device ? device : host;
   }
 
@@ -68,7 +68,7 @@ struct Experience {
 };
 
 // The times that a choice is between, as predicted for this moment.
-struct Prospects {
+struct PredictedTimes {
   double native_ms = 0;
   double device_ms = 0;         // With the columns cached and the kernels compiled.
   double queue_ms = 0;          // For others' work on the device.
@@ -107,8 +107,8 @@ inline constexpr double trial_budget = 0.05;
 inline double loosest_deadline(double native_ms) { return 2 * native_ms + 50; }
 
 // Whether the host's cores would be quicker than the GPU.
-bool favours_host(const Experience& experience, const Prospects& prospects);
+bool favours_host(const Experience& experience, const PredictedTimes& predicted);
 
-Choice choose(Experience experience, Prospects prospects);
+Choice choose(Experience experience, PredictedTimes predicted);
 
 }  // namespace pg_gpu::cost

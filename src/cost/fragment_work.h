@@ -7,7 +7,7 @@
 
 namespace pg_gpu::cost {
 
-// In bytes; what passes them crosses the bus, or is set aside.
+// In bytes; what passes them crosses the bus, or is spilled.
 struct DeviceRoom {
   double for_columns;
   double for_work;

@@ -12,7 +12,7 @@ HostCompiler::HostCompiler(const protocol::EngineSettings& settings)
                settings.host_mimic_gpu ? "-DKERNEL_MIMICS_GPU" : "-UKERNEL_MIMICS_GPU",
                "-march=native",
                "-ffp-contract=off",  // A fused multiply-add rounds differently from PostgreSQL.
-               "-fwrapv",            // Rows that are set aside may overflow.
+               "-fwrapv",            // Rows that are masked out may overflow.
                "-fno-exceptions",
                "-fno-math-errno",
                "-fPIC",

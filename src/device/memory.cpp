@@ -1,6 +1,7 @@
 #include "device/memory.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "device/failure.h"
 
@@ -39,6 +40,7 @@ bool MemoryBudget::try_to_take(std::uint64_t bytes, std::uint64_t spared) {
 }
 
 void MemoryBudget::give_back(std::uint64_t bytes) {
+  assert(bytes <= used_);
   used_ -= bytes;
   if (whole_ != nullptr) whole_->give_back(bytes);
 }

@@ -120,7 +120,7 @@ struct Budgets {
   // The part of the device's limit that cached columns never take.
   std::uint64_t kept_for_work() const;
   std::uint64_t most_cached_on_device() const { return device.limit() - kept_for_work(); }
-  // The rest is for rows that are set aside, and for results.
+  // The rest is for rows that are spilled, and for results.
   std::uint64_t most_cached_on_host() const { return host.limit() / 4 * 3; }
 
   // How much more of the host's memory they may take, whatever their limits say.

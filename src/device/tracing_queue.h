@@ -7,12 +7,12 @@
 
 namespace pg_gpu::device {
 
-// Times the work of another queue, by waiting for each piece. For pg_gpu.trace.
+// Times the work of another queue, by waiting for each step. For pg_gpu.trace.
 class TracingQueue final : public Queue {
  public:
   explicit TracingQueue(Queue& queue) : queue_(queue) {}
 
-  // A line for each piece: the engine's own time before it, the device's time, and what it was.
+  // A line for each step: the engine's own time before it, the device's time, and what it was.
   std::string report() const;
   // Adds to the last line.
   void annotate(const std::string& text) { lines_ += text; }

@@ -159,7 +159,7 @@ inline Expression same(const Expression& left, const Expression& right) {
 
 // Expressions that are all the `same` just where no function could tell two values apart.
 inline std::vector<Expression> identity_of(const Expression& value) {
-  if (!has_spellings(value.type.kind) && !is_float(value.type.kind)) return {value};
+  if (!has_representations(value.type.kind) && !is_float(value.type.kind)) return {value};
   return {value, call(Function::representation, {Kind::int64}, {value})};
 }
 

@@ -45,9 +45,11 @@ struct Type {
 constexpr bool is_float(Kind kind) { return kind == Kind::float32 || kind == Kind::float64; }
 
 // Whether equal values may print differently, as 1.0 and 1.00 do, or 1 day and 24 hours. Such a
-// value has a second integer, its spelling: a numeric's display scale, an interval's months and
-// days.
-constexpr bool has_spellings(Kind kind) { return kind == Kind::numeric || kind == Kind::interval; }
+// value has a second integer, its representation: a numeric's display scale, an interval's months
+// and days.
+constexpr bool has_representations(Kind kind) {
+  return kind == Kind::numeric || kind == Kind::interval;
+}
 
 // How texts are ordered: by their bytes, or in a way that only the backend can apply, and that the
 // engine knows by PostgreSQL's OIDs. Equality is always of bytes.

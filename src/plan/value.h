@@ -36,7 +36,7 @@ struct Decimal {
 
 inline constexpr Int128 day_microseconds = 86'400'000'000;
 
-// Of at most `max_months` either way, so that a spelling fits a word with room to spare.
+// Of at most `max_months` either way, so that a representation fits a word with room to spare.
 struct Interval {
   static constexpr std::int32_t max_months = 1 << 29;
   static constexpr int month_days = 30;
@@ -50,11 +50,14 @@ struct Interval {
   constexpr Int128 span() const {
     return (Int128{months} * month_days + days) * day_microseconds + microseconds;
   }
-  constexpr std::int64_t spelling() const { return months * (std::int64_t{1} << day_bits) + days; }
+  constexpr std::int64_t representation() const {
+    return months * (std::int64_t{1} << day_bits) + days;
+  }
 
-  static constexpr Interval of(Int128 span, Int128 spelling) {
-    const auto day_count = static_cast<std::int32_t>(spelling);
-    Interval found{static_cast<std::int32_t>((spelling - day_count) >> day_bits), day_count, 0};
+  static constexpr Interval of(Int128 span, Int128 representation) {
+    const auto day_count = static_cast<std::int32_t>(representation);
+    Interval found{static_cast<std::int32_t>((representation - day_count) >> day_bits), day_count,
+                   0};
     found.microseconds = static_cast<std::int64_t>(span - found.span());
     return found;
   }

@@ -19,21 +19,21 @@ namespace pg_gpu::protocol {
 
 class Encoder : public cereal::OutputArchive<Encoder, cereal::AllowEmptyClassElision> {
  public:
-  explicit Encoder(Pieces& pieces) : OutputArchive(this), pieces_(pieces) {}
+  explicit Encoder(Slices& slices) : OutputArchive(this), slices_(slices) {}
 
   void write(const void* data, std::size_t size) {
-    constexpr std::size_t worth_a_piece = std::size_t{32} << 10;
+    constexpr std::size_t worth_a_slice = std::size_t{32} << 10;
     const std::string_view bytes(static_cast<const char*>(data), size);
-    if (size < worth_a_piece) {
-      pieces_.back().copied.append(bytes);
+    if (size < worth_a_slice) {
+      slices_.back().copied.append(bytes);
     } else {
-      pieces_.back().borrowed = bytes;
-      pieces_.emplace_back();
+      slices_.back().borrowed = bytes;
+      slices_.emplace_back();
     }
   }
 
  private:
-  Pieces& pieces_;
+  Slices& slices_;
 };
 
 class Decoder : public cereal::InputArchive<Decoder, cereal::AllowEmptyClassElision> {

@@ -70,13 +70,13 @@ bool should_wait() { return errno == EAGAIN || errno == EINTR; }
 Channel::Channel(Descriptor socket, Wait wait)
     : socket_(std::move(socket)), wait_(wait ? std::move(wait) : wait_in_poll) {}
 
-void Channel::send(const Message& message) { send_encoded(encode_in_pieces(message)); }
+void Channel::send(const Message& message) { send_encoded(encode_in_slices(message)); }
 
-void Channel::send_encoded(Pieces pieces) {
-  std::string& bytes = pieces.front().copied;
+void Channel::send_encoded(Slices slices) {
+  std::string& bytes = slices.front().copied;
   Descriptor file;
-  if (!pieces.front().borrowed.empty() || bytes.size() > max_packet_bytes) {
-    file = make_sealed_file(pieces);
+  if (!slices.front().borrowed.empty() || bytes.size() > max_packet_bytes) {
+    file = make_sealed_file(slices);
     // A packet with a file is full-sized too, though nobody reads it: so the socket's buffer holds
     // only a few, and a sender cannot fill memory with files that a slow receiver has yet to take.
     bytes.resize(max_packet_bytes);

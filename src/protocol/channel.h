@@ -43,7 +43,7 @@ class Channel {
   explicit Channel(Descriptor socket, Wait wait = {});
 
   void send(const Message& message);
-  void send_encoded(Pieces pieces);
+  void send_encoded(Slices slices);
   Message receive();
 
   // How long `receive` keeps asking before it sleeps. Most messages of a run follow one another

@@ -45,7 +45,8 @@ FIELDS(plan::Fragment, operators, computed, hides_rows)
 FIELDS(column::Range, min, max, has_nulls)
 FIELDS(column::Packed, range, width, codes)
 FIELDS(column::TextPool, bytes)
-FIELDS(column::Column, type, values, scale, spellings, coded, texts, dictionary, representable)
+FIELDS(column::Column, type, values, scale, representations, coded, texts, dictionary,
+       representable)
 
 FIELDS(solver::Table, scope, costs)
 FIELDS(solver::Problem, type, domains, eliminated, functions, most_entries)
@@ -55,7 +56,7 @@ FIELDS(Failure, kind, reason)
 FIELDS(EngineSettings, token, device, host_threads, memory_limit, host_memory_limit, kernel_cache,
        host_compiler, host_optimize, host_mimic_gpu, shared_buffers)
 FIELDS(DeviceStatus, token, name, kind, threads, memory_used, memory_allowed, cache_allowed,
-       host_memory_allowed, added_rows_allowed, has_host_beside, why_no_gpu)
+       host_memory_allowed, added_rows_allowed, has_coprocessor, why_no_gpu)
 FIELDS(TableKey, tablespace, database, file)
 FIELDS(ColumnKey, attribute, type, modifier, derivation, marks_errors)
 FIELDS(SegmentUse, segment, segment_version, masked_pages)
@@ -106,14 +107,14 @@ void serialize(Archive& archive, column::Batch& batch) {
 namespace {
 
 template <typename Content>
-Pieces encode_versioned(const Content& content) {
-  Pieces pieces(1);
-  Encoder{pieces}(version, content);
-  return pieces;
+Slices encode_versioned(const Content& content) {
+  Slices slices(1);
+  Encoder{slices}(version, content);
+  return slices;
 }
 
-std::string joined(const Pieces& pieces, std::string bytes = {}) {
-  for (const Piece& piece : pieces) bytes.append(piece.copied).append(piece.borrowed);
+std::string joined(const Slices& slices, std::string bytes = {}) {
+  for (const Slice& slice : slices) bytes.append(slice.copied).append(slice.borrowed);
   return bytes;
 }
 
@@ -138,7 +139,7 @@ Content decode_versioned(std::string_view bytes) {
 
 }  // namespace
 
-Pieces encode_in_pieces(const Message& message) { return encode_versioned(message); }
+Slices encode_in_slices(const Message& message) { return encode_versioned(message); }
 std::string encode(const Message& message) { return joined(encode_versioned(message)); }
 Message decode_message(std::string_view bytes) { return decode_versioned<Message>(bytes); }
 

@@ -12,13 +12,13 @@ namespace pg_gpu::protocol {
 inline constexpr int max_expression_depth = 1000;
 
 // A stretch of an encoding. Large arrays are not copied: fresh memory costs more than filling it.
-struct Piece {
+struct Slice {
   std::string copied;
   std::string_view borrowed;  // Follows the other, and lies in what was encoded.
 };
-using Pieces = std::vector<Piece>;
+using Slices = std::vector<Slice>;
 
-Pieces encode_in_pieces(const Message& message);
+Slices encode_in_slices(const Message& message);
 
 // The decoders throw ChannelError on bytes that no encoder of this version wrote.
 std::string encode(const Message& message);

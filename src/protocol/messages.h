@@ -82,7 +82,7 @@ struct DeviceStatus {
   std::uint64_t cache_allowed = 0;  // The most bytes that cached columns may take.
   std::uint64_t host_memory_allowed = 0;
   std::uint64_t added_rows_allowed = 0;  // The most bytes of AddRows that go to the device at once.
-  bool has_host_beside = false;  // The device is a GPU, and the host device can run fragments too.
+  bool has_coprocessor = false;  // The device is a GPU, and the host device can run fragments too.
   std::string why_no_gpu = {};   // If `auto` has settled for the host device.
 };
 
@@ -214,7 +214,7 @@ struct Run {
   std::vector<std::uint32_t> unsent_inputs = {};  // They have more rows, for WantRows.
   bool rehearses = true;  // If it fails for want of kernels, they are compiled in the background.
   std::uint64_t merge_bytes = 0;  // What the backend has for merging sorted runs of the result.
-  bool on_host = false;           // On the host device beside a GPU, unless the inputs need pieces.
+  bool on_host = false;           // On the CPU co-processor, unless the inputs need pieces.
   double patience_ms = 0;         // Unless 0, it waits for no compiler after that long.
 };
 

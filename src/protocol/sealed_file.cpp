@@ -22,12 +22,12 @@ void write_all(const Descriptor& file, std::string_view bytes) {
 
 }  // namespace
 
-Descriptor make_sealed_file(const Pieces& pieces) {
+Descriptor make_sealed_file(const Slices& slices) {
   Descriptor file(memfd_create("pg_gpu message", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (file.get() < 0) throw_system_error("create a message buffer");
-  for (const Piece& piece : pieces) {
-    write_all(file, piece.copied);
-    write_all(file, piece.borrowed);
+  for (const Slice& slice : slices) {
+    write_all(file, slice.copied);
+    write_all(file, slice.borrowed);
   }
   if (fcntl(file.get(), F_ADD_SEALS, seals) != 0) throw_system_error("seal a message buffer");
   return file;

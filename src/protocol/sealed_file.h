@@ -9,7 +9,7 @@
 namespace pg_gpu::protocol {
 
 // A memfd with these bytes, which nobody can change any more.
-Descriptor make_sealed_file(const Pieces& pieces);
+Descriptor make_sealed_file(const Slices& slices);
 
 // Refuses a file that is not sealed: reading one that shrinks would raise SIGBUS.
 class SealedFileView {

@@ -90,7 +90,7 @@ TEST(ColumnBuilder, StartsAfreshAfterFinishing) {
 TEST(ColumnBuilder, StoresNoScalesForNumericsOfOneScale) {
   const Column column = numerics({std::nullopt, Decimal{150, 2}, Decimal{-5, 2}});
   EXPECT_EQ(column.scale, 2);
-  EXPECT_EQ(column.spellings.width, 0);
+  EXPECT_EQ(column.representations.width, 0);
   EXPECT_EQ(column.decimal(0), std::nullopt);
   EXPECT_EQ(column.decimal(2), (Decimal{-5, 2}));
 }
@@ -105,7 +105,7 @@ TEST(ColumnBuilder, KeepsEachNumericsDisplayScale) {
     }
     const Column column = numerics(values);
     ASSERT_TRUE(column.representable);
-    EXPECT_FALSE(column.spellings.range.has_nulls);
+    EXPECT_FALSE(column.representations.range.has_nulls);
     for (std::size_t row = 0; row < values.size(); ++row) {
       ASSERT_EQ(column.decimal(row), values[row]) << "round " << round << ", row " << row;
     }

@@ -23,8 +23,9 @@ struct Server {
   // Returns what the run took.
   double run(Statement& statement, Times real) {
     Experience& experience = statement.experience;
-    const auto predict = [&](const Belief& belief, double modelled, const Drift& drift) {
-      return (belief.runs != 0 ? belief.milliseconds : modelled) * drift.factor(seconds);
+    const auto predict = [&](const ObservedTime& observed, double modelled,
+                             const Slowdown& slowdown) {
+      return (observed.runs != 0 ? observed.milliseconds : modelled) * slowdown.factor(seconds);
     };
     const Choice choice =
         choose(experience, {predict(experience.native, statement.modelled.native_ms, native),
@@ -44,8 +45,8 @@ struct Server {
     return taken;
   }
 
-  Drift native;
-  Drift device;
+  Slowdown native;
+  Slowdown device;
   double seconds = 0;
 };
 
@@ -87,12 +88,12 @@ TEST(Choice, AllStatementsLeaveASlowedDeviceAndComeBack) {
 
 TEST(Choice, OnlyALargeSurpriseInEarlyRunsIsASlowdown) {
   const auto slowdown_after = [](std::initializer_list<double> times) {
-    Drift drift;
+    Slowdown slowdown;
     for (int statement = 0; statement < 20; ++statement) {
-      Belief belief;
-      for (const double ms : times) belief.observe(ms, drift, 0);
+      ObservedTime observed;
+      for (const double ms : times) observed.observe(ms, slowdown, 0);
     }
-    return drift.factor(0);
+    return slowdown.factor(0);
   };
   EXPECT_NEAR(slowdown_after({12, 8, 12}), 1, 0.01);
   EXPECT_GT(slowdown_after({10, 50}), 3);
@@ -137,13 +138,13 @@ TEST(Choice, InvestsInProportionToWhatCanBeSaved) {
 
 TEST(Choice, OnlyARepeatedStatementTakesAScarceCoreForCompiling) {
   Experience experience;
-  Prospects prospects{1000, 10, 0, 0, 900};
-  prospects.has_spare_cores = true;
-  EXPECT_TRUE(choose(experience, prospects).starts_compiler);
-  prospects.has_spare_cores = false;
-  EXPECT_FALSE(choose(experience, prospects).starts_compiler);
+  PredictedTimes predicted{1000, 10, 0, 0, 900};
+  predicted.has_spare_cores = true;
+  EXPECT_TRUE(choose(experience, predicted).starts_compiler);
+  predicted.has_spare_cores = false;
+  EXPECT_FALSE(choose(experience, predicted).starts_compiler);
   experience.count_run(1000);
-  EXPECT_TRUE(choose(experience, prospects).starts_compiler);
+  EXPECT_TRUE(choose(experience, predicted).starts_compiler);
 }
 
 }  // namespace

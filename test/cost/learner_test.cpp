@@ -67,7 +67,7 @@ TEST_F(LearnerTest, ResistsOutliers) {
   EXPECT_LT(worst_error(1e6), 0.3);
 }
 
-TEST_F(LearnerTest, FollowsDrift) {
+TEST_F(LearnerTest, FollowsASlowdown) {
   watch(256, 1);
   watch(160, 5);
   EXPECT_LT(worst_error(1e6, 5), 0.3);

@@ -51,7 +51,7 @@ class Sanity : public testing::TestWithParam<int> {
     for (int i = 0; i < runs; ++i) {
       const std::size_t number = random_() % statements_.size();
       const double ms = sequence(usual_ms(number));
-      statements_[number].native.observe(ms, drift_, seconds_ += 0.001);
+      statements_[number].native.observe(ms, slowdown_, seconds_ += 0.001);
       statements_[number].count_run(ms);
       if (uniform() < 0.1) statements_[number].count_trial(sequence(1));
       check();
@@ -59,11 +59,11 @@ class Sanity : public testing::TestWithParam<int> {
   }
 
   static double usual_ms(std::size_t number) { return 1 + 7 * static_cast<double>(number); }
-  double slowdown() const { return drift_.factor(seconds_); }
+  double slowdown() const { return slowdown_.factor(seconds_); }
 
   std::mt19937 random_{static_cast<unsigned>(GetParam())};
   std::vector<Experience> statements_{static_cast<std::size_t>(1 + GetParam() * GetParam())};
-  Drift drift_;
+  Slowdown slowdown_;
   double seconds_ = 0;
 };
 
@@ -93,11 +93,11 @@ TEST_P(Sanity, HostileTimesAreBoundedAndForgotten) {
     bool was_sane = true;
     run(sequence, 2000, [&] {
       was_sane = was_sane && std::ranges::all_of(statements_, is_sane) &&
-                 std::abs(std::log(slowdown())) <= std::log(Drift::greatest_factor);
+                 std::abs(std::log(slowdown())) <= std::log(Slowdown::greatest_factor);
     });
     for (Experience& each : statements_) each.count_slow_reading(sequence(1), sequence(1));
     EXPECT_TRUE(was_sane && std::ranges::all_of(statements_, is_sane));
-    EXPECT_NEAR(drift_.factor(seconds_ + 300), 1, 0.01);  // With no run at all.
+    EXPECT_NEAR(slowdown_.factor(seconds_ + 300), 1, 0.01);  // With no run at all.
 
     run([](double ms) { return ms; }, 500 * static_cast<int>(statements_.size()), [] {});
     EXPECT_NEAR(slowdown(), 1, 0.05);

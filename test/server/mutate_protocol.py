@@ -15,12 +15,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
-TESTS = ["test_cache_protocol.py", "test_cache_servers.py", "test_cache_loading.py"]
+TESTS = [
+    "test_cache_protocol.py",
+    "test_cache_servers.py",
+    "test_cache_loading.py",
+    "test_runaway.py",
+]
 TESTS_FAILED = 1
 
 
 class Mutation(NamedTuple):
-    file: str  # In src/postgres/heap.
+    file: str  # In a folder of src/postgres/cache.
     old: str
     new: str
     test: str  # Words in the name of a test that should notice.
@@ -118,6 +123,9 @@ MUTATIONS = {
     "11-columns-misaligned": Mutation(
         "table_supply.cpp", "plan.use.masked_pages.empty() && ", "", "column_added"
     ),
+    "11-renewed-snapshot-unchecked": Mutation(
+        "table_supply.cpp", "!is_unchanged(plan)", "false", "between_a_loads_snapshots and True"
+    ),
 }
 
 
@@ -140,13 +148,14 @@ class Builder:
     def build(self, mutation: Mutation | None) -> None:
         objects = self._objects
         if mutation:
-            source = (ROOT / "src/postgres/heap" / mutation.file).read_text()
+            (path,) = (ROOT / "src/postgres/cache").rglob(mutation.file)
+            source = path.read_text()
             if source.count(mutation.old) != 1:
                 sys.exit(f"{mutation.file} does not hold exactly one '{mutation.old}'")
             mutant = self._folder / mutation.file
             mutant.write_text(source.replace(mutation.old, mutation.new))
             self._run([*self._compile, "-c", mutant, "-o", mutant.with_suffix(".o")])
-            replaced = f"/heap/{mutant.stem}.o"
+            replaced = f"/cache/{path.parent.name}/{mutant.stem}.o"
             objects = [mutant.with_suffix(".o") if o.endswith(replaced) else o for o in objects]
         self._run([*self._link, *objects, "-o", self._folder / "pg_gpu.so"])
 

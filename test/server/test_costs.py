@@ -130,8 +130,11 @@ def test_days_are_taken_for_fewer_groups_than_their_times(session):
     assert (groups("day"), groups("minute")) == (100, 20000)
 
 
-def test_models_learn_survive_a_restart_and_are_relearned_if_damaged(server, sales):
-    shipped = value(sales, WEIGHTS)
+def test_models_learn_survive_a_restart_and_are_relearned_if_damaged(server, request):
+    server.wait_for_engine()
+    with server.connect() as idle:
+        shipped = value(idle, WEIGHTS)
+    sales = request.getfixturevalue("sales")
     assert value(sales, "SELECT gpu.calibrate()") >= 5
     with offloading(sales, "off"):
         rows(sales, REPORT)

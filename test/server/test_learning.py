@@ -45,6 +45,16 @@ def test_index_reads_of_varying_size_are_no_slowdown(server):
         )
 
 
+def test_a_tiny_plan_that_happens_to_be_slow_teaches_the_model_nothing(server):
+    samples = "SELECT samples FROM gpu.cost_model WHERE model = 'native'"
+    with server.connect(user="guest") as guest:
+        guest.execute("SET pg_gpu.offload = off")
+        rows(guest, REPORT)
+        assert value(guest, samples) == 1
+        rows(guest, "SELECT md5(repeat('x', 5000000 + (random() > 1)::int))")
+        assert value(guest, samples) == 1
+
+
 def test_a_role_teaches_only_itself(server):
     with server.connect(user="guest") as guest, server.connect(user="analyst") as analyst:
         with server.connect() as admin:

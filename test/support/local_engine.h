@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "engine/run.h"
+#include "engine/server/run.h"
 #include "support/query.h"
 #include "support/tables.h"
 

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "engine/processor.h"
+#include "engine/jit/processor.h"
 #include "engine/solver/layout.h"
-#include "engine/working_memory.h"
+#include "engine/storage/working_memory.h"
 #include "solver/schedule.h"
 
 namespace pg_gpu::engine {

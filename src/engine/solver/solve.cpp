@@ -11,8 +11,8 @@ namespace {
 
 using Steps = std::vector<const solver::Step*>;
 
-// Exact tables always leave a value that is not forbidden. Those of mini-buckets may not; then it
-// is one that the fewest of them forbid.
+// Exact tables always leave a value that is not forbidden. Those of mini-buckets may not; then
+// it is one that the fewest of them forbid.
 template <typename Cost>
 std::uint32_t best_value(Elimination& elimination, const Steps& steps, std::uint32_t count,
                          const solver::Values& values) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/processor.h"
-#include "engine/working_memory.h"
+#include "engine/jit/processor.h"
+#include "engine/storage/working_memory.h"
 #include "solver/problem.h"
 
 namespace pg_gpu::engine {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cassert>
 #include <climits>
 #include <csignal>
 #include <utility>
@@ -68,6 +69,7 @@ TimeoutId timer() {
 
 OwnCancel::OwnCancel(Deadline deadline)
     : has_deadline_(deadline.has_value()), holds_conflicts_(RecoveryInProgress()) {
+  assert(!has_instance);
   has_instance = true;
   has_cancelled = was_interrupted = has_held_conflict = false;
   intercept(SIGINT, overhear_interrupt, usual_interrupt);

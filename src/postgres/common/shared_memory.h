@@ -10,7 +10,7 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-// A named piece of the server's shared memory, with a lock of its own.
+// A named area of the server's shared memory, with a lock of its own.
 struct SharedArea {
   const char* name;
   std::size_t (*size)();

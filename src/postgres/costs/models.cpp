@@ -8,12 +8,12 @@
 #include <utility>
 
 #include "cost/cost_file.h"
-#include "postgres/admin/settings.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/role.h"
+#include "postgres/common/settings.h"
 #include "postgres/common/shared_memory.h"
 #include "postgres/costs/records.h"
-#include "postgres/link/engine_state.h"
+#include "postgres/engine_client/engine_state.h"
 
 namespace pg_gpu::postgres {
 namespace {
@@ -155,7 +155,7 @@ void fit_models() {
 void restore_models(const protocol::DeviceStatus& device) {
   machine = describe_machine(device);
   restore(Place::device, device);
-  if (device.has_host_beside) restore(Place::host, device);
+  if (device.has_coprocessor) restore(Place::host, device);
 }
 
 void save_models_if_changed() {

@@ -20,7 +20,7 @@ cost::Model shipped_model();
 // What the engine's device has for cached columns and for work.
 cost::DeviceRoom device_room();
 
-// The acting role's. The host device beside a GPU has models of its own. The other two places share
+// The acting role's. The CPU co-processor has models of its own. The other two places share
 // theirs.
 cost::Model learned_model(cost::Place place = cost::Place::device);
 bool models_are_frozen();

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "postgres/common/collation.h"
+#include "postgres/types/collation.h"
 
 extern "C" {
 #include "catalog/pg_operator_d.h"

@@ -7,9 +7,9 @@
 #include <cmath>
 
 #include "machine/resources.h"
+#include "postgres/common/signature.h"
 #include "postgres/costs/native_calls.h"
-#include "postgres/costs/signature.h"
-#include "postgres/executor/plan_nodes.h"
+#include "postgres/plan_nodes/custom_nodes.h"
 
 extern "C" {
 #include "access/relation.h"
@@ -369,12 +369,13 @@ NativeWork native_work_of(const PlannedStmt& statement, Plan* top, int jit_flags
   walk.add(top, {});
   walk.add_subplans();
   walk.work[native_returned_values] = top->plan_rows * list_length(top->targetlist);
-  const StatementKey kin = walk.signature.add(jit_flags).value();
-  walk.tables.add(kin).add(MyDatabaseId).add(std::ilogb(top->total_cost + 1));
+  const StatementKey shape_key = walk.signature.add(jit_flags).value();
+  walk.tables.add(shape_key).add(MyDatabaseId).add(std::ilogb(top->total_cost + 1));
   const RowsRead read = walk.stops_early                        ? RowsRead::until_limit
                         : walk.work[native_index_searches] != 0 ? RowsRead::by_index
                                                                 : RowsRead::all;
-  return {walk.tables.value(), kin, walk.work, walk.is_typical, read};
+  const bool is_typical = walk.is_typical && top->total_cost >= slight_cost;
+  return {walk.tables.value(), shape_key, walk.work, is_typical, read};
 }
 
 }  // namespace pg_gpu::postgres

@@ -3,7 +3,7 @@
 #include "cost/model.h"
 #include "postgres/common/postgres.h"
 #include "postgres/costs/records.h"
-#include "postgres/executor/plans.h"
+#include "postgres/plan_nodes/plans.h"
 
 extern "C" {
 #include "nodes/plannodes.h"
@@ -11,16 +11,19 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
+// A plan that costs less is observed only when it happens to be slow, as with cold catalogs.
+constexpr Cost slight_cost = 100;
+
 struct NativeWork {
   StatementKey key = 0;
-  StatementKey kin = 0;  // The same for other tables and sizes.
+  StatementKey shape_key = 0;  // The same for other tables and sizes.
   cost::Work work;
   // False if its time says nothing of other plans', as when it calls a user's function.
   bool is_typical = true;
   RowsRead rows_read = RowsRead::all;
 };
 
-// Of a native statement; or, if `top` and `jit_flags` are given, of the one beneath an Exit.
+// Of a native statement; or, if `top` and `jit_flags` are given, of the one beneath a fragment.
 NativeWork native_work_of(const PlannedStmt& statement, Plan* top, int jit_flags);
 inline NativeWork native_work_of(const PlannedStmt& statement) {
   return native_work_of(statement, statement.planTree, statement.jitFlags);

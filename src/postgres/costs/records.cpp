@@ -9,12 +9,12 @@
 namespace pg_gpu::postgres {
 namespace {
 
-using Drifts = std::array<cost::Drift, cost::place_count>;
+using Slowdowns = std::array<cost::Slowdown, cost::place_count>;
 
 struct SharedRecords {
   RecentTable<StatementRecord, 4096> statements;
   RecentTable<double, 8192> corrections;
-  RecentTable<Drifts, 1024> drifts;  // One entry for each role.
+  RecentTable<Slowdowns, 1024> slowdowns;  // One entry for each role.
 };
 
 SharedRecords* records = nullptr;
@@ -34,7 +34,7 @@ void forget_records() {
   LWLockAcquire(records_lock, LW_EXCLUSIVE);
   records->statements.clear();
   records->corrections.clear();
-  records->drifts.clear();
+  records->slowdowns.clear();
   LWLockRelease(records_lock);
 }
 
@@ -46,11 +46,11 @@ Recollection recall(StatementKey key) {
   LWLockAcquire(records_lock, LW_SHARED);
   const StatementRecord* found = records->statements.find(acting_role(), key);
   const StatementRecord record = found != nullptr ? *found : StatementRecord{};
-  const Drifts* own = records->drifts.find(acting_role(), 0);
-  const Drifts drifts = own != nullptr ? *own : Drifts{};
+  const Slowdowns* own = records->slowdowns.find(acting_role(), 0);
+  const Slowdowns slowdowns = own != nullptr ? *own : Slowdowns{};
   LWLockRelease(records_lock);
   const double now = now_in_seconds();
-  return {record, {drifts[0].factor(now), drifts[1].factor(now), drifts[2].factor(now)}};
+  return {record, {slowdowns[0].factor(now), slowdowns[1].factor(now), slowdowns[2].factor(now)}};
 }
 
 LockedRecord::LockedRecord(StatementKey key) {
@@ -60,8 +60,8 @@ LockedRecord::LockedRecord(StatementKey key) {
 
 LockedRecord::~LockedRecord() { LWLockRelease(records_lock); }
 
-cost::Drift& LockedRecord::drift(cost::Place place) {
-  return records->drifts.at(acting_role(), 0)[static_cast<std::size_t>(place)];
+cost::Slowdown& LockedRecord::slowdown(cost::Place place) {
+  return records->slowdowns.at(acting_role(), 0)[static_cast<std::size_t>(place)];
 }
 
 void remember_correction(std::uint64_t key, double value) {

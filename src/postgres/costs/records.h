@@ -9,14 +9,14 @@
 #include <utility>
 
 #include "cost/experience.h"
-#include "postgres/executor/outlook.h"
+#include "postgres/plan_nodes/estimate.h"
 
 namespace pg_gpu::postgres {
 
 struct StatementRecord {
   cost::Experience experience;
   float modelled_device_ms = 0;  // When it was last planned twice; infinite if that gave no plan.
-  float host_factor = 0;  // Likewise, what the host beside a GPU takes for each of the GPU's ms.
+  float host_factor = 0;  // Likewise, what the CPU co-processor takes for each of the GPU's ms.
   float device_total_ms = 0;
   std::optional<float> returned_rows;  // By its last whole run.
   bool is_mixed = false;  // Its device plan is the one that leaves to PostgreSQL what is cheaper.
@@ -44,7 +44,7 @@ struct Recollection {
 };
 Recollection recall(StatementKey key);
 
-// Exclusive use of a statement's record, which is made if need be, and of the drifts.
+// Exclusive use of a statement's record, which is made if need be, and of the slowdowns.
 class LockedRecord {
  public:
   explicit LockedRecord(StatementKey key);
@@ -53,14 +53,14 @@ class LockedRecord {
   ~LockedRecord();
 
   StatementRecord* operator->() const { return record_; }
-  static cost::Drift& drift(cost::Place place);
+  static cost::Slowdown& slowdown(cost::Place place);
 
  private:
   StatementRecord* record_;
 };
 
 // What has turned out otherwise than estimated: the rows of a part of a statement, or by what
-// factor the models erred for its kin.
+// factor the models erred for its shape.
 void remember_correction(std::uint64_t key, double value);
 std::optional<double> recall_correction(std::uint64_t key);
 

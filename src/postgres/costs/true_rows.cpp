@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "postgres/common/nodes.h"
-#include "postgres/costs/signature.h"
+#include "postgres/common/signature.h"
 
 extern "C" {
 #include "parser/parsetree.h"
@@ -33,24 +33,24 @@ Key scan_key(Oid table, const List* conditions) {
   return Signature().add(table).add(sum).value();
 }
 
-Key key_of(const PlannedStmt& shape, Plan* node) {
+Key key_of(const PlannedStmt& device_plan, Plan* node) {
   if (IsA(node, SeqScan)) {
-    return scan_key(rt_fetch(as<Scan>(node)->scanrelid, shape.rtable)->relid, node->qual);
+    return scan_key(rt_fetch(as<Scan>(node)->scanrelid, device_plan.rtable)->relid, node->qual);
   }
-  if (IsA(node, Hash) || IsA(node, Material)) return key_of(shape, outerPlan(node));
+  if (IsA(node, Hash) || IsA(node, Material)) return key_of(device_plan, outerPlan(node));
   if (!IsA(node, HashJoin) && !IsA(node, NestLoop)) return std::nullopt;
-  const Key outer = key_of(shape, outerPlan(node));
-  const Key inner = key_of(shape, innerPlan(node));
+  const Key outer = key_of(device_plan, outerPlan(node));
+  const Key inner = key_of(device_plan, innerPlan(node));
   return outer && inner ? Key(*outer + *inner) : std::nullopt;
 }
 
 }  // namespace
 
-void learn_rows(StatementKey statement, const PlannedStmt& shape, Plan* node, double rows) {
+void learn_rows(StatementKey statement, const PlannedStmt& device_plan, Plan* node, double rows) {
   if (node == nullptr) return;
   const auto [fewer, more] = std::minmax(rows, node->plan_rows);
   if (more < few_rows || more < gross_factor * fewer) return;
-  const Key key = key_of(shape, node);
+  const Key key = key_of(device_plan, node);
   if (!key) return;
   remember_correction(*key + statement, rows);
   LockedRecord(statement)->has_true_rows = true;

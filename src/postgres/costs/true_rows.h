@@ -15,8 +15,8 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-// If the node of the shape plan is such a scan or join, and its estimate was far off.
-void learn_rows(StatementKey statement, const PlannedStmt& shape, Plan* node, double rows);
+// If the node of the device plan is such a scan or join, and its estimate was far off.
+void learn_rows(StatementKey statement, const PlannedStmt& device_plan, Plan* node, double rows);
 
 // Nothing unless they are remembered.
 std::optional<double> true_rows_of(StatementKey statement, const PlannerInfo& root,

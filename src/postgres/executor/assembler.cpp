@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "postgres/common/datum.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
+#include "postgres/types/datum.h"
 
 extern "C" {
 #include "access/htup_details.h"

@@ -5,18 +5,18 @@
 #include <new>
 
 #include "cost/work.h"
-#include "postgres/admin/settings.h"
-#include "postgres/admin/statements.h"
-#include "postgres/admin/statistics.h"
 #include "postgres/common/guard.h"
-#include "postgres/costs/decision.h"
+#include "postgres/common/privileges.h"
+#include "postgres/common/settings.h"
 #include "postgres/costs/models.h"
 #include "postgres/costs/true_rows.h"
 #include "postgres/executor/exchange.h"
-#include "postgres/executor/history.h"
 #include "postgres/executor/parameters.h"
-#include "postgres/executor/plan_nodes.h"
-#include "postgres/heap/privileges.h"
+#include "postgres/monitoring/counters.h"
+#include "postgres/monitoring/statements.h"
+#include "postgres/plan_nodes/custom_nodes.h"
+#include "postgres/policy/decision.h"
+#include "postgres/policy/history.h"
 #include "protocol/encoding.h"
 
 extern "C" {
@@ -38,7 +38,7 @@ constexpr double longest_deadline_ms = 1e9;
 // started yet, and the device's run needs what that mode forbids, such as subtransactions.
 class ParallelModePause {
  public:
-  explicit ParallelModePause(const ExitState& state)
+  explicit ParallelModePause(const FragmentState& state)
       : paused_(state.fragment.is_whole() && state.node.ss.ps.state->es_use_parallel_mode) {
     if (paused_) ExitParallelMode();
   }
@@ -52,8 +52,8 @@ class ParallelModePause {
   bool paused_;
 };
 
-const char* obstacle(const ExitState& state) {
-  if (is_barred(state.fragment.outlook.fingerprint)) return crashes_the_engine;
+const char* obstacle(const FragmentState& state) {
+  if (is_barred(state.fragment.estimate.fingerprint)) return crashes_the_engine;
   if (IsolationIsSerializable()) return "the transaction is SERIALIZABLE";
   if (state.node.ss.ps.state->es_snapshot->snapshot_type != SNAPSHOT_MVCC) {
     return "the snapshot is not an MVCC one";
@@ -77,7 +77,7 @@ const char* obstacle(const ExitState& state) {
   return nullptr;
 }
 
-protocol::Result request_result(ExitState& state, const RunDecision& decision) {
+protocol::Result request_result(FragmentState& state, const RunDecision& decision) {
   const FragmentPlan& fragment = state.fragment;
   const cost::Choice& choice = decision.choice();
   const bool on_host = choice.place == cost::Place::host;
@@ -122,33 +122,33 @@ void count_scan(Relation table, std::uint64_t rows) {
 #endif
 }
 
-void learn_from(ExitState& state, const protocol::Result& result) {
+void learn_from(FragmentState& state, const protocol::Result& result) {
   const auto [waits, waited_ms] = result.compilations;
   state.memory->totals.preparing_ms += waited_ms + result.copying_ms;
   if (waits != 0) {
     // A run that waits for several has most likely been new as a whole.
-    const double kernels = waits > 1 ? state.fragment.outlook.kernels : 1;
+    const double kernels = waits > 1 ? state.fragment.estimate.kernels : 1;
     observe(cost::Subject::compile, {cost::compile(kernels), waited_ms},
             state.memory->totals.place);
   }
   const FragmentPlan& fragment = state.fragment;
   // EXPLAIN would show the rows that one run has counted to another, whose policy hides them.
-  if (offload_setting() != Offload::by_cost || models_are_frozen() || fragment.outlook.hides_rows)
+  if (offload_setting() != Offload::by_cost || models_are_frozen() || fragment.estimate.hides_rows)
     return;
-  const PlannedStmt& shape =
-      fragment.is_whole() ? *fragment.shape : *state.node.ss.ps.state->es_plannedstmt;
+  const PlannedStmt& device_plan =
+      fragment.is_whole() ? *fragment.device_plan : *state.node.ss.ps.state->es_plannedstmt;
   for (const ShownNode& node : fragment.shown) {
     const std::uint64_t rows = result.operator_rows.at(node.yields);
     if (rows == protocol::unknown_rows) continue;
     call_postgres([&] {
-      learn_rows(fragment.outlook.key, shape, find_plan_node(shape, node.plan_node),
+      learn_rows(fragment.estimate.key, device_plan, find_plan_node(device_plan, node.plan_node),
                  static_cast<double>(rows));
     });
   }
 }
 
-void accept(ExitState& state, protocol::Result result) {
-  ExitMemory& memory = *state.memory;
+void accept(FragmentState& state, protocol::Result result) {
+  FragmentMemory& memory = *state.memory;
   memory.totals.place = result.on_host ? cost::Place::host : cost::Place::device;
   if (result.on_host) {
     memory.totals.device = "host";
@@ -183,15 +183,17 @@ void accept(ExitState& state, protocol::Result result) {
   count(Counter::device_runs);
 }
 
-void decline(ExitState& state, const char* reason) { state.memory->native_reason = {reason, true}; }
+void decline(FragmentState& state, const char* reason) {
+  state.memory->native_reason = {reason, true};
+}
 
-void fall_back(ExitState& state, const std::string& reason, double lost_ms) {
+void fall_back(FragmentState& state, const std::string& reason, double lost_ms) {
   state.memory->native_reason = {reason, false};
   count(Counter::fallbacks);
   count_for_statement(reason, lost_ms);
 }
 
-bool run_as_decided(ExitState& state, RunDecision& decision) {
+bool run_as_decided(FragmentState& state, RunDecision& decision) {
   if (decision.choice().is_native()) {
     decision.note_native();
     decline(state, decision.choice().reason);
@@ -237,7 +239,7 @@ bool run_as_decided(ExitState& state, RunDecision& decision) {
 
 }  // namespace
 
-bool run_on_device(ExitState& state) {
+bool run_on_device(FragmentState& state) {
   const ParallelModePause pause(state);
   RunDecision decision(state.fragment, state.memory->inputs);
   return run_as_decided(state, decision);

@@ -3,19 +3,19 @@
 #include <algorithm>
 #include <numeric>
 
-#include "postgres/admin/activity.h"
-#include "postgres/admin/statistics.h"
-#include "postgres/common/datum.h"
+#include "postgres/cache/load/supply.h"
+#include "postgres/cache/scan/unsent_rows.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/subtransaction.h"
-#include "postgres/costs/forecast.h"
 #include "postgres/costs/models.h"
-#include "postgres/executor/history.h"
-#include "postgres/executor/questions.h"
-#include "postgres/heap/supply.h"
-#include "postgres/heap/unsent_rows.h"
-#include "postgres/link/engine_state.h"
-#include "postgres/link/transit.h"
+#include "postgres/engine_client/engine_state.h"
+#include "postgres/engine_client/transit.h"
+#include "postgres/executor/callbacks.h"
+#include "postgres/monitoring/activity.h"
+#include "postgres/monitoring/counters.h"
+#include "postgres/policy/forecast.h"
+#include "postgres/policy/history.h"
+#include "postgres/types/datum.h"
 
 extern "C" {
 #include "executor/executor.h"
@@ -35,7 +35,7 @@ constexpr double telling_pages = 32;
 // The rows of a native plan, on their way to the device.
 class FeedReader {
  public:
-  FeedReader(const ExitState& state, std::uint32_t input)
+  FeedReader(const FragmentState& state, std::uint32_t input)
       : source_(state.memory->feeds[input]),
         row_memory_(state.node.ss.ps.ps_ExprContext->ecxt_per_tuple_memory) {
     for (const PlannedColumn& column : state.fragment.columns) {
@@ -89,7 +89,7 @@ class FeedReader {
   bool at_end_ = false;
 };
 
-void send_feeds(Connection& connection, ExitState& state) {
+void send_feeds(Connection& connection, FragmentState& state) {
   call_postgres([&] { rewind_feeds(state); });
   for (std::uint32_t input = 0; input < state.memory->feeds.size(); ++input) {
     if (state.memory->feeds[input] == nullptr) continue;
@@ -100,7 +100,7 @@ void send_feeds(Connection& connection, ExitState& state) {
   }
 }
 
-protocol::Result await_result(Connection& connection, ExitState& state, UnsentRows& unsent) {
+protocol::Result await_result(Connection& connection, FragmentState& state, UnsentRows& unsent) {
   while (true) {
     protocol::Message message = connection.receive();
     if (auto* result = std::get_if<protocol::Result>(&message)) return std::move(*result);
@@ -123,7 +123,7 @@ protocol::Result await_result(Connection& connection, ExitState& state, UnsentRo
   }
 }
 
-void send_tables(Connection& connection, ExitState& state, UnsentRows& unsent) {
+void send_tables(Connection& connection, FragmentState& state, UnsentRows& unsent) {
   const double started = now_in_seconds();
   const std::vector<RunInput>& inputs = state.memory->inputs;
   RunTotals& totals = state.memory->totals;
@@ -144,7 +144,7 @@ void send_tables(Connection& connection, ExitState& state, UnsentRows& unsent) {
   observe(cost::Subject::heap_read, {work, ms});
 }
 
-void end_reading(ExitState& state, UnsentRows& unsent) {
+void end_reading(FragmentState& state, UnsentRows& unsent) {
   unsent.close();
   std::vector<std::uint64_t>& heap_pages = state.memory->totals.heap_pages;
   heap_pages.resize(state.memory->inputs.size());
@@ -155,7 +155,7 @@ void end_reading(ExitState& state, UnsentRows& unsent) {
 }
 
 // A fragment is blamed only for a loss that comes while the engine has it.
-protocol::Result run_fragment(Connection& connection, ExitState& state, UnsentRows& unsent,
+protocol::Result run_fragment(Connection& connection, FragmentState& state, UnsentRows& unsent,
                               const protocol::Message& run) {
   const std::uint32_t earlier_crashes = engine_crashes();
   report_phase(protocol::Phase::running);
@@ -163,14 +163,14 @@ protocol::Result run_fragment(Connection& connection, ExitState& state, UnsentRo
   try {
     return await_result(connection, state, unsent);
   } catch (const DeviceFailure& error) {
-    if (error.engine_lost) remember_loss(state.fragment.outlook.fingerprint, earlier_crashes);
+    if (error.engine_lost) remember_loss(state.fragment.estimate.fingerprint, earlier_crashes);
     throw;
   }
 }
 
 // The backend's own work, on derived columns or for the engine, can take longest of all.
-void in_time(Connection& connection, std::optional<Clock::time_point> deadline, ExitState& state,
-             UnsentRows& unsent, const std::function<void()>& step) {
+void in_time(Connection& connection, std::optional<Clock::time_point> deadline,
+             FragmentState& state, UnsentRows& unsent, const std::function<void()>& step) {
   const auto work = [&] {
     try {
       step();
@@ -188,7 +188,8 @@ void in_time(Connection& connection, std::optional<Clock::time_point> deadline, 
 
 }  // namespace
 
-protocol::Result exchange_with_engine(ExitState& state, protocol::Message& run, Patience patience) {
+protocol::Result exchange_with_engine(FragmentState& state, protocol::Message& run,
+                                      Patience patience) {
   state.memory->result.begin();
   const Activity activity;
   Connection connection(patience.for_engine_ms);

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <optional>
 
-#include "postgres/executor/exit.h"
+#include "postgres/executor/fragment_root.h"
 #include "protocol/messages.h"
 
 namespace pg_gpu::postgres {
@@ -13,8 +13,9 @@ struct Patience {
   std::optional<std::chrono::steady_clock::duration> for_work;
 };
 
-// One run, as the engine sees it: sends the inputs and `run`, and answers questions until the
+// One run, as the engine sees it: sends the inputs and `run`, and answers callbacks until the
 // result comes. Throws DeviceFailure.
-protocol::Result exchange_with_engine(ExitState& state, protocol::Message& run, Patience patience);
+protocol::Result exchange_with_engine(FragmentState& state, protocol::Message& run,
+                                      Patience patience);
 
 }  // namespace pg_gpu::postgres

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "postgres/common/nodes.h"
-#include "postgres/executor/exit.h"
 #include "postgres/executor/explain_details.h"
-#include "postgres/executor/plan_nodes.h"
+#include "postgres/executor/fragment_root.h"
+#include "postgres/plan_nodes/custom_nodes.h"
 
 extern "C" {
 #include "executor/instrument.h"
@@ -16,9 +16,9 @@ namespace pg_gpu::postgres {
 namespace {
 
 struct Explained {
-  const ExitState* exit;
+  const FragmentState* fragment_root;
   Naming naming;
-  const PlannedStmt* shape;
+  const PlannedStmt* device_plan;
   Bitmapset* shown_subplans;
 };
 
@@ -26,47 +26,49 @@ struct Explained {
 struct DisplayNode {
   CustomScanState node;
   const Explained* explained;
-  Plan* shape_node;
+  Plan* device_node;
   const ShownNode* shown;
   const char* subquery;  // Its name, if this is its top.
-  List* ancestors;       // In the shape plan, for the names of parameters.
+  List* ancestors;       // In the device plan, for the names of parameters.
 };
 
-const ShownNode* find_shown(const FragmentPlan& fragment, const Plan* shape_node) {
+const ShownNode* find_shown(const FragmentPlan& fragment, const Plan* device_node) {
   for (const ShownNode& shown : fragment.shown) {
-    if (shown.plan_node == shape_node->plan_node_id) return &shown;
+    if (shown.plan_node == device_node->plan_node_id) return &shown;
   }
   return nullptr;
 }
 
 // Scans of one table share an input, whose pages are read once, and shown at the first of them.
-std::uint64_t heap_pages(const ExitState& exit, const ShownNode& scan) {
-  const std::span<const ShownNode> shown = exit.fragment.shown;
+std::uint64_t heap_pages(const FragmentState& fragment_root, const ShownNode& scan) {
+  const std::span<const ShownNode> shown = fragment_root.fragment.shown;
   const auto first = std::find_if(shown.begin(), shown.end(), [&](const ShownNode& other) {
     return other.relation != 0 && other.input == scan.input;
   });
-  const std::vector<std::uint64_t>& pages = exit.memory->totals.heap_pages;
+  const std::vector<std::uint64_t>& pages = fragment_root.memory->totals.heap_pages;
   return &*first == &scan && !pages.empty() ? pages[scan.input] : 0;
 }
 
-void explain_operator(const Explained& explained, Plan* shape_node, const ShownNode& shown,
+void explain_operator(const Explained& explained, Plan* device_node, const ShownNode& shown,
                       List* ancestors, ExplainState* output) {
   Naming naming = explained.naming;
   naming.ancestors = list_concat_copy(ancestors, naming.ancestors);
   if (!shown.is_fed) {
-    explain_details(shape_node, naming, output);
-  } else if (explained.exit->fragment.is_whole()) {
-    const Plan* source = outerPlan(shape_node);
+    explain_details(device_node, naming, output);
+  } else if (explained.fragment_root->fragment.is_whole()) {
+    const Plan* source = outerPlan(device_node);
     ExplainPropertyText("Source",
                         IsA(source, ValuesScan)     ? "VALUES"
                         : IsA(source, FunctionScan) ? "function"
                                                     : "expressions",
                         output);
   }
-  if (shown.relation != 0 && explained.exit->memory->inputs[shown.input].table == nullptr) {
+  if (shown.relation != 0 &&
+      explained.fragment_root->memory->inputs[shown.input].table == nullptr) {
     ExplainPropertyBool("Pruned", true, output);
   } else if (output->analyze && shown.relation != 0) {
-    ExplainPropertyUInteger("Heap Pages Read", nullptr, heap_pages(*explained.exit, shown), output);
+    ExplainPropertyUInteger("Heap Pages Read", nullptr, heap_pages(*explained.fragment_root, shown),
+                            output);
   }
 }
 
@@ -76,17 +78,17 @@ const CustomExecMethods display_methods = [] {
   display.ExplainCustomScan = [](CustomScanState* node, List* /*ancestors*/, ExplainState* output) {
     const auto* self = as<DisplayNode>(node);
     if (self->subquery != nullptr) ExplainPropertyText("Subquery", self->subquery, output);
-    explain_operator(*self->explained, self->shape_node, *self->shown, self->ancestors, output);
+    explain_operator(*self->explained, self->device_node, *self->shown, self->ancestors, output);
   };
   return display;
 }();
 
 // Operators are fused, and have no times of their own: each shows that of the whole run.
-Instrumentation* instrumentation(const ExitState& exit, const ShownNode& shown) {
-  const PlanState& top = exit.node.ss.ps;
+Instrumentation* instrumentation(const FragmentState& fragment_root, const ShownNode& shown) {
+  const PlanState& top = fragment_root.node.ss.ps;
   if (top.instrument == nullptr) return nullptr;
   Instrumentation* counts = InstrAlloc(1, top.state->es_instrument, false);
-  const RunTotals& totals = exit.memory->totals;
+  const RunTotals& totals = fragment_root.memory->totals;
   if (shown.yields < totals.operator_rows.size()) {
     counts->nloops = static_cast<double>(totals.runs);
     counts->ntuples = static_cast<double>(totals.operator_rows[shown.yields]);
@@ -95,38 +97,38 @@ Instrumentation* instrumentation(const ExitState& exit, const ShownNode& shown) 
   return counts;
 }
 
-Plan* display_plan(const Plan* shape_node, const ShownNode& shown) {
+Plan* display_plan(const Plan* device_node, const ShownNode& shown) {
   CustomScan* display = makeNode(CustomScan);
-  display->methods = shown.is_fed ? feed_methods() : exit_methods(shape_node);
+  display->methods = shown.is_fed ? feed_methods() : fragment_root_methods(device_node);
   display->scan.scanrelid = shown.relation;
   Plan& plan = display->scan.plan;
-  plan.startup_cost = shape_node->startup_cost;
-  plan.total_cost = shape_node->total_cost;
-  plan.plan_rows = shape_node->plan_rows;
-  plan.plan_width = shape_node->plan_width;
+  plan.startup_cost = device_node->startup_cost;
+  plan.total_cost = device_node->total_cost;
+  plan.plan_rows = device_node->plan_rows;
+  plan.plan_width = device_node->plan_width;
   return &plan;
 }
 
-List* display_children(Explained& explained, Plan* shape_node, List* ancestors);
+List* display_children(Explained& explained, Plan* device_node, List* ancestors);
 
-DisplayNode* display_node(Explained& explained, Plan* shape_node, const ShownNode& shown,
+DisplayNode* display_node(Explained& explained, Plan* device_node, const ShownNode& shown,
                           List* ancestors) {
-  const ExitState& exit = *explained.exit;
+  const FragmentState& fragment_root = *explained.fragment_root;
   auto* display = as<DisplayNode>(palloc0(sizeof(DisplayNode)));
   NodeSetTag(display, T_CustomScanState);
   display->node.methods = &display_methods;
-  display->node.ss.ps.plan = display_plan(shape_node, shown);
-  display->node.ss.ps.state = exit.node.ss.ps.state;
-  display->node.ss.ps.instrument = instrumentation(exit, shown);
+  display->node.ss.ps.plan = display_plan(device_node, shown);
+  display->node.ss.ps.state = fragment_root.node.ss.ps.state;
+  display->node.ss.ps.instrument = instrumentation(fragment_root, shown);
   display->explained = &explained;
-  display->shape_node = shape_node;
+  display->device_node = device_node;
   display->shown = &shown;
   display->ancestors = ancestors;
   if (!shown.is_fed) {
-    display->node.custom_ps = display_children(explained, shape_node, ancestors);
-  } else if (!exit.fragment.is_whole() && outerPlanState(&exit.node) == nullptr) {
+    display->node.custom_ps = display_children(explained, device_node, ancestors);
+  } else if (!fragment_root.fragment.is_whole() && outerPlanState(&fragment_root.node) == nullptr) {
     // Or else the fallback shows it.
-    display->node.custom_ps = lappend(NIL, exit.memory->feeds[shown.input]);
+    display->node.custom_ps = lappend(NIL, fragment_root.memory->feeds[shown.input]);
   }
   return display;
 }
@@ -147,21 +149,21 @@ List* subqueries_of(Plan* node) {
   return found;
 }
 
-List* display_tree(Explained& explained, Plan* shape_node, List* ancestors) {
-  const ShownNode* shown = find_shown(explained.exit->fragment, shape_node);
-  return shown != nullptr ? lappend(NIL, display_node(explained, shape_node, *shown, ancestors))
-                          : display_children(explained, shape_node, ancestors);
+List* display_tree(Explained& explained, Plan* device_node, List* ancestors) {
+  const ShownNode* shown = find_shown(explained.fragment_root->fragment, device_node);
+  return shown != nullptr ? lappend(NIL, display_node(explained, device_node, *shown, ancestors))
+                          : display_children(explained, device_node, ancestors);
 }
 
 // Those that the fragment has taken in, each once.
-List* display_subqueries(Explained& explained, Plan* shape_node, List* ancestors) {
+List* display_subqueries(Explained& explained, Plan* device_node, List* ancestors) {
   List* nodes = NIL;
-  for (SubPlan* subquery : ListOf<SubPlan>(subqueries_of(shape_node))) {
+  for (SubPlan* subquery : ListOf<SubPlan>(subqueries_of(device_node))) {
     if (bms_is_member(subquery->plan_id, explained.shown_subplans)) continue;
     explained.shown_subplans = bms_add_member(explained.shown_subplans, subquery->plan_id);
-    auto* top = nth<Plan>(explained.shape->subplans, subquery->plan_id - 1);
+    auto* top = nth<Plan>(explained.device_plan->subplans, subquery->plan_id - 1);
     List* inner =
-        display_tree(explained, top, lcons(subquery, lcons(shape_node, list_copy(ancestors))));
+        display_tree(explained, top, lcons(subquery, lcons(device_node, list_copy(ancestors))));
     for (DisplayNode* each : ListOf<DisplayNode>(inner)) {
       if (each->subquery == nullptr) each->subquery = subquery->plan_name;
     }
@@ -170,13 +172,13 @@ List* display_subqueries(Explained& explained, Plan* shape_node, List* ancestors
   return nodes;
 }
 
-List* display_children(Explained& explained, Plan* shape_node, List* ancestors) {
+List* display_children(Explained& explained, Plan* device_node, List* ancestors) {
   List* children = NIL;
-  for_each_child(shape_node, [&](Plan* child) {
-    children = list_concat(children,
-                           display_tree(explained, child, lcons(shape_node, list_copy(ancestors))));
+  for_each_child(device_node, [&](Plan* child) {
+    children = list_concat(
+        children, display_tree(explained, child, lcons(device_node, list_copy(ancestors))));
   });
-  return list_concat(children, display_subqueries(explained, shape_node, ancestors));
+  return list_concat(children, display_subqueries(explained, device_node, ancestors));
 }
 
 Bitmapset* scanned_relations(Plan* node) {
@@ -198,27 +200,27 @@ int relation_count(const ExplainState& output) {
 #endif
 }
 
-Naming naming_of(const ExitState& exit, List* ancestors, const ExplainState& output) {
-  PlannedStmt* shape = exit.fragment.shape;
-  if (shape == nullptr) {
-    return {output.deparse_cxt, lcons(exit.node.ss.ps.plan, list_copy(ancestors)),
+Naming naming_of(const FragmentState& fragment_root, List* ancestors, const ExplainState& output) {
+  PlannedStmt* device_plan = fragment_root.fragment.device_plan;
+  if (device_plan == nullptr) {
+    return {output.deparse_cxt, lcons(fragment_root.node.ss.ps.plan, list_copy(ancestors)),
             relation_count(output) > 1, output.rtable};
   }
-  Bitmapset* relations = scanned_relations(shape->planTree);
-  for (Plan* each : ListOf<Plan>(shape->subplans))
+  Bitmapset* relations = scanned_relations(device_plan->planTree);
+  for (Plan* each : ListOf<Plan>(device_plan->subplans))
     relations = bms_join(relations, scanned_relations(each));
-  List* names = select_rtable_names_for_explain(shape->rtable, relations);
-  return {deparse_context_for_plan_tree(shape, names), NIL, bms_num_members(relations) > 1,
-          shape->rtable};
+  List* names = select_rtable_names_for_explain(device_plan->rtable, relations);
+  return {deparse_context_for_plan_tree(device_plan, names), NIL, bms_num_members(relations) > 1,
+          device_plan->rtable};
 }
 
-void explain_outcome(const ExitState& exit, ExplainState* output) {
-  const ExitMemory& memory = *exit.memory;
-  const bool ran_natively = outerPlanState(&exit.node) != nullptr;
-  if (const int columns = list_length(exit.fragment.derivations); columns > 0) {
+void explain_outcome(const FragmentState& fragment_root, ExplainState* output) {
+  const FragmentMemory& memory = *fragment_root.memory;
+  const bool ran_natively = outerPlanState(&fragment_root.node) != nullptr;
+  if (const int columns = list_length(fragment_root.fragment.derivations); columns > 0) {
     ExplainPropertyInteger("Derived Columns", nullptr, columns, output);
   }
-  if (const auto calls = std::ssize(exit.fragment.backend_calls); calls > 0) {
+  if (const auto calls = std::ssize(fragment_root.fragment.backend_calls); calls > 0) {
     ExplainPropertyInteger("Backend Calls", nullptr, calls, output);
     if (output->analyze)
       ExplainPropertyUInteger("Backend Values", nullptr, memory.totals.backend_values, output);
@@ -239,15 +241,16 @@ void explain_outcome(const ExitState& exit, ExplainState* output) {
 
 }  // namespace
 
-void explain_exit(CustomScanState* node, List* ancestors, ExplainState* output) {
-  const ExitState& exit = *as<ExitState>(node);
-  const FragmentPlan& fragment = exit.fragment;
+void explain_fragment_root(CustomScanState* node, List* ancestors, ExplainState* output) {
+  const FragmentState& fragment_root = *as<FragmentState>(node);
+  const FragmentPlan& fragment = fragment_root.fragment;
   auto* explained = as<Explained>(palloc(sizeof(Explained)));
-  *explained = {&exit, naming_of(exit, ancestors, *output),
-                fragment.is_whole() ? fragment.shape : node->ss.ps.state->es_plannedstmt, nullptr};
+  *explained = {&fragment_root, naming_of(fragment_root, ancestors, *output),
+                fragment.is_whole() ? fragment.device_plan : node->ss.ps.state->es_plannedstmt,
+                nullptr};
 
   // The nodes above the top operator have no line of their own, but may have subqueries.
-  Plan* top = fragment.is_whole() ? fragment.shape->planTree : outerPlan(node->ss.ps.plan);
+  Plan* top = fragment.is_whole() ? fragment.device_plan->planTree : outerPlan(node->ss.ps.plan);
   List* above = NIL;
   List* subqueries = NIL;
   while (top->plan_node_id != fragment.shown.back().plan_node) {
@@ -257,7 +260,7 @@ void explain_exit(CustomScanState* node, List* ancestors, ExplainState* output) 
   }
   const ShownNode& shown = fragment.shown.back();
   explain_operator(*explained, top, shown, above, output);
-  explain_outcome(exit, output);
+  explain_outcome(fragment_root, output);
   List* children = shown.is_fed ? lappend(NIL, display_node(*explained, top, shown, above))
                                 : display_children(*explained, top, above);
   node->custom_ps = list_concat(children, subqueries);

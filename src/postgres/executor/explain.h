@@ -10,6 +10,6 @@ extern "C" {
 namespace pg_gpu::postgres {
 
 // Describes the fragment's top operator, and hangs a node for each of the others beneath it.
-void explain_exit(CustomScanState* node, List* ancestors, ExplainState* output);
+void explain_fragment_root(CustomScanState* node, List* ancestors, ExplainState* output);
 
 }  // namespace pg_gpu::postgres

@@ -12,7 +12,7 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-// The names that a shape plan's expressions are printed with.
+// The names that a device plan's expressions are printed with.
 struct Naming {
   List* deparse_context;
   List* ancestors;
@@ -20,7 +20,7 @@ struct Naming {
   const List* range_table;
 };
 
-// Prints the filters and keys of a shape plan's node, under the labels that PostgreSQL uses.
+// Prints the filters and keys of a device plan's node, under the labels that PostgreSQL uses.
 void explain_details(Plan* node, const Naming& naming, ExplainState* output);
 
 }  // namespace pg_gpu::postgres

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "postgres/common/nodes.h"
-#include "postgres/executor/plan_nodes.h"
+#include "postgres/plan_nodes/custom_nodes.h"
 
 extern "C" {
 #include "executor/executor.h"

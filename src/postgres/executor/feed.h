@@ -1,8 +1,8 @@
 #pragma once
 
-// The native plan under a Feed belongs to the Exit, which reads it for the device. The Feed node
-// itself runs only as part of the fallback, and borrows that plan's state: a second one would run
-// its InitPlans and CTEs twice.
+// The native plan under a Feed belongs to the fragment root, which reads it for the device. The
+// Feed node itself runs only as part of the fallback, and borrows that plan's state: a second one
+// would run its InitPlans and CTEs twice.
 
 #include "postgres/common/postgres.h"
 

@@ -1,12 +1,13 @@
 #include "postgres/executor/hooks.h"
 
-#include "postgres/costs/explain_times.h"
-#include "postgres/costs/observation.h"
-#include "postgres/costs/replanning.h"
-#include "postgres/executor/exit.h"
+#include "postgres/costs/native_work.h"
+#include "postgres/executor/explain_times.h"
 #include "postgres/executor/feed.h"
-#include "postgres/executor/plan_nodes.h"
+#include "postgres/executor/fragment_root.h"
 #include "postgres/executor/subplans.h"
+#include "postgres/plan_nodes/custom_nodes.h"
+#include "postgres/policy/observation.h"
+#include "postgres/policy/replanning.h"
 
 extern "C" {
 #include "access/parallel.h"
@@ -16,9 +17,8 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
-// A statement that is both quicker and cheaper than these is of no interest.
+// A statement of slight cost is of no interest if it is also quicker than this.
 constexpr double least_ms = 1;
-constexpr Cost least_cost = 100;
 
 ExecutorStart_hook_type next_executor_start = nullptr;
 ExecutorRun_hook_type next_executor_run = nullptr;
@@ -39,8 +39,8 @@ void on_executor_run(QueryDesc* query, ScanDirection direction, uint64 count, Re
   next_executor_run(query, direction, count, rest...);
   const BusyTimer::Time time = timer.elapsed();
   const bool is_slight = time.busy_ms < least_ms &&
-                         query->plannedstmt->planTree->total_cost < least_cost &&
-                         exit_state_of(query->planstate) == nullptr;
+                         query->plannedstmt->planTree->total_cost < slight_cost &&
+                         fragment_state_of(query->planstate) == nullptr;
   if (!is_beginning || is_slight || IsParallelWorker()) return;
   const bool has_ended = count == 0 || query->estate->es_processed != count;
   observe_statement(*query, fragment_runs(query->planstate), time, has_ended);
@@ -49,7 +49,7 @@ void on_executor_run(QueryDesc* query, ScanDirection direction, uint64 count, Re
 }  // namespace
 
 void install_executor() {
-  register_plan_nodes(create_exit_state, create_feed_state);
+  register_plan_nodes(create_fragment_state, create_feed_state);
   next_executor_start = ExecutorStart_hook != nullptr ? ExecutorStart_hook : standard_ExecutorStart;
   ExecutorStart_hook = on_executor_start;
   next_executor_run = ExecutorRun_hook != nullptr ? ExecutorRun_hook : standard_ExecutorRun;

@@ -1,11 +1,11 @@
 #include "postgres/executor/parameters.h"
 
-#include "postgres/common/datum.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/common/subtransaction.h"
-#include "postgres/common/time_zone.h"
-#include "postgres/link/connection.h"
+#include "postgres/engine_client/connection.h"
+#include "postgres/types/datum.h"
+#include "postgres/types/time_zone.h"
 
 extern "C" {
 #include "executor/executor.h"
@@ -125,16 +125,16 @@ std::vector<plan::Value> evaluate_in_subtransaction(const FragmentPlan& fragment
 
 bool is_deep_in_parameters() { return nested_evaluations >= most_nested_evaluations; }
 
-std::vector<plan::Value> evaluate_parameters(const FragmentPlan& fragment, PlanState* exit,
+std::vector<plan::Value> evaluate_parameters(const FragmentPlan& fragment, PlanState* fragment_root,
                                              std::optional<Clock::duration> patience) {
   const Nesting nesting;
   call_postgres([&] {
-    run_init_plans(fragment.parameter_values, exit->ps_ExprContext);
-    run_init_plans(fragment.call_expressions, exit->ps_ExprContext);
+    run_init_plans(fragment.parameter_values, fragment_root->ps_ExprContext);
+    run_init_plans(fragment.call_expressions, fragment_root->ps_ExprContext);
   });
   return may_raise(fragment.parameter_values)
-             ? evaluate_in_subtransaction(fragment, exit->state, patience)
-             : evaluate_all(fragment, exit->ps_ExprContext);
+             ? evaluate_in_subtransaction(fragment, fragment_root->state, patience)
+             : evaluate_all(fragment, fragment_root->ps_ExprContext);
 }
 
 }  // namespace pg_gpu::postgres

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "plan/value.h"
-#include "postgres/executor/fragment_plan.h"
+#include "postgres/plan_nodes/fragment_plan.h"
 
 extern "C" {
 #include "nodes/execnodes.h"
@@ -16,7 +16,7 @@ namespace pg_gpu::postgres {
 // The values for one run. Throws DeviceFailure if the device cannot take one, or if computing one
 // raises an error or takes too long: the native plan may never reach it.
 std::vector<plan::Value> evaluate_parameters(
-    const FragmentPlan& fragment, PlanState* exit,
+    const FragmentPlan& fragment, PlanState* fragment_root,
     std::optional<std::chrono::steady_clock::duration> patience);
 
 // Parameters are computed even if no row needs them, so a function that calls itself for each row

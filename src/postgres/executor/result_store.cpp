@@ -5,7 +5,7 @@
 
 #include "postgres/common/guard.h"
 #include "postgres/common/temporary_space.h"
-#include "postgres/link/connection.h"
+#include "postgres/engine_client/connection.h"
 #include "protocol/encoding.h"
 
 extern "C" {

@@ -1,14 +1,15 @@
 #include "postgres/executor/subplans.h"
 
 #include "postgres/common/nodes.h"
-#include "postgres/executor/fragment_plan.h"
-#include "postgres/executor/plan_nodes.h"
+#include "postgres/plan_nodes/custom_nodes.h"
+#include "postgres/plan_nodes/fragment_plan.h"
 
 namespace pg_gpu::postgres {
 namespace {
 
 bool subplans_can_wait(const PlannedStmt& statement) {
-  return statement.subplans != NIL && !statement.hasModifyingCTE && is_exit(statement.planTree) &&
+  return statement.subplans != NIL && !statement.hasModifyingCTE &&
+         is_fragment_root(statement.planTree) &&
          unpack_fragment(as<CustomScan>(statement.planTree)->custom_private).is_whole();
 }
 

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <optional>
 
-#include "postgres/admin/settings.h"
-#include "postgres/admin/statistics.h"
 #include "postgres/common/nodes.h"
-#include "postgres/costs/signature.h"
+#include "postgres/common/settings.h"
+#include "postgres/common/signature.h"
+#include "postgres/monitoring/counters.h"
 
 extern "C" {
 #include "common/pg_prng.h"

@@ -1,8 +1,8 @@
 #include "postgres/planner/choice.h"
 
-#include "postgres/planner/gate.h"
-#include "postgres/planner/shaping.h"
-#include "postgres/planner/speculation.h"
+#include "postgres/planner/device_planning.h"
+#include "postgres/planner/expressions/speculation.h"
+#include "postgres/planner/precheck.h"
 
 namespace pg_gpu::postgres {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "postgres/costs/decision.h"
+#include "postgres/policy/decision.h"
 
 namespace pg_gpu::postgres {
 

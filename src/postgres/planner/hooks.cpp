@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "postgres/admin/settings.h"
+#include "postgres/common/settings.h"
 #include "postgres/planner/choice.h"
-#include "postgres/planner/gate.h"
+#include "postgres/planner/precheck.h"
 
 extern "C" {
 #include "optimizer/optimizer.h"
@@ -56,7 +56,7 @@ PlannedStmt* plan_and_inspect(const Planning& planning, Inspector inspect, void*
 }
 
 void install_planner() {
-  install_shaping();
+  install_device_planning();
   planner_hook = plan_statement;
 }
 

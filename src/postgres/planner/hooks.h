@@ -1,6 +1,6 @@
 #pragma once
 
-#include "postgres/planner/shaping.h"
+#include "postgres/planner/device_planning.h"
 
 namespace pg_gpu::postgres {
 

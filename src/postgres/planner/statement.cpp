@@ -10,10 +10,10 @@
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/costs/models.h"
-#include "postgres/executor/plan_nodes.h"
-#include "postgres/planner/paths.h"
-#include "postgres/planner/size_limits.h"
-#include "postgres/planner/translate.h"
+#include "postgres/plan_nodes/custom_nodes.h"
+#include "postgres/planner/expressions/size_limits.h"
+#include "postgres/planner/paths/paths.h"
+#include "postgres/planner/translate/translate.h"
 #include "protocol/encoding.h"
 
 extern "C" {
@@ -37,42 +37,45 @@ List* references_to(const List* targets, int varno) {
   return references;
 }
 
-// As an edge's outer plan, its child is not initialised with it, and EXPLAIN can follow Vars there.
-void make_outer_plan(CustomScan* edge, Plan* child) {
-  outerPlan(edge) = child;
-  edge->custom_plans = NIL;
-  edge->custom_scan_tlist = references_to(child->targetlist, OUTER_VAR);
+// As a boundary's outer plan, its child is not initialised with it, and EXPLAIN can follow Vars
+// there.
+void make_outer_plan(CustomScan* boundary, Plan* child) {
+  outerPlan(boundary) = child;
+  boundary->custom_plans = NIL;
+  boundary->custom_scan_tlist = references_to(child->targetlist, OUTER_VAR);
 }
 
-void collect_exits(Plan* node, List*& exits) {
+void collect_fragment_roots(Plan* node, List*& fragment_roots) {
   if (node == nullptr) return;
   check_stack_depth();
-  if (is_exit(node) || is_feed(node)) {
+  if (is_fragment_root(node) || is_feed(node)) {
     make_outer_plan(as<CustomScan>(node), nth<Plan>(as<CustomScan>(node)->custom_plans, 0));
   }
-  if (is_exit(node)) exits = lappend(exits, node);
-  for_each_child(node, [&](Plan* child) { collect_exits(child, exits); });
+  if (is_fragment_root(node)) fragment_roots = lappend(fragment_roots, node);
+  for_each_child(node, [&](Plan* child) { collect_fragment_roots(child, fragment_roots); });
 }
 
-List* exits_of(const PlannedStmt& shape) {
-  List* exits = NIL;
-  collect_exits(shape.planTree, exits);
-  for (Plan* subplan : ListOf<Plan>(shape.subplans)) collect_exits(subplan, exits);
-  return exits;
+List* fragment_roots_of(const PlannedStmt& device_plan) {
+  List* fragment_roots = NIL;
+  collect_fragment_roots(device_plan.planTree, fragment_roots);
+  for (Plan* subplan : ListOf<Plan>(device_plan.subplans))
+    collect_fragment_roots(subplan, fragment_roots);
+  return fragment_roots;
 }
 
-// A fragment's own nodes are never initialised, unless it falls back; so its Exit gets their
-// InitPlans.
-void gather_init_plans(Plan* node, Plan* exit) {
+// A fragment's own nodes are never initialised, unless it falls back; so its fragment root gets
+// their InitPlans.
+void gather_init_plans(Plan* node, Plan* fragment_root) {
   if (is_feed(node)) return;
-  exit->initPlan = list_concat(exit->initPlan, std::exchange(node->initPlan, NIL));
-  for_each_child(node, [&](Plan* child) { gather_init_plans(child, exit); });
+  fragment_root->initPlan =
+      list_concat(fragment_root->initPlan, std::exchange(node->initPlan, NIL));
+  for_each_child(node, [&](Plan* child) { gather_init_plans(child, fragment_root); });
 }
 
-// The entry of the native range table for a scan of the shape plan, or 0. It is the native entries
+// The entry of the native range table for a scan of the device plan, or 0. It is the native entries
 // that have their privileges checked.
-Index native_relation(const PlannedStmt& native, const PlannedStmt& shape, Index scanned) {
-  const Oid table = rt_fetch(scanned, shape.rtable)->relid;
+Index native_relation(const PlannedStmt& native, const PlannedStmt& device_plan, Index scanned) {
+  const Oid table = rt_fetch(scanned, device_plan.rtable)->relid;
   Index found = 0;
   for (Index i = list_length(native.rtable); i > 0; --i) {
     const RangeTblEntry* entry = rt_fetch(i, native.rtable);
@@ -93,17 +96,17 @@ Bitmapset* all_tables(const PlannedStmt& statement) {
   return tables;
 }
 
-// The native statement, with a new Exit over its plan.
-PlannedStmt* wrap_native(const PlannedStmt& native, const PlannedStmt& shape) {
-  CustomScan* exit = makeNode(CustomScan);
-  make_outer_plan(exit, native.planTree);
-  exit->custom_relids = all_tables(native);
-  Plan& top = exit->scan.plan;
-  top.targetlist = references_to(exit->custom_scan_tlist, INDEX_VAR);
-  top.startup_cost = shape.planTree->startup_cost;
-  top.total_cost = shape.planTree->total_cost;
-  top.plan_rows = shape.planTree->plan_rows;
-  top.plan_width = shape.planTree->plan_width;
+// The native statement, with a new fragment root over its plan.
+PlannedStmt* wrap_native(const PlannedStmt& native, const PlannedStmt& device_plan) {
+  CustomScan* fragment_root = makeNode(CustomScan);
+  make_outer_plan(fragment_root, native.planTree);
+  fragment_root->custom_relids = all_tables(native);
+  Plan& top = fragment_root->scan.plan;
+  top.targetlist = references_to(fragment_root->custom_scan_tlist, INDEX_VAR);
+  top.startup_cost = device_plan.planTree->startup_cost;
+  top.total_cost = device_plan.planTree->total_cost;
+  top.plan_rows = device_plan.planTree->plan_rows;
+  top.plan_width = device_plan.planTree->plan_width;
   top.plan_node_id = -1;
   top.extParam = bms_copy(native.planTree->extParam);
   top.allParam = bms_copy(native.planTree->allParam);
@@ -112,10 +115,10 @@ PlannedStmt* wrap_native(const PlannedStmt& native, const PlannedStmt& shape) {
   *statement = native;
   statement->planTree = &top;
   statement->jitFlags = PGJIT_NONE;
-  statement->relationOids = list_concat_copy(native.relationOids, shape.relationOids);
-  statement->invalItems = list_concat_copy(native.invalItems, shape.invalItems);
-  statement->dependsOnRole = native.dependsOnRole || shape.dependsOnRole;
-  statement->transientPlan = native.transientPlan || shape.transientPlan;
+  statement->relationOids = list_concat_copy(native.relationOids, device_plan.relationOids);
+  statement->invalItems = list_concat_copy(native.invalItems, device_plan.invalItems);
+  statement->dependsOnRole = native.dependsOnRole || device_plan.dependsOnRole;
+  statement->transientPlan = native.transientPlan || device_plan.transientPlan;
   return statement;
 }
 
@@ -130,26 +133,26 @@ std::uint64_t fingerprint(const Translation& translation) {
   return std::hash<std::string>{}(identity);
 }
 
-void add_work(Outlook& outlook, const Translation& translation) {
+void add_work(Estimate& estimate, const Translation& translation) {
   const plan::Fragment& fragment = translation.fragment;
   std::vector<double> columns(translation.inputs.size());
   for (const PlannedColumn& column : translation.columns) ++columns[column.input];
-  outlook.device_work += cost::work_of(fragment, columns, device_room());
-  outlook.device_work += cost::hand_back(fragment.operators.back().estimated_rows,
-                                         list_length(translation.result_columns));
+  estimate.device_work += cost::work_of(fragment, columns, device_room());
+  estimate.device_work += cost::hand_back(fragment.operators.back().estimated_rows,
+                                          list_length(translation.result_columns));
   for (const ShownNode& node : translation.shown) {
     if (!node.is_fed) continue;
-    outlook.device_work +=
+    estimate.device_work +=
         cost::feed(fragment.operators[node.yields].estimated_rows, columns[node.input]);
   }
-  outlook.kernels += cost::kernels_of(fragment);
+  estimate.kernels += cost::kernels_of(fragment);
 }
 
 // The part of a plan's cost that is not its fragments'.
 Cost native_cost(Plan* node, bool is_native) {
   Cost beneath = 0;
   Cost native_beneath = 0;
-  is_native = is_native && !is_exit(node);
+  is_native = is_native && !is_fragment_root(node);
   for_each_child(node, [&](Plan* child) {
     beneath += child->total_cost;
     native_beneath += native_cost(child, is_native || is_feed(node));
@@ -159,11 +162,11 @@ Cost native_cost(Plan* node, bool is_native) {
                                     : native_beneath + node->total_cost - beneath;
 }
 
-// `whole` is the shape statement, if the fragment is all of it.
-void attach(CustomScan* exit, Plan* subtree, const Translation& translation, Outlook outlook,
-            PlannedStmt* whole) {
+// `whole` is the device plan, if the fragment is all of it.
+void attach(CustomScan* fragment_root, Plan* subtree, const Translation& translation,
+            Estimate estimate, PlannedStmt* whole) {
   const std::string encoded = protocol::encode(translation.fragment);
-  outlook.fingerprint = fingerprint(translation);
+  estimate.fingerprint = fingerprint(translation);
   const Requirements& requirements = translation.requirements;
   call_postgres([&] {
     List* parameter_values = NIL;
@@ -172,77 +175,80 @@ void attach(CustomScan* exit, Plan* subtree, const Translation& translation, Out
     }
     List* calls = NIL;
     for (Node* call : requirements.call_expressions) calls = lappend(calls, call);
-    exit->custom_private =
+    fragment_root->custom_private =
         pack({encoded, translation.inputs, translation.columns, requirements.parameters,
               parameter_values, requirements.functions, requirements.backend_calls, calls,
               translation.result_columns, translation.finish, translation.derivations,
-              translation.pruning, translation.shown, outlook, whole});
+              translation.pruning, translation.shown, estimate, whole});
     const ShownNode& top = translation.shown.back();
-    exit->methods = exit_methods(find_plan_node(subtree, top.plan_node));
-    exit->scan.scanrelid = top.relation;
+    fragment_root->methods = fragment_root_methods(find_plan_node(subtree, top.plan_node));
+    fragment_root->scan.scanrelid = top.relation;
     for (const ShownNode& node : translation.shown) {
       if (node.relation == 0) continue;
-      exit->custom_relids = bms_add_member(exit->custom_relids, static_cast<int>(node.relation));
+      fragment_root->custom_relids =
+          bms_add_member(fragment_root->custom_relids, static_cast<int>(node.relation));
     }
   });
 }
 
-OffloadedStatement offload_whole(const PlannedStmt& native, PlannedStmt* shape,
-                                 const Findings& findings, Outlook outlook) {
+OffloadedStatement offload_whole(const PlannedStmt& native, PlannedStmt* device_plan,
+                                 const Findings& findings, Estimate estimate) {
   Translation translation =
-      translate_fragment(*shape, *as<CustomScan>(shape->planTree), findings, true);
-  add_work(outlook, translation);
+      translate_fragment(*device_plan, *as<CustomScan>(device_plan->planTree), findings, true);
+  add_work(estimate, translation);
   for (ShownNode& node : translation.shown) {
     if (node.relation == 0) continue;
-    node.relation = native_relation(native, *shape, node.relation);
+    node.relation = native_relation(native, *device_plan, node.relation);
     if (node.relation == 0) throw Refusal{"it reads a table that the native plan does not"};
   }
-  PlannedStmt* statement = call_postgres([&] { return wrap_native(native, *shape); });
-  attach(as<CustomScan>(statement->planTree), outerPlan(shape->planTree), translation, outlook,
-         shape);
+  PlannedStmt* statement = call_postgres([&] { return wrap_native(native, *device_plan); });
+  attach(as<CustomScan>(statement->planTree), outerPlan(device_plan->planTree), translation,
+         estimate, device_plan);
   return {statement, call_postgres([&] { return lappend(NIL, statement->planTree); })};
 }
 
-OffloadedStatement offload_parts(PlannedStmt* shape, List* exits, const Findings& findings,
-                                 Outlook outlook) {
-  if (list_length(exits) > max_statement_fragments) throw Refusal{"it has too many fragments"};
+OffloadedStatement offload_parts(PlannedStmt* device_plan, List* fragment_roots,
+                                 const Findings& findings, Estimate estimate) {
+  if (list_length(fragment_roots) > max_statement_fragments)
+    throw Refusal{"it has too many fragments"};
   std::vector<Translation> translations;
-  for (CustomScan* exit : ListOf<CustomScan>(exits)) {
-    call_postgres([&] { gather_init_plans(outerPlan(exit), &exit->scan.plan); });
-    translations.push_back(translate_fragment(*shape, *exit, findings, false));
-    add_work(outlook, translations.back());
+  for (CustomScan* fragment_root : ListOf<CustomScan>(fragment_roots)) {
+    call_postgres([&] { gather_init_plans(outerPlan(fragment_root), &fragment_root->scan.plan); });
+    translations.push_back(translate_fragment(*device_plan, *fragment_root, findings, false));
+    add_work(estimate, translations.back());
   }
-  for (int i = 0; i < list_length(exits); ++i) {
-    auto* exit = nth<CustomScan>(exits, i);
-    attach(exit, outerPlan(exit), translations[i], outlook, nullptr);
+  for (int i = 0; i < list_length(fragment_roots); ++i) {
+    auto* fragment_root = nth<CustomScan>(fragment_roots, i);
+    attach(fragment_root, outerPlan(fragment_root), translations[i], estimate, nullptr);
   }
-  return {shape, exits};
+  return {device_plan, fragment_roots};
 }
 
-bool any_is_correlated(const List* exits) {
-  for (const CustomScan* exit : ListOf<CustomScan>(exits)) {
-    if (is_correlated_exit(*exit)) return true;
+bool any_is_correlated(const List* fragment_roots) {
+  for (const CustomScan* fragment_root : ListOf<CustomScan>(fragment_roots)) {
+    if (is_correlated_fragment(*fragment_root)) return true;
   }
   return false;
 }
 
 }  // namespace
 
-TranslatedStatement offload_statement(const PlannedStmt& native, PlannedStmt* shape,
-                                      const Findings& findings, Outlook outlook) {
-  List* exits = call_postgres([&] { return exits_of(*shape); });
-  if (exits == NIL) return {};
+TranslatedStatement offload_statement(const PlannedStmt& native, PlannedStmt* device_plan,
+                                      const Findings& findings, Estimate estimate) {
+  List* fragment_roots = call_postgres([&] { return fragment_roots_of(*device_plan); });
+  if (fragment_roots == NIL) return {};
   Refusal refusal{"the rest of the statement is not one fragment"};
   try {
-    if (is_one_fragment(shape->planTree)) return {offload_whole(native, shape, findings, outlook)};
+    if (is_one_fragment(device_plan->planTree))
+      return {offload_whole(native, device_plan, findings, estimate)};
   } catch (const Refusal& found) {
     refusal = found;
   }
-  if (any_is_correlated(exits)) return {.refusal = {refusal.reason, Stage::correlation}};
-  outlook.native_parts_ms = outlook.native_ms * native_cost(shape->planTree, true) /
-                            std::max(native.planTree->total_cost, 1.0);
+  if (any_is_correlated(fragment_roots)) return {.refusal = {refusal.reason, Stage::correlation}};
+  estimate.native_parts_ms = estimate.native_ms * native_cost(device_plan->planTree, true) /
+                             std::max(native.planTree->total_cost, 1.0);
   try {
-    return {offload_parts(shape, exits, findings, outlook)};
+    return {offload_parts(device_plan, fragment_roots, findings, estimate)};
   } catch (const Refusal& found) {
     return {.refusal = found};
   }

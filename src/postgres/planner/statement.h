@@ -1,10 +1,10 @@
 #pragma once
 
 #include "postgres/common/postgres.h"
-#include "postgres/executor/outlook.h"
-#include "postgres/executor/plans.h"
-#include "postgres/planner/findings.h"
-#include "postgres/planner/refusal.h"
+#include "postgres/plan_nodes/estimate.h"
+#include "postgres/plan_nodes/plans.h"
+#include "postgres/planner/fragment/refusal.h"
+#include "postgres/planner/translate/findings.h"
 
 extern "C" {
 #include "nodes/plannodes.h"
@@ -17,10 +17,11 @@ struct TranslatedStatement {
   Refusal refusal{nullptr};  // If that is why there is none.
 };
 
-// Translates the fragments of a shape plan. If one fragment is all of it, the statement is the
-// native one under an Exit; otherwise it is the shape plan, where each Exit falls back on its own
-// subtree. `native` is left as it is, and `outlook` is completed. Throws PostgresError.
-TranslatedStatement offload_statement(const PlannedStmt& native, PlannedStmt* shape,
-                                      const Findings& findings, Outlook outlook);
+// Translates the fragments of a device plan. If one fragment is all of it, the statement is the
+// native one under a fragment root; otherwise it is the device plan, where each fragment root falls
+// back on its own subtree. `native` is left as it is, and `estimate` is completed. Throws
+// PostgresError.
+TranslatedStatement offload_statement(const PlannedStmt& native, PlannedStmt* device_plan,
+                                      const Findings& findings, Estimate estimate);
 
 }  // namespace pg_gpu::postgres

@@ -2,11 +2,11 @@
 
 #include "postgres/common/result_rows.h"
 #include "postgres/common/scratch_memory.h"
-#include "postgres/common/stored_numeric.h"
 #include "postgres/solver/errors.h"
 #include "postgres/solver/reading.h"
 #include "postgres/solver/solving.h"
 #include "postgres/solver/text_array.h"
+#include "postgres/types/stored_numeric.h"
 #include "solver/answer.h"
 #include "solver/cost_type.h"
 

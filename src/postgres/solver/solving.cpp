@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "postgres/admin/activity.h"
-#include "postgres/admin/statistics.h"
 #include "postgres/common/guard.h"
-#include "postgres/link/connection.h"
-#include "postgres/link/engine_state.h"
+#include "postgres/engine_client/connection.h"
+#include "postgres/engine_client/engine_state.h"
+#include "postgres/monitoring/activity.h"
+#include "postgres/monitoring/counters.h"
 #include "solver/cost_type.h"
 #include "solver/error.h"
 #include "solver/order.h"

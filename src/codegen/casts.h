@@ -1,9 +1,0 @@
-#pragma once
-
-#include "codegen/value.h"
-
-namespace pg_gpu::codegen {
-
-Value cast(Block& block, const Value& value, plan::Type type);
-
-}  // namespace pg_gpu::codegen

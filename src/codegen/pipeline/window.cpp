@@ -1,0 +1,189 @@
+#include "codegen/pipeline/window.h"
+
+#include <fmt/format.h>
+
+#include "codegen/expressions/comparisons.h"
+#include "codegen/expressions/lower.h"
+#include "codegen/ir/integers.h"
+#include "codegen/pipeline/search.h"
+
+namespace pg_gpu::codegen {
+namespace {
+
+using plan::FrameEdge;
+using plan::Kind;
+using plan::WindowFunction;
+
+Term next(Block& block, const Term& term) { return add(block, term, literal(1)); }
+
+Term size_of(Block& block, const WindowRow::Span& span) {
+  return subtract(block, span.end, span.start);
+}
+
+Value ratio(Block& block, const Term& part, const Term& whole) {
+  const std::string text = fmt::format("{1} > 0 ? f64({0}) / f64({1}) : 0", part.text, whole.text);
+  return make_value({Kind::float64}, define_float(block, Kind::float64, text), never);
+}
+
+}  // namespace
+
+WindowRow::WindowRow(Scope& scope, const WindowRows& rows)
+    : scope_(scope),
+      block_(scope.block),
+      rows_(rows),
+      places_{0, rows.rows},
+      place_(block_.define(places_, "row")) {}
+
+WindowRow::Span WindowRow::equal_rows(WindowRows::Key key) {
+  Arguments& arguments = block_.arguments();
+  const std::string rows = arguments.word(rows_.rows, "rows");
+  if (key.words == 0) return {block_.define(places_, "0"), block_.define(places_, rows)};
+  const std::string arrays = arguments.word(rows_.key_arrays, "keys");
+  const std::string known =
+      fmt::format("{}, {}, {}", arrays, key.words, arguments.word(key.edges, "edges"));
+  return {block_.define(places_, fmt::format("start_of_key({}, row)", known)),
+          block_.define(places_, fmt::format("end_of_key({}, row, {})", known, rows))};
+}
+
+WindowRow::Span WindowRow::frame() {
+  const Term start = edge(rows_.frame.start, false);
+  return {start, edge(rows_.frame.end, true)};
+}
+
+Term WindowRow::edge(const plan::FrameBound& bound, bool is_end) {
+  if (bound.edge == FrameEdge::value) return edge_at_value(bound.offset.value(), is_end);
+  const Span span = bound.edge == FrameEdge::peers ? peers() : partition();
+  if (bound.edge != FrameEdge::rows) return is_end ? span.end : span.start;
+  Term place = is_end ? next(block_, place_) : place_;
+  if (!bound.offset) return place;
+  const Value offset = lower(scope_, *bound.offset);
+  block_.fail_if(offset.null, kernel::out_of_range);
+  place = add(block_, place, offset.term);
+  place = select(block_, compare(block_, place, "<", span.start), span.start, place);
+  place = select(block_, compare(block_, place, ">", span.end), span.end, place);
+  return assume(block_, place, places_);
+}
+
+// A NULL is within any distance of another, and of no value.
+Term WindowRow::edge_at_value(const plan::Expression& limit, bool is_end) {
+  const plan::SortKey& ordering = rows_.frame.ordering.value();
+  const Value bound = lower(scope_, limit);
+  const plan::Function less = is_end ? plan::Function::less_equal : plan::Function::less;
+  const Span all = partition();
+  const Term found =
+      first_place_not(scope_, rows_.ordering, all.start, all.end, [&](const Value& other) {
+        const Flag earlier =
+            compare_values(block_, other, ordering.descending ? mirrored(less) : less, bound);
+        return ordering.nulls_first ? block_.either(other.null, earlier)
+                                    : block_.both(negation(other.null), earlier);
+      });
+  return select(block_, bound.null, is_end ? peers().end : peers().start, found);
+}
+
+Value WindowRow::positive(const plan::Expression& count) {
+  const Value value = lower(scope_, count);
+  const Guard present(block_, negation(value.null));
+  return value.with(require(block_, value.term, {1, widest.max}, kernel::out_of_range), value.null);
+}
+
+// The first buckets take the remainder, a row each.
+Value WindowRow::ntile(const Value& buckets) {
+  const Term total = size_of(block_, partition());
+  const Term index = subtract(block_, place_, partition().start);
+  const Term small = divide(block_, total, buckets.term);
+  const Term large_buckets = remainder(block_, total, buckets.term);
+  const Term in_large = multiply(block_, large_buckets, next(block_, small));
+  const Term bucket = select(
+      block_, compare(block_, index, "<", in_large), divide(block_, index, next(block_, small)),
+      add(block_, large_buckets, divide(block_, subtract(block_, index, in_large), small)));
+  return make_value({Kind::int32}, assume(block_, next(block_, bucket), places_), buckets.null);
+}
+
+Value WindowRow::ranking(const plan::WindowCall& call) {
+  const auto within_partition = [&](const Term& place) {
+    return assume(block_, subtract(block_, place, partition().start), places_);
+  };
+  switch (call.function) {
+    case WindowFunction::row_number:
+      return make_value(call.type, next(block_, within_partition(place_)), never);
+    case WindowFunction::rank:
+      return make_value(call.type, next(block_, within_partition(peers().start)), never);
+    case WindowFunction::percent_rank: {
+      const Term others = subtract(block_, size_of(block_, partition()), literal(1));
+      return ratio(block_, within_partition(peers().start), others);
+    }
+    case WindowFunction::cume_dist: {
+      const Term total = size_of(block_, partition());
+      return ratio(block_, within_partition(peers().end), total);
+    }
+    default: return ntile(positive(call.arguments.at(0)));
+  }
+}
+
+Value WindowRow::chosen_place(const plan::WindowCall& call) {
+  const bool is_relative =
+      call.function == WindowFunction::lag || call.function == WindowFunction::lead;
+  const Span span = is_relative ? partition() : frame();
+  Value distance = make_value({Kind::int32}, literal(1), never);
+  if (call.arguments.size() > 1) {
+    distance = is_relative ? lower(scope_, call.arguments[1]) : positive(call.arguments[1]);
+  }
+  Term place;
+  switch (call.function) {
+    case WindowFunction::lag: place = subtract(block_, place_, distance.term); break;
+    case WindowFunction::lead: place = add(block_, place_, distance.term); break;
+    case WindowFunction::last_value: place = subtract(block_, span.end, literal(1)); break;
+    default: place = subtract(block_, add(block_, span.start, distance.term), literal(1));
+  }
+  const Flag too_early = compare(block_, place, "<", span.start);
+  const Flag outside = block_.either(too_early, compare(block_, place, ">=", span.end));
+  return make_value({Kind::int64}, assume(block_, place, places_),
+                    block_.either(distance.null, outside));
+}
+
+Value WindowRow::percentile(const plan::WindowCall& call, const PlacedColumn& column) {
+  const Value fraction = lower(scope_, call.arguments.at(1));
+  Span values = partition();
+  if (column.layout.values.range.has_nulls) {
+    values.end = first_place_not(scope_, column, values.start, values.end,
+                                 [](const Value& v) { return negation(v.null); });
+  }
+  const Term count = size_of(block_, values);
+  const Flag valid = block_.test(fmt::format("{0} >= 0 && {0} <= 1", fraction.term.text));
+  block_.fail_if(block_.both(negation(fraction.null), negation(valid)), kernel::out_of_range);
+  const Flag missing = block_.either(block_.either(fraction.null, negation(valid)),
+                                     compare(block_, count, "==", literal(0)));
+
+  const bool discrete = call.function == WindowFunction::percentile_disc;
+  const Term exact = define_float(block_, Kind::float64,
+                                  fmt::format("{} ? 0 : {} * f64({} - {})", missing,
+                                              fraction.term.text, count.text, discrete ? 0 : 1));
+  const Term floor = block_.define(places_, exact.text);
+  const Flag whole = block_.test(fmt::format("f64({}) == {}", floor.text, exact.text));
+  const auto value_at = [&](const std::string& index) {
+    return read_at(block_, column, fmt::format("{} + {}", values.start.text, index), missing);
+  };
+  if (discrete) return value_at(fmt::format("{0} - ({1} && {0} > 0)", floor.text, whole));
+  Value low = value_at(floor.text);
+  Value high = value_at(fmt::format("{} + !({})", floor.text, whole));
+  if (call.function == WindowFunction::percentile_below) return low;
+  if (call.function == WindowFunction::percentile_above) return high;
+  const std::string between = fmt::format("{0} ? {1} : {1} + ({3} - f64({4})) * ({2} - {1})", whole,
+                                          low.term.text, high.term.text, exact.text, floor.text);
+  return low.with(define_float(block_, Kind::float64, between), low.null);
+}
+
+Group WindowRow::totals(const std::vector<kernel::TotalTree>& trees, const Span& span) {
+  return {scope_, [&block = block_, trees, span](std::size_t index) {
+            const kernel::TotalTree& tree = trees.at(index);
+            Arguments& arguments = block.arguments();
+            const std::string leaves = arguments.word(tree.leaves, "leaves");
+            const std::string branches = arguments.word(tree.branches, "branches");
+            const std::string total = fmt::format(
+                "TotalTree{{{}, {}, {}, {}}}.total({}, {})", name_of(tree.merge), leaves, branches,
+                arguments.word(tree.rows, "rows"), span.start.text, span.end.text);
+            return "u64(" + block.define(Word::i64, bounds_of<std::int64_t>, total).text + ")";
+          }};
+}
+
+}  // namespace pg_gpu::codegen

@@ -1,0 +1,48 @@
+#include "engine/exec/backend_calls.h"
+
+#include "device/failure.h"
+#include "engine/exec/download.h"
+#include "engine/jit/guesses.h"
+#include "engine/storage/storage.h"
+
+namespace pg_gpu::engine {
+namespace {
+
+ColumnPointer upload(Context& context, const column::Column& column, std::uint32_t rows) {
+  if (!column.representable) {
+    throw device::unrepresentable("a computed value has no form on the device");
+  }
+  const auto dictionary = std::make_shared<GrowingDictionary>(device::Lifetime::work, false);
+  StoredColumn stored =
+      *Storage(context.queue(), device::Lifetime::work, rows).store(column, dictionary);
+  if (stored.coded_by) {
+    const auto version = dictionary->current(context.queue());
+    stored.layout.dictionary = version;
+    stored.layout.longest_text = version->longest_text();
+  }
+  auto uploaded = std::make_shared<const StoredColumn>(std::move(stored));
+  context.memory().keep(uploaded);
+  return uploaded;
+}
+
+}  // namespace
+
+Answer ask_backend(Context& context, const BackendCall& request) {
+  const std::uint32_t rows = request.rows;
+  const auto ask = [&]() -> Answer {
+    const column::Batch results = context.backend().compute({request.call, request.arguments()});
+    if (results.rows != rows) throw device::cancelled();  // A rehearsal, whose rows have changed.
+    const column::Column& failed = results.columns.at(1);
+    return {upload(context, results.columns.at(0), rows),
+            failed.values.range.max == 0 ? nullptr : upload(context, failed, rows)};
+  };
+  return context.learn(
+      ask, [&] { return Answer{likely_column(context.queue(), request.type, rows), nullptr}; });
+}
+
+Answer ask_backend(Context& context, std::uint32_t call, plan::Type type, const Table& arguments) {
+  return ask_backend(context,
+                     {call, type, arguments.rows, [&] { return download(context, arguments); }});
+}
+
+}  // namespace pg_gpu::engine

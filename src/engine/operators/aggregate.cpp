@@ -1,0 +1,146 @@
+#include <algorithm>
+#include <bit>
+#include <cassert>
+#include <map>
+#include <variant>
+
+#include "codegen/expressions/lower.h"
+#include "codegen/pipeline/grouping.h"
+#include "codegen/pipeline/kernel_writer.h"
+#include "device/failure.h"
+#include "engine/exec/launch.h"
+#include "engine/operators/operators.h"
+#include "engine/operators/text_coding.h"
+#include "plan/traversal.h"
+
+namespace pg_gpu::engine {
+namespace {
+
+using kernel::u64;
+
+constexpr u64 fewest_places = u64{1} << 12;
+// A table of this size stays in a GPU's cache.
+constexpr u64 nearby_places = u64{1} << 20;
+
+// How many places the hashed tables have in one try.
+struct Room {
+  u64 groups;
+  u64 dense_groups;  // A table that is indexed by the key itself is used if it needs no more.
+  u64 distinct;
+};
+
+// Whether the call picks one of its arguments, which a word of the totals cannot hold.
+bool picks_wide_value(Context& context, const Flow& input, const plan::AggregateCall& call) {
+  using enum plan::AggregateFunction;
+  if (call.function != min && call.function != max && call.function != any_value) return false;
+  return !fits_a_total(
+      codegen::describe(input.pipeline, context, input.bind(call.argument.value())));
+}
+
+// Sorts the input by the call's argument, and has the call pick a place in that order instead.
+// Returns the values by their places.
+ColumnPointer pick_by_place(Context& context, Flow& input, plan::AggregateCall& call) {
+  plan::Expression value = call.argument.value();
+  value = input.add_column(call.filter ? plan::only_if(*call.filter, value) : value);
+  const Needed present = input.present();
+  input = sort(context, {0, {{value}}}, std::move(input), present, UINT64_MAX);
+  const Table sorted = input.table.value();
+  call.type = {plan::Kind::int64};
+  call.filter = plan::negation(plan::is_null(value));
+  call.argument = input.add_row_numbers();
+  return sorted.columns.back();
+}
+
+// Returns the faults instead, if a hashed table is too small.
+std::variant<Flow, kernel::u32> try_to_group(Context& context, const plan::Aggregate& aggregate,
+                                             const Flow& input, Room room) {
+  codegen::KernelWriter writer(input.pipeline, context);
+  std::vector<device::Buffer> sets;
+  const auto make_set = [&](u64 words) {
+    return sets.emplace_back(context.memory().allocate_cleared(words * sizeof(u64))).address();
+  };
+  u64 places = room.groups;
+  codegen::Grouping grouping(writer.scope(), aggregate, input.row_bound,
+                             {places, room.distinct, make_set});
+  const u64 size = grouping.dense_size().value_or(UINT64_MAX);
+  const u64 affordable =
+      std::min(most_chunk_rows,
+               4 * context.memory().spare_bytes() / (grouping.dense_group_words() * sizeof(u64)));
+  const bool dense = size <= std::max(places, std::min(room.dense_groups, affordable));
+  if (dense) places = size;
+  if (places > most_chunk_rows) throw device::out_of_memory("there are too many groups");
+  assert(dense || std::has_single_bit(places));
+  const codegen::Program program = writer.finish(grouping.write_sink(dense));
+  const device::Buffer table =
+      context.memory().allocate_cleared(whole_tiles(places) * grouping.group_words() * sizeof(u64));
+
+  const kernel::Status status = launch(context, input, program, {table.data<u64>(), places, 0});
+  if ((status.faults & (kernel::table_full | kernel::set_full)) != 0) return status.faults;
+
+  auto source = std::make_shared<Relation>();
+  source->chunks.emplace_back().rows = places;
+  Flow groups = Flow::over(std::move(source));
+  for (plan::Expression& column : grouping.read_groups(groups.pipeline, table.address())) {
+    groups.columns.emplace_back(std::move(column));
+  }
+  groups.held.push_back(table);
+  return groups;
+}
+
+Flow group(Context& context, const plan::Aggregate& aggregate, const Flow& input,
+           double estimated_groups) {
+  const auto expected =
+      static_cast<u64>(std::clamp(std::min(estimated_groups, input.row_bound), 1.0, 0x1p30));
+  const u64 expected_places = std::max(std::bit_ceil(2 * expected), fewest_places);
+  // Twice as many places as rows are enough, whatever the keys.
+  const u64 enough = std::bit_ceil(static_cast<u64>(std::min(2 * input.row_bound, 0x1p40)));
+  // Estimates of groups are often far off, and a try that fails costs much of a scan. So the first
+  // table is as large as is cheap beside that scan, and larger only for many rows.
+  const u64 affordable = std::bit_floor(context.memory().spare_bytes() / 64);
+  const u64 cheap = std::clamp(enough / 64, std::min(enough, nearby_places / 16), nearby_places);
+  const u64 most = std::max(nearby_places, std::min(enough / 4, affordable));
+  // Where PostgreSQL expects many groups, there are often nearly as many as rows.
+  const auto plausible =
+      static_cast<u64>(expected < fewest_places ? 0 : std::min(1.5 * input.estimated_rows, 0x1p30));
+  Room room{std::clamp(expected_places, std::min(cheap, affordable), most),
+            std::max(8 * expected, plausible), std::clamp(enough, fewest_places, 4 * most)};
+  for (;;) {
+    auto outcome = try_to_group(context, aggregate, input, room);
+    if (auto* groups = std::get_if<Flow>(&outcome)) return std::move(*groups);
+    const kernel::u32 faults = std::get<kernel::u32>(outcome);
+    if ((faults & kernel::set_full) != 0) room.distinct *= 4;
+    if ((faults & kernel::table_full) == 0) continue;
+    // Memory may not allow a large table to leap.
+    const bool is_large = room.groups >= nearby_places;
+    const u64 leap = std::max(room.groups * (is_large ? 4 : 16), expected_places);
+    if (is_large) room.dense_groups = enough;
+    room.groups = std::max(room.groups * 2, std::min(leap, enough));
+  }
+}
+
+}  // namespace
+
+Flow aggregate(Context& context, const plan::Aggregate& aggregate, Flow input,
+               double estimated_groups) {
+  plan::Aggregate bound = aggregate;
+  std::map<std::size_t, ColumnPointer> picked_by_place;
+  for (std::size_t i = 0; i < bound.calls.size(); ++i) {
+    code_texts_to_rank(context, input, bound.calls[i]);
+    if (!picks_wide_value(context, input, bound.calls[i])) continue;
+    picked_by_place[bound.keys.size() + i] = pick_by_place(context, input, bound.calls[i]);
+  }
+  plan::for_each_expression(bound, [&](plan::Expression& each) { each = input.bind(each); });
+
+  Flow groups = group(context, bound, input, estimated_groups);
+  for (const auto& [column, values] : picked_by_place) {
+    const auto read = [placed = groups.hold(*values),
+                       place = groups.columns[column].value()](codegen::Scope& scope) {
+      const codegen::Value found = lower(scope, place);
+      return read_at(scope.block, placed, found.term.text, found.null);
+    };
+    groups.columns[column] = groups.pipeline.add_slot(values->layout.type, {read, false});
+  }
+  return groups;
+}
+
+}  // namespace pg_gpu::engine

@@ -1,0 +1,232 @@
+#include <algorithm>
+#include <cmath>
+
+#include "codegen/pipeline/kernel_writer.h"
+#include "codegen/pipeline/row_output.h"
+#include "engine/exec/launch.h"
+#include "engine/exec/materialize.h"
+#include "engine/operators/join_table.h"
+#include "engine/operators/operators.h"
+#include "engine/operators/sorted_side.h"
+#include "plan/traversal.h"
+
+namespace pg_gpu::engine {
+namespace {
+
+using plan::Expression;
+using plan::Function;
+using plan::JoinKind;
+
+constexpr plan::Type boolean{plan::Kind::boolean};
+
+struct Side {
+  Flow flow;
+  std::size_t first_column;      // Among the join's.
+  std::vector<Expression> keys;  // Over the flow's slots.
+};
+
+Expression shifted(Expression expression, std::size_t columns) {
+  plan::for_each_column(expression, [&](Expression& column) { column.index += columns; });
+  return expression;
+}
+
+// The expression over the side's own columns, if it uses some of them and no others.
+std::optional<Expression> over_side(Expression expression, const Side& side) {
+  bool any = false;
+  bool all = true;
+  plan::for_each_column(expression, [&](Expression& column) {
+    column.index -= side.first_column;
+    any = true;
+    all = all && column.index < side.flow.columns.size();
+  });
+  return any && all ? std::optional(expression) : std::nullopt;
+}
+
+std::vector<Inequality> inequalities_of(const plan::Join& join, const Side& build,
+                                        const Side& probe) {
+  std::vector<Inequality> found;
+  for (const Expression& test : join.conditions) {
+    if (!is_ordering(test.function) || test.arguments[0].type.kind == plan::Kind::text) continue;
+    for (const int place : {0, 1}) {
+      const auto built = over_side(test.arguments[place], build);
+      const auto probing = over_side(test.arguments[1 - place], probe);
+      if (built && probing)
+        found.push_back({*built, place == 0 ? test.function : mirrored(test.function), *probing});
+    }
+  }
+  return found;
+}
+
+// All that a pair of rows must meet once the table has found it.
+std::vector<Expression> conditions_of(const plan::Join& join, const codegen::JoinKey& key,
+                                      std::size_t left_columns) {
+  if (key.is_exact()) return join.conditions;
+  std::vector<Expression> conditions;
+  for (const plan::JoinKey& pair : join.keys) {
+    const Expression right = shifted(pair.right, left_columns);
+    conditions.push_back(pair.nulls_match ? plan::same(pair.left, right)
+                                          : plan::predicate(Function::equal, {pair.left, right}));
+  }
+  conditions.insert(conditions.end(), join.conditions.begin(), join.conditions.end());
+  return conditions;
+}
+
+// Builds a table of one side, and makes the other's flow that of the join, whose kind here speaks
+// of the probing side as the left one. Returns the rows of the table; or, if it `may_decline`,
+// nothing where the other side had better be built, and then leaves both as they were.
+std::optional<Table> build_and_probe(Context& context, const plan::Join& join, JoinKind kind,
+                                     Side& probe, const Side& build, Needed needed,
+                                     bool may_decline = false) {
+  std::vector<codegen::JoinKey::Part> parts;
+  for (std::size_t i = 0; i < join.keys.size(); ++i) {
+    codegen::JoinKey::Part& part = parts.emplace_back();
+    part.built = codegen::describe(build.flow.pipeline, context, build.keys[i]);
+    part.nulls_match = join.keys[i].nulls_match;
+    if (!part.built.dictionary) continue;
+    part.probing_dictionary =
+        codegen::describe(probe.flow.pipeline, context, probe.keys[i]).dictionary;
+  }
+  const auto key = std::make_shared<const codegen::JoinKey>(parts);
+  const std::vector<Expression> conditions =
+      conditions_of(join, *key, std::max(probe.first_column, build.first_column));
+  for (const Expression& condition : conditions) add_needs(needed, condition);
+  const auto first = needed.begin() + static_cast<std::ptrdiff_t>(build.first_column);
+  Flow written = build.flow;
+  written.keep_only({first, first + std::ssize(written.columns)});
+  const bool one_match = kind != JoinKind::inner && kind != JoinKind::left;
+  const auto inequalities =
+      join.keys.empty() ? inequalities_of(join, build, probe) : std::vector<Inequality>();
+  SortedSide found{{}, probe.keys};
+  if (inequalities.empty()) {
+    const double probes =
+        kind == join.kind ? probe.flow.estimated_rows : 0;  // Marks need the rows.
+    auto side =
+        build_side(context, written, build.keys, key,
+                   {probes, one_match && conditions.empty(), may_decline && !join.keys.empty()});
+    if (!side) return std::nullopt;
+    found.built = *std::move(side);
+  } else {
+    found = sort_side(context, std::move(written), probe.flow, inequalities);
+  }
+  const auto& [built, sought] = found;
+
+  Flow& flow = probe.flow;
+  const codegen::JoinTable& table = built.table;
+  flow.pipeline.add_step(codegen::Probe{table, kind, sought, {}});
+  flow.held.insert(flow.held.end(), built.arrays.begin(), built.arrays.end());
+  const double fewest_copies = plan::keeps_unmatched(kind) ? 1 : 0;
+  if (!table.unique && !one_match) flow.row_bound *= std::max<double>(table.rows, fewest_copies);
+  if (table.rows == 0 && !plan::keeps_unmatched(kind) && !context.request().count_rows)
+    flow.known_empty = true;
+
+  std::vector<std::optional<Expression>> joined;
+  for (const ColumnPointer& column : built.rows.columns) {
+    joined.emplace_back();
+    if (!column) continue;
+    joined.back() = flow.pipeline.add_joined_column(flow.hold(*column));
+  }
+  const auto place =
+      build.first_column < probe.first_column ? flow.columns.begin() : flow.columns.end();
+  flow.columns.insert(place, joined.begin(), joined.end());
+  for (const Expression& condition : conditions)
+    flow.pipeline.add_match_condition(flow.bind(condition));
+  return built.rows;
+}
+
+// A semi or an anti join whose left side is the smaller: the right side marks the rows that it
+// meets.
+Flow join_by_marks(Context& context, const plan::Join& join, Side& left, Side& right,
+                   const Needed& needed) {
+  Table rows = build_and_probe(context, join, JoinKind::inner, right, left, needed).value();
+  StoredColumn marks;  // NULL in the rows that were not met.
+  marks.layout.type = boolean;
+  marks.layout.values = {{1, 1, true}, 1};
+  marks.values = context.memory().allocate_cleared(whole_tiles(rows.rows + 1));
+  codegen::KernelWriter writer(right.flow.pipeline, context);
+  writer.mark_match(marks.values.address());
+  launch(context, right.flow,
+         writer.finish(codegen::RowOutput(writer.scope().block).write({}, true)), {});
+
+  rows.columns.resize(needed.size());
+  rows.columns.push_back(std::make_shared<const StoredColumn>(std::move(marks)));
+  Flow flow = Flow::over(std::move(rows));
+  const Expression unmet = plan::is_null(plan::column(needed.size(), boolean));
+  flow.add_condition(join.kind == JoinKind::anti ? unmet : plan::negation(unmet));
+  return flow;
+}
+
+// A left join whose left side is far the smaller is an inner join, and the left rows whose numbers
+// that lacks. The right side then probes: it needs no large table, and has rows enough to share
+// out.
+Flow join_in_two_parts(Context& context, plan::Join pairs, Flow left, Flow right, Needed needed) {
+  const std::size_t left_columns = left.columns.size();
+  const auto after_left = [&](auto& all) {
+    return all.begin() + static_cast<std::ptrdiff_t>(left_columns);
+  };
+  left = Flow::over(materialize(context, left));
+  const Expression number = left.add_row_numbers();
+  needed.insert(after_left(needed), true);
+  for (Expression& condition : pairs.conditions) {
+    plan::for_each_column(condition, [&](Expression& column) {
+      if (column.index >= left_columns) ++column.index;
+    });
+  }
+  pairs.kind = JoinKind::inner;
+  Flow met = join(context, pairs, left, std::move(right), needed);
+
+  Needed of_left(needed.begin(), after_left(needed));
+  of_left.resize(left.columns.size() + met.columns.size());
+  Flow numbers = met;
+  numbers.estimated_rows = INFINITY;
+  Flow unmet = join(context, {0, 0, {{number, number}}, {}, JoinKind::anti}, std::move(left),
+                    std::move(numbers), of_left);
+  unmet.columns.resize(needed.size());
+  for (std::size_t i = left_columns + 1; i < needed.size(); ++i) {
+    if (needed[i])
+      unmet.columns[i] = unmet.pipeline.add_computed(plan::null(met.columns[i].value().type));
+  }
+
+  std::vector<Flow> parts{std::move(met), std::move(unmet)};
+  for (Flow& part : parts) {
+    part.keep_only(needed);
+    part.columns.erase(after_left(part.columns));
+  }
+  return append(context, std::move(parts), UINT64_MAX);
+}
+
+}  // namespace
+
+Flow join(Context& context, const plan::Join& join, Flow left_flow, Flow right_flow,
+          const Needed& needed) {
+  if (join.kind == JoinKind::left && left_flow.estimated_rows * 64 < right_flow.estimated_rows) {
+    return join_in_two_parts(context, join, std::move(left_flow), std::move(right_flow), needed);
+  }
+  const std::size_t left_columns = left_flow.columns.size();
+  Side left{std::move(left_flow), 0, {}};
+  Side right{std::move(right_flow), left_columns, {}};
+  for (const plan::JoinKey& key : join.keys) {
+    left.keys.push_back(left.flow.bind(key.left));
+    right.keys.push_back(right.flow.bind(key.right));
+  }
+  const bool left_is_smaller = left.flow.estimated_rows < right.flow.estimated_rows;
+  if (join.kind == JoinKind::inner) {
+    Side& smaller = left_is_smaller ? left : right;
+    Side& larger = left_is_smaller ? right : left;
+    if (build_and_probe(context, join, join.kind, larger, smaller, needed, true))
+      return std::move(larger.flow);
+    build_and_probe(context, join, join.kind, smaller, larger, needed);
+    return std::move(smaller.flow);
+  }
+  const bool needs_right = std::find(needed.begin() + static_cast<std::ptrdiff_t>(left_columns),
+                                     needed.end(), true) != needed.end();
+  const bool filters = join.kind == JoinKind::semi || join.kind == JoinKind::anti;
+  if (left_is_smaller && filters && !needs_right && !join.keys.empty()) {
+    return join_by_marks(context, join, left, right, needed);
+  }
+  if (build_and_probe(context, join, join.kind, left, right, needed, join.kind == JoinKind::left)) {
+    return std::move(left.flow);
+  }
+  return join_in_two_parts(context, join, std::move(left.flow), std::move(right.flow), needed);
+}
+
+}  // namespace pg_gpu::engine

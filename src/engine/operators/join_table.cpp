@@ -1,0 +1,168 @@
+#include "engine/operators/join_table.h"
+
+#include <algorithm>
+#include <bit>
+#include <cassert>
+
+#include "codegen/ir/integers.h"
+#include "device/failure.h"
+#include "engine/exec/materialize.h"
+
+namespace pg_gpu::engine {
+namespace {
+
+using kernel::u32;
+using kernel::u64;
+
+// A bitmap of this size stays in the cache of each of a GPU's processors.
+constexpr u64 nearby_bits = u64{1} << 19;
+
+// A dense table is quicker, unless only a hashed one's bitmap would be nearby, or it is the larger.
+bool prefers_dense(u64 size, u64 rows) {
+  return size <= nearby_bits || size <= rows * (rows * 16 <= nearby_bits ? 32 : 256);
+}
+
+// Most probes of a whole table are by a foreign key, and find it. A large bitmap only delays them.
+bool is_whole_large_table(const Flow& flow, u64 rows) {
+  return rows * 16 > nearby_bits && flow.source->visible_rows() == rows &&
+         flow.source->chunks.front().segment;
+}
+
+// The fewer slots are in use, the sooner a warp's last lane finds its own.
+u64 slots_for(u64 rows) {
+  constexpr u64 nearby_slots = nearby_bits / 32;
+  const u64 fewest = std::bit_ceil(std::max<u64>(rows, 2) * 2);
+  return std::max(fewest, std::min(4 * fewest, nearby_slots));
+}
+
+class TableBuilder {
+ public:
+  TableBuilder(Context& context, const Flow& flow, KeyedTable keyed,
+               std::shared_ptr<const codegen::JoinKey> key, Probing probing)
+      : context_(context),
+        probing_(probing),
+        keys_(keyed.words.at(0)),
+        side_{std::move(keyed.table), {std::move(key)}, {}},
+        table_(side_.table),
+        count_(side_.rows.rows),
+        rows_{keys_.data<u64>(), nullptr, nullptr, context.queue().status()} {
+    const u64 size = table_.key->size();
+    table_.rows = count_;
+    table_.dense =
+        prefers_dense(size, count_) && size * sizeof(u32) <= 2 * context.memory().spare_bytes();
+    table_.has_bitmap = table_.dense || !is_whole_large_table(flow, count_);
+    places_ = table_.dense ? size : slots_for(count_);
+    if (!table_.dense && places_ > most_chunk_rows)
+      throw device::out_of_memory("a join has too many keys");
+    seems_unique_ = flow.row_bound <= static_cast<double>(size);
+  }
+
+  std::optional<BuiltSide> build(bool all_can_match) && {
+    const auto columns = static_cast<double>(std::ranges::count_if(
+        side_.rows.columns, [](const ColumnPointer& column) { return column != nullptr; }));
+    // Moving the rows to their places saves each probe a read, which counts if that is from afar.
+    const bool would_move =
+        probing_.rows > 2 * columns * count_ &&
+        (columns == 0 || (u64{count_} * 32 > nearby_bits && places_ <= 8 * u64{count_}));
+    if (!would_move) make_first_rows();
+    if (!probing_.any_row_will_do)
+      rows_.next_rows =
+          hold<u32>(context_.memory().allocate(count_ * sizeof(u32)), table_.next_rows);
+    table_.dense ? insert_dense() : insert_hashed();
+
+    const bool unique = count_ <= 1 || !flag_is_raised(!seems_unique_);
+    if (!unique && probing_.can_be_built_instead && has_long_chain()) return std::nullopt;
+    table_.unique = unique || probing_.any_row_will_do;
+    table_.has_every_key = table_.dense && unique && all_can_match && count_ == places_;
+    table_.lies_by_place =
+        would_move && (columns == 0 ? table_.unique : unique) && places_ <= most_chunk_rows;
+    if (table_.lies_by_place) {
+      side_.rows = scatter(context_, side_.rows, rows_.places, places_);
+    } else if (would_move) {
+      make_first_rows();
+      run(kernel::NoteFirstRows{rows_});
+    }
+    if (!table_.unique) run(kernel::LinkRepeated{rows_});
+    assert(table_.unique || (!table_.lies_by_place && table_.next_rows != 0));
+    assert(table_.dense || std::has_single_bit(places_));
+    return std::move(side_);
+  }
+
+ private:
+  template <typename T>
+  T* hold(device::Buffer buffer, std::uint64_t& address) {
+    address = buffer.address();
+    return side_.arrays.emplace_back(std::move(buffer)).data<T>();
+  }
+
+  u32* make_bitmap(u64 bits) {
+    return hold<u32>(context_.memory().allocate_cleared((bits / 32 + 1) * sizeof(u32)),
+                     table_.bitmap);
+  }
+  void make_first_rows() {
+    rows_.first_rows =
+        hold<u32>(context_.memory().allocate(places_ * sizeof(u32)), table_.first_rows);
+  }
+
+  void run(const device::RowStep& step) { context_.queue().for_each_row(step, count_); }
+  bool flag_is_raised(bool guess) {
+    return context_.learn([&] { return context_.queue().take_status().produced != 0; },
+                          [&] { return guess; });
+  }
+
+  void insert_dense() { run(kernel::InsertDense{rows_, make_bitmap(places_)}); }
+
+  void insert_hashed() {
+    const u64 bits = std::max<u64>(places_ * 8, nearby_bits / 2);
+    table_.pair_shift = std::countl_zero(places_ / 2 - 1);
+    table_.bitmap_shift = std::countl_zero(bits / 32 - 1);
+    run(kernel::InsertHashed{
+        rows_, table_.has_bitmap ? make_bitmap(bits) : nullptr, table_.bitmap_shift,
+        hold<u64>(context_.memory().allocate_cleared(places_ * sizeof(u64)), table_.slots),
+        table_.pair_shift});
+  }
+
+  // One thread walks a chain, in which time the whole device could build a table of many rows.
+  bool has_long_chain() {
+    constexpr u32 short_chain = 4096;
+    constexpr u32 chance_meetings = 4;
+    if (count_ <= short_chain) return false;
+    const u32 samples = std::clamp(context_.parallelism(), 64U, short_chain / 2);
+    const u32 stride = count_ / samples;
+    const double too_long = std::max<double>(probing_.rows / context_.parallelism(), short_chain);
+    const double often = chance_meetings + too_long / stride;
+    if (often > samples) return false;
+    context_.queue().for_each_row(
+        kernel::FindCommonKey{rows_.places, samples, stride, static_cast<u32>(often), rows_.status},
+        samples);
+    return flag_is_raised(false);
+  }
+
+  Context& context_;
+  Probing probing_;
+  device::Buffer keys_;
+  BuiltSide side_;
+  codegen::JoinTable& table_;
+  u32 count_;
+  kernel::JoinRows rows_;
+  u64 places_ = 0;
+  bool seems_unique_ = false;
+};
+
+}  // namespace
+
+std::optional<BuiltSide> build_side(Context& context, const Flow& flow,
+                                    const std::vector<plan::Expression>& keys,
+                                    std::shared_ptr<const codegen::JoinKey> key, Probing probing) {
+  bool all_can_match = true;
+  KeyedTable keyed = materialize_with_key(context, flow, [&](codegen::Scope& scope) {
+    const auto [written, can_match] = key->write(scope, keys);
+    all_can_match = can_match == codegen::always;
+    return std::vector{select(scope.block, can_match, written,
+                              codegen::literal(static_cast<kernel::i64>(kernel::no_key)))};
+  });
+  return TableBuilder(context, flow, std::move(keyed), std::move(key), probing)
+      .build(all_can_match);
+}
+
+}  // namespace pg_gpu::engine

@@ -1,0 +1,28 @@
+#pragma once
+
+// The operators that end a pipeline. Each takes its children's flows, which have at least the
+// columns that it reads, and returns its own.
+
+#include "engine/exec/context.h"
+#include "engine/exec/flow.h"
+
+namespace pg_gpu::engine {
+
+// Builds a table of one side, the smaller if the kind allows, and probes it with the other.
+Flow join(Context& context, const plan::Join& join, Flow left, Flow right, const Needed& needed);
+
+Flow aggregate(Context& context, const plan::Aggregate& aggregate, Flow input,
+               double estimated_groups);
+
+// Yields only the first `wanted` rows.
+Flow sort(Context& context, const plan::Sort& sort, Flow input, const Needed& needed,
+          std::uint64_t wanted);
+
+// Writes the children's rows in one form, each as a chunk. Keeps at least `wanted` of them.
+Flow append(Context& context, std::vector<Flow> children, std::uint64_t wanted);
+
+Flow evaluate(Context& context, const plan::Evaluate& evaluate, Flow input);
+
+Flow window(Context& context, const plan::Window& window, Flow input);
+
+}  // namespace pg_gpu::engine

@@ -1,0 +1,71 @@
+#include "engine/operators/text_coding.h"
+
+#include "codegen/pipeline/kernel_writer.h"
+#include "codegen/pipeline/sort_key.h"
+#include "engine/exec/download.h"
+#include "engine/exec/materialize.h"
+#include "engine/jit/guesses.h"
+#include "engine/storage/storage.h"
+
+namespace pg_gpu::engine {
+namespace {
+
+ColumnPointer coded(Context& context, const ColumnPointer& texts, std::uint32_t rows) {
+  column::Column column = std::move(download(context, {rows, {texts}}).columns[0]);
+  // The index, the version and the request to the backend each have the texts.
+  constexpr std::uint64_t bytes_beside_a_text = 160;
+  context.memory().check_host_bytes(4 * column.texts.bytes.size() + rows * bytes_beside_a_text);
+
+  GrowingDictionary dictionary(device::Lifetime::work, false);
+  std::uint16_t added = 0;
+  column.values = repack(column.values, rows, [&](Int128 number) {
+    if (++added == 0) context.queue().wait();  // Which throws once the run is cancelled.
+    const std::string_view text =
+        column.texts.at(column.coded ? column.dictionary.at(number) : number);
+    return dictionary.add({&text, 1}).value()[0];
+  });
+  column.type = {plan::Kind::int32};
+  column.coded = false;
+  StoredColumn stored =
+      *Storage(context.queue(), device::Lifetime::work, rows).store(column, nullptr);
+  stored.layout.type = texts->layout.type;
+  stored.layout.longest_text = texts->layout.longest_text;
+  stored.layout.dictionary = dictionary.current(context.queue());
+  context.memory().keep(stored.layout.dictionary);
+  return std::make_shared<const StoredColumn>(std::move(stored));
+}
+
+void code_texts(Context& context, Flow& flow, plan::Expression& text) {
+  text = flow.add_column(text);
+  Table table = materialize(context, flow);
+  ColumnPointer& texts = table.columns.back();
+  texts = context.learn([&] { return coded(context, texts, table.rows); },
+                        [&] { return likely_column(context.queue(), text.type, table.rows); });
+  flow = Flow::over(std::move(table));
+}
+
+}  // namespace
+
+bool must_be_coded(Context& context, const Flow& flow, const plan::SortKey& key) {
+  if (key.value.type.kind != plan::Kind::text) return false;
+  const auto layout = codegen::describe(flow.pipeline, context, flow.bind(key.value));
+  return !codegen::has_sort_words(layout, key.collation);
+}
+
+void code_texts_to_sort(Context& context, Flow& flow, std::vector<plan::SortKey>& keys) {
+  for (plan::SortKey& key : keys) {
+    if (must_be_coded(context, flow, key)) code_texts(context, flow, key.value);
+  }
+}
+
+void code_texts_to_rank(Context& context, Flow& flow, plan::AggregateCall& call) {
+  if (call.collation == plan::bytewise || !call.argument) return;
+  // Comparing texts under a collation is leakproof, but another type's operator may not be.
+  const bool is_confined = context.request().fragment.hides_rows && call.argument->type.is_opaque();
+  const auto layout = codegen::describe(flow.pipeline, context, flow.bind(*call.argument));
+  if (!layout.is_plain_text() && !is_confined) return;
+  if (call.filter) call.argument = plan::only_if(*call.filter, *call.argument);
+  code_texts(context, flow, *call.argument);
+}
+
+}  // namespace pg_gpu::engine

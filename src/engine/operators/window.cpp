@@ -1,0 +1,251 @@
+#include "codegen/pipeline/window.h"
+#include "codegen/expressions/lower.h"
+
+#include "codegen/ir/integers.h"
+#include "codegen/pipeline/sort_key.h"
+#include "device/failure.h"
+#include "engine/exec/backend_calls.h"
+#include "engine/exec/materialize.h"
+#include "engine/operators/operators.h"
+#include "engine/operators/text_coding.h"
+
+namespace pg_gpu::engine {
+namespace {
+
+using codegen::Scope;
+using codegen::Value;
+using codegen::WindowRow;
+using plan::Expression;
+using plan::WindowFunction;
+
+bool is_percentile(WindowFunction function) {
+  return function >= WindowFunction::percentile_disc &&
+         function <= WindowFunction::percentile_above;
+}
+
+bool reads_other_rows(WindowFunction function) {
+  using enum WindowFunction;
+  return function == lag || function == lead || function == first_value || function == last_value ||
+         function == nth_value || is_percentile(function);
+}
+
+std::vector<plan::SortKey> as_keys(Context& context, Flow& flow,
+                                   const std::vector<Expression>& values) {
+  std::vector<plan::SortKey> keys;
+  keys.reserve(values.size());
+  for (const Expression& value : values) keys.push_back({value});
+  code_texts_to_sort(context, flow, keys);
+  return keys;
+}
+
+// Writes the sorted rows out, and gives the flow over them a slot for each call.
+class WindowBuilder {
+ public:
+  WindowBuilder(Context& context, plan::Window window, Flow input)
+      : context_(context), window_(std::move(window)), width_(input.columns.size()) {
+    std::vector<plan::SortKey> partition = as_keys(context, input, window_.partition);
+    std::vector<plan::SortKey> peers = as_keys(context, input, window_.peers);
+    for (plan::WindowCall& call : window_.calls) {
+      code_texts_to_rank(context, input, call.aggregate);
+      if (reads_other_rows(call.function))
+        call.arguments[0] = input.add_column(call.arguments.at(0));
+    }
+    if (auto& ordering = window_.frame.ordering)
+      ordering->value = input.add_column(ordering->value);
+
+    KeyedTable keyed = materialize_with_key(context, input, [&](Scope& scope) {
+      std::vector<codegen::Term> words = key_words(scope, input, partition);
+      rows_->partition.words = words.size();
+      for (const codegen::Term& word : key_words(scope, input, peers)) words.push_back(word);
+      rows_->peers.words = words.size();
+      return words;
+    });
+    table_ = keyed.table;
+    flow_ = Flow::over(table_);
+    flow_.held = keyed.words;
+    std::vector<std::uint64_t> arrays{0};
+    for (const device::Buffer& word : keyed.words) arrays.insert(arrays.end() - 1, word.address());
+    rows_->rows = table_.rows;
+    rows_->key_arrays = context.place_array(arrays);
+    find_edges(rows_->partition);
+    find_edges(rows_->peers);
+    // A source's columns are the first slots, so the window's expressions need no binding.
+    rows_->frame = window_.frame;
+    if (window_.frame.ordering) rows_->ordering = placed(window_.frame.ordering->value);
+  }
+
+  Flow finish() && {
+    std::vector<Expression> results;
+    results.reserve(window_.calls.size());
+    for (const plan::WindowCall& call : window_.calls) results.push_back(result_of(call));
+    flow_.columns.resize(width_);
+    flow_.columns.insert(flow_.columns.end(), results.begin(), results.end());
+    return std::move(flow_);
+  }
+
+ private:
+  static std::vector<codegen::Term> key_words(Scope& scope, const Flow& input,
+                                              std::vector<plan::SortKey> keys) {
+    if (keys.empty()) return {};
+    for (plan::SortKey& key : keys) key.value = input.bind(key.value);
+    return codegen::sort_words(scope, keys);
+  }
+
+  void find_edges(codegen::WindowRows::Key& key) {
+    if (key.words == 0) return;
+    const auto count = static_cast<std::uint32_t>(2 * whole_tiles(table_.rows) / kernel::tile_rows);
+    const device::Buffer& edges =
+        flow_.held.emplace_back(context_.memory().allocate(count * sizeof(kernel::u32)));
+    key.edges = edges.address();
+    context_.memory().upload_placed();
+    context_.queue().for_each_row(
+        kernel::FindTileEdges{rows_->key_arrays, key.words, table_.rows, edges.data<kernel::u32>()},
+        count);
+  }
+
+  codegen::PlacedColumn placed(const Expression& column) const {
+    return table_.columns.at(column.index)->placed();
+  }
+
+  template <typename Read>
+  Expression slot(plan::Type type, Read read) {
+    const auto in_row = [rows = rows_, read = std::move(read)](Scope& scope) {
+      WindowRow row(scope, *rows);
+      return read(scope, row);
+    };
+    return flow_.pipeline.add_slot(type, {in_row, false});
+  }
+
+  Expression result_of(const plan::WindowCall& call) {
+    switch (call.function) {
+      case WindowFunction::aggregate:
+        return aggregated(call.aggregate, [](Scope&, WindowRow& row) { return row.frame(); });
+      case WindowFunction::dense_rank: return dense_rank();
+      case WindowFunction::assemble: return assembled(call);
+      default: break;
+    }
+    if (is_percentile(call.function)) {
+      return slot(call.type, [call, column = placed(call.arguments[0])](Scope&, WindowRow& row) {
+        return row.percentile(call, column);
+      });
+    }
+    if (reads_other_rows(call.function)) return value_of_other_row(call);
+    return slot(call.type, [call](Scope&, WindowRow& row) { return row.ranking(call); });
+  }
+
+  Expression value_of_other_row(const plan::WindowCall& call) {
+    const Expression place = slot(
+        {plan::Kind::int64}, [call](Scope&, WindowRow& row) { return row.chosen_place(call); });
+    Expression value = value_at(placed(call.arguments[0]), place);
+    if (call.arguments.size() < 3) return value;
+    const Expression has_distance = plan::negation(plan::is_null(call.arguments[1]));
+    const Expression takes_default =
+        plan::predicate(plan::Function::logical_and, {plan::is_null(place), has_distance});
+    return flow_.pipeline.add_computed(
+        plan::call(plan::Function::choose, call.type, {takes_default, call.arguments[2], value}));
+  }
+
+  Expression value_at(const codegen::PlacedColumn& column, const Expression& place) {
+    return slot(column.layout.type, [column, place](Scope& scope, WindowRow&) {
+      const Value found = lower(scope, place);
+      return read_at(scope.block, column, found.term.text, found.null);
+    });
+  }
+
+  template <typename PlaceOf>
+  Expression place(PlaceOf place_of) {
+    return slot({plan::Kind::int64}, [place_of](Scope&, WindowRow& row) {
+      return make_value({plan::Kind::int64}, place_of(row), codegen::never);
+    });
+  }
+
+  Expression first_peer() {
+    return place([](WindowRow& row) { return row.peers().start; });
+  }
+
+  Expression is_own(const Expression& other) {
+    return plan::predicate(plan::Function::equal, {other, place(std::mem_fn(&WindowRow::place))});
+  }
+
+  Expression dense_rank() {
+    const plan::AggregateCall groups{
+        plan::AggregateFunction::count, {plan::Kind::int64}, std::nullopt, is_own(first_peer())};
+    return aggregated(groups, [](Scope& scope, WindowRow& row) {
+      const codegen::Term start = row.partition().start;
+      return WindowRow::Span{start, add(scope.block, row.place(), codegen::literal(1))};
+    });
+  }
+
+  // The flow with other columns, given as slots.
+  Flow with_columns(const std::vector<Expression>& slots) const {
+    Flow flow = flow_;
+    flow.columns.clear();
+    for (const Expression& each : slots)
+      flow.columns.emplace_back(flow.pipeline.add_computed(each));
+    return flow;
+  }
+
+  template <typename SpanOf>
+  Expression aggregated(const plan::AggregateCall& call, SpanOf span_of) {
+    codegen::GroupReader<Value> read;
+    std::vector<kernel::Merge> merges;
+    const KeyedTable leaves = materialize_with_key(context_, with_columns({}), [&](Scope& scope) {
+      codegen::Totals totals(scope, false, table_.rows);
+      read = totals.aggregate(call);
+      merges = totals.merges();
+      std::vector<codegen::Term> words;
+      for (const std::string& update : totals.updates())
+        words.push_back({update, codegen::Word::i64, {}});
+      return words;
+    });
+    std::vector<kernel::TotalTree> trees;
+    trees.reserve(merges.size());
+    for (std::size_t i = 0; i < merges.size(); ++i)
+      trees.push_back(grow(merges[i], leaves.words[i]));
+    return slot(call.type, [read, trees, span_of](Scope& scope, WindowRow& row) {
+      return read(row.totals(trees, span_of(scope, row)));
+    });
+  }
+
+  kernel::TotalTree grow(kernel::Merge merge, const device::Buffer& leaves) {
+    const device::Buffer branches = context_.memory().allocate(table_.rows * sizeof(kernel::u64));
+    flow_.held.insert(flow_.held.end(), {leaves, branches});
+    const kernel::TotalTree tree{merge, leaves.address(), branches.address(), table_.rows};
+    for (std::uint32_t end = table_.rows; end > 1; end = (end + 1) / 2) {
+      context_.queue().for_each_row(kernel::GrowTree{tree, (end + 1) / 2}, end / 2);
+    }
+    return tree;
+  }
+
+  Expression assembled(const plan::WindowCall& call) {
+    std::vector<Expression> arguments = call.arguments;
+    const plan::Frame& frame = window_.frame;
+    const bool peers_agree =
+        frame.start.edge != plan::FrameEdge::rows && frame.end.edge != plan::FrameEdge::rows;
+    const Expression answering = peers_agree ? first_peer() : place(std::mem_fn(&WindowRow::place));
+    arguments.insert(arguments.end(),
+                     {place([](WindowRow& row) { return row.frame().start; }),
+                      place([](WindowRow& row) { return row.frame().end; }), is_own(answering)});
+    const Answer answer =
+        ask_backend(context_, call.call, call.type, materialize(context_, with_columns(arguments)));
+    if (answer.failed) {
+      throw device::RunFailure(protocol::FailureKind::data_error, "an aggregate raises an error");
+    }
+    return value_at(answer.values->placed(), answering);
+  }
+
+  Context& context_;
+  plan::Window window_;
+  std::size_t width_;
+  std::shared_ptr<codegen::WindowRows> rows_ = std::make_shared<codegen::WindowRows>();
+  Table table_;
+  Flow flow_;
+};
+
+}  // namespace
+
+Flow window(Context& context, const plan::Window& window, Flow input) {
+  return WindowBuilder(context, window, std::move(input)).finish();
+}
+
+}  // namespace pg_gpu::engine

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/jit/processor.h"
+#include "engine/server/coprocessor.h"
+#include "engine/storage/column_cache.h"
+#include "engine/storage/placement.h"
+#include "engine/storage/working_memory.h"
+
+namespace pg_gpu::engine {
+
+// What all sessions share.
+class Engine {
+ public:
+  Engine(const protocol::EngineSettings& settings, device::OpenedDevice opened);
+  ~Engine() { compilers_.close(); }
+
+  device::CompilerPool& compilers() { return compilers_; }
+  Processor& processor() { return processor_; }
+  device::Device& device() { return processor_.device(); }
+  // Null unless the device is a GPU, and the host has a compiler.
+  Coprocessor* coprocessor() { return coprocessor_.get(); }
+  ColumnCache& cache() { return cache_; }
+  Placement& placement() { return placement_; }
+  WorkingMemory& memory() { return memory_; }
+
+  protocol::DeviceStatus status();
+
+ private:
+  std::uint64_t token_;
+  std::string why_no_gpu_;
+  device::CompilerPool compilers_;
+  Processor processor_;
+  std::unique_ptr<Coprocessor> coprocessor_;
+  ColumnCache cache_;
+  Placement placement_;
+  WorkingMemory memory_;
+};
+
+}  // namespace pg_gpu::engine

@@ -1,0 +1,128 @@
+#include "engine/server/run.h"
+
+#include <chrono>
+
+#include "device/failure.h"
+#include "engine/exec/download.h"
+#include "engine/operators/executor.h"
+#include "engine/out_of_core/executor.h"
+#include "engine/solver/solve.h"
+
+namespace pg_gpu::engine {
+namespace {
+
+void add_statistics(Context& context, protocol::Result& result) {
+  result.operator_rows = std::move(context.operator_rows);
+  if (const device::TracingQueue* trace = context.tracing()) result.trace = trace->report();
+  result.compilations = context.kernels().compilations();
+}
+
+}  // namespace
+
+Run::Run(Engine& engine, const protocol::OpenInputs& request)
+    : engine_(engine),
+      queue_(engine.processor().borrow_queue()),
+      host_queue_(engine.coprocessor() != nullptr ? engine.coprocessor()->borrow_queue() : nullptr),
+      space_(engine.device().budgets().host, request.space) {
+  for (const protocol::Input& wanted : request.inputs) {
+    inputs_.emplace_back(engine.cache(), engine.placement(), engine.memory(), *queue_, space_,
+                         wanted, inputs_.size(), missing_);
+  }
+}
+
+// No kernel may still be reading columns when their pins go.
+Run::~Run() {
+  queue_->abandon();
+  if (host_queue_) host_queue_->abandon();
+}
+
+void Run::cancel() {
+  cancel_.request_stop();
+  if (host_queue_) host_queue_->cancel();
+  queue_->cancel();
+}
+
+void Run::settle() {
+  for (Input& each : inputs_) {
+    try {
+      each.relation();
+    } catch (const device::RunFailure&) {
+      queue_->abandon();  // The query will meet that again, if it needs the column.
+    }
+  }
+}
+
+protocol::Result Run::execute(const protocol::Run& request, const Backend& backend) {
+  protocol::Result result;
+  for (const std::uint32_t number : request.unsent_inputs) {
+    input(number).expect_more(
+        [&backend, number](protocol::BatchSize size) { return backend.more_rows({number, size}); });
+  }
+  bool may_fit = request.piece_bytes == 0 && request.unsent_inputs.empty();
+  Relations relations;
+  for (Input& each : inputs_) {
+    // It may wait for memory, which a run must not once it holds some.
+    relations.push_back(each.relation());
+    may_fit = may_fit && each.spilled().blocks.empty();
+  }
+  const auto at_once = [&] {
+    const WorkingMemory::Use use(engine_.memory());
+    execute_at_once(engine_.processor(), *queue_, relations, request, backend, result);
+  };
+  if (request.on_host && host_queue_ && may_fit) {
+    execute_on_host(std::move(relations), request, backend, result);
+  } else if (!backend.deliver) {
+    at_once();
+  } else if (!may_fit || !within_memory(*queue_, at_once)) {
+    execute_in_pieces(request, backend, result);
+  }
+  for (Input& each : inputs_) result.input_rows.push_back(each.rows());
+  return result;
+}
+
+solver::Solution Run::solve(solver::Problem problem) {
+  return engine::solve(engine_.processor(), engine_.memory(), *queue_, std::move(problem));
+}
+
+void Run::execute_on_host(Relations relations, const protocol::Run& request, const Backend& backend,
+                          protocol::Result& result) {
+  Coprocessor& host = *engine_.coprocessor();
+  const auto started = std::chrono::steady_clock::now();
+  for (auto& each : relations) each = host.within_reach(*each, *queue_, *host_queue_);
+  result.copying_ms =
+      std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - started).count();
+  result.on_host = true;
+  execute_at_once(host.processor(), *host_queue_, relations, request, backend, result);
+}
+
+void Run::execute_at_once(Processor& processor, device::Queue& queue, const Relations& relations,
+                          const protocol::Run& request, const Backend& backend,
+                          protocol::Result& result) {
+  const auto walk = [&](Context& context) {
+    return engine::execute(context, request.fragment, relations);
+  };
+  Context context(processor, queue, engine_.device().budgets().host, request, backend,
+                  cancel_.get_token(), walk);
+  result.rows = download(context, walk(context));
+  add_statistics(context, result);
+}
+
+void Run::execute_in_pieces(const protocol::Run& request, const Backend& backend,
+                            protocol::Result& result) {
+  backend.report(protocol::Phase::queued);
+  const WorkingMemory::Reservation reservation(engine_.memory(), *queue_);
+  backend.report(protocol::Phase::running);
+  const std::uint64_t weight = engine_.memory().piece_weight(reservation.bytes());
+  Context context(engine_.processor(), *queue_, engine_.device().budgets().host, request, backend,
+                  cancel_.get_token(), nullptr);
+  context.memory().confine(reservation.bytes(), 6 * weight);
+  context.kernels().always_wait();  // The run is long.
+  out_of_core::Workspace workspace(context, space_, weight, request.piece_bytes);
+  out_of_core::Delivery delivery(backend, space_, request.merge_bytes);
+  result.merge_keys = out_of_core::execute(workspace, request.fragment, inputs_, delivery);
+  add_statistics(context, result);
+  result.pieces = workspace.pieces_handled();
+  result.temporary_bytes = space_.written();
+}
+
+}  // namespace pg_gpu::engine

@@ -1,0 +1,118 @@
+#include "engine/server/session.h"
+
+#include "device/failure.h"
+#include "engine/server/callback_channel.h"
+#include "engine/server/failures.h"
+#include "engine/server/rehearsal.h"
+
+namespace pg_gpu::engine {
+namespace {
+
+using protocol::Message;
+
+constexpr std::chrono::seconds time_to_stop(30);
+
+template <typename... Kinds>
+bool is_one_of(const Message& message) {
+  return (std::holds_alternative<Kinds>(message) || ...);
+}
+
+}  // namespace
+
+void Session::serve() {
+  for (;;) {
+    Message message = channel_.receive();
+    if (is_one_of<protocol::OpenInputs>(message)) failure_.reset();
+    std::optional<Message> reply;
+    if (!failure_) failure_ = failure_of([&] { reply = handle(message); });
+    const bool ends_run =
+        failure_ || is_one_of<protocol::Run, protocol::CloseInputs, protocol::Solve>(message);
+    if (failure_ && !is_one_of<protocol::AddRows>(message)) {
+      reply = *std::exchange(failure_, std::nullopt);
+    }
+    // The reply goes first: letting go of a run takes a moment, for which nobody need wait.
+    if (reply) channel_.send(*reply);
+    if (ends_run) set_run(nullptr);
+  }
+}
+
+std::optional<Message> Session::handle(Message& message) {
+  if (const auto* open = std::get_if<protocol::OpenInputs>(&message)) {
+    set_run(nullptr);
+    engine_.device().budgets().check_room();
+    set_run(std::make_shared<Run>(engine_, *open));
+    return protocol::InputsOpened{run().missing()};
+  }
+  if (const auto* segment = std::get_if<protocol::StoreSegment>(&message)) {
+    return protocol::SegmentStored{run().input(segment->input).store_segment(*segment)};
+  }
+  if (auto* rows = std::get_if<protocol::AddRows>(&message)) {
+    run().input(rows->input).add_rows(std::move(rows->batch));
+    return std::nullopt;
+  }
+  if (auto* request = std::get_if<protocol::Run>(&message)) return execute(*request);
+  if (auto* solve = std::get_if<protocol::Solve>(&message)) {
+    set_run(std::make_shared<Run>(engine_, protocol::OpenInputs{}));
+    return run().solve(std::move(solve->problem));
+  }
+  if (const auto* drop = std::get_if<protocol::DropTables>(&message)) {
+    for (const protocol::TableKey& table : drop->tables) engine_.cache().drop(table);
+    return protocol::Done{};
+  }
+  if (is_one_of<protocol::CloseInputs>(message)) {
+    if (run_) run_->settle();
+    return protocol::Done{};
+  }
+  if (is_one_of<protocol::DescribeDevice>(message)) return engine_.status();
+  if (is_one_of<protocol::ListCache>(message))
+    return protocol::CacheListing{engine_.cache().list()};
+  throw std::invalid_argument("a message that is not a request");
+}
+
+protocol::Result Session::execute(protocol::Run& request) {
+  CallbackChannel callbacks(channel_);
+  std::vector<column::Batch> answers;
+  const auto rank = [&](protocol::RankTexts call) {
+    return std::get<protocol::TextRanks>(callbacks.ask(std::move(call))).ranks;
+  };
+  const auto compute = [&](protocol::Compute call) {
+    column::Batch results = std::get<protocol::Computed>(callbacks.ask(std::move(call))).results;
+    if (!request.wait_for_compiler || request.patience_ms != 0) answers.push_back(results);
+    return results;
+  };
+  const auto deliver = [&](protocol::ResultRows rows) { channel_.send(std::move(rows)); };
+  const auto report = [&](protocol::Phase phase) { channel_.send(protocol::Progress{phase}); };
+  const auto more_rows = [&](protocol::WantRows call) { return callbacks.more_rows(call); };
+  try {
+    protocol::Result result = run().execute(request, {rank, compute, deliver, report, more_rows});
+    callbacks.settle();
+    return result;
+  } catch (const device::RunFailure& failure) {
+    if (failure.kind() == protocol::FailureKind::compiling && request.rehearses) {
+      rehearse(set_run(nullptr), std::move(request), std::move(answers));
+    }
+    throw;
+  }
+}
+
+Run& Session::run() const {
+  if (!run_) throw std::invalid_argument("no inputs are open");
+  return *run_;
+}
+
+std::shared_ptr<Run> Session::set_run(std::shared_ptr<Run> next) {
+  const std::lock_guard lock(mutex_);
+  if (next && hung_up_) next->cancel();
+  return std::exchange(run_, std::move(next));
+}
+
+void Session::hang_up() {
+  const std::lock_guard lock(mutex_);
+  hung_up_ = true;
+  excused_until_ = std::chrono::steady_clock::now() + time_to_stop;
+  if (run_) run_->cancel();
+}
+
+bool Session::is_stuck() const { return std::chrono::steady_clock::now() > excused_until_; }
+
+}  // namespace pg_gpu::engine

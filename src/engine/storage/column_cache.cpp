@@ -1,0 +1,302 @@
+#include "engine/storage/column_cache.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+namespace pg_gpu::engine {
+
+using protocol::ColumnKey;
+using Clock = std::chrono::steady_clock;
+
+struct ColumnCache::Table {
+  struct Column {
+    std::vector<ColumnPointer> by_segment;
+    std::weak_ptr<GrowingDictionary> dictionary;  // It lives as long as codes of it do.
+    std::uint64_t uses = 0;
+    Clock::time_point last_use;
+    protocol::RecentUsers users;
+    double heat_then = 0;
+    double pages_per_byte = 0;
+    bool was_reloaded = false;  // Since its dictionary was made.
+
+    double heat(Clock::time_point now) const {
+      constexpr std::chrono::duration<double> half_life = std::chrono::minutes(5);
+      return heat_then * std::exp2((last_use - now) / half_life);
+    }
+    ColumnPointer at(std::uint32_t segment) const {
+      return segment < by_segment.size() ? by_segment[segment] : nullptr;
+    }
+  };
+
+  struct Gathered {
+    std::vector<protocol::SegmentUse> segments;
+    std::shared_ptr<const Relation> relation;
+  };
+
+  std::vector<Segment> segments;  // With no columns.
+  std::map<ColumnKey, Column> columns;
+  std::map<std::vector<ColumnKey>, Gathered> gathered;
+  bool pinned = false;
+
+  bool holds(const protocol::SegmentUse& use) const {
+    return use.segment < segments.size() && segments[use.segment].version == use.version;
+  }
+};
+
+namespace {
+
+constexpr std::size_t most_gathered = 32;
+// Of one table and role, with their marks. Any query can bring a new one.
+constexpr std::ptrdiff_t most_derived_columns = 128;
+
+void forget_spare_derivations(ColumnCache::Table& table, protocol::Role role,
+                              Clock::time_point now) {
+  const auto is_derived = [&](const auto& entry) {
+    return !entry.first.derivation.empty() && !entry.second.users.include_other_than(role, now);
+  };
+  const auto is_less_needed = [&](const auto& left, const auto& right) {
+    return std::pair(!is_derived(left), left.second.last_use) <
+           std::pair(!is_derived(right), right.second.last_use);
+  };
+  auto& columns = table.columns;
+  while (std::count_if(columns.begin(), columns.end(), is_derived) > most_derived_columns) {
+    columns.erase(std::min_element(columns.begin(), columns.end(), is_less_needed));
+    table.gathered.clear();
+  }
+}
+
+void cut_off(ColumnCache::Table& table, std::size_t segments) {
+  if (table.segments.size() <= segments) return;
+  table.segments.resize(segments);
+  for (auto& [key, column] : table.columns) column.by_segment.resize(segments);
+  table.gathered.clear();
+}
+
+bool is_same(const protocol::SegmentUse& left, const protocol::SegmentUse& right) {
+  return left.segment == right.segment && left.version == right.version &&
+         left.masked_pages == right.masked_pages;
+}
+
+// Texts stay in a dictionary when their rows change. The column then starts a new one.
+bool is_mostly_unused(const GrowingDictionary& dictionary,
+                      const ColumnCache::Table::Column& column) {
+  std::uint64_t most_used = 512;
+  for (const ColumnPointer& stored : column.by_segment)
+    most_used += stored ? stored->distinct_texts : 0;
+  return dictionary.size() > 2 * most_used;
+}
+
+std::string encoding_of(const StoredColumn& column) {
+  if (!column.representable) return "unrepresentable";
+  const char* form = column.layout.type.kind != plan::Kind::text ? "packed"
+                     : column.coded_by                           ? "dictionary"
+                                                                 : "plain";
+  return fmt::format("{}, {} bits", form, column.layout.values.width * 8);
+}
+
+}  // namespace
+
+ColumnCache::Opened ColumnCache::open(const protocol::Input& input) {
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<Table>& table = tables_[input.table.value()];
+  if (!table) table = std::make_shared<Table>();
+  table->pinned = input.pinned;
+  cut_off(*table, input.table_segments);
+  const Clock::time_point now = Clock::now();
+  double earlier_heat = INFINITY;
+  for (const ColumnKey& each : input.columns) {
+    Table::Column& column = table->columns[each];
+    earlier_heat = std::min(earlier_heat, column.heat(now));
+    column.users.add(input.role, now);
+    if (!input.counts_as_use) continue;
+    ++column.uses;
+    column.heat_then = column.heat(now) + 1;
+    column.last_use = now;
+  }
+  forget_spare_derivations(*table, input.role, now);
+  return {table, earlier_heat};
+}
+
+std::vector<Segment> ColumnCache::pin(const Table& table,
+                                      const std::vector<protocol::SegmentUse>& uses,
+                                      const std::vector<ColumnKey>& columns) {
+  const std::lock_guard lock(mutex_);
+  std::vector<const Table::Column*> wanted;
+  wanted.reserve(columns.size());
+  const Table::Column forgotten;
+  for (const ColumnKey& key : columns) {
+    const auto found = table.columns.find(key);
+    wanted.push_back(found != table.columns.end() ? &found->second : &forgotten);
+  }
+  std::vector<Segment> pinned(uses.size());
+  for (std::size_t i = 0; i < uses.size(); ++i) {
+    if (!table.holds(uses[i])) continue;
+    pinned[i] = table.segments[uses[i].segment];
+    pinned[i].columns.reserve(wanted.size());
+    for (const auto* column : wanted) pinned[i].columns.push_back(column->at(uses[i].segment));
+  }
+  return pinned;
+}
+
+std::vector<ColumnKey> ColumnCache::held_columns(const Table& table,
+                                                 const protocol::SegmentUse& use) {
+  const std::lock_guard lock(mutex_);
+  std::vector<ColumnKey> held;
+  for (const auto& [key, column] : table.columns) {
+    if (table.holds(use) && column.at(use.segment)) held.push_back(key);
+  }
+  return held;
+}
+
+std::shared_ptr<const Relation> ColumnCache::recall(const Table& table,
+                                                    const protocol::Input& input) {
+  const std::lock_guard lock(mutex_);
+  const auto found = table.gathered.find(input.columns);
+  if (found == table.gathered.end()) return nullptr;
+  const auto& [segments, relation] = found->second;
+  const bool same = std::equal(segments.begin(), segments.end(), input.segments.begin(),
+                               input.segments.end(), is_same);
+  return same ? relation : nullptr;
+}
+
+void ColumnCache::remember(Table& table, const protocol::Input& input,
+                           std::shared_ptr<const Relation> relation) {
+  const std::lock_guard lock(mutex_);
+  const auto is_held = [&](const protocol::SegmentUse& use) { return table.holds(use); };
+  if (!std::all_of(input.segments.begin(), input.segments.end(), is_held)) return;
+  if (table.gathered.size() == most_gathered) table.gathered.clear();
+  table.gathered[input.columns] = {input.segments, std::move(relation)};
+}
+
+std::shared_ptr<GrowingDictionary> ColumnCache::dictionary(Table& table, const ColumnKey& column) {
+  const std::lock_guard lock(mutex_);
+  Table::Column& held = table.columns[column];
+  std::shared_ptr<GrowingDictionary> dictionary = held.dictionary.lock();
+  if (!dictionary || (held.was_reloaded && is_mostly_unused(*dictionary, held))) {
+    held.dictionary = dictionary =
+        std::make_shared<GrowingDictionary>(device::Lifetime::cache, true, most_dictionary_memory_);
+    held.was_reloaded = false;
+  }
+  return dictionary;
+}
+
+void ColumnCache::store(Table& table, std::uint32_t number, const std::vector<ColumnKey>& columns,
+                        const Segment& segment) {
+  const std::lock_guard lock(mutex_);
+  if (table.segments.size() <= number) table.segments.resize(number + 1);
+  Segment& held = table.segments[number];
+  if (held.version > segment.version) return;
+  if (held.version < segment.version) {
+    table.gathered.clear();
+    held = {segment.version, segment.rows, segment.page_rows, {}};
+    for (auto& [key, column] : table.columns) {
+      if (!column.at(number)) continue;
+      column.by_segment[number] = nullptr;
+      column.was_reloaded = true;
+    }
+  } else if (*held.page_rows != *segment.page_rows) {
+    throw std::invalid_argument("two loads of one version of a segment differ");
+  }
+  double bytes = 1;
+  for (const ColumnPointer& column : segment.columns) bytes += static_cast<double>(column->bytes());
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    Table::Column& column = table.columns[columns[i]];
+    column.by_segment.resize(table.segments.size());
+    column.by_segment[number] = segment.columns.at(i);
+    // A table's last segment may be a few rows, padded.
+    if (number == 0 || column.pages_per_byte == 0) {
+      column.pages_per_byte = static_cast<double>(segment.page_rows->size()) / bytes;
+    }
+  }
+}
+
+void ColumnCache::replace(Table& table, std::uint32_t number, const ColumnPointer& old,
+                          ColumnPointer fresh) {
+  const std::lock_guard lock(mutex_);
+  for (auto& [key, column] : table.columns) {
+    if (column.at(number) != old) continue;
+    column.by_segment[number] = std::move(fresh);
+    table.gathered.clear();
+    return;
+  }
+}
+
+void ColumnCache::drop(const protocol::TableKey& key) {
+  const std::lock_guard lock(mutex_);
+  tables_.erase(key);
+}
+
+std::uint64_t ColumnCache::outdated_bytes(const Table& table, const protocol::SegmentUse& use,
+                                          device::Lifetime place) {
+  const std::lock_guard lock(mutex_);
+  std::uint64_t bytes = 0;
+  for (const auto& [key, column] : table.columns) {
+    const ColumnPointer stored = column.at(use.segment);
+    if (stored && stored->lifetime == place && !table.holds(use)) bytes += stored->bytes();
+  }
+  return bytes;
+}
+
+std::vector<ColumnCache::Holding> ColumnCache::holdings(device::Lifetime place) {
+  const std::lock_guard lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  const auto is_there = [&](const ColumnPointer& each) { return each && each->lifetime == place; };
+  std::vector<Holding> found;
+  for (const auto& [table_key, table] : tables_) {
+    for (const auto& [key, column] : table->columns) {
+      if (std::none_of(column.by_segment.begin(), column.by_segment.end(), is_there)) continue;
+      const Merit merit{column.heat(now), column.pages_per_byte, table->pinned,
+                        column.users.last()};
+      found.push_back({table, key, merit, column.users});
+    }
+  }
+  return found;
+}
+
+std::map<std::uint32_t, ColumnPointer> ColumnCache::idle_segments(const Holding& holding,
+                                                                  device::Lifetime place) {
+  const std::lock_guard lock(mutex_);
+  Table& table = *holding.table;
+  table.gathered.clear();
+  std::map<std::uint32_t, ColumnPointer> idle;
+  const auto column = table.columns.find(holding.column);
+  if (column == table.columns.end()) return idle;
+  for (std::uint32_t number = 0; const ColumnPointer& stored : column->second.by_segment) {
+    if (stored.use_count() == 1 && stored->lifetime == place) idle.emplace(number, stored);
+    ++number;
+  }
+  return idle;
+}
+
+std::vector<protocol::CachedColumn> ColumnCache::list() {
+  const std::lock_guard lock(mutex_);
+  std::vector<protocol::CachedColumn> listing;
+  for (const auto& [table_key, table] : tables_) {
+    for (const auto& [key, column] : table->columns) {
+      protocol::CachedColumn entry{table_key, key, 0, "", 0, column.uses, {}};
+      if (const auto dictionary = column.dictionary.lock())
+        entry.bytes = dictionary->device_bytes();
+      int widest = -1;
+      bool any_on_host = false;
+      for (std::uint32_t number = 0; number < column.by_segment.size(); ++number) {
+        const ColumnPointer& stored = column.by_segment[number];
+        if (!stored) continue;
+        entry.bytes += stored->bytes();
+        if (stored->lifetime == device::Lifetime::cache) entry.device_bytes += stored->bytes();
+        any_on_host = any_on_host || stored->lifetime != device::Lifetime::cache;
+        entry.segments.push_back({number, table->segments[number].version, {}});
+        if (stored->layout.values.width > widest) entry.encoding = encoding_of(*stored);
+        widest = std::max<int>(widest, stored->layout.values.width);
+      }
+      if (!any_on_host) entry.device_bytes = entry.bytes;
+      if (!key.derivation.empty()) entry.encoding.insert(0, "derived, ");
+      if (!entry.segments.empty()) listing.push_back(std::move(entry));
+    }
+  }
+  return listing;
+}
+
+}  // namespace pg_gpu::engine

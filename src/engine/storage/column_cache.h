@@ -1,0 +1,91 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "engine/storage/relation.h"
+#include "protocol/messages.h"
+
+namespace pg_gpu::engine {
+
+// Some columns of one version of a segment. Holding it pins them.
+struct Segment {
+  std::uint64_t version = 0;
+  std::uint32_t rows = 0;
+  std::shared_ptr<const std::vector<std::uint16_t>> page_rows;
+  std::vector<ColumnPointer> columns;  // Null where the cache lacks one.
+};
+
+// What speaks for keeping a column.
+struct Merit {
+  double heat = 0;            // Its uses, of which the older ones count for less.
+  double pages_per_byte = 0;  // Of the heap, that each use need not read.
+  bool pinned = false;
+  protocol::Role role = protocol::server_role;  // For which it wants room.
+};
+
+// Columns for all sessions. It knows nothing of transactions: the backends say which
+// versions they can use.
+class ColumnCache {
+ public:
+  explicit ColumnCache(std::uint64_t most_dictionary_memory)
+      : most_dictionary_memory_(most_dictionary_memory) {}
+
+  std::uint64_t most_dictionary_memory() const { return most_dictionary_memory_; }
+
+  // A table stays usable by those who hold it after it is dropped.
+  struct Table;
+
+  struct Opened {
+    std::shared_ptr<Table> table;
+    double earlier_heat = 0;  // The least that one of the columns had before this use.
+  };
+  Opened open(const protocol::Input& input);
+  // One for each use; of version 0 where that version is not held.
+  std::vector<Segment> pin(const Table& table, const std::vector<protocol::SegmentUse>& uses,
+                           const std::vector<protocol::ColumnKey>& columns);
+  std::vector<protocol::ColumnKey> held_columns(const Table& table,
+                                                const protocol::SegmentUse& use);
+
+  // Gathering hundreds of chunks takes longer than a GPU takes to scan them. So a relation made of
+  // nothing but whole segments is remembered, until the table changes or memory is short.
+  std::shared_ptr<const Relation> recall(const Table& table, const protocol::Input& input);
+  void remember(Table& table, const protocol::Input& input,
+                std::shared_ptr<const Relation> relation);
+
+  std::shared_ptr<GrowingDictionary> dictionary(Table& table, const protocol::ColumnKey& column);
+  // Does nothing if a newer version is held.
+  void store(Table& table, std::uint32_t number, const std::vector<protocol::ColumnKey>& columns,
+             const Segment& segment);
+  // Does nothing if `old` is no longer held. `fresh` may be null.
+  void replace(Table& table, std::uint32_t number, const ColumnPointer& old, ColumnPointer fresh);
+  // What storing that version would set free there.
+  std::uint64_t outdated_bytes(const Table& table, const protocol::SegmentUse& use,
+                               device::Lifetime place);
+
+  void drop(const protocol::TableKey& key);
+
+  // A column with some segments in one place.
+  struct Holding {
+    std::shared_ptr<Table> table;
+    protocol::ColumnKey column;
+    Merit merit;
+    protocol::RecentUsers users;
+  };
+  std::vector<Holding> holdings(device::Lifetime place);
+  // Those segments of it that no run has pinned, by their numbers.
+  std::map<std::uint32_t, ColumnPointer> idle_segments(const Holding& holding,
+                                                       device::Lifetime place);
+
+  std::vector<protocol::CachedColumn> list();
+
+ private:
+  std::uint64_t most_dictionary_memory_;
+  std::mutex mutex_;
+  std::map<protocol::TableKey, std::shared_ptr<Table>> tables_;
+};
+
+}  // namespace pg_gpu::engine

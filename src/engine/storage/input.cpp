@@ -1,0 +1,226 @@
+#include "engine/storage/input.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "column/selection.h"
+#include "device/failure.h"
+#include "engine/storage/conform.h"
+
+namespace pg_gpu::engine {
+namespace {
+
+using device::Lifetime;
+
+// So one large scan displaces only what has long lain unused.
+constexpr double heat_of_a_first_use = 0.01;
+
+bool is_complete(const Segment& segment) {
+  return segment.version != 0 && std::find(segment.columns.begin(), segment.columns.end(),
+                                           nullptr) == segment.columns.end();
+}
+
+void mask_pages(device::Queue& queue, Chunk& chunk, const std::vector<std::uint16_t>& page_rows,
+                const std::vector<std::uint64_t>& masked) {
+  if (std::all_of(masked.begin(), masked.end(), [](std::uint64_t word) { return word == 0; }))
+    return;
+  std::vector<std::uint8_t> visible(whole_tiles(chunk.rows) / 8, 0xff);
+  chunk.masked_rows = 0;
+  const std::size_t pages = std::min(page_rows.size(), masked.size() * 64);
+  for (std::size_t page = 0, first = 0; page < pages; first += page_rows[page++]) {
+    if ((masked[page / 64] >> page % 64 & 1) == 0) continue;
+    for (std::size_t row = first; row < first + page_rows[page]; ++row) {
+      visible[row / 8] &= ~(1U << row % 8);
+    }
+    chunk.masked_rows += page_rows[page];
+  }
+  if (chunk.masked_rows == 0) return;
+  chunk.visible = queue.allocate(visible.size(), Lifetime::work);
+  queue.upload(chunk.visible.data(), visible.data(), visible.size());
+}
+
+}  // namespace
+
+Input::Input(ColumnCache& cache, Placement& placement, WorkingMemory& memory, device::Queue& queue,
+             SpillSpace& space, protocol::Input wanted, std::uint32_t number,
+             std::vector<protocol::MissingSegment>& missing)
+    : cache_(cache),
+      placement_(placement),
+      memory_(memory),
+      queue_(queue),
+      space_(space),
+      wanted_(std::move(wanted)),
+      uploaded_(memory_.inputs()),
+      spilled_{Needed(wanted_.types.size(), true), wanted_.types, {}} {
+  if (!wanted_.table) return;
+  ColumnCache::Opened opened = cache_.open(wanted_);
+  table_ = std::move(opened.table);
+  earlier_heat_ = opened.earlier_heat;
+  if (wanted_.counts_as_use) placement_.promote(*table_, wanted_.columns, wanted_.role);
+  relation_ = cache_.recall(*table_, wanted_);
+  if (relation_) return;
+  std::vector<Segment> pinned = cache_.pin(*table_, wanted_.segments, wanted_.columns);
+  chunks_.reserve(pinned.size());
+  for (std::size_t i = 0; i < pinned.size(); ++i) {
+    const protocol::SegmentUse& use = wanted_.segments[i];
+    if (is_complete(pinned[i])) {
+      use_segment(std::move(pinned[i]), use);
+      continue;
+    }
+    // A column that came after the pinning may be gone again when it is needed.
+    std::vector<protocol::ColumnKey> held = cache_.held_columns(*table_, use);
+    for (std::size_t column = 0; column < wanted_.columns.size(); ++column) {
+      if (pinned[i].version == 0 || !pinned[i].columns[column])
+        std::erase(held, wanted_.columns[column]);
+    }
+    // Only the queries that want a derived column compute it.
+    std::erase_if(held, [&](const protocol::ColumnKey& key) {
+      return !key.derivation.empty() && std::find(wanted_.columns.begin(), wanted_.columns.end(),
+                                                  key) == wanted_.columns.end();
+    });
+    is_as_named_ = false;
+    missing.push_back({number, use.segment, std::move(held)});
+    incomplete_[use.segment] = std::move(pinned[i]);
+  }
+}
+
+void Input::use_segment(Segment segment, const protocol::SegmentUse& use) {
+  Chunk chunk{segment.rows, std::move(segment.columns), {}, 0, use.segment};
+  memory_.patiently(queue_,
+                    [&] { mask_pages(queue_, chunk, *segment.page_rows, use.masked_pages); });
+  if (chunk.masked_rows != 0) is_as_named_ = false;
+  if (chunk.masked_rows == chunk.rows) return;
+  chunks_.push_back(std::move(chunk));
+}
+
+void Input::prepare_to_add() {
+  if (relation_) chunks_ = std::exchange(relation_, nullptr)->chunks;
+  is_as_named_ = false;
+}
+
+std::optional<Segment> Input::try_to_cache(const protocol::StoreSegment& message) {
+  const column::Batch& batch = message.batch;
+  std::uint64_t bytes = 1;
+  for (const column::Column& column : batch.columns) bytes += stored_bytes(column, batch.rows);
+  const double pages_per_byte =
+      static_cast<double>(message.page_rows.size()) / static_cast<double>(bytes);
+  const Merit merit{wanted_.displaces ? INFINITY : earlier_heat_ + heat_of_a_first_use,
+                    pages_per_byte, wanted_.pinned, wanted_.role};
+  const auto place = placement_.admit(*table_, message.columns, message.use, bytes, merit);
+
+  Segment sent{message.use.version,
+               static_cast<std::uint32_t>(batch.rows),
+               std::make_shared<const std::vector<std::uint16_t>>(message.page_rows),
+               {}};
+  const auto store = [&] {
+    Storage storage(queue_, *place, sent.rows);
+    for (std::size_t i = 0; i < message.columns.size(); ++i) {
+      sent.columns.push_back(
+          storage.store(batch.columns.at(i), cache_.dictionary(*table_, message.columns[i])));
+    }
+  };
+  const bool kept = place && within_memory(queue_, store);
+  // An older version is of no more use either way.
+  if (!kept) sent.columns.clear();
+  cache_.store(*table_, message.use.segment,
+               kept ? message.columns : std::vector<protocol::ColumnKey>(), sent);
+  return kept ? std::optional(std::move(sent)) : std::nullopt;
+}
+
+bool Input::store_segment(const protocol::StoreSegment& message) {
+  prepare_to_add();
+  const std::vector<std::uint16_t>& page_rows = message.page_rows;
+  if (!table_ || std::accumulate(page_rows.begin(), page_rows.end(), 0UL) != message.batch.rows) {
+    throw std::invalid_argument("a segment does not match its input or its pages");
+  }
+  const std::optional<Segment> cached = try_to_cache(message);
+  Segment whole = std::move(incomplete_[message.use.segment]);
+  incomplete_.erase(message.use.segment);
+  if (!cached) return false;
+  const Segment& sent = *cached;
+  if (whole.version != sent.version) {
+    whole = {sent.version, sent.rows, sent.page_rows,
+             std::vector<ColumnPointer>(wanted_.columns.size())};
+  }
+  for (std::size_t i = 0; i < wanted_.columns.size(); ++i) {
+    const auto found =
+        std::find(message.columns.begin(), message.columns.end(), wanted_.columns[i]);
+    if (found != message.columns.end())
+      whole.columns[i] = sent.columns[found - message.columns.begin()];
+  }
+  if (!is_complete(whole) || *whole.page_rows != page_rows) {
+    throw std::invalid_argument("a segment's columns do not complete it");
+  }
+  use_segment(std::move(whole), message.use);
+  return true;
+}
+
+bool Input::try_to_upload(const column::Batch& batch) {
+  if (!uploaded_.try_to_reach(uploaded_.bytes() + column::memory_of(batch))) return false;
+  for (std::size_t i = dictionaries_.size(); i < wanted_.types.size(); ++i) {
+    dictionaries_.push_back(table_ ? cache_.dictionary(*table_, wanted_.columns.at(i))
+                                   : std::make_shared<GrowingDictionary>(
+                                         Lifetime::work, true, cache_.most_dictionary_memory()));
+  }
+  return within_memory(queue_, [&] {
+    Chunk chunk;
+    chunk.rows = batch.rows;
+    Storage storage(queue_, Lifetime::work, chunk.rows);
+    for (std::size_t i = 0; i < wanted_.types.size(); ++i) {
+      chunk.columns.push_back(storage.store(batch.columns[i], dictionaries_[i]));
+    }
+    chunks_.push_back(std::move(chunk));
+  });
+}
+
+void Input::check_shape(const column::Batch& batch) const {
+  if (batch.rows > most_chunk_rows || batch.columns.size() != wanted_.types.size()) {
+    throw std::invalid_argument("a batch has too many rows, or the wrong columns");
+  }
+}
+
+void Input::add_rows(column::Batch batch) {
+  if (batch.rows == 0) return;
+  prepare_to_add();
+  check_shape(batch);
+  if (!spilled_.blocks.empty() || !try_to_upload(batch)) spill(std::move(batch));
+}
+
+void Input::spill(column::Batch batch) {
+  spilled_.add(space_, {spilled_.present, std::move(batch)}, memory_.piece_weight() / 4);
+  spilled_.types = wanted_.types;
+}
+
+column::Batch Input::pull(std::uint64_t weight) {
+  column::Batch batch = source_({.rows = weight / weight_of_a_row / 2, .bytes = weight / 4 * 3});
+  if (batch.rows == 0) {
+    source_ = nullptr;
+    return batch;
+  }
+  check_shape(batch);
+  pulled_rows_ += batch.rows;
+  return batch;
+}
+
+void Input::spill_the_rest() {
+  while (has_more()) {
+    column::Batch batch = pull(memory_.piece_weight());
+    pulled_rows_ -= batch.rows;
+    if (batch.rows != 0) spill(std::move(batch));
+  }
+}
+
+std::shared_ptr<const Relation> Input::relation() {
+  if (relation_) return relation_;
+  const auto keep_form = [&](const Chunk& chunk, const ColumnPointer& old, ColumnPointer fresh) {
+    if (chunk.segment) cache_.replace(*table_, *chunk.segment, old, std::move(fresh));
+  };
+  memory_.patiently(queue_,
+                    [&] { relation_ = conformed(queue_, wanted_.types, chunks_, keep_form); });
+  if (table_ && is_as_named_) cache_.remember(*table_, wanted_, relation_);
+  return relation_;
+}
+
+}  // namespace pg_gpu::engine

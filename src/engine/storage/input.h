@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engine/storage/placement.h"
+#include "engine/storage/spilled_rows.h"
+#include "engine/storage/storage.h"
+#include "engine/storage/working_memory.h"
+
+namespace pg_gpu::engine {
+
+// One input of a run, while its chunks are gathered from the cache and from the backend.
+class Input {
+ public:
+  // Adds the segments that it cannot use to `missing`.
+  Input(ColumnCache& cache, Placement& placement, WorkingMemory& memory, device::Queue& queue,
+        SpillSpace& space, protocol::Input wanted, std::uint32_t number,
+        std::vector<protocol::MissingSegment>& missing);
+
+  // False if the cache has no room for it.
+  bool store_segment(const protocol::StoreSegment& message);
+  void add_rows(column::Batch batch);
+
+  // It has more rows than were added, and `source` gives them a batch at a time.
+  void expect_more(std::function<column::Batch(protocol::BatchSize)> source) {
+    source_ = std::move(source);
+  }
+  bool has_more() const { return source_ != nullptr; }
+  // The next of those, of about that weight at most, and perhaps none. It keeps nothing of them.
+  column::Batch pull(std::uint64_t weight);
+  void spill_the_rest();
+
+  // The rows that the device can reach, in one form; and those that it had no room for.
+  std::shared_ptr<const Relation> relation();
+  const SpilledRows& spilled() const { return spilled_; }
+  // All that it has had so far.
+  std::uint64_t rows() { return relation()->visible_rows() + spilled_.rows() + pulled_rows_; }
+
+ private:
+  void use_segment(Segment segment, const protocol::SegmentUse& use);
+  void prepare_to_add();
+  std::optional<Segment> try_to_cache(const protocol::StoreSegment& message);
+  void check_shape(const column::Batch& batch) const;
+  bool try_to_upload(const column::Batch& batch);
+  void spill(column::Batch batch);
+
+  ColumnCache& cache_;
+  Placement& placement_;
+  WorkingMemory& memory_;
+  device::Queue& queue_;
+  SpillSpace& space_;
+  protocol::Input wanted_;
+  std::shared_ptr<ColumnCache::Table> table_;
+  double earlier_heat_ = 0;
+  std::vector<std::shared_ptr<GrowingDictionary>> dictionaries_;  // Made when rows are added.
+  std::map<std::uint32_t, Segment> incomplete_;
+  // Until the backend sends something, these are just the segments that it named.
+  bool is_as_named_ = true;
+  std::shared_ptr<const Relation> relation_;  // Once it is recalled or made.
+  std::vector<Chunk> chunks_;                 // Until then.
+  device::Lease uploaded_;
+  SpilledRows spilled_;
+  std::function<column::Batch(protocol::BatchSize)> source_;
+  std::uint64_t pulled_rows_ = 0;
+};
+
+}  // namespace pg_gpu::engine

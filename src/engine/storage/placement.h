@@ -1,0 +1,55 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "device/device.h"
+#include "engine/storage/column_cache.h"
+
+namespace pg_gpu::engine {
+
+// Decides where columns lie, by the time that each of their bytes saves there. In host memory
+// rather than nowhere, that is the heap pages that it spares its uses. On the device rather than
+// the host, each use spares the bus that same byte, so heat alone decides. But what one role uses
+// gives way to no other role's columns, unless those are pinned or a superuser's.
+class Placement {
+ public:
+  using Columns = std::vector<protocol::ColumnKey>;
+
+  Placement(ColumnCache& cache, device::Device& device);
+
+  // Where a segment of `bytes` may go, once columns of less merit have made room; or nothing.
+  std::optional<device::Lifetime> admit(const ColumnCache::Table& table, const Columns& columns,
+                                        const protocol::SegmentUse& use, std::uint64_t bytes,
+                                        const Merit& merit);
+
+  // Moves columns that are about to be read to the device, as far as colder ones make room.
+  void promote(const ColumnCache::Table& table, const Columns& columns, protocol::Role role);
+
+  // For a run that lacks working memory: moves the coldest column that it can to the host.
+  bool vacate();
+  // For a cached column that must grow: drops the one of least worth that it can.
+  bool vacate_host();
+
+ private:
+  using Holding = ColumnCache::Holding;
+
+  bool has_room(device::Lifetime place, std::uint64_t bytes, std::uint64_t freed = 0) const;
+  bool drop_lesser(device::Lifetime place, const Merit& merit, const ColumnCache::Table* table,
+                   const Columns& spared);
+  bool demote_colder(double heat, protocol::Role role);
+  bool move(const Holding& holding, std::uint32_t number, const ColumnPointer& stored,
+            device::Lifetime place);
+
+  ColumnCache& cache_;
+  device::Budgets& budgets_;
+  std::unique_ptr<device::Queue> queue_;
+  std::recursive_mutex mutex_;  // Moving a column allocates, which may call `vacate`.
+  // Room that runs have needed is left to them for a while, or columns would go to and fro.
+  std::chrono::steady_clock::time_point squeezed_until_;
+  std::uint64_t squeezed_to_ = 0;
+};
+
+}  // namespace pg_gpu::engine

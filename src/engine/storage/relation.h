@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "codegen/ir/layout.h"
+#include "codegen/ir/term.h"
+#include "device/memory.h"
+#include "engine/storage/dictionary.h"
+
+namespace pg_gpu::engine {
+
+// One column of one chunk, on the device. It never changes.
+struct StoredColumn {
+  codegen::ColumnLayout layout;  // With this chunk's own ranges, which give its bases.
+  device::Buffer values;
+  device::Buffer representations;
+
+  // Of a column that came from a backend, where `layout` names no dictionary yet.
+  device::Buffer texts;
+  std::shared_ptr<GrowingDictionary> coded_by;
+  bool representable = true;
+  device::Lifetime lifetime = device::Lifetime::work;
+  std::uint32_t distinct_texts = 0;  // If it is coded.
+
+  std::uint64_t bytes() const { return values.size() + representations.size() + texts.size(); }
+  // Takes copies of its three buffers in their place.
+  void move_to(device::Buffer new_values, device::Buffer new_representations,
+               device::Buffer new_texts);
+  codegen::PlacedColumn placed() const {
+    return {layout, values.address(), representations.address()};
+  }
+};
+
+using ColumnPointer = std::shared_ptr<const StoredColumn>;
+
+struct Chunk {
+  std::uint32_t rows = 0;
+  std::vector<ColumnPointer> columns;
+  // If some rows are masked, a bit for each of the others.
+  device::Buffer visible;
+  std::uint32_t masked_rows = 0;
+  std::optional<std::uint32_t> segment;  // If it came from the cache.
+};
+
+// What a pipeline scans. In all its chunks a column has the widths, the scale and the dictionary
+// that its layout gives, and lies within that layout's ranges.
+struct Relation {
+  std::vector<codegen::ColumnLayout> layouts;
+  std::vector<Chunk> chunks;
+
+  std::uint64_t visible_rows() const;
+  std::uint64_t all_rows() const;
+
+  // What a launch needs of one column of one chunk.
+  struct Zone {
+    codegen::Bounds bounds;
+    kernel::Codes values;
+    kernel::Codes representations;
+  };
+  // In the order of the chunks, which must be complete. They lie together, and are kept with a
+  // cached relation, since finding them through thousands of pointers takes longer than a scan.
+  std::span<const Zone> zone_map(std::size_t column) const;
+
+ private:
+  mutable std::once_flag indexed_;
+  mutable std::vector<Zone> zone_map_;
+};
+
+// Which of an operator's columns are used above it.
+using Needed = std::vector<bool>;
+
+// Row numbers are 32 bits, in a chunk and in what a pipeline writes.
+inline constexpr std::uint64_t most_chunk_rows = std::uint64_t{1} << 31;
+
+constexpr std::uint64_t whole_tiles(std::uint64_t rows) {
+  return (rows + kernel::tile_rows - 1) / kernel::tile_rows * kernel::tile_rows;
+}
+
+}  // namespace pg_gpu::engine

@@ -1,0 +1,179 @@
+#include "engine/storage/storage.h"
+
+#include <algorithm>
+#include <array>
+
+#include "device/failure.h"
+
+namespace pg_gpu::engine {
+namespace {
+
+// Turns offsets in a pool into addresses, which only moves the base.
+void point_into(StoredColumn& column, device::Buffer texts) {
+  column.layout.values.range.min += texts.address();
+  column.layout.values.range.max += texts.address();
+  column.texts = std::move(texts);
+}
+
+std::uint32_t longest_in(const column::TextPool& pool) {
+  std::size_t longest = 0;
+  for (std::size_t offset = 0; offset < pool.bytes.size();) {
+    const std::string_view text = pool.at(offset);
+    longest = std::max(longest, text.size());
+    offset = text.end() - pool.bytes.data();
+  }
+  return longest;
+}
+
+}  // namespace
+
+std::uint64_t stored_bytes(const column::Column& column, std::uint64_t rows) {
+  return whole_tiles(rows) * (column.values.width + column.representations.width) +
+         (column.coded ? 0 : column.texts.bytes.size());
+}
+
+void attach_dictionary(column::Column& column, std::uint32_t rows,
+                       const codegen::Dictionary& dictionary) {
+  std::vector<std::uint32_t> own_codes(dictionary.size());  // Plus one, or 0 if there is none yet.
+  column.coded = true;
+  column.values = repack(column.values, rows, [&](Int128 code) {
+    std::uint32_t& own = own_codes.at(code);
+    if (own == 0) {
+      column.dictionary.push_back(column.texts.append(dictionary.text(code)));
+      own = column.dictionary.size();
+    }
+    return own - 1;
+  });
+}
+
+void download_part(device::Queue& queue, const codegen::PartLayout& part,
+                   const device::Buffer& buffer, std::uint32_t rows, column::Packed& packed) {
+  packed = {part.range, part.width, std::vector<std::byte>(std::size_t{rows} * part.width)};
+  queue.download(packed.codes.data(), buffer.data(), packed.codes.size());
+}
+
+void Storage::put(const column::Packed& packed, codegen::PartLayout& part, device::Buffer& buffer) {
+  if (packed.codes.size() != std::size_t{rows_} * packed.width) {
+    throw std::invalid_argument("a column has another length than its batch");
+  }
+  part = {packed.range, packed.width};
+  buffer = queue_.allocate(whole_tiles(rows_) * packed.width, lifetime_);
+  queue_.upload(buffer.data(), packed.codes.data(), packed.codes.size());
+}
+
+column::Packed Storage::get(const codegen::PartLayout& part, const device::Buffer& buffer) {
+  column::Packed packed;
+  download_part(queue_, part, buffer, rows_, packed);
+  queue_.wait();
+  return packed;
+}
+
+ColumnPointer Storage::finish(StoredColumn column) {
+  column.lifetime = lifetime_;
+  if (lifetime_ != device::Lifetime::work) queue_.wait();
+  return std::make_shared<const StoredColumn>(std::move(column));
+}
+
+ColumnPointer Storage::store(const column::Column& column,
+                             const std::shared_ptr<GrowingDictionary>& dictionary) {
+  StoredColumn stored;
+  stored.layout.type = column.type;
+  stored.layout.scale = column.scale;
+  stored.representable = column.representable;
+  if (!column.representable) return finish(std::move(stored));
+  if (column.type.kind == plan::Kind::text) {
+    store_texts(stored, column, dictionary);
+  } else {
+    put(column.values, stored.layout.values, stored.values);
+    put(column.representations, stored.layout.representations, stored.representations);
+  }
+  return finish(std::move(stored));
+}
+
+void Storage::store_texts(StoredColumn& stored, const column::Column& column,
+                          const std::shared_ptr<GrowingDictionary>& dictionary) {
+  const auto put_through = [&](const auto& table) {
+    put(repack(column.values, rows_, [&](Int128 code) { return table.at(code); }),
+        stored.layout.values, stored.values);
+  };
+  if (column.coded) {
+    std::vector<std::string_view> texts;
+    texts.reserve(column.dictionary.size());
+    for (const std::uint64_t offset : column.dictionary) texts.push_back(column.texts.at(offset));
+    if (const auto codes = dictionary->add(texts)) {
+      stored.coded_by = dictionary;
+      stored.distinct_texts = codes->size();
+      put_through(*codes);
+      return;
+    }
+    put_through(column.dictionary);
+  } else {
+    put(column.values, stored.layout.values, stored.values);
+  }
+  stored.layout.longest_text = longest_in(column.texts);
+  point_into(stored, queue_.allocate(column.texts.bytes.size(), lifetime_));
+  queue_.upload(stored.texts.data(), column.texts.bytes.data(), stored.texts.size());
+}
+
+ColumnPointer Storage::copied(const StoredColumn& column) {
+  const std::array buffers{&column.values, &column.representations, &column.texts};
+  std::array<device::Buffer, buffers.size()> fresh;
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    if (buffers[i]->size() != 0) fresh[i] = queue_.allocate(buffers[i]->size(), lifetime_);
+  }
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    if (fresh[i].size() != 0) queue_.copy(fresh[i], *buffers[i]);
+  }
+  StoredColumn copy = column;
+  copy.move_to(fresh[0], fresh[1], fresh[2]);
+  return finish(std::move(copy));
+}
+
+ColumnPointer Storage::recoded(const StoredColumn& column,
+                               const std::shared_ptr<GrowingDictionary>& dictionary) {
+  column::Column texts;
+  texts.type = column.layout.type;
+  texts.values = get(column.layout.values, column.values);
+  attach_dictionary(texts, rows_, *column.coded_by->current(queue_));
+  return store(texts, dictionary);
+}
+
+ColumnPointer Storage::uncoded(const StoredColumn& column) {
+  const auto dictionary = column.coded_by->current(queue_);
+  StoredColumn plain;
+  plain.layout = column.layout;
+  plain.layout.longest_text = dictionary->longest_text();
+  put(repack(get(column.layout.values, column.values), rows_,
+             [&](Int128 code) { return dictionary->offset(code); }),
+      plain.layout.values, plain.values);
+  point_into(plain, dictionary->device_texts());
+  return finish(std::move(plain));
+}
+
+ColumnPointer Storage::rescaled(const StoredColumn& column, int scale) {
+  const int shift = scale - column.layout.scale;
+  const Int128 limit = plan::power_of_ten(plan::max_numeric_digits - shift);
+  const auto rescale = [limit, factor = plan::power_of_ten(shift)](Int128 digits) {
+    if (!plan::is_finite(digits)) return digits;
+    if (std::max(-digits, digits) >= limit)
+      throw device::unrepresentable("a numeric has too many digits");
+    return digits * factor;
+  };
+  StoredColumn scaled = column;
+  scaled.layout.scale = scale;
+  put(repack<Int128>(get(column.layout.values, column.values), rows_, rescale),
+      scaled.layout.values, scaled.values);
+  return finish(std::move(scaled));
+}
+
+ColumnPointer Storage::widened(const StoredColumn& column, const codegen::ColumnLayout& wanted) {
+  StoredColumn wide = column;
+  const auto widen = [&](codegen::PartLayout& part, device::Buffer& buffer, std::uint8_t width) {
+    if (part.width != width) put(column::widen(get(part, buffer), rows_, width), part, buffer);
+  };
+  widen(wide.layout.values, wide.values, wanted.values.width);
+  widen(wide.layout.representations, wide.representations, wanted.representations.width);
+  return finish(std::move(wide));
+}
+
+}  // namespace pg_gpu::engine

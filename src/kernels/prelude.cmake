@@ -1,0 +1,14 @@
+# Joins the headers that generated code needs on a device into one string, <device>_prelude, so that
+# the engine needs no files to compile a kernel.
+function(write_prelude device own_folder)
+  set(prelude "")
+  foreach(name abi intrinsics numbers numerics calendar text zone like join_table group_table window worker ${own_folder}/sinks ${own_folder}/run)
+    set(header ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${name}.h)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+    file(READ ${header} text)
+    string(REGEX REPLACE "#(pragma once|include)[^\n]*\n" "" text "${text}")
+    string(APPEND prelude "${text}")
+  endforeach()
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${device}_prelude.h @ONLY
+       CONTENT "inline constexpr const char* @device@_prelude = R\"prelude(@prelude@)prelude\";\n")
+endfunction()

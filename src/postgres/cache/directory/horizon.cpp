@@ -1,0 +1,50 @@
+#include "postgres/cache/directory/horizon.h"
+
+#include <algorithm>
+#include <span>
+
+#include "postgres/common/guard.h"
+
+extern "C" {
+#include "access/transam.h"
+}
+
+namespace pg_gpu::postgres {
+
+namespace {
+
+std::span<const TransactionId> running_xids(Snapshot snapshot) {
+  // Recovery cannot tell transactions from subtransactions, and lists them all as the latter.
+  if (snapshot->takenDuringRecovery) {
+    return {snapshot->subxip, static_cast<std::size_t>(snapshot->subxcnt)};
+  }
+  return {snapshot->xip, snapshot->xcnt};
+}
+
+}  // namespace
+
+SnapshotBounds::SnapshotBounds(Snapshot snapshot) {
+  const WideXid next = call_postgres([] { return ReadNextFullTransactionId().value; });
+  xmax_ = next + static_cast<std::int32_t>(snapshot->xmax - static_cast<TransactionId>(next));
+  xmin_ = widen(snapshot->xmin);
+  for (const TransactionId xid : running_xids(snapshot)) running_.push_back(widen(xid));
+  std::sort(running_.begin(), running_.end());
+}
+
+Horizon::Horizon(WideXid newest_writer, const SnapshotBounds& loader)
+    : newest_writer_(newest_writer) {
+  const std::vector<WideXid>& running = loader.running();
+  std::copy_n(running.begin(), std::min(running.size(), bystanders_.size()), bystanders_.begin());
+}
+
+bool Horizon::is_behind(const SnapshotBounds& reader) const {
+  if (newest_writer_ >= reader.xmax()) return false;
+  // A parent is older than its subtransactions, so no newer transaction can hide a writer.
+  const auto cannot_be_a_writer = [&](WideXid xid) {
+    return xid > newest_writer_ ||
+           std::find(bystanders_.begin(), bystanders_.end(), xid) != bystanders_.end();
+  };
+  return std::all_of(reader.running().begin(), reader.running().end(), cannot_be_a_writer);
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,102 @@
+#include "postgres/cache/directory/segment_plan.h"
+
+#include <algorithm>
+#include <cassert>
+
+namespace pg_gpu::postgres {
+
+namespace {
+
+// A segment is reloaded as soon as more than one page in this many is stale.
+constexpr std::uint32_t stale_share_divisor = 8;
+
+std::uint32_t pages_in_segment(std::uint32_t number, std::uint32_t table_pages) {
+  const std::uint32_t first = number * segment_pages;
+  return first < table_pages ? std::min(segment_pages, table_pages - first) : 0;
+}
+
+std::uint32_t clean_pages(const Segment& segment, std::uint32_t pages) {
+  const std::uint32_t held = std::min(segment.contents.pages, pages);
+  return held - segment.current.dirty.count_below(held);
+}
+
+bool is_unfinished(WideXid xid, const SnapshotBounds& snapshot) {
+  return xid >= snapshot.xmax() ||
+         std::binary_search(snapshot.running().begin(), snapshot.running().end(), xid);
+}
+
+// The pages that are read from the heap now, and that a reload under `snapshot` would cache.
+std::uint32_t recoverable_pages(const Segment& segment, std::uint32_t pages,
+                                const SnapshotBounds& snapshot) {
+  const Contents& contents = segment.contents;
+  // A reload would be cut short again, in its last page or after it.
+  if (contents.cut_short) pages = std::min(pages, contents.pages - 1);
+  const std::uint32_t stale = pages - clean_pages(segment, pages);
+  if (stale > 0 && is_unfinished(contents.oldest_unsettled, snapshot)) {
+    return stale - std::min(stale, contents.unsettled_pages);
+  }
+  return stale;
+}
+
+// A few stale pages are read from the heap until that has cost as much as a reload.
+bool is_worth_reloading(Segment& segment, std::uint32_t pages, const SnapshotBounds& snapshot,
+                        Loading loading) {
+  const std::uint32_t recoverable = recoverable_pages(segment, pages, snapshot);
+  if (recoverable == 0) return false;
+  segment.stale_pages_read += recoverable;
+  return loading != Loading::query || recoverable > pages / stale_share_divisor ||
+         segment.stale_pages_read > pages;
+}
+
+PageSource choose_source(Segment* segment, std::uint32_t pages, const SnapshotBounds& snapshot,
+                         Loading loading) {
+  const bool may_load =
+      loading != Loading::never && (segment == nullptr || segment->loading.number == 0);
+  if (segment == nullptr || segment->current.number == 0) {
+    return may_load ? PageSource::load : PageSource::heap;
+  }
+  // A snapshot too old for this version would only load a worse one.
+  if (!segment->contents.horizon.is_behind(snapshot)) return PageSource::heap;
+  if (may_load && is_worth_reloading(*segment, pages, snapshot, loading)) return PageSource::load;
+  return PageSource::cache;
+}
+
+std::vector<std::uint64_t> masked_pages(const Segment& segment, std::uint32_t pages) {
+  const std::uint32_t held = segment.contents.pages;
+  if (held <= pages) return segment.current.dirty.words_below(held);
+  PageSet masked = segment.current.dirty;
+  masked.insert_range(pages, held);
+  return masked.words_below(held);
+}
+
+}  // namespace
+
+std::uint32_t segment_count(std::uint32_t table_pages) {
+  return (std::uint64_t{table_pages} + segment_pages - 1) / segment_pages;
+}
+
+std::vector<SegmentPlan> split_table(Directory& directory, const protocol::TableKey& table,
+                                     std::uint32_t table_pages, const SnapshotBounds& snapshot,
+                                     Loading loading) {
+  std::vector<SegmentPlan> plans(segment_count(table_pages));
+  for (std::uint32_t number = 0; number < plans.size(); ++number) {
+    Segment* segment = directory.find(table, number);
+    SegmentPlan& plan = plans[number];
+    plan.pages = pages_in_segment(number, table_pages);
+    plan.source = choose_source(segment, plan.pages, snapshot, loading);
+    plan.use.segment = number;
+    if (segment != nullptr) plan.use.version = segment->current.number;
+    if (plan.source == PageSource::cache) {
+      assert(segment->current.number != 0 && segment->contents.horizon.is_behind(snapshot));
+      plan.use.masked_pages = masked_pages(*segment, plan.pages);
+      plan.cached_pages = segment->contents.pages;
+    }
+  }
+  return plans;
+}
+
+std::uint32_t current_pages(const Directory::Entry& entry, std::uint32_t table_pages) {
+  return clean_pages(*entry.segment, pages_in_segment(entry.number, table_pages));
+}
+
+}  // namespace pg_gpu::postgres

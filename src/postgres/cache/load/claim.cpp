@@ -1,0 +1,91 @@
+#include "postgres/cache/load/claim.h"
+
+#include <cassert>
+#include <utility>
+
+#include "postgres/cache/directory/shared_directory.h"
+#include "postgres/cache/wal/follower.h"
+#include "postgres/common/guard.h"
+
+extern "C" {
+#include "miscadmin.h"
+#include "storage/ipc.h"
+}
+
+namespace pg_gpu::postgres {
+
+namespace {
+
+void give_up(Directory& directory, protocol::TableKey table, std::uint32_t number,
+             Segment& segment) {
+  segment.loading = {};
+  segment.loader_pid = 0;
+  if (segment.current.number == 0) directory.drop_segment(table, number);
+}
+
+// A FATAL error runs no destructor. A process holds one claim at most.
+void give_up_at_exit(int /*code*/, Datum /*argument*/) {
+  const LockedDirectory directory;
+  for (const Directory::Entry& entry : directory->entries()) {
+    if (entry.segment->loader_pid != MyProcPid) continue;
+    give_up(*directory, entry.table, entry.number, *entry.segment);
+    return;
+  }
+}
+
+void prepare_for_exit() {
+  static bool is_prepared = false;
+  if (is_prepared) return;
+  call_postgres([] { on_shmem_exit(give_up_at_exit, 0); });
+  is_prepared = true;
+}
+
+}  // namespace
+
+Claim::Claim(const protocol::TableKey& table, std::uint32_t segment, std::uint64_t old_version,
+             bool is_pinned, protocol::Role role)
+    : table_(table), segment_(segment) {
+  prepare_for_exit();
+  const LockedDirectory directory;
+  // Under the lock, so that the follower cannot pass this position before the version exists.
+  const XLogRecPtr position = end_of_wal();
+  if (directory->empty()) start_following(*directory, position);
+
+  Segment* entry = directory->find(table, segment);
+  if (entry == nullptr) {
+    entry = directory->insert(table, segment, role);
+    if (entry == nullptr) return;
+    entry->is_pinned = is_pinned;
+  } else if (entry->loading.number != 0 || entry->current.number != old_version) {
+    return;
+  }
+  version_ = directory->tick();
+  entry->loading = {.number = version_, .loaded_at = position, .dirty = {}};
+  entry->loader_pid = MyProcPid;
+}
+
+Claim::~Claim() {
+  if (version_ == 0) return;
+  const LockedDirectory directory;
+  if (Segment* entry = claimed_segment(*directory)) give_up(*directory, table_, segment_, *entry);
+}
+
+Segment* Claim::claimed_segment(const Directory& directory) const {
+  Segment* entry = directory.find(table_, segment_);
+  return entry != nullptr && entry->loading.number == version_ ? entry : nullptr;
+}
+
+void Claim::publish(const Contents& contents, const PageSet& unusable_pages) {
+  const LockedDirectory directory;
+  Segment* entry = claimed_segment(*directory);
+  if (entry == nullptr) return;
+  assert(entry->loader_pid == MyProcPid && entry->current.number < version_);
+  assert(contents.pages <= segment_pages);
+  entry->current = std::exchange(entry->loading, {});
+  entry->current.dirty.insert_all(unusable_pages);
+  entry->contents = contents;
+  entry->stale_pages_read = 0;
+  entry->loader_pid = 0;
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+
+#include "postgres/cache/directory/directory.h"
+
+namespace pg_gpu::postgres {
+
+// The sole right to load the next version of a segment. While it lasts, the follower collects that
+// version's dirty pages, and other queries go on with the current version or the heap.
+class Claim {
+ public:
+  // Never waits. Fails if another process is at it or has replaced `old_version` (0 for none)
+  // meanwhile, or if the directory has no room.
+  Claim(const protocol::TableKey& table, std::uint32_t segment, std::uint64_t old_version,
+        bool is_pinned, protocol::Role role);
+  Claim(const Claim&) = delete;
+  Claim& operator=(const Claim&) = delete;
+  ~Claim();
+
+  explicit operator bool() const { return version_ != 0; }
+  std::uint64_t version() const { return version_; }
+
+  // Makes the version the current one, unless its entry was dropped meanwhile.
+  void publish(const Contents& contents, const PageSet& unusable_pages);
+
+ private:
+  Segment* claimed_segment(const Directory& directory) const;
+
+  protocol::TableKey table_;
+  std::uint32_t segment_;
+  std::uint64_t version_ = 0;
+};
+
+}  // namespace pg_gpu::postgres

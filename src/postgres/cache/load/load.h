@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+#include "postgres/cache/directory/segment_plan.h"
+#include "postgres/cache/load/supply.h"
+#include "postgres/cache/scan/heap_view.h"
+
+namespace pg_gpu::postgres {
+
+// Whether this transaction may put what it reads into the cache. One that has written may not: it
+// could roll back a column's default, which leaves no trace in the table's WAL.
+bool may_publish();
+
+struct LoadedPages {
+  std::uint64_t cached = 0;
+  std::uint64_t loaded = 0;  // Of those, the ones that had to be read.
+  bool is_cache_full = false;
+  bool is_unfinished = false;  // Some segments were left for another time.
+};
+
+// Caches the columns of a cacheable table, with no query to run. Only if `may_publish()`.
+LoadedPages load_table(Connection& connection, const RunInput& input, HeapView& view,
+                       Loading loading, Share share = {});
+
+}  // namespace pg_gpu::postgres

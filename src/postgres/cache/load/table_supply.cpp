@@ -1,0 +1,260 @@
+#include "postgres/cache/load/table_supply.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "column/selection.h"
+#include "postgres/cache/directory/shared_directory.h"
+#include "postgres/cache/load/claim.h"
+#include "postgres/cache/load/load_progress.h"
+#include "postgres/cache/scan/placements.h"
+#include "postgres/cache/scan/table.h"
+#include "postgres/cache/wal/follower.h"
+#include "postgres/common/compatibility.h"
+
+namespace pg_gpu::postgres {
+
+namespace {
+
+bool is_served(const SegmentPlan& plan, std::uint32_t page) {
+  if (plan.source != PageSource::cache || page >= plan.cached_pages) return false;
+  const std::vector<std::uint64_t>& masks = plan.use.masked_pages;
+  return masks.empty() || ((masks[page / 64] >> (page % 64)) & 1) == 0;
+}
+
+std::uint32_t pages_served(const SegmentPlan& plan) {
+  if (plan.source != PageSource::cache) return 0;
+  std::uint32_t pages = plan.cached_pages;
+  for (const std::uint64_t word : plan.use.masked_pages) pages -= std::popcount(word);
+  return pages;
+}
+
+bool is_among(const protocol::ColumnKey& column, const Columns& columns) {
+  return std::find(columns.begin(), columns.end(), column) != columns.end();
+}
+
+}  // namespace
+
+TableSupply::TableSupply(Connection& connection, std::uint32_t index, const RunInput& input,
+                         HeapView& view, Loading loading)
+    : connection_(connection),
+      index_(index),
+      input_(input),
+      view_(view),
+      loading_(loading),
+      table_(RelationGetRelid(input.table)),
+      key_(table_key(input.table)),
+      wanted_(attribute_set(input.columns)),
+      table_pages_(page_count(input.table)),
+      is_pinned_(placement_of(input.table) == Placement::pinned) {}
+
+protocol::Input TableSupply::split(Share share) {
+  const SnapshotBounds& bounds = view_.sight().bounds;
+  {
+    const LockedDirectory directory;
+    directory->follow_engine(connection_.device().token);
+    directory->set_pinned(key_, is_pinned_);
+    if (loading_ != Loading::upkeep) directory->note_use(key_, input_.role);
+    plans_ = split_table(*directory, key_, table_pages_, bounds, loading_);
+  }
+  protocol::Input opened{.types = input_.types,
+                         .table = key_,
+                         .columns = input_.columns,
+                         .segments = {},
+                         // Parallel workers leave the counting to their leader.
+                         .counts_as_use = share.count == 1 && loading_ != Loading::upkeep,
+                         .displaces = loading_ == Loading::prewarm,
+                         .pinned = is_pinned_,
+                         .table_segments = segment_count(table_pages_),
+                         .role = input_.role};
+  opened.segments.reserve(plans_.size());
+  for (SegmentPlan& plan : plans_) {
+    if (plan.use.segment % share.count != share.first) plan.source = PageSource::heap;
+    if (plan.source == PageSource::cache) opened.segments.push_back(plan.use);
+  }
+  return opened;
+}
+
+void TableSupply::load(std::span<const protocol::MissingSegment> missing) {
+  std::vector<std::pair<SegmentPlan*, const Columns*>> due;  // With what the engine holds, if any.
+  for (const protocol::MissingSegment& lack : missing) {
+    if (lack.input == index_) due.emplace_back(&plans_.at(lack.segment), &lack.held_columns);
+  }
+  for (SegmentPlan& plan : plans_) {
+    if (plan.source == PageSource::load) due.emplace_back(&plan, nullptr);
+  }
+  std::ranges::sort(due);
+  LoadProgress progress(table_, loading_, due.size());
+  std::uint64_t pages = 0;
+  for (const auto& [plan, held] : due) pages += plan->pages;
+  view_.expect_pages(pages);
+  for (const auto& [plan, held] : due) {
+    if (is_cache_full_) {
+      plan->source = PageSource::heap;
+    } else if (view_.has_done_enough()) {
+      leave_for_later(*plan);
+    } else {
+      load_segment(*plan, held);
+    }
+    // Each segment is read while the engine stores the one before, once there has been room for
+    // one.
+    if (plan == due.front().first) await_stored();
+    progress.advance();
+  }
+  await_stored();
+  reader_.reset();
+  note_columns_held();
+}
+
+void TableSupply::load_segment(SegmentPlan& plan, const Columns* held) {
+  try {
+    if (held != nullptr) return repair(plan, *held);
+    // Upkeep names all that the engine still holds, which the directory may overstate.
+    load_version(
+        plan, loading_ == Loading::upkeep ? AttributeSet{} : stored_attributes(plan.use.segment));
+  } catch (const NoRoomInTransit&) {
+    reader_.reset();
+    leave_for_later(plan);
+  }
+}
+
+void TableSupply::leave_for_later(SegmentPlan& plan) {
+  plan.source = PageSource::heap;
+  is_unfinished_ = true;
+}
+
+// Sessions that add columns at once can each leave the other's out of the directory, and then every
+// query would start workers to load them.
+void TableSupply::note_columns_held() const {
+  const LockedDirectory directory;
+  for (const Directory::Entry& entry : directory->entries_of(key_)) {
+    if (entry.number >= plans_.size()) break;
+    const SegmentPlan& plan = plans_[entry.number];
+    if (plan.source == PageSource::cache && plan.use.version == entry.segment->current.number) {
+      entry.segment->contents.attributes |= wanted_;
+    }
+  }
+}
+
+void TableSupply::repair(SegmentPlan& plan, const Columns& held) {
+  if (loading_ == Loading::never) {
+    plan.source = PageSource::heap;
+    return;
+  }
+  // On a masked page, the rows that this snapshot sees would not line up with the version's.
+  if (plan.use.masked_pages.empty() && add_columns(plan, held)) return;
+  load_version(plan, attribute_set(held));
+}
+
+bool TableSupply::add_columns(SegmentPlan& plan, const Columns& held) {
+  Columns lacking = input_.columns;
+  std::erase_if(lacking, [&](const protocol::ColumnKey& column) { return is_among(column, held); });
+  // Pages that change from here on still show this snapshot the rows that they did.
+  SegmentRows rows = reader_of(lacking).read(plan.use.segment, plan.cached_pages);
+  if (rows.contents.cut_short || (!view_.keeps_snapshot() && !is_unchanged(plan))) return false;
+  store(plan, lacking, rows);
+
+  const LockedDirectory directory;
+  Segment* segment = directory->find(key_, plan.use.segment);
+  if (segment != nullptr && segment->current.number == plan.use.version) {
+    // Other queries' derived columns are not among the held ones.
+    AttributeSet& attributes = segment->contents.attributes;
+    attributes =
+        attributes >> first_derived_bit << first_derived_bit | attribute_set(held) | wanted_;
+  }
+  return true;
+}
+
+// If the latest snapshot sees no change, none of those before it has.
+bool TableSupply::is_unchanged(const SegmentPlan& plan) const {
+  follow_wal_for(view_.sight().bounds);
+  const LockedDirectory directory;
+  const Segment* segment = directory->find(key_, plan.use.segment);
+  return segment != nullptr && segment->current.number == plan.use.version &&
+         segment->current.dirty.count_below(plan.cached_pages) == 0;
+}
+
+void TableSupply::load_version(SegmentPlan& plan, const AttributeSet& other_attributes) {
+  Claim claim(key_, plan.use.segment, plan.use.version, is_pinned_, input_.role);
+  if (!claim) {
+    plan.source = PageSource::heap;
+    return;
+  }
+  Columns columns = input_.columns;
+  const Columns others = stored_columns(view_.sight().table, other_attributes & ~wanted_);
+  columns.insert(columns.end(), others.begin(), others.end());
+  SegmentRows rows = reader_of(columns).read(plan.use.segment, plan.pages);
+  plan.source = PageSource::cache;
+  plan.cached_pages = rows.contents.pages;
+  plan.use.version = claim.version();
+  // This run may use the unsettled pages: it has the snapshot that read them.
+  plan.use.masked_pages = rows.partial.words_below(plan.cached_pages);
+  store(plan, columns, rows);
+
+  PageSet unusable = rows.partial;
+  unusable.insert_all(rows.unsettled);
+  claim.publish(rows.contents, unusable);
+}
+
+SegmentReader& TableSupply::reader_of(const Columns& columns) {
+  if (!reader_ || reader_->columns() != columns) {
+    reader_ = std::make_unique<SegmentReader>(view_, columns);
+  }
+  return *reader_;
+}
+
+void TableSupply::store(SegmentPlan& plan, const Columns& columns, SegmentRows& rows) {
+  await_stored();
+  unconfirmed_ = &plan;
+  // A message counts against no limit, so none is sent that is sure to be refused.
+  was_sent_ = column::memory_of(rows.batch) <= connection_.device().cache_allowed;
+  if (!was_sent_) return;
+  connection_.send(protocol::StoreSegment{.input = index_,
+                                          .use = plan.use,
+                                          .page_rows = std::move(rows.page_rows),
+                                          .columns = columns,
+                                          .batch = std::move(rows.batch)});
+}
+
+void TableSupply::await_stored() {
+  view_.pause();
+  SegmentPlan* plan = std::exchange(unconfirmed_, nullptr);
+  if (plan == nullptr) return;
+  if (was_sent_ && connection_.receive<protocol::SegmentStored>().kept) {
+    pages_loaded_ += pages_served(*plan);
+    return;
+  }
+  is_cache_full_ = true;
+  plan->source = PageSource::heap;
+  const LockedDirectory directory;
+  if (Segment* segment = directory->find(key_, plan->use.segment))
+    segment->contents.attributes &= ~wanted_;
+}
+
+AttributeSet TableSupply::stored_attributes(std::uint32_t segment) const {
+  const LockedDirectory directory;
+  const Segment* found = directory->find(key_, segment);
+  // A table that has grown into a new segment will be asked for the same columns there.
+  if (found == nullptr && segment > 0) found = directory->find(key_, segment - 1);
+  return found != nullptr ? found->contents.attributes : AttributeSet{};
+}
+
+std::vector<BlockNumber> TableSupply::unserved_pages() const {
+  std::vector<BlockNumber> blocks;
+  for (const SegmentPlan& plan : plans_) {
+    if (pages_served(plan) == plan.pages) continue;
+    for (std::uint32_t page = 0; page < plan.pages; ++page) {
+      if (!is_served(plan, page)) blocks.push_back(plan.use.segment * segment_pages + page);
+    }
+  }
+  return blocks;
+}
+
+std::uint64_t TableSupply::pages_cached() const {
+  std::uint64_t pages = 0;
+  for (const SegmentPlan& plan : plans_) pages += pages_served(plan);
+  return pages;
+}
+
+}  // namespace pg_gpu::postgres

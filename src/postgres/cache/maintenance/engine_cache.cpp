@@ -1,0 +1,47 @@
+#include "postgres/cache/maintenance/engine_cache.h"
+
+#include <utility>
+
+#include "postgres/engine_client/connection.h"
+
+namespace pg_gpu::postgres {
+
+namespace {
+
+template <typename Talk>
+void if_engine_answers(const Talk& talk) {
+  try {
+    Connection connection(0);
+    talk(connection);
+  } catch (const DeviceFailure&) {
+    return;  // The next engine starts with nothing.
+  }
+}
+
+}  // namespace
+
+std::vector<protocol::CachedColumn> cached_columns() {
+  protocol::CacheListing listing;
+  if_engine_answers([&](Connection& engine) {
+    listing = engine.request<protocol::CacheListing>(protocol::ListCache{});
+  });
+  return std::move(listing.columns);
+}
+
+void drop_from_engine(std::vector<protocol::TableKey> tables) {
+  if_engine_answers([&](Connection& engine) {
+    engine.request<protocol::Done>(protocol::DropTables{std::move(tables)});
+  });
+}
+
+void pin_in_engine(const protocol::TableKey& table, bool pinned) {
+  protocol::Input input;
+  input.table = table;
+  input.pinned = pinned;
+  if_engine_answers([&](Connection& engine) {
+    engine.request<protocol::InputsOpened>(protocol::OpenInputs{{input}});
+    engine.request<protocol::Done>(protocol::CloseInputs{});
+  });
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,31 @@
+#pragma once
+
+// What a background worker does for one request.
+
+#include <cstdint>
+
+#include "postgres/cache/directory/segment_plan.h"
+#include "postgres/cache/scan/table.h"
+#include "protocol/role.h"
+
+namespace pg_gpu::postgres {
+
+struct LoadRequest {
+  protocol::TableKey table;
+  Loading reason = Loading::background;
+  ColumnChoice columns;
+  protocol::Role role = protocol::no_role;
+  double budget_ms = 0;  // Of a core's time.
+};
+
+struct LoadReport {
+  enum class Outcome : std::uint8_t { failed, unfinished, loaded };
+  Outcome outcome = Outcome::failed;
+  double spent_ms = 0;
+  double needed_ms = 0;  // If it has passed its budget: about what it would have taken.
+};
+
+// In a worker that is connected to the table's database. Raises errors.
+LoadReport run_loader(LoadRequest request, const volatile bool& is_told_to_leave);
+
+}  // namespace pg_gpu::postgres

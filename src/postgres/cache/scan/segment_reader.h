@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "column/column.h"
+#include "postgres/cache/directory/directory.h"
+#include "postgres/cache/scan/heap_view.h"
+#include "postgres/cache/scan/page_reader.h"
+#include "postgres/cache/scan/row_collector.h"
+#include "postgres/engine_client/transit.h"
+
+extern "C" {
+#include "utils/relcache.h"
+}
+
+namespace pg_gpu::postgres {
+
+// The rows that a load sees on the first pages of a segment.
+struct SegmentRows {
+  column::Batch batch;
+  std::vector<std::uint16_t> page_rows;
+  Contents contents;
+  PageSet unsettled;  // Their rows are true for its snapshot alone.
+  PageSet partial;    // The page in the middle of which it was cut short, if so.
+};
+
+// One is kept for many segments, because filling fresh memory is slower than using it again.
+class SegmentReader {
+ public:
+  SegmentReader(HeapView& view, Columns columns);
+
+  const Columns& columns() const { return columns_; }
+
+  // Reads `pages` pages from the start of the segment, or fewer if their values are very large.
+  // After NoRoomInTransit, it is of no further use.
+  SegmentRows read(std::uint32_t segment, std::uint32_t pages);
+
+ private:
+  Columns columns_;
+  HeapView& view_;
+  PageReader page_reader_;
+  RowCollector collector_;
+  TransitLease lease_;
+};
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,47 @@
+#include "postgres/common/signature.h"
+
+#include "postgres/common/nodes.h"
+
+extern "C" {
+#include "common/hashfn.h"
+#include "utils/datum.h"
+}
+
+namespace pg_gpu::postgres {
+
+Signature& Signature::add(std::uint64_t word) {
+  value_ = hash_combine64(value_, word) * 0x9e3779b97f4a7c15;
+  value_ ^= value_ >> 32;
+  return *this;
+}
+
+Signature& Signature::add_node(const Node* node) {
+  auto* any = const_cast<Node*>(node);
+  add(nodeTag(node));
+  switch (nodeTag(node)) {
+    case T_Var: return add(as<Var>(any)->varattno);
+    case T_Param: return add(as<Param>(any)->paramid);
+    case T_OpExpr: return add(as<OpExpr>(any)->opno);
+    case T_ScalarArrayOpExpr: return add(as<ScalarArrayOpExpr>(any)->opno);
+    case T_FuncExpr: return add(as<FuncExpr>(any)->funcid);
+    case T_Aggref: return add(as<Aggref>(any)->aggfnoid);
+    case T_WindowFunc: return add(as<WindowFunc>(any)->winfnoid);
+    case T_BoolExpr: return add(as<BoolExpr>(any)->boolop);
+    case T_NullTest: return add(as<NullTest>(any)->nulltesttype);
+    default: return *this;
+  }
+}
+
+Signature& Signature::add_with_constants(void* expression) {
+  any_node(expression, [&](Node* node) {
+    add_node(node);
+    const auto* constant = as<Const>(node);
+    if (IsA(node, Const) && !constant->constisnull) {
+      add(datum_image_hash(constant->constvalue, constant->constbyval, constant->constlen));
+    }
+    return false;
+  });
+  return *this;
+}
+
+}  // namespace pg_gpu::postgres

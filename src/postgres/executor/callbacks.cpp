@@ -1,0 +1,240 @@
+#include "postgres/executor/callbacks.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "column/builder.h"
+#include "postgres/common/guard.h"
+#include "postgres/common/nodes.h"
+#include "postgres/common/scratch_memory.h"
+#include "postgres/common/subtransaction.h"
+#include "postgres/executor/assembler.h"
+#include "postgres/types/datum.h"
+#include "postgres/types/time_zone.h"
+
+extern "C" {
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+#include "utils/sortsupport.h"
+#include "utils/varlena.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+using column::ColumnBuilder;
+
+// Past this, an answer is given up.
+constexpr std::size_t max_answer_bytes = std::size_t{1} << 30;
+
+protocol::Failure failure(const char* reason) {
+  return {protocol::FailureKind::data_error, reason};
+}
+
+// The numbers of `count` values in their order, and for each place whether it ties with the last.
+struct Order {
+  std::vector<std::uint32_t> numbers;
+  std::vector<bool> ties;
+};
+
+template <typename Compare>
+Order order_by(std::size_t count, bool find_ties, const Compare& compare) {
+  Order order{std::vector<std::uint32_t>(count), std::vector<bool>(count)};
+  std::iota(order.numbers.begin(), order.numbers.end(), 0);
+  call_postgres([&] {
+    // Unlike std::sort, it stays in bounds whatever a user's operator answers.
+    const auto by_number = [](const void* left, const void* right, void* function) {
+      return (*static_cast<const Compare*>(function))(*static_cast<const std::uint32_t*>(left),
+                                                      *static_cast<const std::uint32_t*>(right));
+    };
+    qsort_interruptible(order.numbers.data(), count, sizeof(std::uint32_t), by_number,
+                        const_cast<Compare*>(&compare));
+    for (std::size_t i = 1; find_ties && i < count; ++i) {
+      order.ties[i] = compare(order.numbers[i - 1], order.numbers[i]) == 0;
+    }
+  });
+  return order;
+}
+
+Order order_datums(const std::vector<Datum>& values, Oid less_than, Oid collation) {
+  SortSupportData support{};
+  support.ssup_cxt = CurrentMemoryContext;
+  support.ssup_collation = collation;
+  call_postgres([&] { PrepareSortSupportFromOrderingOp(less_than, &support); });
+  return order_by(values.size(), true, [&](std::uint32_t left, std::uint32_t right) {
+    return support.comparator(values[left], values[right], &support);
+  });
+}
+
+Order order_texts(const protocol::RankTexts& request) {
+  const std::vector<std::string>& texts = request.texts;
+  const Oid collation = request.collation.id;
+  const Oid less_than = request.collation.less_than;
+  if (!OidIsValid(less_than)) {
+    return order_by(texts.size(), false, [&](std::uint32_t left, std::uint32_t right) {
+      return varstr_cmp(texts[left].data(), static_cast<int>(texts[left].size()),
+                        texts[right].data(), static_cast<int>(texts[right].size()), collation);
+    });
+  }
+  Oid type = InvalidOid;
+  call_postgres([&] { op_input_types(less_than, &type, &type); });
+  const plan::Type form = opaque_type(type);
+  std::vector<Datum> values;
+  values.reserve(texts.size());
+  for (const std::string& text : texts) values.push_back(text_datum(text, form));
+  return order_datums(values, less_than, collation);
+}
+
+// The two columns of a protocol::Computed.
+class Results {
+ public:
+  explicit Results(plan::Type type) : values_(type) {}
+
+  std::uint64_t rows() const { return rows_; }
+
+  void add(Datum value, bool is_null, bool failed = false) {
+    append_datum(values_, value, is_null);
+    failed_.append_integer(failed ? 1 : 0);
+    ++rows_;
+    if (values_.bytes() > max_answer_bytes) throw std::bad_alloc();
+  }
+
+  protocol::Computed finish() { return {{rows_, {values_.finish(), failed_.finish()}}}; }
+
+ private:
+  ColumnBuilder values_;
+  ColumnBuilder failed_{{plan::Kind::boolean}};
+  std::uint64_t rows_ = 0;
+};
+
+protocol::Message rank(const BackendCall& call, const column::Batch& arguments) {
+  std::vector<Datum> values;
+  std::vector<std::uint32_t> rows;
+  for (std::uint32_t row = 0; row < arguments.rows; ++row) {
+    if (const std::optional<Datum> value = to_datum(arguments.columns.at(0), row)) {
+      values.push_back(*value);
+      rows.push_back(row);
+    }
+  }
+  Order order;
+  if (!attempt([&] { order = order_datums(values, call.less_than, call.collation); })) {
+    return failure("comparing values raised an error");
+  }
+  std::vector<int32> ranks(arguments.rows);  // 0 for NULL.
+  int32 place = 0;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (!order.ties[i]) ++place;
+    ranks[rows[order.numbers[i]]] = place;
+  }
+  Results results({plan::Kind::int32});
+  for (const int32 each : ranks) results.add(Int32GetDatum(each), each == 0);
+  return results.finish();
+}
+
+// A name that is unknown, or that has no form on a device, counts as an error.
+protocol::Message find_zones(const column::Batch& names) {
+  Results results(zone_type);
+  const auto find_all = [&] {
+    for (std::uint64_t row = 0; row < names.rows; ++row) {
+      check_for_interrupts();
+      const std::optional<std::string_view> name = names.columns.at(0).text(row);
+      const auto zone = name ? named_zone(std::string(*name)) : std::nullopt;
+      results.add(zone ? text_datum(*zone, zone_type) : 0, !zone, name && !zone);
+    }
+  };
+  if (!attempt(find_all)) return failure("reading a time zone raised an error");
+  return results.finish();
+}
+
+TupleTableSlot* argument_slot(Expr* call, std::size_t columns) {
+  TupleDesc description = CreateTemplateTupleDesc(static_cast<int>(columns));
+  any_node(call, [&](Node* node) {
+    if (IsA(node, Var)) {
+      const auto* var = as<Var>(node);
+      TupleDescInitEntry(description, var->varattno, nullptr, var->vartype, var->vartypmod, 0);
+    }
+    return false;
+  });
+  return MakeSingleTupleTableSlot(description, &TTSOpsVirtual);
+}
+
+// Computes the rows that have no result yet, up to one that raises an error.
+void compute_rest(ExprState* compiled, ExprContext* context, const column::Batch& arguments,
+                  Results& results) {
+  TupleTableSlot* slot = context->ecxt_outertuple;
+  ScratchMemory memory;
+  while (results.rows() < arguments.rows) {
+    check_for_interrupts();
+    ExecClearTuple(slot);
+    store_row({&arguments, results.rows()}, *slot);
+    ExecStoreVirtualTuple(slot);
+    bool is_null = false;
+    const Datum value = call_postgres([&] { return ExecEvalExpr(compiled, context, &is_null); });
+    results.add(value, is_null);
+    memory.reset();
+  }
+}
+
+protocol::Message compute(Expr* call, const column::Batch& arguments, Results& results,
+                          ExprContext* context) {
+  context->ecxt_outertuple =
+      call_postgres([&] { return argument_slot(call, arguments.columns.size()); });
+  while (true) {
+    // Compiled anew after an error, which may leave a function's cache in any state.
+    const ScratchMemory memory;
+    ExprState* compiled = nullptr;
+    const bool finished = attempt([&] {
+      compiled = call_postgres([&] { return ExecInitExpr(call, nullptr); });
+      compute_rest(compiled, context, arguments, results);
+    });
+    if (finished) return results.finish();
+    if (compiled == nullptr) return failure("preparing an expression raised an error");
+    results.add(0, true, true);
+  }
+}
+
+protocol::Message assemble(Aggref* call, const column::Batch& arguments, Results& results) {
+  const auto work = [&] {
+    Assembler assembler(call, arguments);
+    for (std::uint64_t row = 0; row < arguments.rows; ++row) {
+      const NullableDatum value = assembler.result_at(row);
+      results.add(value.value, value.isnull);
+    }
+  };
+  if (!attempt(work)) return failure("an aggregate raises an error");
+  return results.finish();
+}
+
+}  // namespace
+
+protocol::Message answer(const protocol::RankTexts& request) {
+  const ScratchMemory memory;
+  Order order;
+  if (!attempt([&] { order = order_texts(request); })) {
+    return failure("comparing values raised an error");
+  }
+  protocol::TextRanks reply{std::vector<std::uint32_t>(order.numbers.size())};
+  for (std::uint32_t place = 0; place < order.numbers.size(); ++place) {
+    reply.ranks[order.numbers[place]] = place;
+  }
+  return reply;
+}
+
+protocol::Message answer(const protocol::Compute& request, FragmentState& state) {
+  const ScratchMemory memory;
+  using Kind = BackendCall::Kind;
+  const BackendCall& form = state.fragment.backend_calls[request.call];
+  if (form.kind == Kind::rank) return rank(form, request.arguments);
+  if (form.kind == Kind::time_zone) return find_zones(request.arguments);
+
+  auto* call = nth<Node>(state.fragment.call_expressions, static_cast<int>(request.call));
+  Results results(device_type(exprType(call), exprTypmod(call)).value());
+  if (form.kind == Kind::aggregate) return assemble(as<Aggref>(call), request.arguments, results);
+  ExprContext* context = call_postgres([&] { return CreateExprContext(state.node.ss.ps.state); });
+  protocol::Message reply = compute(as<Expr>(call), request.arguments, results, context);
+  call_postgres([&] { FreeExprContext(context, true); });
+  return reply;
+}
+
+}  // namespace pg_gpu::postgres

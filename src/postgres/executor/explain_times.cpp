@@ -1,0 +1,106 @@
+// A native plan has no node of ours, and only PostgreSQL 18 has a hook after the plan. But EXPLAIN
+// ends the executor while the statement's group of properties is still open.
+
+#include "postgres/executor/explain_times.h"
+
+#include <cmath>
+#include <utility>
+
+#include "postgres/common/settings.h"
+#include "postgres/costs/native_work.h"
+#include "postgres/executor/explain.h"
+#include "postgres/executor/fragment_root.h"
+#include "postgres/policy/forecast.h"
+
+extern "C" {
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+#include "executor/executor.h"
+#include "tcop/tcopprot.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+struct Explaining {
+  ExplainState* output = nullptr;
+  const char* text = nullptr;
+  const QueryDesc* query = nullptr;  // Once there are predictions.
+  cost::PredictedTimes predicted = {};
+};
+
+Explaining explaining;
+ExplainOneQuery_hook_type next_explain = nullptr;
+ExecutorEnd_hook_type next_executor_end = nullptr;
+
+#if PG_VERSION_NUM < 170000
+void standard_ExplainOneQuery(Query* query, int options, IntoClause* into, ExplainState* output,
+                              const char* text, ParamListInfo parameters,
+                              QueryEnvironment* environment) {
+  const BufferUsage buffers_before = pgBufferUsage;
+  instr_time started;
+  INSTR_TIME_SET_CURRENT(started);
+  PlannedStmt* statement = pg_plan_query(query, text, options, parameters);
+  instr_time taken;
+  INSTR_TIME_SET_CURRENT(taken);
+  INSTR_TIME_SUBTRACT(taken, started);
+  BufferUsage buffers{};
+  BufferUsageAccumDiff(&buffers, &pgBufferUsage, &buffers_before);
+  ExplainOnePlan(statement, into, output, text, parameters, environment, &taken,
+                 output->buffers ? &buffers : nullptr);
+}
+#endif
+
+void on_explain(Query* query, int options, IntoClause* into, ExplainState* output, const char* text,
+                ParamListInfo parameters, QueryEnvironment* environment) {
+  const Explaining outer = std::exchange(explaining, {output, text});
+  PG_TRY();
+  next_explain(query, options, into, output, text, parameters, environment);
+  PG_FINALLY();
+  explaining = outer;
+  PG_END_TRY();
+}
+
+void on_executor_end(QueryDesc* query) {
+  if (query == explaining.query) {
+    const cost::PredictedTimes& times = explaining.predicted;
+    ExplainPropertyFloat("Predicted Native Time", "ms", times.native_ms, 3, explaining.output);
+    ExplainPropertyFloat("Predicted Device Time", "ms", times.device_ms + times.queue_ms, 3,
+                         explaining.output);
+    if (std::isfinite(times.host_ms)) {
+      ExplainPropertyFloat("Predicted Host Time", "ms", times.host_ms, 3, explaining.output);
+    }
+    explaining.query = nullptr;
+  }
+  next_executor_end(query);
+}
+
+}  // namespace
+
+void install_explained_times() {
+  next_explain = ExplainOneQuery_hook != nullptr ? ExplainOneQuery_hook : standard_ExplainOneQuery;
+  ExplainOneQuery_hook = on_explain;
+  next_executor_end = ExecutorEnd_hook != nullptr ? ExecutorEnd_hook : standard_ExecutorEnd;
+  ExecutorEnd_hook = on_executor_end;
+}
+
+void predict_if_explained(const QueryDesc& query) {
+  if (explaining.output == nullptr || query.sourceText != explaining.text ||
+      explaining.query != nullptr || !explaining.output->costs ||
+      offload_setting() == Offload::off) {
+    return;
+  }
+  if (const FragmentPlan* fragment = fragment_runs(query.planstate).fragment) {
+    explaining.predicted = forecast_of(fragment->estimate).predicted;
+  } else {
+    const NativeWork native = native_work_of(*query.plannedstmt);
+    explaining.predicted =
+        forecast_of(native.key, modelled_ms(native.shape_key, cost::Place::native, native.work))
+            .predicted;
+  }
+  if (std::isnormal(explaining.predicted.device_ms)) explaining.query = &query;
+}
+
+}  // namespace pg_gpu::postgres

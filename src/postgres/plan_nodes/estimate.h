@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cost/model.h"
+
+namespace pg_gpu::postgres {
+
+// Of a native plan and the size of its cost, whatever its constants.
+using StatementKey = std::uint64_t;
+
+// What the planner expects of a statement. Each fragment carries it, to decide again at execution.
+struct Estimate {
+  StatementKey key = 0;
+  StatementKey shape_key = 0;
+  double native_ms = 0;         // By the model.
+  cost::Work device_work = {};  // Of all its fragments.
+  double native_parts_ms = 0;   // Of the rest of the device plan.
+  double kernels = 0;
+  bool is_mixed = false;
+  bool hides_rows = false;  // As in Findings.
+  int native_jit_flags = 0;
+
+  std::uint64_t fingerprint = 0;  // Of this fragment and its tables, whatever the constants.
+};
+
+}  // namespace pg_gpu::postgres

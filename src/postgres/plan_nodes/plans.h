@@ -1,0 +1,52 @@
+#pragma once
+
+// The plans of one statement, between which the policy chooses.
+
+#include "postgres/common/nodes.h"
+#include "postgres/plan_nodes/fragment_plan.h"
+
+extern "C" {
+#include "nodes/params.h"
+#include "nodes/parsenodes.h"
+}
+
+namespace pg_gpu::postgres {
+
+// The arguments of the planner's hook. Planning spoils the query.
+struct Planning {
+  Query* query;
+  const char* text;
+  int options;
+  ParamListInfo parameters;
+};
+
+// Of a plan's tables.
+enum class RowsRead : std::uint8_t { all, by_index, until_limit };
+
+// A native plan, and its query as it was before.
+struct NativePlan {
+  Planning untouched;
+  PlannedStmt* statement;
+  Estimate estimate;  // As far as the native plan tells.
+  RowsRead rows_read;
+};
+
+// How much of a statement the device is to get.
+enum class Extent : std::uint8_t {
+  forced,  // All that a device can do, by PostgreSQL's estimates.
+  utmost,  // The same, with the rows that earlier runs have found.
+  mixed,   // What is cheaper stays native.
+};
+
+struct OffloadedStatement {
+  PlannedStmt* statement = nullptr;  // Null if nothing can be offloaded.
+  List* fragment_roots = NIL;
+
+  int fragment_count() const { return list_length(fragment_roots); }
+  FragmentPlan fragment(int number) const {
+    return unpack_fragment(nth<CustomScan>(fragment_roots, number)->custom_private);
+  }
+  bool is_whole() const { return fragment_roots != NIL && fragment(0).is_whole(); }
+};
+
+}  // namespace pg_gpu::postgres

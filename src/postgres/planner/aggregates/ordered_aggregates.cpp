@@ -1,0 +1,159 @@
+// AggregateBuilder, for calls that need each group's rows in an order.
+
+#include "postgres/common/trees.h"
+#include "postgres/planner/aggregates/aggregates.h"
+#include "postgres/planner/aggregates/keys.h"
+
+extern "C" {
+#include "catalog/pg_type.h"
+#include "optimizer/optimizer.h"
+#include "utils/array.h"
+#include "utils/fmgroids.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+using plan::WindowFunction;
+
+constexpr plan::Type int64_type{plan::Kind::int64};
+
+const Expr* as_expression(const Aggref& call) { return &call.xpr; }
+
+// Between two intervals, by the fractional part of `place`.
+Expr* interpolated(Expr* below, Expr* above, Number place) {
+  const Number share =
+      place - Number(function_call(F_FLOOR_FLOAT8, {place.expression()}), FLOAT8OID);
+  Expr* step = function_call(F_INTERVAL_MUL,
+                             {function_call(F_INTERVAL_MI, {above, below}), share.expression()});
+  return when(share.exceeds(0), function_call(F_INTERVAL_PL, {step, below}), below);
+}
+
+// NIL unless it is a constant list.
+List* fractions_in(const Expr* array) {
+  const auto* constant = reinterpret_cast<const Const*>(array);
+  if (!IsA(array, Const) || constant->constisnull) return NIL;
+  ArrayType* values = DatumGetArrayTypeP(constant->constvalue);
+  if (ARR_NDIM(values) != 1 || ARR_LBOUND(values)[0] != 1 || ARR_HASNULL(values)) return NIL;
+  List* fractions = NIL;
+  for (const float8 each : std::span(as<float8>(ARR_DATA_PTR(values)), ARR_DIMS(values)[0])) {
+    fractions = lappend(fractions, makeConst(FLOAT8OID, -1, InvalidOid, sizeof(float8),
+                                             Float8GetDatum(each), false, true));
+  }
+  return fractions;
+}
+
+}  // namespace
+
+AggregateBuilder::Order AggregateBuilder::order_of(const Aggref& call, const List* clauses) {
+  Order order;
+  for (SortGroupClause* clause : ListOf<SortGroupClause>(clauses)) {
+    auto* value =
+        as<Expr>(call_postgres([&] { return get_sortgroupclause_expr(clause, call.args); }));
+    const Oid collation = collation_of(value);
+    if (call.aggfilter != nullptr && !IsA(value, Var)) value = when(call.aggfilter, value);
+    order.push_back(sort_key(builder(), value, clause->sortop, collation, clause->nulls_first));
+  }
+  return order;
+}
+
+plan::Expression AggregateBuilder::over_ordered(Order order, plan::WindowCall call,
+                                                std::size_t peers, plan::FrameEdge frame) {
+  plan::Window window{0, aggregate_.keys, {}, {{frame, {}}, {frame, {}}, {}}, {}};
+  for (plan::SortKey& key : order) {
+    builder().hoist(aggregate_.child, key.value);
+    if (window.peers.size() < peers) window.peers.push_back(key.value);
+  }
+  auto next = order.begin();
+  for (const plan::Expression& key : window.partition) next = order.insert(next, {key}) + 1;
+  if (order != sorted_by_) aggregate_.child = builder().add(plan::Sort{aggregate_.child, order});
+  sorted_by_ = std::move(order);
+
+  const plan::Type type = call.type;
+  const Source source = builder().new_source();
+  window.child = aggregate_.child;
+  window.calls.push_back(std::move(call));
+  aggregate_.child = builder().add(std::move(window), source);
+  return ColumnId::at(source, 0).column(type);
+}
+
+Expr* AggregateBuilder::assemble(const Aggref& call, bool have_order) {
+  // All others are NULL for no rows, as the value taken from any of them is.
+  if (call.aggfnoid == F_REGR_COUNT) throw Refusal{"regr_count has DISTINCT"};
+  plan::Expression counts =
+      builder().translate(call.aggfilter != nullptr ? call.aggfilter : true_constant());
+  Order order = order_of(call, call.aggdistinct != NIL ? call.aggdistinct : call.aggorder);
+  if (order.empty()) order = input_order_;
+  if (call.aggdistinct != NIL) {
+    if (call.aggfilter != nullptr) order.push_back({counts});
+    const auto place = [&](WindowFunction function) {
+      return over_ordered(order, {function, int64_type, {}, {}}, order.size());
+    };
+    const plan::Expression is_first = plan::predicate(
+        plan::Function::equal, {place(WindowFunction::rank), place(WindowFunction::row_number)});
+    counts = plan::predicate(plan::Function::logical_and, {counts, is_first});
+  }
+  return any_value_of(over_ordered(order, assembled(call, counts, have_order)),
+                      as_expression(call));
+}
+
+// The argument of an ordered-set aggregate, which passes over NULLs, and the key that sorts it.
+plan::Expression AggregateBuilder::ordered_argument(const Aggref& call, plan::SortKey& key) {
+  Expr* value = argument_of(call, 0);
+  const Oid collation = collation_of(value);
+  if (call.aggfilter != nullptr) value = when(call.aggfilter, value);
+  key =
+      sort_key(builder(), value, nth<SortGroupClause>(call.aggorder, 0)->sortop, collation, false);
+  return builder().translate(value);
+}
+
+Expr* AggregateBuilder::percentile(const Aggref& call) {
+  plan::SortKey key;
+  const plan::Expression value = ordered_argument(call, key);
+  const bool is_discrete = call.aggfnoid == F_PERCENTILE_DISC_FLOAT8_ANYELEMENT ||
+                           call.aggfnoid == F_PERCENTILE_DISC__FLOAT8_ANYELEMENT;
+  const auto at = [&](Expr* fraction) {
+    // PostgreSQL checks it even where there is no row, as a device would not.
+    const auto* constant = as<Const>(fraction);
+    const bool is_valid = IsA(fraction, Const) && !constant->constisnull &&
+                          DatumGetFloat8(constant->constvalue) >= 0 &&
+                          DatumGetFloat8(constant->constvalue) <= 1;
+    if (!is_valid) throw Refusal{"a percentile is no constant between 0 and 1"};
+    const auto found = [&](WindowFunction function) {
+      const plan::WindowCall step{function, value.type, {value, builder().translate(fraction)}, {}};
+      return any_value_of(over_ordered({key}, step), argument_of(call, 0));
+    };
+    if (is_discrete) return found(WindowFunction::percentile_disc);
+    if (value.type.kind != plan::Kind::interval) return found(WindowFunction::percentile_cont);
+    Expr* below = found(WindowFunction::percentile_below);
+    Expr* above = found(WindowFunction::percentile_above);
+    const Number count(
+        total(plan::AggregateFunction::count, argument_of(call, 0), call.aggfilter, INT8OID),
+        FLOAT8OID);
+    return interpolated(below, above, Number(fraction, FLOAT8OID) * (count - count.like(1)));
+  };
+  auto* wanted = nth<Expr>(call.aggdirectargs, 0);
+  if (type_of(wanted) == FLOAT8OID) return at(wanted);
+
+  const List* fractions = call_postgres([&] { return fractions_in(wanted); });
+  if (fractions == NIL) throw Refusal{"percentiles are no constant list"};
+  ArrayExpr* array = call_postgres([] { return makeNode(ArrayExpr); });
+  array->array_typeid = call.aggtype;
+  array->array_collid = call.aggcollid;
+  array->element_typeid = type_of(argument_of(call, 0));
+  for (Expr* fraction : ListOf<Expr>(fractions)) push(array->elements, at(fraction));
+  return when(is_not_null(nth<Expr>(array->elements, 0)), as<Expr>(array));
+}
+
+// The first value among those that have the most peers.
+Expr* AggregateBuilder::mode(const Aggref& call) {
+  plan::SortKey key;
+  const plan::Expression value = ordered_argument(call, key);
+  const plan::AggregateCall count{plan::AggregateFunction::count, int64_type, value, {}};
+  const plan::Expression peers = over_ordered(
+      {key}, {WindowFunction::aggregate, int64_type, {}, count}, 1, plan::FrameEdge::peers);
+  const plan::WindowCall first{WindowFunction::first_value, value.type, {value}, {}};
+  return any_value_of(over_ordered({{peers, true}, key}, first), as_expression(call));
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,164 @@
+#include "postgres/planner/aggregates/totals.h"
+
+#include "postgres/common/trees.h"
+#include "postgres/planner/aggregates/keys.h"
+#include "postgres/planner/aggregates/statistics.h"
+#include "postgres/types/datum.h"
+
+extern "C" {
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_type.h"
+#include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
+#include "utils/regproc.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+using enum plan::AggregateFunction;
+
+// Valid for the aggregates that pick the first value in some order.
+Oid ordering_of(Oid aggregate) {
+  return call_postgres([&] {
+    HeapTuple tuple = SearchSysCacheCopy1(AGGFNOID, ObjectIdGetDatum(aggregate));
+    return as<FormData_pg_aggregate>(GETSTRUCT(tuple))->aggsortop;
+  });
+}
+
+[[noreturn]] void refuse(const Aggref& call, const char* fault) {
+  throw Refusal{
+      call_postgres([&] { return psprintf("%s %s", format_procedure(call.aggfnoid), fault); })};
+}
+
+// ORDER BY ... USING can give DISTINCT another equality than that of the argument's type.
+bool has_unusual_equality(const Aggref& call) {
+  return call_postgres([&] {
+    for (SortGroupClause* clause : ListOf<SortGroupClause>(call.aggdistinct)) {
+      const Oid type = type_of(get_sortgroupclause_expr(clause, call.args));
+      if (clause->eqop != lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr) return true;
+    }
+    return false;
+  });
+}
+
+// Those that collect their arguments into a larger value show the order in which they got them.
+bool shows_order(const Aggref& call, plan::Type result) {
+  const bool is_varlena = result.kind == plan::Kind::text && result.fixed_length == 0;
+  return is_varlena && call.aggtype != BITOID;
+}
+
+}  // namespace
+
+Expr* argument_of(const Aggref& call, int position) {
+  return nth<TargetEntry>(call.args, position)->expr;
+}
+
+Expr* TotalsBuilder::total(plan::AggregateFunction function, Expr* argument, Expr* filter, Oid type,
+                           bool distinct) {
+  plan::AggregateCall call{function, device_type(type, -1).value(), {}, {}, plan::bytewise,
+                           distinct};
+  if (argument != nullptr) call.argument = builder_.translate(argument);
+  if (filter != nullptr) call.filter = builder_.translate(filter);
+  return add_call(std::move(call), type, InvalidOid);
+}
+
+Expr* TotalsBuilder::extreme(const Aggref& call, Oid ordering) {
+  Expr* argument = argument_of(call, 0);
+  plan::Expression value = builder_.translate(argument);
+  const auto [descending, collation] =
+      find_ordering(argument, value.type, ordering, call.inputcollid);
+  plan::AggregateCall step{descending ? max : min, value.type, std::move(value), {}, collation};
+  if (call.aggfilter != nullptr) step.filter = builder_.translate(call.aggfilter);
+  return add_call(std::move(step), call.aggtype, call.aggcollid);
+}
+
+Expr* TotalsBuilder::from_totals(const Aggref& call, bool have_order) {
+  if (call.aggfnoid >= FirstNormalObjectId) refuse(call, "is not built in");
+  if (has_unusual_equality(call)) refuse(call, "has a DISTINCT with an equality of its own");
+  builder_.expressions().require_function(call.aggfnoid);
+  if (const Oid ordering = ordering_of(call.aggfnoid)) return extreme(call, ordering);
+
+  Expr* argument = call.args != NIL ? argument_of(call, 0) : nullptr;
+  const bool distinct = call.aggdistinct != NIL;
+  const auto of_argument = [&](plan::AggregateFunction function, Oid type) {
+    return total(function, argument, call.aggfilter, type, distinct);
+  };
+  // PostgreSQL's final functions do just this. With no rows the sum is NULL, and so is the
+  // quotient.
+  const auto exact_average = [&](Oid sum_type) {
+    const Number dividend(of_argument(sum, sum_type), NUMERICOID);
+    return (dividend / Number(of_argument(count, INT8OID), NUMERICOID)).expression();
+  };
+  switch (call.aggfnoid) {
+    case F_COUNT_:
+    case F_COUNT_ANY: break;
+    case F_SUM_INT2:
+    case F_SUM_INT4:
+    case F_SUM_INT8:
+    case F_SUM_INTERVAL:
+    case F_SUM_NUMERIC: return of_argument(sum, call.aggtype);
+    case F_AVG_INTERVAL:
+      return function_call(F_INTERVAL_DIV,
+                           {of_argument(sum, INTERVALOID),
+                            Number(of_argument(count, INT8OID), FLOAT8OID).expression()});
+    case F_AVG_INT2:
+    case F_AVG_INT4: return exact_average(INT8OID);
+    case F_AVG_INT8:
+    case F_AVG_NUMERIC: return exact_average(NUMERICOID);
+    case F_SUM_FLOAT4:
+    case F_SUM_FLOAT8: return have_order ? nullptr : of_argument(sum, call.aggtype);
+    case F_AVG_FLOAT4:
+    case F_AVG_FLOAT8: return have_order ? nullptr : of_argument(average, call.aggtype);
+    default: return distinct ? nullptr : exact_statistic(*this, call);
+  }
+  return distinct ? count_distinct(call) : of_argument(count, INT8OID);
+}
+
+Expr* TotalsBuilder::count_distinct(const Aggref& call) {
+  Expr* argument = argument_of(call, 0);
+  plan::AggregateCall step{count, {plan::Kind::int64}, {}, {}, plan::bytewise, true};
+  if (IsA(argument, RowExpr) && type_of(argument) == RECORDOID) {
+    // Such a row is never NULL, and is compared field by field.
+    for (Expr* field : ListOf<Expr>(as<RowExpr>(argument)->args)) {
+      const Oid equality = call_postgres(
+          [&] { return lookup_type_cache(type_of(field), TYPECACHE_EQ_OPR)->eq_opr; });
+      step.distinct_with.push_back(group_key(builder_, field, equality, collation_of(field)).value);
+    }
+  } else {
+    const Oid equality = nth<SortGroupClause>(call.aggdistinct, 0)->eqop;
+    step.argument = group_key(builder_, argument, equality, collation_of(argument)).value;
+  }
+  if (call.aggfilter != nullptr) step.filter = builder_.translate(call.aggfilter);
+  return add_call(std::move(step), INT8OID, InvalidOid);
+}
+
+plan::WindowCall TotalsBuilder::assembled(const Aggref& call, plan::Expression counts,
+                                          bool have_order) {
+  const std::optional<plan::Type> type = device_type(call.aggtype, -1);
+  if (!type) refuse(call, "yields a pseudo-type");
+  if (call.aggkind != AGGKIND_NORMAL || call.aggvariadic) refuse(call, "has no form on a device");
+  if (!have_order && shows_order(call, *type)) refuse(call, "has no ORDER BY");
+  plan::WindowCall step{plan::WindowFunction::assemble, *type, {}, {}};
+  for (int i = 0; i < list_length(call.aggargtypes); ++i) {
+    plan::Expression argument = builder_.translate(argument_of(call, i));
+    const bool may_fail = !argument.arguments.empty() && call.aggfilter != nullptr;
+    step.arguments.push_back(may_fail ? plan::only_if(counts, argument) : argument);
+  }
+  step.arguments.push_back(std::move(counts));
+
+  Aggref* bare = call_postgres([] { return makeNode(Aggref); });
+  bare->aggfnoid = call.aggfnoid;
+  bare->aggtype = call.aggtype;
+  bare->inputcollid = call.inputcollid;
+  bare->aggargtypes = call.aggargtypes;
+  step.call =
+      builder_.expressions().add_backend_call({BackendCall::Kind::aggregate}, as<Node>(bare));
+  return step;
+}
+
+}  // namespace pg_gpu::postgres

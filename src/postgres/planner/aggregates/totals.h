@@ -1,0 +1,43 @@
+#pragma once
+
+#include "plan/fragment.h"
+#include "postgres/planner/expressions/formulas.h"
+#include "postgres/planner/fragment/fragment_builder.h"
+
+namespace pg_gpu::postgres {
+
+// What groups and window frames have in common: it makes PostgreSQL's aggregates of the few that a
+// device has. Throws Refusal and PostgresError.
+class TotalsBuilder {
+ public:
+  explicit TotalsBuilder(FragmentBuilder& builder) : builder_(builder) {}
+  TotalsBuilder(const TotalsBuilder&) = delete;
+  TotalsBuilder& operator=(const TotalsBuilder&) = delete;
+  virtual ~TotalsBuilder() = default;
+
+  // `argument` and `filter` may be null.
+  Expr* total(plan::AggregateFunction function, Expr* argument, Expr* filter, Oid type,
+              bool distinct = false);
+
+ protected:
+  // The aggregate as an expression of totals; null if it is none. Sums of floats are none where
+  // their rows `have_order`, on which PostgreSQL's rounding then depends.
+  Expr* from_totals(const Aggref& call, bool have_order);
+  // As a call that the backend assembles from the rows for which `counts` is true.
+  plan::WindowCall assembled(const Aggref& call, plan::Expression counts, bool have_order);
+
+  // Returns the column for it.
+  virtual Expr* add_call(plan::AggregateCall call, Oid type, Oid collation) = 0;
+
+  FragmentBuilder& builder() const { return builder_; }
+
+ private:
+  Expr* extreme(const Aggref& call, Oid ordering);
+  Expr* count_distinct(const Aggref& call);
+
+  FragmentBuilder& builder_;
+};
+
+Expr* argument_of(const Aggref& call, int position);
+
+}  // namespace pg_gpu::postgres

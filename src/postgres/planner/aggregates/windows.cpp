@@ -1,0 +1,274 @@
+#include "postgres/planner/aggregates/windows.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "postgres/common/trees.h"
+#include "postgres/planner/aggregates/keys.h"
+
+extern "C" {
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_type.h"
+#include "nodes/parsenodes.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+using plan::FrameEdge;
+using plan::WindowFunction;
+
+WindowFunction find_window_function(Oid function) {
+  using enum WindowFunction;
+  switch (function) {
+    case F_ROW_NUMBER: return row_number;
+    case F_RANK_: return rank;
+    case F_DENSE_RANK_: return dense_rank;
+    case F_PERCENT_RANK_: return percent_rank;
+    case F_CUME_DIST_: return cume_dist;
+    case F_NTILE: return ntile;
+    case F_LAG_ANYELEMENT:
+    case F_LAG_ANYELEMENT_INT4:
+    case F_LAG_ANYCOMPATIBLE_INT4_ANYCOMPATIBLE: return lag;
+    case F_LEAD_ANYELEMENT:
+    case F_LEAD_ANYELEMENT_INT4:
+    case F_LEAD_ANYCOMPATIBLE_INT4_ANYCOMPATIBLE: return lead;
+    case F_FIRST_VALUE: return first_value;
+    case F_LAST_VALUE: return last_value;
+    case F_NTH_VALUE: return nth_value;
+    default: throw Refusal{"a window function is not built in"};
+  }
+}
+
+// Whether it is a constant that PostgreSQL takes as the distance of a RANGE, and is finite.
+bool is_plain_distance(Expr* distance) {
+  const auto* constant = as<Const>(distance);
+  if (!IsA(distance, Const) || constant->constisnull) return false;
+  const Datum value = constant->constvalue;
+  switch (constant->consttype) {
+    case INT2OID: return DatumGetInt16(value) >= 0;
+    case INT4OID: return DatumGetInt32(value) >= 0;
+    case INT8OID: return DatumGetInt64(value) >= 0;
+    case FLOAT8OID: return DatumGetFloat8(value) >= 0 && std::isfinite(DatumGetFloat8(value));
+    case NUMERICOID: {
+      const char* text = DatumGetCString(OidFunctionCall1(F_NUMERIC_OUT, value));
+      return text[0] >= '0' && text[0] <= '9';
+    }
+    case INTERVALOID: {
+      const Interval* span = DatumGetIntervalP(value);
+      return span->month >= 0 && span->month < INT32_MAX && span->day >= 0 && span->time >= 0;
+    }
+    default: return false;
+  }
+}
+
+}  // namespace
+
+WindowBuilder::WindowBuilder(FragmentBuilder& builder, const WindowAgg& node, const List* inputs,
+                             FragmentBuilder::Expressions outer_keys, bool input_has_order)
+    : TotalsBuilder(builder),
+      node_(node),
+      inputs_(inputs),
+      source_(builder.new_source()),
+      has_order_(node.ordNumCols > 0 || (node.partNumCols == 0 && input_has_order)),
+      window_{0, std::move(outer_keys), {}, {}, {}} {
+  const auto key = [&](AttrNumber column, Oid equality, Oid collation) {
+    return group_key(builder, nth<Expr>(inputs, column - 1), equality, collation).value;
+  };
+  for (int i = 0; i < node.partNumCols; ++i) {
+    window_.partition.push_back(
+        key(node.partColIdx[i], node.partOperators[i], node.partCollations[i]));
+  }
+  for (int i = 0; i < node.ordNumCols; ++i) {
+    window_.peers.push_back(key(node.ordColIdx[i], node.ordOperators[i], node.ordCollations[i]));
+  }
+  if ((node.frameOptions & FRAMEOPTION_EXCLUSION) != 0) throw Refusal{"a frame has EXCLUDE"};
+  window_.frame.start = bound(false);
+  window_.frame.end = bound(true);
+}
+
+plan::FrameBound WindowBuilder::bound(bool is_end) {
+  // Each option for the end is the next bit to that for the start.
+  const auto has = [&](int option) {
+    return (node_.frameOptions & option << (is_end ? 1 : 0)) != 0;
+  };
+  const bool counts_rows = (node_.frameOptions & FRAMEOPTION_ROWS) != 0;
+  if (has(FRAMEOPTION_START_CURRENT_ROW)) {
+    if (counts_rows) return {FrameEdge::rows, {}};
+    return {window_.peers.empty() ? FrameEdge::partition : FrameEdge::peers, {}};
+  }
+  auto* distance = as<Expr>(is_end ? node_.endOffset : node_.startOffset);
+  if (distance == nullptr) return {FrameEdge::partition, {}};
+  const bool preceding = has(FRAMEOPTION_START_OFFSET_PRECEDING);
+  if ((node_.frameOptions & FRAMEOPTION_RANGE) != 0) {
+    return {FrameEdge::value, value_at_distance(distance, preceding)};
+  }
+  if (!counts_rows) throw Refusal{"a frame counts GROUPS"};
+  const auto rows = builder().expressions().checked_parameter(distance, ParameterUse::frame_offset);
+  if (!rows) throw Refusal{"a frame's offset is no constant"};
+  return {FrameEdge::rows,
+          preceding ? plan::call(plan::Function::negate, rows->type, {*rows}) : *rows};
+}
+
+plan::Expression WindowBuilder::value_at_distance(Expr* distance, bool preceding) {
+  if (node_.ordNumCols != 1 || !call_postgres([&] { return is_plain_distance(distance); })) {
+    throw Refusal{"the distance of a RANGE is no finite constant"};
+  }
+  auto* value = nth<Expr>(inputs_, node_.ordColIdx[0] - 1);
+  const bool subtracts = preceding == node_.inRangeAsc;
+  Expr* limit = nullptr;
+  switch (call_postgres([&] { return getBaseType(type_of(value)); })) {
+    case DATEOID: value = function_call(F_TIMESTAMP_DATE, {value}); [[fallthrough]];
+    case TIMESTAMPOID:
+      limit = function_call(subtracts ? F_TIMESTAMP_MI_INTERVAL : F_TIMESTAMP_PL_INTERVAL,
+                            {value, distance});
+      break;
+    case TIMESTAMPTZOID:
+      limit = function_call(subtracts ? F_TIMESTAMPTZ_MI_INTERVAL : F_TIMESTAMPTZ_PL_INTERVAL,
+                            {value, distance});
+      break;
+    case INTERVALOID:
+      limit = function_call(subtracts ? F_INTERVAL_MI : F_INTERVAL_PL, {value, distance});
+      break;
+    default: {
+      if (type_of(distance) == INTERVALOID) throw Refusal{"a RANGE is over times of day"};
+      const Oid type = type_of(distance) == FLOAT8OID ? FLOAT8OID : NUMERICOID;
+      const Number own(value, type);
+      const Number step(distance, type);
+      value = own.expression();
+      limit = (subtracts ? own - step : own + step).expression();
+    }
+  }
+  window_.frame.ordering = {builder().translate(value), !node_.inRangeAsc, node_.inRangeNullsFirst};
+  return builder().translate(limit);
+}
+
+List* WindowBuilder::lift(List* expressions) {
+  builder().expressions().share_parameters(true);
+  List* lifted = replaced(expressions, [&](Node* node) -> Expr* {
+    if (!IsA(node, WindowFunc)) return nullptr;
+    const auto& function = *as<WindowFunc>(node);
+    return function.winagg ? add_aggregate(function) : add_function(function);
+  });
+  builder().expressions().share_parameters(false);
+  return lifted;
+}
+
+Expr* WindowBuilder::add_function(const WindowFunc& function) {
+  builder().expressions().require_function(function.winfnoid);
+  plan::WindowCall call{find_window_function(function.winfnoid),
+                        {plan::Kind::int64},
+                        builder().translate_all(function.args),
+                        {}};
+  if (call.function == WindowFunction::ntile) {
+    if (!is_parameter(nth<Expr>(function.args, 0)))
+      throw Refusal{"ntile's argument is no constant"};
+    call.type = {plan::Kind::int32};
+  } else if (!call.arguments.empty()) {
+    call.type = call.arguments[0].type;
+  } else if (function.wintype == FLOAT8OID) {
+    call.type = {plan::Kind::float64};
+  }
+  if (call.arguments.size() == 3 && call.arguments[2].type != call.type) {
+    throw Refusal{"a default is of another length than the value"};
+  }
+  return add_call(std::move(call), function.wintype, function.wincollid);
+}
+
+Expr* WindowBuilder::add_aggregate(const WindowFunc& function) {
+  Aggref call{};
+  call.aggfnoid = function.winfnoid;
+  call.aggtype = function.wintype;
+  call.aggcollid = function.wincollid;
+  call.inputcollid = function.inputcollid;
+  call.aggfilter = function.aggfilter;
+  call.aggkind = AGGKIND_NORMAL;
+  call_postgres([&] {
+    for (Expr* argument : ListOf<Expr>(function.args)) {
+      call.args = lappend(call.args, makeTargetEntry(argument, 0, nullptr, false));
+      call.aggargtypes = lappend_oid(call.aggargtypes, type_of(argument));
+    }
+  });
+  if (Expr* result = from_totals(call, has_order_)) return result;
+  Expr* counts = call.aggfilter != nullptr ? call.aggfilter : true_constant();
+  return add_call(assembled(call, builder().translate(counts), has_order_), call.aggtype,
+                  call.aggcollid);
+}
+
+Expr* WindowBuilder::add_call(plan::AggregateCall call, Oid type, Oid collation) {
+  return add_call({WindowFunction::aggregate, call.type, {}, call}, type, collation);
+}
+
+Expr* WindowBuilder::add_call(plan::WindowCall call, Oid type, Oid collation) {
+  std::vector<plan::WindowCall>& calls = window_.calls;
+  const std::size_t position = std::find(calls.begin(), calls.end(), call) - calls.begin();
+  if (position == calls.size()) calls.push_back(std::move(call));
+  return ColumnId::at(source_, position).var(calls[position].type, type, collation);
+}
+
+bool WindowBuilder::needs_order() const {
+  const plan::Frame& frame = window_.frame;
+  return frame.start.edge != FrameEdge::partition || frame.end.edge != FrameEdge::partition ||
+         std::any_of(window_.calls.begin(), window_.calls.end(), [](const plan::WindowCall& call) {
+           return call.function != WindowFunction::aggregate;
+         });
+}
+
+// PostgreSQL stops a partition at a run condition, which for a rank can only be an upper bound.
+std::uint64_t WindowBuilder::rows_wanted(const std::vector<plan::SortKey>& order) const {
+  const auto is_rank = [](const plan::WindowCall& call) {
+    return call.function == WindowFunction::row_number || call.function == WindowFunction::rank;
+  };
+  if (!node_.topWindow || !std::ranges::all_of(window_.calls, is_rank)) return UINT64_MAX;
+  FragmentBuilder::Expressions keys(window_.partition.end() - node_.partNumCols,
+                                    window_.partition.end());
+  keys.insert(keys.end(), window_.peers.begin(), window_.peers.end());
+  if (!std::ranges::equal(keys, order, {}, {}, &plan::SortKey::value)) return UINT64_MAX;
+
+  for (Node* condition : ListOf<Node>(node_.runCondition)) {
+    for (Node* bound : ListOf<Node>(as<OpExpr>(condition)->args)) {
+      const auto* constant = as<Const>(bound);
+      if (!IsA(bound, Const) || constant->constisnull || constant->consttype != INT4OID) continue;
+      return std::max(DatumGetInt32(constant->constvalue), 0);
+    }
+  }
+  return UINT64_MAX;
+}
+
+// A month or a day before a later time can be an earlier one. PostgreSQL's frame then stays where
+// it was, which is at the furthest limit so far.
+void WindowBuilder::keep_from_going_back(plan::FrameBound& bound) {
+  if (bound.edge != FrameEdge::value) return;
+  plan::Expression& limit = bound.offset.value();
+  if (limit.type.kind != plan::Kind::timestamp) return;
+  const plan::SortKey& ordering = window_.frame.ordering.value();
+  const auto furthest =
+      ordering.descending ? plan::AggregateFunction::min : plan::AggregateFunction::max;
+  plan::Window running{window_.child, window_.partition, {}, {{}, {FrameEdge::rows, {}}, {}}, {}};
+  running.calls.push_back(
+      {WindowFunction::aggregate, limit.type, {}, {furthest, limit.type, limit, {}}});
+  const Source source = builder().new_source();
+  window_.child = builder().add(std::move(running), source);
+  limit = plan::only_if(plan::negation(plan::is_null(ordering.value)),
+                        ColumnId::at(source, 0).column(limit.type));
+}
+
+plan::OperatorId WindowBuilder::finish(plan::OperatorId child) {
+  if (window_.calls.empty()) return child;
+  window_.child = child;
+  if (needs_order()) {
+    keep_from_going_back(window_.frame.start);
+    keep_from_going_back(window_.frame.end);
+    return builder().add(window_, source_);
+  }
+  std::vector<plan::AggregateCall> totals;
+  totals.reserve(window_.calls.size());
+  for (const plan::WindowCall& call : window_.calls) totals.push_back(call.aggregate);
+  builder().broadcast(child, window_.partition, std::move(totals), source_);
+  return child;
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,160 @@
+#include "postgres/planner/device_planning.h"
+
+#include <algorithm>
+
+#include "postgres/common/guard.h"
+#include "postgres/common/nodes.h"
+#include "postgres/common/settings.h"
+#include "postgres/costs/models.h"
+#include "postgres/costs/native_work.h"
+#include "postgres/plan_nodes/custom_nodes.h"
+#include "postgres/planner/elimination/rewrite.h"
+#include "postgres/planner/paths/path_hooks.h"
+#include "postgres/planner/precheck.h"
+#include "postgres/policy/forecast.h"
+
+extern "C" {
+#include "executor/executor.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/planner.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+planner_hook_type next_planner = nullptr;
+
+// Planning evaluates functions, whose own statements come through here in the middle of it.
+PlannedStmt* plan_once(const DevicePlanning* device_planning, const Planning& planning) {
+  const auto plan = [&] {
+    return next_planner(planning.query, planning.text, planning.options, planning.parameters);
+  };
+  if (device_planning == nullptr && current_device_planning() == nullptr) return plan();
+
+  const bool outer_merge_joins = enable_mergejoin;
+  PlannedStmt* volatile statement = nullptr;
+  const DevicePlanning* outer_device_planning = use_device_planning(device_planning);
+  // Merge joins take half the time of a join search, and have no use for a fragment's rows.
+  if (outer_device_planning != nullptr)
+    enable_mergejoin = outer_device_planning->native_merge_joins;
+  if (device_planning != nullptr) enable_mergejoin = false;
+  PG_TRY();
+  statement = plan();
+  PG_FINALLY();
+  use_device_planning(outer_device_planning);
+  enable_mergejoin = outer_merge_joins;
+  PG_END_TRY();
+  return statement;
+}
+
+// Of a statement that has been planned before. Extensions that count plans, as pg_stat_statements
+// does, pass over a query that has no identifier.
+PlannedStmt* plan_again(const DevicePlanning* device_planning, const Planning& planning) {
+  const auto identifier = std::exchange(planning.query->queryId, 0);
+  PlannedStmt* statement = plan_once(device_planning, planning);
+  statement->queryId = identifier;
+  return statement;
+}
+
+NativePlan plan_and_assess(const Planning& planning, decltype(plan_once) plan) {
+  Planning untouched = planning;
+  untouched.query = copy_node(planning.query);
+  PlannedStmt* statement = plan(nullptr, planning);
+  const NativeWork native = native_work_of(*statement);
+  return {untouched,
+          statement,
+          {.key = native.key,
+           .shape_key = native.shape_key,
+           .native_ms = modelled_ms(native.shape_key, cost::Place::native, native.work),
+           .device_work = {{cost::Term::returned_values,
+                            native.work[cost::Term::native_returned_values]}},
+           .native_jit_flags = statement->jitFlags},
+          native.rows_read};
+}
+
+DevicePlanning device_planning_for(const NativePlan& native, Extent extent, Findings& findings) {
+  DevicePlanning device_planning{
+      .model = called_by_postgres(shipped_model),
+      .forced = extent != Extent::mixed,
+      .risks_fallbacks = extent == Extent::forced,
+      .is_pure = !contain_volatile_functions(as<Node>(native.untouched.query)),
+      .native_merge_joins = current_device_planning() != nullptr
+                                ? current_device_planning()->native_merge_joins
+                                : enable_mergejoin,
+      .findings = &findings};
+  if (extent == Extent::forced) return device_planning;
+  const Forecast forecast = forecast_of(native.estimate.key, native.estimate.native_ms);
+  if (forecast.record.has_true_rows) device_planning.true_rows_key = native.estimate.key;
+  if (extent == Extent::mixed) {
+    device_planning.unit_ms =
+        forecast.predicted.native_ms / std::max(native.statement->planTree->total_cost, 1.0);
+  }
+  return device_planning;
+}
+
+// A cursor that says nothing of scrolling can scroll if its plan can, and must not lose that.
+int device_planning_options(const PlannedStmt& native, int cursor_options) {
+  const bool may_scroll = (cursor_options & CURSOR_OPT_FAST_PLAN) != 0 &&
+                          (cursor_options & CURSOR_OPT_NO_SCROLL) == 0 &&
+                          ExecSupportsBackwardScan(native.planTree);
+  return (cursor_options & ~(CURSOR_OPT_PARALLEL_OK | CURSOR_OPT_FAST_PLAN)) |
+         (may_scroll ? CURSOR_OPT_SCROLL : 0);
+}
+
+}  // namespace
+
+void install_device_planning() {
+  next_planner = planner_hook != nullptr ? planner_hook : standard_planner;
+}
+
+PlannedStmt* plan_natively(const Planning& planning) { return plan_once(nullptr, planning); }
+
+NativePlan best_native_plan(const Planning& planning) {
+  // The estimates of grouped subqueries are the poorer ones.
+  constexpr double required_lead = 2;
+  const NativePlan plain = plan_and_assess(planning, plan_once);
+  const Offload elimination = elimination_setting();
+  if (elimination == Offload::off || offload_setting() == Offload::off ||
+      (elimination == Offload::by_cost && !has_exploding_join(*plain.statement)) ||
+      !has_extension() || involves_other_extension(*plain.statement)) {
+    return plain;
+  }
+  Planning rewritten = planning;
+  rewritten.query = with_joins_eliminated(plain.untouched.query);
+  if (rewritten.query == nullptr) return plain;
+  const NativePlan eliminated = plan_and_assess(rewritten, plan_again);
+  const bool is_cheaper = required_lead * eliminated.estimate.native_ms < plain.estimate.native_ms;
+  return is_cheaper || elimination == Offload::always ? eliminated : plain;
+}
+
+// Plans the statement for the device, and again without each stage that turns out to have no
+// translation.
+OffloadedStatement offload(const NativePlan& native, Extent extent, Findings& findings) {
+  DevicePlanning device_planning = device_planning_for(native, extent, findings);
+  Planning planning = native.untouched;
+  planning.options = device_planning_options(*native.statement, planning.options);
+  while (true) {
+    findings.backend_help = NIL;
+    planning.query = copy_node(native.untouched.query);
+    PlannedStmt* device_plan = plan_again(&device_planning, planning);
+    if (involves_other_extension(*device_plan)) {
+      findings.note("statement", run_by_other_extension);
+      return {};
+    }
+    Estimate estimate = native.estimate;
+    estimate.device_work += findings.all_backend_help();
+    estimate.is_mixed = extent == Extent::mixed;
+    estimate.hides_rows = findings.hides_rows;
+    const TranslatedStatement translated = called_by_postgres(
+        [&] { return offload_statement(*native.statement, device_plan, findings, estimate); });
+    const auto [reason, stage] = translated.refusal;
+    if (reason == nullptr) return translated.offloaded;
+    findings.note(name_of(stage), reason);
+    const unsigned excluded =
+        device_planning.excluded | static_cast<unsigned>(stage == Stage::none ? Stage::all : stage);
+    if (std::exchange(device_planning.excluded, excluded) == excluded) return {};
+  }
+}
+
+}  // namespace pg_gpu::postgres

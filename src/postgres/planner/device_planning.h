@@ -1,0 +1,27 @@
+#pragma once
+
+// A costly query is planned twice: once untouched, which gives the native plan, and once with the
+// path hooks pricing the device, which gives the device plan.
+
+#include "postgres/plan_nodes/plans.h"
+#include "postgres/planner/paths/paths.h"
+#include "postgres/planner/statement.h"
+
+extern "C" {
+#include "nodes/params.h"
+#include "nodes/parsenodes.h"
+}
+
+namespace pg_gpu::postgres {
+
+// Only while the library is being preloaded.
+void install_device_planning();
+
+PlannedStmt* plan_natively(const Planning& planning);
+
+// With joins eliminated, if that is cheaper.
+NativePlan best_native_plan(const Planning& planning);
+
+OffloadedStatement offload(const NativePlan& native, Extent extent, Findings& findings);
+
+}  // namespace pg_gpu::postgres

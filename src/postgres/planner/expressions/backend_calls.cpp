@@ -1,0 +1,227 @@
+// ExpressionTranslator, for what only PostgreSQL can compute.
+
+#include <utility>
+
+#include "postgres/common/guard.h"
+#include "postgres/common/nodes.h"
+#include "postgres/common/trees.h"
+#include "postgres/planner/expressions/derivable.h"
+#include "postgres/planner/expressions/expressions.h"
+#include "postgres/planner/expressions/size_limits.h"
+#include "postgres/types/datum.h"
+
+extern "C" {
+#include "access/transam.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/regproc.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+using Translated = ExpressionTranslator::Translated;
+
+// Nodes that do nothing but call the functions that they name.
+bool is_plain_node(const Node* node) {
+  switch (nodeTag(node)) {
+    case T_ArrayCoerceExpr:
+    case T_ArrayExpr:
+    case T_BoolExpr:
+    case T_BooleanTest:
+    case T_CaseExpr:
+    case T_CaseTestExpr:
+    case T_CoalesceExpr:
+    case T_CoerceViaIO:
+    case T_DistinctExpr:
+    case T_FieldSelect:
+    case T_FuncExpr:
+    case T_MinMaxExpr:
+    case T_NullIfExpr:
+    case T_NullTest:
+    case T_OpExpr:
+    case T_RelabelType:
+    case T_RowCompareExpr:
+    case T_RowExpr:
+    case T_ScalarArrayOpExpr:
+    case T_SubscriptingRef: return true;
+    default: return false;
+  }
+}
+
+// A CaseTestExpr, or a node that gives those beneath it their value.
+bool has_to_do_with_operand(Node* node) {
+  return IsA(node, CaseTestExpr) || IsA(node, ArrayCoerceExpr) ||
+         (IsA(node, CaseExpr) && as<CaseExpr>(node)->arg != nullptr);
+}
+
+// Making a value of a user's type runs the checks of any domain in it, and those are users' code.
+bool may_make_users_type(Node* node) {
+  if (IsA(node, CoerceViaIO)) return as<CoerceViaIO>(node)->resulttype >= FirstNormalObjectId;
+  if (!IsA(node, FuncExpr) && !IsA(node, OpExpr)) return false;
+  switch (functions_of(node).front()) {
+#if PG_VERSION_NUM >= 170000
+    case F_JSONB_POPULATE_RECORD_VALID:
+#endif
+#if PG_VERSION_NUM >= 160000
+    case F_PG_INPUT_ERROR_INFO:
+    case F_PG_INPUT_IS_VALID:
+#endif
+    case F_ARRAY_IN:
+    case F_DOMAIN_IN:
+    case F_JSON_POPULATE_RECORD:
+    case F_JSONB_POPULATE_RECORD:
+    case F_MULTIRANGE_IN:
+    case F_RANGE_IN:
+    case F_RECORD_IN: return true;
+    default: return false;
+  }
+}
+
+// The backend calls a function once for each distinct value, rather than for each row. So it should
+// do no more than return a result: those that are safe in a worker touch no state of the session,
+// but text search often sends notices. Null if it qualifies.
+const char* objection_to(Oid function) {
+  const char* fault = nullptr;
+  const Oid result = get_func_rettype(function);
+  if (func_volatile(function) == PROVOLATILE_VOLATILE) {
+    fault = "is volatile";
+  } else if (function >= FirstNormalObjectId) {
+    fault = "is not built in";
+  } else if (get_func_retset(function)) {
+    fault = "returns a set";
+  } else if (func_parallel(function) != PROPARALLEL_SAFE || result == TSQUERYOID ||
+             result == TSVECTOROID) {
+    fault = "may do more than return a value";
+  }
+  return fault == nullptr ? nullptr : psprintf("%s %s", format_procedure(function), fault);
+}
+
+}  // namespace
+
+bool ExpressionTranslator::may_run_in_backend(Node* node) {
+  if (IsA(node, Var)) {
+    refuse("it uses a whole row, a system column, or a value of a pseudo-type");
+    return false;
+  }
+  // The operand of a CASE that is on the device would be unknown there, or be taken for another.
+  if (!is_plain_node(node) || (case_operand_ != nullptr && has_to_do_with_operand(node))) {
+    refuse(IsA(node, CoerceToDomain) ? "it checks a domain's constraints"
+                                     : "it has a kind of expression that only a native plan runs");
+    return false;
+  }
+  if (may_make_users_type(node)) {
+    refuse("it may check a domain's constraints");
+    return false;
+  }
+  for (const Oid function : functions_of(node)) {
+    if (const char* objection = call_postgres([&] { return objection_to(function); })) {
+      refuse(objection);
+      return false;
+    }
+    require_function(function);
+  }
+  return true;
+}
+
+// Its arguments are the largest parts that a device can compute.
+Translated ExpressionTranslator::backend_call(Expr* expression) {
+  if (Expr* coarser = with_coarser_times(expression); !same_node(coarser, expression)) {
+    require_function(F_TO_CHAR_TIMESTAMPTZ_TEXT);  // Which it may have replaced.
+    expression = coarser;
+  }
+  std::vector<plan::Expression> arguments;
+  List* sources = NIL;
+  const auto argument = [&](Node* node) -> Var* {
+    int position = 0;
+    while (position < list_length(sources) && !same_node(list_nth(sources, position), node)) {
+      ++position;
+    }
+    if (position == list_length(sources)) {
+      Translated value = translate_as(Reach::derived_columns, as<Expr>(node));
+      if (!value) return nullptr;
+      arguments.push_back(*std::move(value));
+      needs_.backend_inputs.push_back(as<Expr>(node));
+      push(sources, node);
+    }
+    return call_postgres([&] {
+      return makeVar(OUTER_VAR, static_cast<AttrNumber>(position + 1), exprType(node),
+                     exprTypmod(node), exprCollation(node), 0);
+    });
+  };
+  bool possible = true;
+  const auto replacement = [&](Node* node) -> void* {
+    if (IsA(node, List) || IsA(node, CaseWhen)) return nullptr;
+    if (!possible || is_parameter(as<Expr>(node))) return node;
+    possible = ++nodes_ <= max_expression_nodes;
+    if (node != as<Node>(expression) && !IsA(node, CaseTestExpr)) {
+      if (Var* column = argument(node)) return column;
+    }
+    possible = possible && may_run_in_backend(node);
+    return possible ? nullptr : node;
+  };
+  Node* body = replaced(as<Node>(expression), replacement);
+  if (!possible || arguments.empty()) return std::nullopt;
+  const std::optional<plan::Type> type = device_type(exprType(body), exprTypmod(body));
+  if (!type) return refuse("it has a value of a pseudo-type");
+  plan::Expression call = plan::call(plan::Function::backend, *type, std::move(arguments));
+  const bool is_speculative = call_postgres([&] { return may_speculate(body, exposure_); });
+  call.index = add_backend_call({.is_speculative = is_speculative}, body);
+  return call;
+}
+
+Translated ExpressionTranslator::with_formula(Expr* expression) {
+  const std::size_t inputs = needs_.backend_inputs.size();
+  Translated call = backend_call(expression);
+  Translated formula = call ? translate_as(Reach::formulas, expression) : std::nullopt;
+  if (!formula) return call;
+  needs_.backend_inputs.resize(inputs);  // Most formulas fit, and are priced so.
+  call->function = plan::Function::formula;
+  call->arguments.push_back(*std::move(formula));
+  return call;
+}
+
+Translated ExpressionTranslator::derived_column(Expr* expression) {
+  if (reach_ == Reach::nothing || !derive_) return std::nullopt;
+  std::vector<Oid> functions;
+  const Var* source = derivable_from(expression, functions);
+  if (source == nullptr) return std::nullopt;
+  const bool is_risky =
+      call_postgres([&] { return !may_speculate(as<Node>(expression), exposure_); });
+  if (is_risky && exposure_ == Exposure::protected_rows) return std::nullopt;
+  const plan::Type type =
+      device_type(type_of(expression), exprTypmod(as<Node>(expression))).value();
+  const std::optional<ColumnId> value = derive_(expression, *source, type, is_risky);
+  if (!value) return std::nullopt;
+  for (const Oid function : functions) require_function(function);
+  return plan::call(plan::Function::checked, type,
+                    {value->next().column({plan::Kind::boolean}), value->column(type)});
+}
+
+std::uint32_t ExpressionTranslator::add_backend_call(BackendCall call, Node* expression) {
+  for (std::uint32_t number = 0; number < needs_.backend_calls.size(); ++number) {
+    if (needs_.backend_calls[number] == call &&
+        same_node(needs_.call_expressions[number], expression)) {
+      return number;
+    }
+  }
+  needs_.backend_calls.push_back(call);
+  needs_.call_expressions.push_back(expression);
+  return needs_.backend_calls.size() - 1;
+}
+
+plan::Expression ExpressionTranslator::rank(Expr* source, plan::Expression value, Oid less_than,
+                                            Oid collation) {
+  needs_.backend_inputs.push_back(source);
+  plan::Expression call =
+      plan::call(plan::Function::backend, {plan::Kind::int32}, {std::move(value)});
+  const bool is_speculative = exposure_ != Exposure::protected_rows || call_postgres([&] {
+                                return get_func_leakproof(get_opcode(less_than));
+                              });
+  call.index = add_backend_call({BackendCall::Kind::rank, is_speculative, less_than, collation});
+  return call;
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+
+namespace pg_gpu::postgres {
+
+// Parts of a query that the path hooks offer for the device without a full trial. If one then
+// cannot be translated, the statement is planned again without any of its kind. These are bits.
+enum class Stage : std::uint8_t {
+  none = 0,
+  correlation = 1 << 0,
+  subplans = 1 << 1,
+  appends = 1 << 2,
+  set_operations = 1 << 3,
+  windows = 1 << 4,
+  grouping_sets = 1 << 5,
+  distinct_on = 1 << 6,
+  all = (1 << 7) - 1,
+};
+
+constexpr const char* name_of(Stage stage) {
+  switch (stage) {
+    case Stage::correlation: return "correlated subquery";
+    case Stage::subplans: return "subquery";
+    case Stage::appends: return "partitions or UNION ALL";
+    case Stage::set_operations: return "set operation";
+    case Stage::windows: return "window";
+    case Stage::grouping_sets: return "grouping sets";
+    case Stage::distinct_on: return "DISTINCT";
+    default: return "statement";
+  }
+}
+
+// Thrown where something has no form on a device.
+struct Refusal {
+  const char* reason;
+  Stage stage = Stage::none;
+};
+
+// Blames the stage for a refusal that nothing within it has been blamed for.
+template <typename Work>
+auto in_stage(Stage stage, Work work) {
+  try {
+    return work();
+  } catch (Refusal& refusal) {
+    if (refusal.stage == Stage::none) refusal.stage = stage;
+    throw;
+  }
+}
+
+}  // namespace pg_gpu::postgres

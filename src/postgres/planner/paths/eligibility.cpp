@@ -1,0 +1,303 @@
+#include "postgres/planner/paths/eligibility.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "column/builder.h"
+#include "postgres/common/trees.h"
+#include "postgres/plan_nodes/custom_nodes.h"
+#include "postgres/planner/aggregates/aggregates.h"
+#include "postgres/planner/aggregates/keys.h"
+#include "postgres/planner/expressions/builtins.h"
+#include "postgres/planner/expressions/derivable.h"
+
+extern "C" {
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/transam.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "lib/stringinfo.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "utils/rel.h"
+#include "utils/selfuncs.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+// No range table entry has this number, so it can stand for any operator beneath.
+constexpr int computed_column = 0;
+
+bool is_computed_column(Node* node) {
+  return IsA(node, Var) && as<Var>(node)->varno == computed_column;
+}
+
+bool has_few_values(PlannerInfo* root, ColumnId column) {
+  if (column.source == computed_column ||
+      static_cast<int>(column.source) >= root->simple_rel_array_size ||
+      root->simple_rel_array[column.source] == nullptr) {
+    return false;
+  }
+  Expr* var = column.var({plan::Kind::text}, TEXTOID, DEFAULT_COLLATION_OID);
+  return call_postgres([&] {
+    VariableStatData statistics;
+    examine_variable(root, as<Node>(var), 0, &statistics);
+    bool is_guess = false;
+    const double distinct = get_variable_numdistinct(&statistics, &is_guess);
+    ReleaseVariableStats(statistics);
+    // Samples underestimate distinct values.
+    return !is_guess && distinct < static_cast<double>(column::max_coded_texts) / 2;
+  });
+}
+
+bool would_derive(const PlannerInfo& root, const Var& column, const List* spared_tables) {
+  if (column.varno == computed_column || column.varno >= root.simple_rel_array_size) return false;
+  const RangeTblEntry* entry = root.simple_rte_array[column.varno];
+  return entry->rtekind == RTE_RELATION && !list_member_oid(spared_tables, entry->relid) &&
+         is_worth_deriving(entry->relid, column.varattno);
+}
+
+bool is_collated(Expr* value) {
+  return device_collation(collation_of(value)).value_or(plan::bytewise) != plan::bytewise;
+}
+
+Plan* subplan(const PlannerInfo& root, int plan_id) {
+  return nth<Plan>(root.glob->subplans, plan_id - 1);
+}
+
+// The most rows that a node with outer values yields for one of them.
+double correlated_rows(Plan* node) {
+  const auto is_outer = [](Node* each) {
+    return IsA(each, Param) && as<Param>(each)->paramkind == PARAM_EXEC;
+  };
+  const bool is_join = IsA(node, HashJoin) || IsA(node, NestLoop);
+  double rows = 0;
+  if (any_node(node->qual, is_outer) || (is_join && any_node(as<Join>(node)->joinqual, is_outer))) {
+    rows = node->plan_rows;
+  }
+  const bool computes_with_them = any_node(node->targetlist, is_outer);
+  for_each_child(node, [&](Plan* child) {
+    rows = std::max({rows, correlated_rows(child), computes_with_them ? child->plan_rows : 0});
+  });
+  return rows;
+}
+
+}  // namespace
+
+bool is_user_table(const RangeTblEntry& entry) {
+  return entry.rtekind == RTE_RELATION && entry.relid >= FirstNormalObjectId &&
+         (entry.relkind == RELKIND_RELATION || entry.relkind == RELKIND_MATVIEW) &&
+         entry.tablesample == nullptr;
+}
+
+bool is_fusable(const PlannerInfo& root, int plan_id) {
+  Plan* top = subplan(root, plan_id);
+  if (top != nullptr && IsA(top, Material)) top = outerPlan(top);
+  return top != nullptr && is_one_fragment(top);
+}
+
+bool Trial::refuse(const char* reason) const {
+  if (!planning_.findings->wants_reasons) return false;
+  StringInfo part = makeStringInfo();
+  appendStringInfoString(part, part_);
+  const char* separator = " of ";
+  for (int index = -1; (index = bms_next_member(relations_, index)) >= 0;) {
+    const RangeTblEntry* entry = root_->simple_rte_array[index];
+    if (entry->rtekind == RTE_JOIN) continue;
+    appendStringInfo(part, "%s%s", std::exchange(separator, ", "), entry->eref->aliasname);
+  }
+  planning_.findings->note(part->data, reason);
+  return false;
+}
+
+bool Trial::can_scan(const RangeTblEntry& entry) const {
+  if (entry.rtekind != RTE_RELATION) return refuse("PostgreSQL makes its rows");
+  if (!is_user_table(entry)) return refuse("it is a catalog, a foreign table or a sample");
+  Relation table = table_open(entry.relid, NoLock);
+  const bool is_heap = table->rd_tableam == GetHeapamTableAmRoutine();
+  const bool readable = !RELATION_IS_OTHER_TEMP(table);
+  table_close(table, NoLock);
+  return (is_heap && readable) || refuse("it is no heap table that this session can read");
+}
+
+// Left to choose, it also refuses what is likely to fall back.
+template <typename Work>
+bool Trial::passes(Work work) {
+  const char* objection = called_by_postgres([&]() -> const char* {
+    FragmentBuilder builder;
+    const Findings& findings = *planning_.findings;
+    builder.expressions().expose_to(findings.exposure());
+    builder.expressions().derive_with([&](Expr* /*expression*/, const Var& column,
+                                          plan::Type /*type*/, bool is_risky) {
+      const bool derives = would_derive(*root_, column, is_risky ? findings.filtered_tables : NIL);
+      return derives ? std::optional(ColumnId{computed_column, 1}) : std::nullopt;
+    });
+    try {
+      work(builder, builder.add(plan::Scan{}, 1, builder.new_source()));
+    } catch (const Refusal& refusal) {
+      return refusal.reason;
+    }
+    const Requirements& needs = builder.expressions().requirements();
+    for (Expr* input : needs.backend_inputs) push(backend_inputs_, input);
+    assembled_ +=
+        std::ranges::count(needs.backend_calls, BackendCall::Kind::aggregate, &BackendCall::kind);
+    for (const plan::Operator& each : builder.fragment().operators) {
+      sorts_ += std::holds_alternative<plan::Sort>(each.step) ? 1 : 0;
+    }
+    const auto is_coded = [&](ColumnId column) { return has_few_values(root_, column); };
+    const bool is_safe =
+        planning_.risks_fallbacks ||
+        std::all_of(needs.ranked_columns.begin(), needs.ranked_columns.end(), is_coded);
+    return is_safe ? nullptr : "it compares too many distinct texts under a collation";
+  });
+  return objection == nullptr || refuse(objection);
+}
+
+Node* Trial::simplified(void* expression, bool keep_aggregates) {
+  bool possible = true;
+  Node* simple = rewrite(as<Node>(expression), [&](Node* node) -> void* {
+    if (IsA(node, PlaceHolderVar)) {
+      Node* inner = simplified(as<PlaceHolderVar>(node)->phexpr);
+      possible = possible && inner != nullptr;
+      return inner != nullptr ? inner : node;
+    }
+    if (IsA(node, SubPlan) || IsA(node, AlternativeSubPlan)) {
+      const List* all =
+          IsA(node, SubPlan) ? lappend(NIL, node) : as<AlternativeSubPlan>(node)->subplans;
+      for (SubPlan* each : ListOf<SubPlan>(all)) {
+        const bool is_allowed = planning_.is_pure && planning_.allows(Stage::subplans);
+        possible = possible &&
+                   ((is_allowed && is_fusable(*root_, each->plan_id)) ||
+                    refuse("a subquery in it stays native")) &&
+                   can_compute(lappend(list_copy(each->args), each->testexpr));
+      }
+      subqueries_ = lappend(subqueries_, llast(all));
+    } else if (!IsA(node, WindowFunc) && !IsA(node, GroupingFunc) &&
+               (keep_aggregates || !IsA(node, Aggref))) {
+      return nullptr;
+    }
+    return makeVar(computed_column, 1, exprType(node), exprTypmod(node), exprCollation(node), 0);
+  });
+  return possible ? simple : nullptr;
+}
+
+bool Trial::can_compute(List* expressions) {
+  if (expressions == NIL) return true;
+  List* simple = as<List>(simplified(expressions));
+  if (simple == NIL) return false;
+  any_node(simple, [&](Node* node) {
+    if (IsA(node, OpExpr) || IsA(node, FuncExpr) || IsA(node, ScalarArrayOpExpr)) ++operations_;
+    return false;
+  });
+  return passes([&](FragmentBuilder& builder, plan::OperatorId /*rows*/) {
+    for (Expr* each : ListOf<Expr>(simple)) {
+      if (each != nullptr) builder.translate(each);
+    }
+  });
+}
+
+bool Trial::can_defer(List* expressions) {
+  if (expressions == NIL) return true;
+  if (contain_volatile_functions(as<Node>(expressions)))
+    return refuse("it yields a volatile value");
+  if (expression_returns_set(as<Node>(expressions))) return refuse("it yields a set");
+  Node* simple = simplified(expressions);
+  // A placeholder has its value where it is computed, and is NULL where an outer join says so.
+  List* placeholders = NIL;
+  any_node(expressions, [&](Node* node) {
+    if (IsA(node, PlaceHolderVar)) placeholders = lappend(placeholders, node);
+    return false;
+  });
+  if (simple == nullptr || !can_compute(placeholders)) return false;
+  const List* columns = pull_var_clause(simple, 0);
+  return passes(
+      [&](FragmentBuilder& builder, plan::OperatorId /*rows*/) { builder.translate_all(columns); });
+}
+
+bool Trial::can_group(List* clauses, List* results) {
+  List* keys = get_sortgrouplist_exprs(clauses, root_->processed_tlist);
+  auto* simple = as<List>(simplified(lappend(lappend(NIL, keys), results), true));
+  if (simple == NIL) return false;
+  any_node(results, [&](Node* node) {
+    if (IsA(node, OpExpr) || IsA(node, FuncExpr)) ++operations_;
+    const auto* call = as<Aggref>(node);
+    if (IsA(node, Aggref) && (call->aggtranstype == TEXTOID || call->aggtranstype == BPCHAROID)) {
+      collated_ = lappend(collated_, argument_of(*call, 0));
+    }
+    return false;
+  });
+  return passes([&](FragmentBuilder& builder, plan::OperatorId rows) {
+    AggregateBuilder groups(builder, rows);
+    for (int i = 0; i < list_length(clauses); ++i) {
+      auto* key = nth<Expr>(nth<List>(simple, 0), i);
+      groups.add_key(key, nth<SortGroupClause>(clauses, i)->eqop, collation_of(key));
+    }
+    groups.lift(nth<List>(simple, 1));
+    groups.finish(1);
+  });
+}
+
+bool Trial::can_sort(List* clauses) {
+  List* keys = get_sortgrouplist_exprs(clauses, root_->processed_tlist);
+  const auto* simple = as<List>(simplified(keys));
+  collated_ = list_concat(collated_, simple);
+  if (simple == NIL) return false;
+  return passes([&](FragmentBuilder& builder, plan::OperatorId /*rows*/) {
+    for (int i = 0; i < list_length(clauses); ++i) {
+      auto* key = nth<Expr>(simple, i);
+      sort_key(builder, key, nth<SortGroupClause>(clauses, i)->sortop, collation_of(key), false);
+    }
+  });
+}
+
+bool Trial::can_limit() const {
+  const auto fits = [](Node* count) {
+    return count == nullptr || called_by_postgres([&] { return is_parameter(as<Expr>(count)); });
+  };
+  return (fits(root_->parse->limitOffset) && fits(root_->parse->limitCount)) ||
+         refuse("its count is no constant");
+}
+
+double Trial::distinct_values(List* expressions, double rows) const {
+  const auto is_unknown = [&](Node* node) {
+    if (!IsA(node, Var)) return false;
+    const int relation = as<Var>(node)->varno;
+    return is_computed_column(node) || relation >= root_->simple_rel_array_size ||
+           root_->simple_rel_array[relation] == nullptr;
+  };
+  if (any_node(expressions, is_unknown) || contain_agg_clause(as<Node>(expressions))) return rows;
+  return estimate_num_groups(root_, expressions, rows, nullptr, nullptr);
+}
+
+Cost Trial::further_cost(double rows) const {
+  Cost total = sorts_ * planning_.price(cost::sort(rows, rows, 2)) +
+               assembled_ * (planning_.price(cost::hand_back(rows, 4)) +
+                             planning_.price(cost::feed(rows, 2)));
+  for (Expr* input : ListOf<Expr>(backend_inputs_)) {
+    const double values = distinct_values(lappend(NIL, input), rows);
+    total += planning_.price(cost::aggregate(rows, values, 1, 0)) +
+             planning_.price(cost::keyed_join(values, rows, rows, 0)) +
+             planning_.price(cost::compute(values));
+    planning_.findings->note_backend_help(input, cost::compute(values));
+  }
+  for (Expr* text : ListOf<Expr>(collated_)) {
+    if (!called_by_postgres([&] { return is_collated(text); })) continue;
+    const cost::Work ranking = cost::rank(rows, distinct_values(lappend(NIL, text), rows));
+    total += planning_.price(ranking);
+    planning_.findings->note_backend_help(text, ranking);
+  }
+  for (const SubPlan* subquery : ListOf<SubPlan>(subqueries_)) {
+    Plan* top = subplan(*root_, subquery->plan_id);
+    const double values = subquery->args == NIL ? 1 : distinct_values(subquery->args, rows);
+    const auto join = subquery->testexpr == nullptr || subquery->useHashTable ? cost::keyed_join
+                                                                              : cost::keyless_join;
+    total += top->startup_cost + correlation_cost(planning_, values, correlated_rows(top)) +
+             planning_.price(join(top->plan_rows, rows, rows, 1));
+  }
+  return total;
+}
+
+}  // namespace pg_gpu::postgres

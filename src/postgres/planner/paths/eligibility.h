@@ -1,0 +1,63 @@
+#pragma once
+
+// What the path hooks ask before they price something for the device. Each answer comes from a
+// trial of the translator itself. These raise PostgreSQL's errors, and throw nothing.
+
+#include "postgres/planner/paths/paths.h"
+
+namespace pg_gpu::postgres {
+
+// By its kind alone; reads no catalog.
+bool is_user_table(const RangeTblEntry& entry);
+
+// Whether a finished subplan is one fragment, which another can take in.
+bool is_fusable(const PlannerInfo& root, int plan_id);
+
+// Tries the expressions of one operator, and adds up what they cost.
+class Trial {
+ public:
+  // For gpu.why_not, `part` names the operator, and `relations` are what it works on.
+  Trial(const DevicePlanning& planning, PlannerInfo* root, const char* part,
+        Relids relations = nullptr)
+      : planning_(planning), root_(root), part_(part), relations_(relations) {}
+
+  // Returns false.
+  bool refuse(const char* reason) const;
+
+  bool can_scan(const RangeTblEntry& entry) const;
+  // Whether a fragment can compute each of the expressions.
+  bool can_compute(List* expressions);
+  // Whether each can wait for the fragment root, where the backend computes it from the device's
+  // columns.
+  bool can_defer(List* expressions);
+  // The clauses are SortGroupClauses of the query's target list.
+  bool can_group(List* clauses, List* results);
+  bool can_sort(List* clauses);
+  bool can_limit() const;
+
+  // About how many functions each row goes through on the device.
+  double operations() const { return operations_; }
+  // Of subqueries, of the backend's help, and of sorts that aggregates need.
+  Cost further_cost(double rows) const;
+
+ private:
+  template <typename Work>
+  bool passes(Work work);
+  // With columns in the place of what operators beneath will have computed. Null if one cannot.
+  Node* simplified(void* expression, bool keep_aggregates = false);
+  double distinct_values(List* expressions, double rows) const;
+
+  const DevicePlanning& planning_;
+  PlannerInfo* root_;
+  const char* part_;
+  Relids relations_;
+
+  double operations_ = 0;
+  List* subqueries_ = NIL;
+  List* backend_inputs_ = NIL;
+  List* collated_ = NIL;  // Texts that the backend puts in order.
+  int sorts_ = 0;
+  int assembled_ = 0;
+};
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,189 @@
+#include <algorithm>
+
+#include "cost/work.h"
+#include "postgres/common/guard.h"
+#include "postgres/common/nodes.h"
+#include "postgres/planner/expressions/builtins.h"
+#include "postgres/planner/expressions/size_limits.h"
+#include "postgres/planner/paths/eligibility.h"
+#include "postgres/planner/paths/paths.h"
+#include "postgres/planner/paths/row_estimates.h"
+#include "postgres/types/datum.h"
+
+extern "C" {
+#include "optimizer/clauses.h"
+#include "optimizer/pathnode.h"
+#include "utils/lsyscache.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+bool compares_the_sides(const RestrictInfo& info, const RelOptInfo& outer,
+                        const RelOptInfo& inner) {
+  const auto between = [&](const RelOptInfo& left, const RelOptInfo& right) {
+    return bms_is_subset(info.left_relids, left.relids) &&
+           bms_is_subset(info.right_relids, right.relids);
+  };
+  return info.can_join && (between(outer, inner) || between(inner, outer)) &&
+         !contain_subplans(as<Node>(info.clause));
+}
+
+bool equates_the_sides(const RestrictInfo& info, const RelOptInfo& outer, const RelOptInfo& inner) {
+  return (OidIsValid(info.hashjoinoperator) || info.mergeopfamilies != NIL) &&
+         compares_the_sides(info, outer, inner);
+}
+
+// One that a device follows by sorting a side.
+bool orders_the_sides(const RestrictInfo& info, const RelOptInfo& outer, const RelOptInfo& inner) {
+  if (!compares_the_sides(info, outer, inner)) return false;
+  const auto* test = as<OpExpr>(info.clause);
+  const Oid function = get_opcode(test->opno);
+  const std::optional<Builtin> builtin =
+      called_by_postgres([&] { return find_function(function); });
+  return builtin && is_ordering(builtin->function) && !builtin->opaque &&
+         !OidIsValid(test->inputcollid);
+}
+
+// IS NOT DISTINCT FROM is no key to PostgreSQL, but is one to a device.
+bool matches_nulls(const RestrictInfo& info) {
+  return is_notclause(info.clause) && IsA(get_notclausearg(info.clause), DistinctExpr);
+}
+
+bool is_device_equality(const OpExpr& test) {
+  const Oid function = get_opcode(test.opno);
+  return called_by_postgres([&] {
+    const std::optional<Builtin> builtin = find_function(function);
+    const std::optional<plan::Type> type =
+        device_type(exprType(nth<Node>(test.args, 0)), exprTypmod(nth<Node>(test.args, 0)));
+    return builtin && type && (builtin->takes(*type) || builtin->blank_padded) &&
+           (!OidIsValid(test.inputcollid) || device_collation(test.inputcollid));
+  });
+}
+
+// An opaque type that the backend has to compare would have it look at every pair.
+bool can_join(Trial& trial, const RelOptInfo& joined, const List* restrictions, const List* keys) {
+  bool has_device_key = false;
+  for (RestrictInfo* info : ListOf<RestrictInfo>(restrictions)) {
+    if (!trial.can_compute(lappend(NIL, info->clause))) return false;
+    if (!list_member_ptr(keys, info) && !matches_nulls(*info)) continue;
+    Expr* test = matches_nulls(*info) ? get_notclausearg(info->clause) : info->clause;
+    has_device_key = has_device_key || is_device_equality(*as<OpExpr>(test));
+  }
+  if (keys != NIL && !has_device_key) return trial.refuse("only PostgreSQL can compare its keys");
+  return trial.can_defer(joined.reltarget->exprs);
+}
+
+// The path's kind matters only to a fallback: the translator finds the keys for itself.
+Path* join_path(RelOptInfo* joined, Path* outer, Path* inner, JoinType type,
+                const JoinPathExtraData& extra, List* keys) {
+  List* hashed = NIL;
+  for (RestrictInfo* key : ListOf<RestrictInfo>(keys)) {
+    if (OidIsValid(key->hashjoinoperator)) hashed = lappend(hashed, key);
+  }
+  JoinPath* join = nullptr;
+  if (inner->param_info != nullptr) {
+    join = &makeNode(NestPath)->jpath;
+    join->path.pathtype = T_NestLoop;
+  } else if (hashed != NIL) {
+    HashPath* hash = makeNode(HashPath);
+    hash->path_hashclauses = hashed;
+    hash->num_batches = 1;
+    hash->inner_rows_total = inner->rows;
+    join = &hash->jpath;
+    join->path.pathtype = T_HashJoin;
+  } else if (type == JOIN_FULL) {
+    return nullptr;  // No nested loop could be its fallback.
+  } else {
+    join = &makeNode(NestPath)->jpath;
+    join->path.pathtype = T_NestLoop;
+    inner = &create_material_path(inner->parent, inner)->path;
+  }
+  join->path.parent = joined;
+  join->path.pathtarget = joined->reltarget;
+  join->path.rows = joined->rows;
+  join->jointype = type;
+  join->inner_unique = extra.inner_unique;
+  join->outerjoinpath = outer;
+  join->innerjoinpath = inner;
+  join->joinrestrictinfo = extra.restrictlist;
+  return &join->path;
+}
+
+void consider_join(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* joined,
+                   const RelOptInfo& outer, const RelOptInfo& inner, JoinType type,
+                   const JoinPathExtraData& extra) {
+  if (device_path_of(outer) == nullptr && device_path_of(inner) == nullptr) return;
+  const DevicePath probing = device_input(planning, outer);
+  const DevicePath built = device_input(planning, inner);
+  const int joins = probing.joins + built.joins + 1;
+  if (probing.path == nullptr || built.path == nullptr || joins > max_fragment_joins ||
+      (is_feed_path(probing.path) && is_feed_path(built.path))) {
+    return;
+  }
+  // A Feed's plan would run though the filter fails, which may be all that is left of its policy.
+  if ((probing.fed || built.fed) && has_one_time_filter(extra.restrictlist)) return;
+
+  List* keys = NIL;
+  bool is_keyed = !bms_is_empty(inner.lateral_relids);
+  bool is_ordered = false;
+  for (RestrictInfo* info : ListOf<RestrictInfo>(extra.restrictlist)) {
+    if (IS_OUTER_JOIN(type) && RINFO_IS_PUSHED_DOWN(info, joined->relids)) continue;
+    if (equates_the_sides(*info, outer, inner)) keys = lappend(keys, info);
+    is_keyed = is_keyed || keys != NIL || matches_nulls(*info);
+    is_ordered = is_ordered || (!is_keyed && orders_the_sides(*info, outer, inner));
+  }
+  const bool keeps_sides = type == JOIN_LEFT || type == JOIN_FULL;
+  const double built_rows = keeps_sides ? inner.rows : std::min(inner.rows, outer.rows);
+  const double probing_rows = inner.rows + outer.rows - built_rows;
+  const auto work = is_keyed     ? cost::keyed_join
+                    : is_ordered ? cost::sorted_join
+                                 : cost::keyless_join;
+  Cost total =
+      probing.path->total_cost + built.path->total_cost +
+      planning.price(work(built_rows, probing_rows, joined->rows, list_length(extra.restrictlist)));
+  if (type == JOIN_FULL) total *= 2;
+  if (!bms_is_empty(inner.lateral_relids))
+    total += correlation_cost(planning, outer.rows, inner.rows);
+  const DevicePath* best = device_path_of(*joined);
+  if (best != nullptr && best->path->total_cost <= total) return;
+
+  Trial trial(planning, root, "join", joined->relids);
+  if (!can_join(trial, *joined, extra.restrictlist, keys)) return;
+  Path* join = join_path(joined, probing.path, built.path, type, extra, keys);
+  if (join == nullptr) {
+    trial.refuse("it is a full join with no key");
+    return;
+  }
+  set_device_cost(join, total + trial.further_cost(is_keyed ? std::max(joined->rows, probing_rows)
+                                                            : inner.rows * outer.rows));
+  keep_device_path(joined, {join, joins, probing.fed || built.fed});
+}
+
+}  // namespace
+
+void add_join_paths(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* joined,
+                    RelOptInfo* outer, RelOptInfo* inner, JoinType type, JoinPathExtraData* extra) {
+  if (joined->reloptkind != RELOPT_JOINREL || joined->fdwroutine != nullptr ||
+      !bms_is_empty(joined->lateral_relids)) {
+    return;
+  }
+  if (!correct_estimate(planning, *root, joined)) {
+    raise_join_estimate(joined, *outer, *inner, type, *extra);
+  }
+  // The hook is called for both orders, and with each way to make a semi join's rows unique.
+  const bool is_lateral = !bms_is_empty(inner->lateral_relids);
+  const bool is_one_sided = type == JOIN_LEFT || type == JOIN_SEMI || type == JOIN_ANTI;
+  const bool is_offered =
+      bms_is_empty(outer->lateral_relids) && (!is_lateral || type != JOIN_FULL) &&
+      (is_one_sided ||
+       ((type == JOIN_INNER || type == JOIN_FULL) && (is_lateral || inner->rows <= outer->rows)));
+  if (is_offered && type == extra->sjinfo->jointype)
+    consider_join(planning, root, joined, *outer, *inner, type, *extra);
+  // Each call has brought new native paths, which may have displaced the fragment root.
+  if (const DevicePath* device = device_path_of(*joined)) {
+    offer_fragment_root(planning, joined, *device, joined->reltarget);
+  }
+}
+
+}  // namespace pg_gpu::postgres

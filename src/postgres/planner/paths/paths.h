@@ -1,0 +1,94 @@
+#pragma once
+
+// Device operators are ordinary paths at the device's prices, which add_path never sees: each
+// relation keeps its cheapest one aside. Only a fragment's boundaries are CustomPaths: a fragment
+// root over a device path, which competes with the native ones, and a Feed over a native path.
+
+#include "cost/model.h"
+#include "cost/work.h"
+#include "postgres/common/postgres.h"
+#include "postgres/costs/records.h"
+#include "postgres/planner/fragment/refusal.h"
+#include "postgres/planner/translate/findings.h"
+
+extern "C" {
+#include "nodes/pathnodes.h"
+#include "nodes/plannodes.h"
+}
+
+namespace pg_gpu::postgres {
+
+// Holds for the second planning of one statement.
+struct DevicePlanning {
+  // The shipped weights, since a plan that followed every fit would keep needing new kernels.
+  cost::Model model;
+  double unit_ms = 0.0025;  // What a unit of the native plan's cost takes.
+  std::optional<StatementKey> true_rows_key = std::nullopt;  // If there are any to ask for.
+  bool forced = false;                                       // Whatever the costs.
+  bool risks_fallbacks = false;
+  bool is_pure = false;            // Nothing is volatile, so rows may be computed twice, or never.
+  bool native_merge_joins = true;  // The setting enable_mergejoin, which this planning turns off.
+  unsigned excluded = 0;           // Stages.
+  bool is_correlated = false;      // This query level is.
+  Findings* findings = nullptr;
+
+  bool allows(Stage stage) const { return (excluded & static_cast<unsigned>(stage)) == 0; }
+  bool allows_feeds() const { return is_pure && !is_correlated; }
+  Cost price(const cost::Work& work) const { return model.milliseconds(work) / unit_ms; }
+};
+
+// Whether a fragment root of a device plan is in a correlated subquery. Only a whole statement may
+// have such a one: run by itself, it would scan its tables for each outer row.
+inline bool is_correlated_fragment(const CustomScan& fragment_root) {
+  return fragment_root.custom_private != NIL;
+}
+
+// A small step is often a little cheaper natively; but with it, the statement is no longer one
+// fragment, and loses its native plan as the fallback. This is what that is worth.
+inline constexpr Cost whole_statement_bonus = 200;
+
+struct DevicePath {
+  Path* path = nullptr;
+  int joins = 0;
+  bool fed = false;  // Some input is a Feed that reads tables.
+};
+
+// Null if the relation has none.
+const DevicePath* device_path_of(const RelOptInfo& rel);
+
+// Keeps the path if it is the relation's cheapest.
+void keep_device_path(RelOptInfo* rel, const DevicePath& candidate);
+
+// Adds a way for native parents to get the device's rows. The backend then applies `conditions`,
+// and computes `target`.
+void offer_fragment_root(const DevicePlanning& planning, RelOptInfo* rel, const DevicePath& device,
+                         PathTarget* target, List* conditions = NIL);
+
+// The relation's rows on the device: its own device path, or a Feed. No path if there is neither.
+DevicePath device_input(const DevicePlanning& planning, const RelOptInfo& rel);
+// A query whose FROM reads no table gets a Feed, so that the subqueries in its select list can join
+// it.
+void feed_for_subqueries(const DevicePlanning& planning, const PlannerInfo& root, RelOptInfo* rel);
+// PostgreSQL tests it in a node of its own, above the relation's plan.
+bool has_one_time_filter(const List* restrictions);
+bool is_feed_path(const Path* path);
+Path* create_feed_path(const DevicePlanning& planning, Path* native);
+
+// A device finishes its work before the first row.
+void set_device_cost(Path* path, Cost cost);
+
+// Free, since the operator that needs a value pays for it.
+Path* projected(PlannerInfo* root, Path* path, PathTarget* target);
+
+// What it costs to run a correlated plan or path of this many rows for `values` outer values.
+Cost correlation_cost(const DevicePlanning& planning, double values, double rows_each);
+
+// The three hooks.
+void add_scan_paths(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
+                    const RangeTblEntry& entry);
+void add_join_paths(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* joined,
+                    RelOptInfo* outer, RelOptInfo* inner, JoinType type, JoinPathExtraData* extra);
+void add_upper_paths(const DevicePlanning& planning, PlannerInfo* root, UpperRelationKind stage,
+                     RelOptInfo* input, RelOptInfo* output, void* extra);
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,145 @@
+#include <algorithm>
+#include <cstring>
+
+#include "postgres/common/nodes.h"
+#include "postgres/planner/expressions/size_limits.h"
+#include "postgres/planner/paths/eligibility.h"
+#include "postgres/planner/paths/paths.h"
+#include "postgres/planner/paths/row_estimates.h"
+
+extern "C" {
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+DevicePath table_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
+                      const Trial& trial) {
+  Path* scan = create_seqscan_path(root, rel, nullptr, 0);
+  const int columns = list_length(rel->reltarget->exprs) + list_length(rel->baserestrictinfo);
+  set_device_cost(scan, planning.price(cost::scan(rel->tuples, columns, trial.operations())));
+  return {.path = scan};
+}
+
+// Whether so few rows pass the other conditions that a regular expression should be tried on those
+// in each run, rather than on all rows once.
+bool is_filtered(PlannerInfo* root, const RelOptInfo& table) {
+  constexpr Selectivity few = 1.0 / 32;
+  if (table.rows >= few * table.tuples) return false;
+  List* others = NIL;
+  for (RestrictInfo* info : ListOf<RestrictInfo>(table.baserestrictinfo)) {
+    if (!matches_regular_expression(as<Node>(info->clause))) others = lappend(others, info);
+  }
+  return clauselist_selectivity(root, others, 0, JOIN_INNER, nullptr) < few;
+}
+
+DevicePath subquery_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel) {
+  const DevicePath* found = device_path_of(*fetch_upper_rel(rel->subroot, UPPERREL_FINAL, nullptr));
+  Trial outputs(planning, rel->subroot, "select list");
+  if (found == nullptr || !outputs.can_compute(found->path->pathtarget->exprs)) return {};
+  DevicePath device = *found;
+  const Cost cost = device.path->total_cost + outputs.further_cost(device.path->rows);
+#if PG_VERSION_NUM >= 160000
+  device.path =
+      &create_subqueryscan_path(root, rel, device.path, false, NIL, rel->lateral_relids)->path;
+#else
+  device.path = &create_subqueryscan_path(root, rel, device.path, NIL, rel->lateral_relids)->path;
+#endif
+  set_device_cost(device.path, cost);
+  return device;
+}
+
+// The query's own cost is the statement's already, as that of an InitPlan.
+DevicePath with_query_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
+                           const RangeTblEntry& entry) {
+  const PlannerInfo* owner = root;
+  for (Index level = 0; level < entry.ctelevelsup; ++level) owner = owner->parent_root;
+  int index = 0;
+  while (strcmp(nth<CommonTableExpr>(owner->parse->cteList, index)->ctename, entry.ctename) != 0)
+    ++index;
+  if (entry.self_reference || !planning.is_pure ||
+      !is_fusable(*root, list_nth_int(owner->cte_plan_ids, index))) {
+    return {};
+  }
+#if PG_VERSION_NUM >= 170000
+  Path* scan = create_ctescan_path(root, rel, NIL, nullptr);
+#else
+  Path* scan = create_ctescan_path(root, rel, nullptr);
+#endif
+  set_device_cost(scan,
+                  planning.price(cost::scan(rel->tuples, list_length(rel->reltarget->exprs), 0)));
+  return {.path = scan};
+}
+
+// Of partitions, of children by inheritance, or of the branches of a UNION ALL.
+DevicePath append_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
+                       Trial& trial) {
+  DevicePath all;
+  List* branches = NIL;
+  Cost total = 0;
+  bool any_on_device = false;
+  for (const AppendRelInfo* info : ListOf<AppendRelInfo>(root->append_rel_list)) {
+    RelOptInfo* child = root->simple_rel_array[info->child_relid];
+    if (info->parent_relid != rel->relid || child == nullptr || IS_DUMMY_REL(child)) continue;
+    const DevicePath branch = device_input(planning, *child);
+    if (branch.path == nullptr) return {};
+    if (!is_feed_path(branch.path) && !trial.can_compute(child->reltarget->exprs)) return {};
+    any_on_device = any_on_device || !is_feed_path(branch.path);
+    all.fed = all.fed || branch.fed;
+    all.joins = std::max(all.joins, branch.joins);
+    total += branch.path->total_cost;
+    branches = IsA(branch.path, AppendPath)
+                   ? list_concat(branches, as<AppendPath>(branch.path)->subpaths)
+                   : lappend(branches, branch.path);
+  }
+  if (!any_on_device) return {};
+  if (list_length(branches) > max_branches) {
+    trial.refuse("it has too many partitions");
+    return {};
+  }
+  all.path = &create_append_path(root, rel, branches, NIL, NIL, nullptr, 0, false, -1)->path;
+  all.path->rows = rel->rows;
+  set_device_cost(all.path, total + planning.price(cost::scan(
+                                        2 * rel->rows, list_length(rel->reltarget->exprs), 0)));
+  return all;
+}
+
+}  // namespace
+
+void add_scan_paths(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
+                    const RangeTblEntry& entry) {
+  const bool is_lateral = !bms_is_empty(rel->lateral_relids);
+  Trial trial(planning, root, "scan", rel->relids);
+  if (IS_DUMMY_REL(rel) || (entry.inh && !planning.allows(Stage::appends))) return;
+  if (is_lateral &&
+      (entry.inh || rel->subroot == nullptr || !IS_SIMPLE_REL(rel) || IS_OTHER_REL(rel))) {
+    trial.refuse("it is lateral, and no subquery");
+    return;
+  }
+  const bool is_table = !entry.inh && entry.rtekind != RTE_SUBQUERY && entry.rtekind != RTE_CTE;
+  if (is_table && !trial.can_scan(entry)) return;
+  if (is_table && is_filtered(root, *rel)) planning.findings->note_filtered(entry.relid);
+  if (is_table) correct_estimate(planning, *root, rel);
+  List* conditions = NIL;
+  for (RestrictInfo* info : ListOf<RestrictInfo>(entry.inh ? NIL : rel->baserestrictinfo)) {
+    conditions = lappend(conditions, info->clause);
+  }
+  if (!trial.can_compute(conditions) || !trial.can_defer(rel->reltarget->exprs)) return;
+
+  DevicePath device;
+  if (entry.inh) {
+    device = append_path(planning, root, rel, trial);
+  } else if (entry.rtekind == RTE_CTE) {
+    device = with_query_path(planning, root, rel, entry);
+  } else {
+    device = is_table ? table_path(planning, root, rel, trial) : subquery_path(planning, root, rel);
+  }
+  if (device.path == nullptr) return;
+  set_device_cost(device.path, device.path->total_cost + trial.further_cost(rel->tuples));
+  keep_device_path(rel, device);
+  if (!is_lateral) offer_fragment_root(planning, rel, device, rel->reltarget);
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,254 @@
+#include "cost/work.h"
+#include "postgres/common/nodes.h"
+#include "postgres/planner/paths/eligibility.h"
+#include "postgres/planner/paths/paths.h"
+#include "postgres/planner/paths/reparenting.h"
+#include "postgres/planner/paths/row_estimates.h"
+
+extern "C" {
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/tlist.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+// The device's rows with the target that the next stage expects. No path if it cannot have that.
+DevicePath upper_input(const DevicePlanning& planning, PlannerInfo* root, const RelOptInfo& rel) {
+  const DevicePath* found = device_path_of(rel);
+  if (found == nullptr) return {};
+  DevicePath device = *found;
+  if (IS_UPPER_REL(&rel)) return device;
+  Trial trial(planning, root, "select list");
+  if (!trial.can_defer(rel.reltarget->exprs)) return {};
+  device.path = projected(root, device.path, rel.reltarget);
+  set_device_cost(device.path, device.path->total_cost + trial.further_cost(device.path->rows));
+  return device;
+}
+
+// Makes `path` the stage's own, if the next stage can go on from it.
+void offer_stage(const DevicePlanning& planning, RelOptInfo* rel, DevicePath device, Path* path) {
+  device.path = path;
+  keep_device_path(rel, device);
+  offer_fragment_root(planning, rel, device, path->pathtarget);
+}
+
+List* group_clauses(const PlannerInfo& root) {
+#if PG_VERSION_NUM >= 160000
+  return root.processed_groupClause;
+#else
+  return root.parse->groupClause;
+#endif
+}
+
+// The planner drops a key that a condition has fixed, such as a + b, and computes it from any row
+// of the group. A device might take a from one row and b from another.
+bool drops_compound_key(const PlannerInfo& root, List* targets) {
+  for (SortGroupClause* clause : ListOf<SortGroupClause>(root.parse->groupClause)) {
+    if (get_sortgroupref_clause_noerr(clause->tleSortGroupRef, group_clauses(root)) != nullptr)
+      continue;
+    Node* key = get_sortgroupclause_expr(clause, targets);
+    if (list_length(pull_var_clause(key, PVC_INCLUDE_PLACEHOLDERS)) > 1) return true;
+  }
+  return false;
+}
+
+// The keys, calls and ungrouped columns that `results` are made of.
+PathTarget* bare_target(PlannerInfo* root, List* keys, List* results) {
+  PathTarget* target = create_empty_pathtarget();
+  add_new_columns_to_pathtarget(target, keys);
+  // The columns within a key are not among the aggregate's inputs.
+  results = rewrite(results, [&](Node* node) -> void* {
+    if (list_member(keys, node)) return makeBoolConst(false, true);
+    return IsA(node, Aggref) || IsA(node, PlaceHolderVar) ? node : nullptr;
+  });
+  add_new_columns_to_pathtarget(
+      target, pull_var_clause(as<Node>(results), PVC_INCLUDE_AGGREGATES | PVC_RECURSE_WINDOWFUNCS |
+                                                     PVC_INCLUDE_PLACEHOLDERS));
+  return set_pathtarget_cost_width(root, target);
+}
+
+void offer_reparented(const DevicePlanning& planning, PlannerInfo* root, Stage stage,
+                      const RelOptInfo* input, const DevicePath& device, RelOptInfo* rel) {
+  if (!planning.allows(stage)) return;
+  Trial trial(planning, root, name_of(stage));
+  const DevicePath copy = reparent(planning, root, *rel, input, device);
+  if (copy.path == nullptr || !trial.can_defer(copy.path->pathtarget->exprs)) return;
+  set_device_cost(copy.path, copy.path->total_cost + trial.further_cost(copy.path->rows));
+  offer_stage(planning, rel, copy, copy.path);
+}
+
+// A fragment root finds its columns by their expressions. So it would take equal keys for one, and
+// a constant for itself, although a set may have made either NULL.
+bool has_ambiguous_key(const PathTarget& input) {
+  List* seen = NIL;
+  for (Node* column : ListOf<Node>(input.exprs)) {
+    if (IsA(column, Const) || list_member(seen, column)) return true;
+    seen = lappend(seen, column);
+  }
+  return false;
+}
+
+// Its strategy matters only to a fallback.
+Path* aggregate_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
+                     Path* input, List* keys, PathTarget* target, List* having,
+                     const Trial& trial) {
+  const double groups = keys != NIL ? estimate_groups(root, keys, input->rows) : 1;
+  const double columns = list_length(keys) + list_length(root->aggtransinfos);
+  const Cost total =
+      input->total_cost + trial.further_cost(input->rows) +
+      planning.price(cost::aggregate(input->rows, groups, columns, trial.operations()));
+
+  const bool must_sort = root->numOrderedAggs > 0 || !grouping_is_hashable(group_clauses(*root));
+  AggStrategy strategy = root->parse->groupClause != NIL ? AGG_SORTED : AGG_PLAIN;
+  if (keys != NIL && !must_sort) strategy = AGG_HASHED;
+  if (must_sort && root->group_pathkeys != NIL) {
+    input = &create_sort_path(root, rel, input, root->group_pathkeys, -1)->path;
+  }
+  const AggClauseCosts unpriced{};
+  Path* path = &create_agg_path(root, rel, input, target, strategy, AGGSPLIT_SIMPLE,
+                                group_clauses(*root), having, &unpriced, groups)
+                    ->path;
+  path->pathkeys = NIL;
+  set_device_cost(path, total);
+  return path;
+}
+
+void add_aggregate_paths(const DevicePlanning& planning, PlannerInfo* root, DevicePath device,
+                         RelOptInfo* rel, const GroupPathExtraData& extra) {
+  Trial trial(planning, root, "aggregation");
+  if (drops_compound_key(*root, extra.targetList)) {
+    trial.refuse("a condition fixes a key that is made of several columns");
+    return;
+  }
+  List* having = as<List>(extra.havingQual);
+  List* keys = get_sortgrouplist_exprs(group_clauses(*root), extra.targetList);
+  PathTarget* bare = bare_target(root, keys, list_concat_copy(rel->reltarget->exprs, having));
+  if (!trial.can_defer(bare->exprs) || !trial.can_group(group_clauses(*root), bare->exprs)) return;
+
+  Trial filter(planning, root, "HAVING");
+  const bool device_filters = filter.can_compute(having);
+  const bool is_complete = device_filters && filter.can_defer(rel->reltarget->exprs);
+  Path* path =
+      aggregate_path(planning, root, rel, device.path, keys, is_complete ? rel->reltarget : bare,
+                     device_filters ? having : NIL, trial);
+  set_device_cost(path, path->total_cost + filter.further_cost(path->rows));
+  if (is_complete) {
+    offer_stage(planning, rel, device, path);
+  } else {
+    device.path = path;
+    offer_fragment_root(planning, rel, device, rel->reltarget, device_filters ? NIL : having);
+  }
+}
+
+List* distinct_clauses(const PlannerInfo& root) {
+#if PG_VERSION_NUM >= 160000
+  return root.processed_distinctClause;
+#else
+  return root.parse->distinctClause;
+#endif
+}
+
+void add_distinct_paths(const DevicePlanning& planning, PlannerInfo* root, DevicePath device,
+                        RelOptInfo* rel) {
+  List* clauses = distinct_clauses(*root);
+  Path* input = device.path;
+  Trial trial(planning, root, "DISTINCT");
+  if (clauses == NIL || !trial.can_group(root->parse->distinctClause, NIL)) return;
+  List* keys = get_sortgrouplist_exprs(clauses, root->processed_tlist);
+  const double groups = estimate_groups(root, keys, input->rows);
+  Path* path = &create_agg_path(root, rel, input, input->pathtarget, AGG_HASHED, AGGSPLIT_SIMPLE,
+                                clauses, NIL, nullptr, groups)
+                    ->path;
+  set_device_cost(path,
+                  input->total_cost + trial.further_cost(input->rows) +
+                      planning.price(cost::aggregate(input->rows, groups, list_length(keys), 0)));
+  offer_stage(planning, rel, device, path);
+}
+
+void add_sort_paths(const DevicePlanning& planning, PlannerInfo* root, DevicePath device,
+                    RelOptInfo* rel) {
+  // A set operation has no target but its input's.
+  PathTarget* target = root->upper_targets[UPPERREL_ORDERED];
+  if (root->parse->setOperations != nullptr) target = device.path->pathtarget;
+  if (root->sort_pathkeys != NIL) {
+    Trial trial(planning, root, "ORDER BY");
+    if (!trial.can_sort(root->parse->sortClause)) return;
+    const Path& input = *device.path;
+    const double kept_rows = root->limit_tuples > 0 ? root->limit_tuples : input.rows;
+    const cost::Work work = cost::sort(input.rows, kept_rows, list_length(root->sort_pathkeys));
+    device.path = &create_sort_path(root, rel, device.path, root->sort_pathkeys, -1)->path;
+    set_device_cost(device.path,
+                    input.total_cost + planning.price(work) + trial.further_cost(input.rows));
+  }
+  if (Trial(planning, root, "select list").can_defer(target->exprs)) {
+    offer_stage(planning, rel, device, projected(root, device.path, target));
+  } else {
+    offer_fragment_root(planning, rel, device, target);
+  }
+}
+
+void add_final_paths(const DevicePlanning& planning, PlannerInfo* root, DevicePath device,
+                     RelOptInfo* rel, const FinalPathExtraData& extra) {
+  const Query& query = *root->parse;
+  if (query.commandType != CMD_SELECT) return;
+  if (!extra.limit_needed) {
+    offer_stage(planning, rel, device, device.path);
+    return;
+  }
+  if (!Trial(planning, root, "LIMIT").can_limit()) return;
+  const Cost input_cost = device.path->total_cost;
+  device.path = &create_limit_path(root, rel, device.path, query.limitOffset, query.limitCount,
+                                   query.limitOption, extra.offset_est, extra.count_est)
+                     ->path;
+  set_device_cost(device.path, input_cost);
+  offer_stage(planning, rel, device, device.path);
+}
+
+}  // namespace
+
+void add_upper_paths(const DevicePlanning& planning, PlannerInfo* root, UpperRelationKind stage,
+                     RelOptInfo* input, RelOptInfo* output, void* extra) {
+  if (stage == UPPERREL_SETOP) {
+    offer_reparented(planning, root, Stage::set_operations, nullptr, {}, output);
+  }
+  if (input != nullptr) feed_for_subqueries(planning, *root, input);
+  if (input == nullptr || IS_OTHER_REL(input) || device_path_of(*input) == nullptr) return;
+  if (root->parse->hasTargetSRFs) {
+    Trial(planning, root, "select list").refuse("it yields a set");
+    return;
+  }
+  const DevicePath device = upper_input(planning, root, *input);
+  if (device.path == nullptr) return;
+  switch (stage) {
+    case UPPERREL_GROUP_AGG:
+      if (root->parse->groupingSets == NIL) {
+        add_aggregate_paths(planning, root, device, output, *as<GroupPathExtraData>(extra));
+      } else if (has_ambiguous_key(*input->reltarget)) {
+        Trial(planning, root, name_of(Stage::grouping_sets))
+            .refuse("a key is a constant, or is there twice");
+      } else {
+        offer_reparented(planning, root, Stage::grouping_sets, input, device, output);
+      }
+      break;
+    case UPPERREL_WINDOW:
+      offer_reparented(planning, root, Stage::windows, input, device, output);
+      break;
+    case UPPERREL_DISTINCT:
+      if (root->parse->hasDistinctOn || !grouping_is_hashable(distinct_clauses(*root))) {
+        offer_reparented(planning, root, Stage::distinct_on, input, device, output);
+      } else {
+        add_distinct_paths(planning, root, device, output);
+      }
+      break;
+    case UPPERREL_ORDERED: add_sort_paths(planning, root, device, output); break;
+    case UPPERREL_FINAL:
+      add_final_paths(planning, root, device, output, *as<FinalPathExtraData>(extra));
+      break;
+    default: break;
+  }
+}
+
+}  // namespace pg_gpu::postgres

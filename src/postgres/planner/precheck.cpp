@@ -1,0 +1,148 @@
+#include "postgres/planner/precheck.h"
+
+#include "cost/experience.h"
+#include "postgres/cache/scan/placements.h"
+#include "postgres/common/nodes.h"
+#include "postgres/engine_client/engine_state.h"
+#include "postgres/plan_nodes/custom_nodes.h"
+#include "postgres/planner/paths/eligibility.h"
+
+extern "C" {
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "commands/extension.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+constexpr const char* reads_no_table = "it reads no table of a user's";
+
+// The column of `column = constant`, or null.
+const Var* pinned_column(Node* condition) {
+  if (!is_opclause(condition) || list_length(as<OpExpr>(condition)->args) != 2) return nullptr;
+  auto* column = as<Var>(get_leftop(condition));
+  const Node* value = get_rightop(condition);
+  if (!IsA(column, Var) || !(IsA(value, Const) || IsA(value, Param))) return nullptr;
+  return op_mergejoinable(as<OpExpr>(condition)->opno, column->vartype) ? column : nullptr;
+}
+
+// The commonest statement of all should not pay even for a copy of its Query.
+bool looks_up_primary_key(const Query& query) {
+  if (list_length(query.rtable) != 1 || query.hasSubLinks || query.jointree->quals == nullptr) {
+    return false;
+  }
+  const auto* entry = nth<RangeTblEntry>(query.rtable, 0);
+  if (!is_user_table(*entry)) return false;
+  Relation table = table_open(entry->relid, NoLock);
+  Bitmapset* unpinned = RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_PRIMARY_KEY);
+  table_close(table, NoLock);
+  if (bms_is_empty(unpinned)) return false;
+  for (Node* condition : ListOf<Node>(make_ands_implicit(as<Expr>(query.jointree->quals)))) {
+    if (const Var* column = pinned_column(condition)) {
+      unpinned = bms_del_member(unpinned, column->varattno - FirstLowInvalidHeapAttributeNumber);
+    }
+  }
+  return bms_is_empty(unpinned);
+}
+
+// False for INSERT ... VALUES, however long, and for queries of the catalogs alone.
+bool may_read_user_table(const Query& query) {
+  int index = 0;
+  for (const RangeTblEntry* entry : ListOf<RangeTblEntry>(query.rtable)) {
+    if (++index == query.resultRelation) continue;
+    // A function in FROM may be inlined.
+    if (is_user_table(*entry) || entry->relkind == RELKIND_PARTITIONED_TABLE ||
+        entry->rtekind == RTE_SUBQUERY || entry->rtekind == RTE_FUNCTION) {
+      return true;
+    }
+  }
+  return query.hasSubLinks || query.cteList != NIL;
+}
+
+// WHERE CURRENT OF needs such a plan's scan as it is.
+bool is_updatable_cursor(Plan* node) {
+  while (node != nullptr) {
+    switch (nodeTag(node)) {
+      case T_Limit:
+      case T_Result: node = outerPlan(node); break;
+      case T_SubqueryScan: node = as<SubqueryScan>(node)->subplan; break;
+      case T_Append:
+      case T_SeqScan:
+      case T_SampleScan:
+      case T_IndexScan:
+      case T_IndexOnlyScan:
+      case T_BitmapHeapScan:
+      case T_TidScan:
+      case T_TidRangeScan:
+      case T_ForeignScan:
+      case T_CustomScan: return true;
+      default: return false;
+    }
+  }
+  return false;
+}
+
+bool has_user_table(const List* range_table) {
+  for (const RangeTblEntry* entry : ListOf<RangeTblEntry>(range_table)) {
+    if (is_user_table(*entry)) return true;
+  }
+  return false;
+}
+
+// Values that have been on a device are neither compressed nor toasted any more.
+bool asks_how_values_are_stored(Node* node, void* context) {
+  if (node == nullptr) return false;
+  if (IsA(node, Query)) {
+    return query_tree_walker(as<Query>(node), tree_callback(asks_how_values_are_stored), context,
+                             0);
+  }
+  if (IsA(node, FuncExpr)) {
+    switch (as<FuncExpr>(node)->funcid) {
+#if PG_VERSION_NUM >= 170000
+      case F_PG_COLUMN_TOAST_CHUNK_ID:
+#endif
+      case F_PG_COLUMN_COMPRESSION:
+      case F_PG_COLUMN_SIZE: return true;
+      default: break;
+    }
+  }
+  return expression_tree_walker(node, tree_callback(asks_how_values_are_stored), context);
+}
+
+}  // namespace
+
+bool has_extension() { return OidIsValid(get_extension_oid("pg_gpu", true)); }
+
+const char* objection_to_query(const Query& query, bool forced) {
+  if (query.commandType != CMD_SELECT && query.commandType != CMD_INSERT)
+    return "it is no SELECT or INSERT";
+  if (query.hasModifyingCTE) return "a WITH query in it writes";
+  if (query.rowMarks != NIL) return "it locks rows";
+  if (!may_read_user_table(query)) return reads_no_table;
+  if (IsInParallelMode()) return "it is part of a parallel operation";
+  return !forced && looks_up_primary_key(query) ? cost::native_is_cheaper : nullptr;
+}
+
+const char* objection_to_plan(Query* query, const PlannedStmt& native, int cursor_options) {
+  if ((cursor_options & CURSOR_OPT_FAST_PLAN) != 0 && is_updatable_cursor(native.planTree)) {
+    return "WHERE CURRENT OF could use the cursor";
+  }
+  if (native.rowMarks != NIL) return "it locks rows";
+  if (!has_user_table(native.rtable)) return reads_no_table;
+  if (!engine_expected()) return "there is no device";
+  if (!has_extension()) return "the database lacks the extension";
+  if (involves_other_extension(native)) return run_by_other_extension;
+  for (const RangeTblEntry* entry : ListOf<RangeTblEntry>(native.rtable)) {
+    if (is_user_table(*entry) && is_kept_native(entry->relid))
+      return "a table's placement is native";
+  }
+  return asks_how_values_are_stored(as<Node>(query), nullptr) ? "it asks how values are stored"
+                                                              : nullptr;
+}
+
+}  // namespace pg_gpu::postgres

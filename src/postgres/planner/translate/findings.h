@@ -1,0 +1,33 @@
+#pragma once
+
+#include "cost/work.h"
+#include "postgres/common/postgres.h"
+#include "postgres/planner/expressions/speculation.h"
+
+extern "C" {
+#include "nodes/primnodes.h"
+}
+
+namespace pg_gpu::postgres {
+
+// What a planning has found on its way.
+struct Findings {
+  bool wants_reasons = false;
+  List* reasons = NIL;  // Of pairs of Strings: a part of the query, and why it stays native.
+  List* backend_help = NIL;
+  bool hides_rows = false;  // The statement has row security, or a view with a security barrier.
+  // Those of whose rows only a few get as far as a regular expression.
+  List* filtered_tables = NIL;
+  // Holds the lists. The genetic optimiser calls the hooks in memory that it soon deletes.
+  MemoryContext memory = CurrentMemoryContext;
+
+  void note(const char* part, const char* reason);
+  // What the backend does for one expression, which a fragment does not show. The least counts.
+  void note_backend_help(Expr* expression, const cost::Work& work);
+  cost::Work all_backend_help() const;
+  void note_filtered(Oid table);
+
+  Exposure exposure() const { return hides_rows ? Exposure::protected_rows : Exposure::some_rows; }
+};
+
+}  // namespace pg_gpu::postgres

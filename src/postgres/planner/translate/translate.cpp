@@ -1,0 +1,327 @@
+#include "postgres/planner/translate/translate.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "postgres/plan_nodes/custom_nodes.h"
+#include "postgres/planner/aggregates/keys.h"
+#include "postgres/planner/fragment/numbering.h"
+#include "postgres/planner/fragment/result.h"
+#include "postgres/planner/translate/pruning_tests.h"
+#include "postgres/planner/translate/translator.h"
+
+extern "C" {
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "optimizer/plancat.h"
+#include "parser/parsetree.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+using plan::Function;
+
+// Makes a scan's Vars name the columns of its operator.
+List* attribute_to(Source scan, Oid table, List* expressions) {
+  return call_postgres([&] {
+    return rewrite(expressions, [&](Node* node) -> void* {
+      if (!IsA(node, Var)) return nullptr;
+      const auto* var = as<Var>(node);
+      if (var->varattno == TableOidAttributeNumber) {
+        return makeConst(OIDOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(table), false, true);
+      }
+      return makeVar(static_cast<int>(scan), var->varattno, var->vartype, var->vartypmod,
+                     var->varcollid, 0);
+    });
+  });
+}
+
+PlannedInput table_input(Oid table) {
+  return call_postgres([&] {
+    Relation relation = table_open(table, NoLock);
+    BlockNumber pages = 0;
+    double rows = 0;
+    double all_visible = 0;
+    estimate_rel_size(relation, nullptr, &pages, &rows, &all_visible);
+    table_close(relation, NoLock);
+    return PlannedInput{.table = table, .pages = static_cast<double>(pages), .rows = rows};
+  });
+}
+
+bool has_barrier_view(const PlannedStmt& statement) {
+  for (const RangeTblEntry* entry : ListOf<RangeTblEntry>(statement.rtable)) {
+    if (entry->security_barrier) return true;
+  }
+  return false;
+}
+
+// Only a plan that runs sets these.
+bool needs_running_plan(void* expression) {
+  return contains(expression, [](Node* node) {
+    return IsA(node, SubPlan) || (IsA(node, Param) && as<Param>(node)->paramkind == PARAM_EXEC);
+  });
+}
+
+}  // namespace
+
+Translator::Translator(const PlannedStmt& device_plan, const Findings& findings, bool is_whole)
+    : device_plan_(device_plan),
+      hides_rows_(findings.hides_rows),
+      has_barrier_view_(has_barrier_view(device_plan)),
+      is_whole_(is_whole),
+      derived_(builder_, result_.inputs, findings.filtered_tables) {
+  builder_.fragment().hides_rows = hides_rows_;
+  builder_.expressions().expose_to(findings.exposure());
+  builder_.expressions().derive_with(std::bind_front(&DerivedColumns::derive, &derived_));
+}
+
+Translation Translator::translate(CustomScan& fragment_root) {
+  Plan* top = is_whole_ ? &fragment_root.scan.plan : outerPlan(&fragment_root);
+  add_result(visit(top));
+  put_top_last(top);
+  result_.derivations = derived_.derivations();
+  result_.fragment = std::move(builder_.fragment());
+  result_.columns = number_columns(result_.fragment, builder_.sources());
+  result_.requirements = builder_.expressions().requirements();
+
+  bool is_complete = !needs_running_plan(result_.finish);
+  for (Expr* value : result_.requirements.parameter_values) {
+    is_complete = is_complete && !needs_running_plan(value);
+  }
+  for (Node* call : result_.requirements.call_expressions) {
+    is_complete = is_complete && !needs_running_plan(call);
+  }
+  if (is_whole_ && !is_complete) throw Refusal{"it needs a value from a native plan"};
+  return std::move(result_);
+}
+
+Rows Translator::visit(Plan* node) {
+  call_postgres(check_stack_depth);
+  if (node == nullptr) throw Refusal{"a part of it reads no table"};
+  if (is_whole_) note_init_plans(*node);
+  Rows rows = dispatch(node);
+  return has_barrier_view_ ? with_constants_as_columns(std::move(rows)) : rows;
+}
+
+Rows Translator::dispatch(Plan* node) {
+  if (is_feed(node)) return feed(*node, target_expressions(*node));
+  if (is_fragment_root(node)) return pass_on(*node, visit(outerPlan(node)));
+  switch (nodeTag(node)) {
+    case T_SeqScan: return scan(*as<Scan>(node));
+    case T_CteScan: return with_query(*as<CteScan>(node));
+    case T_SubqueryScan: return pass_on(*node, visit(as<SubqueryScan>(node)->subplan));
+    case T_HashJoin: return join(*as<Join>(node), as<HashJoin>(node)->hashclauses);
+    case T_NestLoop:
+      if (as<NestLoop>(node)->nestParams == NIL) return join(*as<Join>(node), NIL);
+      return in_stage(Stage::correlation, [&] { return lateral_join(*as<NestLoop>(node)); });
+    case T_Agg: return aggregate(*as<Agg>(node));
+    case T_WindowAgg: return in_stage(Stage::windows, [&] { return window(*as<WindowAgg>(node)); });
+    case T_Unique: return in_stage(Stage::distinct_on, [&] { return unique(*as<Unique>(node)); });
+    case T_SetOp:
+      return in_stage(Stage::set_operations, [&] { return set_operation(*as<SetOp>(node)); });
+    case T_Append: return append(*node, as<Append>(node)->appendplans);
+    case T_MergeAppend: return append(*node, as<MergeAppend>(node)->mergeplans);
+    case T_Sort: return sort(*as<Sort>(node));
+    case T_Limit: return limit(*as<Limit>(node));
+    case T_Result: return one_time_filter(*as<Result>(node));
+    case T_Hash:
+    case T_Material: return pass_on(*node, visit(outerPlan(node)));
+    default: throw Refusal{"a part of it has a native plan"};
+  }
+}
+
+Rows Translator::scan(const Scan& node) {
+  const Oid table = rt_fetch(node.scanrelid, device_plan_.rtable)->relid;
+  std::vector<PlannedInput>& inputs = result_.inputs;
+  std::uint32_t input = 0;
+  while (input < inputs.size() && inputs[input].table != table) ++input;
+  if (input == inputs.size()) inputs.push_back(table_input(table));
+  push(result_.pruning, pruning_test(input, table, node));
+
+  const Source source = scans_[node.scanrelid] = builder_.new_source();
+  Rows rows{builder_.add(plan::Scan{input}, inputs[input].rows, source)};
+  List* own = resolved(scanned(node.scanrelid, node.plan.qual));
+  List* conditions = concatenated(one_time_conditions_for(node), own);
+  filter(rows, conditions, node.plan, conditions != NIL ? nth<Expr>(conditions, 0) : nullptr);
+  result_.shown.push_back({node.plan.plan_node_id, rows.id, input, node.scanrelid});
+  rows.outputs = prepared(rows, resolved(scanned(node.scanrelid, target_expressions(node.plan))));
+  return rows;
+}
+
+// A policy can end up in a one-time filter far above its table: with `owner = 'x'` in the query,
+// `owner = current_user` leaves only that to the scan, and `'x' = current_user` to the top join.
+// PostgreSQL runs nothing beneath a filter that fails, so here each scan tests it first.
+Rows Translator::one_time_filter(const Result& node) {
+  List* conditions = as<List>(node.resconstantqual);
+  List* above = one_time_conditions_;
+  if (hides_rows_) one_time_conditions_ = concatenated(above, resolved(conditions));
+  Rows rows = visit(outerPlan(&node));
+  one_time_conditions_ = above;
+  return pass_on(node.plan, std::move(rows), conditions);
+}
+
+// One that compares a policy's value with an outer row's matters only to a scan that does so too.
+List* Translator::one_time_conditions_for(const Scan& node) const {
+  if (uses_outer_values(node.plan)) return one_time_conditions_;
+  const auto is_correlated = [&](Node* each) {
+    return is_outer_value(each) ||
+           (IsA(each, SubPlan) && uses_outer_values(*subplan_of(as<SubPlan>(each)->plan_id)));
+  };
+  List* conditions = NIL;
+  for (Node* each : ListOf<Node>(one_time_conditions_)) {
+    if (!contains(each, is_correlated)) push(conditions, each);
+  }
+  return conditions;
+}
+
+Rows Translator::visit_subplan(Plan* top, const Correlation* correlation) {
+  const Correlation* outer = std::exchange(correlation_, correlation);
+  List* outer_conditions = std::exchange(one_time_conditions_, NIL);
+  Rows rows = visit(top);
+  one_time_conditions_ = outer_conditions;
+  correlation_ = outer;
+  return rows;
+}
+
+List* Translator::scanned(Index relation, List* expressions) {
+  return attribute_to(scans_.at(relation), rt_fetch(relation, device_plan_.rtable)->relid,
+                      expressions);
+}
+
+Rows Translator::feed(const Plan& node, List* outputs) {
+  const bool is_possible = is_whole_ ? stands_alone(outerPlan(&node)) : subquery_depth_ == 0;
+  if (!is_possible) throw Refusal{"a part of it has a native plan"};
+  const auto input = static_cast<std::uint32_t>(result_.inputs.size());
+  result_.inputs.push_back({.feed_node = node.plan_node_id});
+  const Source source = builder_.new_source();
+  const plan::OperatorId id = builder_.add(plan::Scan{input}, node.plan_rows, source);
+  result_.shown.push_back({node.plan_node_id, id, input, 0, true});
+  return {id, attribute_to(source, InvalidOid, outputs)};
+}
+
+// Native nodes may read it too, and must see the same rows; so only a whole statement computes it.
+Rows Translator::with_query(const CteScan& node) {
+  const Plan& scan = node.scan.plan;
+  if (!is_whole_) {
+    List* columns = NIL;
+    for (TargetEntry* target : ListOf<TargetEntry>(scan.targetlist)) {
+      push(columns, call_postgres([&] { return makeVarFromTargetEntry(INDEX_VAR, target); }));
+    }
+    return feed(scan, columns);
+  }
+  if (!with_queries_.contains(node.ctePlanId)) {
+    Plan* subplan = subplan_of(node.ctePlanId);
+    if (uses_outer_values(*subplan))
+      throw Refusal{"a WITH query is correlated", Stage::correlation};
+    Rows rows = copied(visit_subplan(subplan, nullptr));
+    with_queries_[node.ctePlanId] = std::move(rows);
+  }
+  Rows rows = pass_on(scan, copied(with_queries_[node.ctePlanId]));
+  if (scan.qual == NIL) show(scan, rows);
+  return rows;
+}
+
+Rows Translator::pass_on(const Plan& node, Rows input, List* one_time_conditions) {
+  List* conditions = over(concatenated(one_time_conditions, node.qual), input);
+  filter(input, conditions, node);
+  if (conditions != NIL && !is_fragment_root(&node)) show(node, input);
+  input.outputs = prepared(input, over(target_expressions(node), input));
+  return input;
+}
+
+Rows Translator::sort(const Sort& node) {
+  Rows rows = visit(outerPlan(&node));
+  std::vector<plan::SortKey> keys;
+  keys.reserve(node.numCols);
+  for (int i = 0; i < node.numCols; ++i) {
+    keys.push_back(sort_key(builder_, nth<Expr>(rows.outputs, node.sortColIdx[i] - 1),
+                            node.sortOperators[i], node.collations[i], node.nullsFirst[i]));
+  }
+  // PostgreSQL leaves rows alone that are in order already, and queries count on that for ties.
+  if (std::ranges::mismatch(keys, rows.order).in1 != keys.end()) rows.order = std::move(keys);
+  rows.is_sorted = false;
+  rows.unshown_sort = &node.plan;
+  return pass_on(node.plan, std::move(rows));
+}
+
+Rows Translator::limit(const Limit& node) {
+  Rows rows = visit(outerPlan(&node));
+  const auto row_count = [&](Node* count) -> std::optional<plan::Expression> {
+    if (count == nullptr) return std::nullopt;
+    auto checked =
+        builder_.expressions().checked_parameter(as<Expr>(count), ParameterUse::row_count);
+    if (!checked) throw Refusal{"LIMIT or OFFSET is no constant"};
+    return checked;
+  };
+  const std::optional<plan::Expression> offset = row_count(node.limitOffset);
+  const std::optional<plan::Expression> count = row_count(node.limitCount);
+  const bool with_ties = node.limitOption == LIMIT_OPTION_WITH_TIES;
+  put_in_order(rows);
+
+  if (rows.context == NIL && !with_ties) {
+    plan::Limit step{rows.id, {}, {}};
+    if (offset) step.offset = offset->index;
+    if (count) step.count = count->index;
+    rows.id = builder_.add(step, node.plan.plan_rows);
+  } else {
+    const plan::Type int64_type{plan::Kind::int64};
+    const plan::Expression zero = builder_.integer(0);
+    const plan::Expression skipped =
+        offset ? plan::call(Function::coalesce, int64_type, {*offset, zero}) : zero;
+    const plan::Expression place = numbered(rows, plan::WindowFunction::row_number, {});
+    Expressions kept{plan::predicate(Function::greater, {place, skipped})};
+    if (count) {
+      Expressions ties;  // The rows may be in the order of further keys too.
+      ties.reserve(node.uniqNumCols);
+      for (int i = 0; i < node.uniqNumCols; ++i) {
+        auto* key = nth<Expr>(rows.outputs, node.uniqColIdx[i] - 1);
+        ties.push_back(
+            group_key(builder_, key, node.uniqOperators[i], node.uniqCollations[i]).value);
+      }
+      const plan::Expression rank =
+          with_ties ? numbered(rows, plan::WindowFunction::rank, {}, std::move(ties)) : place;
+      const plan::Expression taken = plan::call(Function::subtract, int64_type, {rank, skipped});
+      const plan::Expression fits = plan::predicate(
+          Function::logical_and, {plan::predicate(Function::less_equal, {taken, *count}),
+                                  plan::predicate(Function::greater, {*count, zero})});
+      kept.push_back(plan::predicate(Function::logical_or, {plan::is_null(*count), fits}));
+    }
+    rows.id = builder_.add(plan::Filter{rows.id, std::move(kept)}, estimate(node.plan, rows));
+    rows.is_sorted = false;
+  }
+  show(node.plan, rows);
+  return pass_on(node.plan, std::move(rows));
+}
+
+void Translator::add_result(Rows rows) {
+  put_in_order(rows);
+  ResultBuilder result(builder_.expressions());
+  for (Expr* output : ListOf<Expr>(rows.outputs)) {
+    if (!result.add_output(output)) throw Refusal{"it yields a value that a device cannot hold"};
+  }
+  result_.result_columns = result.column_targets();
+  result_.finish = result.finish();
+  builder_.add(plan::Project{rows.id, result.columns()}, builder_.new_source());
+}
+
+void Translator::put_top_last(Plan* node) {
+  std::vector<ShownNode>& shown = result_.shown;
+  const auto found = std::find_if(shown.begin(), shown.end(), [&](const ShownNode& each) {
+    return each.plan_node == node->plan_node_id;
+  });
+  if (found != shown.end()) {
+    std::rotate(found, found + 1, shown.end());
+    return;
+  }
+  put_top_last(IsA(node, SubqueryScan) ? as<SubqueryScan>(node)->subplan : outerPlan(node));
+}
+
+Translation translate_fragment(const PlannedStmt& device_plan, CustomScan& fragment_root,
+                               const Findings& findings, bool is_whole) {
+  return Translator(device_plan, findings, is_whole).translate(fragment_root);
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,146 @@
+// Translator, for joins.
+
+#include <utility>
+
+#include "postgres/planner/expressions/formulas.h"
+#include "postgres/planner/translate/postponing.h"
+#include "postgres/planner/translate/translator.h"
+
+namespace pg_gpu::postgres {
+namespace {
+
+using plan::JoinKind;
+
+JoinKind kind_of(const Join& node) {
+  switch (node.jointype) {
+    case JOIN_INNER: return JoinKind::inner;
+    case JOIN_LEFT: return JoinKind::left;
+    case JOIN_SEMI: return JoinKind::semi;
+    case JOIN_ANTI: return JoinKind::anti;
+    default: throw Refusal{"a join has a native plan"};
+  }
+}
+
+bool are_all_columns(const List* outputs) {
+  for (const Expr* output : ListOf<Expr>(outputs)) {
+    if (!IsA(output, Var)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Rows Translator::join(Join& node, List* hash_conditions) {
+  // Where rows are hidden, a condition may be there to keep them from the join's own.
+  if (is_whole_ && !hides_rows_) postpone_subqueries(node);
+  Rows left = visit(outerPlan(&node));
+  Rows right = visit(innerPlan(&node));
+  List* conditions = concatenated(hash_conditions, node.joinqual);
+  Rows rows = node.jointype == JOIN_FULL
+                  ? full_join(node, conditions, std::move(left), std::move(right))
+                  : joined(node, kind_of(node), conditions, std::move(left), std::move(right));
+  show(node.plan, rows);
+  return rows;
+}
+
+// A left join, and the right rows that it misses.
+Rows Translator::full_join(const Join& node, List* conditions, Rows left, Rows right) {
+  if (uses_outer_values(node.plan)) {
+    depend(left);
+    depend(right);
+  }
+  Rows matched = joined(node, JoinKind::left, conditions, left, right);
+
+  plan::Join step{0, 0, identical(right.context, left.context), {}, JoinKind::anti};
+  step.conditions =
+      builder_.translate_all(prepared_for_join(over(conditions, left, right), right, left));
+  step.left = right.id;
+  step.right = left.id;
+  Rows unmatched{builder_.add(std::move(step), builder_.rows_of(right.id)), NIL, right.context};
+  Rows nulls;
+  for (const Expr* output : ListOf<Expr>(left.outputs)) push(nulls.outputs, null_like(output));
+  return united({std::move(matched), after_join(node, std::move(unmatched), nulls, right)});
+}
+
+Rows Translator::joined(const Join& node, JoinKind kind, List* conditions, Rows left, Rows right) {
+  // Where there is no match, an output is NULL whatever it would make of NULLs.
+  if (plan::keeps_unmatched(kind) && !are_all_columns(right.outputs)) right = copied(right);
+  conditions = over(conditions, left, right);
+  List* afterwards = NIL;
+  if (kind == JoinKind::inner) {
+    const auto must_wait = [&](Node* each) { return IsA(each, SubPlan) || is_outer_value(each); };
+    for (Expr* condition : ListOf<Expr>(std::exchange(conditions, NIL))) {
+      push(contains(condition, must_wait) ? afterwards : conditions, condition);
+    }
+  } else {
+    conditions = prepared_for_join(conditions, left, right);
+    if (right.context != NIL) depend(left);
+  }
+
+  plan::Join step{left.id, right.id, identical(left.context, right.context),
+                  builder_.translate_all(conditions), kind};
+  Rows rows{0, NIL, left.context != NIL ? left.context : right.context};
+  rows.id = builder_.add(std::move(step), estimate(node.plan, rows));
+  filter(rows, afterwards, node.plan);
+  return after_join(node, std::move(rows), left, right);
+}
+
+// Each subquery is joined to the side whose values it needs.
+List* Translator::prepared_for_join(List* conditions, Rows& left, Rows& right) {
+  return replaced(conditions, [&](Node* node) -> Expr* {
+    if (!IsA(node, SubPlan) && !is_outer_value(node)) return nullptr;
+    for (Rows* side : {&left, &right}) {
+      const auto is_foreign = [&](Node* each) {
+        return IsA(each, Var) && !builder_.yields(side->id, ColumnId::of(*as<Var>(each)).source);
+      };
+      if (!contains(node, is_foreign)) return prepared(*side, node);
+    }
+    throw Refusal{"a subquery needs both sides of an outer join", Stage::subplans};
+  });
+}
+
+Rows Translator::after_join(const Join& node, Rows rows, const Rows& left, const Rows& right) {
+  filter(rows, over(node.plan.qual, left, right), node.plan);
+  rows.outputs = prepared(rows, over(target_expressions(node.plan), left, right));
+  return rows;
+}
+
+Rows Translator::lateral_join(const NestLoop& node) {
+  Rows left = visit(outerPlan(&node));
+  std::vector<int> parameters;
+  List* arguments = NIL;
+  for (const NestLoopParam* each : ListOf<NestLoopParam>(node.nestParams)) {
+    parameters.push_back(each->paramno);
+    push(arguments, each->paramval);
+  }
+  arguments = over(arguments, left);
+  Rows right = copied(visit_for(left, innerPlan(&node), std::move(parameters), arguments));
+  std::vector<plan::JoinKey> keys = identical(arguments, std::exchange(right.context, NIL));
+  List* conditions = prepared_for_join(over(node.join.joinqual, left, right), left, right);
+  if (right.context != NIL) throw Refusal{"a lateral join's condition is correlated"};
+
+  plan::Join step{left.id, right.id, std::move(keys), builder_.translate_all(conditions),
+                  kind_of(node.join)};
+  Rows rows{builder_.add(std::move(step), estimate(node.join.plan, left)), NIL, left.context};
+  rows = after_join(node.join, std::move(rows), left, right);
+  show(node.join.plan, rows);
+  return rows;
+}
+
+// No keys if either list is empty.
+std::vector<plan::JoinKey> Translator::identical(const List* left, const List* right) {
+  std::vector<plan::JoinKey> keys;
+  if (left == NIL || right == NIL) return keys;
+  Expressions values = builder_.translate_all(left);
+  // A context ends with the columns that tell equal values apart, which arguments lack.
+  for (std::size_t i = 0; std::ssize(values) < list_length(right); ++i) {
+    const Expressions identity = plan::identity_of(values[i]);
+    values.insert(values.end(), identity.begin() + 1, identity.end());
+  }
+  for (plan::Expression& other : builder_.translate_all(right)) {
+    keys.push_back({std::move(values[keys.size()]), std::move(other), true});
+  }
+  return keys;
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,275 @@
+// Translator, for subqueries in expressions. A correlated one runs once for all outer rows: their
+// distinct values, the domain, are joined to its tables where it uses them, and ride along as
+// further keys of whatever comes above (Neumann and Kemper, Unnesting Arbitrary Queries, 2015).
+
+#include <algorithm>
+#include <utility>
+
+#include "postgres/plan_nodes/custom_nodes.h"
+#include "postgres/planner/aggregates/aggregates.h"
+#include "postgres/planner/translate/translator.h"
+
+extern "C" {
+#include "access/transam.h"
+#include "catalog/pg_type.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+using plan::Function;
+
+bool has_one_row_at_most(const Plan* node) {
+  while (is_fragment_root(node) || IsA(node, Result) || IsA(node, Material)) node = outerPlan(node);
+  if (IsA(node, Agg)) {
+    const auto* aggregate = reinterpret_cast<const Agg*>(node);
+    return aggregate->numCols == 0 && aggregate->groupingSets == NIL;
+  }
+  if (!IsA(node, Limit)) return false;
+  const auto* limit = reinterpret_cast<const Limit*>(node);
+  const auto* count = as<Const>(limit->limitCount);
+  return limit->limitOption != LIMIT_OPTION_WITH_TIES && count != nullptr && IsA(count, Const) &&
+         !count->constisnull && DatumGetInt64(count->constvalue) <= 1;
+}
+
+std::vector<int> integers(const List* list) {
+  std::vector<int> all(list_length(list));
+  for (int i = 0; i < list_length(list); ++i) all[i] = list_nth_int(list, i);
+  return all;
+}
+
+// Puts `values` in the place of the parameters with these numbers.
+template <typename T>
+T* with_values(T* expression, const std::vector<int>& parameters, const List* values) {
+  return replaced(expression, [&](Node* node) -> Expr* {
+    if (!IsA(node, Param) || as<Param>(node)->paramkind != PARAM_EXEC) return nullptr;
+    const auto found = std::find(parameters.begin(), parameters.end(), as<Param>(node)->paramid);
+    return found == parameters.end()
+               ? nullptr
+               : nth<Expr>(values, static_cast<int>(found - parameters.begin()));
+  });
+}
+
+List* conjuncts(Expr* condition) {
+  return call_postgres([&] { return make_ands_implicit(condition); });
+}
+
+// Whether it is a built-in `outer value = subquery's value`. A user's operator may have been
+// inlined into any expression of the two.
+bool equates_the_sides(Expr* test, const std::vector<int>& parameters) {
+  const auto* comparison = as<OpExpr>(test);
+  if (!IsA(test, OpExpr) || list_length(comparison->args) != 2) return false;
+  const auto is_inner = [&](Node* node) {
+    return IsA(node, Param) && as<Param>(node)->paramkind == PARAM_EXEC &&
+           std::ranges::count(parameters, as<Param>(node)->paramid) != 0;
+  };
+  const auto is_outer = [](Node* node) { return IsA(node, Var); };
+  return comparison->opno < FirstNormalObjectId &&
+         !contains(linitial(comparison->args), is_inner) &&
+         !contains(lsecond(comparison->args), is_outer) &&
+         call_postgres([&] { return get_mergejoin_opfamilies(comparison->opno) != NIL; });
+}
+
+}  // namespace
+
+Plan* Translator::subplan_of(int plan_id) const {
+  return nth<Plan>(device_plan_.subplans, plan_id - 1);
+}
+
+void Translator::note_init_plans(const Plan& node) {
+  for (const SubPlan* subquery : ListOf<SubPlan>(node.initPlan)) {
+    for (const int parameter : integers(subquery->setParam)) init_plans_[parameter] = subquery;
+  }
+}
+
+// Null if no InitPlan sets the parameter.
+Expr* Translator::init_plan_value(const Param& parameter) {
+  const auto found = init_plans_.find(parameter.paramid);
+  if (parameter.paramkind != PARAM_EXEC || found == init_plans_.end()) return nullptr;
+  const SubPlan& subquery = *found->second;
+  if (subquery.subLinkType != EXPR_SUBLINK && subquery.subLinkType != EXISTS_SUBLINK) {
+    throw Refusal{"a subquery yields an array or a row"};
+  }
+  Plan* subplan = subplan_of(subquery.plan_id);
+  if (uses_outer_values(*subplan)) return const_cast<Expr*>(&subquery.xpr);
+  if (init_plan_values_.contains(parameter.paramid)) return init_plan_values_[parameter.paramid];
+
+  Rows rows = visit_subplan(subplan, nullptr);
+  if (subquery.subLinkType == EXISTS_SUBLINK) {
+    const auto one = builder_.expressions().checked_parameter(
+        function_call(F_INT8_INT4, {integer_constant(1)}), ParameterUse::row_count);
+    AggregateBuilder total(builder_, builder_.add(plan::Limit{rows.id, {}, one.value().index}, 1));
+    Expr* count = total.total(plan::AggregateFunction::count, nullptr, nullptr, INT8OID);
+    rows = {total.finish(1), list_with({count_exceeds(count, 0)})};
+  }
+  const plan::Expression value = builder_.translate(nth<Expr>(rows.outputs, 0));
+  Param* computed = builder_.expressions().computed_parameter(value.type, parameter.paramtype,
+                                                              parameter.paramcollid);
+  builder_.add({static_cast<std::uint32_t>(computed->paramid),
+                builder_.add(plan::Project{rows.id, {value}}, builder_.new_source())});
+  return init_plan_values_[parameter.paramid] = as<Expr>(computed);
+}
+
+Expr* Translator::subquery_value(Rows& rows, const SubPlan& subquery) {
+  Plan* subplan = subplan_of(subquery.plan_id);
+  List* arguments = prepared(rows, subquery.args);
+  Rows inner = visit_for(rows, subplan, integers(subquery.parParam), arguments);
+  inner.forget_order();
+  switch (subquery.subLinkType) {
+    case EXISTS_SUBLINK: inner.outputs = NIL; return has_match(rows, arguments, inner, nullptr);
+    case ANY_SUBLINK:
+    case ALL_SUBLINK: return membership(rows, subquery, arguments, inner);
+    case EXPR_SUBLINK: break;
+    default: throw Refusal{"a subquery yields an array or a row"};
+  }
+  inner.outputs = list_with({linitial(inner.outputs)});
+  inner = has_one_row_at_most(subplan) ? copied(inner) : single_row(inner);
+  plan::Join step{rows.id, inner.id, identical(arguments, inner.context), {}, plan::JoinKind::any};
+  rows.id = builder_.add(std::move(step), builder_.rows_of(rows.id));
+  return nth<Expr>(inner.outputs, 0);
+}
+
+// The fragment fails if some context has several.
+Rows Translator::single_row(const Rows& rows) {
+  AggregateBuilder groups(builder_, rows.id, rows.outputs);
+  for (Expr* key : ListOf<Expr>(rows.context)) groups.add_key(key);
+  Rows one{0, groups.lift(rows.outputs), groups.lift(rows.context)};
+  Expr* count = groups.total(plan::AggregateFunction::count, nullptr, nullptr, INT8OID);
+  const auto exceeds = [&](int limit) { return builder_.translate(count_exceeds(count, limit)); };
+  const plan::OperatorId id = groups.finish(builder_.rows_of(rows.id));
+  one.id =
+      builder_.add(plan::Filter{id, {plan::predicate(Function::checked, {exceeds(1), exceeds(0)})}},
+                   builder_.rows_of(id));
+  return copied(one);
+}
+
+Rows Translator::visit_for(Rows& rows, Plan* subplan, std::vector<int> parameters,
+                           List*& arguments) {
+  if (uses_outer_values(*subplan)) {
+    depend(rows);
+    for (std::size_t i = 0; i < correlation_->parameters.size(); ++i) {
+      parameters.push_back(correlation_->parameters[i]);
+      arguments = concatenated(arguments, list_with({list_nth(rows.context, static_cast<int>(i))}));
+    }
+  }
+  Correlation correlation{std::move(parameters), {}};
+  if (arguments != NIL) {
+    if (!is_whole_) throw Refusal{"a part of the statement is native", Stage::correlation};
+    const Source source = builder_.new_source();
+    plan::Aggregate distinct{rows.id, builder_.translate_all(arguments), {}};
+    for (std::size_t i = 0; i < correlation.parameters.size(); ++i) {
+      const Expr* argument = nth<Expr>(arguments, static_cast<int>(i));
+      push(correlation.domain.context,
+           ColumnId::at(source, i).var(distinct.keys[i].type, type_of(argument),
+                                       collation_of(argument)));
+      const Expressions identity = plan::identity_of(distinct.keys[i]);
+      distinct.keys.insert(distinct.keys.end(), identity.begin() + 1, identity.end());
+    }
+    for (std::size_t i = correlation.parameters.size(); i < distinct.keys.size(); ++i) {
+      push(correlation.domain.context,
+           ColumnId::at(source, i).var(distinct.keys[i].type, INT8OID, InvalidOid));
+    }
+    correlation.domain.id = builder_.add(std::move(distinct), builder_.rows_of(rows.id), source);
+  }
+  ++subquery_depth_;
+  Rows inner = visit_subplan(subplan, arguments != NIL ? &correlation : nullptr);
+  --subquery_depth_;
+  return inner;
+}
+
+Expr* Translator::has_match(Rows& rows, const List* arguments, Rows inner, Expr* test,
+                            const std::vector<int>& parameters) {
+  inner.outputs = concatenated(inner.outputs, list_with({true_constant()}));
+  inner = copied(inner);
+  plan::Join step{rows.id, inner.id, identical(arguments, inner.context), {}, plan::JoinKind::any};
+  step.conditions = builder_.translate_all(with_values(conjuncts(test), parameters, inner.outputs));
+  rows.id = builder_.add(std::move(step), builder_.rows_of(rows.id));
+  return is_not_null(as<Expr>(llast(inner.outputs)));
+}
+
+// ANY is true if its test is for some row; and else NULL, if the test is that for some row.
+Expr* Translator::membership(Rows& rows, const SubPlan& subquery, const List* arguments,
+                             const Rows& inner) {
+  const bool is_all = subquery.subLinkType == ALL_SUBLINK;
+  const std::vector<int> parameters = integers(subquery.paramIds);
+  Expr* test = prepared(rows, subquery.testexpr);
+  Expr* found = has_match(rows, arguments, inner, is_all ? negation(test) : test, parameters);
+  if (subquery.unknownEqFalse && !is_all) return found;
+
+  Expr* is_unknown = negation(is_not_null(test));
+  Expr* outer_has_null = nullptr;
+  Expr* inner_has_null = nullptr;
+  bool is_strict = false;
+  for (Expr* each : ListOf<Expr>(conjuncts(test))) {
+    is_strict = equates_the_sides(each, parameters);
+    if (!is_strict) break;
+    const auto* comparison = as<OpExpr>(each);
+    outer_has_null = either(outer_has_null, negation(is_not_null(nth<Expr>(comparison->args, 0))));
+    inner_has_null = either(inner_has_null, negation(is_not_null(nth<Expr>(comparison->args, 1))));
+  }
+  Expr* unknown = nullptr;
+  if (is_strict) {
+    // Only a NULL makes an equality NULL, and so most pairs need not be tried.
+    Rows with_null = inner;
+    const plan::Expression has_null =
+        builder_.translate(with_values(inner_has_null, parameters, inner.outputs));
+    with_null.id = builder_.add(plan::Filter{inner.id, {has_null}}, 1);
+    if (IsA(test, OpExpr)) is_unknown = nullptr;
+    unknown = has_match(rows, arguments, with_null, is_unknown, parameters);
+
+    Rows any = inner;
+    any.context = concatenated(list_with({true_constant()}), inner.context);
+    Expr* meets_any = has_match(rows, concatenated(list_with({outer_has_null}), arguments), any,
+                                is_unknown, parameters);
+    unknown = either(unknown, meets_any);
+  } else {
+    unknown = has_match(rows, arguments, inner, is_unknown, parameters);
+  }
+  Expr* any = either(found, both(unknown, null_like(unknown)));
+  return is_all ? negation(any) : any;
+}
+
+bool Translator::is_outer_value(const Node* node) const {
+  if (correlation_ == nullptr || !IsA(node, Param)) return false;
+  const auto* parameter = reinterpret_cast<const Param*>(node);
+  const std::vector<int>& outer = correlation_->parameters;
+  return parameter->paramkind == PARAM_EXEC &&
+         std::find(outer.begin(), outer.end(), parameter->paramid) != outer.end();
+}
+
+bool Translator::uses_outer_values(const Plan& node) const {
+  if (correlation_ == nullptr) return false;
+  const std::vector<int>& outer = correlation_->parameters;
+  for (int parameter = -1; (parameter = bms_next_member(node.extParam, parameter)) >= 0;) {
+    if (std::find(outer.begin(), outer.end(), parameter) != outer.end()) return true;
+    const auto set_by = init_plans_.find(parameter);
+    if (set_by != init_plans_.end() && uses_outer_values(*subplan_of(set_by->second->plan_id))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+Rows Translator::domain() { return copied(correlation_->domain); }
+
+void Translator::depend(Rows& rows, List* conditions) {
+  if (rows.context != NIL) return;
+  const Rows outer = domain();
+  rows.context = outer.context;
+  const plan::Join step{rows.id,
+                        outer.id,
+                        {},
+                        builder_.translate_all(bound(rows, conditions)),
+                        plan::JoinKind::inner};
+  const double each = conditions == NIL ? builder_.rows_of(outer.id) : 1;
+  rows.id = builder_.add(step, builder_.rows_of(rows.id) * each);
+  rows.is_sorted = false;
+}
+
+List* Translator::bound(const Rows& rows, List* expressions) const {
+  return with_values(expressions, correlation_->parameters, rows.context);
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,144 @@
+#pragma once
+
+// The class behind translate_fragment. Its parts are in the files translate*.cpp.
+
+#include <map>
+#include <vector>
+
+#include "postgres/common/trees.h"
+#include "postgres/planner/fragment/derived_columns.h"
+#include "postgres/planner/fragment/fragment_builder.h"
+#include "postgres/planner/translate/translate.h"
+
+namespace pg_gpu::postgres {
+
+// What a plan node has become. Its target list is not computed yet, only rewritten over the
+// operator's columns, and likewise it is not sorted yet. So whatever no later operator needs is
+// left for the very top, and there for the backend, if a device cannot do it.
+struct Rows {
+  plan::OperatorId id = 0;
+  List* outputs = NIL;  // Of expressions.
+  // In a correlated subquery, which runs for all outer rows at once: the columns that say for which
+  // of them a row is. NIL if the rows are the same for all.
+  List* context = NIL;
+
+  std::vector<plan::SortKey> order = {};
+  bool is_sorted = false;
+  const Plan* unshown_sort = nullptr;
+
+  void forget_order() { *this = {id, outputs, context}; }
+};
+
+class Translator {
+ public:
+  Translator(const PlannedStmt& device_plan, const Findings& findings, bool is_whole);
+
+  Translation translate(CustomScan& fragment_root);
+
+ private:
+  using Expressions = FragmentBuilder::Expressions;
+
+  // The outer rows of a correlated subquery.
+  struct Correlation {
+    std::vector<int> parameters;
+    Rows domain;  // Their distinct values, as the first columns of its context.
+  };
+
+  // translate.cpp
+  Rows visit(Plan* node);
+  Rows dispatch(Plan* node);
+  // Of a subquery or a WITH query.
+  Rows visit_subplan(Plan* top, const Correlation* correlation);
+  Rows scan(const Scan& node);
+  Rows one_time_filter(const Result& node);
+  List* one_time_conditions_for(const Scan& node) const;
+  // Makes the Vars of a table name the columns of its latest scan.
+  List* scanned(Index relation, List* expressions);
+  Rows feed(const Plan& node, List* outputs);
+  Rows with_query(const CteScan& node);
+  Rows pass_on(const Plan& node, Rows input, List* one_time_conditions = NIL);
+  Rows sort(const Sort& node);
+  Rows limit(const Limit& node);
+  void add_result(Rows rows);
+  void put_top_last(Plan* node);
+
+  // translate_rows.cpp: steps that all nodes use.
+  List* resolved(List* expressions);
+  // Over the children's outputs.
+  List* over(List* expressions, const Rows& outer, const Rows& inner = {});
+  // With columns in the place of subqueries and of outer values, which it joins to the rows.
+  List* prepared(Rows& rows, List* expressions);
+  Expr* prepared(Rows& rows, Node* expression);
+  // `for_all_rows` is the condition, if any, that a native scan would test on every row.
+  void filter(Rows& rows, List* conditions, const Plan& node, const Expr* for_all_rows = nullptr);
+  void put_in_order(Rows& rows, std::uint64_t wanted_of_group = UINT64_MAX, int group_keys = 0);
+  // The same rows with columns of their own, so that they can meet themselves, or be all NULL.
+  Rows copied(const Rows& rows);
+  Rows with_constants_as_columns(Rows rows);
+  Rows united(std::vector<Rows> branches);
+  // Gives the rows a window function's column, within each context and each value of `partition`.
+  plan::Expression numbered(Rows& rows, plan::WindowFunction function, Expressions partition,
+                            Expressions peers = {});
+  double estimate(const Plan& node, const Rows& rows) const;
+  void show(const Plan& node, const Rows& rows);
+
+  // translate_joins.cpp
+  Rows join(Join& node, List* hash_conditions);
+  Rows full_join(const Join& node, List* conditions, Rows left, Rows right);
+  Rows lateral_join(const NestLoop& node);
+  Rows joined(const Join& node, plan::JoinKind kind, List* conditions, Rows left, Rows right);
+  List* prepared_for_join(List* conditions, Rows& left, Rows& right);
+  Rows after_join(const Join& node, Rows rows, const Rows& left, const Rows& right);
+  std::vector<plan::JoinKey> identical(const List* left, const List* right);
+
+  // translate_groups.cpp
+  Rows aggregate(const Agg& node);
+  Rows grouping_sets(const Agg& node, const Rows& input, List* results);
+  Rows grouped(const Agg& node, const Agg& keys, int key_count, Rows input, List* results);
+  Rows window(const WindowAgg& node);
+  Rows unique(const Unique& node);
+  Rows append(const Plan& node, const List* children);
+  Rows set_operation(const SetOp& node);
+
+  // translate_subqueries.cpp
+  Plan* subplan_of(int plan_id) const;
+  void note_init_plans(const Plan& node);
+  Expr* init_plan_value(const Param& parameter);
+  Expr* subquery_value(Rows& rows, const SubPlan& subquery);
+  // Translates a plan for all values that `arguments` take among the rows. Appends the expressions
+  // that its context must be `identical` to.
+  Rows visit_for(Rows& rows, Plan* subplan, std::vector<int> parameters, List*& arguments);
+  // Joins one row of `inner`, if there is one, and gives a condition that says so. `test`
+  // may be null; in it, `parameters` stand for the inner outputs.
+  Expr* has_match(Rows& rows, const List* arguments, Rows inner, Expr* test,
+                  const std::vector<int>& parameters = {});
+  Expr* membership(Rows& rows, const SubPlan& subquery, const List* arguments, const Rows& inner);
+  Rows single_row(const Rows& rows);
+  bool is_outer_value(const Node* node) const;
+  bool uses_outer_values(const Plan& node) const;
+  Rows domain();
+  // Gives rows that are the same for all outer rows a context, and keeps those that meet
+  // conditions.
+  void depend(Rows& rows, List* conditions = NIL);
+  List* bound(const Rows& rows, List* expressions) const;
+
+  const PlannedStmt& device_plan_;
+  bool hides_rows_;
+  bool has_barrier_view_;
+  bool is_whole_;
+  FragmentBuilder builder_;
+  Translation result_;
+  DerivedColumns derived_;
+
+  int subquery_depth_ = 0;
+  const Correlation* correlation_ = nullptr;
+  List* one_time_conditions_ = NIL;           // Of the nodes above, if the statement hides rows.
+  std::map<Index, Source> scans_;             // By range table entry.
+  std::map<int, const SubPlan*> init_plans_;  // By the parameters that they set.
+  std::map<int, Expr*> init_plan_values_;
+  std::map<int, Rows> with_queries_;  // By plan.
+};
+
+List* target_expressions(const Plan& node);
+
+}  // namespace pg_gpu::postgres

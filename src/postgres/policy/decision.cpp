@@ -1,0 +1,278 @@
+#include "postgres/policy/decision.h"
+
+#include <algorithm>
+#include <bit>
+#include <cassert>
+#include <cmath>
+
+#include "cost/work.h"
+#include "postgres/cache/load/supply.h"
+#include "postgres/cache/maintenance/background_load.h"
+#include "postgres/common/guard.h"
+#include "postgres/common/settings.h"
+#include "postgres/costs/models.h"
+#include "postgres/engine_client/engine_state.h"
+#include "postgres/plan_nodes/inputs.h"
+#include "postgres/policy/history.h"
+#include "postgres/policy/replanning.h"
+
+extern "C" {
+#include "access/xact.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+using protocol::FailureKind;
+
+// Of less, a second planning and a request to the engine would leave little to gain.
+constexpr double least_native_ms = 2;
+// A statement that takes longer does not notice being planned twice.
+constexpr double short_native_ms = 200;
+// A native plan that takes longer than this is worth waiting for a new engine instead.
+constexpr double dear_native_ms = 5'000;
+constexpr double max_patience_ms = 10'000;
+
+void count_trial(StatementKey key, const cost::Choice& choice) {
+  if (choice.is_trial) LockedRecord(key)->experience.count_trial(choice.loss_ms);
+}
+
+void start_loading(std::span<const RunInput> inputs, LoadBudget budget) {
+  for (const RunInput& input : inputs) {
+    if (input.table != nullptr && cached_share(input.table, input.columns) < 1) {
+      load_in_background(input, budget);
+    }
+  }
+}
+
+struct Candidate : OffloadedStatement {
+  double device_ms = INFINITY;
+  double host_factor = 0;
+};
+
+Candidate candidate(const NativePlan& native, DevicePlanner planner, Extent extent) {
+  Candidate made{planner.offload(native, extent)};
+  if (made.statement != nullptr) {
+    const Forecast forecast = forecast_of(made.fragment(0).estimate);
+    made.device_ms = forecast.predicted.device_ms;
+    made.host_factor = forecast.host_factor;
+  }
+  return made;
+}
+
+// A whole statement on the device is the safest plan, since its fallback is the native one.
+Candidate best_candidate(const NativePlan& native, DevicePlanner planner, const Forecast& known) {
+  const bool has_run = known.record.experience.device.runs != 0;
+  if (has_run)
+    return candidate(native, planner, known.record.is_mixed ? Extent::mixed : Extent::utmost);
+  const Candidate utmost = candidate(native, planner, Extent::utmost);
+  if (utmost.statement == nullptr) return utmost;
+  const double native_ms = known.predicted.native_ms;
+  const bool is_whole = utmost.is_whole();
+  const bool is_hurried = known.record.experience.runs == 0 && native_ms < short_native_ms;
+  if (is_whole && (is_hurried || 2 * utmost.device_ms < native_ms)) return utmost;
+  const Candidate mixed = candidate(native, planner, Extent::mixed);
+  const double to_beat_ms = is_whole ? std::min(utmost.device_ms, native_ms) / 2 : utmost.device_ms;
+  return mixed.device_ms < to_beat_ms ? mixed : utmost;
+}
+
+// The second planning is then repeated only as the runs double, or for a trial.
+bool is_settled(const Forecast& known) {
+  const cost::Choice choice = known.choice();
+  return known.record.modelled_device_ms != 0 && known.record.experience.runs != 0 &&
+         !std::has_single_bit(known.record.experience.runs) &&
+         known.predicted.native_ms < short_native_ms && choice.is_native() && !choice.is_trial;
+}
+
+const char* passing_obstacle(const Candidate& best) {
+  if (IsolationIsSerializable()) return "the transaction is SERIALIZABLE";
+  if (!known_device()) return "the engine is starting";
+  for (int i = 0; i < best.fragment_count(); ++i) {
+    const FragmentPlan fragment = best.fragment(i);
+    if (const char* reason = reason_to_avoid(fragment.estimate.fingerprint)) return reason;
+    // Asking the engine is cheap only where a refusal leads to the native plan.
+    if (!fragment.is_whole() && is_compiling(fragment.estimate.fingerprint)) return not_compiled;
+  }
+  return nullptr;
+}
+
+cost::Choice weigh(const Candidate& best, Forecast& forecast, ParamListInfo parameters,
+                   Intent intent) {
+  std::vector<RunInput> all_inputs;
+  for (int i = 0; i < best.fragment_count(); ++i) {
+    const std::vector<RunInput> inputs = open_inputs(best.fragment(i), parameters);
+    forecast.predicted.reading_ms += heap_reading_ms(best.fragment(i), inputs);
+    all_inputs.insert(all_inputs.end(), inputs.begin(), inputs.end());
+  }
+  cost::Choice choice = forecast.choice();
+  // No native plan could take over from a part of a statement.
+  if (choice.is_trial && !best.is_whole() &&
+      std::min(forecast.predicted.device_ms, forecast.predicted.host_ms) >
+          forecast.predicted.native_ms) {
+    choice = {.reason = cost::native_is_cheaper};
+  }
+  // Nor can it while the kernels are compiled, so that is not risked for what may run only once.
+  if (!choice.is_native() && !choice.waits_for_compiler && !best.is_whole() &&
+      forecast.record.experience.runs == 0) {
+    choice = {.reason = not_compiled};
+  }
+  if (choice.invests && intent == Intent::to_run)
+    start_loading(all_inputs, {best.fragment(0).estimate.key, choice.loading_budget_ms});
+  call_postgres([&] { close_inputs(all_inputs); });
+  return choice;
+}
+
+}  // namespace
+
+ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Intent intent) {
+  const StatementKey key = native.estimate.key;
+  const Forecast known = forecast_of(key, native.estimate.native_ms);
+  PlannedStmt* statement = native.statement;
+  const auto natively = [&](const char* reason, const cost::PredictedTimes& predicted) {
+    depend_on_record(statement, key);
+    return ChosenPlan{statement, reason, predicted};
+  };
+  if (known.predicted.native_ms < least_native_ms) return natively(cost::native_is_cheaper, {});
+  if (is_settled(known)) return natively(cost::native_is_cheaper, known.predicted);
+  if (const char* objection = planner.objection(native)) {
+    return {statement, objection};
+  }
+
+  const Candidate best = best_candidate(native, planner, known);
+  if (known.record.experience.device.runs == 0) {
+    const LockedRecord record(key);
+    record->modelled_device_ms = static_cast<float>(best.device_ms);
+    record->host_factor = static_cast<float>(best.host_factor);
+  }
+  if (best.statement == nullptr) return natively(cost::native_is_cheaper, {});
+  Forecast forecast = forecast_of(best.fragment(0).estimate);
+  cost::Choice choice{.reason = called_by_postgres([&] { return passing_obstacle(best); })};
+  if (choice.reason == nullptr) {
+    choice = called_by_postgres(
+        [&] { return weigh(best, forecast, native.untouched.parameters, intent); });
+  }
+  if (!choice.is_native()) {
+    // A whole one chooses anew as it runs.
+    if (!best.is_whole()) depend_on_record(best.statement, key);
+    return {best.statement, nullptr, forecast.predicted};
+  }
+  if (intent == Intent::to_run) count_trial(key, choice);
+  if (choice.reason == cost::native_is_cheaper && !choice.invests)
+    return natively(choice.reason, forecast.predicted);
+  mark_provisional(statement);
+  return {statement, choice.reason, forecast.predicted};
+}
+
+RunDecision::RunDecision(const FragmentPlan& fragment, std::span<const RunInput> inputs)
+    : fragment_(fragment),
+      estimate_(fragment.estimate),
+      inputs_(inputs),
+      forecast_(forecast_of(estimate_)) {
+  const std::uint64_t on_host = fingerprint(cost::Place::host);
+  decide(may_use_host() && reason_to_avoid(on_host) == nullptr && !is_compiling(on_host));
+}
+
+std::uint64_t RunDecision::fingerprint(cost::Place place) const {
+  return estimate_.fingerprint + (place == cost::Place::host ? 1 : 0);
+}
+
+void RunDecision::decide(bool may_try_host) {
+  if (!may_try_host) forecast_.predicted.host_ms = INFINITY;
+  choice_ = weigh();
+  if (may_try_host && host_setting() == Offload::always && !choice_.is_native()) {
+    choice_.place = cost::Place::host;
+  }
+  assert(choice_.is_native() == (choice_.reason != nullptr));
+  samples_filters_ = choice_.waits_for_compiler && should_sample();
+}
+
+// Part of a statement does not decline, and its deadline is loose: its fallback is no plan that
+// PostgreSQL would choose.
+cost::Choice RunDecision::weigh() {
+  if (offload_setting() == Offload::off) return {.reason = "pg_gpu.offload is off"};
+  if (offload_setting() == Offload::always) {
+    return {.place = cost::Place::device, .waits_for_compiler = true};
+  }
+  cost::PredictedTimes& times = forecast_.predicted;
+  times.reading_ms = heap_reading_ms(fragment_, inputs_);
+  if (!fragment_.is_whole()) {
+    const bool on_host = favours_host(forecast_.record.experience, times);
+    return {.place = on_host ? cost::Place::host : cost::Place::device,
+            .waits_for_compiler = !on_host && forecast_.choice().waits_for_compiler,
+            .deadline_ms = cost::loosest_deadline(
+                std::max(times.native_ms, times.device_ms + times.queue_ms))};
+  }
+  if (const char* reason = reason_to_avoid(estimate_.fingerprint)) return {.reason = reason};
+  const cost::Choice choice = forecast_.choice();
+  if (choice.invests) start_loading(inputs_, {estimate_.key, choice.loading_budget_ms});
+  return choice;
+}
+
+// Once, when its kernel has come to cost little beside all the statement's runs.
+bool RunDecision::should_sample() const {
+  const StatementRecord& record = forecast_.record;
+  const double kernel_ms = forecast_.predicted.compile_ms / estimate_.kernels;
+  return offload_setting() == Offload::by_cost && !record.has_sampled && !estimate_.hides_rows &&
+         estimate_.device_work[cost::Term::join_calls] != 0 && !models_are_frozen() &&
+         cost::trial_budget * (record.device_total_ms + forecast_.predicted.device_ms) >= kernel_ms;
+}
+
+int RunDecision::patience_for_engine_ms() const {
+  const double worth_ms = offload_setting() == Offload::always ? INFINITY : gain_ms() / 4;
+  return static_cast<int>(std::clamp(worth_ms, 0.0, max_patience_ms));
+}
+
+bool RunDecision::outlasts_engine() const {
+  return forecast_.predicted.native_ms >= dear_native_ms && engine_expected();
+}
+
+bool RunDecision::turn_to_gpu(const DeviceFailure& error) {
+  if (choice_.place != cost::Place::host || error.engine_lost) return false;
+  const FailureKind kind = error.failure.kind;
+  if (kind == FailureKind::compiling) {
+    const cost::Work work = cost::compile(estimate_.kernels);
+    remember_compiling(fingerprint(cost::Place::host),
+                       learned_model(cost::Place::host).milliseconds(work));
+  } else if (kind == FailureKind::out_of_memory || kind == FailureKind::internal) {
+    remember_failure(fingerprint(cost::Place::host));
+  } else {
+    return false;
+  }
+  decide(false);
+  return true;
+}
+
+void RunDecision::note_native() const { count_trial(estimate_.key, choice_); }
+
+void RunDecision::note_success(cost::Place place) const {
+  if (samples_filters_) LockedRecord(estimate_.key)->has_sampled = true;
+  remember_success(fingerprint(place));
+  count_trial(estimate_.key, choice_);
+}
+
+const char* RunDecision::note_failure(const DeviceFailure& error, double lost_ms,
+                                      RunTotals& totals) const {
+  const cost::PredictedTimes& times = forecast_.predicted;
+  const FailureKind kind = error.failure.kind;
+  // A run that also had to load or compile says nothing of a warm one.
+  const bool is_late = kind == FailureKind::too_slow && !error.has_compiled;
+  totals.lost_ms += lost_ms;
+  totals.is_cut_off = is_late && times.reading_ms < times.device_ms;
+  if (is_late && !totals.is_cut_off) {
+    LockedRecord(estimate_.key)->experience.count_slow_reading(times.reading_ms, lost_ms);
+    discard_plans_of(estimate_.key);
+  }
+  if (kind == FailureKind::compiling) {
+    remember_compiling(estimate_.fingerprint, times.compile_ms);
+    return not_compiled;
+  }
+  count_trial(estimate_.key, choice_);
+  if (kind == FailureKind::too_slow) {
+    if (is_late && !fragment_.is_whole()) remember_failure(estimate_.fingerprint);
+    return error.failure.reason.c_str();
+  }
+  if (!error.engine_lost) remember_failure(estimate_.fingerprint);
+  return nullptr;
+}
+
+}  // namespace pg_gpu::postgres

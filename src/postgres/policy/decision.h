@@ -1,0 +1,70 @@
+#pragma once
+
+// Where a statement runs is decided here, and nowhere else. The planner asks first. The executor
+// asks again at each execution, since a prepared plan outlives the answer.
+
+#include <span>
+
+#include "postgres/common/device_failure.h"
+#include "postgres/plan_nodes/plans.h"
+#include "postgres/policy/forecast.h"
+#include "postgres/policy/run_totals.h"
+
+namespace pg_gpu::postgres {
+
+// The planner's services. They take time, so the decision calls them only if it has to.
+struct DevicePlanner {
+  const char* (*objection)(const NativePlan& native);  // Null if there is none.
+  OffloadedStatement (*offload)(const NativePlan& native, Extent extent);
+};
+
+struct ChosenPlan {
+  PlannedStmt* statement;
+  const char* reason = nullptr;  // If it is the native one.
+  cost::PredictedTimes predicted = {};
+};
+
+enum class Intent : std::uint8_t { to_run, to_explain };
+
+// Under `auto`. If the plan is to run, this may have columns cached in the background. Raises
+// errors.
+ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Intent intent);
+
+// For one execution of a fragment. Exactly one of the `note` functions should follow. All of it
+// throws PostgresError.
+class RunDecision {
+ public:
+  RunDecision(const FragmentPlan& fragment, std::span<const RunInput> inputs);
+
+  const cost::Choice& choice() const { return choice_; }
+  // The CPU co-processor has a history of its own.
+  std::uint64_t fingerprint(cost::Place place) const;
+  double gain_ms() const { return forecast_.predicted.native_ms - forecast_.predicted.device_ms; }
+  bool samples_filters() const { return samples_filters_; }
+  // How long to wait for an engine that is starting, and whether to try again if it is lost.
+  int patience_for_engine_ms() const;
+  bool outlasts_engine() const;
+
+  // After a failure on the host that only lacked what the GPU may have, kernels or memory: decides
+  // anew without the host, and returns true.
+  bool turn_to_gpu(const DeviceFailure& error);
+
+  void note_native() const;
+  void note_success(cost::Place place) const;
+  // Returns why the native plan runs if that is by choice, and null for a fallback.
+  const char* note_failure(const DeviceFailure& error, double lost_ms, RunTotals& totals) const;
+
+ private:
+  void decide(bool may_try_host);
+  cost::Choice weigh();
+  bool should_sample() const;
+
+  const FragmentPlan& fragment_;
+  const Estimate& estimate_;
+  std::span<const RunInput> inputs_;
+  Forecast forecast_;
+  cost::Choice choice_;
+  bool samples_filters_ = false;
+};
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,132 @@
+// gpu.why_not
+
+#include <cmath>
+#include <optional>
+
+#include "postgres/common/nodes.h"
+#include "postgres/common/result_rows.h"
+#include "postgres/common/settings.h"
+#include "postgres/plan_nodes/custom_nodes.h"
+#include "postgres/plan_nodes/fragment_plan.h"
+#include "postgres/planner/choice.h"
+#include "postgres/planner/device_planning.h"
+#include "postgres/planner/hooks.h"
+#include "postgres/planner/precheck.h"
+#include "postgres/policy/history.h"
+
+extern "C" {
+#include "executor/executor.h"
+#include "rewrite/rewriteHandler.h"
+#include "tcop/tcopprot.h"
+#include "tcop/utility.h"
+
+PG_FUNCTION_INFO_V1(pg_gpu_why_not);
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+// It may have parameters, whose types follow from their use.
+List* queries_in(const char* sql) {
+  const List* statements = pg_parse_query(sql);
+  if (list_length(statements) != 1) {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("gpu.why_not takes one statement, but got %d", list_length(statements)));
+  }
+  Oid* types = nullptr;
+  int count = 0;
+  List* queries = NIL;
+  for (Query* query : ListOf<Query>(pg_analyze_and_rewrite_varparams(
+           nth<RawStmt>(statements, 0), sql, &types, &count, nullptr))) {
+    if (query->commandType != CMD_UTILITY) {
+      queries = lappend(queries, query);
+    } else if (Query* inner = UtilityContainsQuery(query->utilityStmt)) {
+      queries = list_concat(queries, QueryRewrite(inner));
+    } else {
+      ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+              errmsg("the statement holds no query"));
+    }
+  }
+  return queries;
+}
+
+// As EXPLAIN would, since reasons speak of what lies behind views.
+void check_privileges(const PlannedStmt& native) {
+#if PG_VERSION_NUM >= 160000
+  ExecCheckPermissions(native.rtable, native.permInfos, true);
+#else
+  ExecCheckRTPerms(native.rtable, true);
+#endif
+}
+
+// Returns whether any of it can be offloaded.
+bool note_what_cannot(const NativePlan& native, Findings& findings) {
+  Query* query = native.untouched.query;
+  const char* objection = objection_to_query(*query, true);
+  if (objection == nullptr) {
+    objection = objection_to_plan(query, *native.statement, native.untouched.options);
+  }
+  if (objection != nullptr) {
+    findings.note("statement", objection);
+    return false;
+  }
+  const OffloadedStatement most = offload(native, Extent::forced, findings);
+  // What was refused on the way to a whole fragment has turned out not to be needed.
+  if (most.is_whole()) {
+    findings.reasons = NIL;
+  } else if (findings.reasons == NIL) {
+    findings.note("statement", "PostgreSQL runs a part of it that has no form on a device");
+  }
+  for (int i = 0; i < most.fragment_count(); ++i) {
+    if (is_barred(most.fragment(i).estimate.fingerprint))
+      findings.note("statement", crashes_the_engine);
+  }
+  return most.statement != nullptr;
+}
+
+const char* reason_by_cost(const NativePlan& native) {
+  if (const char* objection = objection_to_query(*native.untouched.query, false)) return objection;
+  const auto [statement, reason, times] = choose_plan(native, Intent::to_explain);
+  if (reason != cost::native_is_cheaper || !std::isnormal(times.device_ms)) return reason;
+  return psprintf("%s: %.1f ms against %.1f ms", reason, times.native_ms,
+                  times.device_ms + times.queue_ms);
+}
+
+void note_reasons(const NativePlan& native, void* reasons) {
+  check_privileges(*native.statement);
+  Findings findings{.wants_reasons = true};
+  const bool can_offload = note_what_cannot(native, findings);
+  if (offload_setting() == Offload::off) {
+    findings.note("statement", "pg_gpu.offload is off");
+  } else if (offload_setting() == Offload::by_cost && can_offload) {
+    if (const char* reason = reason_by_cost(native)) findings.note("statement", reason);
+  }
+  *static_cast<std::optional<List*>*>(reasons) = findings.reasons;
+}
+
+// As in Findings.
+List* reasons_of(Query* query, const char* sql) {
+  std::optional<List*> reasons;
+  const PlannedStmt* native =
+      plan_and_inspect({query, sql, CURSOR_OPT_PARALLEL_OK, nullptr}, note_reasons, &reasons);
+  if (reasons && !involves_other_extension(*native)) return *reasons;
+  check_privileges(*native);
+  Findings findings{.wants_reasons = true};
+  findings.note("statement", run_by_other_extension);
+  return findings.reasons;
+}
+
+}  // namespace
+
+extern "C" Datum pg_gpu_why_not(PG_FUNCTION_ARGS) {
+  const char* sql = text_to_cstring(PG_GETARG_TEXT_PP(0));
+  const ResultRows rows = ResultRows::start(fcinfo);
+  for (Query* query : ListOf<Query>(queries_in(sql))) {
+    for (const List* pair : ListOf<List>(reasons_of(query, sql))) {
+      rows.add(strVal(linitial(pair)), strVal(lsecond(pair)));
+    }
+  }
+  return 0;
+}
+
+}  // namespace pg_gpu::postgres
