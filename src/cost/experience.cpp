@@ -188,14 +188,14 @@ void Experience::count_trial(double loss_ms) {
   next_trial = runs + std::min(runs + 1, most_runs_between_trials);
 }
 
-// How much longer it would have taken, nobody knows.
+// The load was cut off, so its true time is unknown. It is taken for four times what was spent.
 void Experience::count_slow_reading(double reading_ms, double lost_ms) {
   reading_factor =
       static_cast<float>(bounded(4 * lost_ms / reading_ms, 1, greatest_reading_factor));
 }
 
 bool favours_host(const Experience& experience, const PredictedTimes& predicted) {
-  // Of less, no number of runs would repay compiling all kernels a second time.
+  // A smaller gain would never repay compiling all kernels a second time.
   constexpr double least_gain_ms = 1;
   if (experience.host.runs >= 2) return predicted.host_ms * measured_margin < predicted.device_ms;
   return predicted.host_ms * model_margin + least_gain_ms < predicted.device_ms;

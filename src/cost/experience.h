@@ -43,7 +43,7 @@ struct ObservedTime {
   void observe(double measured_ms, Slowdown& slowdown, double now_seconds);
 };
 
-// The host device is the `device` where there is no GPU, and the `host` beside one.
+// `device` is the GPU, or the host's cores if there is none. `host` is a GPU's CPU co-processor.
 enum class Place : std::uint8_t { native, device, host };
 inline constexpr std::size_t place_count = 3;
 

@@ -67,6 +67,7 @@ enum class Function : std::uint8_t {
   local_time,
   universal_time,
 
+  // Functions of texts come last, which cost/fragment_work.cpp relies on.
   length,  // In characters.
   // These only in a formula.
   substring,

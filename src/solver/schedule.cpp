@@ -15,7 +15,7 @@ constexpr std::size_t most_inputs = kernel::Combination::most_inputs;
 // Of work that takes less time than a launch and its transfers do.
 constexpr double small_work = 1 << 14;
 // Of a table that stays in the caches.
-constexpr double nearby_entries = 1 << 17;
+constexpr double cached_entries = 1 << 17;
 
 using Tables = std::vector<TableId>;
 
@@ -109,7 +109,7 @@ class Planner {
   // Each input costs a load for every entry of the joint table, so small ones are added up first.
   Tables fewer(Tables inputs, double joint_entries) {
     if (joint_entries <= small_work && inputs.size() <= most_inputs) return inputs;
-    double limit = std::min(joint_entries / 32, nearby_entries);
+    double limit = std::min(joint_entries / 32, cached_entries);
     for (inputs = added_up(std::move(inputs), limit); inputs.size() > most_inputs;) {
       inputs = added_up(std::move(inputs), limit = std::max(2 * limit, 1.0));
     }

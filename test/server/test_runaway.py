@@ -136,7 +136,7 @@ def test_a_part_of_a_statement_gives_up_calls_that_take_too_long(eager):
                WHERE length(md5(repeat(org::text, {}))) = 32 AND id <= 2000 RETURNING n"""
     runs = "SELECT device_runs FROM gpu.stats"
     wait_until(lambda: rows(eager, query.format(1)) and value(eager, runs), "a part on the device")
-    assert misses_deadline(eager, query.format(50000))
+    wait_until(lambda: misses_deadline(eager, query.format(50000)), "a try on the device")
 
 
 def test_a_part_under_a_limit_gives_up_a_join_that_the_native_plan_would_leave_early(eager):

@@ -120,7 +120,7 @@ std::optional<std::uint64_t> Grouping::dense_size() const {
 }
 
 std::string Grouping::write_sink(bool dense) {
-  if (dense && !keys_.empty()) signs_of_rows_ = totals_.signs_of_rows();
+  if (dense && !keys_.empty()) signs_of_rows_ = totals_.occupancy_words();
   key_words_ = dense ? 0 : words_.size();
   block_.return_on_faults();
   if (dense_size() == 1) {

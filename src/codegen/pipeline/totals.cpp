@@ -88,10 +88,10 @@ GroupReader<Term> Totals::count(const Flag& counted) {
 
 // Zeros are never added to a table, so a word that only some rows count in costs the others
 // nothing.
-std::vector<std::size_t> Totals::signs_of_rows() {
+std::vector<std::size_t> Totals::occupancy_words() {
   const auto counts_all = std::ranges::find(updates_, update_of(always, "1"));
-  if (counts_all != updates_.end() || !telling_sum_) return {word(Merge::add, always, "1")};
-  const auto& [index, term, counted] = *telling_sum_;
+  if (counts_all != updates_.end() || !nonzero_sum_) return {word(Merge::add, always, "1")};
+  const auto& [index, term, counted] = *nonzero_sum_;
   const Flag adds = block_.both(counted, within(block_, term, {1, widest.max}));
   if (adds == always) return {index};
   return {index, word(Merge::add, negation(adds), "1")};
@@ -119,7 +119,7 @@ GroupReader<Term> Totals::exact_sum(const Term& term, const Flag& counted) {
     const Bounds bounds = hull(limb.bounds, {0, 0});
     const std::size_t index = word(Merge::add, counted, limb.text);
     const bool is_best = counted == always && limb.bounds.min > 0;
-    if (!telling_sum_ || is_best) telling_sum_ = {index, limb, counted};
+    if (!nonzero_sum_ || is_best) nonzero_sum_ = {index, limb, counted};
     return signed_total(index, {bounds.min * row_bound_, bounds.max * row_bound_});
   };
   if (term.bounds.magnitude() <= bounds_of<std::int64_t>.max / row_bound_) return summed(term);

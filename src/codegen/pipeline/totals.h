@@ -38,7 +38,7 @@ class Totals {
   GroupReader<Term> greatest(const Term& term, const Flag& counted);
 
   // Words that are all 0 only if there is no row.
-  std::vector<std::size_t> signs_of_rows();
+  std::vector<std::size_t> occupancy_words();
 
   std::size_t size() const { return updates_.size(); }
   std::string type() const;
@@ -69,7 +69,7 @@ class Totals {
     Term term;
     Flag counted;
   };
-  std::optional<Sum> telling_sum_;  // Of positive values, if there is such a one.
+  std::optional<Sum> nonzero_sum_;  // Of positive values, if there is such a one.
 };
 
 // Whether min, max and any_value can hold each of the column's values.

@@ -66,7 +66,7 @@ Table table_of(const Layouts& layouts, const std::vector<Buffer>& arrays, std::u
 }
 
 // If the flow only picks columns of a table, there is nothing to run.
-std::optional<Table> as_it_lies(const Flow& flow, std::uint64_t limit) {
+std::optional<Table> without_running(const Flow& flow, std::uint64_t limit) {
   if (!flow.table || !flow.pipeline.steps().empty()) return std::nullopt;
   Table table{static_cast<std::uint32_t>(std::min<std::uint64_t>(flow.table->rows, limit)), {}};
   for (const auto& column : flow.columns) {
@@ -180,7 +180,7 @@ Table moved(Context& context, const Table& table, const kernel::GatherRows& step
 }  // namespace
 
 Table materialize(Context& context, const Flow& flow, std::uint64_t limit) {
-  if (auto table = as_it_lies(flow, limit)) return *std::move(table);
+  if (auto table = without_running(flow, limit)) return *std::move(table);
   return write_rows(context, flow, {}, no_key, limit).table;
 }
 

@@ -20,7 +20,7 @@ using kernel::u64;
 
 constexpr u64 fewest_places = u64{1} << 12;
 // A table of this size stays in a GPU's cache.
-constexpr u64 nearby_places = u64{1} << 20;
+constexpr u64 cached_places = u64{1} << 20;
 
 // How many places the hashed tables have in one try.
 struct Room {
@@ -97,8 +97,8 @@ Flow group(Context& context, const plan::Aggregate& aggregate, const Flow& input
   // Estimates of groups are often far off, and a try that fails costs much of a scan. So the first
   // table is as large as is cheap beside that scan, and larger only for many rows.
   const u64 affordable = std::bit_floor(context.memory().spare_bytes() / 64);
-  const u64 cheap = std::clamp(enough / 64, std::min(enough, nearby_places / 16), nearby_places);
-  const u64 most = std::max(nearby_places, std::min(enough / 4, affordable));
+  const u64 cheap = std::clamp(enough / 64, std::min(enough, cached_places / 16), cached_places);
+  const u64 most = std::max(cached_places, std::min(enough / 4, affordable));
   // Where PostgreSQL expects many groups, there are often nearly as many as rows.
   const auto plausible =
       static_cast<u64>(expected < fewest_places ? 0 : std::min(1.5 * input.estimated_rows, 0x1p30));
@@ -111,7 +111,7 @@ Flow group(Context& context, const plan::Aggregate& aggregate, const Flow& input
     if ((faults & kernel::set_full) != 0) room.distinct *= 4;
     if ((faults & kernel::table_full) == 0) continue;
     // Memory may not allow a large table to leap.
-    const bool is_large = room.groups >= nearby_places;
+    const bool is_large = room.groups >= cached_places;
     const u64 leap = std::max(room.groups * (is_large ? 4 : 16), expected_places);
     if (is_large) room.dense_groups = enough;
     room.groups = std::max(room.groups * 2, std::min(leap, enough));

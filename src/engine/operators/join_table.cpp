@@ -15,24 +15,24 @@ using kernel::u32;
 using kernel::u64;
 
 // A bitmap of this size stays in the cache of each of a GPU's processors.
-constexpr u64 nearby_bits = u64{1} << 19;
+constexpr u64 cached_bits = u64{1} << 19;
 
-// A dense table is quicker, unless only a hashed one's bitmap would be nearby, or it is the larger.
+// A dense table is quicker, unless only a hashed one's bitmap would be cached, or it is the larger.
 bool prefers_dense(u64 size, u64 rows) {
-  return size <= nearby_bits || size <= rows * (rows * 16 <= nearby_bits ? 32 : 256);
+  return size <= cached_bits || size <= rows * (rows * 16 <= cached_bits ? 32 : 256);
 }
 
 // Most probes of a whole table are by a foreign key, and find it. A large bitmap only delays them.
 bool is_whole_large_table(const Flow& flow, u64 rows) {
-  return rows * 16 > nearby_bits && flow.source->visible_rows() == rows &&
+  return rows * 16 > cached_bits && flow.source->visible_rows() == rows &&
          flow.source->chunks.front().segment;
 }
 
 // The fewer slots are in use, the sooner a warp's last lane finds its own.
 u64 slots_for(u64 rows) {
-  constexpr u64 nearby_slots = nearby_bits / 32;
+  constexpr u64 cached_slots = cached_bits / 32;
   const u64 fewest = std::bit_ceil(std::max<u64>(rows, 2) * 2);
-  return std::max(fewest, std::min(4 * fewest, nearby_slots));
+  return std::max(fewest, std::min(4 * fewest, cached_slots));
 }
 
 class TableBuilder {
@@ -60,10 +60,10 @@ class TableBuilder {
   std::optional<BuiltSide> build(bool all_can_match) && {
     const auto columns = static_cast<double>(std::ranges::count_if(
         side_.rows.columns, [](const ColumnPointer& column) { return column != nullptr; }));
-    // Moving the rows to their places saves each probe a read, which counts if that is from afar.
+    // Moving the rows to their places saves each probe a read, which counts if it misses the cache.
     const bool would_move =
         probing_.rows > 2 * columns * count_ &&
-        (columns == 0 || (u64{count_} * 32 > nearby_bits && places_ <= 8 * u64{count_}));
+        (columns == 0 || (u64{count_} * 32 > cached_bits && places_ <= 8 * u64{count_}));
     if (!would_move) make_first_rows();
     if (!probing_.any_row_will_do)
       rows_.next_rows =
@@ -113,7 +113,7 @@ class TableBuilder {
   void insert_dense() { run(kernel::InsertDense{rows_, make_bitmap(places_)}); }
 
   void insert_hashed() {
-    const u64 bits = std::max<u64>(places_ * 8, nearby_bits / 2);
+    const u64 bits = std::max<u64>(places_ * 8, cached_bits / 2);
     table_.pair_shift = std::countl_zero(places_ / 2 - 1);
     table_.bitmap_shift = std::countl_zero(bits / 32 - 1);
     run(kernel::InsertHashed{

@@ -22,8 +22,8 @@ struct Probing {
   bool can_be_built_instead = false;
 };
 
-// `keys` are over the flow's slots. Nothing if the probing side can be built instead, and had
-// better.
+// `keys` are over the flow's slots. Returns nothing if the probing side can be built instead, and a
+// very common key makes that the better choice.
 std::optional<BuiltSide> build_side(Context& context, const Flow& flow,
                                     const std::vector<plan::Expression>& keys,
                                     std::shared_ptr<const codegen::JoinKey> key, Probing probing);

@@ -32,7 +32,7 @@ Flow keep_leaders(Context& context, const plan::Sort& leading, Flow input) {
 }
 
 // Some texts must go through the host to be sorted, at a cost for each that dwarfs a device's sort.
-Flow spare_the_host(Context& context, plan::Sort sort, Flow input, std::uint64_t wanted) {
+Flow drop_rows_before_ranking(Context& context, plan::Sort sort, Flow input, std::uint64_t wanted) {
   constexpr double few_texts = 256;
   if (wanted < sort.wanted_of_group) sort = {0, std::move(sort.keys), wanted};
   if (input.row_bound < few_texts + static_cast<double>(sort.wanted_of_group)) return input;
@@ -47,7 +47,7 @@ Flow spare_the_host(Context& context, plan::Sort sort, Flow input, std::uint64_t
 
 Flow sort(Context& context, const plan::Sort& sort, Flow input, const Needed& needed,
           std::uint64_t wanted) {
-  input = spare_the_host(context, sort, std::move(input), wanted);
+  input = drop_rows_before_ranking(context, sort, std::move(input), wanted);
   std::vector<plan::SortKey> keys = sort.keys;
   code_texts_to_sort(context, input, keys);
   for (plan::SortKey& key : keys) key.value = input.bind(key.value);

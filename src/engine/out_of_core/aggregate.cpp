@@ -48,7 +48,7 @@ Expression add_quotient(Flow& flow, const Expression& sum, const Expression& cou
 }
 
 // Each piece is grouped by itself, and then the groups of all pieces are, a partition at a time.
-// DISTINCT values are made so first, by a grouping of their own.
+// DISTINCT arguments are first deduplicated by a grouping of their own.
 class PieceAggregate {
  public:
   PieceAggregate(Workspace& workspace, const plan::Aggregate& aggregate, double groups_per_row)
@@ -95,7 +95,7 @@ class PieceAggregate {
   }
 
  private:
-  // Its table leaves room to work on its rows.
+  // Halves the piece until its group table leaves enough memory to process the groups.
   bool group(const Flow& piece, const plan::Aggregate& step, double groups_per_row, Pace& pace,
              const Visit& visit) {
     const auto make = [&](const Flow& part) {

@@ -6,7 +6,7 @@
 
 namespace pg_gpu::engine::out_of_core {
 
-// Spills rows; and once they are more than a piece, apart by the hash of their keys. Keys that
+// Spills rows, and partitions them by the hash of their keys once they outgrow a piece. Keys that
 // could be `equal` get the same partition at the same level, whatever their dictionary or scale.
 class HashPartitions {
  public:

@@ -10,9 +10,8 @@ namespace {
 
 using plan::JoinKind;
 
-// One side fits a piece, and meets each piece of the other. If neither does, both are spread over
-// partitions; and where that does not help, as with one very common key, every piece meets every
-// piece.
+// If one side fits a piece, it is joined with each piece of the other. Otherwise this is a Grace
+// join; and where partitioning does not help, as with one very common key, a block nested loop.
 class PieceJoin {
  public:
   PieceJoin(Workspace& workspace, const plan::Join& join, const Needed& needed, const Visit& visit)

@@ -7,9 +7,9 @@
 
 namespace pg_gpu::engine::out_of_core {
 
-// Lets a window's partition go on over several pieces. That works for calls that look only some
-// rows away, which the pieces then share, and for those that count or total from the partition's
-// start, which take up from their value in the last row that was left behind.
+// Lets a window partition span several pieces. That works for calls that look only some rows away,
+// since the pieces can overlap, and for those that count or total from the partition's start, which
+// continue from their value in the previous piece's last row.
 class LongPartition {
  public:
   // Nothing if a call needs more of the partition. `rows` is any flow of the window's input.

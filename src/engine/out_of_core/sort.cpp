@@ -173,9 +173,9 @@ class ExternalSort {
     return ordered;
   }
 
-  // The window holds the next blocks, and last the first row of the block after them. No later row
-  // comes before that one, so the rows that do are final. Of each run, the others are a block at
-  // most.
+  // The window holds the next blocks, and as a sentinel the first row of the block after them. No
+  // unread row sorts before the sentinel, so the rows that do are final. At most a block of each
+  // run stays behind.
   bool merge(std::vector<SortedRun> runs, const Visit& visit) {
     const bool is_sorted = runs.size() == 1;
     SpilledRows blocks = blocks_in_order(std::move(runs));

@@ -10,10 +10,10 @@
 
 namespace pg_gpu::engine {
 
-// Decides where columns lie, by the time that each of their bytes saves there. In host memory
-// rather than nowhere, that is the heap pages that it spares its uses. On the device rather than
-// the host, each use spares the bus that same byte, so heat alone decides. But what one role uses
-// gives way to no other role's columns, unless those are pinned or a superuser's.
+// Decides where columns lie. Whether a column is cached at all goes by its worth: its heat times
+// the heap pages that each byte spares. Whether it lies on the device goes by heat alone, since
+// each byte there saves one byte on the bus. What one role uses gives way to no other role's
+// columns, unless those are pinned or a superuser's.
 class Placement {
  public:
   using Columns = std::vector<protocol::ColumnKey>;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Feeds the rows that a device has counted or sampled back into the second planning. A scan is
+// Feeds the rows that a device has counted or sampled back into the device planning. A scan is
 // known by its table and conditions, and a join by its statement and its scans.
 
 #include <cstdint>

@@ -29,8 +29,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::uint64_t max_batch_rows = 1 << 18;
-// The time for fewer is mostly that of messages.
-constexpr double telling_pages = 32;
+// Reading fewer pages takes mostly the time of the messages, and teaches the model nothing.
+constexpr double least_observed_pages = 32;
 
 // The rows of a native plan, on their way to the device.
 class FeedReader {
@@ -138,7 +138,7 @@ void send_tables(Connection& connection, FragmentState& state, UnsentRows& unsen
     work += heap_reading(planned, inputs[i],
                          static_cast<double>(pages[i].from_heap) / std::max(planned.pages, 1.0));
   }
-  if (work[cost::Term::heap_pages] < telling_pages) return;
+  if (work[cost::Term::heap_pages] < least_observed_pages) return;
   const double ms = (now_in_seconds() - started) * 1000;
   totals.preparing_ms += ms;
   observe(cost::Subject::heap_read, {work, ms});

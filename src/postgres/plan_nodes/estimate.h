@@ -6,7 +6,7 @@
 
 namespace pg_gpu::postgres {
 
-// Of a native plan and the size of its cost, whatever its constants.
+// A hash of a native plan, its tables and the logarithm of its cost. Constants are left out.
 using StatementKey = std::uint64_t;
 
 // What the planner expects of a statement. Each fragment carries it, to decide again at execution.

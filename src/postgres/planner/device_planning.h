@@ -1,7 +1,7 @@
 #pragma once
 
-// A costly query is planned twice: once untouched, which gives the native plan, and once with the
-// path hooks pricing the device, which gives the device plan.
+// A costly query is planned untouched, which gives the native plan, and then one or more times with
+// the path hooks pricing the device, which gives the device plan.
 
 #include "postgres/plan_nodes/plans.h"
 #include "postgres/planner/paths/paths.h"

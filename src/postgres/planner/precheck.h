@@ -1,6 +1,6 @@
 #pragma once
 
-// Cheap tests that spare most statements the second planning.
+// Cheap tests that spare most statements the device planning.
 
 #include "postgres/common/postgres.h"
 

@@ -25,7 +25,7 @@ namespace {
 
 using protocol::FailureKind;
 
-// Of less, a second planning and a request to the engine would leave little to gain.
+// Below this, a device planning and a request to the engine would eat most of the gain.
 constexpr double least_native_ms = 2;
 // A statement that takes longer does not notice being planned twice.
 constexpr double short_native_ms = 200;
@@ -76,7 +76,8 @@ Candidate best_candidate(const NativePlan& native, DevicePlanner planner, const 
   return mixed.device_ms < to_beat_ms ? mixed : utmost;
 }
 
-// The second planning is then repeated only as the runs double, or for a trial.
+// Whether a short statement is known to be quicker natively. It is then planned for the device only
+// when its runs have doubled, or for a trial.
 bool is_settled(const Forecast& known) {
   const cost::Choice choice = known.choice();
   return known.record.modelled_device_ms != 0 && known.record.experience.runs != 0 &&
@@ -208,7 +209,8 @@ cost::Choice RunDecision::weigh() {
   return choice;
 }
 
-// Once, when its kernel has come to cost little beside all the statement's runs.
+// Filters are sampled once, when compiling that kernel costs little beside all the statement's
+// runs.
 bool RunDecision::should_sample() const {
   const StatementRecord& record = forecast_.record;
   const double kernel_ms = forecast_.predicted.compile_ms / estimate_.kernels;

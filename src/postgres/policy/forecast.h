@@ -12,7 +12,7 @@ namespace pg_gpu::postgres {
 
 struct Forecast {
   StatementRecord record;
-  cost::PredictedTimes predicted;  // With no time for reading.
+  cost::PredictedTimes predicted;  // Its reading_ms is still 0; see heap_reading_ms.
 
   double host_factor = 0;  // See StatementRecord.
 

@@ -86,7 +86,7 @@ void observe_native(const QueryDesc& query, NativeWork native, double ms) {
   observe(cost::Subject::native_run, {native.work, *usual_ms});
 }
 
-// Whatever the rest of the run has waited for.
+// A missed deadline is a lower bound on the device's time, even if the statement's is unreliable.
 void observe_cut_off(const QueryDesc& query, const Estimate& estimate, const RunTotals& totals) {
   const double at_least_ms = overtime * totals.lost_ms;
   if (totals.is_cut_off && at_least_ms > forecast_of(estimate).predicted.in(totals.place)) {

@@ -51,7 +51,8 @@ struct Segment {
   std::uint64_t last_use = 0;
   protocol::RecentUsers users;
   bool is_pinned = false;
-  std::uint64_t changes = 0;  // Ever, to its pages or to those of a next segment that has no entry.
+  // A running count of changes to its pages, and to the next segment's if that has no entry.
+  std::uint64_t changes = 0;
 
   Version loading;  // Takes the place of `current` when its loader is done.
   int loader_pid = 0;

@@ -75,7 +75,7 @@ std::uint32_t segment_count(std::uint32_t table_pages) {
   return (std::uint64_t{table_pages} + segment_pages - 1) / segment_pages;
 }
 
-std::vector<SegmentPlan> split_table(Directory& directory, const protocol::TableKey& table,
+std::vector<SegmentPlan> plan_segments(Directory& directory, const protocol::TableKey& table,
                                      std::uint32_t table_pages, const SnapshotBounds& snapshot,
                                      Loading loading) {
   std::vector<SegmentPlan> plans(segment_count(table_pages));

@@ -10,8 +10,8 @@
 
 namespace pg_gpu::postgres {
 
-// Why segments are loaded. A query loads what is not cached or is stale enough; the others also
-// what is stale at all.
+// Why segments are loaded. A query loads those that are missing or stale enough; the other loaders
+// reload any that has a stale page.
 enum class Loading : std::uint8_t { never, query, background, prewarm, upkeep, restart };
 
 // Of a table's segments, every `count`th.
@@ -37,7 +37,7 @@ struct SegmentPlan {
 std::uint32_t segment_count(std::uint32_t table_pages);
 
 // The follower is up to date for `snapshot`, and `table_pages` was counted after that was taken.
-std::vector<SegmentPlan> split_table(Directory& directory, const protocol::TableKey& table,
+std::vector<SegmentPlan> plan_segments(Directory& directory, const protocol::TableKey& table,
                                      std::uint32_t table_pages, const SnapshotBounds& snapshot,
                                      Loading loading);
 

@@ -56,7 +56,7 @@ protocol::Input TableSupply::split(Share share) {
     directory->follow_engine(connection_.device().token);
     directory->set_pinned(key_, is_pinned_);
     if (loading_ != Loading::upkeep) directory->note_use(key_, input_.role);
-    plans_ = split_table(*directory, key_, table_pages_, bounds, loading_);
+    plans_ = plan_segments(*directory, key_, table_pages_, bounds, loading_);
   }
   protocol::Input opened{.types = input_.types,
                          .table = key_,

@@ -9,7 +9,7 @@
 
 namespace pg_gpu::postgres {
 
-// Sets aside the shared memory of load_in_background, and installs its hook. Only while the library
+// Reserves the shared memory of load_in_background, and installs its hook. Only while the library
 // is being preloaded.
 void reserve_background_loads();
 

@@ -48,7 +48,7 @@ struct Chores {
 };
 
 // Returns whether another round is needed.
-bool do_round(Chores& cost_upkeep) {
+bool do_round(Chores& chores) {
   follow_flushed_wal();
   if (const auto device = known_device()) LockedDirectory()->follow_engine(device->token);
   bool has_dropped = false;
@@ -60,9 +60,9 @@ bool do_round(Chores& cost_upkeep) {
   }
   if (has_dropped) free_dropped_tables();
   start_waiting_load();
-  cost_upkeep.upkeep.tend();
-  cost_upkeep.warm_list.tend();
-  return !is_empty || cost_upkeep.warm_list.is_warming();
+  chores.upkeep.tend();
+  chores.warm_list.tend();
+  return !is_empty || chores.warm_list.is_warming();
 }
 
 void forget_latch(int /*code*/, Datum /*argument*/) { LockedDirectory()->wal().worker = nullptr; }
@@ -73,14 +73,14 @@ void forget_latch(int /*code*/, Datum /*argument*/) { LockedDirectory()->wal().w
   BackgroundWorkerUnblockSignals();
   on_shmem_exit(forget_latch, 0);
   LockedDirectory()->wal().worker = MyLatch;
-  Chores* cost_upkeep = called_by_postgres([] { return new Chores; });
+  Chores* chores = called_by_postgres([] { return new Chores; });
 
   while (ShutdownRequestPending == 0) {
     if (ConfigReloadPending != 0) {
       ConfigReloadPending = 0;
       ProcessConfigFile(PGC_SIGHUP);
     }
-    const bool is_needed = called_by_postgres([&] { return do_round(*cost_upkeep); });
+    const bool is_needed = called_by_postgres([&] { return do_round(*chores); });
     // Talking to the engine may have used up a wake-up, so look again before a long sleep.
     const bool may_sleep = !is_needed && LockedDirectory()->empty() && ShutdownRequestPending == 0;
     WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (may_sleep ? 0 : WL_TIMEOUT), pause_ms,
@@ -88,7 +88,7 @@ void forget_latch(int /*code*/, Datum /*argument*/) { LockedDirectory()->wal().w
     ResetLatch(MyLatch);
     CHECK_FOR_INTERRUPTS();
   }
-  called_by_postgres([&] { cost_upkeep->warm_list.save(); });
+  called_by_postgres([&] { chores->warm_list.save(); });
   proc_exit(1);  // With 0 it would never be started again.
 }
 

@@ -108,8 +108,12 @@ LoadReport load_in_transactions(const LoadRequest& request, const volatile bool&
 
 LoadReport run_loader(LoadRequest request, const volatile bool& is_told_to_leave) {
   SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
+  // Nobody would ask again for a restart's load that has given way, as to a slow disk.
+  int retries = request.reason == Loading::restart ? 2 : 0;
   while (true) {
     LoadReport report = load_in_transactions(request, is_told_to_leave);
+    const bool has_given_way = report.outcome == Outcome::unfinished && report.needed_ms == 0;
+    if (has_given_way && !is_told_to_leave && retries-- > 0) continue;
     if (report.needed_ms == 0 || request.reason == Loading::background) return report;
     if (!request.columns.has_derivations()) {
       report.outcome = Outcome::failed;

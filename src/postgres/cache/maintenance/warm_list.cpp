@@ -83,20 +83,22 @@ void WarmList::notice_new_engine() {
 void WarmList::tend() {
   notice_new_engine();
   if (is_warming_) warm();
-  if (is_warming_ || summary_of(tables_in_use()) == saved_) return;
+  auto summary = summary_of(tables_in_use());
+  if (is_warming_ || summary == saved_) return;
   derivations_.clear();
   for (protocol::CachedColumn& held : cached_columns()) {
     if (held.column.marks_errors)
       derivations_.emplace(held.table, std::move(held.column.derivation));
   }
   save();
+  // A load that has ended meanwhile is listed without its derivations, and must count as news.
+  saved_ = std::move(summary);
 }
 
 void WarmList::save() {
   std::vector<InUse> tables = tables_in_use();
   notice_new_engine();  // Only now, since any backend may have emptied the directory for it.
   if (is_warming_ || (tables.empty() && saved_.empty())) return;
-  saved_ = summary_of(tables);
   std::ranges::sort(tables, {}, &InUse::last_use);
   std::vector<protocol::WarmTable> list;
   for (const InUse& table : tables) {

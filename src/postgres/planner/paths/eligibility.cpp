@@ -99,7 +99,7 @@ bool is_fusable(const PlannerInfo& root, int plan_id) {
   return top != nullptr && is_one_fragment(top);
 }
 
-bool Trial::refuse(const char* reason) const {
+bool Eligibility::refuse(const char* reason) const {
   if (!planning_.findings->wants_reasons) return false;
   StringInfo part = makeStringInfo();
   appendStringInfoString(part, part_);
@@ -113,7 +113,7 @@ bool Trial::refuse(const char* reason) const {
   return false;
 }
 
-bool Trial::can_scan(const RangeTblEntry& entry) const {
+bool Eligibility::can_scan(const RangeTblEntry& entry) const {
   if (entry.rtekind != RTE_RELATION) return refuse("PostgreSQL makes its rows");
   if (!is_user_table(entry)) return refuse("it is a catalog, a foreign table or a sample");
   Relation table = table_open(entry.relid, NoLock);
@@ -125,7 +125,7 @@ bool Trial::can_scan(const RangeTblEntry& entry) const {
 
 // Left to choose, it also refuses what is likely to fall back.
 template <typename Work>
-bool Trial::passes(Work work) {
+bool Eligibility::passes(Work work) {
   const char* objection = called_by_postgres([&]() -> const char* {
     FragmentBuilder builder;
     const Findings& findings = *planning_.findings;
@@ -156,7 +156,7 @@ bool Trial::passes(Work work) {
   return objection == nullptr || refuse(objection);
 }
 
-Node* Trial::simplified(void* expression, bool keep_aggregates) {
+Node* Eligibility::simplified(void* expression, bool keep_aggregates) {
   bool possible = true;
   Node* simple = rewrite(as<Node>(expression), [&](Node* node) -> void* {
     if (IsA(node, PlaceHolderVar)) {
@@ -184,7 +184,7 @@ Node* Trial::simplified(void* expression, bool keep_aggregates) {
   return possible ? simple : nullptr;
 }
 
-bool Trial::can_compute(List* expressions) {
+bool Eligibility::can_compute(List* expressions) {
   if (expressions == NIL) return true;
   List* simple = as<List>(simplified(expressions));
   if (simple == NIL) return false;
@@ -199,7 +199,7 @@ bool Trial::can_compute(List* expressions) {
   });
 }
 
-bool Trial::can_defer(List* expressions) {
+bool Eligibility::can_defer(List* expressions) {
   if (expressions == NIL) return true;
   if (contain_volatile_functions(as<Node>(expressions)))
     return refuse("it yields a volatile value");
@@ -217,7 +217,7 @@ bool Trial::can_defer(List* expressions) {
       [&](FragmentBuilder& builder, plan::OperatorId /*rows*/) { builder.translate_all(columns); });
 }
 
-bool Trial::can_group(List* clauses, List* results) {
+bool Eligibility::can_group(List* clauses, List* results) {
   List* keys = get_sortgrouplist_exprs(clauses, root_->processed_tlist);
   auto* simple = as<List>(simplified(lappend(lappend(NIL, keys), results), true));
   if (simple == NIL) return false;
@@ -240,7 +240,7 @@ bool Trial::can_group(List* clauses, List* results) {
   });
 }
 
-bool Trial::can_sort(List* clauses) {
+bool Eligibility::can_sort(List* clauses) {
   List* keys = get_sortgrouplist_exprs(clauses, root_->processed_tlist);
   const auto* simple = as<List>(simplified(keys));
   collated_ = list_concat(collated_, simple);
@@ -253,7 +253,7 @@ bool Trial::can_sort(List* clauses) {
   });
 }
 
-bool Trial::can_limit() const {
+bool Eligibility::can_limit() const {
   const auto fits = [](Node* count) {
     return count == nullptr || called_by_postgres([&] { return is_parameter(as<Expr>(count)); });
   };
@@ -261,7 +261,7 @@ bool Trial::can_limit() const {
          refuse("its count is no constant");
 }
 
-double Trial::distinct_values(List* expressions, double rows) const {
+double Eligibility::distinct_values(List* expressions, double rows) const {
   const auto is_unknown = [&](Node* node) {
     if (!IsA(node, Var)) return false;
     const int relation = as<Var>(node)->varno;
@@ -272,7 +272,7 @@ double Trial::distinct_values(List* expressions, double rows) const {
   return estimate_num_groups(root_, expressions, rows, nullptr, nullptr);
 }
 
-Cost Trial::further_cost(double rows) const {
+Cost Eligibility::further_cost(double rows) const {
   Cost total = sorts_ * planning_.price(cost::sort(rows, rows, 2)) +
                assembled_ * (planning_.price(cost::hand_back(rows, 4)) +
                              planning_.price(cost::feed(rows, 2)));

@@ -1,7 +1,7 @@
 #pragma once
 
 // What the path hooks ask before they price something for the device. Each answer comes from a
-// trial of the translator itself. These raise PostgreSQL's errors, and throw nothing.
+// run of the translator itself. These raise PostgreSQL's errors, and throw nothing.
 
 #include "postgres/planner/paths/paths.h"
 
@@ -14,10 +14,10 @@ bool is_user_table(const RangeTblEntry& entry);
 bool is_fusable(const PlannerInfo& root, int plan_id);
 
 // Tries the expressions of one operator, and adds up what they cost.
-class Trial {
+class Eligibility {
  public:
   // For gpu.why_not, `part` names the operator, and `relations` are what it works on.
-  Trial(const DevicePlanning& planning, PlannerInfo* root, const char* part,
+  Eligibility(const DevicePlanning& planning, PlannerInfo* root, const char* part,
         Relids relations = nullptr)
       : planning_(planning), root_(root), part_(part), relations_(relations) {}
 

@@ -62,16 +62,16 @@ bool is_device_equality(const OpExpr& test) {
 }
 
 // An opaque type that the backend has to compare would have it look at every pair.
-bool can_join(Trial& trial, const RelOptInfo& joined, const List* restrictions, const List* keys) {
+bool can_join(Eligibility& eligibility, const RelOptInfo& joined, const List* restrictions, const List* keys) {
   bool has_device_key = false;
   for (RestrictInfo* info : ListOf<RestrictInfo>(restrictions)) {
-    if (!trial.can_compute(lappend(NIL, info->clause))) return false;
+    if (!eligibility.can_compute(lappend(NIL, info->clause))) return false;
     if (!list_member_ptr(keys, info) && !matches_nulls(*info)) continue;
     Expr* test = matches_nulls(*info) ? get_notclausearg(info->clause) : info->clause;
     has_device_key = has_device_key || is_device_equality(*as<OpExpr>(test));
   }
-  if (keys != NIL && !has_device_key) return trial.refuse("only PostgreSQL can compare its keys");
-  return trial.can_defer(joined.reltarget->exprs);
+  if (keys != NIL && !has_device_key) return eligibility.refuse("only PostgreSQL can compare its keys");
+  return eligibility.can_defer(joined.reltarget->exprs);
 }
 
 // The path's kind matters only to a fallback: the translator finds the keys for itself.
@@ -148,14 +148,14 @@ void consider_join(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo
   const DevicePath* best = device_path_of(*joined);
   if (best != nullptr && best->path->total_cost <= total) return;
 
-  Trial trial(planning, root, "join", joined->relids);
-  if (!can_join(trial, *joined, extra.restrictlist, keys)) return;
+  Eligibility eligibility(planning, root, "join", joined->relids);
+  if (!can_join(eligibility, *joined, extra.restrictlist, keys)) return;
   Path* join = join_path(joined, probing.path, built.path, type, extra, keys);
   if (join == nullptr) {
-    trial.refuse("it is a full join with no key");
+    eligibility.refuse("it is a full join with no key");
     return;
   }
-  set_device_cost(join, total + trial.further_cost(is_keyed ? std::max(joined->rows, probing_rows)
+  set_device_cost(join, total + eligibility.further_cost(is_keyed ? std::max(joined->rows, probing_rows)
                                                             : inner.rows * outer.rows));
   keep_device_path(joined, {join, joins, probing.fed || built.fed});
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The path hooks are installed only for the length of a second planning, and so come after those of
+// The path hooks are installed only for the length of a device planning, and so come after those of
 // all other extensions, whenever these were loaded. They then see each relation as the others have
 // left it: TimescaleDB, for one, turns a table into its partitions in its own hook.
 

@@ -18,7 +18,7 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-// Holds for the second planning of one statement.
+// Holds for the device planning of one statement.
 struct DevicePlanning {
   // The shipped weights, since a plan that followed every fit would keep needing new kernels.
   cost::Model model;
@@ -28,8 +28,8 @@ struct DevicePlanning {
   bool risks_fallbacks = false;
   bool is_pure = false;            // Nothing is volatile, so rows may be computed twice, or never.
   bool native_merge_joins = true;  // The setting enable_mergejoin, which this planning turns off.
-  unsigned excluded = 0;           // Stages.
-  bool is_correlated = false;      // This query level is.
+  unsigned excluded = 0;           // A bit for each Stage that is left to PostgreSQL.
+  bool is_correlated = false;      // This query level refers to an outer row.
   Findings* findings = nullptr;
 
   bool allows(Stage stage) const { return (excluded & static_cast<unsigned>(stage)) == 0; }

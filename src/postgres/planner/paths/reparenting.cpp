@@ -139,7 +139,7 @@ class Reparenter {
   Path* subquery(Path* native, bool needs_order) {
     PlannerInfo* level = native->parent->subroot;
     const DevicePath* device = device_path_of(*fetch_upper_rel(level, UPPERREL_FINAL, nullptr));
-    Trial outputs(planning_, level, "select list");
+    Eligibility outputs(planning_, level, "select list");
     if (device == nullptr || !outputs.can_compute(device->path->pathtarget->exprs)) {
       if (!planning_.allows_feeds()) return nullptr;
       device_.fed = true;

@@ -16,10 +16,10 @@ namespace pg_gpu::postgres {
 namespace {
 
 DevicePath table_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
-                      const Trial& trial) {
+                      const Eligibility& eligibility) {
   Path* scan = create_seqscan_path(root, rel, nullptr, 0);
   const int columns = list_length(rel->reltarget->exprs) + list_length(rel->baserestrictinfo);
-  set_device_cost(scan, planning.price(cost::scan(rel->tuples, columns, trial.operations())));
+  set_device_cost(scan, planning.price(cost::scan(rel->tuples, columns, eligibility.operations())));
   return {.path = scan};
 }
 
@@ -37,7 +37,7 @@ bool is_filtered(PlannerInfo* root, const RelOptInfo& table) {
 
 DevicePath subquery_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel) {
   const DevicePath* found = device_path_of(*fetch_upper_rel(rel->subroot, UPPERREL_FINAL, nullptr));
-  Trial outputs(planning, rel->subroot, "select list");
+  Eligibility outputs(planning, rel->subroot, "select list");
   if (found == nullptr || !outputs.can_compute(found->path->pathtarget->exprs)) return {};
   DevicePath device = *found;
   const Cost cost = device.path->total_cost + outputs.further_cost(device.path->rows);
@@ -75,7 +75,7 @@ DevicePath with_query_path(const DevicePlanning& planning, PlannerInfo* root, Re
 
 // Of partitions, of children by inheritance, or of the branches of a UNION ALL.
 DevicePath append_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
-                       Trial& trial) {
+                       Eligibility& eligibility) {
   DevicePath all;
   List* branches = NIL;
   Cost total = 0;
@@ -85,7 +85,7 @@ DevicePath append_path(const DevicePlanning& planning, PlannerInfo* root, RelOpt
     if (info->parent_relid != rel->relid || child == nullptr || IS_DUMMY_REL(child)) continue;
     const DevicePath branch = device_input(planning, *child);
     if (branch.path == nullptr) return {};
-    if (!is_feed_path(branch.path) && !trial.can_compute(child->reltarget->exprs)) return {};
+    if (!is_feed_path(branch.path) && !eligibility.can_compute(child->reltarget->exprs)) return {};
     any_on_device = any_on_device || !is_feed_path(branch.path);
     all.fed = all.fed || branch.fed;
     all.joins = std::max(all.joins, branch.joins);
@@ -96,7 +96,7 @@ DevicePath append_path(const DevicePlanning& planning, PlannerInfo* root, RelOpt
   }
   if (!any_on_device) return {};
   if (list_length(branches) > max_branches) {
-    trial.refuse("it has too many partitions");
+    eligibility.refuse("it has too many partitions");
     return {};
   }
   all.path = &create_append_path(root, rel, branches, NIL, NIL, nullptr, 0, false, -1)->path;
@@ -111,33 +111,33 @@ DevicePath append_path(const DevicePlanning& planning, PlannerInfo* root, RelOpt
 void add_scan_paths(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
                     const RangeTblEntry& entry) {
   const bool is_lateral = !bms_is_empty(rel->lateral_relids);
-  Trial trial(planning, root, "scan", rel->relids);
+  Eligibility eligibility(planning, root, "scan", rel->relids);
   if (IS_DUMMY_REL(rel) || (entry.inh && !planning.allows(Stage::appends))) return;
   if (is_lateral &&
       (entry.inh || rel->subroot == nullptr || !IS_SIMPLE_REL(rel) || IS_OTHER_REL(rel))) {
-    trial.refuse("it is lateral, and no subquery");
+    eligibility.refuse("it is lateral, and no subquery");
     return;
   }
   const bool is_table = !entry.inh && entry.rtekind != RTE_SUBQUERY && entry.rtekind != RTE_CTE;
-  if (is_table && !trial.can_scan(entry)) return;
+  if (is_table && !eligibility.can_scan(entry)) return;
   if (is_table && is_filtered(root, *rel)) planning.findings->note_filtered(entry.relid);
   if (is_table) correct_estimate(planning, *root, rel);
   List* conditions = NIL;
   for (RestrictInfo* info : ListOf<RestrictInfo>(entry.inh ? NIL : rel->baserestrictinfo)) {
     conditions = lappend(conditions, info->clause);
   }
-  if (!trial.can_compute(conditions) || !trial.can_defer(rel->reltarget->exprs)) return;
+  if (!eligibility.can_compute(conditions) || !eligibility.can_defer(rel->reltarget->exprs)) return;
 
   DevicePath device;
   if (entry.inh) {
-    device = append_path(planning, root, rel, trial);
+    device = append_path(planning, root, rel, eligibility);
   } else if (entry.rtekind == RTE_CTE) {
     device = with_query_path(planning, root, rel, entry);
   } else {
-    device = is_table ? table_path(planning, root, rel, trial) : subquery_path(planning, root, rel);
+    device = is_table ? table_path(planning, root, rel, eligibility) : subquery_path(planning, root, rel);
   }
   if (device.path == nullptr) return;
-  set_device_cost(device.path, device.path->total_cost + trial.further_cost(rel->tuples));
+  set_device_cost(device.path, device.path->total_cost + eligibility.further_cost(rel->tuples));
   keep_device_path(rel, device);
   if (!is_lateral) offer_fragment_root(planning, rel, device, rel->reltarget);
 }

@@ -21,10 +21,10 @@ DevicePath upper_input(const DevicePlanning& planning, PlannerInfo* root, const 
   if (found == nullptr) return {};
   DevicePath device = *found;
   if (IS_UPPER_REL(&rel)) return device;
-  Trial trial(planning, root, "select list");
-  if (!trial.can_defer(rel.reltarget->exprs)) return {};
+  Eligibility eligibility(planning, root, "select list");
+  if (!eligibility.can_defer(rel.reltarget->exprs)) return {};
   device.path = projected(root, device.path, rel.reltarget);
-  set_device_cost(device.path, device.path->total_cost + trial.further_cost(device.path->rows));
+  set_device_cost(device.path, device.path->total_cost + eligibility.further_cost(device.path->rows));
   return device;
 }
 
@@ -73,10 +73,10 @@ PathTarget* bare_target(PlannerInfo* root, List* keys, List* results) {
 void offer_reparented(const DevicePlanning& planning, PlannerInfo* root, Stage stage,
                       const RelOptInfo* input, const DevicePath& device, RelOptInfo* rel) {
   if (!planning.allows(stage)) return;
-  Trial trial(planning, root, name_of(stage));
+  Eligibility eligibility(planning, root, name_of(stage));
   const DevicePath copy = reparent(planning, root, *rel, input, device);
-  if (copy.path == nullptr || !trial.can_defer(copy.path->pathtarget->exprs)) return;
-  set_device_cost(copy.path, copy.path->total_cost + trial.further_cost(copy.path->rows));
+  if (copy.path == nullptr || !eligibility.can_defer(copy.path->pathtarget->exprs)) return;
+  set_device_cost(copy.path, copy.path->total_cost + eligibility.further_cost(copy.path->rows));
   offer_stage(planning, rel, copy, copy.path);
 }
 
@@ -94,12 +94,12 @@ bool has_ambiguous_key(const PathTarget& input) {
 // Its strategy matters only to a fallback.
 Path* aggregate_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
                      Path* input, List* keys, PathTarget* target, List* having,
-                     const Trial& trial) {
+                     const Eligibility& eligibility) {
   const double groups = keys != NIL ? estimate_groups(root, keys, input->rows) : 1;
   const double columns = list_length(keys) + list_length(root->aggtransinfos);
   const Cost total =
-      input->total_cost + trial.further_cost(input->rows) +
-      planning.price(cost::aggregate(input->rows, groups, columns, trial.operations()));
+      input->total_cost + eligibility.further_cost(input->rows) +
+      planning.price(cost::aggregate(input->rows, groups, columns, eligibility.operations()));
 
   const bool must_sort = root->numOrderedAggs > 0 || !grouping_is_hashable(group_clauses(*root));
   AggStrategy strategy = root->parse->groupClause != NIL ? AGG_SORTED : AGG_PLAIN;
@@ -118,22 +118,22 @@ Path* aggregate_path(const DevicePlanning& planning, PlannerInfo* root, RelOptIn
 
 void add_aggregate_paths(const DevicePlanning& planning, PlannerInfo* root, DevicePath device,
                          RelOptInfo* rel, const GroupPathExtraData& extra) {
-  Trial trial(planning, root, "aggregation");
+  Eligibility eligibility(planning, root, "aggregation");
   if (drops_compound_key(*root, extra.targetList)) {
-    trial.refuse("a condition fixes a key that is made of several columns");
+    eligibility.refuse("a condition fixes a key that is made of several columns");
     return;
   }
   List* having = as<List>(extra.havingQual);
   List* keys = get_sortgrouplist_exprs(group_clauses(*root), extra.targetList);
   PathTarget* bare = bare_target(root, keys, list_concat_copy(rel->reltarget->exprs, having));
-  if (!trial.can_defer(bare->exprs) || !trial.can_group(group_clauses(*root), bare->exprs)) return;
+  if (!eligibility.can_defer(bare->exprs) || !eligibility.can_group(group_clauses(*root), bare->exprs)) return;
 
-  Trial filter(planning, root, "HAVING");
+  Eligibility filter(planning, root, "HAVING");
   const bool device_filters = filter.can_compute(having);
   const bool is_complete = device_filters && filter.can_defer(rel->reltarget->exprs);
   Path* path =
       aggregate_path(planning, root, rel, device.path, keys, is_complete ? rel->reltarget : bare,
-                     device_filters ? having : NIL, trial);
+                     device_filters ? having : NIL, eligibility);
   set_device_cost(path, path->total_cost + filter.further_cost(path->rows));
   if (is_complete) {
     offer_stage(planning, rel, device, path);
@@ -155,15 +155,15 @@ void add_distinct_paths(const DevicePlanning& planning, PlannerInfo* root, Devic
                         RelOptInfo* rel) {
   List* clauses = distinct_clauses(*root);
   Path* input = device.path;
-  Trial trial(planning, root, "DISTINCT");
-  if (clauses == NIL || !trial.can_group(root->parse->distinctClause, NIL)) return;
+  Eligibility eligibility(planning, root, "DISTINCT");
+  if (clauses == NIL || !eligibility.can_group(root->parse->distinctClause, NIL)) return;
   List* keys = get_sortgrouplist_exprs(clauses, root->processed_tlist);
   const double groups = estimate_groups(root, keys, input->rows);
   Path* path = &create_agg_path(root, rel, input, input->pathtarget, AGG_HASHED, AGGSPLIT_SIMPLE,
                                 clauses, NIL, nullptr, groups)
                     ->path;
   set_device_cost(path,
-                  input->total_cost + trial.further_cost(input->rows) +
+                  input->total_cost + eligibility.further_cost(input->rows) +
                       planning.price(cost::aggregate(input->rows, groups, list_length(keys), 0)));
   offer_stage(planning, rel, device, path);
 }
@@ -174,16 +174,16 @@ void add_sort_paths(const DevicePlanning& planning, PlannerInfo* root, DevicePat
   PathTarget* target = root->upper_targets[UPPERREL_ORDERED];
   if (root->parse->setOperations != nullptr) target = device.path->pathtarget;
   if (root->sort_pathkeys != NIL) {
-    Trial trial(planning, root, "ORDER BY");
-    if (!trial.can_sort(root->parse->sortClause)) return;
+    Eligibility eligibility(planning, root, "ORDER BY");
+    if (!eligibility.can_sort(root->parse->sortClause)) return;
     const Path& input = *device.path;
     const double kept_rows = root->limit_tuples > 0 ? root->limit_tuples : input.rows;
     const cost::Work work = cost::sort(input.rows, kept_rows, list_length(root->sort_pathkeys));
     device.path = &create_sort_path(root, rel, device.path, root->sort_pathkeys, -1)->path;
     set_device_cost(device.path,
-                    input.total_cost + planning.price(work) + trial.further_cost(input.rows));
+                    input.total_cost + planning.price(work) + eligibility.further_cost(input.rows));
   }
-  if (Trial(planning, root, "select list").can_defer(target->exprs)) {
+  if (Eligibility(planning, root, "select list").can_defer(target->exprs)) {
     offer_stage(planning, rel, device, projected(root, device.path, target));
   } else {
     offer_fragment_root(planning, rel, device, target);
@@ -198,7 +198,7 @@ void add_final_paths(const DevicePlanning& planning, PlannerInfo* root, DevicePa
     offer_stage(planning, rel, device, device.path);
     return;
   }
-  if (!Trial(planning, root, "LIMIT").can_limit()) return;
+  if (!Eligibility(planning, root, "LIMIT").can_limit()) return;
   const Cost input_cost = device.path->total_cost;
   device.path = &create_limit_path(root, rel, device.path, query.limitOffset, query.limitCount,
                                    query.limitOption, extra.offset_est, extra.count_est)
@@ -217,7 +217,7 @@ void add_upper_paths(const DevicePlanning& planning, PlannerInfo* root, UpperRel
   if (input != nullptr) feed_for_subqueries(planning, *root, input);
   if (input == nullptr || IS_OTHER_REL(input) || device_path_of(*input) == nullptr) return;
   if (root->parse->hasTargetSRFs) {
-    Trial(planning, root, "select list").refuse("it yields a set");
+    Eligibility(planning, root, "select list").refuse("it yields a set");
     return;
   }
   const DevicePath device = upper_input(planning, root, *input);
@@ -227,7 +227,7 @@ void add_upper_paths(const DevicePlanning& planning, PlannerInfo* root, UpperRel
       if (root->parse->groupingSets == NIL) {
         add_aggregate_paths(planning, root, device, output, *as<GroupPathExtraData>(extra));
       } else if (has_ambiguous_key(*input->reltarget)) {
-        Trial(planning, root, name_of(Stage::grouping_sets))
+        Eligibility(planning, root, name_of(Stage::grouping_sets))
             .refuse("a key is a constant, or is there twice");
       } else {
         offer_reparented(planning, root, Stage::grouping_sets, input, device, output);
