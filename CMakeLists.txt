@@ -22,6 +22,9 @@ if(NOT PG_GPU_TESTS)
 endif()
 if(PG_GPU_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1")  # It compiles for longer than it runs.
+  # But for the solver's search, which would then take minutes.
+  set_source_files_properties(src/solver/branching.cpp src/solver/scores.cpp src/solver/search.cpp
+                              PROPERTIES COMPILE_OPTIONS -O2)
   add_compile_options(-fsanitize=${PG_GPU_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${PG_GPU_SANITIZE})
 endif()

@@ -49,8 +49,8 @@ constexpr bool keeps_unmatched(JoinKind kind) {
 }
 
 // Yields the left columns, then the right ones. Two rows match if their keys are equal and they
-// meet `conditions`, which see both; with no keys, every pair is tried. The engine chooses which
-// side to build a table of.
+// meet `conditions`, which see both. The engine chooses which side to build a table of. With no
+// keys, it sorts that side if a condition is an inequality, and else tries every pair.
 struct Join {
   OperatorId left = 0;
   OperatorId right = 0;

@@ -8,7 +8,7 @@ namespace pg_gpu::codegen {
 namespace {
 
 // Every row gets as many words as the longest text needs, and each costs a pass of the sort.
-constexpr std::uint32_t longest_text_in_words = 128;
+constexpr std::uint32_t longest_text_with_sort_words = 128;
 
 std::vector<Term> ordered_terms(Scope& scope, const Value& value, plan::Collation collation) {
   if (value.type.kind != plan::Kind::text) return {comparable_form(scope.block, value)};
@@ -20,7 +20,7 @@ std::vector<Term> ordered_terms(Scope& scope, const Value& value, plan::Collatio
 
 bool has_sort_words(const ColumnLayout& layout, plan::Collation collation) {
   return !layout.is_plain_text() ||
-         (collation == plan::bytewise && layout.longest_text <= longest_text_in_words);
+         (collation == plan::bytewise && layout.longest_text <= longest_text_with_sort_words);
 }
 
 std::vector<Term> sort_words(Scope& scope, const std::vector<plan::SortKey>& keys) {

@@ -74,9 +74,9 @@ std::vector<Expression> conditions_of(const plan::Join& join, const codegen::Joi
 // Builds a table of one side, and makes the other's flow that of the join, whose kind here speaks
 // of the probing side as the left one. Returns the rows of the table; or, if it `may_decline`,
 // nothing where the other side had better be built, and then leaves both as they were.
-std::optional<Table> build_and_probe(Context& context, const plan::Join& join, JoinKind kind,
-                                     Side& probe, const Side& build, Needed needed,
-                                     bool may_decline = false) {
+std::optional<Table> build_and_add_probe(Context& context, const plan::Join& join, JoinKind kind,
+                                         Side& probe, const Side& build, Needed needed,
+                                         bool may_decline = false) {
   std::vector<codegen::JoinKey::Part> parts;
   for (std::size_t i = 0; i < join.keys.size(); ++i) {
     codegen::JoinKey::Part& part = parts.emplace_back();
@@ -137,7 +137,7 @@ std::optional<Table> build_and_probe(Context& context, const plan::Join& join, J
 // meets.
 Flow join_by_marks(Context& context, const plan::Join& join, Side& left, Side& right,
                    const Needed& needed) {
-  Table rows = build_and_probe(context, join, JoinKind::inner, right, left, needed).value();
+  Table rows = build_and_add_probe(context, join, JoinKind::inner, right, left, needed).value();
   StoredColumn marks;  // NULL in the rows that were not met.
   marks.layout.type = boolean;
   marks.layout.values = {{1, 1, true}, 1};
@@ -212,9 +212,9 @@ Flow join(Context& context, const plan::Join& join, Flow left_flow, Flow right_f
   if (join.kind == JoinKind::inner) {
     Side& smaller = left_is_smaller ? left : right;
     Side& larger = left_is_smaller ? right : left;
-    if (build_and_probe(context, join, join.kind, larger, smaller, needed, true))
+    if (build_and_add_probe(context, join, join.kind, larger, smaller, needed, true))
       return std::move(larger.flow);
-    build_and_probe(context, join, join.kind, smaller, larger, needed);
+    build_and_add_probe(context, join, join.kind, smaller, larger, needed);
     return std::move(smaller.flow);
   }
   const bool needs_right = std::find(needed.begin() + static_cast<std::ptrdiff_t>(left_columns),
@@ -223,7 +223,8 @@ Flow join(Context& context, const plan::Join& join, Flow left_flow, Flow right_f
   if (left_is_smaller && filters && !needs_right && !join.keys.empty()) {
     return join_by_marks(context, join, left, right, needed);
   }
-  if (build_and_probe(context, join, join.kind, left, right, needed, join.kind == JoinKind::left)) {
+  if (build_and_add_probe(context, join, join.kind, left, right, needed,
+                          join.kind == JoinKind::left)) {
     return std::move(left.flow);
   }
   return join_in_two_parts(context, join, std::move(left.flow), std::move(right.flow), needed);

@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "engine/exec/flow.h"
 #include "engine/exec/context.h"
+#include "engine/exec/flow.h"
 #include "engine/storage/spilled_rows.h"
 
 namespace pg_gpu::engine::out_of_core {

@@ -104,8 +104,8 @@ protocol::Result await_result(Connection& connection, FragmentState& state, Unse
   while (true) {
     protocol::Message message = connection.receive();
     if (auto* result = std::get_if<protocol::Result>(&message)) return std::move(*result);
-    if (auto* piece = std::get_if<protocol::ResultRows>(&message)) {
-      state.memory->result.add_piece(*piece);
+    if (auto* rows = std::get_if<protocol::ResultRows>(&message)) {
+      state.memory->result.add(*rows);
     } else if (const auto* wanted = std::get_if<protocol::WantRows>(&message)) {
       const double started = now_in_seconds();
       unsent.answer(*wanted);

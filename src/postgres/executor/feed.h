@@ -1,7 +1,7 @@
 #pragma once
 
-// The native plan under a Feed belongs to the fragment root, which reads it for the device. The
-// Feed node itself runs only as part of the fallback, and borrows that plan's state: a second one
+// The native plan under a feed belongs to the fragment root, which reads it for the device. The
+// feed node itself runs only as part of the fallback, and borrows that plan's state: a second one
 // would run its InitPlans and CTEs twice.
 
 #include "postgres/common/postgres.h"
@@ -14,7 +14,7 @@ namespace pg_gpu::postgres {
 
 Node* create_feed_state(CustomScan* feed);
 
-// Gives the state of its native plan to the Feed with that plan_node_id in a fallback.
+// Gives the state of its native plan to the feed with that plan_node_id in a fallback.
 void connect_feed(PlanState* fallback, int feed_node, PlanState* source);
 
 // Makes a native row the node's scan tuple. Both have the same columns.

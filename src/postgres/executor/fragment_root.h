@@ -63,7 +63,7 @@ const FragmentState* fragment_state_of(const PlanState* node);
 
 FragmentRuns fragment_runs(PlanState* top);
 
-// Has the native plans under the Feeds start from their first row.
+// Has the native plans under the feeds start from their first row.
 void rewind_feeds(FragmentState& state);
 
 }  // namespace pg_gpu::postgres

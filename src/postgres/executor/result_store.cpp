@@ -66,18 +66,18 @@ void ResultStore::clear() {
   *this = {};
 }
 
-void ResultStore::add_piece(const protocol::ResultRows& piece) {
+void ResultStore::add(const protocol::ResultRows& rows) {
   const std::uint64_t start = block_starts_.back();
-  if (piece.begins_run) runs_.push_back({block_starts_.size() - 1, 0, 0});
-  for (const std::uint64_t end : piece.block_ends) block_starts_.push_back(start + end);
+  if (rows.begins_run) runs_.push_back({block_starts_.size() - 1, 0, 0});
+  for (const std::uint64_t end : rows.block_ends) block_starts_.push_back(start + end);
   runs_.at(runs_.size() - 1).end_block = block_starts_.size() - 1;
 
-  const std::uint64_t all_bytes = start + piece.blocks.size();
+  const std::uint64_t all_bytes = start + rows.blocks.size();
   if (!file_ && all_bytes <= static_cast<std::uint64_t>(work_mem) << 10) {
-    buffer_ += piece.blocks;
+    buffer_ += rows.blocks;
     return;
   }
-  if (all_bytes + piece.bytes_on_disk > temporary_space().limit) {
+  if (all_bytes + rows.bytes_on_disk > temporary_space().limit) {
     throw DeviceFailure{{protocol::FailureKind::out_of_disk,
                          "needs more temporary space than temp_file_limit allows"}};
   }
@@ -91,7 +91,7 @@ void ResultStore::add_piece(const protocol::ResultRows& piece) {
     });
     write(std::exchange(buffer_, {}));
   }
-  write(piece.blocks);
+  write(rows.blocks);
 }
 
 void ResultStore::write(std::string_view bytes) {

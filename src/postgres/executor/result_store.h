@@ -25,7 +25,7 @@ class ResultStore {
   void begin();
   void clear();
   // Throws DeviceFailure if this and the engine's file would pass temp_file_limit together.
-  void add_piece(const protocol::ResultRows& piece);
+  void add(const protocol::ResultRows& rows);
   // The whole result, or what orders the runs of the pieces.
   void finish(column::Batch whole, const std::vector<plan::SortKey>& keys);
 

@@ -41,7 +41,7 @@ struct SharedActivity {
 };
 
 SharedActivity* activity = nullptr;
-int depth = 0;  // Fragments nest, through their Feeds.
+int depth = 0;  // Fragments nest, through their feeds.
 
 Slot& own_slot() { return activity->slots()[MyProc - ProcGlobal->allProcs]; }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 // The two custom nodes. A fragment root tops a fragment and hands its rows to PostgreSQL; its outer
-// plan is the fallback. A Feed lies in that plan, wherever native rows enter the fragment.
+// plan is the fallback. A feed lies in that plan, wherever native rows enter the fragment.
 
 #include "postgres/common/nodes.h"
 
@@ -24,7 +24,7 @@ bool is_fragment_root(const Plan* node);
 bool is_feed(const Plan* node);
 // Whether a plan makes its rows from constants, as VALUES does, and so can run in any statement.
 bool stands_alone(Plan* tree);
-// Whether it has a Feed of any other plan.
+// Whether it has a feed of any other plan.
 bool needs_native_plan(Plan* tree);
 inline bool is_one_fragment(Plan* tree) {
   return is_fragment_root(tree) && tree->qual == NIL && !needs_native_plan(tree);

@@ -17,8 +17,8 @@ extern "C" {
 namespace pg_gpu::postgres {
 
 struct PlannedInput {
-  Oid table = InvalidOid;  // Invalid for the rows of a Feed.
-  int feed_node = 0;       // The Feed's plan_node_id.
+  Oid table = InvalidOid;  // Invalid for the rows of a feed.
+  int feed_node = 0;       // The feed's plan_node_id.
   double pages = 0;        // Estimated, of the table.
   double rows = 0;
 };
@@ -28,7 +28,7 @@ inline constexpr AttrNumber first_derived_attribute = 2048;
 
 struct PlannedColumn {
   std::uint32_t input = 0;
-  AttrNumber attribute = 0;  // Of the table, or of the Feed's rows.
+  AttrNumber attribute = 0;  // Of the table, or of the feed's rows.
   plan::Type type;
 };
 
@@ -52,7 +52,7 @@ struct PlannedParameter {
 struct ShownNode {
   int plan_node = 0;
   plan::OperatorId yields = 0;  // The last of the operators that it became.
-  std::uint32_t input = 0;      // Of a scan or a Feed.
+  std::uint32_t input = 0;      // Of a scan or a feed.
   Index relation = 0;           // Of a scan, in the range table of the statement that runs.
   bool is_fed = false;
 };

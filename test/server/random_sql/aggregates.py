@@ -36,7 +36,7 @@ class Aggregates:
         item = self._expressions.among(("text",) if function == "string_agg" else kinds, 1)
         argument = self._argument(item)
         if argument.startswith("DISTINCT"):
-            keys = [item.respelled().sql + self._random.choice(["", " DESC"])]
+            keys = [item.canonical().sql + self._random.choice(["", " DESC"])]
         else:
             keys = self._expressions.sort_keys(0, 2) + item.total_order()
         delimiter = ", ','" if function == "string_agg" else ""
@@ -62,7 +62,7 @@ class Aggregates:
     def _extreme(self) -> Value:
         compared = self._expressions.among(WITH_EXTREMES, self._random.randrange(2))
         call = self._finish(f"{self._random.choice(['min', 'max'])}({compared.sql})")
-        return replace(compared, sql=call).respelled()
+        return replace(compared, sql=call).canonical()
 
     def _logic(self) -> Value:
         if self._random.random() < 0.75:
@@ -84,7 +84,7 @@ class Aggregates:
         if function in ("sum", "avg"):
             return Value(call, "float8")
         # The odd summand keeps simple fractions, such as 0.125, away from the rounding's edge.
-        return Value(f"round(({call} + 0.00031831)::numeric, 2)", "numeric", one_spelling=True)
+        return Value(f"round(({call} + 0.00031831)::numeric, 2)", "numeric", is_canonical=True)
 
     def _ordered_set(self) -> Value:
         share = self._random.choice(["0", "0.25", "0.5", "0.9", "1"])
@@ -92,18 +92,18 @@ class Aggregates:
         function = self._random.choice(["mode", "percentile_disc", "percentile_cont", "rank"])
         direct, result = "" if function == "mode" else share, ordered
         if function == "percentile_cont":
-            ordered = self._expressions.among((*EXACT, "float8", "interval"), 1).respelled()
+            ordered = self._expressions.among((*EXACT, "float8", "interval"), 1).canonical()
             result = Value("", "interval" if ordered.kind == "interval" else "float8")
         elif function == "rank":
             function = self._random.choice(["rank", "dense_rank"])
             direct, result = self._expressions.constant(ordered.kind), Value("", "int8")
         order = ordered.sql + self._random.choice(["", "", " DESC"])
         call = self._finish(f"{function}({direct}) WITHIN GROUP (ORDER BY {order})")
-        return replace(result, sql=call).respelled()
+        return replace(result, sql=call).canonical()
 
     def _argument(self, value: Value) -> str:
         is_distinct = not self._over and self._random.random() < 0.25
-        return f"DISTINCT {value.respelled().sql}" if is_distinct else value.sql
+        return f"DISTINCT {value.canonical().sql}" if is_distinct else value.sql
 
     def _finish(self, call: str) -> str:
         if self._random.random() < 0.2:

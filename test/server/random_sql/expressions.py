@@ -6,7 +6,7 @@ from random import Random
 
 from random_sql.relations import Value
 from random_sql.templates import TEMPLATES
-from random_sql.values import EXTREME, ICU, ORDINARY, OTHER_SPELLINGS, family, type_name
+from random_sql.values import EXTREME, ICU, ORDINARY, OTHER_REPRESENTATIONS, family, type_name
 
 COMPARISONS = ("=", "<>", "<", "<=", ">", ">=")
 DIRECTIONS = ("", "", " DESC", " NULLS FIRST", " DESC NULLS LAST")
@@ -57,7 +57,7 @@ class Expressions:
         return Value(f"({self._apply(kind, depth - 1)})::{type_name(kind)}", kind)
 
     def constant(self, kind: str) -> str:
-        pool = ORDINARY[kind] + OTHER_SPELLINGS.get(kind, [])[:1]
+        pool = ORDINARY[kind] + OTHER_REPRESENTATIONS.get(kind, [])[:1]
         if self.random.random() < 0.04:
             pool = [each for each in EXTREME.get(kind, pool) if len(each) < 100] or pool
         text = "NULL" if self.random.random() < 0.03 else f"'{self.random.choice(pool)}'"

@@ -41,7 +41,7 @@ def distinct(g: Generator, most_rows: int, depth: int) -> Relation:
     keys = expressions.keys(1, 3)
     rows = min(source.rows, 7 ** len(keys))
     if g.chance(0.5):
-        return g.respelled(select(keys, g.where(source), rows, "DISTINCT "))
+        return g.canonical(select(keys, g.where(source), rows, "DISTINCT "))
     order = [key.sql + g.random.choice(DIRECTIONS) for key in keys]
     order += expressions.sort_keys(0, 2) + source.total_order
     rest = f"{g.where(source)} ORDER BY {', '.join(order)}"
@@ -61,7 +61,7 @@ def set_operation(g: Generator, most_rows: int, depth: int) -> Relation:
         operator = g.random.choice(SET_OPERATORS)
         query = Relation(f"({first}) {operator} ({second})", columns, query.rows + other.rows)
         if operator != "UNION ALL" and any(column.is_ambiguous for column in columns):
-            query = g.respelled(query)
+            query = g.canonical(query)
     return query
 
 

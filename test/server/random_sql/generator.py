@@ -59,12 +59,12 @@ class Generator:
             conditions += (self.over(source.columns).condition(),)
         return f"FROM {source.sql}" + (f" WHERE {' AND '.join(conditions)}" if conditions else "")
 
-    def respelled(self, query: Relation) -> Relation:
+    def canonical(self, query: Relation) -> Relation:
         """For a query that keeps any one of several equal rows."""
         if not any(column.is_ambiguous for column in query.columns):
             return query
         source = query.named(self.name())
-        outputs = [column.respelled() for column in source.columns]
+        outputs = [column.canonical() for column in source.columns]
         return select(outputs, f"FROM {source.sql}", query.rows)
 
     def table(self, most_rows: int) -> Relation:

@@ -31,7 +31,7 @@ def aggregated(
 ) -> Relation:
     aggregates = Aggregates(g.over(source.columns))
     calls = [aggregates.any() for _ in range(g.random.randint(1, 4))]
-    shown_keys = [key.respelled() for key in keys if g.chance(0.9)]
+    shown_keys = [key.canonical() for key in keys if g.chance(0.9)]
     outputs = shown_keys + extra + calls
     if g.chance(0.2):
         outputs.append(g.over(outputs).any(1))
@@ -41,7 +41,7 @@ def aggregated(
         rest += f" HAVING {g.over([*outputs, aggregates.any()]).condition(0)}"
     elif g.chance(0.15):
         # A subquery may name a grouped column, but not a grouped expression.
-        visible = [key.respelled() for key in keys if key in source.columns]
+        visible = [key.canonical() for key in keys if key in source.columns]
         visible = visible or [Value("2", "int4")]
         result = subqueries.scalar(g, visible, groups, depth - 1)
         tests = [

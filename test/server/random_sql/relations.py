@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from random_sql.values import RESPELLING
+from random_sql.values import CANONICAL_FORM
 
 
 @dataclass(frozen=True)
@@ -13,17 +13,17 @@ class Value:
 
     sql: str
     kind: str
-    one_spelling: bool = False  # Known never to hold both 1.0 and 1.00, or the like.
+    is_canonical: bool = False  # Known never to hold both 1.0 and 1.00, or the like.
 
     @property
     def is_ambiguous(self) -> bool:
-        return self.kind in RESPELLING and not self.one_spelling
+        return self.kind in CANONICAL_FORM and not self.is_canonical
 
-    def respelled(self) -> Value:
+    def canonical(self) -> Value:
         """The same whichever of some equal values a plan has kept."""
         if not self.is_ambiguous:
             return self
-        return Value(RESPELLING[self.kind].format(self.sql), self.kind, one_spelling=True)
+        return Value(CANONICAL_FORM[self.kind].format(self.sql), self.kind, is_canonical=True)
 
     def total_order(self) -> list[str]:
         """Sort keys under which only values that print alike tie."""

@@ -3,7 +3,7 @@
 import random
 
 from random_sql.relations import Relation, Value
-from random_sql.values import EXTREME, ICU, KINDS, ORDINARY, OTHER_SPELLINGS, type_name
+from random_sql.values import EXTREME, ICU, KINDS, ORDINARY, OTHER_REPRESENTATIONS, type_name
 
 TYPES = [
     "CREATE TYPE mood AS ENUM ('sad', 'ok', 'happy')",
@@ -96,7 +96,9 @@ class Schema:
             )
             self.statements.append(f"INSERT INTO {target} ({NAMES}) VALUES\n{values}")
         columns = [
-            Value(name, kind, one_spelling=not {*pools[name]} & {*OTHER_SPELLINGS.get(kind, [])})
+            Value(
+                name, kind, is_canonical=not {*pools[name]} & {*OTHER_REPRESENTATIONS.get(kind, [])}
+            )
             for name, (_, kind) in COLUMNS.items()
         ]
         self.tables.append(Relation(table, [Value("id", "int4"), *columns], rows, has_id=True))
@@ -109,7 +111,7 @@ class Schema:
                 extreme = EXTREME.get(kind, [])
                 pool += self._random.sample(extreme, min(len(extreme), 3))
             if self._random.random() < 0.4:
-                pool += OTHER_SPELLINGS.get(kind, [])
+                pool += OTHER_REPRESENTATIONS.get(kind, [])
         return self._random.sample(pool, self._random.choice([1, 2, *[len(pool)] * 6]))
 
     def _age(self) -> None:

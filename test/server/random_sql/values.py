@@ -57,13 +57,13 @@ EXTREME = {
 KINDS = tuple(ORDINARY)
 
 # Each equals an ordinary value, but prints otherwise.
-OTHER_SPELLINGS = {
+OTHER_REPRESENTATIONS = {
     "numeric": ["1.0", "1.00", "0.50", "0.000", "3.0"],
     "interval": ["30 days", "24 hours", "29 days"],
     **{kind: ["-0"] for kind in FLOATS},
 }
-# Gives equal values the same spelling.
-RESPELLING = {
+# Gives equal values the same representation.
+CANONICAL_FORM = {
     "numeric": "trim_scale({})",
     "interval": "justify_interval({})",
     **{kind: f"({{}} + 0::{kind})" for kind in FLOATS},

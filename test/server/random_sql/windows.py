@@ -75,7 +75,7 @@ def _of_peers(g: Generator, expressions: Expressions, window: str) -> Value:
         return Aggregates(expressions, over=window).any()
     function = g.random.choice(["rank", "dense_rank", "percent_rank", "cume_dist"])
     kind = "int8" if function in ("rank", "dense_rank") else "float8"
-    return Value(f"{function}() OVER {window}", kind, one_spelling=True)
+    return Value(f"{function}() OVER {window}", kind, is_canonical=True)
 
 
 def _positional(g: Generator, expressions: Expressions, window: str) -> Value:
@@ -94,4 +94,4 @@ def _positional(g: Generator, expressions: Expressions, window: str) -> Value:
         f"last_value({value.sql})",
         f"nth_value({value.sql}, {g.random.randint(1, 3)})",
     ]
-    return replace(value, sql=f"{g.random.choice(calls)} OVER {window}", one_spelling=False)
+    return replace(value, sql=f"{g.random.choice(calls)} OVER {window}", is_canonical=False)

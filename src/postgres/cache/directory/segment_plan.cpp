@@ -76,8 +76,8 @@ std::uint32_t segment_count(std::uint32_t table_pages) {
 }
 
 std::vector<SegmentPlan> plan_segments(Directory& directory, const protocol::TableKey& table,
-                                     std::uint32_t table_pages, const SnapshotBounds& snapshot,
-                                     Loading loading) {
+                                       std::uint32_t table_pages, const SnapshotBounds& snapshot,
+                                       Loading loading) {
   std::vector<SegmentPlan> plans(segment_count(table_pages));
   for (std::uint32_t number = 0; number < plans.size(); ++number) {
     Segment* segment = directory.find(table, number);

@@ -41,7 +41,7 @@ class RowStream {
   std::span<const HeapTupleHeader> tuples_;  // What is left of the first, once that is read.
 };
 
-// Sends all of a table of any kind, through its access method.
+// Sends all of a table through its access method, which alone can tell that a snapshot is too old.
 void send_whole_table(Connection& connection, std::uint32_t number, const RunInput& input,
                       Snapshot snapshot);
 

@@ -1,4 +1,4 @@
-// The fragment roots and Feeds among the paths.
+// The fragment roots and feeds among the paths.
 
 #include <limits>
 

@@ -18,7 +18,7 @@ class Eligibility {
  public:
   // For gpu.why_not, `part` names the operator, and `relations` are what it works on.
   Eligibility(const DevicePlanning& planning, PlannerInfo* root, const char* part,
-        Relids relations = nullptr)
+              Relids relations = nullptr)
       : planning_(planning), root_(root), part_(part), relations_(relations) {}
 
   // Returns false.

@@ -62,7 +62,8 @@ bool is_device_equality(const OpExpr& test) {
 }
 
 // An opaque type that the backend has to compare would have it look at every pair.
-bool can_join(Eligibility& eligibility, const RelOptInfo& joined, const List* restrictions, const List* keys) {
+bool can_join(Eligibility& eligibility, const RelOptInfo& joined, const List* restrictions,
+              const List* keys) {
   bool has_device_key = false;
   for (RestrictInfo* info : ListOf<RestrictInfo>(restrictions)) {
     if (!eligibility.can_compute(lappend(NIL, info->clause))) return false;
@@ -70,7 +71,8 @@ bool can_join(Eligibility& eligibility, const RelOptInfo& joined, const List* re
     Expr* test = matches_nulls(*info) ? get_notclausearg(info->clause) : info->clause;
     has_device_key = has_device_key || is_device_equality(*as<OpExpr>(test));
   }
-  if (keys != NIL && !has_device_key) return eligibility.refuse("only PostgreSQL can compare its keys");
+  if (keys != NIL && !has_device_key)
+    return eligibility.refuse("only PostgreSQL can compare its keys");
   return eligibility.can_defer(joined.reltarget->exprs);
 }
 
@@ -121,7 +123,7 @@ void consider_join(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo
       (is_feed_path(probing.path) && is_feed_path(built.path))) {
     return;
   }
-  // A Feed's plan would run though the filter fails, which may be all that is left of its policy.
+  // A feed's plan would run though the filter fails, which may be all that is left of its policy.
   if ((probing.fed || built.fed) && has_one_time_filter(extra.restrictlist)) return;
 
   List* keys = NIL;
@@ -155,7 +157,8 @@ void consider_join(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo
     eligibility.refuse("it is a full join with no key");
     return;
   }
-  set_device_cost(join, total + eligibility.further_cost(is_keyed ? std::max(joined->rows, probing_rows)
+  set_device_cost(join,
+                  total + eligibility.further_cost(is_keyed ? std::max(joined->rows, probing_rows)
                                                             : inner.rows * outer.rows));
   keep_device_path(joined, {join, joins, probing.fed || built.fed});
 }

@@ -2,7 +2,7 @@
 
 // Device operators are ordinary paths at the device's prices, which add_path never sees: each
 // relation keeps its cheapest one aside. Only a fragment's boundaries are CustomPaths: a fragment
-// root over a device path, which competes with the native ones, and a Feed over a native path.
+// root over a device path, which competes with the native ones, and a feed over a native path.
 
 #include "cost/model.h"
 #include "cost/work.h"
@@ -50,7 +50,7 @@ inline constexpr Cost whole_statement_bonus = 200;
 struct DevicePath {
   Path* path = nullptr;
   int joins = 0;
-  bool fed = false;  // Some input is a Feed that reads tables.
+  bool fed = false;  // Some input is a feed that reads tables.
 };
 
 // Null if the relation has none.
@@ -64,9 +64,9 @@ void keep_device_path(RelOptInfo* rel, const DevicePath& candidate);
 void offer_fragment_root(const DevicePlanning& planning, RelOptInfo* rel, const DevicePath& device,
                          PathTarget* target, List* conditions = NIL);
 
-// The relation's rows on the device: its own device path, or a Feed. No path if there is neither.
+// The relation's rows on the device: its own device path, or a feed. No path if there is neither.
 DevicePath device_input(const DevicePlanning& planning, const RelOptInfo& rel);
-// A query whose FROM reads no table gets a Feed, so that the subqueries in its select list can join
+// A query whose FROM reads no table gets a feed, so that the subqueries in its select list can join
 // it.
 void feed_for_subqueries(const DevicePlanning& planning, const PlannerInfo& root, RelOptInfo* rel);
 // PostgreSQL tests it in a node of its own, above the relation's plan.

@@ -134,7 +134,8 @@ void add_scan_paths(const DevicePlanning& planning, PlannerInfo* root, RelOptInf
   } else if (entry.rtekind == RTE_CTE) {
     device = with_query_path(planning, root, rel, entry);
   } else {
-    device = is_table ? table_path(planning, root, rel, eligibility) : subquery_path(planning, root, rel);
+    device = is_table ? table_path(planning, root, rel, eligibility)
+                      : subquery_path(planning, root, rel);
   }
   if (device.path == nullptr) return;
   set_device_cost(device.path, device.path->total_cost + eligibility.further_cost(rel->tuples));

@@ -24,7 +24,8 @@ DevicePath upper_input(const DevicePlanning& planning, PlannerInfo* root, const 
   Eligibility eligibility(planning, root, "select list");
   if (!eligibility.can_defer(rel.reltarget->exprs)) return {};
   device.path = projected(root, device.path, rel.reltarget);
-  set_device_cost(device.path, device.path->total_cost + eligibility.further_cost(device.path->rows));
+  set_device_cost(device.path,
+                  device.path->total_cost + eligibility.further_cost(device.path->rows));
   return device;
 }
 
@@ -126,7 +127,9 @@ void add_aggregate_paths(const DevicePlanning& planning, PlannerInfo* root, Devi
   List* having = as<List>(extra.havingQual);
   List* keys = get_sortgrouplist_exprs(group_clauses(*root), extra.targetList);
   PathTarget* bare = bare_target(root, keys, list_concat_copy(rel->reltarget->exprs, having));
-  if (!eligibility.can_defer(bare->exprs) || !eligibility.can_group(group_clauses(*root), bare->exprs)) return;
+  if (!eligibility.can_defer(bare->exprs) ||
+      !eligibility.can_group(group_clauses(*root), bare->exprs))
+    return;
 
   Eligibility filter(planning, root, "HAVING");
   const bool device_filters = filter.can_compute(having);

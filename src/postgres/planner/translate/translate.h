@@ -23,7 +23,7 @@ struct Translation {
 };
 
 // Translates the subtree under a fragment root of a finished device plan, down to its scans and
-// Feeds. It is to yield the fragment root's scan tuple. If it `is_whole`, it yields the fragment
+// feeds. It is to yield the fragment root's scan tuple. If it `is_whole`, it yields the fragment
 // root's own target list, and takes in all subqueries, since no other part of the device plan will
 // run. Throws Refusal and PostgresError.
 Translation translate_fragment(const PlannedStmt& device_plan, CustomScan& fragment_root,
