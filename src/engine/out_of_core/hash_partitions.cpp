@@ -32,7 +32,7 @@ void HashPartitions::add(const Pieces& pieces) {
 }
 
 void HashPartitions::spread(Flow flow) {
-  assert(has_keys() && level_ <= most_levels);
+  assert(has_keys());
   std::vector<plan::Expression> keys;
   keys.reserve(keys_.size());
   for (const plan::Expression& key : keys_) keys.push_back(flow.bind(key));

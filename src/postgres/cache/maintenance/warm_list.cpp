@@ -18,6 +18,7 @@ namespace {
 constexpr const char* path = "pg_gpu.warm";
 // A load may be what ends the engine.
 constexpr std::chrono::minutes rest_between_warmings{10};
+constexpr std::chrono::milliseconds first_interval{500};
 
 struct InUse {
   protocol::TableKey key;
@@ -41,6 +42,15 @@ std::map<protocol::TableKey, std::size_t> summary_of(const std::vector<InUse>& t
   for (const InUse& table : tables)
     summary[table.key] = std::hash<AttributeSet>{}(table.attributes);
   return summary;
+}
+
+std::multimap<protocol::TableKey, std::string> cached_derivations() {
+  std::multimap<protocol::TableKey, std::string> derivations;
+  for (protocol::CachedColumn& held : cached_columns()) {
+    if (held.column.marks_errors)
+      derivations.emplace(held.table, std::move(held.column.derivation));
+  }
+  return derivations;
 }
 
 Columns columns_of(const protocol::WarmTable& table) {
@@ -84,14 +94,18 @@ void WarmList::tend() {
   notice_new_engine();
   if (is_warming_) warm();
   auto summary = summary_of(tables_in_use());
-  if (is_warming_ || summary == saved_) return;
-  derivations_.clear();
-  for (protocol::CachedColumn& held : cached_columns()) {
-    if (held.column.marks_errors)
-      derivations_.emplace(held.table, std::move(held.column.derivation));
-  }
+  const bool is_news = summary != saved_;
+  const auto now = std::chrono::steady_clock::now();
+  if (is_warming_ || (!is_news && now < ask_again_at_)) return;
+  // The directory has a column once it is sent, and the engine only once it is stored. So the
+  // engine is asked again after any news, at ever longer intervals.
+  if (is_news) news_at_ = now;
+  ask_again_at_ = now + (now - news_at_) + first_interval;
+  auto derivations = cached_derivations();
+  if (!is_news && derivations.size() <= derivations_.size()) return;
+  derivations_ = std::move(derivations);
   save();
-  // A load that has ended meanwhile is listed without its derivations, and must count as news.
+  // Not the present summary: a load that has ended meanwhile must count as news.
   saved_ = std::move(summary);
 }
 

@@ -29,6 +29,9 @@ class WarmList {
   std::vector<protocol::WarmTable> to_warm_;  // The last is the next.
   std::uint64_t engine_token_ = 0;
   std::chrono::steady_clock::time_point may_warm_again_at_;
+  std::chrono::steady_clock::time_point news_at_;
+  std::chrono::steady_clock::time_point ask_again_at_ =
+      std::chrono::steady_clock::time_point::max();
   bool is_warming_ = true;
   std::multimap<protocol::TableKey, std::string> derivations_;
   std::map<protocol::TableKey, std::size_t> saved_;  // A hash of each table's attributes.
