@@ -140,9 +140,11 @@ def test_a_part_of_a_statement_gives_up_calls_that_take_too_long(eager):
 
 
 def test_a_part_under_a_limit_gives_up_a_join_that_the_native_plan_would_leave_early(eager):
-    eager.execute("SELECT gpu.prewarm('tickets'), gpu.set_cost('native', 'nodes', 1e8)")
-    query = """SELECT a.id, gen_random_uuid() FROM tickets a JOIN tickets b ON a.id % 7 = b.id % 7
-               WHERE (a.id + b.id) % 1000 = 7 AND a.id * b.org::bigint % 97 = 5 LIMIT 10"""
+    """It has 10^12 pairs, which are too many for a GPU too."""
+    eager.execute("CREATE TABLE t AS SELECT generate_series(1, 2000000) AS id; ANALYZE t")
+    eager.execute("SELECT gpu.prewarm('t'), gpu.set_cost('native', 'nodes', 1e8)")
+    query = """SELECT a.id, gen_random_uuid() FROM t a JOIN t b ON a.id % 3 = b.id % 3
+               WHERE (a.id + b.id) % 1000 = 7 AND a.id * b.id::bigint % 97 = 5 LIMIT 10"""
     wait_until(lambda: misses_deadline(eager, query), "a try on the device")
     assert len(rows(eager, query)) == 10
 
