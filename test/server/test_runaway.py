@@ -181,8 +181,11 @@ def test_upkeep_drops_a_derived_column_that_has_become_slow_and_keeps_the_rest(m
 def start_slow_load(session):
     """Has a background worker, rather than the query, compute STEADY's derived column."""
     session.execute("SELECT gpu.set_cost('native', 'function_calls', 1e6), gpu.freeze_costs()")
-    session.execute("SELECT gpu.set_cost('heap_read', 'pages', 1e7)")
+    # With cores to spare, the first run would start the load, which could end before the run does.
+    session.execute("SELECT gpu.set_cost('heap_read', 'pages', 1e10)")
     rows(session, STEADY)
+    assert rows(session, "TABLE gpu.loads") == derived_shares(session) == []
+    session.execute("SELECT gpu.set_cost('heap_read', 'pages', 1e7)")
     wait_until(
         lambda: plan(session, STEADY, "COSTS") and rows(session, "TABLE gpu.loads"), "a load"
     )
