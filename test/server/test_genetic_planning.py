@@ -1,8 +1,8 @@
-"""From geqo_threshold tables on, PostgreSQL tries each order of joins in memory that it deletes."""
+"""Memory that the planner frees, as it does after each trial from geqo_threshold tables on."""
 
 import pytest
 
-from offload import assert_offloaded, assert_same_answer
+from offload import assert_offloaded, assert_same_answer, counting, offloading, rows
 
 pytestmark = pytest.mark.older_server
 
@@ -32,3 +32,20 @@ def test_reasons_outlast_the_trials(session):
     assert assert_same_answer(session, query).device_runs > 0
     reasons = session.execute("SELECT DISTINCT reason FROM gpu.why_not(%s)", [query]).fetchall()
     assert ("place(text,text) is volatile",) in reasons
+
+
+def test_a_part_leaves_the_relation_sets_of_the_plan_alone(session):
+    """Past 64 relations a set needs more memory, and the old is freed."""
+    session.execute("CREATE TABLE parted (id int) PARTITION BY HASH (id)")
+    for n in range(70):
+        session.execute(
+            f"CREATE TABLE part{n} PARTITION OF parted FOR VALUES WITH (MODULUS 70, REMAINDER {n})"
+        )
+    session.execute("INSERT INTO parted SELECT id FROM g; ANALYZE parted")
+    query = "SELECT count(*) FROM parted a JOIN g ON place(a.id::text, g.s) = 0 WHERE a.id < 9"
+    session.execute(f"PREPARE q AS {query}")  # A saved plan is copied, which reads all its sets.
+    with offloading(session, "always"), counting(session) as stats:
+        saved = rows(session, "EXECUTE q")
+    assert stats.device_runs > 0
+    with offloading(session, "off"):
+        assert saved == rows(session, query)

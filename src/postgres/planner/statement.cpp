@@ -183,6 +183,8 @@ void attach(CustomScan* fragment_root, Plan* subtree, const Translation& transla
     const ShownNode& top = translation.shown.back();
     fragment_root->methods = fragment_root_methods(find_plan_node(subtree, top.plan_node));
     fragment_root->scan.scanrelid = top.relation;
+    // PostgreSQL gives the same set to the relation's other nodes, and growing it would free it.
+    fragment_root->custom_relids = bms_copy(fragment_root->custom_relids);
     for (const ShownNode& node : translation.shown) {
       if (node.relation == 0) continue;
       fragment_root->custom_relids =

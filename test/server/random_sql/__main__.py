@@ -6,7 +6,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from driver.options import count, setting
 from driver.progress import Progress
-from random_sql.campaign import QUERIES_PER_SEED, Campaign
+from random_sql.campaign import QUERIES_PER_SEED, Campaign, prepare_settings
 from random_sql.forms import FORMS
 from random_sql.schema import Schema
 from scratch import kernel_cache_for_tests, run_as_command
@@ -44,7 +44,8 @@ def form_list(text: str) -> list[str]:
 
 def run(campaign: Campaign, jobs: int) -> None:
     with kernel_cache_for_tests() as kernels, ThreadPoolExecutor(jobs) as pool:
-        running = [pool.submit(campaign.work, kernels) for _ in range(jobs)]
+        settings = prepare_settings(kernels)
+        running = [pool.submit(campaign.work, settings) for _ in range(jobs)]
         try:
             with Progress("Comparing") as progress:
                 while wait(running, 1, FIRST_EXCEPTION).not_done:

@@ -14,12 +14,21 @@ from crashes import SURVIVING, CrashWatch, connect_after_recovery
 from random_sql.cases import Case, Cases
 from random_sql.planning import Planning
 from random_sql.verdict import Verdict, judge, planning_failure
-from scratch import Cluster, Connection, Settings, settings_for_tests, temporary_folder
+from scratch import Cluster, Connection, Settings, give_to_server, settings_for_tests
 
 QUERIES_PER_SEED = 50
 DATABASE = "fuzz"
 
 Findings = dict[str, str | None]  # What went wrong, by its kind.
+
+
+def prepare_settings(kernel_cache: Path) -> Settings:
+    """The compiler's path is in each kernel's key, so it is the same for all jobs and runs."""
+    settings = {**settings_for_tests(kernel_cache), **SURVIVING, "jit": "off"}
+    folder = kernel_cache / "compiler"
+    shutil.rmtree(folder, ignore_errors=True)  # Its precompiled prelude may be another build's.
+    compiler = shutil.copy(Path(__file__).with_name("precompiling.sh"), give_to_server(folder))
+    return {**settings, "pg_gpu.host_compiler": compiler, "statement_timeout": "1min"}
 
 
 class Campaign:
@@ -36,16 +45,9 @@ class Campaign:
             for i, start in enumerate(range(0, options.queries, QUERIES_PER_SEED))
         ]
 
-    def work(self, kernel_cache: Path) -> None:
+    def work(self, settings: Settings) -> None:
         """One job. It has a server to itself, since take_place counts all sessions."""
-        settings = {**settings_for_tests(kernel_cache), **SURVIVING, "jit": "off"}
-        with temporary_folder() as folder:
-            compiler = shutil.copy(Path(__file__).with_name("precompiling.sh"), folder)
-            settings |= {"pg_gpu.host_compiler": compiler, "statement_timeout": "1min"}
-            self._try_seeds({**settings, **dict(self._options.set)})
-
-    def _try_seeds(self, settings: Settings) -> None:
-        with Cluster(settings) as cluster:
+        with Cluster({**settings, **dict(self._options.set)}) as cluster:
             cluster.psql("CREATE EXTENSION pg_gpu", "template1")
             cluster.wait_for_engine("template1")
             watch = CrashWatch(cluster)
