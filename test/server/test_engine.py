@@ -223,6 +223,18 @@ def test_an_engine_that_cannot_start_is_tried_again(make_cluster):
         assert_offloaded(session, QUERY, ordered=True)
 
 
+def engines_of(supervisor):
+    """Not the compilers that it adopts from a dead engine, nor a child that has yet to exec."""
+    children = Path(f"/proc/{supervisor}/task/{supervisor}/children").read_text().split()
+    return {
+        int(child)
+        for child in children
+        if (status := process_status(child))
+        and status[3] == child
+        and Path(f"/proc/{child}/exe").resolve().name == "pg_gpu_engine"
+    }
+
+
 def test_an_engine_that_hangs_as_it_starts_is_replaced(make_cluster):
     cluster = make_cluster({"pg_gpu.offload": "always"})
     with cluster.connect() as session, cluster.connect() as observer, ThreadPoolExecutor() as pool:
@@ -235,14 +247,13 @@ def test_an_engine_that_hangs_as_it_starts_is_replaced(make_cluster):
             lock.chmod(0o666)
             fcntl.flock(held, fcntl.LOCK_EX)
             os.kill(old, signal.SIGKILL)
-            children = Path(f"/proc/{supervisor}/task/{supervisor}/children")
-            [new] = wait_until(lambda: {*children.read_text().split()} - {str(old)}, "the next")
+            [new] = wait_until(lambda: engines_of(supervisor) - {old}, "the next")
             answer = pool.submit(rows, session, QUERY)
             wait_until_waiting_for_engine(observer, session, "GpuEngineStart")
-            os.kill(int(new), signal.SIGSTOP)
+            os.kill(new, signal.SIGSTOP)
             wait_until(lambda: "could not start: it hangs" in cluster.log(), "the warning")
         assert len(answer.result()) == 7
-        wait_for_engine(session, other_than=int(new))
+        wait_for_engine(session, other_than=new)
         assert_offloaded(session, QUERY, ordered=True)
 
 
