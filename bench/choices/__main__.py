@@ -5,7 +5,8 @@ import random
 import time
 from pathlib import Path
 
-from choices.mix import Entry, Times, entries, load
+from choices import application
+from choices.mix import Entry, Times, application_entries, entries, load
 from choices.report import LEARNING_ROUNDS, draw, print_errors, print_times
 from choices.slowdown import loaded, report_adaptation, stopped_mostly
 from driver.progress import Progress
@@ -18,13 +19,12 @@ FIXED_UNIT_MS = 0.0025
 
 
 def predict_with_fixed_costs(entry: Entry) -> None:
-    entry.session.execute("SET pg_gpu.offload = off")
-    [([plan],)] = entry.session.execute(f"EXPLAIN (FORMAT json) {entry.text}".encode())
+    [([plan],)] = entry.sessions["off"].execute(f"EXPLAIN (FORMAT json) {entry.text}".encode())
     entry.fixed = Times(plan["Plan"]["Total Cost"] * FIXED_UNIT_MS, entry.predict().device)
 
 
 def run_auto(entry: Entry, mix: list[Entry]) -> None:
-    predicted = entry.predict() if len(set(entry.on_device)) < 2 else None
+    predicted = entry.predict() if entry.is_predictable and len(set(entry.on_device)) < 2 else None
     ms, on_device = entry.run("auto")
     if predicted and on_device not in entry.on_device:
         place = "device" if on_device else "native"
@@ -46,33 +46,27 @@ def wait_for_background(cluster: Cluster, database: str) -> None:
         time.sleep(1)
 
 
-def run_forced(entry: Entry, offload: str) -> float:
-    entry.session.execute("SET pg_gpu.learn = off")
-    ms = entry.run(offload)[0]
-    entry.session.execute("RESET pg_gpu.learn")
-    return ms
-
-
 def measure(runs: list[tuple[Entry, str]], mix: list[Entry]) -> None:
     """All mixed up, since a machine's speed drifts, and a query repeated at once is faster."""
     for entry, offload in runs:
         if offload == "always":
-            run_forced(entry, offload)  # It may compile.
+            entry.run(offload)  # It may compile.
     for number in range(MEASURED_ROUNDS):
         for entry, offload in random.Random(number).sample(runs, len(runs)):
             if offload == "auto":
                 run_auto(entry, mix)
             else:
                 before = entry.total_executed_ms()
-                entry.forced_ms.setdefault(offload, []).append(run_forced(entry, offload))
+                entry.forced_ms.setdefault(offload, []).append(entry.run(offload)[0])
                 entry.executed_ms.setdefault(offload, []).append(entry.total_executed_ms() - before)
 
 
 def run_mix(cluster: Cluster, mix: list[Entry], options: argparse.Namespace) -> None:
     with Progress("Running the mix") as progress:
         for entry in mix:
-            predict_with_fixed_costs(entry)
-            run_forced(entry, "off")  # Fills the buffers.
+            if entry.is_predictable:
+                predict_with_fixed_costs(entry)
+            entry.run("off")  # Fills the buffers.
         for number in range(LEARNING_ROUNDS):
             progress.update(f"round {number + 1}")
             for entry in random.Random(number).sample(mix, len(mix)):
@@ -107,13 +101,14 @@ def main() -> bool:
     options = parser.parse_args()
     parts = [("tpch", scale) for scale in options.tpch]
     parts += [("events", scale) for scale in options.events]
-    tuned = tuned_settings(int(2048 * sum(scale for _, scale in parts)))
+    tuned = tuned_settings(512 + int(2048 * sum(scale for _, scale in parts)))
     with (
         temporary_folder() as kernels,
         Cluster({**tuned, **LOADING}, folder=options.work, locale="C") as cluster,
     ):
         for workload, scale in parts:
             load(cluster, workload, scale, CORES)
+        application.load(cluster)
         cluster.stop()
         for learned in "pg_gpu_costs", "pg_gpu.warm":
             (cluster.data / learned).unlink(missing_ok=True)
@@ -122,6 +117,7 @@ def main() -> bool:
         cluster.settings |= {"pg_gpu.kernel_cache": kernels, "pg_gpu.device": options.device}
         cluster.start()
         mix = [entry for workload, scale in parts for entry in entries(cluster, workload, scale)]
+        mix += application_entries(cluster)
         cluster.wait_for_engine(mix[0].database)
         run_mix(cluster, mix, options)
     return True

@@ -1,14 +1,18 @@
 """The queries of the mix, and one run of one."""
 
+import random
 import statistics
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from choices import application
 from driver.options import WORKLOADS
 from driver.server import load_once
 from scratch import Cluster, Connection
+
+_words = random.Random(1)
 
 
 @dataclass
@@ -26,7 +30,7 @@ class Entry:
     name: str
     database: str
     text: str
-    session: Connection
+    sessions: dict[str, Connection]  # By pg_gpu.offload, whose change would renew prepared plans.
     auto_ms: list[float] = field(default_factory=list)
     on_device: list[bool] = field(default_factory=list)
     forced_ms: dict[str, list[float]] = field(default_factory=dict)  # By pg_gpu.offload.
@@ -35,6 +39,14 @@ class Entry:
     learned: Times = field(default_factory=lambda: Times(0, 0))
     fixed: Times = field(default_factory=lambda: Times(0, 0))
     seen_at_other_size: set[str] = field(default_factory=set)  # By then, in these places.
+
+    @property
+    def session(self) -> Connection:
+        return self.sessions["auto"]
+
+    @property
+    def is_predictable(self) -> bool:
+        return self.database != application.DATABASE
 
     @property
     def forced(self) -> Times:
@@ -46,6 +58,8 @@ class Entry:
         return _medians(self.executed_ms)
 
     def total_executed_ms(self) -> float:
+        if not self.is_predictable:
+            return 0
         [(total,)] = self.session.execute(
             "SELECT coalesce(sum(total_exec_time), 0) FROM pg_stat_statements(false)"
             " WHERE queryid = %s",
@@ -55,20 +69,20 @@ class Entry:
 
     @cached_property
     def query_id(self) -> int:
-        [([plan],)] = self.session.execute(f"EXPLAIN (VERBOSE, FORMAT json) {self.text}".encode())
+        explain = f"EXPLAIN (VERBOSE, FORMAT json) {self.text}"
+        [([plan],)] = self.sessions["off"].execute(explain.encode())
         return int(plan["Query Identifier"])
 
     def run(self, offload: str) -> tuple[float, bool]:
         """Its milliseconds until the client has all rows, and whether a device ran."""
-        self.session.execute(f"SET pg_gpu.offload = {offload}".encode())
+        text = self.text.replace("WORD", _words.randbytes(2).hex()).encode()
         runs = self._device_runs()
         started = time.perf_counter()
-        self.session.execute(self.text.encode())
+        self.sessions[offload].execute(text)
         return (time.perf_counter() - started) * 1000, self._device_runs() > runs
 
     def predict(self) -> Times:
-        self.session.execute("SET pg_gpu.offload = always")
-        [([plan],)] = self.session.execute(f"EXPLAIN (FORMAT json) {self.text}".encode())
+        [([plan],)] = self.sessions["always"].execute(f"EXPLAIN (FORMAT json) {self.text}".encode())
         return Times(plan.get("Predicted Native Time", 0), plan.get("Predicted Device Time", 0))
 
     def _device_runs(self) -> int:
@@ -87,14 +101,31 @@ def load(cluster: Cluster, workload: str, scale: float, streams: int) -> None:
     WORKLOADS[workload].add_indexes(cluster, name)
 
 
+def _sessions(cluster: Cluster, database: str) -> dict[str, Connection]:
+    cluster.psql("DROP EXTENSION IF EXISTS pg_gpu; CREATE EXTENSION pg_gpu", database)
+    cluster.psql("CREATE EXTENSION IF NOT EXISTS pg_stat_statements", database)
+    sessions = {offload: cluster.connect(database) for offload in ("auto", "off", "always")}
+    for forced in "off", "always":
+        sessions[forced].execute(f"SET pg_gpu.offload = {forced}; SET pg_gpu.learn = off".encode())
+    return sessions
+
+
+def application_entries(cluster: Cluster) -> list[Entry]:
+    sessions = _sessions(cluster, application.DATABASE)
+    for session in sessions.values():
+        session.execute(application.SESSION_START.encode())
+    return [
+        Entry(label, application.DATABASE, text, sessions)
+        for label, text in application.STATEMENTS.items()
+    ]
+
+
 def entries(cluster: Cluster, workload: str, scale: float) -> list[Entry]:
     name = database_name(workload, scale)
-    cluster.psql("DROP EXTENSION IF EXISTS pg_gpu; CREATE EXTENSION pg_gpu", name)
-    cluster.psql("CREATE EXTENSION IF NOT EXISTS pg_stat_statements", name)
-    session = cluster.connect(name)
+    sessions = _sessions(cluster, name)
     source = WORKLOADS[workload]
     texts = {f"Q{number}": source.query(number, scale).text for number in source.query_numbers}
     if workload == "tpch":
         others = (Path(__file__).parent / "others.sql").read_text().splitlines()[1:]
         texts |= {f"other {number}": text for number, text in enumerate(others, 1)}
-    return [Entry(label, name, text, session) for label, text in texts.items()]
+    return [Entry(label, name, text, sessions) for label, text in texts.items()]

@@ -18,21 +18,27 @@ def settled_ms(entry: Entry) -> float:
 
 def print_times(mix: list[Entry]) -> None:
     heads = "".join(f"{head:>9}" for head in ("native", "device", "first", "settled"))
-    print(f"\n{'':22}{heads}  where it ran; foreseen over executed")
+    print(f"\n{'':23}{heads}  where it ran; foreseen over executed")
     for entry in mix:
         times = entry.forced.native, entry.forced.device, entry.auto_ms[0], settled_ms(entry)
         places = "".join("D" if on_device else "." for on_device in entry.on_device)
         learned, executed = entry.learned, entry.executed
-        errors = f"{learned.native / executed.native:.2f} {learned.device / executed.device:.2f}"
+        errors = (
+            f"{learned.native / executed.native:.2f} {learned.device / executed.device:.2f}"
+            if entry.is_predictable
+            else ""
+        )
         columns = "".join(f"{time:9.1f}" for time in times)
-        print(f"{entry.database:12}{entry.name:10}{columns}  {places}  {errors}")
+        print(f"{entry.database:12}{entry.name:11}{columns}  {places}  {errors}")
 
     def totals(name: str, part: list[Entry]) -> None:
         auto = sum(map(settled_ms, part))
         best = sum(min(entry.forced.native, entry.forced.device) for entry in part)
         native = sum(entry.forced.native for entry in part)
+        overall = sum(statistics.mean(entry.auto_ms) for entry in part)
         print(
-            f"{name}: auto {auto:.0f} ms, {auto / best:.2f} times the better forced choices;"
+            f"{name}: auto {auto:.0f} ms, {auto / best:.2f} times the better forced choices"
+            f" ({overall / best:.2f} with first runs);"
             f" PostgreSQL takes {native / auto:.1f} times as long"
         )
 
@@ -42,7 +48,8 @@ def print_times(mix: list[Entry]) -> None:
     single_runs: dict[str, Callable[[Entry], float]] = {
         "first": lambda entry: entry.auto_ms[0],
         "settled": settled_ms,
-        "for comparison, single native": lambda entry: entry.forced_ms["off"][0],
+        "slowest": lambda entry: max(entry.auto_ms),
+        "for comparison, slowest native": lambda entry: max(entry.forced_ms["off"]),
     }
     for name, time_of in single_runs.items():
         slow = [

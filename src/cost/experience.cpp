@@ -30,6 +30,14 @@ constexpr std::uint32_t most_counted_runs = 1U << 30;
 constexpr double expected_further_runs = 32;
 constexpr double greatest_reading_factor = 1e4;
 
+constexpr double varying_ratio = 4;
+constexpr int cursors_to_trust = 2;
+constexpr int cursors_to_trust_again = 16;
+// A device that takes no longer stays within 1.5 times any native time, plus 5 ms.
+constexpr double harmless_ms = 3;
+constexpr double shortest_hedge_share = 1.0 / 32;
+constexpr double shortest_hedge_ms = 0.5;
+
 // Unlike std::clamp, it takes NaN for the least.
 double bounded(double value, double least, double most) {
   return value >= least ? std::min(value, most) : least;
@@ -38,7 +46,7 @@ double bounded(double value, double least, double most) {
 // Caching can save no more than the native plan takes.
 void invest(Choice& choice, const Experience& experience, const PredictedTimes& predicted) {
   choice.loading_budget_ms = predicted.native_ms * (experience.runs + expected_further_runs);
-  choice.invests = predicted.reading_ms <= choice.loading_budget_ms;
+  choice.invests = predicted.reading_lasts && predicted.reading_ms <= choice.loading_budget_ms;
 }
 
 // A failed trial and the native run together stay within 1.5 times that run, plus 5 ms.
@@ -74,13 +82,15 @@ Choice choose_when(const Experience& experience, const PredictedTimes& predicted
   // A run that loads and compiles may be a little slower than a native one, as it ends all waiting.
   const bool is_measured = experience.native.runs != 0;
   const double allowed_ms = !is_measured                  ? native_ms / 10
+                            : !predicted.reading_lasts    ? native_ms / 4
                             : experience.device.runs == 0 ? 1.1 * native_ms
                                                           : native_ms;
   const double cold_ms = warm_ms + predicted.reading_ms * std::max(experience.reading_factor, 1.0F);
   if (cold_ms > std::max(allowed_ms, 1.1 * warm_ms)) {
+    if (!predicted.reading_lasts) return natively(new_expression);
     Choice choice = natively(not_cached);
-    const bool repays_at_once =
-        predicted.has_spare_cores && 2 * (native_ms - warm_ms) > predicted.reading_ms;
+    const bool repays_at_once = predicted.has_spare_cores && !predicted.native_stops_early &&
+                                2 * (native_ms - warm_ms) > predicted.reading_ms;
     if (experience.runs != 0 || repays_at_once) invest(choice, experience, predicted);
     return choice;
   }
@@ -127,6 +137,42 @@ Choice choose_native_or_device(const Experience& experience, const PredictedTime
   }
   return {
       .place = Place::device, .is_trial = true, .loss_ms = deadline_ms, .deadline_ms = deadline_ms};
+}
+
+// Running the native plan for as long as the device would take costs at most twice the better of
+// the two. But most native plans either end at once or run for long, so a hedge shrinks each time
+// that it loses, until it covers only the quick runs that have been seen.
+double hedge_for(const Experience& experience, double native_ms, double device_ms) {
+  const double share = std::max(std::pow(0.25, experience.lost_hedges), shortest_hedge_share);
+  const double wanted_ms =
+      std::max(share * device_ms, 3 * experience.recent_native.longest_below_ms(device_ms));
+  // Should the device fail too, the native plan begins again.
+  return std::max(std::min({wanted_ms, device_ms, 0.4 * native_ms}), shortest_hedge_ms);
+}
+
+// The constants that let a native scan stop soonest are those that give a device the most rows, so
+// beside such a scan no time of the device's is safe to rely on.
+bool may_lose_to_native(const Experience& experience, const PredictedTimes& predicted,
+                        double device_ms) {
+  if (predicted.native_stops_early)
+    return predicted.least_native_ms < std::max(device_ms, harmless_ms);
+  const RecentTimes& native = experience.recent_native;
+  if (native.vary() && native.longest_below_ms(device_ms) != 0) return true;
+  return predicted.least_native_ms < device_ms && device_ms > harmless_ms;
+}
+
+Choice hedged(Choice choice, const Experience& experience, const PredictedTimes& predicted) {
+  if (choice.is_native()) return choice;
+  double device_ms = predicted.device_ms + predicted.queue_ms + predicted.reading_ms;
+  if (experience.recent_device.vary())
+    device_ms = std::max(device_ms, experience.recent_device.longest_ms());
+  if (choice.waits_for_compiler && experience.device.runs == 0) device_ms += predicted.compile_ms;
+  if (!may_lose_to_native(experience, predicted, device_ms)) return choice;
+  if (!predicted.may_hedge) return natively(may_end_early);
+  choice.hedge_ms = hedge_for(experience, predicted.native_ms, device_ms);
+  // A trial that is cut off has had nearly all the time that a run may lose.
+  if (choice.is_trial) choice.hedge_ms = std::min(choice.hedge_ms, predicted.native_ms / 10);
+  return choice;
 }
 
 }  // namespace
@@ -176,6 +222,56 @@ void ObservedTime::observe(double measured_ms, Slowdown& slowdown, double now_se
   milliseconds = static_cast<float>(bounded(usual_ms, least_ms, most_ms));
 }
 
+void RecentTimes::add(double measured_ms) {
+  std::shift_right(newest_first_.begin(), newest_first_.end(), 1);
+  newest_first_[0] = static_cast<float>(bounded(measured_ms, least_ms, most_ms));
+}
+
+void RecentTimes::renew_longest() {
+  auto* longest = std::ranges::max_element(newest_first_);
+  std::rotate(newest_first_.begin(), longest, longest + 1);
+}
+
+double RecentTimes::longest_below_ms(double bound_ms) const {
+  double longest = 0;
+  for (const float ms : newest_first_) {
+    if (ms < bound_ms) longest = std::max<double>(longest, ms);
+  }
+  return longest;
+}
+
+bool RecentTimes::vary() const { return longest_below_ms(longest_ms() / varying_ratio) != 0; }
+
+// The first two are free: that many runs may pass before the columns are even asked for.
+void PlanningBackoff::count_native_run(double run_ms) {
+  constexpr int free_plannings = 2;
+  constexpr int most_doublings = 6;
+  if (planning_ms_ != 0) {
+    if (plannings_ < free_plannings + most_doublings) ++plannings_;
+    const int doublings = plannings_ - free_plannings;
+    owed_ms_ = doublings > 0 ? std::ldexp(planning_ms_, doublings) : 0;
+    planning_ms_ = 0;
+  }
+  owed_ms_ = static_cast<float>(std::max(owed_ms_ - bounded(run_ms, 0, most_ms), 0.0));
+}
+
+double Experience::native_ms() const {
+  return recent_native.vary() ? recent_native.longest_ms() : native.milliseconds;
+}
+
+bool Experience::is_read_to_the_end() const { return cursors_read >= cursors_to_trust; }
+
+void Experience::count_cursor(bool was_read_to_the_end) {
+  cursors_read =
+      static_cast<std::int8_t>(was_read_to_the_end ? std::min(cursors_read + 1, cursors_to_trust)
+                                                   : cursors_to_trust - cursors_to_trust_again);
+}
+
+void Experience::count_lost_hedge() {
+  if (lost_hedges < UINT8_MAX) ++lost_hedges;
+  recent_native.renew_longest();
+}
+
 void Experience::count_run(double best_ms) {
   runs = std::min(runs + 1, most_counted_runs);
   reading_factor *= 1 - trial_budget;
@@ -202,7 +298,8 @@ bool favours_host(const Experience& experience, const PredictedTimes& predicted)
 }
 
 Choice choose(Experience experience, PredictedTimes predicted) {
-  if (!favours_host(experience, predicted)) return choose_native_or_device(experience, predicted);
+  if (!favours_host(experience, predicted))
+    return hedged(choose_native_or_device(experience, predicted), experience, predicted);
   // Most of the queueing is for the cores, which the host device needs too.
   predicted.queue_ms *= predicted.host_ms / predicted.device_ms;
   predicted.device_ms = predicted.host_ms;
@@ -211,7 +308,7 @@ Choice choose(Experience experience, PredictedTimes predicted) {
   if (choice.place == Place::native) return choice;
   choice.place = Place::host;
   choice.waits_for_compiler = false;
-  return choice;
+  return hedged(choice, experience, predicted);
 }
 
 }  // namespace pg_gpu::cost

@@ -3,6 +3,7 @@
 // Models serve a statement that is new. One that has run is predicted by its own times, which no
 // wrong estimate of rows can spoil.
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 
@@ -43,6 +44,38 @@ struct ObservedTime {
   void observe(double measured_ms, Slowdown& slowdown, double now_seconds);
 };
 
+// A statement's last times in one place. An average would hide that they are of two kinds.
+class RecentTimes {
+ public:
+  void add(double measured_ms);
+  // A slow run has come again, though nobody waited to see how slow.
+  void renew_longest();
+
+  // These are 0 if there is none.
+  double longest_ms() const { return longest_below_ms(INFINITY); }
+  double longest_below_ms(double bound_ms) const;
+  // Whether some are far shorter than others, as when constants are sometimes rare.
+  bool vary() const;
+
+ private:
+  std::array<float, 16> newest_first_{};
+};
+
+// Spaces out the plannings for a device that end in the native plan, at growing intervals of the
+// statement's own running time.
+class PlanningBackoff {
+ public:
+  bool is_due() const { return owed_ms_ <= 0; }
+  // It counts only once the plan runs, which EXPLAIN's does not.
+  void note_planning(double planning_ms) { planning_ms_ = static_cast<float>(planning_ms); }
+  void count_native_run(double run_ms);
+
+ private:
+  float planning_ms_ = 0;
+  float owed_ms_ = 0;
+  std::uint8_t plannings_ = 0;
+};
+
 // `device` is the GPU, or the host's cores if there is none. `host` is a GPU's CPU co-processor.
 enum class Place : std::uint8_t { native, device, host };
 inline constexpr std::size_t place_count = 3;
@@ -55,11 +88,23 @@ struct Experience {
   std::uint32_t next_trial = 0;  // No trial comes before that many runs.
   float credit_ms = 0;           // What trials may lose.
   float reading_factor = 0;      // At least how much slower than predicted its columns load.
+  RecentTimes recent_native;
+  RecentTimes recent_device;
+  std::uint8_t lost_hedges = 0;
+  std::int8_t cursors_read = 0;  // To their end, in a row. Negative once one has not been.
 
   ObservedTime& in(Place place) {
     return place == Place::native ? native : place == Place::device ? device : host;
   }
 
+  // What a device has to beat. A hedge takes care of the quick runs, so it is the slow ones.
+  double native_ms() const;
+  // Of its clients that take the rows a batch at a time.
+  bool is_read_to_the_end() const;
+  bool is_abandoned() const { return cursors_read < 0; }
+
+  void count_cursor(bool was_read_to_the_end);
+  void count_lost_hedge();
   // `best_ms` is what the better place is expected to take.
   void count_run(double best_ms);
   void count_trial(double loss_ms);
@@ -77,6 +122,11 @@ struct PredictedTimes {
   double least_device_ms = 0;   // The part of `device_ms` that needs no estimate.
   bool has_spare_cores = true;  // Work in the background would not slow the native plan.
   double host_ms = INFINITY;    // Like `device_ms`.
+  bool reading_lasts = true;    // What is read now will serve later runs.
+  // With the luckiest constants, and for only the rows that the client is sure to ask for.
+  double least_native_ms = INFINITY;
+  bool native_stops_early = false;  // It may leave a scan, where a device would not.
+  bool may_hedge = true;  // The native plan can be begun and given up, and that does not show.
 
   double in(Place place) const {
     return place == Place::native ? native_ms : place == Place::device ? device_ms : host_ms;
@@ -93,11 +143,16 @@ struct Choice {
   bool waits_for_compiler = false;
   bool starts_compiler = true;  // If it does not wait, and kernels are missing.
   double deadline_ms = 0;       // After which the native plan takes over.
+  double hedge_ms = 0;          // For how long the native plan runs first, in case it ends.
 
   bool is_native() const { return place == Place::native; }
 };
 
 inline constexpr const char* native_is_cheaper = "its native plan is cheaper";
+inline constexpr const char* may_end_early = "its native plan may end early";
+inline constexpr const char* new_expression =
+    "it would have to compute an expression for all rows, with constants that it has not had "
+    "before";
 inline constexpr const char* not_cached = "the columns are not cached yet";
 
 // The share of a statement's time that trials may cost.

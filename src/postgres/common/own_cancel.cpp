@@ -1,9 +1,7 @@
 #include "postgres/common/own_cancel.h"
 
-#include <algorithm>
 #include <atomic>
 #include <cassert>
-#include <climits>
 #include <csignal>
 #include <utility>
 
@@ -16,6 +14,7 @@ extern "C" {
 #include "storage/latch.h"
 #include "storage/proc.h"
 #include "utils/timeout.h"
+#include "utils/timestamp.h"
 }
 
 namespace pg_gpu::postgres {
@@ -78,8 +77,8 @@ OwnCancel::OwnCancel(Deadline deadline)
   if (holds_conflicts_) intercept(SIGUSR1, hold_conflict, usual_message);
   if (!deadline) return;
   const auto left =
-      std::chrono::ceil<std::chrono::milliseconds>(*deadline - std::chrono::steady_clock::now());
-  enable_timeout_after(timer(), static_cast<int>(std::clamp<long>(left.count(), 0, INT_MAX)));
+      std::chrono::ceil<std::chrono::microseconds>(*deadline - std::chrono::steady_clock::now());
+  enable_timeout_at(timer(), GetCurrentTimestamp() + left.count());
 }
 
 OwnCancel::~OwnCancel() {
@@ -101,6 +100,7 @@ void OwnCancel::disarm() {
       has_cancelled && __atomic_exchange_n(&QueryCancelPending, 0, __ATOMIC_SEQ_CST) != 0;
   sigaction(SIGINT, &usual_interrupt, nullptr);
   if (has_cancelled && was_interrupted && was_pending) QueryCancelPending = 1;
+  was_raised_ = has_cancelled && !was_pending;
   is_cause_ = has_cancelled && (!was_interrupted || QueryCancelPending != 0);
 }
 

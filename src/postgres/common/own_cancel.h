@@ -25,12 +25,15 @@ class OwnCancel {
   void disarm();
   // After that: whether a cancel that the work has raised was ours alone.
   bool is_cause() const { return is_cause_; }
+  // Likewise, whether ours has come out as an error.
+  bool was_raised() const { return was_raised_; }
 
  private:
   bool has_deadline_;
   bool holds_conflicts_;
   bool is_armed_ = true;
   bool is_cause_ = false;
+  bool was_raised_ = false;
 };
 
 }  // namespace pg_gpu::postgres

@@ -18,6 +18,9 @@ bool ends_statement(const ErrorData& error) {
          error.sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
 }
 
+// A function has caught our cancel, and so may have returned what it otherwise would not.
+struct CancelWasCaught {};
+
 void in_subtransaction(const std::function<void()>& work) {
   MemoryContext caller_memory = CurrentMemoryContext;
   ResourceOwner caller_owner = CurrentResourceOwner;
@@ -58,8 +61,10 @@ bool unless_cancelled(OwnCancel::Deadline deadline, const std::function<void()>&
           throw;
         }
         cancel.disarm();
+        if (cancel.was_raised()) throw CancelWasCaught{};
       });
       return true;
+    } catch (const CancelWasCaught&) {  // NOLINT(bugprone-empty-catch): as if it had not been.
     } catch (const PostgresError& error) {
       cancel.disarm();
       if (!cancel.is_cause() || error.data->sqlerrcode != ERRCODE_QUERY_CANCELED) throw;
@@ -72,9 +77,10 @@ bool unless_cancelled(OwnCancel::Deadline deadline, const std::function<void()>&
 
 }  // namespace
 
-bool attempt(const std::function<void()>& work) {
+bool attempt(const std::function<void()>& work,
+             std::optional<std::chrono::steady_clock::time_point> deadline) {
   try {
-    return unless_cancelled(std::nullopt, work);
+    return unless_cancelled(deadline, work);
   } catch (const PostgresError& error) {
     if (ends_statement(*error.data)) throw;
     FreeErrorData(error.data);

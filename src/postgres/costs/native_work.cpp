@@ -69,11 +69,6 @@ int last_column_in(List* expressions, Index table) {
   return last;
 }
 
-bool holds_all_its_input(const Plan& node) {
-  return IsA(&node, Sort) || IsA(&node, Hash) || IsA(&node, BitmapHeapScan) ||
-         (IsA(&node, Agg) && reinterpret_cast<const Agg&>(node).aggstrategy != AGG_SORTED);
-}
-
 // What a node holds serves all its loops, unless it depends on them.
 Use use_of_input(const Plan& node, Use use) {
   const bool holds_all = holds_all_its_input(node);
@@ -186,20 +181,7 @@ class Walk {
     return use;
   }
 
-  struct TableSize {
-    BlockNumber pages = 0;
-    double rows = 0;
-  };
-  TableSize size_of(const Scan& scan) const {
-    TableSize size;
-    double visible_share = 0;
-    // A partition that the executor pruned may have been dropped under its cursor.
-    Relation table = try_relation_open(rt_fetch(scan.scanrelid, statement_.rtable)->relid, NoLock);
-    if (table == nullptr) return size;
-    estimate_rel_size(table, nullptr, &size.pages, &size.rows, &visible_share);
-    relation_close(table, NoLock);
-    return size;
-  }
+  TableSize size_of(const Scan& scan) const { return table_size(statement_, scan); }
 
   double add_rows_read(const Scan& scan, Use use, double rows) {
     tables.add(rt_fetch(scan.scanrelid, statement_.rtable)->relid);
@@ -363,6 +345,22 @@ class Walk {
 };
 
 }  // namespace
+
+bool holds_all_its_input(const Plan& node) {
+  return IsA(&node, Sort) || IsA(&node, Hash) || IsA(&node, BitmapHeapScan) ||
+         (IsA(&node, Agg) && reinterpret_cast<const Agg&>(node).aggstrategy != AGG_SORTED);
+}
+
+TableSize table_size(const PlannedStmt& statement, const Scan& scan) {
+  TableSize size;
+  double visible_share = 0;
+  // A partition that the executor pruned may have been dropped under its cursor.
+  Relation table = try_relation_open(rt_fetch(scan.scanrelid, statement.rtable)->relid, NoLock);
+  if (table == nullptr) return size;
+  estimate_rel_size(table, nullptr, &size.pages, &size.rows, &visible_share);
+  relation_close(table, NoLock);
+  return size;
+}
 
 NativeWork native_work_of(const PlannedStmt& statement, Plan* top, int jit_flags) {
   Walk walk(statement, jit_flags);

@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "nodes/plannodes.h"
+#include "storage/block.h"
 }
 
 namespace pg_gpu::postgres {
@@ -22,6 +23,15 @@ struct NativeWork {
   bool is_typical = true;
   RowsRead rows_read = RowsRead::all;
 };
+
+// Whether the node reads all of its input before it yields a row.
+bool holds_all_its_input(const Plan& node);
+
+struct TableSize {
+  BlockNumber pages = 0;
+  double rows = 0;
+};
+TableSize table_size(const PlannedStmt& statement, const Scan& scan);
 
 // Of a native statement; or, if `top` and `jit_flags` are given, of the one beneath a fragment.
 NativeWork native_work_of(const PlannedStmt& statement, Plan* top, int jit_flags);

@@ -15,6 +15,7 @@ namespace pg_gpu::postgres {
 
 struct StatementRecord {
   cost::Experience experience;
+  cost::PlanningBackoff backoff;
   float modelled_device_ms = 0;  // When it was last planned twice; infinite if that gave no plan.
   float host_factor = 0;  // Likewise, what the CPU co-processor takes for each of the GPU's ms.
   float device_total_ms = 0;
@@ -25,7 +26,9 @@ struct StatementRecord {
 
   // The times of one device plan say nothing of the other.
   void expect_plan(bool mixed) {
-    if (std::exchange(is_mixed, mixed) != mixed) experience.device = experience.host = {};
+    if (std::exchange(is_mixed, mixed) == mixed) return;
+    experience.device = experience.host = {};
+    experience.recent_device = {};
   }
 };
 
@@ -59,8 +62,8 @@ class LockedRecord {
   StatementRecord* record_;
 };
 
-// What has turned out otherwise than estimated: the rows of a part of a statement, or by what
-// factor the models erred for its shape.
+// What no estimate could tell: the rows of a part of a statement, by what factor the models erred
+// for its shape, or at which of its runs it first wanted a derived column.
 void remember_correction(std::uint64_t key, double value);
 std::optional<double> recall_correction(std::uint64_t key);
 

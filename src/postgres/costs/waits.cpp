@@ -91,10 +91,8 @@ BusyTimer::BusyTimer()
 
 BusyTimer::Time BusyTimer::elapsed() const {
   const double now = now_in_seconds();
-  const double ms = (now - started_seconds_) * 1000;
-  const double waited_ms = waits->of(*MyProc).waited_ms - waited_before_ms_;
-  return {std::max(ms - waited_ms, 0.0),
-          waited_ms <= ms / 2 && now < waits->sampled_seconds + longest_gap_seconds};
+  return {(now - started_seconds_) * 1000, waits->of(*MyProc).waited_ms - waited_before_ms_,
+          now < waits->sampled_seconds + longest_gap_seconds};
 }
 
 }  // namespace pg_gpu::postgres

@@ -31,8 +31,14 @@ namespace pg_gpu::postgres {
 namespace {
 
 using protocol::FailureKind;
+using Clock = std::chrono::steady_clock;
 
 constexpr double longest_deadline_ms = 1e9;
+
+Clock::duration duration_of(double ms) {
+  return std::chrono::ceil<Clock::duration>(
+      std::chrono::duration<double, std::milli>(std::min(ms, longest_deadline_ms)));
+}
 
 // The executor enters parallel mode for the sake of a whole statement's native plan. No worker has
 // started yet, and the device's run needs what that mode forbids, such as subtransactions.
@@ -81,12 +87,10 @@ protocol::Result request_result(FragmentState& state, const RunDecision& decisio
   const FragmentPlan& fragment = state.fragment;
   const cost::Choice& choice = decision.choice();
   const bool on_host = choice.place == cost::Place::host;
-  using Clock = std::chrono::steady_clock;
   const Clock::time_point started = Clock::now();
   Patience patience{decision.patience_for_engine_ms(), {}};
   if (choice.deadline_ms != 0 && choice.deadline_ms < longest_deadline_ms) {
-    patience.for_work = std::chrono::ceil<Clock::duration>(
-        std::chrono::duration<double, std::milli>(choice.deadline_ms));
+    patience.for_work = duration_of(choice.deadline_ms);
   }
   protocol::Message run = protocol::Run{
       .fragment = protocol::decode_fragment({fragment.encoded.data(), fragment.encoded.size()}),
@@ -193,6 +197,18 @@ void fall_back(FragmentState& state, const std::string& reason, double lost_ms) 
   count_for_statement(reason, lost_ms);
 }
 
+bool native_plan_wins(FragmentState& state, const RunDecision& decision) {
+  RunTotals& totals = state.memory->totals;
+  if (decision.choice().hedge_ms == 0 || totals.hedge_ms != 0) return false;
+  const Clock::time_point started = Clock::now();
+  state.hedge = Hedge::run(state.node.ss.ps, state.executor_flags, decision.hedged_rows(),
+                           started + duration_of(decision.choice().hedge_ms));
+  if (state.hedge != nullptr) return true;
+  totals.hedge_ms = std::chrono::duration<double, std::milli>(Clock::now() - started).count();
+  decision.note_lost_hedge();
+  return false;
+}
+
 bool run_as_decided(FragmentState& state, RunDecision& decision) {
   if (decision.choice().is_native()) {
     decision.note_native();
@@ -205,6 +221,10 @@ bool run_as_decided(FragmentState& state, RunDecision& decision) {
           [&] { ereport(LOG, errmsg("pg_gpu leaves a query to PostgreSQL: %s", reason)); });
     }
     fall_back(state, reason, 0);
+    return false;
+  }
+  if (native_plan_wins(state, decision)) {
+    decline(state, "the native plan was tried first, and was quick");
     return false;
   }
   RunTotals& totals = state.memory->totals;
@@ -241,7 +261,7 @@ bool run_as_decided(FragmentState& state, RunDecision& decision) {
 
 bool run_on_device(FragmentState& state) {
   const ParallelModePause pause(state);
-  RunDecision decision(state.fragment, state.memory->inputs);
+  RunDecision decision(state.fragment, state.memory->inputs, state.rows_wanted);
   return run_as_decided(state, decision);
 }
 

@@ -229,6 +229,8 @@ void explain_outcome(const FragmentState& fragment_root, ExplainState* output) {
     const std::string& device = memory.totals.device;
     ExplainPropertyText("Device", device.empty() ? "none" : device.c_str(), output);
   }
+  if (memory.totals.hedge_ms != 0 && output->timing)
+    ExplainPropertyFloat("Hedge Time", "ms", memory.totals.hedge_ms, 3, output);
   if (memory.totals.pieces != 0) {
     ExplainPropertyUInteger("Pieces", nullptr, memory.totals.pieces, output);
     ExplainPropertyUInteger("Temporary Space", "kB", memory.totals.temporary_bytes >> 10, output);

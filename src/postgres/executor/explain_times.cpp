@@ -33,7 +33,6 @@ struct Explaining {
 
 Explaining explaining;
 ExplainOneQuery_hook_type next_explain = nullptr;
-ExecutorEnd_hook_type next_executor_end = nullptr;
 
 #if PG_VERSION_NUM < 170000
 void standard_ExplainOneQuery(Query* query, int options, IntoClause* into, ExplainState* output,
@@ -63,27 +62,11 @@ void on_explain(Query* query, int options, IntoClause* into, ExplainState* outpu
   PG_END_TRY();
 }
 
-void on_executor_end(QueryDesc* query) {
-  if (query == explaining.query) {
-    const cost::PredictedTimes& times = explaining.predicted;
-    ExplainPropertyFloat("Predicted Native Time", "ms", times.native_ms, 3, explaining.output);
-    ExplainPropertyFloat("Predicted Device Time", "ms", times.device_ms + times.queue_ms, 3,
-                         explaining.output);
-    if (std::isfinite(times.host_ms)) {
-      ExplainPropertyFloat("Predicted Host Time", "ms", times.host_ms, 3, explaining.output);
-    }
-    explaining.query = nullptr;
-  }
-  next_executor_end(query);
-}
-
 }  // namespace
 
 void install_explained_times() {
   next_explain = ExplainOneQuery_hook != nullptr ? ExplainOneQuery_hook : standard_ExplainOneQuery;
   ExplainOneQuery_hook = on_explain;
-  next_executor_end = ExecutorEnd_hook != nullptr ? ExecutorEnd_hook : standard_ExecutorEnd;
-  ExecutorEnd_hook = on_executor_end;
 }
 
 void predict_if_explained(const QueryDesc& query) {
@@ -101,6 +84,18 @@ void predict_if_explained(const QueryDesc& query) {
             .predicted;
   }
   if (std::isnormal(explaining.predicted.device_ms)) explaining.query = &query;
+}
+
+void show_predicted_times(const QueryDesc& query) {
+  if (&query != explaining.query) return;
+  const cost::PredictedTimes& times = explaining.predicted;
+  ExplainPropertyFloat("Predicted Native Time", "ms", times.native_ms, 3, explaining.output);
+  ExplainPropertyFloat("Predicted Device Time", "ms", times.device_ms + times.queue_ms, 3,
+                       explaining.output);
+  if (std::isfinite(times.host_ms)) {
+    ExplainPropertyFloat("Predicted Host Time", "ms", times.host_ms, 3, explaining.output);
+  }
+  explaining.query = nullptr;
 }
 
 }  // namespace pg_gpu::postgres

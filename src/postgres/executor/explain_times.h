@@ -15,5 +15,7 @@ void install_explained_times();
 
 // After ExecutorStart, and so before the run can teach anything.
 void predict_if_explained(const QueryDesc& query);
+// Before it ends.
+void show_predicted_times(const QueryDesc& query);
 
 }  // namespace pg_gpu::postgres

@@ -157,11 +157,16 @@ bool fetch(FragmentState& state) {
   if (!state.has_result && outerPlanState(&self) == nullptr) {
     state.has_result = called_by_postgres([&] { return run_on_device(state); });
     if (state.has_result) digest_to_verify(state);
-    if (!state.has_result) begin_native_plan(state);
+    if (state.hedge != nullptr) {
+      outerPlanState(&self) = state.hedge->plan();
+    } else if (!state.has_result) {
+      begin_native_plan(state);
+    }
   }
   if (state.has_result) return fetch_from_device(state);
 
-  TupleTableSlot* row = ExecProcNode(outerPlanState(&self));
+  TupleTableSlot* row =
+      state.hedge != nullptr ? state.hedge->next() : ExecProcNode(outerPlanState(&self));
   if (TupIsNull(row)) {
     if (std::exchange(state.is_verifying, false))
       compare_digests(state.device_digest, state.native_digest);
@@ -190,6 +195,7 @@ TupleTableSlot* next_row(CustomScanState* node) {
 void rescan(CustomScanState* node) {
   FragmentState& state = state_of(node);
   Bitmapset* changed = node->ss.ps.chgParam;
+  if (state.hedge != nullptr) return state.hedge->rewind();
   if (outerPlanState(node) != nullptr) {
     state.is_verifying = false;
     rescan_child(outerPlanState(node), changed);
@@ -205,7 +211,7 @@ void rescan(CustomScanState* node) {
 
 void end(CustomScanState* node) {
   const FragmentState& state = state_of(node);
-  ExecEndNode(outerPlanState(node));
+  state.hedge != nullptr ? state.hedge->end() : ExecEndNode(outerPlanState(node));
   for (PlanState* feed : state.memory->feeds) ExecEndNode(feed);
   close_inputs(state.memory->inputs);
   for (Relation index : ListOf<RelationData>(state.fallback_indexes)) index_close(index, NoLock);
@@ -242,6 +248,10 @@ const FragmentState* fragment_state_of(const PlanState* node) {
   if (!IsA(node, CustomScanState)) return nullptr;
   const auto* state = reinterpret_cast<const FragmentState*>(node);
   return state->node.methods == &methods ? state : nullptr;
+}
+
+void expect_rows(PlanState* top, std::uint64_t rows) {
+  if (fragment_state_of(top) != nullptr) as<FragmentState>(top)->rows_wanted = rows;
 }
 
 FragmentRuns fragment_runs(PlanState* top) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "postgres/cache/scan/run_input.h"
+#include "postgres/executor/hedge.h"
 #include "postgres/executor/result_store.h"
 #include "postgres/executor/verification.h"
 #include "postgres/plan_nodes/fragment_plan.h"
@@ -41,8 +42,10 @@ struct FragmentState {
   CustomScanState node;
   FragmentPlan fragment;
   int executor_flags;
-  Oid user;                // Who started it. Another role may fetch from a cursor.
-  List* fallback_indexes;  // Open from the start.
+  Oid user;                   // Who started it. Another role may fetch from a cursor.
+  List* fallback_indexes;     // Open from the start.
+  std::uint64_t rows_wanted;  // As in expect_rows.
+  Hedge* hedge;               // If it has won. Its plan is then the fallback.
 
   FragmentMemory* memory;
   MemoryContextCallback free_memory;
@@ -60,6 +63,9 @@ Node* create_fragment_state(CustomScan* fragment_root);
 
 // Null for any other node.
 const FragmentState* fragment_state_of(const PlanState* node);
+
+// Before a statement's first row: how many its client has asked for, or 0 for all.
+void expect_rows(PlanState* top, std::uint64_t rows);
 
 FragmentRuns fragment_runs(PlanState* top);
 

@@ -1,5 +1,8 @@
 #include "postgres/executor/hooks.h"
 
+#include <unordered_map>
+
+#include "postgres/common/guard.h"
 #include "postgres/costs/native_work.h"
 #include "postgres/executor/explain_times.h"
 #include "postgres/executor/feed.h"
@@ -7,7 +10,6 @@
 #include "postgres/executor/subplans.h"
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/policy/observation.h"
-#include "postgres/policy/replanning.h"
 
 extern "C" {
 #include "access/parallel.h"
@@ -22,28 +24,70 @@ constexpr double least_ms = 1;
 
 ExecutorStart_hook_type next_executor_start = nullptr;
 ExecutorRun_hook_type next_executor_run = nullptr;
+ExecutorEnd_hook_type next_executor_end = nullptr;
+
+// Statements that have yielded the rows that were asked for, and may be asked for more.
+std::unordered_map<const EState*, Execution> suspended;
+
+void suspend(EState* estate, const Execution& execution) {
+  auto* forget = as<MemoryContextCallback>(
+      MemoryContextAlloc(estate->es_query_cxt, sizeof(MemoryContextCallback)));
+  forget->func = [](void* ended) { suspended.erase(static_cast<EState*>(ended)); };
+  forget->arg = estate;
+  MemoryContextRegisterResetCallback(estate->es_query_cxt, forget);
+  called_by_postgres([&] { suspended[estate] = execution; });
+}
+
+Execution* find_suspended(const QueryDesc& query) {
+  if (suspended.empty()) return nullptr;
+  const auto found = suspended.find(query.estate);
+  return found != suspended.end() ? &found->second : nullptr;
+}
+
+void observe(const QueryDesc& query, Execution execution) {
+  if (!suspended.empty()) suspended.erase(query.estate);
+  observe_statement(query, fragment_runs(query.planstate), execution);
+}
+
+bool is_of_interest(const QueryDesc& query, double ms) {
+  const bool is_slight = ms < least_ms && query.plannedstmt->planTree->total_cost < slight_cost &&
+                         fragment_state_of(query.planstate) == nullptr;
+  return !is_slight && query.tupDesc != nullptr && !IsParallelWorker() &&
+         (query.operation == CMD_SELECT || query.operation == CMD_INSERT);
+}
 
 void on_executor_start(QueryDesc* query, int flags) {
   start_without_subplans(query, flags, next_executor_start);
-  discard_if_provisional(*query->plannedstmt);
   predict_if_explained(*query);
 }
 
 // PostgreSQL 18 has dropped the last parameter.
 template <typename... Rest>
 void on_executor_run(QueryDesc* query, ScanDirection direction, uint64 count, Rest... rest) {
-  const bool is_beginning = ScanDirectionIsForward(direction) && query->estate->es_processed == 0 &&
-                            query->tupDesc != nullptr &&
-                            (query->operation == CMD_SELECT || query->operation == CMD_INSERT);
+  if (!ScanDirectionIsForward(direction))
+    return next_executor_run(query, direction, count, rest...);
+  const bool is_first = !query->already_executed;
+  if (is_first) expect_rows(query->planstate, count);
   const BusyTimer timer;
   next_executor_run(query, direction, count, rest...);
   const BusyTimer::Time time = timer.elapsed();
-  const bool is_slight = time.busy_ms < least_ms &&
-                         query->plannedstmt->planTree->total_cost < slight_cost &&
-                         fragment_state_of(query->planstate) == nullptr;
-  if (!is_beginning || is_slight || IsParallelWorker()) return;
-  const bool has_ended = count == 0 || query->estate->es_processed != count;
-  observe_statement(*query, fragment_runs(query->planstate), time, has_ended);
+  const std::uint64_t rows = query->estate->es_processed;
+  const bool has_ended = count == 0 || rows != count;
+  if (is_first) {
+    if (!is_of_interest(*query, time.busy_ms())) return;
+    has_ended ? observe(*query, {time, rows, Reading::at_once})
+              : suspend(query->estate, {time, rows, Reading::abandoned});
+  } else if (Execution* so_far = find_suspended(*query)) {
+    so_far->time += time;
+    so_far->rows += rows;
+    if (has_ended) observe(*query, {so_far->time, so_far->rows, Reading::in_batches});
+  }
+}
+
+void on_executor_end(QueryDesc* query) {
+  if (const Execution* abandoned = find_suspended(*query)) observe(*query, *abandoned);
+  show_predicted_times(*query);
+  next_executor_end(query);
 }
 
 }  // namespace
@@ -54,6 +98,8 @@ void install_executor() {
   ExecutorStart_hook = on_executor_start;
   next_executor_run = ExecutorRun_hook != nullptr ? ExecutorRun_hook : standard_ExecutorRun;
   ExecutorRun_hook = on_executor_run;
+  next_executor_end = ExecutorEnd_hook != nullptr ? ExecutorEnd_hook : standard_ExecutorEnd;
+  ExecutorEnd_hook = on_executor_end;
   install_explained_times();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 #include "cost/model.h"
@@ -9,6 +10,12 @@ namespace pg_gpu::postgres {
 // A hash of a native plan, its tables and the logarithm of its cost. Constants are left out.
 using StatementKey = std::uint64_t;
 
+// What a native plan takes at least, whatever its constants select.
+struct NativeFloor {
+  double milliseconds = INFINITY;
+  bool stops_early = false;  // It may leave a scan before its end.
+};
+
 // What the planner expects of a statement. Each fragment carries it, to decide again at execution.
 struct Estimate {
   StatementKey key = 0;
@@ -17,6 +24,9 @@ struct Estimate {
   cost::Work device_work = {};  // Of all its fragments.
   double native_parts_ms = 0;   // Of the rest of the device plan.
   double kernels = 0;
+  NativeFloor all_rows = {};
+  NativeFloor first_row = {};
+  bool is_repeatable = false;  // It would not show if some of the native plan ran twice.
   bool is_mixed = false;
   bool hides_rows = false;  // As in Findings.
   int native_jit_flags = 0;

@@ -6,6 +6,7 @@
 #include "postgres/common/nodes.h"
 #include "postgres/common/settings.h"
 #include "postgres/costs/models.h"
+#include "postgres/costs/native_floor.h"
 #include "postgres/costs/native_work.h"
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/planner/elimination/rewrite.h"
@@ -144,6 +145,10 @@ OffloadedStatement offload(const NativePlan& native, Extent extent, Findings& fi
     }
     Estimate estimate = native.estimate;
     estimate.device_work += findings.all_backend_help();
+    estimate.all_rows = native_floor(*native.statement, Demand::all_rows);
+    estimate.first_row = native_floor(*native.statement, Demand::first_row);
+    // A plan depends on each function that a user has defined.
+    estimate.is_repeatable = device_planning.is_pure && native.statement->invalItems == NIL;
     estimate.is_mixed = extent == Extent::mixed;
     estimate.hides_rows = findings.hides_rows;
     const TranslatedStatement translated = called_by_postgres(

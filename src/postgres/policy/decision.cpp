@@ -33,6 +33,9 @@ constexpr double short_native_ms = 200;
 constexpr double dear_native_ms = 5'000;
 constexpr double max_patience_ms = 10'000;
 
+constexpr const char* not_due =
+    "it has stayed native of late, and is planned for the device again only after some more runs";
+
 void count_trial(StatementKey key, const cost::Choice& choice) {
   if (choice.is_trial) LockedRecord(key)->experience.count_trial(choice.loss_ms);
 }
@@ -85,8 +88,21 @@ bool is_settled(const Forecast& known) {
          known.predicted.native_ms < short_native_ms && choice.is_native() && !choice.is_trial;
 }
 
+// A plan that cannot be hedged is given up only for a scan that is meant to stop early. Otherwise
+// every join over an index would be.
+void expect_demand(cost::PredictedTimes& times, const FragmentPlan& fragment, bool may_stop) {
+  const NativeFloor& floor = may_stop ? fragment.estimate.first_row : fragment.estimate.all_rows;
+  times.may_hedge = fragment.is_whole() && fragment.estimate.is_repeatable;
+  times.native_stops_early = floor.stops_early;
+  if (times.may_hedge || floor.stops_early) times.least_native_ms = floor.milliseconds;
+}
+
+bool client_may_stop(const NativePlan& native, const cost::Experience& experience) {
+  const bool is_cursor = (native.untouched.options & CURSOR_OPT_FAST_PLAN) != 0;
+  return experience.is_abandoned() || (is_cursor && !experience.is_read_to_the_end());
+}
+
 const char* passing_obstacle(const Candidate& best) {
-  if (IsolationIsSerializable()) return "the transaction is SERIALIZABLE";
   if (!known_device()) return "the engine is starting";
   for (int i = 0; i < best.fragment_count(); ++i) {
     const FragmentPlan fragment = best.fragment(i);
@@ -102,7 +118,7 @@ cost::Choice weigh(const Candidate& best, Forecast& forecast, ParamListInfo para
   std::vector<RunInput> all_inputs;
   for (int i = 0; i < best.fragment_count(); ++i) {
     const std::vector<RunInput> inputs = open_inputs(best.fragment(i), parameters);
-    forecast.predicted.reading_ms += heap_reading_ms(best.fragment(i), inputs);
+    add_reading(forecast, best.fragment(i), inputs);
     all_inputs.insert(all_inputs.end(), inputs.begin(), inputs.end());
   }
   cost::Choice choice = forecast.choice();
@@ -125,6 +141,11 @@ cost::Choice weigh(const Candidate& best, Forecast& forecast, ParamListInfo para
 
 }  // namespace
 
+bool wants_device_plan(const Forecast& known) {
+  return known.predicted.native_ms >= least_native_ms && known.record.backoff.is_due() &&
+         !IsolationIsSerializable() && !is_settled(known);
+}
+
 ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Intent intent) {
   const StatementKey key = native.estimate.key;
   const Forecast known = forecast_of(key, native.estimate.native_ms);
@@ -138,37 +159,50 @@ ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Inten
   if (const char* objection = planner.objection(native)) {
     return {statement, objection};
   }
+  if (IsolationIsSerializable()) return natively("the transaction is SERIALIZABLE", {});
+  const bool is_due = known.record.backoff.is_due();
+  if (!is_due && intent == Intent::to_run) return natively(not_due, {});
 
+  const double started = now_in_seconds();
+  const auto in_vain = [&](const char* reason, const cost::PredictedTimes& predicted) {
+    if (intent == Intent::to_run)
+      LockedRecord(key)->backoff.note_planning((now_in_seconds() - started) * 1000);
+    return natively(reason, predicted);
+  };
   const Candidate best = best_candidate(native, planner, known);
   if (known.record.experience.device.runs == 0) {
     const LockedRecord record(key);
     record->modelled_device_ms = static_cast<float>(best.device_ms);
     record->host_factor = static_cast<float>(best.host_factor);
   }
-  if (best.statement == nullptr) return natively(cost::native_is_cheaper, {});
+  if (best.statement == nullptr) return in_vain(cost::native_is_cheaper, {});
   Forecast forecast = forecast_of(best.fragment(0).estimate);
+  expect_demand(forecast.predicted, best.fragment(0),
+                client_may_stop(native, known.record.experience));
   cost::Choice choice{.reason = called_by_postgres([&] { return passing_obstacle(best); })};
   if (choice.reason == nullptr) {
     choice = called_by_postgres(
         [&] { return weigh(best, forecast, native.untouched.parameters, intent); });
   }
   if (!choice.is_native()) {
+    if (!is_due) return natively(not_due, {});
     // A whole one chooses anew as it runs.
     if (!best.is_whole()) depend_on_record(best.statement, key);
     return {best.statement, nullptr, forecast.predicted};
   }
   if (intent == Intent::to_run) count_trial(key, choice);
-  if (choice.reason == cost::native_is_cheaper && !choice.invests)
-    return natively(choice.reason, forecast.predicted);
-  mark_provisional(statement);
-  return {statement, choice.reason, forecast.predicted};
+  return choice.is_trial ? natively(choice.reason, forecast.predicted)
+                         : in_vain(choice.reason, forecast.predicted);
 }
 
-RunDecision::RunDecision(const FragmentPlan& fragment, std::span<const RunInput> inputs)
+RunDecision::RunDecision(const FragmentPlan& fragment, std::span<const RunInput> inputs,
+                         std::uint64_t rows_wanted)
     : fragment_(fragment),
       estimate_(fragment.estimate),
       inputs_(inputs),
-      forecast_(forecast_of(estimate_)) {
+      forecast_(forecast_of(estimate_)),
+      hedged_rows_(forecast_.record.experience.is_read_to_the_end() ? 0 : rows_wanted) {
+  expect_demand(forecast_.predicted, fragment, hedged_rows_ != 0);
   const std::uint64_t on_host = fingerprint(cost::Place::host);
   decide(may_use_host() && reason_to_avoid(on_host) == nullptr && !is_compiling(on_host));
 }
@@ -195,7 +229,8 @@ cost::Choice RunDecision::weigh() {
     return {.place = cost::Place::device, .waits_for_compiler = true};
   }
   cost::PredictedTimes& times = forecast_.predicted;
-  times.reading_ms = heap_reading_ms(fragment_, inputs_);
+  times.reading_ms = 0;
+  add_reading(forecast_, fragment_, inputs_);
   if (!fragment_.is_whole()) {
     const bool on_host = favours_host(forecast_.record.experience, times);
     return {.place = on_host ? cost::Place::host : cost::Place::device,
@@ -242,6 +277,10 @@ bool RunDecision::turn_to_gpu(const DeviceFailure& error) {
   }
   decide(false);
   return true;
+}
+
+void RunDecision::note_lost_hedge() const {
+  if (!models_are_frozen()) LockedRecord(estimate_.key)->experience.count_lost_hedge();
 }
 
 void RunDecision::note_native() const { count_trial(estimate_.key, choice_); }

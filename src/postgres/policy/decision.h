@@ -30,16 +30,23 @@ enum class Intent : std::uint8_t { to_run, to_explain };
 // errors.
 ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Intent intent);
 
-// For one execution of a fragment. Exactly one of the `note` functions should follow. All of it
-// throws PostgresError.
+// Whether it would now be worth planning a statement for the device, whose native plan has run.
+bool wants_device_plan(const Forecast& known);
+
+// For one execution of a fragment. Exactly one of the last three `note` functions should follow.
+// All of it throws PostgresError.
 class RunDecision {
  public:
-  RunDecision(const FragmentPlan& fragment, std::span<const RunInput> inputs);
+  // `rows_wanted` is 0 unless the client has asked for only so many, for now.
+  RunDecision(const FragmentPlan& fragment, std::span<const RunInput> inputs,
+              std::uint64_t rows_wanted);
 
   const cost::Choice& choice() const { return choice_; }
   // The CPU co-processor has a history of its own.
   std::uint64_t fingerprint(cost::Place place) const;
   double gain_ms() const { return forecast_.predicted.native_ms - forecast_.predicted.device_ms; }
+  // How many rows the native plan must yield within `hedge_ms`; 0 for all.
+  std::uint64_t hedged_rows() const { return hedged_rows_; }
   bool samples_filters() const { return samples_filters_; }
   // How long to wait for an engine that is starting, and whether to try again if it is lost.
   int patience_for_engine_ms() const;
@@ -48,6 +55,8 @@ class RunDecision {
   // After a failure on the host that only lacked what the GPU may have, kernels or memory: decides
   // anew without the host, and returns true.
   bool turn_to_gpu(const DeviceFailure& error);
+
+  void note_lost_hedge() const;
 
   void note_native() const;
   void note_success(cost::Place place) const;
@@ -63,6 +72,7 @@ class RunDecision {
   const Estimate& estimate_;
   std::span<const RunInput> inputs_;
   Forecast forecast_;
+  std::uint64_t hedged_rows_;
   cost::Choice choice_;
   bool samples_filters_ = false;
 };

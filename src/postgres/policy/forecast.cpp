@@ -29,7 +29,7 @@ double queueing_factor() {
 Forecast from_memory(const Recollection& memory, double native_ms, double device_ms,
                      double host_factor) {
   const cost::Experience& experience = memory.record.experience;
-  if (experience.native.runs != 0) native_ms = experience.native.milliseconds;
+  if (experience.native.runs != 0) native_ms = experience.native_ms();
   if (experience.device.runs != 0) device_ms = experience.device.milliseconds;
   const double host_ms = host_factor == 0            ? INFINITY
                          : experience.host.runs != 0 ? experience.host.milliseconds
@@ -42,6 +42,20 @@ Forecast from_memory(const Recollection& memory, double native_ms, double device
            .queue_ms = queueing == 0 ? 0 : device_ms * queueing,
            .host_ms = host_ms * memory.slowdown(cost::Place::host)},
           host_factor};
+}
+
+// A derived column that a statement first wants in a later run has a constant that changes, like
+// the word of a search. It is taken to be worth keeping only once it is wanted again.
+bool has_passing_derivation(StatementKey key, std::uint32_t runs, const RunInput& input) {
+  bool has_any = false;
+  for (const protocol::ColumnKey& column : input.columns) {
+    if (!column.marks_errors) continue;
+    const std::uint64_t of_column = key + std::hash<std::string>{}(column.derivation);
+    const std::optional<double> first_run = recall_correction(of_column);
+    if (!first_run) remember_correction(of_column, runs);
+    has_any = has_any || (runs != 0 && first_run.value_or(runs) == runs);
+  }
+  return has_any;
 }
 
 }  // namespace
@@ -109,14 +123,18 @@ cost::Work heap_reading(const PlannedInput& planned, const RunInput& input, doub
                          static_cast<double>(input.columns.size()));
 }
 
-double heap_reading_ms(const FragmentPlan& fragment, std::span<const RunInput> inputs) {
+void add_reading(Forecast& forecast, const FragmentPlan& fragment,
+                 std::span<const RunInput> inputs) {
   cost::Work work;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].table == nullptr) continue;
-    work += heap_reading(fragment.inputs[i], inputs[i],
-                         1 - cached_share(inputs[i].table, inputs[i].columns));
+    const double lacking = 1 - cached_share(inputs[i].table, inputs[i].columns);
+    if (lacking == 0) continue;
+    work += heap_reading(fragment.inputs[i], inputs[i], lacking);
+    if (has_passing_derivation(fragment.estimate.key, forecast.record.experience.runs, inputs[i]))
+      forecast.predicted.reading_lasts = false;
   }
-  return learned_model().milliseconds(work);
+  forecast.predicted.reading_ms += learned_model().milliseconds(work);
 }
 
 }  // namespace pg_gpu::postgres

@@ -12,7 +12,7 @@ namespace pg_gpu::postgres {
 
 struct Forecast {
   StatementRecord record;
-  cost::PredictedTimes predicted;  // Its reading_ms is still 0; see heap_reading_ms.
+  cost::PredictedTimes predicted;  // Its reading_ms is still 0; see add_reading.
 
   double host_factor = 0;  // See StatementRecord.
 
@@ -35,7 +35,8 @@ Forecast forecast_of(const Estimate& estimate);
 
 // Of reading that share of an input's table.
 cost::Work heap_reading(const PlannedInput& planned, const RunInput& input, double share);
-// The predicted time for reading what the cache lacks. Throws PostgresError.
-double heap_reading_ms(const FragmentPlan& fragment, std::span<const RunInput> inputs);
+// Of what the cache lacks. Throws PostgresError.
+void add_reading(Forecast& forecast, const FragmentPlan& fragment,
+                 std::span<const RunInput> inputs);
 
 }  // namespace pg_gpu::postgres

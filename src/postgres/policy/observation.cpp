@@ -7,6 +7,7 @@
 #include "postgres/common/settings.h"
 #include "postgres/costs/models.h"
 #include "postgres/costs/native_work.h"
+#include "postgres/policy/decision.h"
 #include "postgres/policy/forecast.h"
 #include "postgres/policy/replanning.h"
 
@@ -28,17 +29,19 @@ bool is_worth_a_sample(std::uint32_t runs) { return std::has_single_bit(runs) ||
 
 struct Run {
   const QueryDesc& query;
+  const Execution& execution;
   StatementKey key;
   bool is_mixed = false;
 
   // Timing each node takes longer than many nodes do.
   bool is_distorted() const { return (query.instrument_options & INSTRUMENT_TIMER) != 0; }
-  double rows() const { return static_cast<double>(query.estate->es_processed); }
+  bool is_complete() const { return execution.reading != Reading::abandoned; }
+  double rows() const { return static_cast<double>(execution.rows); }
   double returned_values() const { return rows() * query.tupDesc->natts; }
 };
 
 // Returns what the statement is now believed to take, if the models should hear of it.
-std::optional<double> record(const Run& run, cost::Place place, double ms) {
+std::optional<double> record_time(const Run& run, cost::Place place, double ms) {
   const LockedRecord record(run.key);
   const bool on_device = place != cost::Place::native;
   if (on_device) record->expect_plan(run.is_mixed);
@@ -50,86 +53,99 @@ std::optional<double> record(const Run& run, cost::Place place, double ms) {
         static_cast<float>(std::min(record->device_total_ms + ms, cost::most_ms));
     record->experience.reading_factor = 0;
   }
-  if (run.is_distorted() || !is_worth_a_sample(observed.runs)) return std::nullopt;
+  if (!run.is_distorted())
+    (on_device ? record->experience.recent_device : record->experience.recent_native).add(ms);
+  if (run.is_distorted() || !run.is_complete() || !is_worth_a_sample(observed.runs))
+    return std::nullopt;
   return observed.milliseconds / (on_device && observed.runs == 1 ? first_run_factor : 1);
 }
 
-// A session that may not offload is no reason to prepare for it.
-void count_repeat(cost::Experience& experience, double best_ms) {
-  if (offload_setting() != Offload::off) experience.count_run(models_are_frozen() ? 0 : best_ms);
+std::optional<double> record(const Run& run, cost::Place place, double ms) {
+  return run.execution.time.is_reliable() ? record_time(run, place, ms) : std::nullopt;
 }
 
+// A run whose time is unreliable still tells that the statement is repeated. A session that may
+// not offload is no reason to prepare for it.
 void count_run(const Run& run, cost::Place place, double ms) {
-  cost::Experience experience;
-  {
-    const LockedRecord record(run.key);
-    const cost::ObservedTime& other =
-        place != cost::Place::native ? record->experience.native : record->experience.device;
-    const double best_ms = other.runs == 0 ? ms : std::min<double>(ms, other.milliseconds);
-    count_repeat(record->experience, best_ms);
-    record->returned_rows = static_cast<float>(run.rows());
-    experience = record->experience;
+  const LockedRecord record(run.key);
+  cost::Experience& experience = record->experience;
+  if (run.is_complete()) record->returned_rows = static_cast<float>(run.rows());
+  if (offload_setting() == Offload::off) return;
+  const bool is_native = place == cost::Place::native;
+  const cost::ObservedTime& other = is_native ? experience.device : experience.native;
+  const double best_ms = other.runs == 0 ? ms : std::min<double>(ms, other.milliseconds);
+  experience.count_run(models_are_frozen() || !run.execution.time.is_reliable() ? 0 : best_ms);
+  if (run.execution.reading != Reading::at_once) experience.count_cursor(run.is_complete());
+  if (is_native) {
+    record->backoff.count_native_run(ms);
+  } else {
+    record->backoff = {};
   }
-  const bool is_settled =
-      experience.native.runs == 0 || experience.device.runs == 0 ||
-      forecast_of(run.key, ms).choice().is_native() == (place == cost::Place::native);
-  if (!is_settled || std::has_single_bit(experience.runs)) discard_plans_of(run.key);
 }
 
-void observe_native(const QueryDesc& query, NativeWork native, double ms) {
-  const Run run{query, native.key};
+void observe_native(const QueryDesc& query, const Execution& execution, NativeWork native,
+                    double ms) {
+  const Run run{query, execution, native.key};
   const std::optional<double> usual_ms = record(run, cost::Place::native, ms);
   count_run(run, cost::Place::native, ms);
+  if (depends_on_record(*query.plannedstmt, run.key) && wants_device_plan(forecast_of(run.key, ms)))
+    discard_plans_of(run.key);
   if (!usual_ms || !native.is_typical) return;
   note_error(native.shape_key, cost::Place::native, {native.work, *usual_ms});
   native.work[cost::Term::native_returned_values] = run.returned_values();
   observe(cost::Subject::native_run, {native.work, *usual_ms});
 }
 
-// A missed deadline is a lower bound on the device's time, even if the statement's is unreliable.
-void observe_cut_off(const QueryDesc& query, const Estimate& estimate, const RunTotals& totals) {
-  const double at_least_ms = overtime * totals.lost_ms;
-  if (totals.is_cut_off && at_least_ms > forecast_of(estimate).predicted.in(totals.place)) {
-    record({query, estimate.key, estimate.is_mixed}, totals.place, at_least_ms);
+// A partial plan has no native plan to turn to, so it is replaced when that seems better, or would
+// have ended early for this client; and now and then in case its estimates have been corrected.
+void reconsider_partial_plan(const Run& run, const Estimate& estimate, double ms) {
+  const bool is_exposed =
+      !run.is_complete() && estimate.first_row.stops_early && estimate.first_row.milliseconds < ms;
+  const Forecast known = forecast_of(run.key, ms);
+  const cost::Experience& experience = known.record.experience;
+  if (std::has_single_bit(experience.runs) || is_exposed ||
+      (experience.native.runs != 0 && known.choice().is_native())) {
+    discard_plans_of(run.key);
   }
 }
 
-void observe_offloaded(const QueryDesc& query, const FragmentRuns& fragments, double ms) {
+void observe_offloaded(const QueryDesc& query, const FragmentRuns& fragments,
+                       const Execution& execution) {
   const Estimate& estimate = fragments.fragment->estimate;
   const RunTotals& totals = *fragments.totals;
-  const Run run{query, estimate.key, estimate.is_mixed};
-  const double warm_ms = std::max(ms - fragments.preparing_ms, 0.01);
-  const cost::Place place = totals.place;
+  const bool is_whole = fragments.fragment->is_whole();
+  const Run run{query, execution, estimate.key, estimate.is_mixed};
+  const double ms = execution.time.busy_ms() - totals.hedge_ms;
   if (fragments.all_on_device) {
-    const std::optional<double> usual_ms = record(run, place, warm_ms);
-    count_run(run, place, warm_ms);
-    if (!usual_ms || !fragments.fragment->is_whole()) return;
+    const double warm_ms = std::max(ms - fragments.preparing_ms, 0.01);
+    const std::optional<double> usual_ms = record(run, totals.place, warm_ms);
+    count_run(run, totals.place, warm_ms);
+    if (!is_whole) return reconsider_partial_plan(run, estimate, warm_ms);
+    if (!usual_ms) return;
     const cost::Sample sample{with_result(estimate, run.rows()), *usual_ms};
-    if (place == cost::Place::device) note_error(estimate.shape_key, place, sample);
-    observe(cost::Subject::device_run, sample, place);
-  } else if (fragments.fragment->is_whole() && !totals.is_atypical) {
+    if (totals.place == cost::Place::device) note_error(estimate.shape_key, totals.place, sample);
+    observe(cost::Subject::device_run, sample, totals.place);
+    return;
+  }
+  // A missed deadline is a lower bound on the device's time, even if the statement's is unreliable.
+  const double at_least_ms = overtime * totals.lost_ms;
+  if (totals.is_cut_off && at_least_ms > forecast_of(estimate).predicted.in(totals.place)) {
+    record_time(run, totals.place, at_least_ms);
+  }
+  if (is_whole && !totals.is_atypical) {
     observe_native(
-        query, native_work_of(*query.plannedstmt, fragments.fallback, estimate.native_jit_flags),
+        query, execution,
+        native_work_of(*query.plannedstmt, fragments.fallback, estimate.native_jit_flags),
         std::max(ms - totals.lost_ms, 0.01));
   }
 }
 
 }  // namespace
 
-void observe_statement(const QueryDesc& query, const FragmentRuns& fragments, BusyTimer::Time time,
-                       bool has_ended) {
-  const FragmentPlan* fragment = fragments.fragment;
-  if (fragment != nullptr) observe_cut_off(query, fragment->estimate, *fragments.totals);
-  if (!time.is_reliable || !has_ended) {
-    // Such a run tells that the statement is repeated, but not what it takes.
-    const StatementKey key =
-        fragment != nullptr ? fragment->estimate.key : native_work_of(*query.plannedstmt).key;
-    count_repeat(LockedRecord(key)->experience, 0);
-  } else if (fragment != nullptr) {
-    observe_offloaded(query, fragments, time.busy_ms);
-  } else {
-    observe_native(query, native_work_of(*query.plannedstmt), time.busy_ms);
-  }
+void observe_statement(const QueryDesc& query, const FragmentRuns& fragments,
+                       const Execution& execution) {
+  if (fragments.fragment != nullptr) return observe_offloaded(query, fragments, execution);
+  observe_native(query, execution, native_work_of(*query.plannedstmt), execution.time.busy_ms());
 }
 
 }  // namespace pg_gpu::postgres

@@ -22,8 +22,16 @@ struct FragmentRuns {
   double preparing_ms = 0;
 };
 
-// Unless it `has_ended`, the time is that of a cursor's first rows.
-void observe_statement(const QueryDesc& query, const FragmentRuns& fragments, BusyTimer::Time time,
-                       bool has_ended);
+// How the client took the rows. A cursor may be abandoned before its end, as SELECT INTO always is.
+enum class Reading : std::uint8_t { at_once, in_batches, abandoned };
+
+struct Execution {
+  BusyTimer::Time time;
+  std::uint64_t rows;
+  Reading reading;
+};
+
+void observe_statement(const QueryDesc& query, const FragmentRuns& fragments,
+                       const Execution& execution);
 
 }  // namespace pg_gpu::postgres

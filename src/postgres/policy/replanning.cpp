@@ -13,8 +13,6 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
-constexpr StatementKey provisional = 0x67707521;
-
 // Zero would stand for all functions.
 uint32 hash_value_of(StatementKey key) { return static_cast<uint32>(key) | 1; }
 
@@ -27,16 +25,12 @@ void depend_on_record(PlannedStmt* statement, StatementKey key) {
   statement->invalItems = lappend(statement->invalItems, dependency);
 }
 
-void discard_plans_of(StatementKey key) { CallSyscacheCallbacks(PROCOID, hash_value_of(key)); }
-
-void mark_provisional(PlannedStmt* native) { depend_on_record(native, provisional); }
-
-void discard_if_provisional(const PlannedStmt& statement) {
-  if (statement.invalItems == NIL) return;
+bool depends_on_record(const PlannedStmt& statement, StatementKey key) {
+  if (statement.invalItems == NIL) return false;
   const auto* last = as<PlanInvalItem>(llast(statement.invalItems));
-  if (last->cacheId == PROCOID && last->hashValue == hash_value_of(provisional)) {
-    discard_plans_of(provisional);
-  }
+  return last->cacheId == PROCOID && last->hashValue == hash_value_of(key);
 }
+
+void discard_plans_of(StatementKey key) { CallSyscacheCallbacks(PROCOID, hash_value_of(key)); }
 
 }  // namespace pg_gpu::postgres

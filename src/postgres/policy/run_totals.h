@@ -18,7 +18,8 @@ struct RunTotals {
   std::uint64_t temporary_bytes = 0;
   double preparing_ms = 0;   // For loading and compiling, which a warm run is spared.
   double lost_ms = 0;        // On tries that ended in the native plan.
-  bool is_cut_off = false;   // The last of those met its deadline.
+  double hedge_ms = 0;       // On a native plan that was given up for the device.
+  bool is_cut_off = false;   // The last try met its deadline.
   bool is_atypical = false;  // Both plans ran to their end.
   std::vector<std::uint64_t> operator_rows;
   std::vector<std::uint64_t> heap_pages;  // Of each input.

@@ -1,0 +1,97 @@
+#include <gtest/gtest.h>
+
+#include "cost/experience.h"
+
+namespace pg_gpu::cost {
+namespace {
+
+// A LIMIT over a scan, whose native plan is predicted to take a second.
+PredictedTimes limited(double device_ms) {
+  return {
+      .native_ms = 1000, .device_ms = device_ms, .least_native_ms = 0, .native_stops_early = true};
+}
+
+void observe_native(Experience& experience, std::initializer_list<double> times) {
+  Slowdown slowdown;
+  for (const double ms : times) {
+    experience.native.observe(ms, slowdown, 0);
+    experience.recent_native.add(ms);
+  }
+}
+
+TEST(Hedge, IsOnlyForANativePlanThatMayBeTheQuicker) {
+  const auto hedge_ms = [](double device_ms, double least_native_ms) {
+    const Choice choice =
+        choose({}, {.native_ms = 1000, .device_ms = device_ms, .least_native_ms = least_native_ms});
+    EXPECT_EQ(choice.place, Place::device);
+    return choice.hedge_ms;
+  };
+  EXPECT_EQ(hedge_ms(40, 0), 40);
+  EXPECT_EQ(hedge_ms(40, 100), 0);
+  EXPECT_EQ(hedge_ms(2, 0), 0);  // There is little to lose.
+  EXPECT_EQ(choose({}, limited(2)).hedge_ms, 2);
+}
+
+TEST(Hedge, ShrinksAsItLosesButCoversTheQuickRuns) {
+  Experience experience;
+  for (int run = 0; run < 300; ++run) experience.count_lost_hedge();
+  EXPECT_EQ(choose(experience, limited(64)).hedge_ms, 2);
+  observe_native(experience, {1000, 5});
+  EXPECT_EQ(choose(experience, limited(64)).hedge_ms, 15);
+  observe_native(experience, {40});
+  EXPECT_EQ(choose(experience, limited(64)).hedge_ms, 64);
+}
+
+TEST(Hedge, AllowsForTheDevicesSlowRuns) {
+  Experience experience;
+  for (const double ms : {80, 2, 2, 2}) experience.recent_device.add(ms);
+  EXPECT_EQ(choose(experience, limited(2)).hedge_ms, 80);
+}
+
+TEST(Hedge, WhatCannotBeHedgedStaysNative) {
+  PredictedTimes predicted = limited(40);
+  predicted.may_hedge = false;
+  EXPECT_STREQ(choose({}, predicted).reason, may_end_early);
+}
+
+TEST(Hedge, SlowRunsAreRememberedForAsLongAsTheyComeAgain) {
+  Experience experience;
+  observe_native(experience, {400});
+  for (int run = 0; run < 100; ++run) {
+    observe_native(experience, {0.25, 0.25, 0.25});
+    experience.count_lost_hedge();
+    EXPECT_EQ(experience.native_ms(), 400);
+  }
+  for (int run = 0; run < 16; ++run) observe_native(experience, {0.25});
+  EXPECT_LT(experience.native_ms(), 0.3);
+}
+
+TEST(Hedge, ACursorThatWasAbandonedOnceIsNotSoonTrustedAgain) {
+  Experience experience;
+  const auto reads_until_trusted = [&] {
+    int reads = 0;
+    for (; !experience.is_read_to_the_end(); ++reads) experience.count_cursor(true);
+    return reads;
+  };
+  EXPECT_EQ(reads_until_trusted(), 2);
+  experience.count_cursor(false);
+  EXPECT_EQ(reads_until_trusted(), 16);
+}
+
+TEST(PlanningBackoff, KeepsPlanningsInVainToASmallShareAndNeverStopsThem) {
+  PlanningBackoff backoff;
+  int plannings = 0;
+  for (int run = 0; run < 10'000; ++run) {
+    EXPECT_TRUE(run >= 3 || backoff.is_due());
+    if (backoff.is_due()) {
+      ++plannings;
+      backoff.note_planning(5);
+    }
+    backoff.count_native_run(3);
+  }
+  EXPECT_GT(plannings, 50);
+  EXPECT_LT(plannings * 5, 0.02 * 10'000 * 3);
+}
+
+}  // namespace
+}  // namespace pg_gpu::cost
