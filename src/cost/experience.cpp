@@ -76,30 +76,43 @@ double deadline_for(const Experience& experience, double native_ms, double expec
   return std::max(1.5 * native_ms, 3 * expected_ms) + 5;
 }
 
+// What a run may take that also loads or compiles. That may be a little more than a native run,
+// as it ends all waiting. A prediction that was never checked counts only as far as the scans that
+// the native plan is sure to make bear it out.
+double allowance_for(const Experience& experience, const PredictedTimes& predicted) {
+  const double native_ms = predicted.native_ms;
+  if (!predicted.reading_lasts) return native_ms / 4;
+  if (experience.native.runs != 0) return experience.device.runs == 0 ? 1.1 * native_ms : native_ms;
+  const double sure_ms = predicted.least_native_ms;
+  const double likely_ms = std::min({std::sqrt(sure_ms * native_ms), 3 * sure_ms, native_ms});
+  return std::max(native_ms / 10, 1.2 * likely_ms);
+}
+
 // The device would gain, once all is prepared.
 Choice choose_when(const Experience& experience, const PredictedTimes& predicted, double warm_ms) {
   const double native_ms = predicted.native_ms;
-  // A run that loads and compiles may be a little slower than a native one, as it ends all waiting.
-  const bool is_measured = experience.native.runs != 0;
-  const double allowed_ms = !is_measured                  ? native_ms / 10
-                            : !predicted.reading_lasts    ? native_ms / 4
-                            : experience.device.runs == 0 ? 1.1 * native_ms
-                                                          : native_ms;
-  const double cold_ms = warm_ms + predicted.reading_ms * std::max(experience.reading_factor, 1.0F);
-  if (cold_ms > std::max(allowed_ms, 1.1 * warm_ms)) {
+  const double allowed_ms = allowance_for(experience, predicted);
+  const double reading_ms = predicted.reading_ms * std::max(experience.reading_factor, 1.0F);
+  const double cold_ms = warm_ms + reading_ms;
+  const bool waits = cold_ms + predicted.compile_ms <= allowed_ms;
+  // A run that finds kernels missing ends in the native plan, on top of all that it has loaded.
+  const bool would_load_in_vain = !waits && !predicted.has_kernels && experience.device.runs == 0 &&
+                                  reading_ms > std::max(allowed_ms / 4, native_ms / 10);
+  if (cold_ms > std::max(allowed_ms, 1.1 * warm_ms) || would_load_in_vain) {
     if (!predicted.reading_lasts) return natively(new_expression);
     Choice choice = natively(not_cached);
-    const bool repays_at_once = predicted.has_spare_cores && !predicted.native_stops_early &&
+    const bool repays_at_once = predicted.has_spare_cores &&
+                                predicted.shortcut != Shortcut::early_stop &&
                                 2 * (native_ms - warm_ms) > predicted.reading_ms;
     if (experience.runs != 0 || repays_at_once) invest(choice, experience, predicted);
     return choice;
   }
-  const bool waits = cold_ms + predicted.compile_ms <= allowed_ms;
   return {.place = Place::device,
           .waits_for_compiler = waits,
           .starts_compiler = experience.runs != 0 || predicted.has_spare_cores,
-          .deadline_ms = deadline_for(experience, native_ms,
-                                      waits ? cold_ms + predicted.compile_ms : cold_ms)};
+          .deadline_ms =
+              deadline_for(experience, native_ms, waits ? cold_ms + predicted.compile_ms : cold_ms),
+          .loading_ms = 1.3 * native_ms + harmless_ms};
 }
 
 Choice choose_native_or_device(const Experience& experience, const PredictedTimes& predicted) {
@@ -154,11 +167,14 @@ double hedge_for(const Experience& experience, double native_ms, double device_m
 // beside such a scan no time of the device's is safe to rely on.
 bool may_lose_to_native(const Experience& experience, const PredictedTimes& predicted,
                         double device_ms) {
-  if (predicted.native_stops_early)
+  if (predicted.shortcut == Shortcut::early_stop)
     return predicted.least_native_ms < std::max(device_ms, harmless_ms);
   const RecentTimes& native = experience.recent_native;
   if (native.vary() && native.longest_below_ms(device_ms) != 0) return true;
-  return predicted.least_native_ms < device_ms && device_ms > harmless_ms;
+  // What cannot be hedged is not given up on a mere suspicion, or every join over an index would
+  // be.
+  return predicted.shortcut == Shortcut::index && predicted.may_hedge &&
+         predicted.least_native_ms < device_ms && device_ms > harmless_ms;
 }
 
 Choice hedged(Choice choice, const Experience& experience, const PredictedTimes& predicted) {

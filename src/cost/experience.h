@@ -112,6 +112,9 @@ struct Experience {
   void count_slow_reading(double reading_ms, double lost_ms);
 };
 
+// How a native plan may get by without most of the rows that a device would read.
+enum class Shortcut : std::uint8_t { none, index, early_stop };
+
 // The times that a choice is between, as predicted for this moment.
 struct PredictedTimes {
   double native_ms = 0;
@@ -122,10 +125,11 @@ struct PredictedTimes {
   double least_device_ms = 0;   // The part of `device_ms` that needs no estimate.
   bool has_spare_cores = true;  // Work in the background would not slow the native plan.
   double host_ms = INFINITY;    // Like `device_ms`.
+  bool has_kernels = false;     // Most likely, since a statement of its shape has run.
   bool reading_lasts = true;    // What is read now will serve later runs.
   // With the luckiest constants, and for only the rows that the client is sure to ask for.
-  double least_native_ms = INFINITY;
-  bool native_stops_early = false;  // It may leave a scan, where a device would not.
+  double least_native_ms = 0;
+  Shortcut shortcut = Shortcut::none;
   bool may_hedge = true;  // The native plan can be begun and given up, and that does not show.
 
   double in(Place place) const {
@@ -141,9 +145,10 @@ struct Choice {
   bool invests = false;          // The columns are to be cached in the background.
   double loading_budget_ms = 0;  // What all such loads for the statement may take together.
   bool waits_for_compiler = false;
-  bool starts_compiler = true;  // If it does not wait, and kernels are missing.
-  double deadline_ms = 0;       // After which the native plan takes over.
-  double hedge_ms = 0;          // For how long the native plan runs first, in case it ends.
+  bool starts_compiler = true;   // If it does not wait, and kernels are missing.
+  double deadline_ms = 0;        // After which the native plan takes over.
+  double loading_ms = INFINITY;  // Or if the columns load too slowly to be done by then.
+  double hedge_ms = 0;           // For how long the native plan runs first, in case it ends.
 
   bool is_native() const { return place == Place::native; }
 };

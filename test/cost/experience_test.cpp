@@ -127,6 +127,33 @@ TEST(Choice, InvestsInTheBackgroundUnlessWaitingIsNoSlower) {
   EXPECT_TRUE(choose(experience, {1000, 10, 0, 0, 900}).waits_for_compiler);
 }
 
+TEST(Choice, AFirstRunLoadsItsTablesWhereThatTakesAboutTheNativeTime) {
+  const auto loads = [](double least_native_ms, double compile_ms, bool has_kernels) {
+    return !choose({}, {.native_ms = 5000,
+                        .device_ms = 50,
+                        .reading_ms = 3000,
+                        .compile_ms = compile_ms,
+                        .has_kernels = has_kernels,
+                        .least_native_ms = least_native_ms})
+                .is_native();
+  };
+  EXPECT_TRUE(loads(2000, 500, false));
+  EXPECT_FALSE(loads(200, 500, false));    // Only estimates say that the native plan is slow.
+  EXPECT_FALSE(loads(2000, 5000, false));  // The native plan would have to follow.
+  EXPECT_TRUE(loads(2000, 5000, true));
+}
+
+TEST(Choice, NothingIsInvestedInAColumnThatWillNotBeWantedAgain) {
+  Experience experience;
+  experience.count_run(1000);
+  PredictedTimes predicted{.native_ms = 1000, .device_ms = 10, .reading_ms = 900};
+  predicted.reading_lasts = false;
+  EXPECT_FALSE(choose(experience, predicted).invests);
+  EXPECT_STREQ(choose(experience, predicted).reason, new_expression);
+  predicted.reading_ms = 20;
+  EXPECT_EQ(choose(experience, predicted).place, Place::device);
+}
+
 TEST(Choice, InvestsInProportionToWhatCanBeSaved) {
   Experience experience;
   const auto invests = [&] { return choose(experience, {10, 1, 0, 5000, 0}).invests; };

@@ -7,8 +7,7 @@ namespace {
 
 // A LIMIT over a scan, whose native plan is predicted to take a second.
 PredictedTimes limited(double device_ms) {
-  return {
-      .native_ms = 1000, .device_ms = device_ms, .least_native_ms = 0, .native_stops_early = true};
+  return {.native_ms = 1000, .device_ms = device_ms, .shortcut = Shortcut::early_stop};
 }
 
 void observe_native(Experience& experience, std::initializer_list<double> times) {
@@ -21,8 +20,10 @@ void observe_native(Experience& experience, std::initializer_list<double> times)
 
 TEST(Hedge, IsOnlyForANativePlanThatMayBeTheQuicker) {
   const auto hedge_ms = [](double device_ms, double least_native_ms) {
-    const Choice choice =
-        choose({}, {.native_ms = 1000, .device_ms = device_ms, .least_native_ms = least_native_ms});
+    const Choice choice = choose({}, {.native_ms = 1000,
+                                      .device_ms = device_ms,
+                                      .least_native_ms = least_native_ms,
+                                      .shortcut = Shortcut::index});
     EXPECT_EQ(choice.place, Place::device);
     return choice.hedge_ms;
   };
@@ -30,6 +31,7 @@ TEST(Hedge, IsOnlyForANativePlanThatMayBeTheQuicker) {
   EXPECT_EQ(hedge_ms(40, 100), 0);
   EXPECT_EQ(hedge_ms(2, 0), 0);  // There is little to lose.
   EXPECT_EQ(choose({}, limited(2)).hedge_ms, 2);
+  EXPECT_EQ(choose({}, {.native_ms = 1000, .device_ms = 40}).hedge_ms, 0);
 }
 
 TEST(Hedge, ShrinksAsItLosesButCoversTheQuickRuns) {

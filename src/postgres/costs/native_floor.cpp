@@ -23,6 +23,8 @@ struct SureWork {
       case T_Limit:
         if (as<Limit>(node)->limitCount != nullptr) demand = Demand::first_row;
         break;
+      case T_Gather: processes = processes_at_once(as<Gather>(node)->num_workers); break;
+      case T_GatherMerge: processes = processes_at_once(as<GatherMerge>(node)->num_workers); break;
       case T_NestLoop: return add(outerPlan(node), demand);  // Which may have no row.
       case T_Result:
         if (as<Result>(node)->resconstantqual != nullptr) return;
@@ -44,12 +46,18 @@ struct SureWork {
   void add_scan(const Scan& scan, const List* index_bounds, Demand demand) {
     stops_early = stops_early || demand == Demand::first_row;
     if (demand == Demand::first_row || index_bounds != NIL) return;
-    work[scan.plan.parallel_aware ? cost::Term::native_parallel_rows
-                                  : cost::Term::native_scanned_rows] +=
-        table_size(statement, scan).rows;
+    const TableSize size = table_size(statement, scan);
+    const bool is_shared = scan.plan.parallel_aware;
+    const double share = is_shared ? 1.0 / processes : 1;
+    rows += size.rows;
+    work[cost::Term::native_scanned_pages] += share * size.pages;
+    work[is_shared ? cost::Term::native_parallel_rows : cost::Term::native_scanned_rows] +=
+        share * size.rows;
   }
 
   const PlannedStmt& statement;
+  double processes = 1;  // Under the last Gather.
+  double rows = 0;
   cost::Work work = {};
   bool stops_early = false;
 };
@@ -59,7 +67,7 @@ struct SureWork {
 NativeFloor native_floor(const PlannedStmt& statement, Demand demand) {
   SureWork sure{statement};
   sure.add(statement.planTree, demand);
-  return {learned_model().milliseconds(sure.work), sure.stops_early};
+  return {sure.rows, learned_model().milliseconds(sure.work), sure.stops_early};
 }
 
 }  // namespace pg_gpu::postgres

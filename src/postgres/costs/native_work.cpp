@@ -172,12 +172,11 @@ class Walk {
   }
 
   Use with_workers(const Plan& gather, int planned, Use use) {
-    static const double cores = machine::resources().cores;
     const int workers = std::min(planned, max_parallel_workers);
     work[native_workers] += workers * std::max(use.loops, 1.0);
     work[native_gathered_rows] += rows_of(&gather, use);
     use.processes = planned + std::max(1 - 0.3 * planned, 0.0);  // As the planner has it.
-    use.crowding = use.processes / std::min<double>(workers + 1, cores);
+    use.crowding = use.processes / processes_at_once(planned);
     return use;
   }
 
@@ -349,6 +348,11 @@ class Walk {
 bool holds_all_its_input(const Plan& node) {
   return IsA(&node, Sort) || IsA(&node, Hash) || IsA(&node, BitmapHeapScan) ||
          (IsA(&node, Agg) && reinterpret_cast<const Agg&>(node).aggstrategy != AGG_SORTED);
+}
+
+double processes_at_once(int planned_workers) {
+  static const double cores = machine::resources().cores;
+  return std::min<double>(std::min(planned_workers, max_parallel_workers) + 1, cores);
 }
 
 TableSize table_size(const PlannedStmt& statement, const Scan& scan) {

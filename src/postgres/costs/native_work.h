@@ -27,6 +27,9 @@ struct NativeWork {
 // Whether the node reads all of its input before it yields a row.
 bool holds_all_its_input(const Plan& node);
 
+// With their leader, as far as each has a core.
+double processes_at_once(int planned_workers);
+
 struct TableSize {
   BlockNumber pages = 0;
   double rows = 0;

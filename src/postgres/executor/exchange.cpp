@@ -123,12 +123,14 @@ protocol::Result await_result(Connection& connection, FragmentState& state, Unse
   }
 }
 
-void send_tables(Connection& connection, FragmentState& state, UnsentRows& unsent) {
+void send_tables(Connection& connection, FragmentState& state, UnsentRows& unsent,
+                 double allowed_ms) {
   const double started = now_in_seconds();
   const std::vector<RunInput>& inputs = state.memory->inputs;
   RunTotals& totals = state.memory->totals;
   const std::vector<PageCounts> pages =
-      supply_inputs(connection, inputs, state.node.ss.ps.state->es_snapshot, unsent);
+      supply_inputs(connection, inputs, state.node.ss.ps.state->es_snapshot, unsent,
+                    {Clock::now(), std::chrono::duration<double, std::milli>(allowed_ms)});
   totals.heap_pages.resize(pages.size());
   cost::Work work;
   for (std::size_t i = 0; i < pages.size(); ++i) {
@@ -199,7 +201,8 @@ protocol::Result exchange_with_engine(FragmentState& state, protocol::Message& r
   auto& request = std::get<protocol::Run>(run);
   UnsentRows unsent(connection,
                     request.piece_bytes != 0 ? 0 : connection.device().added_rows_allowed);
-  in_time(connection, deadline, state, unsent, [&] { send_tables(connection, state, unsent); });
+  in_time(connection, deadline, state, unsent,
+          [&] { send_tables(connection, state, unsent, patience.for_loading_ms); });
   request.unsent_inputs = unsent.inputs();
 
   // Their plans are PostgreSQL's own work, and hold what a subtransaction would take with it.

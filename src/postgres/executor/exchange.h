@@ -11,6 +11,7 @@ namespace pg_gpu::postgres {
 struct Patience {
   int for_engine_ms;  // If it is starting.
   std::optional<std::chrono::steady_clock::duration> for_work;
+  double for_loading_ms = INFINITY;  // A part of that.
 };
 
 // One run, as the engine sees it: sends the inputs and `run`, and answers callbacks until the

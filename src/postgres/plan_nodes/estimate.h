@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 
 #include "cost/model.h"
@@ -12,7 +11,8 @@ using StatementKey = std::uint64_t;
 
 // What a native plan takes at least, whatever its constants select.
 struct NativeFloor {
-  double milliseconds = INFINITY;
+  double rows = 0;  // That it is sure to read.
+  double milliseconds = 0;
   bool stops_early = false;  // It may leave a scan before its end.
 };
 

@@ -88,13 +88,15 @@ bool is_settled(const Forecast& known) {
          known.predicted.native_ms < short_native_ms && choice.is_native() && !choice.is_trial;
 }
 
-// A plan that cannot be hedged is given up only for a scan that is meant to stop early. Otherwise
-// every join over an index would be.
 void expect_demand(cost::PredictedTimes& times, const FragmentPlan& fragment, bool may_stop) {
-  const NativeFloor& floor = may_stop ? fragment.estimate.first_row : fragment.estimate.all_rows;
-  times.may_hedge = fragment.is_whole() && fragment.estimate.is_repeatable;
-  times.native_stops_early = floor.stops_early;
-  if (times.may_hedge || floor.stops_early) times.least_native_ms = floor.milliseconds;
+  const Estimate& estimate = fragment.estimate;
+  const NativeFloor& floor = may_stop ? estimate.first_row : estimate.all_rows;
+  const bool reads_little = 8 * floor.rows < estimate.device_work[cost::Term::scan_rows];
+  times.least_native_ms = floor.milliseconds;
+  times.shortcut = floor.stops_early ? cost::Shortcut::early_stop
+                   : reads_little    ? cost::Shortcut::index
+                                     : cost::Shortcut::none;
+  times.may_hedge = fragment.is_whole() && estimate.is_repeatable;
 }
 
 bool client_may_stop(const NativePlan& native, const cost::Experience& experience) {
@@ -300,7 +302,8 @@ const char* RunDecision::note_failure(const DeviceFailure& error, double lost_ms
   totals.lost_ms += lost_ms;
   totals.is_cut_off = is_late && times.reading_ms < times.device_ms;
   if (is_late && !totals.is_cut_off) {
-    LockedRecord(estimate_.key)->experience.count_slow_reading(times.reading_ms, lost_ms);
+    LockedRecord(estimate_.key)
+        ->experience.count_slow_reading(times.reading_ms, std::max(lost_ms, times.native_ms));
     discard_plans_of(estimate_.key);
   }
   if (kind == FailureKind::compiling) {

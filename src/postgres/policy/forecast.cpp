@@ -5,6 +5,7 @@
 
 #include "cost/work.h"
 #include "machine/resources.h"
+#include "postgres/cache/load/parallel_load.h"
 #include "postgres/cache/load/supply.h"
 #include "postgres/common/settings.h"
 #include "postgres/costs/models.h"
@@ -113,12 +114,15 @@ Forecast forecast_of(const Estimate& estimate) {
     forecast.predicted.least_device_ms += model.milliseconds({{term, work[term]}});
   }
   forecast.predicted.compile_ms = model.milliseconds(cost::compile(estimate.kernels));
+  forecast.predicted.has_kernels =
+      recall_correction(estimate.shape_key + static_cast<int>(cost::Place::device)).has_value();
   static const bool has_many_cores = machine::resources().cores >= 4;
   forecast.predicted.has_spare_cores = has_many_cores;
   return forecast;
 }
 
 cost::Work heap_reading(const PlannedInput& planned, const RunInput& input, double share) {
+  share /= loading_processes(share * planned.pages);
   return cost::heap_read(share * planned.pages, share * planned.rows,
                          static_cast<double>(input.columns.size()));
 }

@@ -33,7 +33,7 @@ cost::Work with_result(const Estimate& estimate, double rows);
 Forecast forecast_of(StatementKey key, double modelled_native_ms);
 Forecast forecast_of(const Estimate& estimate);
 
-// Of reading that share of an input's table.
+// What each process does to read that share of an input's table.
 cost::Work heap_reading(const PlannedInput& planned, const RunInput& input, double share);
 // Of what the cache lacks. Throws PostgresError.
 void add_reading(Forecast& forecast, const FragmentPlan& fragment,

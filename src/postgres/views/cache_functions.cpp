@@ -152,16 +152,18 @@ std::uint64_t load_or_raise(Relation table, const AttributeSet& columns, bool ma
 }
 
 std::uint64_t prewarm(Relation root, const AttributeSet& columns) {
-  if (!may_publish()) {
-    ereport(WARNING, errmsg("nothing is cached from a transaction that has written"),
-            errhint("Call gpu.prewarm after the commit."));
-    return 0;
-  }
   std::uint64_t pages = 0;
   for_each_member(root, [&](Relation member) {
     if (!called_by_postgres([&] { return is_cacheable(member); })) {
       ereport(WARNING, errmsg("table \"%s\" cannot be cached", RelationGetRelationName(member)),
               errdetail("Only permanent heap tables that are neither catalogs nor excluded can."));
+      return;
+    }
+    if (!may_publish(member)) {
+      ereport(WARNING,
+              errmsg("table \"%s\" is not cached from a transaction that has changed it",
+                     RelationGetRelationName(member)),
+              errhint("Call gpu.prewarm after the commit."));
       return;
     }
     const AttributeSet own_columns = same_columns(root, columns, member);

@@ -5,11 +5,15 @@
 
 extern "C" {
 #include "access/xact.h"
+#include "storage/lmgr.h"
 }
 
 namespace pg_gpu::postgres {
 
-bool may_publish() { return !TransactionIdIsValid(GetTopTransactionIdIfAny()); }
+bool may_publish(Relation table) {
+  return !TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
+         !CheckRelationLockedByMe(table, RowExclusiveLock, /*orstronger=*/true);
+}
 
 LoadedPages load_table(Connection& connection, const RunInput& input, HeapView& view,
                        Loading loading, Share share) {

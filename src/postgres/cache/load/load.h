@@ -8,9 +8,10 @@
 
 namespace pg_gpu::postgres {
 
-// Whether this transaction may put what it reads into the cache. One that has written may not: it
-// could roll back a column's default, which leaves no trace in the table's WAL.
-bool may_publish();
+// Whether this transaction may put what it reads of the table into the cache. One that has altered
+// it may not: it could roll back a column's default, which leaves no trace in the table's WAL. One
+// that has written to it would find its own pages unsettled.
+bool may_publish(Relation table);
 
 struct LoadedPages {
   std::uint64_t cached = 0;
@@ -19,7 +20,7 @@ struct LoadedPages {
   bool is_unfinished = false;  // Some segments were left for another time.
 };
 
-// Caches the columns of a cacheable table, with no query to run. Only if `may_publish()`.
+// Caches the columns of a cacheable table, with no query to run. Only if `may_publish`.
 LoadedPages load_table(Connection& connection, const RunInput& input, HeapView& view,
                        Loading loading, Share share = {});
 

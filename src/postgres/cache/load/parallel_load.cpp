@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <new>
+#include <utility>
 
+#include "machine/resources.h"
 #include "postgres/cache/directory/shared_directory.h"
 #include "postgres/cache/load/load.h"
 #include "postgres/cache/scan/table.h"
@@ -15,7 +18,9 @@ extern "C" {
 #include "access/parallel.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "miscadmin.h"
 #include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -29,16 +34,18 @@ namespace {
 constexpr std::uint64_t job_key = 1;
 constexpr std::uint32_t fewest_segments = 3;
 
-// In dynamic shared memory. A worker takes shares until none is left, so any number of them will
-// do.
+// In dynamic shared memory. Each process takes shares until none is left, so any number of workers
+// will do.
 struct Job {
   Oid table;
   ColumnChoice columns;
   Loading loading;
   protocol::Role role;
+  LoadAllowance allowance;
   std::uint32_t shares;
   std::atomic<std::uint32_t> next_share = 0;
   std::atomic<std::uint64_t> pages_read = 0;
+  std::atomic<bool> is_late = false;
 };
 
 std::uint32_t lacking_segments(const Connection& connection, Relation table,
@@ -56,64 +63,83 @@ std::uint32_t lacking_segments(const Connection& connection, Relation table,
   return segments - present;
 }
 
-std::uint64_t run_workers(Oid table, const ColumnChoice& columns, Loading loading,
-                          std::uint32_t workers) {
-  EnterParallelMode();
-  ParallelContext* context =
-      CreateParallelContext("pg_gpu", "pg_gpu_parallel_load_main", static_cast<int>(workers));
-  shm_toc_estimate_chunk(&context->estimator, sizeof(Job));
-  shm_toc_estimate_keys(&context->estimator, 1);
-  InitializeParallelDSM(context);
-  Job* job = new (shm_toc_allocate(context->toc, sizeof(Job)))
-      Job{table, columns, loading, acting_role(), workers};
-  shm_toc_insert(context->toc, job_key, job);
-  LaunchParallelWorkers(context);
-  WaitForParallelWorkersToFinish(context);
-  const std::uint64_t pages = job->pages_read;
-  DestroyParallelContext(context);
-  ExitParallelMode();
-  return pages;
-}
-
 void work_on(Job& job, Relation table) {
   try {
     Connection connection(0);
     RunInput input = table_input(table, job.columns.in(table));
     input.role = job.role;
-    FixedView view(table, GetActiveSnapshot());
+    FixedView view(table, GetActiveSnapshot(), job.allowance);
     for (std::uint32_t share = job.next_share++; share < job.shares; share = job.next_share++) {
       job.pages_read +=
           load_table(connection, input, view, job.loading, {share, job.shares}).loaded;
     }
-  } catch (const DeviceFailure&) {
-    // The leader will meet the same, and knows what to do about it.
+  } catch (const DeviceFailure& error) {
+    // The leader will meet any other again, and knows what to do about it.
+    if (error.failure.kind == protocol::FailureKind::too_slow) job.is_late = true;
     job.next_share = job.shares;
   } catch (const std::bad_alloc&) {
     job.next_share = job.shares;
   }
 }
 
+struct Outcome {
+  std::uint64_t pages_read;
+  bool is_late;
+};
+
+Outcome run_with_workers(const RunInput& input, const ColumnChoice& columns, Loading loading,
+                         LoadAllowance allowance, int workers) {
+  EnterParallelMode();
+  ParallelContext* context = CreateParallelContext("pg_gpu", "pg_gpu_parallel_load_main", workers);
+  shm_toc_estimate_chunk(&context->estimator, sizeof(Job));
+  shm_toc_estimate_keys(&context->estimator, 1);
+  InitializeParallelDSM(context);
+  const auto shares = static_cast<std::uint32_t>(workers + (parallel_leader_participation ? 1 : 0));
+  Job* job = new (shm_toc_allocate(context->toc, sizeof(Job)))
+      Job{RelationGetRelid(input.table), columns, loading, input.role, allowance, shares};
+  shm_toc_insert(context->toc, job_key, job);
+  LaunchParallelWorkers(context);
+  if (parallel_leader_participation && context->nworkers_launched != 0)
+    called_by_postgres([&] { work_on(*job, input.table); });
+  WaitForParallelWorkersToFinish(context);
+  const Outcome outcome{job->pages_read, job->is_late};
+  DestroyParallelContext(context);
+  ExitParallelMode();
+  return outcome;
+}
+
 }  // namespace
 
 std::uint64_t load_in_parallel(const Connection& connection, const RunInput& input,
-                               Snapshot snapshot, Loading loading) {
+                               Snapshot snapshot, Loading loading, LoadAllowance allowance) {
   if (loading == Loading::never || max_parallel_workers_per_gather < 2 || IsInParallelMode())
     return 0;
   const AttributeSet wanted = attribute_set(input.columns);
   const std::uint32_t lacking = lacking_segments(connection, input.table, wanted);
-  // The engine has a segment from each worker on its way, outside its limits.
+  // The engine has a segment from each process on its way, outside its limits.
   const std::uint64_t affordable = connection.device().cache_allowed / (std::uint64_t{128} << 20);
-  if (lacking < fewest_segments) return 0;
-  const int workers = allowed_workers(input.table, std::min<std::uint64_t>(lacking, affordable));
+  const std::uint64_t processes = std::min<std::uint64_t>(lacking, affordable);
+  if (lacking < fewest_segments || processes == 0) return 0;
+  const int workers =
+      allowed_workers(input.table, processes - (parallel_leader_participation ? 1 : 0));
   if (workers == 0) return 0;
   const ColumnChoice columns = ColumnChoice::of(input.columns);
-  return call_postgres([&] {
+  const auto [pages_read, is_late] = call_postgres([&] {
     PushActiveSnapshot(snapshot);
-    const std::uint64_t pages =
-        run_workers(RelationGetRelid(input.table), columns, loading, workers);
+    const Outcome outcome = run_with_workers(input, columns, loading, allowance, workers);
     PopActiveSnapshot();
-    return pages;
+    return outcome;
   });
+  if (is_late) throw connection.missed_deadline();
+  return pages_read;
+}
+
+int loading_processes(double pages) {
+  static const int cores = static_cast<int>(machine::resources().cores);
+  const auto segments = static_cast<int>(std::ceil(pages / segment_pages));
+  const int workers = std::min(max_parallel_workers_per_gather, max_parallel_workers);
+  if (std::cmp_less(segments, fewest_segments) || workers < 2) return 1;
+  return std::min({segments, workers + (parallel_leader_participation ? 1 : 0), cores});
 }
 
 }  // namespace pg_gpu::postgres

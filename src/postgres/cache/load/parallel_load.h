@@ -7,10 +7,13 @@
 
 namespace pg_gpu::postgres {
 
-// If the cache lacks the columns in several segments of a cacheable table, has parallel workers
-// load them under `snapshot`, and returns how many pages they read. The caller loads whatever they
-// did not, as if there had been none.
+// If the cache lacks the columns in several segments of a cacheable table, loads them together
+// with parallel workers under `snapshot`, and returns how many pages they read. The caller loads
+// whatever they did not, as if there had been none. Throws DeviceFailure as a FixedView does.
 std::uint64_t load_in_parallel(const Connection& connection, const RunInput& input,
-                               Snapshot snapshot, Loading loading);
+                               Snapshot snapshot, Loading loading, LoadAllowance allowance = {});
+
+// About how many processes would load that many pages at once, each on a core of its own.
+int loading_processes(double pages);
 
 }  // namespace pg_gpu::postgres

@@ -21,9 +21,9 @@
 namespace pg_gpu::postgres {
 
 std::vector<PageCounts> supply_inputs(Connection& connection, std::span<const RunInput> inputs,
-                                      Snapshot snapshot, UnsentRows& unsent) {
+                                      Snapshot snapshot, UnsentRows& unsent,
+                                      LoadAllowance allowance) {
   const SnapshotBounds bounds(snapshot);
-  const Loading loading = may_publish() ? Loading::query : Loading::never;
   std::deque<FixedView> views;
   std::vector<TableSupply> cached;
   std::vector<std::uint32_t> streamed;
@@ -33,8 +33,10 @@ std::vector<PageCounts> supply_inputs(Connection& connection, std::span<const Ru
   for (std::uint32_t i = 0; i < inputs.size(); ++i) {
     const RunInput& input = inputs[i];
     if (input.table != nullptr && is_cacheable(input.table)) {
-      const std::uint64_t loaded = load_in_parallel(connection, input, snapshot, loading);
-      views.emplace_back(HeapView::Sight{input.table, snapshot, bounds});
+      const Loading loading = may_publish(input.table) ? Loading::query : Loading::never;
+      const std::uint64_t loaded =
+          load_in_parallel(connection, input, snapshot, loading, allowance);
+      views.emplace_back(HeapView::Sight{input.table, snapshot, bounds}, allowance);
       cached.emplace_back(connection, i, input, views.back(), loading).note_loaded(loaded);
     } else {
       request.inputs[i].types = input.types;

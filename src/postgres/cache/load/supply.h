@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "postgres/cache/scan/heap_view.h"
 #include "postgres/cache/scan/run_input.h"
 #include "postgres/common/postgres.h"
 #include "postgres/engine_client/connection.h"
@@ -26,7 +27,8 @@ struct PageCounts {
 // cached pages that are still true, and the others from the heap, through `unsent`. Caches what it
 // can on the way. Counts pages for each input. The snapshot is an MVCC one, and not SERIALIZABLE.
 std::vector<PageCounts> supply_inputs(Connection& connection, std::span<const RunInput> inputs,
-                                      Snapshot snapshot, UnsentRows& unsent);
+                                      Snapshot snapshot, UnsentRows& unsent,
+                                      LoadAllowance allowance);
 
 // For pricing: about what share of the table's pages a run would now find in the cache, from 0
 // to 1. Sends no message.

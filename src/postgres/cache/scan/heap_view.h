@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+#include <cmath>
 #include <cstdint>
 #include <utility>
 
@@ -36,15 +38,30 @@ class HeapView {
   virtual bool has_done_enough() const { return false; }
 };
 
+// How long all of a query's loads are meant to take.
+struct LoadAllowance {
+  std::chrono::steady_clock::time_point begun;
+  std::chrono::duration<double, std::milli> length{INFINITY};
+};
+
 class FixedView final : public HeapView {
  public:
-  explicit FixedView(Sight sight) : sight_(std::move(sight)) {}
-  FixedView(Relation table, Snapshot snapshot)
-      : sight_{table, snapshot, SnapshotBounds(snapshot)} {}
+  // A load throws DeviceFailure if its early pace shows that it would pass the allowance.
+  explicit FixedView(Sight sight, LoadAllowance allowance = {})
+      : sight_(std::move(sight)), allowance_(allowance) {}
+  FixedView(Relation table, Snapshot snapshot, LoadAllowance allowance = {})
+      : FixedView({table, snapshot, SnapshotBounds(snapshot)}, allowance) {}
+
   const Sight& sight() override { return sight_; }
+  void expect_pages(std::uint64_t pages) override;
+  void turn_page() override;
 
  private:
   Sight sight_;
+  LoadAllowance allowance_;
+  std::chrono::steady_clock::time_point started_;
+  double pages_ = 0;
+  double pages_read_ = 0;
 };
 
 }  // namespace pg_gpu::postgres

@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "access/heapam.h"
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -78,7 +79,8 @@ PageWriters PageReader::writers(const SnapshotBounds& bounds) {
     if (xid == previous || !TransactionIdIsNormal(xid)) return;
     previous = xid;
     const WideXid wide = bounds.widen(xid);
-    if (XidInMVCCSnapshot(xid, snapshot_)) {
+    // A snapshot leaves out its own transaction, which need not have kept its lock on the table.
+    if (XidInMVCCSnapshot(xid, snapshot_) || TransactionIdIsCurrentTransactionId(xid)) {
       found.oldest_unfinished = std::min(found.oldest_unfinished.value_or(wide), wide);
     } else {
       found.newest_finished = std::max(found.newest_finished, wide);
