@@ -1,4 +1,4 @@
-"""Times pg_gpu under writes, kills and huge statements, and with too little memory."""
+"""Times pg_gpu under writes and kills, with little memory, and on unusual statements."""
 
 import argparse
 import os
@@ -6,10 +6,12 @@ import signal
 import statistics
 import time
 
+from driver.cold_table import cold
 from driver.external_sort import settings_for_sort, sort
 from driver.growth import growth
 from driver.measure import rate_of, time_in_psql
 from driver.server import CORES, tuned_settings
+from driver.short_statements import short
 from scratch import Cluster, Settings, run_as_command
 
 DATABASE = "postgres"
@@ -121,19 +123,24 @@ def recovery(cluster: Cluster, _: argparse.Namespace) -> bool:
     return answers == {expected}
 
 
-SCENARIOS = {each.__name__: each for each in (upkeep, writers, lookups, sort, recovery, growth)}
+SCENARIOS = {
+    each.__name__: each for each in (upkeep, writers, lookups, short, cold, sort, recovery, growth)
+}
 
 
 def main() -> bool:
     parser = argparse.ArgumentParser(prog="scripts/benchmark-pressure", description=__doc__)
     parser.add_argument("scenario", choices=SCENARIOS)
     parser.add_argument("--limit", type=int, default=32, help="sort: each limit, in MB (32)")
-    parser.add_argument("--seconds", type=int, default=20, help="of pgbench on each side (20)")
+    parser.add_argument("--seconds", type=int, default=20, help="of timing on each side (20)")
     parser.add_argument("--rounds", type=int, default=3, help="sort: runs of each system (3)")
+    parser.add_argument("--rows", type=int, default=60_000_000, help="cold: of the table (60 M)")
     options = parser.parse_args()
     settings: Settings = {**tuned_settings(2048), **PRELOAD}
     if options.scenario == "sort":
         settings = {**settings, **settings_for_sort(options.limit)}
+    if options.scenario in ("short", "cold"):
+        settings = {**PRELOAD}  # As a user's server has them.
     with Cluster(settings, locale="C") as cluster:
         start_extension(cluster)
         return SCENARIOS[options.scenario](cluster, options)

@@ -272,7 +272,8 @@ void PlanningBackoff::count_native_run(double run_ms) {
 }
 
 double Experience::native_ms() const {
-  return recent_native.vary() ? recent_native.longest_ms() : native.milliseconds;
+  return recent_native.vary() ? std::max<double>(recent_native.longest_ms(), native.milliseconds)
+                              : native.milliseconds;
 }
 
 bool Experience::is_read_to_the_end() const { return cursors_read >= cursors_to_trust; }

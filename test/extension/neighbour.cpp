@@ -17,9 +17,11 @@ extern "C" {
 #include "optimizer/planner.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
 PG_MODULE_MAGIC;
+PG_FUNCTION_INFO_V1(unlock_written_table);
 }
 
 namespace {
@@ -142,6 +144,12 @@ PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo par
 }
 
 }  // namespace
+
+// As extensions do that treat their own tables like catalogs.
+extern "C" Datum unlock_written_table(PG_FUNCTION_ARGS) {
+  UnlockRelationOid(PG_GETARG_OID(0), RowExclusiveLock);
+  return 0;
+}
 
 extern "C" void _PG_init() {
   RegisterCustomScanMethods(&scan_methods);

@@ -19,6 +19,7 @@ TESTS = [
     "test_cache_protocol.py",
     "test_cache_servers.py",
     "test_cache_loading.py",
+    "test_other_extensions.py",
     "test_runaway.py",
 ]
 TESTS_FAILED = 1
@@ -55,6 +56,9 @@ MUTATIONS = {
     ),
     "4-writer-publishes": Mutation(
         "load.cpp", "!TransactionIdIsValid(GetTopTransactionIdIfAny())", "true", "rolled_back"
+    ),
+    "5-own-writes-settled": Mutation(
+        "page_reader.cpp", "TransactionIdIsCurrentTransactionId(xid)", "false", "without_keeping"
     ),
     "5-inserter-ignored": Mutation(
         "page_reader.cpp", "note(HeapTupleHeaderGetXmin(tuple));", "", "commits_after"

@@ -45,6 +45,25 @@ def test_cold_table_is_read_natively_and_cached_for_later(session):
     run_until_on_device(session, REPORT)
 
 
+@pytest.mark.parametrize("into", ["", "CREATE TABLE report AS "])
+def test_cold_table_is_loaded_by_a_first_query_that_would_take_as_long_natively(make_cluster, into):
+    with make_cluster().connect() as session:
+        session.execute(
+            """CREATE TABLE sales AS SELECT g % 7 AS kind, g AS amount
+               FROM generate_series(1, 200000) g; ANALYZE sales;
+               SELECT gpu.set_cost('native', 'scanned_rows', 1e5),
+                      gpu.set_cost('heap_read', 'rows', 5e4)"""
+        )
+        with counting(session) as first:
+            session.execute(into + REPORT)
+        with counting(session) as second:
+            answer = rows(session, REPORT)
+        with offloading(session, "off"):
+            assert answer == rows(session, "TABLE report" if into else REPORT)
+    assert (first.device_runs, first.pages_from_cache) == (1, 0)
+    assert (second.device_runs, second.pages_from_heap) == (1, 0)
+
+
 @pytest.mark.parametrize("query", [REPORT, f"SELECT count(DISTINCT sum) FROM ({REPORT}) report"])
 def test_prepared_statement_moves_to_the_device(session, query):
     session.execute(f"PREPARE report AS {query}")

@@ -355,3 +355,15 @@ def test_lost_wal(make_cluster):
         session.execute("SET statement_timeout = 50")
         with pytest.raises(psycopg.errors.QueryCanceled):
             session.execute("SELECT pg_sleep(5)")
+
+
+def test_transaction_that_writes_elsewhere_caches_what_it_reads(session, other):
+    make_table(session)
+    with session.transaction():
+        session.execute("CREATE TABLE elsewhere AS SELECT 1")
+        check(session)
+        check_cached(other)
+        session.execute("DELETE FROM t WHERE id = 7")
+        check_mixed(session)
+        check_mixed(other)
+    check_mixed(other)

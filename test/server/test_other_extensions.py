@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from cache import check, check_mixed, finish_a_transaction, make_table
 from offload import assert_offloaded, assert_same_answer, offloading, rows, value
 from scratch import output_of, pg_config, temporary_folder
 
@@ -61,6 +62,21 @@ def test_another_extension_keeps_its_state_and_its_rows(beside):
                 assert rows(beside, query) == [(SUPPLIED_SUM,)], query
         reason = value(beside, f"SELECT reason FROM gpu.why_not('SELECT sum(n) FROM {table}')")
         assert reason == "another extension runs a part of its plan"
+
+
+def test_rows_that_an_extension_wrote_without_keeping_its_lock_are_not_cached(
+    neighbour, session, connect
+):
+    make_table(session)
+    session.execute(
+        "CREATE FUNCTION unlock(regclass) RETURNS void LANGUAGE c"
+        f" AS '{neighbour}', 'unlock_written_table'"
+    )
+    with session.transaction(force_rollback=True):
+        session.execute("INSERT INTO t VALUES (0, 5); SELECT unlock('t')")
+        finish_a_transaction(connect())
+        check(session)
+    check_mixed(session)
 
 
 @pytest.mark.parametrize("libraries", ["pg_gpu,pg_stat_statements", "pg_stat_statements,pg_gpu"])

@@ -96,6 +96,34 @@ def test_a_query_that_loads_such_a_pattern_ends_natively_at_its_deadline(eager, 
     wait_for_loaders_to_end(eager)
 
 
+def test_a_load_whose_pace_is_hopeless_ends_long_before_the_deadline(eager):
+    """The deadline would come after the timeout."""
+    eager.execute("SET max_parallel_workers_per_gather = 0")
+    eager.execute("SELECT gpu.set_cost('native', 'nodes', 6e9)")
+    query = MISJUDGED.replace("(SELECT 1)", "$1")
+    eager.execute(f"SET plan_cache_mode = force_generic_plan; PREPARE q (int) AS {query}")
+    assert misses_deadline(eager, "EXECUTE q(1)")
+    wait_for_loaders_to_end(eager)
+
+
+def test_a_function_that_catches_the_deadlines_cancel_does_not_change_the_answer(eager):
+    eager.execute(
+        """CREATE TABLE sink (n bigint);
+           CREATE FUNCTION patient(seconds float8) RETURNS int LANGUAGE plpgsql STABLE AS $$
+           BEGIN
+             PERFORM pg_sleep(seconds);
+             RETURN 1;
+           EXCEPTION WHEN query_canceled THEN RETURN -1;
+           END $$"""
+    )
+    eager.execute("SELECT gpu.prewarm('tickets')")
+    query = """INSERT INTO sink SELECT sum(CASE WHEN id = 1 THEN patient({}) ELSE org END)
+               FROM tickets RETURNING n"""
+    runs = "SELECT device_runs FROM gpu.stats"
+    wait_until(lambda: rows(eager, query.format(0)) and value(eager, runs), "a part on the device")
+    assert rows(eager, query.format(2)) == [("99900000",)]
+
+
 def test_a_timeout_is_not_taken_for_the_deadline(eager):
     eager.execute("SELECT gpu.set_cost('native', 'nodes', 1e10); SET statement_timeout = '300ms'")
     with pytest.raises(psycopg.errors.QueryCanceled, match="statement timeout"):

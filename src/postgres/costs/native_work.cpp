@@ -31,6 +31,8 @@ constexpr double rows_fetched_for_one_kept = 3;
 // About what a core's own caches hold, and what a row takes in memory beside its values.
 constexpr double cached_bytes = 2 << 20;
 constexpr double bytes_beside_a_row = 48;
+// A plan that costs less is observed only when it happens to be slow, as with cold catalogs.
+constexpr Cost slight_cost = 100;
 // Keeps the products of absurd estimates finite.
 constexpr double most_loops = 1e15;
 

@@ -12,9 +12,6 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-// A plan that costs less is observed only when it happens to be slow, as with cold catalogs.
-constexpr Cost slight_cost = 100;
-
 struct NativeWork {
   StatementKey key = 0;
   StatementKey shape_key = 0;  // The same for other tables and sizes.

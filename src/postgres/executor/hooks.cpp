@@ -3,23 +3,24 @@
 #include <unordered_map>
 
 #include "postgres/common/guard.h"
-#include "postgres/costs/native_work.h"
 #include "postgres/executor/explain_times.h"
 #include "postgres/executor/feed.h"
 #include "postgres/executor/fragment_root.h"
 #include "postgres/executor/subplans.h"
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/policy/observation.h"
+#include "postgres/policy/replanning.h"
 
 extern "C" {
 #include "access/parallel.h"
 #include "executor/executor.h"
+#include "executor/instrument.h"
 }
 
 namespace pg_gpu::postgres {
 namespace {
 
-// A statement of slight cost is of no interest if it is also quicker than this.
+// A statement that was expected to be short is of no interest if it is quicker than this.
 constexpr double least_ms = 1;
 
 ExecutorStart_hook_type next_executor_start = nullptr;
@@ -50,10 +51,15 @@ void observe(const QueryDesc& query, Execution execution) {
 }
 
 bool is_of_interest(const QueryDesc& query, double ms) {
-  const bool is_slight = ms < least_ms && query.plannedstmt->planTree->total_cost < slight_cost &&
+  const bool is_slight = ms < least_ms && !was_weighed(*query.plannedstmt) &&
                          fragment_state_of(query.planstate) == nullptr;
   return !is_slight && query.tupDesc != nullptr && !IsParallelWorker() &&
          (query.operation == CMD_SELECT || query.operation == CMD_INSERT);
+}
+
+std::int64_t pages_read() {
+  return pgBufferUsage.shared_blks_hit + pgBufferUsage.shared_blks_read +
+         pgBufferUsage.local_blks_hit + pgBufferUsage.local_blks_read;
 }
 
 void on_executor_start(QueryDesc* query, int flags) {
@@ -68,19 +74,23 @@ void on_executor_run(QueryDesc* query, ScanDirection direction, uint64 count, Re
     return next_executor_run(query, direction, count, rest...);
   const bool is_first = !query->already_executed;
   if (is_first) expect_rows(query->planstate, count);
+  const std::int64_t pages_before = pages_read();
   const BusyTimer timer;
   next_executor_run(query, direction, count, rest...);
   const BusyTimer::Time time = timer.elapsed();
   const std::uint64_t rows = query->estate->es_processed;
+  const std::int64_t pages = pages_read() - pages_before;
   const bool has_ended = count == 0 || rows != count;
   if (is_first) {
     if (!is_of_interest(*query, time.busy_ms())) return;
-    has_ended ? observe(*query, {time, rows, Reading::at_once})
-              : suspend(query->estate, {time, rows, Reading::abandoned});
+    has_ended ? observe(*query, {time, rows, pages, Reading::at_once})
+              : suspend(query->estate, {time, rows, pages, Reading::abandoned});
   } else if (Execution* so_far = find_suspended(*query)) {
     so_far->time += time;
     so_far->rows += rows;
-    if (has_ended) observe(*query, {so_far->time, so_far->rows, Reading::in_batches});
+    so_far->pages += pages;
+    if (has_ended)
+      observe(*query, {so_far->time, so_far->rows, so_far->pages, Reading::in_batches});
   }
 }
 

@@ -29,6 +29,7 @@ struct NativePlan {
   PlannedStmt* statement;
   Estimate estimate;  // As far as the native plan tells.
   RowsRead rows_read;
+  bool eliminates_joins = false;
 };
 
 // How much of a statement the device is to get.

@@ -124,7 +124,8 @@ NativePlan best_native_plan(const Planning& planning) {
   Planning rewritten = planning;
   rewritten.query = with_joins_eliminated(plain.untouched.query);
   if (rewritten.query == nullptr) return plain;
-  const NativePlan eliminated = plan_and_assess(rewritten, plan_again);
+  NativePlan eliminated = plan_and_assess(rewritten, plan_again);
+  eliminated.eliminates_joins = true;
   const bool is_cheaper = required_lead * eliminated.estimate.native_ms < plain.estimate.native_ms;
   return is_cheaper || elimination == Offload::always ? eliminated : plain;
 }

@@ -5,6 +5,7 @@
 #include "postgres/common/settings.h"
 #include "postgres/planner/choice.h"
 #include "postgres/planner/precheck.h"
+#include "postgres/policy/short_statements.h"
 
 extern "C" {
 #include "optimizer/optimizer.h"
@@ -21,6 +22,19 @@ struct Inspection {
 };
 Inspection pending_inspection;
 
+PlannedStmt* plan_by_cost(const Planning& planning) {
+  const ShortStatement recent(planning);
+  if (recent.is_known()) {
+    PlannedStmt* statement = plan_natively(planning);
+    recent.check(statement);
+    return statement;
+  }
+  const NativePlan native = best_native_plan(planning);
+  const ChosenPlan chosen = choose_plan(native);
+  recent.learn(*chosen.statement, chosen.is_short && !native.eliminates_joins);
+  return chosen.statement;
+}
+
 PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamListInfo parameters) {
   if (query == pending_inspection.query) {
     const Inspection inspection = std::exchange(pending_inspection, {});
@@ -29,11 +43,11 @@ PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamLi
     return native.statement;
   }
   const bool forced = offload_setting() == Offload::always;
-  if (offload_setting() == Offload::off || objection_to_query(*query, forced) != nullptr) {
+  if (offload_setting() == Offload::off || objection_to_query(*query) != nullptr) {
     return plan_natively({query, text, options, parameters});
   }
+  if (!forced) return plan_by_cost({query, text, options, parameters});
   const NativePlan native = best_native_plan({query, text, options, parameters});
-  if (!forced) return choose_plan(native).statement;
   if (objection_to_plan(native.untouched.query, *native.statement, options) != nullptr) {
     return native.statement;
   }

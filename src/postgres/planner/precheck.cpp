@@ -1,6 +1,5 @@
 #include "postgres/planner/precheck.h"
 
-#include "cost/experience.h"
 #include "postgres/cache/scan/placements.h"
 #include "postgres/common/nodes.h"
 #include "postgres/engine_client/engine_state.h"
@@ -8,47 +7,16 @@
 #include "postgres/planner/paths/eligibility.h"
 
 extern "C" {
-#include "access/sysattr.h"
-#include "access/table.h"
 #include "access/xact.h"
+#include "catalog/pg_class_d.h"
 #include "commands/extension.h"
 #include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
-#include "utils/rel.h"
 }
 
 namespace pg_gpu::postgres {
 namespace {
 
 constexpr const char* reads_no_table = "it reads no table of a user's";
-
-// The column of `column = constant`, or null.
-const Var* pinned_column(Node* condition) {
-  if (!is_opclause(condition) || list_length(as<OpExpr>(condition)->args) != 2) return nullptr;
-  auto* column = as<Var>(get_leftop(condition));
-  const Node* value = get_rightop(condition);
-  if (!IsA(column, Var) || !(IsA(value, Const) || IsA(value, Param))) return nullptr;
-  return op_mergejoinable(as<OpExpr>(condition)->opno, column->vartype) ? column : nullptr;
-}
-
-// The commonest statement of all should not pay even for a copy of its Query.
-bool looks_up_primary_key(const Query& query) {
-  if (list_length(query.rtable) != 1 || query.hasSubLinks || query.jointree->quals == nullptr) {
-    return false;
-  }
-  const auto* entry = nth<RangeTblEntry>(query.rtable, 0);
-  if (!is_user_table(*entry)) return false;
-  Relation table = table_open(entry->relid, NoLock);
-  Bitmapset* unpinned = RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_PRIMARY_KEY);
-  table_close(table, NoLock);
-  if (bms_is_empty(unpinned)) return false;
-  for (Node* condition : ListOf<Node>(make_ands_implicit(as<Expr>(query.jointree->quals)))) {
-    if (const Var* column = pinned_column(condition)) {
-      unpinned = bms_del_member(unpinned, column->varattno - FirstLowInvalidHeapAttributeNumber);
-    }
-  }
-  return bms_is_empty(unpinned);
-}
 
 // False for INSERT ... VALUES, however long, and for queries of the catalogs alone.
 bool may_read_user_table(const Query& query) {
@@ -118,14 +86,13 @@ bool asks_how_values_are_stored(Node* node, void* context) {
 
 bool has_extension() { return OidIsValid(get_extension_oid("pg_gpu", true)); }
 
-const char* objection_to_query(const Query& query, bool forced) {
+const char* objection_to_query(const Query& query) {
   if (query.commandType != CMD_SELECT && query.commandType != CMD_INSERT)
     return "it is no SELECT or INSERT";
   if (query.hasModifyingCTE) return "a WITH query in it writes";
   if (query.rowMarks != NIL) return "it locks rows";
   if (!may_read_user_table(query)) return reads_no_table;
-  if (IsInParallelMode()) return "it is part of a parallel operation";
-  return !forced && looks_up_primary_key(query) ? cost::native_is_cheaper : nullptr;
+  return IsInParallelMode() ? "it is part of a parallel operation" : nullptr;
 }
 
 const char* objection_to_plan(Query* query, const PlannedStmt& native, int cursor_options) {

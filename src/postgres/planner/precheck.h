@@ -16,8 +16,8 @@ bool has_extension();
 
 // Both say why a statement stays native; null if it need not.
 
-// Before any planning: whether the query is worth copying. Unless `forced`, a cheap one is not.
-const char* objection_to_query(const Query& query, bool forced);
+// Before any planning: whether the query is worth copying.
+const char* objection_to_query(const Query& query);
 // After the native planning.
 const char* objection_to_plan(Query* query, const PlannedStmt& native, int cursor_options);
 

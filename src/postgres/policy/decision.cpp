@@ -25,8 +25,6 @@ namespace {
 
 using protocol::FailureKind;
 
-// Below this, a device planning and a request to the engine would eat most of the gain.
-constexpr double least_native_ms = 2;
 // A statement that takes longer does not notice being planned twice.
 constexpr double short_native_ms = 200;
 // A native plan that takes longer than this is worth waiting for a new engine instead.
@@ -143,20 +141,24 @@ cost::Choice weigh(const Candidate& best, Forecast& forecast, ParamListInfo para
 
 }  // namespace
 
-bool wants_device_plan(const Forecast& known) {
-  return known.predicted.native_ms >= least_native_ms && known.record.backoff.is_due() &&
-         !IsolationIsSerializable() && !is_settled(known);
+bool is_outdated(const PlannedStmt& native, const Forecast& known) {
+  if (known.predicted.native_ms < least_native_ms) return was_weighed(native);
+  return known.record.backoff.is_due() && !IsolationIsSerializable() && !is_settled(known);
 }
 
 ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Intent intent) {
   const StatementKey key = native.estimate.key;
   const Forecast known = forecast_of(key, native.estimate.native_ms);
   PlannedStmt* statement = native.statement;
+  if (known.predicted.native_ms < least_native_ms) {
+    depend_on_record(statement, key);
+    return {.statement = statement, .reason = cost::native_is_cheaper, .is_short = true};
+  }
   const auto natively = [&](const char* reason, const cost::PredictedTimes& predicted) {
+    mark_as_weighed(statement);
     depend_on_record(statement, key);
     return ChosenPlan{statement, reason, predicted};
   };
-  if (known.predicted.native_ms < least_native_ms) return natively(cost::native_is_cheaper, {});
   if (is_settled(known)) return natively(cost::native_is_cheaper, known.predicted);
   if (const char* objection = planner.objection(native)) {
     return {statement, objection};
@@ -189,7 +191,10 @@ ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Inten
   if (!choice.is_native()) {
     if (!is_due) return natively(not_due, {});
     // A whole one chooses anew as it runs.
-    if (!best.is_whole()) depend_on_record(best.statement, key);
+    if (!best.is_whole()) {
+      mark_as_weighed(best.statement);
+      depend_on_record(best.statement, key);
+    }
     return {best.statement, nullptr, forecast.predicted};
   }
   if (intent == Intent::to_run) count_trial(key, choice);

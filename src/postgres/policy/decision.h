@@ -22,6 +22,7 @@ struct ChosenPlan {
   PlannedStmt* statement;
   const char* reason = nullptr;  // If it is the native one.
   cost::PredictedTimes predicted = {};
+  bool is_short = false;  // It was not even weighed.
 };
 
 enum class Intent : std::uint8_t { to_run, to_explain };
@@ -30,8 +31,11 @@ enum class Intent : std::uint8_t { to_run, to_explain };
 // errors.
 ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Intent intent);
 
-// Whether it would now be worth planning a statement for the device, whose native plan has run.
-bool wants_device_plan(const Forecast& known);
+// Below this, a device planning and a request to the engine would eat most of the gain.
+inline constexpr double least_native_ms = 2;
+
+// After a run of a native plan: whether to plan the statement anew, if it is a prepared one.
+bool is_outdated(const PlannedStmt& native, const Forecast& known);
 
 // For one execution of a fragment. Exactly one of the last three `note` functions should follow.
 // All of it throws PostgresError.

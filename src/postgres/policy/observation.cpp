@@ -10,6 +10,7 @@
 #include "postgres/policy/decision.h"
 #include "postgres/policy/forecast.h"
 #include "postgres/policy/replanning.h"
+#include "postgres/policy/short_statements.h"
 
 extern "C" {
 #include "executor/executor.h"
@@ -35,6 +36,8 @@ struct Run {
 
   // Timing each node takes longer than many nodes do.
   bool is_distorted() const { return (query.instrument_options & INSTRUMENT_TIMER) != 0; }
+  // A look-up that lost its core, or waited for a disk, is slow with no rows to show for it.
+  double explicable_ms() const { return 1 + 0.5 * static_cast<double>(execution.pages); }
   bool is_complete() const { return execution.reading != Reading::abandoned; }
   double rows() const { return static_cast<double>(execution.rows); }
   double returned_values() const { return rows() * query.tupDesc->natts; }
@@ -53,8 +56,11 @@ std::optional<double> record_time(const Run& run, cost::Place place, double ms) 
         static_cast<float>(std::min(record->device_total_ms + ms, cost::most_ms));
     record->experience.reading_factor = 0;
   }
-  if (!run.is_distorted())
-    (on_device ? record->experience.recent_device : record->experience.recent_native).add(ms);
+  if (on_device) {
+    record->experience.recent_device.add(ms);
+  } else if (!run.is_distorted()) {
+    record->experience.recent_native.add(std::min(ms, run.explicable_ms()));
+  }
   if (run.is_distorted() || !run.is_complete() || !is_worth_a_sample(observed.runs))
     return std::nullopt;
   return observed.milliseconds / (on_device && observed.runs == 1 ? first_run_factor : 1);
@@ -88,7 +94,9 @@ void observe_native(const QueryDesc& query, const Execution& execution, NativeWo
   const Run run{query, execution, native.key};
   const std::optional<double> usual_ms = record(run, cost::Place::native, ms);
   count_run(run, cost::Place::native, ms);
-  if (depends_on_record(*query.plannedstmt, run.key) && wants_device_plan(forecast_of(run.key, ms)))
+  if (ms >= least_native_ms) ShortStatement::forget(*query.plannedstmt);
+  if (depends_on_record(*query.plannedstmt, run.key) &&
+      is_outdated(*query.plannedstmt, forecast_of(run.key, ms)))
     discard_plans_of(run.key);
   if (!usual_ms || !native.is_typical) return;
   note_error(native.shape_key, cost::Place::native, {native.work, *usual_ms});

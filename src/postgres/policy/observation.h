@@ -28,6 +28,7 @@ enum class Reading : std::uint8_t { at_once, in_batches, abandoned };
 struct Execution {
   BusyTimer::Time time;
   std::uint64_t rows;
+  std::int64_t pages;  // That it has asked the buffer manager for.
   Reading reading;
 };
 

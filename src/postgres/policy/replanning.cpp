@@ -13,8 +13,15 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
+constexpr StatementKey weighed = 0x67707521;
+
 // Zero would stand for all functions.
 uint32 hash_value_of(StatementKey key) { return static_cast<uint32>(key) | 1; }
+
+uint32 dependency(const PlannedStmt& statement, int from_the_end) {
+  const int index = list_length(statement.invalItems) - from_the_end;
+  return index >= 0 ? nth<PlanInvalItem>(statement.invalItems, index)->hashValue : 0;
+}
 
 }  // namespace
 
@@ -25,10 +32,16 @@ void depend_on_record(PlannedStmt* statement, StatementKey key) {
   statement->invalItems = lappend(statement->invalItems, dependency);
 }
 
+std::uint32_t last_dependency(const PlannedStmt& statement) { return dependency(statement, 1); }
+
 bool depends_on_record(const PlannedStmt& statement, StatementKey key) {
-  if (statement.invalItems == NIL) return false;
-  const auto* last = as<PlanInvalItem>(llast(statement.invalItems));
-  return last->cacheId == PROCOID && last->hashValue == hash_value_of(key);
+  return last_dependency(statement) == hash_value_of(key);
+}
+
+void mark_as_weighed(PlannedStmt* statement) { depend_on_record(statement, weighed); }
+
+bool was_weighed(const PlannedStmt& statement) {
+  return dependency(statement, 2) == hash_value_of(weighed);
 }
 
 void discard_plans_of(StatementKey key) { CallSyscacheCallbacks(PROCOID, hash_value_of(key)); }

@@ -62,7 +62,7 @@ void check_privileges(const PlannedStmt& native) {
 // Returns whether any of it can be offloaded.
 bool note_what_cannot(const NativePlan& native, Findings& findings) {
   Query* query = native.untouched.query;
-  const char* objection = objection_to_query(*query, true);
+  const char* objection = objection_to_query(*query);
   if (objection == nullptr) {
     objection = objection_to_plan(query, *native.statement, native.untouched.options);
   }
@@ -85,8 +85,7 @@ bool note_what_cannot(const NativePlan& native, Findings& findings) {
 }
 
 const char* reason_by_cost(const NativePlan& native) {
-  if (const char* objection = objection_to_query(*native.untouched.query, false)) return objection;
-  const auto [statement, reason, times] = choose_plan(native, Intent::to_explain);
+  const auto [statement, reason, times, is_short] = choose_plan(native, Intent::to_explain);
   if (reason != cost::native_is_cheaper || !std::isnormal(times.device_ms)) return reason;
   return psprintf("%s: %.1f ms against %.1f ms", reason, times.native_ms,
                   times.device_ms + times.queue_ms);
