@@ -9,6 +9,7 @@
 #include "postgres/common/postgres.h"
 
 extern "C" {
+#include "access/relation.h"
 #include "executor/executor.h"
 #include "fmgr.h"
 #include "nodes/extensible.h"
@@ -19,6 +20,7 @@ extern "C" {
 #include "parser/parsetree.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
+#include "utils/resowner.h"
 
 PG_MODULE_MAGIC;
 PG_FUNCTION_INFO_V1(unlock_written_table);
@@ -147,7 +149,12 @@ PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo par
 
 // As extensions do that treat their own tables like catalogs.
 extern "C" Datum unlock_written_table(PG_FUNCTION_ARGS) {
-  UnlockRelationOid(PG_GETARG_OID(0), RowExclusiveLock);
+  Relation table = relation_open(PG_GETARG_OID(0), AccessShareLock);
+  ResourceOwner caller = std::exchange(CurrentResourceOwner, TopTransactionResourceOwner);
+  while (CheckRelationLockedByMe(table, RowExclusiveLock, false))
+    UnlockRelation(table, RowExclusiveLock);
+  CurrentResourceOwner = caller;
+  relation_close(table, AccessShareLock);
   return 0;
 }
 

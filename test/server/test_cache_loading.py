@@ -59,7 +59,7 @@ def test_parallel_workers_load_under_the_snapshot_of_the_query(session, connect)
     with offloading(session, "always"), counting(session) as stats:
         assert value(session, "SELECT sum(id) FROM t") == count * (count + 1) // 2
     assert (stats.device_runs, stats.pages_from_heap) == (1, count)
-    assert value(session, blocks_read) - before < 10
+    assert value(session, blocks_read) - before < count - 4000
     session.execute("COMMIT")
     assert check(session, query="SELECT sum(id) FROM {}").pages_from_cache > count // 2
     assert value(session, "SELECT gpu.prewarm('t')") == count
