@@ -152,15 +152,23 @@ Choice choose_native_or_device(const Experience& experience, const PredictedTime
       .place = Place::device, .is_trial = true, .loss_ms = deadline_ms, .deadline_ms = deadline_ms};
 }
 
+// The longest of its recent runs that have beaten both the device and, by far, its slow runs; or 0.
+double quick_native_ms(const Experience& experience, double device_ms) {
+  const RecentTimes& native = experience.recent_native;
+  return native.longest_below_ms(std::min(device_ms, native.longest_ms() / varying_ratio));
+}
+
 // Running the native plan for as long as the device would take costs at most twice the better of
 // the two. But most native plans either end at once or run for long, so a hedge shrinks each time
-// that it loses, until it covers only the quick runs that have been seen.
-double hedge_for(const Experience& experience, double native_ms, double device_ms) {
-  const double share = std::max(std::pow(0.25, experience.lost_hedges), shortest_hedge_share);
-  const double wanted_ms =
-      std::max(share * device_ms, 3 * experience.recent_native.longest_below_ms(device_ms));
+// that it loses, until it covers only the quick runs that have been seen. It begins short where
+// luck would leave no more than a look-up in an index.
+double hedge_for(const Experience& experience, const PredictedTimes& predicted, double device_ms) {
+  const double first_share = predicted.shortcut == Shortcut::early_stop ? 1 : 1.0 / 8;
+  const double share =
+      std::max(first_share * std::pow(0.25, experience.lost_hedges), shortest_hedge_share);
+  const double wanted_ms = std::max(share * device_ms, 3 * quick_native_ms(experience, device_ms));
   // Should the device fail too, the native plan begins again.
-  return std::max(std::min({wanted_ms, device_ms, 0.4 * native_ms}), shortest_hedge_ms);
+  return std::max(std::min({wanted_ms, device_ms, 0.4 * predicted.native_ms}), shortest_hedge_ms);
 }
 
 // The constants that let a native scan stop soonest are those that give a device the most rows, so
@@ -169,8 +177,7 @@ bool may_lose_to_native(const Experience& experience, const PredictedTimes& pred
                         double device_ms) {
   if (predicted.shortcut == Shortcut::early_stop)
     return predicted.least_native_ms < std::max(device_ms, harmless_ms);
-  const RecentTimes& native = experience.recent_native;
-  if (native.vary() && native.longest_below_ms(device_ms) != 0) return true;
+  if (quick_native_ms(experience, device_ms) != 0) return true;
   // What cannot be hedged is not given up on a mere suspicion, or every join over an index would
   // be.
   return predicted.shortcut == Shortcut::index && predicted.may_hedge &&
@@ -185,7 +192,7 @@ Choice hedged(Choice choice, const Experience& experience, const PredictedTimes&
   if (choice.waits_for_compiler && experience.device.runs == 0) device_ms += predicted.compile_ms;
   if (!may_lose_to_native(experience, predicted, device_ms)) return choice;
   if (!predicted.may_hedge) return natively(may_end_early);
-  choice.hedge_ms = hedge_for(experience, predicted.native_ms, device_ms);
+  choice.hedge_ms = hedge_for(experience, predicted, device_ms);
   // A trial that is cut off has had nearly all the time that a run may lose.
   if (choice.is_trial) choice.hedge_ms = std::min(choice.hedge_ms, predicted.native_ms / 10);
   return choice;

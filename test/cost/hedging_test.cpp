@@ -27,7 +27,7 @@ TEST(Hedge, IsOnlyForANativePlanThatMayBeTheQuicker) {
     EXPECT_EQ(choice.place, Place::device);
     return choice.hedge_ms;
   };
-  EXPECT_EQ(hedge_ms(40, 0), 40);
+  EXPECT_EQ(hedge_ms(40, 0), 5);
   EXPECT_EQ(hedge_ms(40, 100), 0);
   EXPECT_EQ(hedge_ms(2, 0), 0);  // There is little to lose.
   EXPECT_EQ(choose({}, limited(2)).hedge_ms, 2);
@@ -42,6 +42,13 @@ TEST(Hedge, ShrinksAsItLosesButCoversTheQuickRuns) {
   EXPECT_EQ(choose(experience, limited(64)).hedge_ms, 15);
   observe_native(experience, {40});
   EXPECT_EQ(choose(experience, limited(64)).hedge_ms, 64);
+}
+
+TEST(Hedge, IsNotForANativePlanThatAlwaysTakesTheSame) {
+  Experience experience;
+  observe_native(experience, {13, 12, 14});
+  for (const double ms : {5, 28, 5}) experience.recent_device.add(ms);
+  EXPECT_EQ(choose(experience, {.native_ms = 13, .device_ms = 5}).hedge_ms, 0);
 }
 
 TEST(Hedge, AllowsForTheDevicesSlowRuns) {
