@@ -67,18 +67,21 @@ bool may_use_host() {
   return device && device->has_coprocessor;
 }
 
+// A correction is kept as a multiple of the shipped model, which stands still. One of the learned
+// model would count a second time whatever that has learned since.
 double modelled_ms(StatementKey shape_key, cost::Place place, const cost::Work& work) {
-  return learned_model().milliseconds(work) *
-         recall_correction(shape_key + static_cast<int>(place)).value_or(1);
+  // More than that is one statement's bad estimate.
+  constexpr double greatest = 8;
+  const double learned_ms = learned_model().milliseconds(work);
+  const std::optional<double> factor = recall_correction(shape_key + static_cast<int>(place));
+  if (!factor || learned_ms == 0) return learned_ms;
+  const double by_shape_ms = *factor * shipped_model().milliseconds(work);
+  return learned_ms * std::clamp(std::sqrt(by_shape_ms / learned_ms), 1 / greatest, greatest);
 }
 
 void note_error(StatementKey shape_key, cost::Place place, const cost::Sample& sample) {
-  // More than that is one statement's bad estimate.
-  constexpr double greatest = 8;
-  const double factor = sample.milliseconds / learned_model().milliseconds(sample.work);
-  if (std::isnan(factor)) return;
-  remember_correction(shape_key + static_cast<int>(place),
-                      std::clamp(factor, 1 / greatest, greatest));
+  const double factor = sample.milliseconds / shipped_model().milliseconds(sample.work);
+  if (std::isnormal(factor)) remember_correction(shape_key + static_cast<int>(place), factor);
 }
 
 cost::Work with_result(const Estimate& estimate, double rows) {

@@ -22,7 +22,7 @@ struct Forecast {
 // Whether there is a CPU co-processor, and this session allows it.
 bool may_use_host();
 
-// By the learned model, and by how that erred for the last statement of the same shape.
+// Halfway between the learned model and what the last statement of the same shape suggests.
 double modelled_ms(StatementKey shape_key, cost::Place place, const cost::Work& work);
 void note_error(StatementKey shape_key, cost::Place place, const cost::Sample& sample);
 
