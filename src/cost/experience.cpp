@@ -35,8 +35,9 @@ constexpr int cursors_to_trust = 2;
 constexpr int cursors_to_trust_again = 16;
 // A device that takes no longer stays within 1.5 times any native time, plus 5 ms.
 constexpr double harmless_ms = 3;
-constexpr double shortest_hedge_share = 1.0 / 32;
 constexpr double shortest_hedge_ms = 0.5;
+constexpr int losses_to_doubt = 16;
+constexpr int losses_to_probe = 48;
 
 // Unlike std::clamp, it takes NaN for the least.
 double bounded(double value, double least, double most) {
@@ -159,16 +160,25 @@ double quick_native_ms(const Experience& experience, double device_ms) {
 }
 
 // Running the native plan for as long as the device would take costs at most twice the better of
-// the two. But most native plans either end at once or run for long, so a hedge shrinks each time
-// that it loses, until it covers only the quick runs that have been seen. It begins short where
-// luck would leave no more than a look-up in an index.
-double hedge_for(const Experience& experience, const PredictedTimes& predicted, double device_ms) {
-  const double first_share = predicted.shortcut == Shortcut::early_stop ? 1 : 1.0 / 8;
-  const double share =
-      std::max(first_share * std::pow(0.25, experience.lost_hedges), shortest_hedge_share);
-  const double wanted_ms = std::max(share * device_ms, 3 * quick_native_ms(experience, device_ms));
-  // Should the device fail too, the native plan begins again.
-  return std::max(std::min({wanted_ms, device_ms, 0.4 * predicted.native_ms}), shortest_hedge_ms);
+// the two. New constants get less where luck would leave no more than a look-up in an index, or
+// where all constants seem to be slow.
+HedgeLengths hedge_for(const Experience& experience, const PredictedTimes& predicted,
+                       double device_ms, bool is_trial) {
+  // Should the device fail too, the native plan begins again. A trial that is cut off has had
+  // nearly all the time that a run may lose.
+  const double full_ms = std::min(device_ms, (is_trial ? 0.1 : 0.4) * predicted.native_ms);
+  const bool is_in_doubt = experience.lost_hedges >= losses_to_doubt;
+  // Only a full hedge would notice that the rows have changed, so that is tried now and then.
+  const double covered_ms = experience.lost_hedges == losses_to_probe ? full_ms
+                            : is_in_doubt                             ? 0
+                                          : 3 * quick_native_ms(experience, device_ms);
+  const auto length = [&](double share) {
+    return std::max(std::min(std::max(share * device_ms, covered_ms), full_ms), shortest_hedge_ms);
+  };
+  const double first_share = predicted.shortcut != Shortcut::early_stop ? 1.0 / 8
+                             : is_in_doubt                              ? 1.0 / 4
+                                                                        : 1;
+  return {length(first_share), length(1), length(1.0 / 32)};
 }
 
 // The constants that let a native scan stop soonest are those that give a device the most rows, so
@@ -192,9 +202,7 @@ Choice hedged(Choice choice, const Experience& experience, const PredictedTimes&
   if (choice.waits_for_compiler && experience.device.runs == 0) device_ms += predicted.compile_ms;
   if (!may_lose_to_native(experience, predicted, device_ms)) return choice;
   if (!predicted.may_hedge) return natively(may_end_early);
-  choice.hedge_ms = hedge_for(experience, predicted, device_ms);
-  // A trial that is cut off has had nearly all the time that a run may lose.
-  if (choice.is_trial) choice.hedge_ms = std::min(choice.hedge_ms, predicted.native_ms / 10);
+  choice.hedge = hedge_for(experience, predicted, device_ms, choice.is_trial);
   return choice;
 }
 
@@ -291,9 +299,11 @@ void Experience::count_cursor(bool was_read_to_the_end) {
                                                    : cursors_to_trust - cursors_to_trust_again);
 }
 
-void Experience::count_lost_hedge() {
-  if (lost_hedges < UINT8_MAX) ++lost_hedges;
-  recent_native.renew_longest();
+void Experience::count_hedge(bool has_won) {
+  lost_hedges = static_cast<std::uint8_t>(has_won                          ? 0
+                                          : lost_hedges == losses_to_probe ? losses_to_doubt
+                                                                           : lost_hedges + 1);
+  if (!has_won) recent_native.renew_longest();
 }
 
 void Experience::count_run(double best_ms) {

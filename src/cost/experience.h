@@ -90,7 +90,7 @@ struct Experience {
   float reading_factor = 0;      // At least how much slower than predicted its columns load.
   RecentTimes recent_native;
   RecentTimes recent_device;
-  std::uint8_t lost_hedges = 0;
+  std::uint8_t lost_hedges = 0;  // In a row. Beyond a few, it only goes round.
   std::int8_t cursors_read = 0;  // To their end, in a row. Negative once one has not been.
 
   ObservedTime& in(Place place) {
@@ -104,7 +104,11 @@ struct Experience {
   bool is_abandoned() const { return cursors_read < 0; }
 
   void count_cursor(bool was_read_to_the_end);
-  void count_lost_hedge();
+  // That makes up for an abandoned cursor, but says nothing of the next one.
+  void count_single_fetch() {
+    cursors_read = static_cast<std::int8_t>(cursors_read + (is_abandoned() ? 1 : 0));
+  }
+  void count_hedge(bool has_won);
   // `best_ms` is what the better place is expected to take.
   void count_run(double best_ms);
   void count_trial(double loss_ms);
@@ -137,6 +141,18 @@ struct PredictedTimes {
   }
 };
 
+// For how long the native plan runs first, in case it ends. All zero if it does not.
+struct HedgeLengths {
+  double first_ms = 0;  // For constants that are new.
+  double full_ms = 0;
+  double least_ms = 0;  // For those that have lost a full one. The rows may have changed since.
+
+  // `lost_ms` is the longest that has lost with the same constants, or 0.
+  double after(double lost_ms) const {
+    return lost_ms == 0 ? first_ms : lost_ms < full_ms / 2 ? full_ms : least_ms;
+  }
+};
+
 struct Choice {
   Place place = Place::native;
   const char* reason = nullptr;  // For the native plan.
@@ -148,7 +164,7 @@ struct Choice {
   bool starts_compiler = true;   // If it does not wait, and kernels are missing.
   double deadline_ms = 0;        // After which the native plan takes over.
   double loading_ms = INFINITY;  // Or if the columns load too slowly to be done by then.
-  double hedge_ms = 0;           // For how long the native plan runs first, in case it ends.
+  HedgeLengths hedge = {};
 
   bool is_native() const { return place == Place::native; }
 };

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "cost/experience.h"
 
 namespace pg_gpu::cost {
@@ -25,36 +27,61 @@ TEST(Hedge, IsOnlyForANativePlanThatMayBeTheQuicker) {
                                       .least_native_ms = least_native_ms,
                                       .shortcut = Shortcut::index});
     EXPECT_EQ(choice.place, Place::device);
-    return choice.hedge_ms;
+    return choice.hedge.first_ms;
   };
   EXPECT_EQ(hedge_ms(40, 0), 5);
   EXPECT_EQ(hedge_ms(40, 100), 0);
   EXPECT_EQ(hedge_ms(2, 0), 0);  // There is little to lose.
-  EXPECT_EQ(choose({}, limited(2)).hedge_ms, 2);
-  EXPECT_EQ(choose({}, {.native_ms = 1000, .device_ms = 40}).hedge_ms, 0);
+  EXPECT_EQ(choose({}, limited(2)).hedge.first_ms, 2);
+  EXPECT_EQ(choose({}, {.native_ms = 1000, .device_ms = 40}).hedge.first_ms, 0);
 }
 
-TEST(Hedge, ShrinksAsItLosesButCoversTheQuickRuns) {
+TEST(Hedge, ShrinksOnlyForConstantsThatHaveLostAFullOne) {
   Experience experience;
-  for (int run = 0; run < 300; ++run) experience.count_lost_hedge();
-  EXPECT_EQ(choose(experience, limited(64)).hedge_ms, 2);
+  for (int run = 0; run < 8; ++run) experience.count_hedge(false);
+  EXPECT_EQ(choose(experience, limited(64)).hedge.after(64), 2);
+  EXPECT_EQ(choose(experience, limited(64)).hedge.after(0), 64);
+  for (int run = 0; run < 8; ++run) experience.count_hedge(false);
+  EXPECT_EQ(choose(experience, limited(64)).hedge.after(0), 16);
+  EXPECT_EQ(choose(experience, limited(64)).hedge.after(16), 64);
+  experience.count_hedge(true);
+  EXPECT_EQ(choose(experience, limited(64)).hedge.after(0), 64);
+}
+
+TEST(Hedge, ThatAlwaysLosesCostsLittleButIsFullNowAndThen) {
+  Experience experience;
+  observe_native(experience, {1000, 40});
+  double total_ms = 0;
+  double longest_ms = 0;
+  for (int run = 0; run < 1000; ++run) {
+    const double ms = choose(experience, limited(64)).hedge.after(64);
+    experience.count_hedge(false);
+    total_ms += ms;
+    if (run > 900) longest_ms = std::max(longest_ms, ms);
+  }
+  EXPECT_LT(total_ms, 0.1 * 1000 * 64);
+  EXPECT_EQ(longest_ms, 64);
+}
+
+TEST(Hedge, CoversTheQuickRuns) {
+  Experience experience;
   observe_native(experience, {1000, 5});
-  EXPECT_EQ(choose(experience, limited(64)).hedge_ms, 15);
+  EXPECT_EQ(choose(experience, limited(64)).hedge.least_ms, 15);
   observe_native(experience, {40});
-  EXPECT_EQ(choose(experience, limited(64)).hedge_ms, 64);
+  EXPECT_EQ(choose(experience, limited(64)).hedge.least_ms, 64);
 }
 
 TEST(Hedge, IsNotForANativePlanThatAlwaysTakesTheSame) {
   Experience experience;
   observe_native(experience, {13, 12, 14});
   for (const double ms : {5, 28, 5}) experience.recent_device.add(ms);
-  EXPECT_EQ(choose(experience, {.native_ms = 13, .device_ms = 5}).hedge_ms, 0);
+  EXPECT_EQ(choose(experience, {.native_ms = 13, .device_ms = 5}).hedge.first_ms, 0);
 }
 
 TEST(Hedge, AllowsForTheDevicesSlowRuns) {
   Experience experience;
   for (const double ms : {80, 2, 2, 2}) experience.recent_device.add(ms);
-  EXPECT_EQ(choose(experience, limited(2)).hedge_ms, 80);
+  EXPECT_EQ(choose(experience, limited(2)).hedge.first_ms, 80);
 }
 
 TEST(Hedge, WhatCannotBeHedgedStaysNative) {
@@ -68,7 +95,7 @@ TEST(Hedge, SlowRunsAreRememberedForAsLongAsTheyComeAgain) {
   observe_native(experience, {400});
   for (int run = 0; run < 100; ++run) {
     observe_native(experience, {0.25, 0.25, 0.25});
-    experience.count_lost_hedge();
+    experience.count_hedge(false);
     EXPECT_EQ(experience.native_ms(), 400);
   }
   for (int run = 0; run < 16; ++run) observe_native(experience, {0.25});
@@ -85,6 +112,10 @@ TEST(Hedge, ACursorThatWasAbandonedOnceIsNotSoonTrustedAgain) {
   EXPECT_EQ(reads_until_trusted(), 2);
   experience.count_cursor(false);
   EXPECT_EQ(reads_until_trusted(), 16);
+  experience.count_cursor(false);
+  for (int run = 0; run < 100; ++run) experience.count_single_fetch();
+  EXPECT_FALSE(experience.is_abandoned());
+  EXPECT_EQ(reads_until_trusted(), 2);
 }
 
 TEST(PlanningBackoff, KeepsPlanningsInVainToASmallShareAndNeverStopsThem) {

@@ -290,7 +290,7 @@ def test_prewarm_says_why_it_loads_nothing(session):
         assert value(session, "SELECT gpu.prewarm('t')") == 0
     assert warnings == [
         'table "unlogged" cannot be cached',
-        'table "t" is not cached from a transaction that has changed it',
+        'table "t" is not cached from a transaction that has changed or locked it',
     ]
 
 

@@ -361,6 +361,7 @@ def test_transaction_that_writes_elsewhere_caches_what_it_reads(session, other):
     make_table(session)
     with session.transaction():
         session.execute("CREATE TABLE elsewhere AS SELECT 1")
+        other.execute("UPDATE t SET v = 0 WHERE id = 70")  # A writer that is newer than the loader.
         check(session)
         check_cached(other)
         session.execute("DELETE FROM t WHERE id = 7")

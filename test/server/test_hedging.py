@@ -170,6 +170,39 @@ def test_an_error_comes_with_the_row_that_has_it(session):
         rows(session, "SELECT id FROM sales WHERE 100 / (id - 5) < 0 ORDER BY id LIMIT 10")
 
 
+@pytest.mark.parametrize(("choose", "device_runs"), [(long_hedge, 0), (short_hedge, 1)])
+def test_each_notice_comes_once(session, choose, device_runs):
+    session.execute(
+        """CREATE FUNCTION loud(n int) RETURNS int STABLE LANGUAGE plpgsql
+           AS $$ BEGIN RAISE NOTICE 'row %', n; RETURN n; END $$"""
+    )
+    query = """SELECT loud(id) FROM
+               (SELECT id FROM sales WHERE id < 4 OR amount * kind < 0 ORDER BY id LIMIT 50) few"""
+    notices = []
+    session.add_notice_handler(lambda notice: notices.append(notice.message_primary))
+    choose(session)
+    with counting(session) as stats:
+        assert rows(session, query) == [("1",), ("2",), ("3",)]
+    assert notices == ["row 1", "row 2", "row 3"]
+    assert stats.device_runs == device_runs
+
+
+def test_a_function_that_catches_the_hedges_cancel_does_not_change_the_answer(session):
+    session.execute(
+        """CREATE FUNCTION patient(n int) RETURNS int STABLE LANGUAGE plpgsql AS $$
+           BEGIN
+             PERFORM pg_sleep(0.1);
+             RETURN n;
+           EXCEPTION WHEN query_canceled THEN RETURN -1;
+           END $$"""
+    )
+    short_hedge(session)
+    hedge_for(session, 30)  # By then the function has begun.
+    query = "SELECT patient(id) FROM (SELECT id FROM sales ORDER BY id LIMIT 2) first"
+    assert plan(session, query)["Hedge Time"] > 0
+    assert rows(session, query) == [("1",), ("2",)]
+
+
 def test_a_timeout_ends_the_statement_and_not_only_its_hedge(session):
     long_hedge(session)
     session.execute("SET statement_timeout = 200")
@@ -195,17 +228,11 @@ def test_a_privilege_that_was_revoked_after_the_cursor_opened_is_not_missed(conn
     "statement",
     [
         "SELECT nextval('numbers') FROM sales WHERE amount * kind > 3 ORDER BY id DESC LIMIT 10",
-        "SELECT doubled(id) FROM sales WHERE amount * kind > 3 ORDER BY id DESC LIMIT 10",
         f"INSERT INTO copied {OFTEN}",
     ],
 )
 def test_what_must_not_run_twice_stays_native(session, statement):
-    session.execute(
-        """CREATE SEQUENCE numbers;
-           CREATE TABLE copied (id int, note text);
-           CREATE FUNCTION doubled(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql
-           AS 'BEGIN RETURN 2 * n; END'"""
-    )
+    session.execute("CREATE SEQUENCE numbers; CREATE TABLE copied (id int, note text)")
     short_hedge(session)
     with counting(session) as stats:
         assert session.execute(statement).rowcount == 10

@@ -1,8 +1,11 @@
 """Under `auto`, planning for a device is spared where it is in vain, and only there."""
 
+import math
+
+import psycopg
 import pytest
 
-from offload import counting, offloading, rows, value, wait_until
+from offload import counting, offloading, plan, rows, value, wait_until
 
 pytestmark = pytest.mark.older_server
 
@@ -37,7 +40,7 @@ def run_until_on_device(session, query, expected):
     before = value(session, STATS)
 
     def ran_on_device():
-        assert rows(session, query) == expected
+        assert sorted(rows(session, query)) == sorted(expected)
         return value(session, STATS) > before
 
     wait_until(ran_on_device, "a run on the device")
@@ -50,6 +53,53 @@ def test_a_prepared_statement_is_planned_once_while_it_is_serializable(shop):
     assert plannings(shop) == 1
     shop.execute("RESET default_transaction_isolation")
     run_until_on_device(shop, "EXECUTE report", answers[0])
+
+
+def test_one_that_is_quicker_than_predicted_keeps_its_plan_when_nothing_is_learned(shop):
+    shop.execute("SELECT gpu.set_cost('native', 'nodes', 1e7), gpu.freeze_costs()")
+    shop.execute("SET default_transaction_isolation = serializable")
+    shop.execute("PREPARE few AS SELECT count(*) FROM kinds WHERE id < 5")
+    for _ in range(20):
+        assert value(shop, "EXECUTE few") == 5
+    assert plannings(shop) == 1
+
+
+def test_a_partial_plan_comes_back_after_a_client_has_stopped_early(shop):
+    shop.execute("SET max_parallel_workers_per_gather = 0")
+    query = """SELECT id FROM (SELECT id FROM sales WHERE amount * kind > 5990 OFFSET 0) large
+               WHERE random() < 2"""
+    expected = rows(shop, query)
+    run_until_on_device(shop, query, expected)
+    shop.execute(f"DO $$ DECLARE one int; BEGIN {query} INTO one; END $$")
+    assert ("its native plan may end early",) in rows(
+        shop, f"SELECT reason FROM gpu.why_not('{query}')"
+    )
+    run_until_on_device(shop, query, expected)
+
+
+def test_closing_a_cursor_needs_no_catalog(session):
+    """Its collation is gone by the commit."""
+    session.execute(
+        """CREATE COLLATION passing (provider = icu, locale = 'de');
+           CREATE TABLE names AS SELECT md5(g::text) AS name FROM generate_series(1, 50000) g"""
+    )
+    with session.transaction():
+        session.execute(
+            """DECLARE c NO SCROLL CURSOR FOR SELECT name FROM names UNION ALL
+               (SELECT name COLLATE "default" FROM
+                 (SELECT name COLLATE passing AS name FROM names ORDER BY 1 OFFSET 0) sorted)"""
+        )
+        assert len(rows(session, "FETCH 45000 c")) == 45000
+        session.execute("DROP COLLATION passing")
+
+
+def test_a_cursor_may_be_closed_in_a_failed_savepoint(session):
+    session.execute("CREATE TABLE numbers AS SELECT generate_series(1, 50000) AS n")
+    session.execute("BEGIN; DECLARE c CURSOR FOR SELECT n FROM numbers ORDER BY n; FETCH 1 c")
+    with pytest.raises(psycopg.errors.DivisionByZero):
+        session.execute("SAVEPOINT s; SELECT 1 / 0")
+    assert session.pgconn.close_portal(b"c").status == psycopg.pq.ExecStatus.COMMAND_OK
+    session.execute("ROLLBACK")
 
 
 def test_one_that_keeps_falling_back_is_planned_ever_more_seldom(shop):
@@ -92,3 +142,22 @@ def test_a_search_derives_a_column_only_for_a_word_that_comes_again(shop):
     wait_until(lambda: not value(shop, loaders), "the loaders to end")
     assert value(shop, derived) <= 1  # The first may have been taken for the only one.
     run_until_on_device(shop, search.format(999), rows(shop, search.format(999)))
+
+
+@pytest.mark.parametrize("mode", ["force_custom_plan", "force_generic_plan"])
+def test_a_hedge_shrinks_for_the_constants_that_have_lost_and_for_no_others(shop, mode):
+    if value(shop, "SHOW pg_gpu.device") == "cuda":
+        pytest.skip("on a GPU, all hedges of so small a table are about as short as the shortest")
+    shop.execute(f"SET plan_cache_mode = {mode}")
+    shop.execute(
+        """PREPARE latest (numeric) AS SELECT id FROM sales
+           WHERE amount * kind > $1 AND note LIKE '%a%b%' ORDER BY id DESC LIMIT 10"""
+    )
+    run_until_on_device(shop, "EXECUTE latest(1e9)", [])
+
+    def hedge_ms(threshold):
+        return plan(shop, f"EXECUTE latest({threshold})").get("Hedge Time", math.inf)
+
+    # A hedge may be ended late, but not early.
+    known = min(hedge_ms("1e9") for _ in range(5))
+    assert min(hedge_ms(f"{n}e9") for n in range(2, 5)) > 2 * known

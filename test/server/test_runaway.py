@@ -75,6 +75,7 @@ def eager(make_cluster):
         session.execute(TICKETS)
         for feature in "pages", "rows", "values":
             session.execute("SELECT gpu.set_cost('heap_read', %s, 1e-6)", [feature])
+        session.execute("SELECT gpu.set_cost('native', 'text_operations', 1e-6)")
         session.execute("SELECT gpu.freeze_costs(); SET statement_timeout = '20s'")
         yield session
 

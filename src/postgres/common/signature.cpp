@@ -5,9 +5,30 @@
 extern "C" {
 #include "common/hashfn.h"
 #include "utils/datum.h"
+#include "utils/lsyscache.h"
 }
 
 namespace pg_gpu::postgres {
+namespace {
+
+std::uint32_t hash_of_value(const Param& parameter, ParamListInfo parameters) {
+  const int number = parameter.paramid;
+  if (parameter.paramkind != PARAM_EXTERN || parameters == nullptr ||
+      number > parameters->numParams)
+    return 0;
+  ParamExternData fetched{};
+  const ParamExternData* given =
+      parameters->paramFetch != nullptr
+          ? parameters->paramFetch(parameters, number, /*speculative=*/true, &fetched)
+          : &parameters->params[number - 1];
+  if (given->isnull || !OidIsValid(given->ptype)) return 0;
+  int16 length = 0;
+  bool by_value = false;
+  get_typlenbyval(given->ptype, &length, &by_value);
+  return datum_image_hash(given->value, by_value, length);
+}
+
+}  // namespace
 
 Signature& Signature::add(std::uint64_t word) {
   value_ = hash_combine64(value_, word) * 0x9e3779b97f4a7c15;
@@ -32,13 +53,14 @@ Signature& Signature::add_node(const Node* node) {
   }
 }
 
-Signature& Signature::add_with_constants(void* expression) {
+Signature& Signature::add_with_constants(void* expression, ParamListInfo parameters) {
   any_node(expression, [&](Node* node) {
     add_node(node);
     const auto* constant = as<Const>(node);
     if (IsA(node, Const) && !constant->constisnull) {
       add(datum_image_hash(constant->constvalue, constant->constbyval, constant->constlen));
     }
+    if (IsA(node, Param)) add(hash_of_value(*as<Param>(node), parameters));
     return false;
   });
   return *this;

@@ -6,6 +6,7 @@
 
 extern "C" {
 #include "nodes/nodes.h"
+#include "nodes/params.h"
 }
 
 namespace pg_gpu::postgres {
@@ -17,7 +18,7 @@ class Signature {
   Signature& add(std::uint64_t word);
   // The node itself, without its arguments, its relation's number, or a constant's value.
   Signature& add_node(const Node* node);
-  Signature& add_with_constants(void* expression);
+  Signature& add_with_constants(void* expression, ParamListInfo parameters = nullptr);
 
   std::uint64_t value() const { return value_; }
 

@@ -10,15 +10,31 @@ namespace pg_gpu::postgres {
 namespace {
 
 using Slowdowns = std::array<cost::Slowdown, cost::place_count>;
+using Numbers = RecentTable<double, 8192>;
 
 struct SharedRecords {
   RecentTable<StatementRecord, 4096> statements;
-  RecentTable<double, 8192> corrections;
+  Numbers corrections;
+  Numbers by_constants;
   RecentTable<Slowdowns, 1024> slowdowns;  // One entry for each role.
 };
 
 SharedRecords* records = nullptr;
 LWLock* records_lock = nullptr;
+
+void store(Numbers& numbers, std::uint64_t key, double value) {
+  LWLockAcquire(records_lock, LW_EXCLUSIVE);
+  numbers.at(acting_role(), key) = value;
+  LWLockRelease(records_lock);
+}
+
+std::optional<double> find(const Numbers& numbers, std::uint64_t key) {
+  LWLockAcquire(records_lock, LW_SHARED);
+  const double* found = numbers.find(acting_role(), key);
+  const auto value = found != nullptr ? std::optional(*found) : std::nullopt;
+  LWLockRelease(records_lock);
+  return value;
+}
 
 }  // namespace
 
@@ -34,6 +50,7 @@ void forget_records() {
   LWLockAcquire(records_lock, LW_EXCLUSIVE);
   records->statements.clear();
   records->corrections.clear();
+  records->by_constants.clear();
   records->slowdowns.clear();
   LWLockRelease(records_lock);
 }
@@ -65,17 +82,19 @@ cost::Slowdown& LockedRecord::slowdown(cost::Place place) {
 }
 
 void remember_correction(std::uint64_t key, double value) {
-  LWLockAcquire(records_lock, LW_EXCLUSIVE);
-  records->corrections.at(acting_role(), key) = value;
-  LWLockRelease(records_lock);
+  store(records->corrections, key, value);
 }
 
 std::optional<double> recall_correction(std::uint64_t key) {
-  LWLockAcquire(records_lock, LW_SHARED);
-  const double* found = records->corrections.find(acting_role(), key);
-  const auto value = found != nullptr ? std::optional(*found) : std::nullopt;
-  LWLockRelease(records_lock);
-  return value;
+  return find(records->corrections, key);
+}
+
+void remember_for_constants(std::uint64_t key, double value) {
+  store(records->by_constants, key, value);
+}
+
+std::optional<double> recall_for_constants(std::uint64_t key) {
+  return find(records->by_constants, key);
 }
 
 }  // namespace pg_gpu::postgres

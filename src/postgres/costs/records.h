@@ -62,9 +62,15 @@ class LockedRecord {
   StatementRecord* record_;
 };
 
-// What no estimate could tell: the rows of a part of a statement, by what factor the models erred
-// for its shape, or at which of its runs it first wanted a derived column.
+// What has turned out otherwise than estimated: the rows of a part of a statement, or by what
+// factor the models erred for its shape.
 void remember_correction(std::uint64_t key, double value);
 std::optional<double> recall_correction(std::uint64_t key);
+
+// What holds for a statement with certain constants: the longest hedge that it has lost, or at
+// which run it first wanted a derived column. Constants may never repeat, so these displace nothing
+// else.
+void remember_for_constants(std::uint64_t key, double value);
+std::optional<double> recall_for_constants(std::uint64_t key);
 
 }  // namespace pg_gpu::postgres

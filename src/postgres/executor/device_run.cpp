@@ -199,14 +199,16 @@ void fall_back(FragmentState& state, const std::string& reason, double lost_ms) 
 
 bool native_plan_wins(FragmentState& state, const RunDecision& decision) {
   RunTotals& totals = state.memory->totals;
-  if (decision.choice().hedge_ms == 0 || totals.hedge_ms != 0) return false;
+  const auto hedge = decision.hedge(state.node.ss.ps.state->es_param_list_info);
+  if (!hedge || totals.hedge_ms != 0) return false;
   const Clock::time_point started = Clock::now();
-  state.hedge = Hedge::run(state.node.ss.ps, state.executor_flags, decision.hedged_rows(),
-                           started + duration_of(decision.choice().hedge_ms));
-  if (state.hedge != nullptr) return true;
-  totals.hedge_ms = std::chrono::duration<double, std::milli>(Clock::now() - started).count();
-  decision.note_lost_hedge();
-  return false;
+  state.hedge = Hedge::run(state.node.ss.ps, state.executor_flags, hedge->rows,
+                           started + duration_of(hedge->milliseconds));
+  const bool has_won = state.hedge != nullptr;
+  if (!has_won)
+    totals.hedge_ms = std::chrono::duration<double, std::milli>(Clock::now() - started).count();
+  decision.note_hedge(*hedge, has_won);
+  return has_won;
 }
 
 bool run_as_decided(FragmentState& state, RunDecision& decision) {

@@ -124,13 +124,12 @@ protocol::Result await_result(Connection& connection, FragmentState& state, Unse
 }
 
 void send_tables(Connection& connection, FragmentState& state, UnsentRows& unsent,
-                 double allowed_ms) {
+                 LoadAllowance allowance) {
   const double started = now_in_seconds();
   const std::vector<RunInput>& inputs = state.memory->inputs;
   RunTotals& totals = state.memory->totals;
   const std::vector<PageCounts> pages =
-      supply_inputs(connection, inputs, state.node.ss.ps.state->es_snapshot, unsent,
-                    {Clock::now(), std::chrono::duration<double, std::milli>(allowed_ms)});
+      supply_inputs(connection, inputs, state.node.ss.ps.state->es_snapshot, unsent, allowance);
   totals.heap_pages.resize(pages.size());
   cost::Work work;
   for (std::size_t i = 0; i < pages.size(); ++i) {
@@ -143,7 +142,7 @@ void send_tables(Connection& connection, FragmentState& state, UnsentRows& unsen
   if (work[cost::Term::heap_pages] < least_observed_pages) return;
   const double ms = (now_in_seconds() - started) * 1000;
   totals.preparing_ms += ms;
-  observe(cost::Subject::heap_read, {work, ms});
+  note_reading({work, ms});
 }
 
 void end_reading(FragmentState& state, UnsentRows& unsent) {
@@ -199,10 +198,12 @@ protocol::Result exchange_with_engine(FragmentState& state, protocol::Message& r
   std::optional<Clock::time_point> deadline;
   if (patience.for_work) deadline = Clock::now() + *patience.for_work;
   auto& request = std::get<protocol::Run>(run);
-  UnsentRows unsent(connection,
-                    request.piece_bytes != 0 ? 0 : connection.device().added_rows_allowed);
+  const LoadAllowance allowance{Clock::now(),
+                                std::chrono::duration<double, std::milli>(patience.for_loading_ms)};
+  UnsentRows unsent(
+      connection, request.piece_bytes != 0 ? 0 : connection.device().added_rows_allowed, allowance);
   in_time(connection, deadline, state, unsent,
-          [&] { send_tables(connection, state, unsent, patience.for_loading_ms); });
+          [&] { send_tables(connection, state, unsent, allowance); });
   request.unsent_inputs = unsent.inputs();
 
   // Their plans are PostgreSQL's own work, and hold what a subtransaction would take with it.

@@ -6,6 +6,7 @@
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/common/subtransaction.h"
+#include "postgres/executor/held_notices.h"
 
 extern "C" {
 #include "executor/executor.h"
@@ -56,7 +57,10 @@ Hedge* Hedge::run(const PlanState& root, int executor_flags, std::uint64_t rows,
       hedge->as_own([&] { hedge->hold_rows(rows); });
     });
   };
-  if (attempt(work, deadline)) return hedge;
+  if (HeldNotices notices(hedge->memory_); attempt(work, deadline)) {
+    call_postgres([&] { notices.send(); });
+    return hedge;
+  }
   call_postgres([&] { hedge->release(false); });
   return nullptr;
 }

@@ -4,7 +4,7 @@
 //
 // Only an error can stop a plan in the middle of a scan, and it leaves the plan's state unusable.
 // So the plan runs in a subtransaction, with an executor, memory and resources of its own, and its
-// rows are held back. If it is late, all that is dropped, and nobody has seen a row. Otherwise the
+// rows and notices are held back. If it is late, all that is dropped unseen. Otherwise the
 // rows are handed out, and the same executor goes on should a cursor ask for more.
 
 #include <chrono>

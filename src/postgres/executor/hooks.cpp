@@ -45,13 +45,13 @@ Execution* find_suspended(const QueryDesc& query) {
   return found != suspended.end() ? &found->second : nullptr;
 }
 
-void observe(const QueryDesc& query, Execution execution) {
-  if (!suspended.empty()) suspended.erase(query.estate);
+void observe(const QueryDesc& query, const Execution& execution) {
   observe_statement(query, fragment_runs(query.planstate), execution);
+  if (!suspended.empty()) suspended.erase(query.estate);
 }
 
 bool is_of_interest(const QueryDesc& query, double ms) {
-  const bool is_slight = ms < least_ms && !was_weighed(*query.plannedstmt) &&
+  const bool is_slight = ms < least_ms && !is_marked(*query.plannedstmt, Verdict::weighed) &&
                          fragment_state_of(query.planstate) == nullptr;
   return !is_slight && query.tupDesc != nullptr && !IsParallelWorker() &&
          (query.operation == CMD_SELECT || query.operation == CMD_INSERT);
@@ -83,14 +83,16 @@ void on_executor_run(QueryDesc* query, ScanDirection direction, uint64 count, Re
   const bool has_ended = count == 0 || rows != count;
   if (is_first) {
     if (!is_of_interest(*query, time.busy_ms())) return;
-    has_ended ? observe(*query, {time, rows, pages, Reading::at_once})
-              : suspend(query->estate, {time, rows, pages, Reading::abandoned});
+    const Execution execution{time, rows, pages, has_ended ? Reading::at_once : Reading::abandoned,
+                              running_native_work(*query, fragment_runs(query->planstate))};
+    has_ended ? observe(*query, execution) : suspend(query->estate, execution);
   } else if (Execution* so_far = find_suspended(*query)) {
     so_far->time += time;
     so_far->rows += rows;
     so_far->pages += pages;
-    if (has_ended)
-      observe(*query, {so_far->time, so_far->rows, so_far->pages, Reading::in_batches});
+    if (!has_ended) return;
+    so_far->reading = Reading::in_batches;
+    observe(*query, *so_far);
   }
 }
 

@@ -26,7 +26,7 @@ struct Estimate {
   double kernels = 0;
   NativeFloor all_rows = {};
   NativeFloor first_row = {};
-  bool is_repeatable = false;  // It would not show if some of the native plan ran twice.
+  bool is_volatile = false;
   bool is_mixed = false;
   bool hides_rows = false;  // As in Findings.
   int native_jit_flags = 0;

@@ -148,8 +148,7 @@ OffloadedStatement offload(const NativePlan& native, Extent extent, Findings& fi
     estimate.device_work += findings.all_backend_help();
     estimate.all_rows = native_floor(*native.statement, Demand::all_rows);
     estimate.first_row = native_floor(*native.statement, Demand::first_row);
-    // A plan depends on each function that a user has defined.
-    estimate.is_repeatable = device_planning.is_pure && native.statement->invalItems == NIL;
+    estimate.is_volatile = !device_planning.is_pure;
     estimate.is_mixed = extent == Extent::mixed;
     estimate.hides_rows = findings.hides_rows;
     const TranslatedStatement translated = called_by_postgres(

@@ -10,6 +10,7 @@
 #include "postgres/cache/maintenance/background_load.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/settings.h"
+#include "postgres/common/signature.h"
 #include "postgres/costs/models.h"
 #include "postgres/engine_client/engine_state.h"
 #include "postgres/plan_nodes/inputs.h"
@@ -94,12 +95,15 @@ void expect_demand(cost::PredictedTimes& times, const FragmentPlan& fragment, bo
   times.shortcut = floor.stops_early ? cost::Shortcut::early_stop
                    : reads_little    ? cost::Shortcut::index
                                      : cost::Shortcut::none;
-  times.may_hedge = fragment.is_whole() && estimate.is_repeatable;
+  times.may_hedge = fragment.is_whole() && !estimate.is_volatile;
 }
 
-bool client_may_stop(const NativePlan& native, const cost::Experience& experience) {
+// A whole plan learns at each execution what its client asks for. A partial one has to guess.
+bool client_may_stop(const NativePlan& native, const Candidate& best,
+                     const cost::Experience& experience) {
   const bool is_cursor = (native.untouched.options & CURSOR_OPT_FAST_PLAN) != 0;
-  return experience.is_abandoned() || (is_cursor && !experience.is_read_to_the_end());
+  return (is_cursor && !experience.is_read_to_the_end()) ||
+         (!best.is_whole() && experience.is_abandoned());
 }
 
 const char* passing_obstacle(const Candidate& best) {
@@ -142,7 +146,7 @@ cost::Choice weigh(const Candidate& best, Forecast& forecast, ParamListInfo para
 }  // namespace
 
 bool is_outdated(const PlannedStmt& native, const Forecast& known) {
-  if (known.predicted.native_ms < least_native_ms) return was_weighed(native);
+  if (known.predicted.native_ms < least_native_ms) return is_marked(native, Verdict::weighed);
   return known.record.backoff.is_due() && !IsolationIsSerializable() && !is_settled(known);
 }
 
@@ -155,7 +159,7 @@ ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Inten
     return {.statement = statement, .reason = cost::native_is_cheaper, .is_short = true};
   }
   const auto natively = [&](const char* reason, const cost::PredictedTimes& predicted) {
-    mark_as_weighed(statement);
+    mark(statement, Verdict::weighed);
     depend_on_record(statement, key);
     return ChosenPlan{statement, reason, predicted};
   };
@@ -182,7 +186,7 @@ ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Inten
   if (best.statement == nullptr) return in_vain(cost::native_is_cheaper, {});
   Forecast forecast = forecast_of(best.fragment(0).estimate);
   expect_demand(forecast.predicted, best.fragment(0),
-                client_may_stop(native, known.record.experience));
+                client_may_stop(native, best, known.record.experience));
   cost::Choice choice{.reason = called_by_postgres([&] { return passing_obstacle(best); })};
   if (choice.reason == nullptr) {
     choice = called_by_postgres(
@@ -192,7 +196,7 @@ ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Inten
     if (!is_due) return natively(not_due, {});
     // A whole one chooses anew as it runs.
     if (!best.is_whole()) {
-      mark_as_weighed(best.statement);
+      mark(best.statement, Verdict::weighed);
       depend_on_record(best.statement, key);
     }
     return {best.statement, nullptr, forecast.predicted};
@@ -286,8 +290,26 @@ bool RunDecision::turn_to_gpu(const DeviceFailure& error) {
   return true;
 }
 
-void RunDecision::note_lost_hedge() const {
-  if (!models_are_frozen()) LockedRecord(estimate_.key)->experience.count_lost_hedge();
+std::optional<RunDecision::Hedge> RunDecision::hedge(ParamListInfo parameters) const {
+  if (choice_.hedge.full_ms == 0) return std::nullopt;
+  const std::uint64_t key = call_postgres([&] {
+    Signature constants;
+    constants.add(estimate_.key).add(hedged_rows_);
+    for (List* expressions : {fragment_.parameter_values, fragment_.call_expressions})
+      constants.add_with_constants(expressions, parameters);
+    for (const String* text : ListOf<String>(fragment_.derivations))
+      constants.add(std::hash<std::string_view>{}(text->sval));
+    return constants.value();
+  });
+  return Hedge{choice_.hedge.after(recall_for_constants(key).value_or(0)), hedged_rows_, key};
+}
+
+void RunDecision::note_hedge(const Hedge& hedge, bool has_won) const {
+  if (models_are_frozen()) return;
+  const double lost_ms = recall_for_constants(hedge.key).value_or(0);
+  if (has_won ? lost_ms != 0 : lost_ms < hedge.milliseconds)
+    remember_for_constants(hedge.key, has_won ? 0 : hedge.milliseconds);
+  LockedRecord(estimate_.key)->experience.count_hedge(has_won);
 }
 
 void RunDecision::note_native() const { count_trial(estimate_.key, choice_); }

@@ -3,6 +3,7 @@
 // Where a statement runs is decided here, and nowhere else. The planner asks first. The executor
 // asks again at each execution, since a prepared plan outlives the answer.
 
+#include <optional>
 #include <span>
 
 #include "postgres/common/device_failure.h"
@@ -49,8 +50,13 @@ class RunDecision {
   // The CPU co-processor has a history of its own.
   std::uint64_t fingerprint(cost::Place place) const;
   double gain_ms() const { return forecast_.predicted.native_ms - forecast_.predicted.device_ms; }
-  // How many rows the native plan must yield within `hedge_ms`; 0 for all.
-  std::uint64_t hedged_rows() const { return hedged_rows_; }
+  // The native plan's head start, if it is to have one.
+  struct Hedge {
+    double milliseconds;
+    std::uint64_t rows;  // That it must yield by then; 0 for all.
+    std::uint64_t key;   // Of the statement with this run's constants.
+  };
+  std::optional<Hedge> hedge(ParamListInfo parameters) const;
   bool samples_filters() const { return samples_filters_; }
   // How long to wait for an engine that is starting, and whether to try again if it is lost.
   int patience_for_engine_ms() const;
@@ -60,7 +66,7 @@ class RunDecision {
   // anew without the host, and returns true.
   bool turn_to_gpu(const DeviceFailure& error);
 
-  void note_lost_hedge() const;
+  void note_hedge(const Hedge& hedge, bool has_won) const;
 
   void note_native() const;
   void note_success(cost::Place place) const;

@@ -52,8 +52,8 @@ bool has_passing_derivation(StatementKey key, std::uint32_t runs, const RunInput
   for (const protocol::ColumnKey& column : input.columns) {
     if (!column.marks_errors) continue;
     const std::uint64_t of_column = key + std::hash<std::string>{}(column.derivation);
-    const std::optional<double> first_run = recall_correction(of_column);
-    if (!first_run) remember_correction(of_column, runs);
+    const std::optional<double> first_run = recall_for_constants(of_column);
+    if (!first_run) remember_for_constants(of_column, runs);
     has_any = has_any || (runs != 0 && first_run.value_or(runs) == runs);
   }
   return has_any;
@@ -126,8 +126,20 @@ Forecast forecast_of(const Estimate& estimate) {
 
 cost::Work heap_reading(const PlannedInput& planned, const RunInput& input, double share) {
   share /= loading_processes(share * planned.pages);
-  return cost::heap_read(share * planned.pages, share * planned.rows,
-                         static_cast<double>(input.columns.size()));
+  const double rows = share * planned.rows;
+  const auto derived = std::ranges::count(input.columns, true, &protocol::ColumnKey::marks_errors);
+  return cost::heap_read(share * planned.pages, rows, static_cast<double>(input.columns.size())) +
+         cost::Work{{cost::Term::native_text_operations, rows * static_cast<double>(derived)}};
+}
+
+// What an expression takes, or values that unpack to many times their size, says nothing of other
+// tables.
+void note_reading(const cost::Sample& sample) {
+  constexpr double greatest_surprise = 8;
+  if (sample.work[cost::Term::native_text_operations] == 0 &&
+      sample.milliseconds < greatest_surprise * learned_model().milliseconds(sample.work)) {
+    observe(cost::Subject::heap_read, sample);
+  }
 }
 
 void add_reading(Forecast& forecast, const FragmentPlan& fragment,

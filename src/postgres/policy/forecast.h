@@ -35,6 +35,7 @@ Forecast forecast_of(const Estimate& estimate);
 
 // What each process does to read that share of an input's table.
 cost::Work heap_reading(const PlannedInput& planned, const RunInput& input, double share);
+void note_reading(const cost::Sample& sample);
 // Of what the cache lacks. Throws PostgresError.
 void add_reading(Forecast& forecast, const FragmentPlan& fragment,
                  std::span<const RunInput> inputs);

@@ -6,7 +6,6 @@
 #include "postgres/common/nodes.h"
 #include "postgres/common/settings.h"
 #include "postgres/costs/models.h"
-#include "postgres/costs/native_work.h"
 #include "postgres/policy/decision.h"
 #include "postgres/policy/forecast.h"
 #include "postgres/policy/replanning.h"
@@ -81,7 +80,8 @@ void count_run(const Run& run, cost::Place place, double ms) {
   const cost::ObservedTime& other = is_native ? experience.device : experience.native;
   const double best_ms = other.runs == 0 ? ms : std::min<double>(ms, other.milliseconds);
   experience.count_run(models_are_frozen() || !run.execution.time.is_reliable() ? 0 : best_ms);
-  if (run.execution.reading != Reading::at_once) experience.count_cursor(run.is_complete());
+  run.execution.reading == Reading::at_once ? experience.count_single_fetch()
+                                            : experience.count_cursor(run.is_complete());
   if (is_native) {
     record->backoff.count_native_run(ms);
   } else {
@@ -95,9 +95,10 @@ void observe_native(const QueryDesc& query, const Execution& execution, NativeWo
   const std::optional<double> usual_ms = record(run, cost::Place::native, ms);
   count_run(run, cost::Place::native, ms);
   if (ms >= least_native_ms) ShortStatement::forget(*query.plannedstmt);
-  if (depends_on_record(*query.plannedstmt, run.key) &&
-      is_outdated(*query.plannedstmt, forecast_of(run.key, ms)))
-    discard_plans_of(run.key);
+  if (depends_on_record(*query.plannedstmt, run.key)) {
+    const double modelled = modelled_ms(native.shape_key, cost::Place::native, native.work);
+    if (is_outdated(*query.plannedstmt, forecast_of(run.key, modelled))) discard_plans_of(run.key);
+  }
   if (!usual_ms || !native.is_typical) return;
   note_error(native.shape_key, cost::Place::native, {native.work, *usual_ms});
   native.work[cost::Term::native_returned_values] = run.returned_values();
@@ -140,20 +141,24 @@ void observe_offloaded(const QueryDesc& query, const FragmentRuns& fragments,
   if (totals.is_cut_off && at_least_ms > forecast_of(estimate).predicted.in(totals.place)) {
     record_time(run, totals.place, at_least_ms);
   }
-  if (is_whole && !totals.is_atypical) {
-    observe_native(
-        query, execution,
-        native_work_of(*query.plannedstmt, fragments.fallback, estimate.native_jit_flags),
-        std::max(ms - totals.lost_ms, 0.01));
-  }
+  if (execution.native && !totals.is_atypical)
+    observe_native(query, execution, *execution.native, std::max(ms - totals.lost_ms, 0.01));
 }
 
 }  // namespace
 
+std::optional<NativeWork> running_native_work(const QueryDesc& query,
+                                              const FragmentRuns& fragments) {
+  if (fragments.fragment == nullptr) return native_work_of(*query.plannedstmt);
+  if (fragments.all_on_device || !fragments.fragment->is_whole()) return std::nullopt;
+  return native_work_of(*query.plannedstmt, fragments.fallback,
+                        fragments.fragment->estimate.native_jit_flags);
+}
+
 void observe_statement(const QueryDesc& query, const FragmentRuns& fragments,
                        const Execution& execution) {
   if (fragments.fragment != nullptr) return observe_offloaded(query, fragments, execution);
-  observe_native(query, execution, native_work_of(*query.plannedstmt), execution.time.busy_ms());
+  observe_native(query, execution, execution.native.value(), execution.time.busy_ms());
 }
 
 }  // namespace pg_gpu::postgres

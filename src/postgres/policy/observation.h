@@ -2,6 +2,9 @@
 
 // Statements are timed whichever way they run, for the models and for their own records.
 
+#include <optional>
+
+#include "postgres/costs/native_work.h"
 #include "postgres/costs/waits.h"
 #include "postgres/plan_nodes/fragment_plan.h"
 #include "postgres/policy/run_totals.h"
@@ -30,8 +33,14 @@ struct Execution {
   std::uint64_t rows;
   std::int64_t pages;  // That it has asked the buffer manager for.
   Reading reading;
+  std::optional<NativeWork> native;  // Of the native plan, if it is the one that runs.
 };
 
+// After the first fetch. The catalogs may be out of reach by the time that a cursor is closed.
+std::optional<NativeWork> running_native_work(const QueryDesc& query,
+                                              const FragmentRuns& fragments);
+
+// Raises no error.
 void observe_statement(const QueryDesc& query, const FragmentRuns& fragments,
                        const Execution& execution);
 

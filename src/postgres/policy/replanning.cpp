@@ -13,7 +13,7 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
-constexpr StatementKey weighed = 0x67707521;
+StatementKey key_of(Verdict verdict) { return 0x67707521 + 2 * static_cast<int>(verdict); }
 
 // Zero would stand for all functions.
 uint32 hash_value_of(StatementKey key) { return static_cast<uint32>(key) | 1; }
@@ -38,10 +38,10 @@ bool depends_on_record(const PlannedStmt& statement, StatementKey key) {
   return last_dependency(statement) == hash_value_of(key);
 }
 
-void mark_as_weighed(PlannedStmt* statement) { depend_on_record(statement, weighed); }
+void mark(PlannedStmt* statement, Verdict verdict) { depend_on_record(statement, key_of(verdict)); }
 
-bool was_weighed(const PlannedStmt& statement) {
-  return dependency(statement, 2) == hash_value_of(weighed);
+bool is_marked(const PlannedStmt& statement, Verdict verdict) {
+  return dependency(statement, 2) == hash_value_of(key_of(verdict));
 }
 
 void discard_plans_of(StatementKey key) { CallSyscacheCallbacks(PROCOID, hash_value_of(key)); }

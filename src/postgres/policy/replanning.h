@@ -18,9 +18,13 @@ void discard_plans_of(StatementKey key);
 // What `depend_on_record` has left of its key, or 0.
 std::uint32_t last_dependency(const PlannedStmt& statement);
 
-// Its statement was expected to be slow enough for a device, so even its quick runs are news.
-// This comes before `depend_on_record`.
-void mark_as_weighed(PlannedStmt* statement);
-bool was_weighed(const PlannedStmt& statement);
+// What the planner took a statement for.
+enum class Verdict : std::uint8_t {
+  weighed,     // Slow enough for a device, so even its quick runs are news.
+  known_short  // As in short_statements.h.
+};
+// Just before `depend_on_record`.
+void mark(PlannedStmt* statement, Verdict verdict);
+bool is_marked(const PlannedStmt& statement, Verdict verdict);
 
 }  // namespace pg_gpu::postgres

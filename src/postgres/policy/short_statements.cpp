@@ -56,6 +56,7 @@ bool ShortStatement::is_known() const {
 }
 
 void ShortStatement::check(PlannedStmt* plan) const {
+  mark(plan, Verdict::known_short);
   depend_on_record(plan, hash_);
   Entry& entry = entry_of(hash_);
   if (plan->planTree->total_cost > 4 * entry.greatest_cost)
@@ -75,10 +76,10 @@ void ShortStatement::learn(const PlannedStmt& plan, bool is_short) const {
 }
 
 void ShortStatement::forget(const PlannedStmt& plan) {
+  if (!is_marked(plan, Verdict::known_short)) return;
   const std::uint32_t hash = last_dependency(plan);
   Entry& entry = entry_of(hash);
-  if (hash == 0 || entry.hash != hash) return;
-  entry.plannings_left = std::max(entry.plannings_left, plannings_to_know);
+  if (entry.hash == hash) entry.plannings_left = std::max(entry.plannings_left, plannings_to_know);
   discard_plans_of(hash);
 }
 

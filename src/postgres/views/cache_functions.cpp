@@ -161,7 +161,7 @@ std::uint64_t prewarm(Relation root, const AttributeSet& columns) {
     }
     if (!may_publish(member)) {
       ereport(WARNING,
-              errmsg("table \"%s\" is not cached from a transaction that has changed it",
+              errmsg("table \"%s\" is not cached from a transaction that has changed or locked it",
                      RelationGetRelationName(member)),
               errhint("Call gpu.prewarm after the commit."));
       return;

@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "access/transam.h"
+#include "access/xact.h"
 }
 
 namespace pg_gpu::postgres {
@@ -33,7 +34,10 @@ SnapshotBounds::SnapshotBounds(Snapshot snapshot) {
 
 Horizon::Horizon(WideXid newest_writer, const SnapshotBounds& loader)
     : newest_writer_(newest_writer) {
-  const std::vector<WideXid>& running = loader.running();
+  std::vector<WideXid> running = loader.running();
+  // A snapshot leaves out its own transaction, whose pages are unsettled like any other's.
+  if (const FullTransactionId own = GetTopFullTransactionIdIfAny(); FullTransactionIdIsValid(own))
+    running.insert(running.begin(), own.value);
   std::copy_n(running.begin(), std::min(running.size(), bystanders_.size()), bystanders_.begin());
 }
 

@@ -9,6 +9,7 @@
 #include "machine/resources.h"
 #include "postgres/cache/directory/shared_directory.h"
 #include "postgres/cache/load/load.h"
+#include "postgres/cache/scan/heap_view.h"
 #include "postgres/cache/scan/table.h"
 #include "postgres/cache/scan/worker_count.h"
 #include "postgres/common/compatibility.h"

@@ -9,7 +9,7 @@ namespace pg_gpu::postgres {
 
 // If the cache lacks the columns in several segments of a cacheable table, loads them together
 // with parallel workers under `snapshot`, and returns how many pages they read. The caller loads
-// whatever they did not, as if there had been none. Throws DeviceFailure as a FixedView does.
+// whatever they did not, as if there had been none. Throws DeviceFailure as a LoadPace does.
 std::uint64_t load_in_parallel(const Connection& connection, const RunInput& input,
                                Snapshot snapshot, Loading loading, LoadAllowance allowance = {});
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "postgres/cache/scan/heap_view.h"
+#include "postgres/cache/scan/load_pace.h"
 #include "postgres/cache/scan/run_input.h"
 #include "postgres/common/postgres.h"
 #include "postgres/engine_client/connection.h"

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <chrono>
-#include <cmath>
 #include <cstdint>
 #include <utility>
 
 #include "postgres/cache/directory/horizon.h"
+#include "postgres/cache/scan/load_pace.h"
 
 extern "C" {
 #include "utils/relcache.h"
@@ -38,30 +37,26 @@ class HeapView {
   virtual bool has_done_enough() const { return false; }
 };
 
-// How long all of a query's loads are meant to take.
-struct LoadAllowance {
-  std::chrono::steady_clock::time_point begun;
-  std::chrono::duration<double, std::milli> length{INFINITY};
-};
-
 class FixedView final : public HeapView {
  public:
-  // A load throws DeviceFailure if its early pace shows that it would pass the allowance.
+  // A load throws DeviceFailure as a LoadPace does.
   explicit FixedView(Sight sight, LoadAllowance allowance = {})
       : sight_(std::move(sight)), allowance_(allowance) {}
   FixedView(Relation table, Snapshot snapshot, LoadAllowance allowance = {})
       : FixedView({table, snapshot, SnapshotBounds(snapshot)}, allowance) {}
 
   const Sight& sight() override { return sight_; }
-  void expect_pages(std::uint64_t pages) override;
-  void turn_page() override;
+  void expect_pages(std::uint64_t pages) override {
+    pace_ = LoadPace(allowance_, pages);
+    pages_read_ = 0;
+  }
+  void turn_page() override { pace_.check(pages_read_++); }
 
  private:
   Sight sight_;
   LoadAllowance allowance_;
-  std::chrono::steady_clock::time_point started_;
-  double pages_ = 0;
-  double pages_read_ = 0;
+  LoadPace pace_{{}, 0};
+  std::uint64_t pages_read_ = 0;
 };
 
 }  // namespace pg_gpu::postgres

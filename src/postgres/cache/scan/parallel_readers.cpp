@@ -176,6 +176,10 @@ std::optional<std::string_view> ParallelReaders::next() {
   return message;
 }
 
+std::size_t ParallelReaders::pages_taken() const {
+  return std::min(job_->pages_taken.load(), job_->pages);
+}
+
 void ParallelReaders::take_no_more() { job_->is_closed = true; }
 
 ParallelReaders::Outcome ParallelReaders::finish() {
@@ -185,7 +189,7 @@ ParallelReaders::Outcome ParallelReaders::finish() {
   call_postgres([&] {
     for (shm_mq_handle* queue : queues_) shm_mq_detach(queue);
     WaitForParallelWorkersToFinish(context_);  // Raises the error of one that ended too soon.
-    outcome.pages_taken = std::min(job_->pages_taken.load(), job_->pages);
+    outcome.pages_taken = pages_taken();
     rests = job_->rests;
     DestroyParallelContext(context_);
     ExitParallelMode();

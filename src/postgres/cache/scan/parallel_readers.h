@@ -37,6 +37,7 @@ class ParallelReaders {
   // An encoded message, which is valid until the next call; nothing once all workers have ended.
   // Throws DeviceFailure if one of them had no room for its rows.
   std::optional<std::string_view> next();
+  std::size_t pages_taken() const;
   // The workers end with the batch that they are making.
   void take_no_more();
   struct Outcome {

@@ -14,15 +14,17 @@ namespace pg_gpu::postgres {
 class UnsentRows::Source {
  public:
   Source(std::uint32_t number, const RunInput& input, Snapshot snapshot,
-         std::vector<BlockNumber> blocks)
+         std::vector<BlockNumber> blocks, LoadAllowance allowance)
       : number_(number),
         input_(input),
         snapshot_(snapshot),
         blocks_(std::move(blocks)),
+        pace_(allowance, blocks_.size()),
         stream_(input.table, input.columns, snapshot, [this] { return take_page(); }) {}
 
   // Returns about how many bytes it has sent: none at the end.
   std::uint64_t send_batch(Connection& connection, protocol::BatchSize size, bool is_streaming) {
+    pace_.check(pages_taken_ + (workers_ ? workers_->pages_taken() : 0));
     if (std::exchange(may_start_workers, false)) {
       workers_ = ParallelReaders::start(
           {number_, input_.table, input_.columns, snapshot_, size, is_streaming},
@@ -90,6 +92,7 @@ class UnsentRows::Source {
   const RunInput& input_;
   Snapshot snapshot_;
   std::vector<BlockNumber> blocks_;
+  LoadPace pace_;
   std::size_t pages_taken_ = 0;
   RowStream stream_;
   std::optional<ParallelReaders> workers_;
@@ -97,15 +100,15 @@ class UnsentRows::Source {
   std::vector<RowStream::Pages> left_by_workers_;
 };
 
-UnsentRows::UnsentRows(Connection& connection, std::uint64_t room)
-    : connection_(connection), room_(room) {}
+UnsentRows::UnsentRows(Connection& connection, std::uint64_t room, LoadAllowance allowance)
+    : connection_(connection), room_(room), allowance_(allowance) {}
 
 UnsentRows::~UnsentRows() = default;
 
 std::uint64_t UnsentRows::add(std::uint32_t number, const RunInput& input, Snapshot snapshot,
                               std::vector<BlockNumber> blocks) {
-  Source& source =
-      *(sources_[number] = std::make_unique<Source>(number, input, snapshot, std::move(blocks)));
+  Source& source = *(sources_[number] = std::make_unique<Source>(number, input, snapshot,
+                                                                 std::move(blocks), allowance_));
   const protocol::BatchSize size = largest_batch(connection_.device());
   // What workers have in hand when the room is used up must be spilled, so it should be little.
   constexpr std::uint64_t least_room_for_workers = std::uint64_t{256} << 20;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "postgres/cache/scan/load_pace.h"
 #include "postgres/cache/scan/run_input.h"
 #include "postgres/engine_client/connection.h"
 
@@ -19,7 +20,7 @@ namespace pg_gpu::postgres {
 // all. The others wait until the run asks for them, which spares the engine spilling them.
 class UnsentRows {
  public:
-  UnsentRows(Connection& connection, std::uint64_t room);
+  UnsentRows(Connection& connection, std::uint64_t room, LoadAllowance allowance);
   UnsentRows(const UnsentRows&) = delete;
   UnsentRows& operator=(const UnsentRows&) = delete;
   ~UnsentRows();
@@ -45,6 +46,7 @@ class UnsentRows {
 
   Connection& connection_;
   std::uint64_t room_;
+  LoadAllowance allowance_;
   std::map<std::uint32_t, std::unique_ptr<Source>> sources_;
 };
 
