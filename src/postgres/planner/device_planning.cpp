@@ -146,8 +146,10 @@ OffloadedStatement offload(const NativePlan& native, Extent extent, Findings& fi
     }
     Estimate estimate = native.estimate;
     estimate.device_work += findings.all_backend_help();
-    estimate.all_rows = native_floor(*native.statement, Demand::all_rows);
-    estimate.first_row = native_floor(*native.statement, Demand::first_row);
+    if (extent != Extent::forced) {
+      estimate.all_rows = native_floor(*native.statement, Demand::all_rows);
+      estimate.first_row = native_floor(*native.statement, Demand::first_row);
+    }
     estimate.is_volatile = !device_planning.is_pure;
     estimate.is_mixed = extent == Extent::mixed;
     estimate.hides_rows = findings.hides_rows;
