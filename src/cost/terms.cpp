@@ -64,9 +64,9 @@ constinit const std::array<TermDefinition, term_count> terms{
     in_backend(device_run, "upload", "bytes", 0.025),
     in_backend(device_run, "spill", "bytes", 10),
 
-    in_backend(heap_read, "heap_read", "pages", 3000),
-    in_backend(heap_read, "heap_read", "rows", 30),
-    in_backend(heap_read, "heap_read", "values", 25),
+    in_backend(heap_read, "heap_read", "pages", 2200),
+    in_backend(heap_read, "heap_read", "rows", 20),
+    in_backend(heap_read, "heap_read", "values", 18),
 
     TermDefinition{compile, "compile", "kernels", 3e8, 2.5e8},
 
