@@ -48,7 +48,9 @@ def test_first_run_loads_and_only_stale_segments_are_read_again(session):
     assert check(session).pages_from_heap == 1
 
 
-def test_parallel_workers_load_under_the_snapshot_of_the_query(session, connect):
+@pytest.mark.parametrize("leader", ["off", "on"])
+def test_parallel_workers_load_under_the_snapshot_of_the_query(session, connect, leader):
+    session.execute(f"SET parallel_leader_participation = {leader}")
     count = 3 * 4096 + 10
     make_table_of_pages(session, "t", count)
     # The leader counts no block that a worker read.
@@ -59,7 +61,7 @@ def test_parallel_workers_load_under_the_snapshot_of_the_query(session, connect)
     with offloading(session, "always"), counting(session) as stats:
         assert value(session, "SELECT sum(id) FROM t") == count * (count + 1) // 2
     assert (stats.device_runs, stats.pages_from_heap) == (1, count)
-    assert value(session, blocks_read) - before < count - 4000
+    assert value(session, blocks_read) - before < (10 if leader == "off" else count - 4000)
     session.execute("COMMIT")
     assert check(session, query="SELECT sum(id) FROM {}").pages_from_cache > count // 2
     assert value(session, "SELECT gpu.prewarm('t')") == count
