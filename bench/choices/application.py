@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from driver.server import create_once
 from scratch import Cluster
 
 DATABASE = "application"
@@ -34,7 +35,5 @@ STATEMENTS = {
 
 def load(cluster: Cluster) -> None:
     """Unless the cluster has it."""
-    if DATABASE not in cluster.psql("SELECT datname FROM pg_database").split():
-        cluster.psql("DROP DATABASE IF EXISTS loading; CREATE DATABASE loading")
-        cluster.psql(Path(__file__).with_suffix(".sql").read_text(), "loading")
-        cluster.psql(f"ALTER DATABASE loading RENAME TO {DATABASE}")
+    script = Path(__file__).with_suffix(".sql").read_text()
+    create_once(cluster, DATABASE, lambda name: cluster.psql(script, name))

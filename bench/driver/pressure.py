@@ -10,7 +10,7 @@ from driver.cold_table import cold
 from driver.external_sort import settings_for_sort, sort
 from driver.growth import growth
 from driver.measure import rate_of, time_in_psql
-from driver.server import CORES, tuned_settings
+from driver.server import CORES, tuned_settings, without_extension
 from driver.short_statements import short
 from scratch import Cluster, Settings, run_as_command
 
@@ -39,10 +39,6 @@ def upkeep(cluster: Cluster, options: argparse.Namespace) -> bool:
         median = statistics.median(run.ms for run in runs)
         print(f"{name}: first {runs[0].ms} ms, median {median} ms, {pages} heap pages")
     return after[0].printed == time_in_psql(cluster, DATABASE, query, 0, "off").runs[0].printed
-
-
-def without_extension(cluster: Cluster) -> Cluster:
-    return Cluster({**cluster.settings, "shared_preload_libraries": ""}, locale="C")
 
 
 def prepare_pgbench(cluster: Cluster) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -52,14 +52,22 @@ def engine_peak_mb(cluster: Cluster, database: str) -> int:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{engine}/status").read_text())[0]) >> 10
 
 
-def load_once(
-    cluster: Cluster, workload: Workload, database: str, scale: float, streams: int
-) -> None:
+def create_once(cluster: Cluster, database: str, fill: Callable[[str], object]) -> None:
     """Under another name until it is whole, as a kept folder may hold a load that was cut off."""
     if database not in cluster.psql("SELECT datname FROM pg_database").split():
         cluster.psql("DROP DATABASE IF EXISTS loading; CREATE DATABASE loading")
-        workload.load(cluster, "loading", scale, streams)
+        fill("loading")
         cluster.psql(f"ALTER DATABASE loading RENAME TO {database}")
+
+
+def load_once(
+    cluster: Cluster, workload: Workload, database: str, scale: float, streams: int
+) -> None:
+    create_once(cluster, database, lambda name: workload.load(cluster, name, scale, streams))
+
+
+def without_extension(cluster: Cluster) -> Cluster:
+    return Cluster({**cluster.settings, "shared_preload_libraries": ""}, locale="C")
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import random
 import statistics
 import time
 
+from driver.server import without_extension
 from scratch import Cluster, Connection
 
 TABLES = """
@@ -61,7 +62,7 @@ def _compare(sessions: list[Connection], text: str, seconds: float) -> tuple[flo
 
 def short(cluster: Cluster, options: argparse.Namespace) -> bool:
     cluster.psql("SELECT gpu.calibrate()")  # A new server would do so in the midst of the runs.
-    with Cluster({**cluster.settings, "shared_preload_libraries": ""}, locale="C") as plain:
+    with without_extension(cluster) as plain:
         for each in cluster, plain:
             each.psql(TABLES)
         print("microseconds without pg_gpu, and the time with it as a multiple of that")

@@ -16,7 +16,7 @@ LEAKS = "resource was not closed", "leak", "still referenced"
 
 @pytest.fixture(autouse=True)
 def sales(cluster, session):
-    """With weights that make the choice certain: the device is predicted to take `device_ms`."""
+    """With weights that make the choice certain: the native plan is predicted to be slow."""
     session.execute(
         "CREATE TABLE sales AS SELECT g AS id, g % 7 AS kind, (g % 1000)::numeric AS amount,"
         " md5(g::text) AS note FROM generate_series(1, 400000) g"

@@ -33,8 +33,8 @@ void start_unaudited(QueryDesc* query, int flags) {
 // A pin must be given back to the owner that took it. After an error, the abort restores both.
 template <typename Step>
 void Hedge::as_own(Step step) {
-  MemoryContext caller_memory = MemoryContextSwitchTo(
-      query_ != nullptr && query_->estate != nullptr ? query_->estate->es_query_cxt : memory_);
+  MemoryContext caller_memory =
+      MemoryContextSwitchTo(query_ != nullptr ? query_->estate->es_query_cxt : memory_);
   ResourceOwner caller_owner = std::exchange(CurrentResourceOwner, owner_);
   step();
   CurrentResourceOwner = caller_owner;

@@ -45,9 +45,9 @@ Execution* find_suspended(const QueryDesc& query) {
   return found != suspended.end() ? &found->second : nullptr;
 }
 
-void observe(const QueryDesc& query, const Execution& execution) {
+void observe_suspended(const QueryDesc& query, const Execution& execution) {
   observe_statement(query, fragment_runs(query.planstate), execution);
-  if (!suspended.empty()) suspended.erase(query.estate);
+  suspended.erase(query.estate);
 }
 
 bool is_of_interest(const QueryDesc& query, double ms) {
@@ -83,21 +83,22 @@ void on_executor_run(QueryDesc* query, ScanDirection direction, uint64 count, Re
   const bool has_ended = count == 0 || rows != count;
   if (is_first) {
     if (!is_of_interest(*query, time.busy_ms())) return;
+    const FragmentRuns fragments = fragment_runs(query->planstate);
     const Execution execution{time, rows, pages, has_ended ? Reading::at_once : Reading::abandoned,
-                              running_native_work(*query, fragment_runs(query->planstate))};
-    has_ended ? observe(*query, execution) : suspend(query->estate, execution);
+                              running_native_work(*query, fragments)};
+    has_ended ? observe_statement(*query, fragments, execution) : suspend(query->estate, execution);
   } else if (Execution* so_far = find_suspended(*query)) {
     so_far->time += time;
     so_far->rows += rows;
     so_far->pages += pages;
     if (!has_ended) return;
     so_far->reading = Reading::in_batches;
-    observe(*query, *so_far);
+    observe_suspended(*query, *so_far);
   }
 }
 
 void on_executor_end(QueryDesc* query) {
-  if (const Execution* abandoned = find_suspended(*query)) observe(*query, *abandoned);
+  if (const Execution* abandoned = find_suspended(*query)) observe_suspended(*query, *abandoned);
   show_predicted_times(*query);
   next_executor_end(query);
 }

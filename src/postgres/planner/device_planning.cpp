@@ -136,6 +136,13 @@ OffloadedStatement offload(const NativePlan& native, Extent extent, Findings& fi
   DevicePlanning device_planning = device_planning_for(native, extent, findings);
   Planning planning = native.untouched;
   planning.options = device_planning_options(*native.statement, planning.options);
+  Estimate common = native.estimate;
+  if (extent != Extent::forced) {
+    common.all_rows = native_floor(*native.statement, Demand::all_rows);
+    common.first_row = native_floor(*native.statement, Demand::first_row);
+  }
+  common.is_volatile = !device_planning.is_pure;
+  common.is_mixed = extent == Extent::mixed;
   while (true) {
     findings.backend_help = NIL;
     planning.query = copy_node(native.untouched.query);
@@ -144,14 +151,8 @@ OffloadedStatement offload(const NativePlan& native, Extent extent, Findings& fi
       findings.note("statement", run_by_other_extension);
       return {};
     }
-    Estimate estimate = native.estimate;
+    Estimate estimate = common;
     estimate.device_work += findings.all_backend_help();
-    if (extent != Extent::forced) {
-      estimate.all_rows = native_floor(*native.statement, Demand::all_rows);
-      estimate.first_row = native_floor(*native.statement, Demand::first_row);
-    }
-    estimate.is_volatile = !device_planning.is_pure;
-    estimate.is_mixed = extent == Extent::mixed;
     estimate.hides_rows = findings.hides_rows;
     const TranslatedStatement translated = called_by_postgres(
         [&] { return offload_statement(*native.statement, device_plan, findings, estimate); });

@@ -159,8 +159,7 @@ ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Inten
     return {.statement = statement, .reason = cost::native_is_cheaper, .is_short = true};
   }
   const auto natively = [&](const char* reason, const cost::PredictedTimes& predicted) {
-    mark(statement, Verdict::weighed);
-    depend_on_record(statement, key);
+    depend_on_record(statement, key, Verdict::weighed);
     return ChosenPlan{statement, reason, predicted};
   };
   if (is_settled(known)) return natively(cost::native_is_cheaper, known.predicted);
@@ -195,10 +194,7 @@ ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Inten
   if (!choice.is_native()) {
     if (!is_due) return natively(not_due, {});
     // A whole one chooses anew as it runs.
-    if (!best.is_whole()) {
-      mark(best.statement, Verdict::weighed);
-      depend_on_record(best.statement, key);
-    }
+    if (!best.is_whole()) depend_on_record(best.statement, key, Verdict::weighed);
     return {best.statement, nullptr, forecast.predicted};
   }
   if (intent == Intent::to_run) count_trial(key, choice);

@@ -54,8 +54,6 @@ std::optional<double> record_time(const Run& run, cost::Place place, double ms) 
     record->device_total_ms =
         static_cast<float>(std::min(record->device_total_ms + ms, cost::most_ms));
     record->experience.reading_factor = 0;
-  }
-  if (on_device) {
     record->experience.recent_device.add(ms);
   } else if (!run.is_distorted()) {
     record->experience.recent_native.add(std::min(ms, run.explicable_ms()));

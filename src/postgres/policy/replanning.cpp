@@ -38,7 +38,10 @@ bool depends_on_record(const PlannedStmt& statement, StatementKey key) {
   return last_dependency(statement) == hash_value_of(key);
 }
 
-void mark(PlannedStmt* statement, Verdict verdict) { depend_on_record(statement, key_of(verdict)); }
+void depend_on_record(PlannedStmt* statement, StatementKey key, Verdict verdict) {
+  depend_on_record(statement, key_of(verdict));
+  depend_on_record(statement, key);
+}
 
 bool is_marked(const PlannedStmt& statement, Verdict verdict) {
   return dependency(statement, 2) == hash_value_of(key_of(verdict));

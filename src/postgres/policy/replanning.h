@@ -23,8 +23,7 @@ enum class Verdict : std::uint8_t {
   weighed,     // Slow enough for a device, so even its quick runs are news.
   known_short  // As in short_statements.h.
 };
-// Just before `depend_on_record`.
-void mark(PlannedStmt* statement, Verdict verdict);
+void depend_on_record(PlannedStmt* statement, StatementKey key, Verdict verdict);
 bool is_marked(const PlannedStmt& statement, Verdict verdict);
 
 }  // namespace pg_gpu::postgres

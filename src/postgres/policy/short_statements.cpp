@@ -56,8 +56,7 @@ bool ShortStatement::is_known() const {
 }
 
 void ShortStatement::check(PlannedStmt* plan) const {
-  mark(plan, Verdict::known_short);
-  depend_on_record(plan, hash_);
+  depend_on_record(plan, hash_, Verdict::known_short);
   Entry& entry = entry_of(hash_);
   if (plan->planTree->total_cost > 4 * entry.greatest_cost)
     entry = {hash_, plannings_to_know_again};

@@ -137,7 +137,8 @@ std::uint64_t load_in_parallel(const Connection& connection, const RunInput& inp
 
 int loading_processes(double pages) {
   static const int cores = static_cast<int>(machine::resources().cores);
-  const auto segments = static_cast<int>(std::ceil(pages / segment_pages));
+  const auto segments =
+      static_cast<int>(segment_count(static_cast<std::uint32_t>(std::ceil(pages))));
   const int workers = std::min(max_parallel_workers_per_gather, max_parallel_workers);
   if (std::cmp_less(segments, fewest_segments) || workers < 2) return 1;
   return std::min({segments, workers + (parallel_leader_participation ? 1 : 0), cores});
