@@ -331,12 +331,19 @@ def test_wal_that_ends_at_a_page_boundary(cached, session):
 
 
 def test_flush_that_ends_inside_a_record(cached, session, other):
-    # The WAL is flushed at the end of each 16 MB file.
-    other.execute("BEGIN; SELECT pg_logical_emit_message(true, 'test', repeat('x', 22000000))")
-    other.execute("SELECT pg_logical_emit_message(true, 'test', '')")
-    flushed = value(session, "SELECT pg_current_wal_flush_lsn()::text")
-    check_cached(session)
-    assert value(session, "SELECT pg_current_wal_flush_lsn()::text") == flushed
+    # The WAL is flushed at the end of each 16 MB file, and by the WAL writer in whole pages. Now and
+    # then some other process flushes all of it, and the trial must be repeated.
+    other.execute("BEGIN")
+    for _ in range(5):
+        start = value(other, "SELECT pg_current_wal_insert_lsn()::text")
+        end = value(other, "SELECT pg_logical_emit_message(true, '', repeat('x', 22000000))::text")
+        other.execute("SELECT pg_logical_emit_message(true, '', '')")
+        is_inside = f"SELECT '{start}' < at AND at < '{end}' FROM pg_current_wal_flush_lsn() at"
+        was_inside = value(session, is_inside)
+        check_cached(session)
+        if was_inside and value(session, is_inside):
+            return
+    pytest.fail("the flush never stayed inside the record")
 
 
 def test_lost_wal(make_cluster):
