@@ -43,14 +43,19 @@ find_package(TBB REQUIRED)
 find_package(Threads REQUIRED)
 
 include(src/kernels/prelude.cmake)
-write_prelude(host host)
-write_prelude(cuda ../../cuda/kernels)
+write_prelude(host host/sinks host/run)
+set(cuda_headers shape sinks stretch run)
+list(TRANSFORM cuda_headers PREPEND ../../cuda/kernels/)
+write_prelude(cuda ${cuda_headers})
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/codegen/*.cpp src/device/*.cpp src/engine/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(pg_gpu_core STATIC ${core_sources})
 set_source_files_properties(src/device/combination.cpp PROPERTIES COMPILE_OPTIONS
                             "-O3;$<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:-mtune=icelake-server>")  # For gathers.
+# As for the host's compiled kernels; see device/host_compiler.cpp.
+set_source_files_properties(src/device/host_interpreter.cpp PROPERTIES COMPILE_OPTIONS
+                            "-O3;-fopenmp-simd;-fwrapv;-ffp-contract=off;-fno-math-errno")
 target_link_libraries(pg_gpu_core PUBLIC pg_gpu_shared fmt::fmt TBB::tbb Threads::Threads
                                          ${CMAKE_DL_LIBS})
 
@@ -84,10 +89,14 @@ if(CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)  # CMake before 3.25.2 does not know it.
   find_package(CUDAToolkit 12 REQUIRED)
   file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp cuda/*.cu)
+  list(FILTER cuda_sources EXCLUDE REGEX "/compiler\\.cpp$")
+  # Its dispatch is a jump table only on request.
+  set_source_files_properties(cuda/interpreter.cu PROPERTIES COMPILE_OPTIONS
+      "--fmad=false;$<$<VERSION_GREATER_EQUAL:${CMAKE_CUDA_COMPILER_VERSION},12.4>:--jump-table-density=20>")
   add_library(pg_gpu_cuda MODULE ${cuda_sources} src/device/draft.cpp src/device/files.cpp
                                  src/device/limits.cpp src/device/memory.cpp src/device/program.cpp)
   set_target_properties(pg_gpu_cuda PROPERTIES PREFIX "")
-  target_link_libraries(pg_gpu_cuda PRIVATE pg_gpu_shared CUDA::cudart_static CUDA::cuda_driver CUDA::nvrtc)
+  target_link_libraries(pg_gpu_cuda PRIVATE pg_gpu_shared CUDA::cudart_static CUDA::cuda_driver)
   add_executable(pg_gpu_nvrtc cuda/nvrtc/main.cpp cuda/compiler.cpp src/device/files.cpp)
   target_link_libraries(pg_gpu_nvrtc PRIVATE CUDA::nvrtc)
   add_dependencies(pg_gpu_cuda pg_gpu_nvrtc)

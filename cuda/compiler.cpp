@@ -24,8 +24,6 @@ void check_nvrtc(nvrtcResult result) {
 
 // A GPU also runs the code of earlier ones in its family.
 int target_for(int capability) {
-  constexpr int oldest_capability = 75;
-  if (capability < oldest_capability) throw std::runtime_error("the GPU is older than Turing");
   int count = 0;
   check_nvrtc(nvrtcGetNumSupportedArchs(&count));
   std::vector<int> supported(count);

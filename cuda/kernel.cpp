@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "check.h"
+#include "kernels/shape.h"
 
 namespace pg_gpu::cuda {
 namespace {
@@ -15,23 +16,23 @@ void check_driver(CUresult result) { check(static_cast<cudaError_t>(result)); }
 Kernel::Kernel(const std::string& cubin, int multiprocessors) {
   check_driver(cuModuleLoadData(&module_, cubin.data()));
   check_driver(cuModuleGetFunction(&function_, module_, "pg_gpu_pipeline"));
-  check_driver(
-      cuFuncGetAttribute(&block_threads_, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function_));
   int blocks = 0;
-  check_driver(cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function_, block_threads_, 0));
+  check_driver(
+      cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function_, kernel::block_threads, 0));
   resident_blocks_ = blocks * multiprocessors;
 }
 
 Kernel::~Kernel() { cuModuleUnload(module_); }
 
-void Kernel::launch(std::span<const kernel::u64> parameters, unsigned tiles,
+unsigned Kernel::blocks_for(unsigned tiles) const {
+  return std::min(resident_blocks_, (tiles + kernel::block_warps - 1) / kernel::block_warps);
+}
+
+void Kernel::launch(std::span<const kernel::u64> parameters, unsigned blocks,
                     cudaStream_t stream) const {
-  // One wave of blocks, since each pays for setting up its sink and for emptying it.
-  const unsigned block_warps = block_threads_ / 32;
-  const unsigned blocks = std::min(resident_blocks_, (tiles + block_warps - 1) / block_warps);
   void* argument = const_cast<kernel::u64*>(parameters.data());
-  check_driver(
-      cuLaunchKernel(function_, blocks, 1, 1, block_threads_, 1, 1, 0, stream, &argument, nullptr));
+  check_driver(cuLaunchKernel(function_, blocks, 1, 1, kernel::block_threads, 1, 1, 0, stream,
+                              &argument, nullptr));
 }
 
 }  // namespace pg_gpu::cuda

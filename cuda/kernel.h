@@ -17,12 +17,14 @@ class Kernel final : public device::Kernel {
   Kernel& operator=(const Kernel&) = delete;
   ~Kernel() override;
 
-  void launch(std::span<const kernel::u64> parameters, unsigned tiles, cudaStream_t stream) const;
+  // One wave, since each block pays for setting up its sink and for emptying it.
+  unsigned blocks_for(unsigned tiles) const;
+  void launch(std::span<const kernel::u64> parameters, unsigned blocks, cudaStream_t stream) const;
 
  private:
   CUmodule module_ = nullptr;
   CUfunction function_ = nullptr;
-  int block_threads_ = 0;
+
   unsigned resident_blocks_ = 0;
 };
 

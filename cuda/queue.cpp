@@ -8,6 +8,7 @@
 
 #include "check.h"
 #include "combination.h"
+#include "interpreter.h"
 #include "kernel.h"
 #include "primitives.h"
 
@@ -81,10 +82,26 @@ class StreamQueue final : public device::Queue {
         cudaMemcpyAsync(target.data(), source.data(), source.size(), cudaMemcpyDefault, stream()));
   }
 
-  void launch(const device::Kernel& kernel, std::span<const kernel::u64> parameters,
-              std::uint32_t tiles) override {
+  void launch(const device::Kernel& kernel, std::span<const kernel::u64> parameters) override {
     if (running_) wait();
-    running_ = {static_cast<const Kernel*>(&kernel), {parameters.begin(), parameters.end()}, tiles};
+    const auto& own = static_cast<const Kernel&>(kernel);
+    running_ = {&own,
+                {parameters.begin(), parameters.end()},
+                own.blocks_for(device::launch_in(parameters).tiles)};
+    start(false);
+  }
+
+  void interpret(const kernel::Bytecode& bytecode, std::span<const kernel::u64> parameters,
+                 const device::TakeOver& take_over) override {
+    if (running_) wait();
+    auto layout = InterpreterLayout::of(device::launch_in(parameters), bytecode, gpu_.properties(),
+                                        gpu_.budgets().device.limit() / 64);
+    const Buffer spilled = allocate(layout.spilled_bytes(), Lifetime::work);
+    layout.spilled = spilled.data<kernel::u64>();
+    running_ = {nullptr,
+                {parameters.begin(), parameters.end()},
+                layout.blocks,
+                Interpreted{bytecode, layout, spilled, &take_over}};
     start(false);
   }
 
@@ -136,10 +153,18 @@ class StreamQueue final : public device::Queue {
     std::size_t bytes;
   };
 
+  struct Interpreted {
+    kernel::Bytecode bytecode;
+    InterpreterLayout layout;
+    Buffer spilled;
+    const device::TakeOver* take_over;
+  };
+
   struct Running {
-    const Kernel* kernel;
+    const Kernel* kernel;  // Null for as long as it is interpreted.
     std::vector<kernel::u64> parameters;
-    std::uint32_t tiles;
+    unsigned blocks;
+    Interpreted interpreted = {};
   };
 
   cudaStream_t stream() {
@@ -148,12 +173,16 @@ class StreamQueue final : public device::Queue {
   }
 
   void start(bool resumes) {
-    kernel::Launch launch{};
-    std::memcpy(static_cast<void*>(&launch), running_->parameters.data(), sizeof(launch));
+    auto& [compiled, parameters, blocks, interpreted] = *running_;
+    kernel::Launch launch = device::launch_in(parameters);
     launch.next_tiles = next_tiles_.data<kernel::u32>();
     launch.resumes = resumes ? 1 : 0;
-    std::memcpy(running_->parameters.data(), &launch, sizeof(launch));
-    running_->kernel->launch(running_->parameters, running_->tiles, stream());
+    if (compiled == nullptr) compiled = static_cast<const Kernel*>((*interpreted.take_over)());
+    if (compiled == nullptr) {
+      return launch_interpreter(launch, interpreted.bytecode, interpreted.layout, stream());
+    }
+    std::memcpy(parameters.data(), &launch, sizeof(launch));
+    compiled->launch(parameters, blocks, stream());
   }
 
   // Returns once the running kernel has come to its end, and the small copies are made.

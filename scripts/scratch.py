@@ -110,6 +110,7 @@ def settings_for_tests(kernel_cache: Path, variables: Mapping[str, str] = os.env
         "shared_preload_libraries": "pg_gpu",
         "pg_gpu.device": variables.get("PG_GPU_TEST_DEVICE", "host"),
         "pg_gpu.kernel_cache": give_to_server(kernel_cache),
+        "pg_gpu.compile": variables.get("PG_GPU_TEST_COMPILE", "off"),
         "pg_gpu.host_optimize": "on" if is_as_shipped else "off",
         "pg_gpu.host_mimic_gpu": "off" if is_as_shipped else "on",
         "pg_gpu.piece_size": variables.get("PG_GPU_TEST_PIECE_SIZE", "0"),

@@ -11,13 +11,13 @@ from typing import Any
 from driver import service
 from driver.chart import draw
 from driver.duckdb_data import load_duckdb, write_missing_files
-from driver.measure import time_in_duckdb, time_in_psql
+from driver.measure import Measurement, first_error, run_in_psql, time_in_duckdb
 from driver.options import parse_options
 from driver.profile import profile
 from driver.progress import Progress
 from driver.report import Result, as_json, as_profile_table, as_table
 from driver.server import CORES, MEMORY_MB, engine_peak_mb, index_names, loaded_server
-from scratch import Cluster, ProgramError, pg_config, run_as_command, temporary_folder
+from scratch import Cluster, pg_config, run_as_command, temporary_folder
 
 
 def main(options: Namespace) -> bool:
@@ -61,7 +61,7 @@ def run_server(
     version = pg_config("--version")
     folder = work and work / f"postgres-{re.findall('[0-9]+', version)[0]}"
 
-    # An empty kernel cache, so that a first run includes compiling.
+    # An empty kernel cache, as a first run is to have.
     with temporary_folder() as kernels:
         settings.setdefault("pg_gpu.kernel_cache", str(kernels))
         with loaded_server(
@@ -74,7 +74,7 @@ def run_server(
                 run_pg_gpu(options, cluster, results, facts)
             if "postgres" in options.systems:
                 runs = options.postgres_runs or options.runs
-                time_queries(cluster, workload.name, results, "postgres", runs)
+                time_queries(cluster, workload.name, results, "postgres", runs, {})
             if "duckdb" in options.systems and workload.generated_by_postgres:
                 write_missing_files(workload, files, options.scale, cluster)
             if options.then:
@@ -95,13 +95,13 @@ def run_pg_gpu(
     if options.prewarm:
         with Progress("Caching the tables"):
             service.prewarm(cluster, database)
-    time_queries(cluster, database, results, "pg_gpu", options.runs, options.offload)
+    settings = {"offload": options.offload, "compile": options.compile}
+    time_queries(cluster, database, results, "pg_gpu", options.runs, settings)
 
     for result in results:
         if (options.plans or result.query.number in options.show_plans) and not result.errors:
             explain = f"EXPLAIN (ANALYZE, COSTS OFF, BUFFERS OFF) {result.query.text}"
             script = f"SET pg_gpu.offload = {options.offload}; {explain}"
-            cluster.psql(script, database)  # Kernels that count rows have to be compiled first.
             result.plan = cluster.psql(script, database)
         if options.profile and not result.errors:
             result.profile = profile(cluster, database, result.query.text, options.copy_rate)
@@ -125,16 +125,24 @@ def time_queries(
     results: list[Result],
     system: str,
     runs: int,
-    offload: str | None = None,
+    settings: dict[str, str],
 ) -> None:
+    """All first runs come first, in one session, so that none finds another query's kernels."""
     with Progress(f"Timing {system}") as progress:
-        for result in results:
+        texts = [result.query.text for result in results]
+        firsts = run_in_psql(cluster, database, texts, settings)
+        for result, text, first in zip(results, texts, firsts, strict=True):
             progress.update(f"Q{result.query.number}")
-            try:
-                measured = time_in_psql(cluster, database, result.query.text, runs, offload)
-                result.measured[system] = measured
-            except ProgramError as error:
+            timed = [first]
+            if not first.error:
+                # Instead of repeating it until the background has compiled all its kernels.
+                if settings.get("compile") == "auto":
+                    run_in_psql(cluster, database, [text], {**settings, "compile": "always"})
+                timed += run_in_psql(cluster, database, [text] * runs, settings)
+            if error := first_error(timed):
                 result.errors[system] = f"{error}\nThe server's log ends:\n{cluster.log()[-1000:]}"
+            else:
+                result.measured[system] = Measurement(timed)
 
 
 def run_duckdb(

@@ -5,12 +5,13 @@ import io
 import re
 import statistics
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import duckdb
 
-from scratch import Cluster
+from scratch import Cluster, ProgramError
 
 COUNTERS = ("device_runs", "fallbacks", "pages_from_cache", "pages_from_heap", "runs_in_pieces")
 
@@ -20,11 +21,12 @@ class Run:
     ms: float
     printed: str  # As CSV, with a header.
     stats: dict[str, int] = field(default_factory=dict)  # What it added to gpu.stats.
+    error: str = ""
 
 
 @dataclass
 class Measurement:
-    """A first run, which may load columns and compile kernels, and the warm ones after it."""
+    """A first run, which is interpreted and may load columns, and the warm ones after it."""
 
     runs: list[Run]
 
@@ -44,23 +46,43 @@ class Measurement:
 def time_in_psql(
     cluster: Cluster, database: str, query: str, warm_runs: int, offload: str | None
 ) -> Measurement:
-    """Runs in a new session. With no `offload`, the server need not have the extension."""
+    settings = {"offload": offload} if offload else {}
+    runs = run_in_psql(cluster, database, [query] * (1 + warm_runs), settings)
+    if error := first_error(runs):
+        raise ProgramError(error)
+    return Measurement(runs)
+
+
+def first_error(runs: list[Run]) -> str | None:
+    return next((run.error for run in runs if run.error), None)
+
+
+def run_in_psql(
+    cluster: Cluster, database: str, queries: list[str], settings: Mapping[str, str]
+) -> list[Run]:
+    """Runs them in one new session. With no `settings`, the server need not have the extension."""
     counters = f"SELECT concat_ws(' ', {', '.join(COUNTERS)}) AS c FROM gpu.stats \\gset\n\\echo :c"
-    show_counters = counters if offload else "\\echo"
-    one_run = f"\\timing on\n{query};\n\\timing off\n{show_counters}\n"
-    script = f"SET pg_gpu.offload = '{offload or 'off'}';\n{show_counters}\n"
-    script += one_run * (1 + warm_runs)
-    options = ["--no-psqlrc", "--quiet", "--csv", "--set=ON_ERROR_STOP=1"]
+    show_counters = counters if settings else "\\echo"
+    show_error = "\\if :ERROR\n\\echo :LAST_ERROR_MESSAGE\n\\else\n\\echo\n\\endif"
+    script = "SET pg_gpu.offload = off;\n"
+    script += "".join(f"SET pg_gpu.{name} = '{value}';\n" for name, value in settings.items())
+    script += f"{show_counters}\n"
+    for query in queries:
+        script += f"\\timing on\n{query}\n;\n\\timing off\n{show_error}\n{show_counters}\n"
+    options = ["--no-psqlrc", "--quiet", "--csv"]
     before, output = cluster.client("psql", *options, database=database, stdin=script).split(
         "\n", 1
     )
 
     runs = []
-    for printed, ms, after in re.findall(r"(?s:(.*?))^Time: ([\d.]+) ms.*\n(.*)\n", output, re.M):
+    pattern = r"(?s:(.*?))^Time: ([\d.]+) ms.*\n(.*)\n(.*)\n"
+    for printed, ms, error, after in re.findall(pattern, output, re.M):
         counts = zip(COUNTERS, before.split(), after.split(), strict=False)
-        runs.append(Run(float(ms), printed, {name: int(b) - int(a) for name, a, b in counts}))
+        runs.append(
+            Run(float(ms), printed, {name: int(b) - int(a) for name, a, b in counts}, error)
+        )
         before = after
-    return Measurement(runs)
+    return runs
 
 
 def rate_of(printed_by_pgbench: str) -> float:

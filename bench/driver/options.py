@@ -7,6 +7,7 @@ from pathlib import Path
 from driver.report import SYSTEMS
 from driver.server import CORES
 from events.workload import Events
+from tpcds.workload import Tpcds
 from tpch.workload import Tpch
 
 WORKLOADS = {workload.name: workload for workload in (Tpch(), Events())}
@@ -18,7 +19,10 @@ def parse_options() -> argparse.Namespace:
         description="Times a workload on pg_gpu, PostgreSQL and DuckDB, and compares the answers.",
     )
     add = parser.add_argument
-    add("workload", nargs="?", choices=WORKLOADS, default="tpch", help="(default: tpch)")
+    add(
+        "workload", nargs="?", choices=[*WORKLOADS, "tpcds"], default="tpch", help="(default: tpch)"
+    )
+    add("--outside", type=Path, help="for tpcds: a folder with schema/*.sql and queries/NN.sql")
     add("--scale", type=scale_factor, default=1.0, help="TPC-H's factor, or millions of events (1)")
     add("--queries", type=query_list, help="such as 1,3,5,6 (default: all)")
     add("--skip", choices=SYSTEMS, action="append", default=[], help="a system to leave out")
@@ -27,13 +31,14 @@ def parse_options() -> argparse.Namespace:
     add("--timeout", type=count, default=600, help="seconds for a statement (default: 600)")
     add("--device", default="auto", help="pg_gpu.device (default: auto)")
     add("--offload", choices=["always", "auto"], default="always", help="pg_gpu.offload")
+    add("--compile", choices=["auto", "off"], default="auto", help="pg_gpu.compile")
     add("--set", type=setting, action="append", default=[], help="a server setting, as name=value")
     add("--indexes", choices=["all", "keys", "none"], default="all", help="keys: primary keys only")
     add("--streams", type=count, default=CORES, help="COPYs at once; 1 keeps the exact key order")
     add("--work", type=Path, help="a folder in which the data is kept for later runs")
     add("--json", type=Path, help="a file for the results")
     add("--chart", type=Path, help="a file for a chart of the times, such as times.svg")
-    add("--prewarm", action="store_true", help="cache all tables first: first runs only compile")
+    add("--prewarm", action="store_true", help="cache all tables before the first runs")
     add("--profile", action="store_true", help="split each of pg_gpu's times into its parts")
     add("--copy-rate", type=count, default=3019, help="the device's, in GB/s, for floors (3019)")
     add("--service", action="store_true", help="also time loading, a small table and 16 clients")
@@ -41,7 +46,11 @@ def parse_options() -> argparse.Namespace:
     add("--show-plans", type=query_list, default=[], help="queries whose plans are printed")
     add("--then", metavar="COMMAND", help="run at the end, with the PG* variables set: psql, say")
     options = parser.parse_args()
-    options.workload = WORKLOADS[options.workload]
+    if options.workload == "tpcds" and not (
+        options.outside and (options.outside / "schema").is_dir()
+    ):
+        parser.error("tpcds needs --outside, with a folder that has schema and queries")
+    options.workload = WORKLOADS.get(options.workload) or Tpcds(options.outside)
     numbers = options.workload.query_numbers
     options.queries = options.queries or list(numbers)
     if not {*options.queries, *options.show_plans} <= set(numbers):

@@ -12,7 +12,7 @@ LAUNCH_MS = 0.0096  # To launch a kernel and wait for it, on an H100.
 @dataclass(frozen=True)
 class Profile:
     planning_ms: float
-    engine_ms: float  # Generating kernels' text, and all else between launches.
+    engine_ms: float  # Generating code, and all else between launches.
     kernels_ms: float
     launches: int
     floor_ms: float  # For those launches to read what they need of every row, and nothing else.

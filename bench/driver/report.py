@@ -1,7 +1,7 @@
 """What a run found: a table for the terminal, and JSON."""
 
 import statistics
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import asdict, astuple, dataclass, field
 from typing import Any
 
@@ -25,6 +25,9 @@ class Result:
 
     def best_ms(self, system: str) -> float | None:
         return self.measured[system].best_ms() if system in self.measured else None
+
+    def first_ms(self) -> float | None:
+        return self.measured["pg_gpu"].runs[0].ms if "pg_gpu" in self.measured else None
 
     def ran_on_device(self) -> bool:
         return "pg_gpu" in self.measured and self.measured["pg_gpu"].ran_on_device()
@@ -69,14 +72,20 @@ def as_json(results: list[Result], systems: list[str]) -> dict[str, Any]:
 def as_table(results: list[Result], systems: list[str]) -> str:
     peers = [system for system in systems if system != "pg_gpu"] if "pg_gpu" in systems else []
     header = ["query", *(f"{system} ms" for system in systems), *(f"vs {peer}" for peer in peers)]
-    lines = [[*header, "first run ms", "offloaded", "answers"]]
+    first_header = ["first run ms", *(f"vs {peer}" for peer in peers)]
+    lines = [[*header, *first_header, "offloaded", "answers"]]
     for result in results:
         times = {system: result.best_ms(system) for system in systems}
         figures = _figures(times, peers, failed=result.errors)
-        lines.append([f"Q{result.query.number}", *figures, *_remarks(result)])
+        first = _first_figures(result.first_ms(), times, peers)
+        lines.append([f"Q{result.query.number}", *figures, *first, *_remarks(result)])
     if not any(result.errors for result in results):
-        lines.append(["total", *_figures({s: _total(results, s) for s in systems}, peers)])
-        lines.append(["geomean", *["-"] * len(systems), *(_mean_ratio(results, p) for p in peers)])
+        totals = {system: _total(results, system) for system in systems}
+        first = _first_figures(sum(result.first_ms() or 0 for result in results), totals, peers)
+        lines.append(["total", *_figures(totals, peers), *first])
+        means = [_mean_ratio(results, p, lambda result: result.best_ms("pg_gpu")) for p in peers]
+        first = ["-", *(_mean_ratio(results, peer, Result.first_ms) for peer in peers)]
+        lines.append(["geomean", *["-"] * len(systems), *means, *first])
     return _aligned(lines)
 
 
@@ -96,8 +105,8 @@ def _aligned(lines: list[list[str]]) -> str:
     return "\n".join("".join(map(str.rjust, line, widths)) for line in lines)
 
 
-def _mean_ratio(results: list[Result], peer: str) -> str:
-    pairs = [(result.best_ms(peer), result.best_ms("pg_gpu")) for result in results]
+def _mean_ratio(results: list[Result], peer: str, time: Callable[[Result], float | None]) -> str:
+    pairs = [(result.best_ms(peer), time(result)) for result in results]
     ratios = [theirs / ours for theirs, ours in pairs if theirs and ours]
     return f"{statistics.geometric_mean(ratios):.1f}x" if ratios else "-"
 
@@ -121,11 +130,21 @@ def _figures(
     return [*shown, *ratios]
 
 
+def _first_figures(
+    first_ms: float | None, times: dict[str, float | None], peers: list[str]
+) -> list[str]:
+    """Beside the peers' best runs."""
+    figures = _figures({**times, "pg_gpu": first_ms}, peers)
+    return [f"{first_ms:.1f}" if first_ms else "-", *figures[len(figures) - len(peers) :]]
+
+
 def _remarks(result: Result) -> list[str]:
     agreement = result.agreement()
     answers = ("equal" if all(agreement.values()) else "DIFFER") if agreement else "-"
     if not (ours := result.measured.get("pg_gpu")):
-        return ["-", "-", answers]
+        return ["-", answers]
     fell_back = any(run.stats["fallbacks"] for run in ours.runs)
     offloaded = "fallback" if fell_back else "yes" if ours.ran_on_device() else "no"
-    return [f"{ours.runs[0].ms:.0f}", offloaded, answers]
+    if offloaded == "yes" and not ours.runs[0].stats["device_runs"]:
+        offloaded = "not first"
+    return [offloaded, answers]

@@ -50,8 +50,17 @@ const protocol::Input& facts(std::int64_t keys, std::int64_t stride = 1, bool sk
   return input;
 }
 
-void time_query(benchmark::State& state, const Query& query,
+// PG_GPU_TEST_COMPILE=off times the interpreter.
+Query in_chosen_tier(Query query) {
+  const char* chosen = std::getenv("PG_GPU_TEST_COMPILE");
+  const bool is_off = chosen != nullptr && std::string_view(chosen) == "off";
+  query.request.compile = is_off ? protocol::Compile::off : protocol::Compile::always;
+  return query;
+}
+
+void time_query(benchmark::State& state, const Query& written,
                 const std::vector<protocol::Input>& inputs) {
+  const Query query = in_chosen_tier(written);
   tuned_engine().execute(query, inputs);
   for ([[maybe_unused]] auto round : state)
     benchmark::DoNotOptimize(tuned_engine().execute(query, inputs));
@@ -145,6 +154,7 @@ void filter_and_sum_from_host(benchmark::State& state) {
       engine.cache({table_rows(), {{int64, number}, {int32, number}}}, 1 << 20);
   Query query;
   query.add(plan::Aggregate{keep_percent(query, 100), {}, {sum_of(1)}});
+  query = in_chosen_tier(query);
   engine.execute(query, {input});
   for ([[maybe_unused]] auto round : state)
     benchmark::DoNotOptimize(engine.execute(query, {input}));

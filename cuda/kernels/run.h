@@ -6,18 +6,11 @@
 // rows alone.
 
 #include "kernels/sinks.h"
-#include "kernels/worker.h"
+#include "kernels/stretch.h"
 
 namespace pg_gpu::kernel {
 
 constexpr u32 lane_rows = tile_rows / warp_lanes;
-constexpr u32 block_warps = block_threads / warp_lanes;
-
-// All threads that poll read one address, which is slow if they do it for every tile.
-constexpr u32 tiles_between_polls = 16;
-
-// A GPU does not share itself out among kernels, so a long one pauses about every millisecond.
-constexpr i64 cycles_between_pauses = 1 << 21;
 
 // The codes that a thread prefilters at once, in registers. They are the first to leave the caches,
 // which so keep the tables.
@@ -135,39 +128,26 @@ KERNEL_CODE void run(const Parameters<Pipeline::arguments>& parameters) {
   Worker<Pipeline::counters> worker{launch.status};
   typename Pipeline::Sink sink(launch, arguments);
 
-  const u64 warp = blockIdx.x * block_warps + threadIdx.x / warp_lanes;
-  const u64 warps = u64{gridDim.x} * block_warps;
-  const i64 pause_at = clock64() + cycles_between_pauses;
-  u32 tile = launch.resumes != 0 ? launch.next_tiles[warp] : launch.tiles * warp / warps;
-  u32 end = launch.tiles * (warp + 1) / warps;
-  for (u32 index = chunk_of<Chunk>(launch, tile); tile < end; ++index) {
+  Stretch stretch(launch);
+  for (u32 index = chunk_of(launch, sizeof(Chunk), stretch.tile); stretch.goes_on(); ++index) {
     const Chunk chunk = static_cast<const Chunk*>(launch.chunks)[index];
-    u32 first = (tile - chunk.header.first_tile) * tile_rows;
+    u32 first = (stretch.tile - chunk.header.first_tile) * tile_rows;
     u32 queued = 0;
     for (bool last = false; !last; first += tile_rows) {
       const u32 lane_first = first + lane() * lane_rows;
       const u32 passed = prefilter_rows<Pipeline>(arguments, worker, chunk, lane_first);
       queued += enqueue(queue + queued, lane_first, passed);
-      if (++tile < end && __any_sync(all_lanes, clock64() > pause_at)) {
-        launch.status->paused = 1;
-        end = tile;
-      }
-      last = tile == end || first + tile_rows >= chunk.header.rows;
+      stretch.advance(launch);
+      last = !stretch.goes_on() || first + tile_rows >= chunk.header.rows;
       while (queued >= (last ? 1 : round_rows)) {
         const u32 count = min(queued, round_rows);
         queued -= count;
         consume_rows<Pipeline>(arguments, worker, sink, chunk, queue + queued, count);
       }
-      if (tile % tiles_between_polls == 0) worker.should_stop();
-      if (__any_sync(all_lanes, worker.faults != 0)) {
-        worker.report_faults();
-        last = true;
-        end = tile;
-      }
+      if (stretch.ends_on_faults(worker)) last = true;
     }
   }
-  __syncwarp();
-  if (lane() == 0) launch.next_tiles[warp] = tile;
+  stretch.note_end(launch);
   sink.finish();
 #pragma unroll
   for (int i = 0; i < Pipeline::counters; ++i) {

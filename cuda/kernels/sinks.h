@@ -4,12 +4,11 @@
 // subset of a warp may be handing it rows, after which the whole warp calls `settle`.
 
 #include "kernels/group_table.h"
+#include "kernels/shape.h"
 
 namespace pg_gpu::kernel {
 
-constexpr u32 warp_lanes = 32;
 constexpr u32 all_lanes = ~0U;
-constexpr u32 block_threads = 256;
 
 KERNEL_CODE u32 lane() { return threadIdx.x % warp_lanes; }
 
@@ -117,23 +116,99 @@ class TotalSink {
   Totals totals_ = {};
 };
 
-// Each block keeps totals in shared memory. If all groups fit, it keeps up to a copy for each lane,
-// so that lanes do not collide. If not, an entry serves the first group that asks for it, which
-// frequent groups are likely to be, and other groups go to the table itself; but neighbouring rows
-// of one group are first merged in registers.
-template <typename Totals, u32 key_words, bool few_groups>
-class GroupSink : public GroupTable<Totals, key_words> {
- public:
-  KERNEL_CODE GroupSink(const Launch& launch, const u64* /*arguments*/)
-      : GroupTable<Totals, key_words>(launch) {
-    while (few_groups && copies_ < warp_lanes && 2 * copies_ * launch.capacity <= room)
-      copies_ *= 2;
+// The totals that a block keeps in shared memory. If all groups fit, it keeps up to a copy for each
+// lane, so that lanes do not collide. If not, an entry serves the first group that asks for it,
+// which frequent groups are likely to be, and other groups go to the table itself.
+struct BlockTotals {
+  static constexpr u32 no_entry = ~0U;
+
+  u64* totals;  // For each word, `room` entries.
+  u32* groups;  // Whose each entry is.
+  u32 room;     // A power of two.
+
+  KERNEL_CODE u32 copies_for(u64 groups_in_all) const {
+    u32 copies = 1;
+    while (copies < warp_lanes && 2 * copies * groups_in_all <= room) copies *= 2;
+    return copies;
+  }
+
+  KERNEL_CODE void clear(u32 words) const {
 #pragma unroll 1
     for (u32 i = threadIdx.x; i < room; i += block_threads) {
-      local().groups[i] = no_group;
-      for (u32 word = 0; word < Totals::size; ++word) local().totals[word][i] = 0;
+      groups[i] = no_group;
+      for (u32 word = 0; word < words; ++word) totals[word * room + i] = 0;
     }
     __syncthreads();
+  }
+
+  // Several entries are tried, since one frequent group without any would slow the whole kernel.
+  // Most rows find all four taken by others, with one read.
+  KERNEL_CODE u32 entry_for(u32 group) const {
+    const u32 first = group * 4 & (room - 1);
+    // An entry never changes its owner, so a stale read can only say that it has none.
+    const uint4 owners = *reinterpret_cast<const uint4*>(&groups[first]);
+    if (owners.x == group) return first;
+    if (owners.y == group) return first + 1;
+    if (owners.z == group) return first + 2;
+    if (owners.w == group) return first + 3;
+#pragma unroll 1
+    for (u32 entry = first; owners.w == no_group && entry < first + 4; ++entry) {
+      const u32 owner = atomicCAS(&groups[entry], no_group, group);
+      if (owner == no_group || owner == group) return entry;
+    }
+    return no_entry;
+  }
+
+  KERNEL_CODE void merge_in(u32 word, Merge merge, u32 entry, u64 value) const {
+    if (merge != Merge::add) {
+      merge_atomically(merge, &totals[word * room + entry], value);
+      return;
+    }
+    const u32 low = static_cast<u32>(value);
+    const u32 carry = atomicAdd(halves(word) + entry, low) > ~low ? 1 : 0;
+    const u32 high = static_cast<u32>(value >> 32) + carry;
+    if (high != 0) atomicAdd(halves(word) + room + entry, high);
+  }
+
+  KERNEL_CODE u64 total(u32 word, Merge merge, u32 entry) const {
+    if (merge != Merge::add) return totals[word * room + entry];
+    return u64{halves(word)[room + entry]} << 32 | halves(word)[entry];
+  }
+
+  // Shared memory adds only 32 bits natively, so a sum is kept as all low halves, then all high.
+  KERNEL_CODE u32* halves(u32 word) const { return reinterpret_cast<u32*>(totals + word * room); }
+};
+
+// Neighbouring lanes that hold one group. Their totals are merged in registers, into the first.
+struct LaneRun {
+  bool is_first;
+  u32 rest;  // How many lanes it has from this one on.
+
+  static KERNEL_CODE LaneRun of(u32 group) {
+    const u32 before = __shfl_up_sync(all_lanes, group, 1);
+    const bool is_first = lane() == 0 || before != group || group == no_group;
+    const u32 firsts = __ballot_sync(all_lanes, is_first);
+    return {is_first,
+            static_cast<u32>(__ffs(static_cast<int>((firsts >> 1 | 1U << 31) >> lane())))};
+  }
+
+  // For the distances 1, 2, 4 and so on, as long as some run is longer.
+  KERNEL_CODE bool is_any_longer_than(u32 distance) const {
+    return __any_sync(all_lanes, distance < rest);
+  }
+  KERNEL_CODE u64 merged_at(u32 distance, Merge merge, u64 value) const {
+    const u64 other = __shfl_down_sync(all_lanes, value, distance);
+    return distance < rest ? merged(merge, value, other) : value;
+  }
+};
+
+template <typename Totals, u32 key_words, bool few_groups>
+class GroupSink : public FixedGroupTable<Totals, key_words> {
+ public:
+  KERNEL_CODE GroupSink(const Launch& launch, const u64* /*arguments*/)
+      : FixedGroupTable<Totals, key_words>(launch),
+        copies_(few_groups ? local().copies_for(launch.capacity) : 1) {
+    local().clear(Totals::size);
   }
 
   KERNEL_CODE void update(u32 group, const Totals& row) {
@@ -166,98 +241,50 @@ class GroupSink : public GroupTable<Totals, key_words> {
 #pragma unroll 1
       for (u32 entry = i * copies_; entry < (i + 1) * copies_; ++entry) {
         Totals::for_each([&](u32 word, Merge merge) {
-          totals.word[word] = merged(merge, totals.word[word], local_total(word, merge, entry));
+          totals.word[word] = merged(merge, totals.word[word], local().total(word, merge, entry));
         });
       }
       // Entries past the last group hold zeros, which touch nothing.
-      totals.merge_into_shared(this->totals_of(group));
+      totals.merge_into_shared(this->table().totals_of(group));
     }
   }
 
  private:
   static constexpr u32 room = local_groups(Totals::size);
 
-  struct Local {
-    u64 totals[Totals::size][room];
-    alignas(16) u32 groups[room];
-  };
-
-  static KERNEL_CODE Local& local() {
-    __shared__ Local memory;
-    return memory;
+  static KERNEL_CODE BlockTotals local() {
+    __shared__ u64 totals[Totals::size * room];
+    __shared__ __align__(16) u32 groups[room];
+    return {totals, groups, room};
   }
 
-  // Leaves each run of lanes that hold one group with its first lane alone holding it.
   KERNEL_CODE void merge_runs() {
-    const u32 before = __shfl_up_sync(all_lanes, held_group_, 1);
-    const bool is_first = lane() == 0 || before != held_group_ || held_group_ == no_group;
-    const u32 firsts = __ballot_sync(all_lanes, is_first);
-    const u32 rest = __ffs(static_cast<int>((firsts >> 1 | 1U << 31) >> lane()));
+    const LaneRun run = LaneRun::of(held_group_);
 #pragma unroll 1
-    for (u32 distance = 1; __any_sync(all_lanes, distance < rest); distance *= 2) {
+    for (u32 distance = 1; run.is_any_longer_than(distance); distance *= 2) {
       Totals::for_each([&](u32 word, Merge merge) {
-        const u64 other = __shfl_down_sync(all_lanes, held_.word[word], distance);
-        if (distance < rest) held_.word[word] = merged(merge, held_.word[word], other);
+        held_.word[word] = run.merged_at(distance, merge, held_.word[word]);
       });
     }
-    if (!is_first) held_group_ = no_group;
+    if (!run.is_first) held_group_ = no_group;
   }
 
   KERNEL_CODE void let_go() {
     if (held_group_ == no_group) return;
-    if (const u32 entry = entry_for(held_group_); entry != no_entry) {
+    if (const u32 entry = local().entry_for(held_group_); entry != BlockTotals::no_entry) {
       merge_locally(entry, held_);
     } else {
-      held_.merge_into_shared(this->totals_of(held_group_));
+      held_.merge_into_shared(this->table().totals_of(held_group_));
     }
     held_group_ = no_group;
   }
 
-  static constexpr u32 no_entry = ~0U;
-
-  // Several entries are tried, since one frequent group without any would slow the whole kernel.
-  // Most rows find all four taken by others, with one read.
-  static KERNEL_CODE u32 entry_for(u32 group) {
-    const u32 first = group * 4 % room;
-    // An entry never changes its owner, so a stale read can only say that it has none.
-    const uint4 owners = *reinterpret_cast<const uint4*>(&local().groups[first]);
-    if (owners.x == group) return first;
-    if (owners.y == group) return first + 1;
-    if (owners.z == group) return first + 2;
-    if (owners.w == group) return first + 3;
-#pragma unroll 1
-    for (u32 entry = first; owners.w == no_group && entry < first + 4; ++entry) {
-      const u32 owner = atomicCAS(&local().groups[entry], no_group, group);
-      if (owner == no_group || owner == group) return entry;
-    }
-    return no_entry;
-  }
-
-  // Shared memory adds only 32 bits natively, so a sum is kept as all low halves, then all high.
-  static KERNEL_CODE u32* halves(u32 word) { return reinterpret_cast<u32*>(local().totals[word]); }
-
   static KERNEL_CODE void merge_locally(u32 entry, const Totals& row) {
     Totals::for_each(
-        [&](u32 word, Merge merge) { merge_word(word, merge, entry, row.word[word]); });
+        [&](u32 word, Merge merge) { local().merge_in(word, merge, entry, row.word[word]); });
   }
 
-  static KERNEL_CODE void merge_word(u32 word, Merge merge, u32 entry, u64 value) {
-    if (merge != Merge::add) {
-      merge_atomically(merge, &local().totals[word][entry], value);
-      return;
-    }
-    const u32 low = static_cast<u32>(value);
-    const u32 carry = atomicAdd(halves(word) + entry, low) > ~low ? 1 : 0;
-    const u32 high = static_cast<u32>(value >> 32) + carry;
-    if (high != 0) atomicAdd(halves(word) + room + entry, high);
-  }
-
-  static KERNEL_CODE u64 local_total(u32 word, Merge merge, u32 entry) {
-    if (merge != Merge::add) return local().totals[word][entry];
-    return u64{halves(word)[room + entry]} << 32 | halves(word)[entry];
-  }
-
-  u32 copies_ = 1;
+  u32 copies_;
   u32 held_group_ = no_group;
   Totals held_ = {};
 };

@@ -20,7 +20,9 @@ class Pass:
 
 # The first two together are every test.
 MIMICKING = Pass("mimicking a GPU", "not as_shipped")
-AS_SHIPPED = Pass("as shipped", "as_shipped", {"PG_GPU_TEST_AS_SHIPPED": "1"})
+AS_SHIPPED = Pass(
+    "as shipped", "as_shipped", {"PG_GPU_TEST_AS_SHIPPED": "1", "PG_GPU_TEST_COMPILE": "always"}
+)
 IN_PIECES = Pass("in pieces", "in_pieces", {"PG_GPU_TEST_PIECE_SIZE": "64kB"})
 OLDER_SERVER = Pass("what depends on the version", "older_server")
 

@@ -58,7 +58,7 @@ bool may_try(const Experience& experience, double loss_ms) {
 }
 
 // A wrong estimate of rows can make a good device plan look bad, and only running it shows that.
-// The first run there may have met the compiler or a loader.
+// The first run there may have met a loader.
 bool deserves_free_trial(const Experience& experience, const PredictedTimes& predicted) {
   constexpr double least_native_ms = 10;
   constexpr double greatest_error = 10;
@@ -77,7 +77,7 @@ double deadline_for(const Experience& experience, double native_ms, double expec
   return std::max(1.5 * native_ms, 3 * expected_ms) + 5;
 }
 
-// What a run may take that also loads or compiles. That may be a little more than a native run,
+// What a run may take that also loads. That may be a little more than a native run,
 // as it ends all waiting. A prediction that was never checked counts only as far as the scans that
 // the native plan is sure to make bear it out.
 double allowance_for(const Experience& experience, const PredictedTimes& predicted) {
@@ -95,11 +95,7 @@ Choice choose_when(const Experience& experience, const PredictedTimes& predicted
   const double allowed_ms = allowance_for(experience, predicted);
   const double reading_ms = predicted.reading_ms * std::max(experience.reading_factor, 1.0F);
   const double cold_ms = warm_ms + reading_ms;
-  const bool waits = cold_ms + predicted.compile_ms <= allowed_ms;
-  // A run that finds kernels missing ends in the native plan, on top of all that it has loaded.
-  const bool would_load_in_vain = !waits && !predicted.has_kernels && experience.device.runs == 0 &&
-                                  reading_ms > std::max(allowed_ms / 4, native_ms / 10);
-  if (cold_ms > std::max(allowed_ms, 1.1 * warm_ms) || would_load_in_vain) {
+  if (cold_ms > std::max(allowed_ms, 1.1 * warm_ms)) {
     if (!predicted.reading_lasts) return natively(new_expression);
     Choice choice = natively(not_cached);
     const bool repays_at_once = predicted.has_spare_cores &&
@@ -109,10 +105,7 @@ Choice choose_when(const Experience& experience, const PredictedTimes& predicted
     return choice;
   }
   return {.place = Place::device,
-          .waits_for_compiler = waits,
-          .starts_compiler = experience.runs != 0 || predicted.has_spare_cores,
-          .deadline_ms =
-              deadline_for(experience, native_ms, waits ? cold_ms + predicted.compile_ms : cold_ms),
+          .deadline_ms = deadline_for(experience, native_ms, cold_ms),
           .loading_ms = 1.3 * native_ms + harmless_ms};
 }
 
@@ -138,11 +131,9 @@ Choice choose_native_or_device(const Experience& experience, const PredictedTime
   }
 
   const double deadline_ms = trial_deadline(native_ms);
-  const double preparing_ms = experience.device.runs == 0 ? predicted.compile_ms : 0;
   const bool is_free = deserves_free_trial(experience, predicted);
   Choice choice = natively(native_is_cheaper);
-  if (!is_free && !may_try(experience, deadline_ms + preparing_ms + predicted.reading_ms))
-    return choice;
+  if (!is_free && !may_try(experience, deadline_ms + predicted.reading_ms)) return choice;
   if (predicted.reading_ms > deadline_ms / 4) {
     invest(choice, experience, predicted);
     choice.is_trial = choice.invests && !is_free;
@@ -199,7 +190,6 @@ Choice hedged(Choice choice, const Experience& experience, const PredictedTimes&
   double device_ms = predicted.device_ms + predicted.queue_ms + predicted.reading_ms;
   if (experience.recent_device.vary())
     device_ms = std::max(device_ms, experience.recent_device.longest_ms());
-  if (choice.waits_for_compiler && experience.device.runs == 0) device_ms += predicted.compile_ms;
   if (!may_lose_to_native(experience, predicted, device_ms)) return choice;
   if (!predicted.may_hedge) return natively(may_end_early);
   choice.hedge = hedge_for(experience, predicted, device_ms, choice.is_trial);
@@ -325,7 +315,7 @@ void Experience::count_slow_reading(double reading_ms, double lost_ms) {
 }
 
 bool favours_host(const Experience& experience, const PredictedTimes& predicted) {
-  // A smaller gain would never repay compiling all kernels a second time.
+  // A smaller gain would never repay copying the columns to the host.
   constexpr double least_gain_ms = 1;
   if (experience.host.runs >= 2) return predicted.host_ms * measured_margin < predicted.device_ms;
   return predicted.host_ms * model_margin + least_gain_ms < predicted.device_ms;
@@ -341,7 +331,6 @@ Choice choose(Experience experience, PredictedTimes predicted) {
   Choice choice = choose_native_or_device(experience, predicted);
   if (choice.place == Place::native) return choice;
   choice.place = Place::host;
-  choice.waits_for_compiler = false;
   return hedged(choice, experience, predicted);
 }
 

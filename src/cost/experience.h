@@ -82,7 +82,7 @@ inline constexpr std::size_t place_count = 3;
 
 struct Experience {
   ObservedTime native;
-  ObservedTime device;  // With its columns cached and its kernels compiled.
+  ObservedTime device;  // With its columns cached.
   ObservedTime host;
   std::uint32_t runs = 0;
   std::uint32_t next_trial = 0;  // No trial comes before that many runs.
@@ -122,14 +122,12 @@ enum class Shortcut : std::uint8_t { none, index, early_stop };
 // The times that a choice is between, as predicted for this moment.
 struct PredictedTimes {
   double native_ms = 0;
-  double device_ms = 0;         // With the columns cached and the kernels compiled.
+  double device_ms = 0;         // With the columns cached.
   double queue_ms = 0;          // For others' work on the device.
   double reading_ms = 0;        // For the pages that the cache lacks.
-  double compile_ms = 0;        // Should the kernels be new.
   double least_device_ms = 0;   // The part of `device_ms` that needs no estimate.
   bool has_spare_cores = true;  // Work in the background would not slow the native plan.
   double host_ms = INFINITY;    // Like `device_ms`.
-  bool has_kernels = false;     // Most likely, since a statement of its shape has run.
   bool reading_lasts = true;    // What is read now will serve later runs.
   // With the luckiest constants, and for only the rows that the client is sure to ask for.
   double least_native_ms = 0;
@@ -160,8 +158,6 @@ struct Choice {
   double loss_ms = 0;
   bool invests = false;          // The columns are to be cached in the background.
   double loading_budget_ms = 0;  // What all such loads for the statement may take together.
-  bool waits_for_compiler = false;
-  bool starts_compiler = true;   // If it does not wait, and kernels are missing.
   double deadline_ms = 0;        // After which the native plan takes over.
   double loading_ms = INFINITY;  // Or if the columns load too slowly to be done by then.
   HedgeLengths hedge = {};

@@ -151,14 +151,4 @@ Work work_of(const plan::Fragment& fragment, std::span<const double> columns, De
 }
 
 // A pipeline ends where a join's table is built, and at each operator that takes in all its rows.
-double kernels_of(const plan::Fragment& fragment) {
-  const auto ends_pipeline = [](const plan::Operator& each) {
-    return !std::holds_alternative<plan::Scan>(each.step) &&
-           !std::holds_alternative<plan::Filter>(each.step) &&
-           !std::holds_alternative<plan::Project>(each.step) &&
-           !std::holds_alternative<plan::Limit>(each.step);
-  };
-  return 1 + static_cast<double>(std::ranges::count_if(fragment.operators, ends_pipeline));
-}
-
 }  // namespace pg_gpu::cost

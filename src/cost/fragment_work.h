@@ -16,7 +16,4 @@ struct DeviceRoom {
 // What the engine does for a fragment, by its estimated rows. `columns` are those of each input.
 Work work_of(const plan::Fragment& fragment, std::span<const double> columns, DeviceRoom room);
 
-// About how many kernels it needs.
-double kernels_of(const plan::Fragment& fragment);
-
 }  // namespace pg_gpu::cost

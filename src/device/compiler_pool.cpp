@@ -9,8 +9,8 @@
 namespace pg_gpu::device {
 
 struct CompilerPool::Job {
-  std::string key;
-  Urgency urgency = Urgency::guess;
+  const void* key;
+  Urgency urgency = Urgency::background;
   Work work;
   std::size_t claims = 0;
   std::uint64_t bytes = 0;
@@ -30,15 +30,14 @@ CompilerPool::Claim::~Claim() {
   if (--job_->claims == 0) pool_.stop(*job_, "nobody waits for the compiler");
 }
 
-bool CompilerPool::Claim::wait(const std::stop_token& cancel, Clock::time_point deadline) const {
+void CompilerPool::Claim::wait(const std::stop_token& cancel) const {
   std::unique_lock lock(pool_.mutex_);
-  pool_.changed_.wait_until(lock, cancel, deadline, [&] { return job_->has_ended; });
+  pool_.changed_.wait(lock, cancel, [&] { return job_->has_ended; });
   if (cancel.stop_requested()) throw cancelled();
   if (job_->failure) std::rethrow_exception(job_->failure);
-  return job_->has_ended;
 }
 
-CompilerPool::Claim CompilerPool::request(const std::string& key, Urgency urgency, Work work) {
+CompilerPool::Claim CompilerPool::request(const void* key, Urgency urgency, Work work) {
   const std::lock_guard lock(mutex_);
   if (is_closed_) throw cancelled();
   auto found = std::ranges::find_if(
@@ -57,9 +56,10 @@ CompilerPool::Claim CompilerPool::request(const std::string& key, Urgency urgenc
   return {*this, *found};
 }
 
-bool CompilerPool::has_room() {
+bool CompilerPool::is_crowded() {
+  constexpr std::size_t most_waiting = 128;  // Each has a thread.
   const std::lock_guard lock(mutex_);
-  return jobs_.size() < limits_.compilers;
+  return jobs_.size() >= limits_.compilers + most_waiting;
 }
 
 void CompilerPool::kill_largest() {
@@ -114,7 +114,8 @@ bool CompilerPool::is_next(const Job& job) const {
     if (each->has_started || each->stopped_for != nullptr) continue;
     if (next == nullptr || each->urgency > next->urgency) next = each.get();
   }
-  return running < limits_.compilers && next == &job;
+  return next == &job &&
+         (job.urgency == Urgency::query ? running : 2 * running) < limits_.compilers;
 }
 
 void CompilerPool::stop(Job& job, const char* reason) {

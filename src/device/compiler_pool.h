@@ -8,7 +8,6 @@
 #include <memory>
 #include <mutex>
 #include <stop_token>
-#include <string>
 
 #include "device/program.h"
 
@@ -31,8 +30,9 @@ class CompilerPool {
     Clock::duration time{};             // For each, once it has started.
   };
 
-  // The most urgent starts first, and among those the oldest.
-  enum class Urgency : std::uint8_t { guess, background, query };
+  // The most urgent starts first, and among those the oldest. Background work starts only while
+  // half the compilers are free.
+  enum class Urgency : std::uint8_t { background, query };
 
   // Must not outlive its pool.
   class Claim {
@@ -41,9 +41,8 @@ class CompilerPool {
     Claim& operator=(Claim&&) = delete;
     ~Claim();
 
-    // False if `deadline` came first. Throws what the work threw, or RunFailure on a cancel.
-    bool wait(const std::stop_token& cancel,
-              Clock::time_point deadline = Clock::time_point::max()) const;
+    // Throws what the work threw, or RunFailure on a cancel.
+    void wait(const std::stop_token& cancel) const;
 
    private:
     friend CompilerPool;
@@ -57,9 +56,9 @@ class CompilerPool {
   ~CompilerPool() { close(); }
 
   // All who ask for one `key` at a time share one compilation.
-  Claim request(const std::string& key, Urgency urgency, Work work);
-  // Whether a request would start at once.
-  bool has_room();
+  Claim request(const void* key, Urgency urgency, Work work);
+  // Whether so many wait that work which can wait had better be asked for later.
+  bool is_crowded();
 
   // To free memory.
   void kill_largest();

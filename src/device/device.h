@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstring>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -10,6 +12,7 @@
 
 #include "device/memory.h"
 #include "device/program.h"
+#include "kernels/bytecode.h"
 #include "kernels/combination.h"
 #include "kernels/copies.h"
 #include "kernels/join_table.h"
@@ -24,6 +27,10 @@ class Kernel {
   virtual ~Kernel() = default;
 };
 
+// An interpreted launch asks this about every millisecond or more often, from any thread. If it is
+// given the pipeline's kernel, that does the rest.
+using TakeOver = std::function<const Kernel*()>;
+
 // The steps that are compiled with the engine, and run once for each row.
 using RowStep =
     std::variant<kernel::InsertDense, kernel::InsertHashed, kernel::NoteFirstRows,
@@ -35,6 +42,13 @@ struct SortWord {
   const kernel::u64* values;
   int bits;
 };
+
+// What a kernel::Parameters starts with.
+inline kernel::Launch launch_in(std::span<const kernel::u64> parameters) {
+  kernel::Launch launch{};
+  std::memcpy(static_cast<void*>(&launch), parameters.data(), sizeof launch);
+  return launch;
+}
 
 // Work for a device, done in order, for one thread at a time. Only `wait` needs to wait.
 class Queue {
@@ -53,8 +67,10 @@ class Queue {
 
   // `parameters` is a kernel::Parameters. Until the next wait, only transfers and launches may
   // follow, and the kernel must live.
-  virtual void launch(const Kernel& kernel, std::span<const kernel::u64> parameters,
-                      std::uint32_t tiles) = 0;
+  virtual void launch(const Kernel& kernel, std::span<const kernel::u64> parameters) = 0;
+  // Likewise, with no kernel. `take_over` must live as one would.
+  virtual void interpret(const kernel::Bytecode& bytecode, std::span<const kernel::u64> parameters,
+                         const TakeOver& take_over) = 0;
   virtual void for_each_row(const RowStep& step, std::uint32_t rows) = 0;
   virtual void combine(const kernel::Combination& step, solver::CostType type) = 0;
   // Row numbers in the order of their keys, most significant word first. Only the first `wanted`
@@ -94,6 +110,8 @@ class Device {
   virtual Budgets& budgets() = 0;
   virtual std::unique_ptr<Queue> make_queue() = 0;
 
+  // Empty if kernels can be compiled and loaded. If not, none of the three below may be called.
+  virtual std::string why_no_compiler() const = 0;
   // All but the source that decides what `compile` gives: compiler, options, processor, prelude.
   virtual std::string compiler_identity() const = 0;
   // Returns the binary.

@@ -2,6 +2,7 @@
 
 #include "device/draft.h"
 #include "generated/host_prelude.h"
+#include "machine/noexec.h"
 
 namespace pg_gpu::device {
 
@@ -20,12 +21,14 @@ HostCompiler::HostCompiler(const protocol::EngineSettings& settings)
                "-w",
                "-xc++",
                "-"} {
+  if (machine::is_noexec(settings.kernel_cache)) {
+    throw std::runtime_error("pg_gpu.kernel_cache lies on a file system that is mounted noexec");
+  }
   try {
     // The predefined macros name the compiler's version and all that this processor can do.
     identity_ = run_program(command_with({"-E", "-dM"}), "", briefly(command_[0])) + host_prelude;
   } catch (const std::exception& error) {
-    throw std::runtime_error(std::string("no C++ compiler for the host device (") + error.what() +
-                             ")");
+    throw std::runtime_error(std::string("no C++ compiler (") + error.what() + ")");
   }
   for (const std::string& word : command_) identity_ += word;
 }

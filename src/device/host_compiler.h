@@ -11,7 +11,7 @@ namespace pg_gpu::device {
 // The system's C++ compiler, which makes a shared library of each kernel.
 class HostCompiler {
  public:
-  // Throws if the program does not work.
+  // Throws if the program does not work, or if what it makes could not be loaded.
   explicit HostCompiler(const protocol::EngineSettings& settings);
 
   const std::string& identity() const { return identity_; }

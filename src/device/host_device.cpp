@@ -9,14 +9,15 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "device/combination.h"
 #include "device/failure.h"
 #include "device/host_compiler.h"
+#include "device/host_interpreter.h"
 #include "device/limits.h"
-#include "machine/noexec.h"
 
 namespace pg_gpu::device {
 namespace {
@@ -67,10 +68,15 @@ class HostKernel final : public Kernel {
 class HostDevice final : public Device {
  public:
   HostDevice(const protocol::EngineSettings& settings, MemoryLimits limits)
-      : compiler_(settings),
-        mimics_gpu_(settings.host_mimic_gpu),
+      : mimics_gpu_(settings.host_mimic_gpu),
         threads_(static_cast<int>(thread_limit(settings, machine::resources()))),
-        budgets_(limits, mimics_gpu_) {}
+        budgets_(limits, mimics_gpu_) {
+    try {
+      compiler_.emplace(settings);
+    } catch (const std::exception& error) {
+      why_no_compiler_ = error.what();
+    }
+  }
 
   std::string name() const override { return "host"; }
   std::string kind() const override { return "host"; }
@@ -78,13 +84,16 @@ class HostDevice final : public Device {
   Budgets& budgets() override { return budgets_; }
   std::unique_ptr<Queue> make_queue() override;
 
-  std::string compiler_identity() const override { return compiler_.identity(); }
+  std::string why_no_compiler() const override { return why_no_compiler_; }
+  std::string compiler_identity() const override { return compiler_->identity(); }
   std::string compile(const std::string& source, const Watch& watch) override {
-    return compiler_.compile(source, watch);
+    return compiler_->compile(source, watch);
   }
   std::unique_ptr<Kernel> load(const std::filesystem::path& binary) override {
     return std::make_unique<HostKernel>(binary);
   }
+
+  bool mimics_gpu() const { return mimics_gpu_; }
 
   // Work too small to share stays on the caller's thread, and waits behind nobody's.
   template <typename Work>
@@ -97,7 +106,8 @@ class HostDevice final : public Device {
   }
 
  private:
-  HostCompiler compiler_;
+  std::optional<HostCompiler> compiler_;
+  std::string why_no_compiler_;
   bool mimics_gpu_;
   tbb::task_arena threads_;
   Budgets budgets_;
@@ -142,13 +152,21 @@ class HostQueue : public Queue {
     upload(target.data(), source.data(), source.size());
   }
 
-  void launch(const Kernel& kernel, std::span<const u64> parameters, u32 tiles) override {
-    u64 next_tile = 0;
-    const u32 workers = std::min(device_.host_threads(), (tiles - 1) / tiles_per_share + 1);
-    device_.on_threads(u64{tiles} * kernel::tile_rows, [&] {
-      tbb::parallel_for(u32{0}, workers, [&](u32 /*worker*/) {
-        static_cast<const HostKernel&>(kernel).run(parameters.data(), &next_tile);
-      });
+  void launch(const Kernel& kernel, std::span<const u64> parameters) override {
+    share_tiles(launch_in(parameters).tiles, [&](u64* next_tile) {
+      static_cast<const HostKernel&>(kernel).run(parameters.data(), next_tile);
+    });
+  }
+
+  void interpret(const kernel::Bytecode& bytecode, std::span<const u64> parameters,
+                 const TakeOver& take_over) override {
+    const kernel::Launch launch = launch_in(parameters);
+    share_tiles(launch.tiles, [&](u64* next_tile) {
+      const Kernel* kernel = nullptr;
+      interpret_on_host(launch, bytecode, {next_tile, tiles_per_share}, device_.mimics_gpu(),
+                        [&] { return (kernel = take_over()) == nullptr; });
+      if (kernel != nullptr)
+        static_cast<const HostKernel*>(kernel)->run(parameters.data(), next_tile);
     });
   }
 
@@ -209,6 +227,15 @@ class HostQueue : public Queue {
 
   void throw_if_cancelled() const {
     if (kernel::load_shared(&status_.cancelled) != 0) throw cancelled();
+  }
+
+  template <typename Work>
+  void share_tiles(u32 tiles, const Work& work) {
+    u64 next_tile = 0;
+    const u32 workers = std::min(device_.host_threads(), (tiles - 1) / tiles_per_share + 1);
+    device_.on_threads(u64{tiles} * kernel::tile_rows, [&] {
+      tbb::parallel_for(u32{0}, workers, [&](u32 /*worker*/) { work(&next_tile); });
+    });
   }
 
   template <typename Step>
@@ -278,11 +305,6 @@ std::unique_ptr<Queue> HostDevice::make_queue() {
 
 std::unique_ptr<Device> open_host_device(const protocol::EngineSettings& settings,
                                          MemoryLimits limits) {
-  if (machine::is_noexec(settings.kernel_cache)) {
-    throw std::runtime_error(
-        "the host device cannot load kernels, since pg_gpu.kernel_cache lies on a file system that "
-        "is mounted noexec");
-  }
   return std::make_unique<HostDevice>(settings, limits);
 }
 

@@ -6,7 +6,7 @@
 
 namespace pg_gpu::device {
 
-// Runs the generated kernels on threads. Throws if they cannot be compiled, or not be loaded.
+// Runs pipelines on threads.
 std::unique_ptr<Device> open_host_device(const protocol::EngineSettings& settings,
                                          MemoryLimits limits);
 

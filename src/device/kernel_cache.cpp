@@ -17,7 +17,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t most_loaded = 2048;
 constexpr std::size_t most_files = 8192;
 constexpr std::uint64_t compilations_between_sweeps = 256;
 
@@ -35,29 +34,22 @@ bool is_whole(const fs::path& file) {
 
 }  // namespace
 
-KernelCache::KernelCache(Device& device, fs::path folder, CompilerPool& compilers)
-    : device_(device), folder_(std::move(folder)), compilers_(compilers) {
+KernelCache::KernelCache(Device& device, fs::path folder)
+    : device_(device), folder_(std::move(folder)) {
   const std::string identity = device.compiler_identity();
   compiler_hash_ = XXH3_64bits(identity.data(), identity.size());
 }
 
-std::shared_ptr<const Kernel> KernelCache::find(const std::string& source) {
-  {
-    const std::lock_guard lock(mutex_);
-    if (const auto found = loaded_.find(source); found != loaded_.end()) return found->second;
-  }
+std::unique_ptr<const Kernel> KernelCache::find(const std::string& source) {
   const fs::path file = file_of(source);
-  if (!is_whole(file)) return nullptr;
-  const std::shared_ptr<const Kernel> kernel = device_.load(file);
-  const std::lock_guard lock(mutex_);
-  // Reloading from the folder is quick, so there is no need to choose with care.
-  if (loaded_.size() >= most_loaded) loaded_.clear();
-  return loaded_.try_emplace(source, kernel).first->second;
+  return is_whole(file) ? device_.load(file) : nullptr;
 }
 
-CompilerPool::Claim KernelCache::compile(const std::string& source, CompilerPool::Urgency urgency) {
-  return compilers_.request(file_of(source), urgency,
-                            [this, source](const Watch& watch) { write_file(source, watch); });
+std::unique_ptr<const Kernel> KernelCache::compile(const std::string& source, const Watch& watch) {
+  if (auto kernel = find(source)) return kernel;
+  write_file(source, watch);
+  if (auto kernel = find(source)) return kernel;
+  throw std::runtime_error("a new kernel is gone from pg_gpu.kernel_cache");
 }
 
 fs::path KernelCache::file_of(const std::string& source) const {
@@ -67,7 +59,6 @@ fs::path KernelCache::file_of(const std::string& source) const {
 
 void KernelCache::write_file(const std::string& source, const Watch& watch) {
   const fs::path file = file_of(source);
-  if (is_whole(file)) return;
   fs::create_directories(folder_);
   const std::uint64_t number = compilations_++;
   if (number % compilations_between_sweeps == 0) {

@@ -4,26 +4,22 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
-#include <mutex>
 #include <string>
-#include <unordered_map>
 
-#include "device/compiler_pool.h"
 #include "device/device.h"
 
 namespace pg_gpu::device {
 
-// Kernels by their source: in memory, and in a folder that outlives the engine and that several
-// servers may share. A file is named for all that decides its contents, and ends with a checksum.
+// Kernels by their source, in a folder that outlives the engine and that several servers may share.
+// A file is named for all that decides its contents, and ends with a checksum.
 class KernelCache {
  public:
-  // The pool must be closed before this goes.
-  KernelCache(Device& device, std::filesystem::path folder, CompilerPool& compilers);
+  KernelCache(Device& device, std::filesystem::path folder);
 
   // Null if the kernel has yet to be compiled.
-  std::shared_ptr<const Kernel> find(const std::string& source);
-  // Once the claim is met, `find` finds it.
-  CompilerPool::Claim compile(const std::string& source, CompilerPool::Urgency urgency);
+  std::unique_ptr<const Kernel> find(const std::string& source);
+  // Unless it is found.
+  std::unique_ptr<const Kernel> compile(const std::string& source, const Watch& watch);
 
  private:
   std::filesystem::path file_of(const std::string& source) const;
@@ -32,11 +28,9 @@ class KernelCache {
 
   Device& device_;
   std::filesystem::path folder_;
-  CompilerPool& compilers_;
+
   std::uint64_t compiler_hash_;
   std::atomic<std::uint64_t> compilations_ = 0;
-  std::mutex mutex_;
-  std::unordered_map<std::string, std::shared_ptr<const Kernel>> loaded_;
 };
 
 }  // namespace pg_gpu::device

@@ -27,25 +27,18 @@ std::unique_ptr<Device> open_cuda(const protocol::EngineSettings& settings) {
 }  // namespace
 
 OpenedDevice open_device(const protocol::EngineSettings& settings) {
-  std::string reasons;
+  std::string why_no_gpu;
   if (settings.device != "host") {
     try {
       return {open_cuda(settings)};
     } catch (const std::exception& error) {
-      reasons = std::string("no CUDA device (") + error.what() + ")";
+      why_no_gpu = std::string("no CUDA device (") + error.what() + ")";
     }
+    if (settings.device != "auto") throw RunFailure(protocol::FailureKind::no_device, why_no_gpu);
+    std::cerr << "pg_gpu: " + why_no_gpu + "; using the host device\n";
   }
-  if (settings.device == "host" || settings.device == "auto") {
-    try {
-      auto device = open_host_device(settings, memory_limits(settings, machine::resources(), {}));
-      if (!reasons.empty()) std::cerr << "pg_gpu: " + reasons + "; using the host device\n";
-      return {std::move(device), reasons};
-    } catch (const std::exception& error) {
-      if (!reasons.empty()) reasons += ", and ";
-      reasons += error.what();
-    }
-  }
-  throw RunFailure(protocol::FailureKind::no_device, reasons);
+  return {open_host_device(settings, memory_limits(settings, machine::resources(), {})),
+          why_no_gpu};
 }
 
 }  // namespace pg_gpu::device

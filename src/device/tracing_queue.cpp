@@ -44,10 +44,15 @@ void TracingQueue::download(void* target, const void* source, std::size_t bytes)
   time_if_large("download", bytes, [&] { queue_.download(target, source, bytes); });
 }
 
-void TracingQueue::launch(const Kernel& kernel, std::span<const kernel::u64> parameters,
-                          std::uint32_t tiles) {
-  time("scan", std::uint64_t{tiles} * kernel::tile_rows, "rows",
-       [&] { queue_.launch(kernel, parameters, tiles); });
+void TracingQueue::launch(const Kernel& kernel, std::span<const kernel::u64> parameters) {
+  time("scan", std::uint64_t{launch_in(parameters).tiles} * kernel::tile_rows, "rows",
+       [&] { queue_.launch(kernel, parameters); });
+}
+
+void TracingQueue::interpret(const kernel::Bytecode& bytecode,
+                             std::span<const kernel::u64> parameters, const TakeOver& take_over) {
+  time("scan", std::uint64_t{launch_in(parameters).tiles} * kernel::tile_rows, "rows",
+       [&] { queue_.interpret(bytecode, parameters, take_over); });
 }
 
 void TracingQueue::for_each_row(const RowStep& step, std::uint32_t rows) {

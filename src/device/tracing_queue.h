@@ -24,8 +24,9 @@ class TracingQueue final : public Queue {
   void upload(void* target, const void* source, std::size_t bytes) override;
   void download(void* target, const void* source, std::size_t bytes) override;
   void copy(const Buffer& target, const Buffer& source) override { queue_.copy(target, source); }
-  void launch(const Kernel& kernel, std::span<const kernel::u64> parameters,
-              std::uint32_t tiles) override;
+  void launch(const Kernel& kernel, std::span<const kernel::u64> parameters) override;
+  void interpret(const kernel::Bytecode& bytecode, std::span<const kernel::u64> parameters,
+                 const TakeOver& take_over) override;
   void for_each_row(const RowStep& step, std::uint32_t rows) override;
   void combine(const kernel::Combination& step, solver::CostType type) override {
     queue_.combine(step, type);

@@ -78,42 +78,80 @@ KERNEL_CODE constexpr u32 local_groups(u32 total_words) {
   return groups;
 }
 
+// How many one of the host's threads does.
+KERNEL_CODE constexpr u32 cached_groups(u32 total_words) { return total_words <= 7 ? 4096 : 256; }
+
 // A table with a run of occupied places this long counts as full. Runs are longer in larger tables,
 // which also cost more to give up.
 KERNEL_CODE u32 longest_probe(u64 capacity) { return capacity <= 1 << 20 ? 64 : 256; }
 
+// A key of a hashed table. None of its words is 0.
+template <u32 words>
+struct Key {
+  u64 word[words];
+
+  KERNEL_CODE u64 operator[](u32 index) const { return word[index]; }
+};
+
+template <typename Key>
+KERNEL_CODE u64 hash_key(u32 words, const Key& key) {
+  u64 hash = 0;
+  for (u32 i = 0; i < words; ++i) hash = mix(hash, key[i]);
+  return hash;
+}
+
 // With no key words, a group's number is its key.
-template <typename Totals, u32 key_words>
 class GroupTable {
  public:
-  KERNEL_CODE explicit GroupTable(const Launch& launch)
-      : groups_(launch.groups), capacity_(static_cast<u32>(launch.capacity)) {}
+  KERNEL_CODE GroupTable(const Launch& launch, u32 key_words, u32 total_words)
+      : groups_(launch.groups),
+        capacity_(static_cast<u32>(launch.capacity)),
+        key_words_(key_words),
+        group_words_(key_words + total_words) {}
 
   KERNEL_CODE u32 capacity() const { return capacity_; }
-  KERNEL_CODE u64* totals_of(u64 group) const { return groups_ + group * group_words + key_words; }
+  KERNEL_CODE u64* totals_of(u64 group) const {
+    return groups_ + group * group_words_ + key_words_;
+  }
 
-  // Finds or makes the group of a key whose words are not 0, with no lock. Two keys may race for
-  // one place, word by word; but no word changes twice, so the place ends as the key of whoever set
-  // its last word, and the other moves on.
-  template <u32 words>
-  KERNEL_CODE u32 find(const u64 (&key)[words]) const {
-    u64 hash = 0;
-    for (const u64 word : key) hash = mix(hash, word);
+  // Finds or makes the group of a key, with no lock. Two keys may race for one place, word by word;
+  // but no word changes twice, so the place ends as the key of whoever set its last word, and the
+  // other moves on.
+  template <typename Key>
+  KERNEL_CODE u32 find(const Key& key) const {
+    const u64 hash = hash_key(key_words_, key);
     for (u32 step = 0; step < longest_probe(capacity_); ++step) {
       const u32 group = (static_cast<u32>(hash) + step) & (capacity_ - 1);
-      u64* held = groups_ + u64{group} * group_words;
+      u64* held = groups_ + u64{group} * group_words_;
       bool mine = true;
-      for (u32 i = 0; i < words; ++i) mine = mine && claim(held + i, key[i]) == key[i];
+      for (u32 i = 0; i < key_words_; ++i) mine = mine && claim(held + i, key[i]) == key[i];
       if (mine) return group;
     }
     return no_group;
   }
 
  private:
-  static constexpr u32 group_words = key_words + Totals::size;
-
   u64* groups_;
   u32 capacity_;
+  u32 key_words_;
+  u32 group_words_;
+};
+
+// The same, for a compiled kernel. It keeps no copy of the widths, so they stay constants.
+template <typename Totals, u32 key_words>
+class FixedGroupTable {
+ public:
+  KERNEL_CODE explicit FixedGroupTable(const Launch& launch) : launch_(launch) {}
+
+  KERNEL_CODE u32 find(const Key<key_words + (key_words == 0)>& key) const {
+    return table().find(key);
+  }
+
+ protected:
+  KERNEL_CODE GroupTable table() const { return {launch_, key_words, Totals::size}; }
+
+ private:
+  const Launch& launch_;
 };
 
 // Sets of keys, for DISTINCT. Both tell just one caller that its key is new.
@@ -125,10 +163,9 @@ KERNEL_CODE bool is_new_bit(u64 bitmap, u64 key) {
 }
 
 // Places are claimed as in GroupTable::find.
-template <u32 words>
-KERNEL_CODE bool is_new_key(u64 set, u64 capacity, const u64 (&key)[words], u32& faults) {
-  u64 hash = 0;
-  for (const u64 word : key) hash = mix(hash, word);
+template <typename Key>
+KERNEL_CODE bool is_new_key(u64 set, u64 capacity, u32 words, const Key& key, u32& faults) {
+  const u64 hash = hash_key(words, key);
   for (u32 step = 0; step < longest_probe(capacity); ++step) {
     u64* held = at_address<u64>(set) + ((hash + step) & (capacity - 1)) * words;
     bool mine = true;

@@ -98,6 +98,15 @@ KERNEL_CODE T element(u64 address, u64 index) {
   return load(at_address<const T>(address) + index);
 }
 
+KERNEL_CODE u32 as_unsigned(i32 value) { return value; }
+KERNEL_CODE u64 as_unsigned(i64 value) { return value; }
+KERNEL_CODE u128 as_unsigned(i128 value) { return value; }
+
+template <typename T, typename Index>
+KERNEL_CODE T element_if(bool wanted, u64 address, Index index) {
+  return wanted ? element<T>(address, as_unsigned(index)) : 0;
+}
+
 KERNEL_CODE bool bit_at(u64 address, u64 index) {
   return (element<u32>(address, index / 32) >> index % 32 & 1) != 0;
 }

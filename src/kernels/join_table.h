@@ -41,6 +41,16 @@ KERNEL_CODE u32 find_hashed(u64 slots, u64 shift, u64 key) {
   }
 }
 
+// A byte for each row of a table, which says that some row of the other side has met it.
+KERNEL_CODE bool is_marked(u64 marks, u32 place) {
+  return load_shared(at_address<u8>(marks) + place) != 0;
+}
+
+KERNEL_CODE bool mark(u64 marks, u32 place) {
+  at_address<u8>(marks)[place] = 1;
+  return true;
+}
+
 KERNEL_CODE void raise_flag(Status* status) {
   if (load_shared(&status->produced) == 0) compare_and_swap(&status->produced, 0, 1);
 }

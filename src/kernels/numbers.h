@@ -8,6 +8,16 @@
 namespace pg_gpu::kernel {
 
 template <typename T>
+KERNEL_CODE T wrapping_add(T left, T right) {
+  return as_unsigned(left) + as_unsigned(right);
+}
+
+template <typename T>
+KERNEL_CODE T wrapping_subtract(T left, T right) {
+  return as_unsigned(left) - as_unsigned(right);
+}
+
+template <typename T>
 KERNEL_CODE T quotient(T dividend, T divisor) {
   if (divisor == -1) return -dividend;
   return divisor == 0 ? 0 : dividend / divisor;

@@ -24,24 +24,23 @@ KERNEL_CODE i128 special_digits(f64 value) {
   return value < 0 ? -infinite_digits : infinite_digits;
 }
 
-// PostgreSQL holds a numeric in groups of four digits, of which the first counts 10000^weight.
-struct LeadingGroup {
-  i32 weight;
-  i32 digits;
-};
+// PostgreSQL holds a numeric in groups of four digits, of which the first counts 10000^weight. A
+// leading group has those digits in its low bits, and the weight above them.
+constexpr i32 group_bits = 14;
 
 // `scale` is a multiple of four.
 template <typename T>
-KERNEL_CODE LeadingGroup leading_group(T magnitude, i32 scale) {
-  if (magnitude <= 0) return {0, 0};
+KERNEL_CODE i32 leading_group(T magnitude, i32 scale) {
+  if (magnitude <= 0) return 0;
   i32 weight = -scale / 4;
   for (; magnitude >= 10000; magnitude /= 10000) ++weight;
-  return {weight, static_cast<i32>(magnitude)};
+  return weight * (1 << group_bits) + static_cast<i32>(magnitude);
 }
 
-// The scale at which PostgreSQL expects a quotient to have 16 digits.
-KERNEL_CODE i32 quotient_scale(LeadingGroup dividend, LeadingGroup divisor) {
-  return 16 - 4 * (dividend.weight - divisor.weight - (dividend.digits <= divisor.digits ? 1 : 0));
+// The scale at which PostgreSQL expects a quotient to have 16 digits, by the leading groups. It
+// takes one off the difference of the weights unless the dividend's digits are the greater.
+KERNEL_CODE i32 quotient_scale(i32 dividend, i32 divisor) {
+  return 16 - 4 * ((dividend - divisor - 1) >> group_bits);
 }
 
 KERNEL_CODE i128 power_of_ten(i32 exponent) {

@@ -1,8 +1,8 @@
 # Joins the headers that generated code needs on a device into one string, <device>_prelude, so that
-# the engine needs no files to compile a kernel.
-function(write_prelude device own_folder)
+# the engine needs no files to compile a kernel. The further arguments name the device's own headers.
+function(write_prelude device)
   set(prelude "")
-  foreach(name abi intrinsics numbers numerics calendar text zone like join_table group_table window worker ${own_folder}/sinks ${own_folder}/run)
+  foreach(name abi intrinsics numbers numerics calendar text zone like join_table group_table window worker ${ARGN})
     set(header ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${name}.h)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
     file(READ ${header} text)

@@ -25,14 +25,21 @@ struct Worker {
   }
 };
 
+KERNEL_CODE const ChunkHeader& chunk_at(const Launch& launch, u32 chunk_bytes, u32 index) {
+  return *at_address<const ChunkHeader>(reinterpret_cast<u64>(launch.chunks) +
+                                        u64{index} * chunk_bytes);
+}
+
+KERNEL_CODE const Codes& part_of(const ChunkHeader& chunk, u32 index) {
+  return reinterpret_cast<const Codes*>(&chunk + 1)[index];
+}
+
 // The chunk that holds a tile.
-template <typename Chunk>
-KERNEL_CODE u32 chunk_of(const Launch& launch, u32 tile) {
-  const auto* chunks = static_cast<const Chunk*>(launch.chunks);
+KERNEL_CODE u32 chunk_of(const Launch& launch, u32 chunk_bytes, u32 tile) {
   u32 first = 0;
   for (u32 count = launch.chunk_count; count > 1;) {
     const u32 half = count / 2;
-    if (chunks[first + half].header.first_tile <= tile) first += half;
+    if (chunk_at(launch, chunk_bytes, first + half).first_tile <= tile) first += half;
     count -= half;
   }
   return first;

@@ -56,7 +56,7 @@ FIELDS(Failure, kind, reason)
 FIELDS(EngineSettings, token, device, host_threads, memory_limit, host_memory_limit, kernel_cache,
        host_compiler, host_optimize, host_mimic_gpu, shared_buffers)
 FIELDS(DeviceStatus, token, name, kind, threads, memory_used, memory_allowed, cache_allowed,
-       host_memory_allowed, added_rows_allowed, has_coprocessor, why_no_gpu)
+       host_memory_allowed, added_rows_allowed, has_coprocessor, why_no_gpu, why_no_compiler)
 FIELDS(TableKey, tablespace, database, file)
 FIELDS(ColumnKey, attribute, type, modifier, derivation, marks_errors)
 FIELDS(SegmentUse, segment, segment_version, masked_pages)
@@ -72,8 +72,8 @@ FIELDS(AddRows, input, batch)
 FIELDS(DropTables, tables)
 FIELDS(CachedColumn, table, column, bytes, encoding, device_bytes, uses, segments)
 FIELDS(CacheListing, columns)
-FIELDS(Run, fragment, parameters, count_rows, wait_for_compiler, trace, piece_bytes, fingerprint,
-       gain_ms, samples_filters, unsent_inputs, rehearses, merge_bytes, on_host, patience_ms)
+FIELDS(Run, fragment, parameters, count_rows, compile, compile_ms, trace, piece_bytes,
+       samples_filters, unsent_inputs, result_bytes, on_host)
 FIELDS(Progress, phase)
 FIELDS(BatchSize, rows, bytes)
 FIELDS(WantRows, input, size)
@@ -82,8 +82,8 @@ FIELDS(TextRanks, ranks)
 FIELDS(Compute, call, arguments)
 FIELDS(Computed, results)
 FIELDS(ResultRows, blocks, block_ends, begins_run, bytes_on_disk)
-FIELDS(Compilations, waits, milliseconds)
-FIELDS(Result, rows, input_rows, operator_rows, trace, pieces, temporary_bytes, compilations,
+FIELDS(Launches, interpreted, compiled, compilations, compiling_ms)
+FIELDS(Result, rows, input_rows, operator_rows, trace, pieces, temporary_bytes, launches,
        merge_keys, on_host, copying_ms)
 FIELDS(Solve, problem)
 

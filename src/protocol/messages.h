@@ -26,13 +26,13 @@
 namespace pg_gpu::protocol {
 
 // Both sides must have the same. Raise it with every change of a message.
-inline constexpr std::uint32_t version = 11;
+inline constexpr std::uint32_t version = 12;
 
 // Relative to the data directory, which base backups copy without this folder's contents.
 inline constexpr const char* socket_path = "pg_stat_tmp/pg_gpu.socket";
 inline constexpr const char* lock_path = "pg_stat_tmp/pg_gpu.lock";
 
-// Of loading and compiling that nobody waits for. It leaves queries most of a busy core, and still
+// Of loading that nobody waits for. It leaves queries most of a busy core, and still
 // gets done.
 inline constexpr int background_niceness = 4;
 
@@ -41,8 +41,7 @@ enum class FailureKind : std::uint8_t {
   unrepresentable,  // A value or a result that the device cannot hold.
   out_of_memory,
   out_of_disk,
-  compiling,  // The run would not wait for a compiler, or not any longer.
-  too_slow,   // The backend has given up waiting.
+  too_slow,  // The backend has given up waiting.
   no_device,
   internal,
 };
@@ -84,6 +83,7 @@ struct DeviceStatus {
   std::uint64_t added_rows_allowed = 0;  // The most bytes of AddRows that go to the device at once.
   bool has_coprocessor = false;  // The device is a GPU, and the host device can run fragments too.
   std::string why_no_gpu = {};   // If `auto` has settled for the host device.
+  std::string why_no_compiler = {};  // If the device can only interpret.
 };
 
 // The cache. The backends know which pages of a segment are still true; the engine knows which
@@ -201,21 +201,21 @@ struct CacheListing {
 
 // Running.
 
+// When a pipeline runs as a compiled kernel, and not in the interpreter.
+enum class Compile : std::uint8_t { when_hot, always, off };
+
 struct Run {
   plan::Fragment fragment;
   std::vector<plan::Value> parameters;
   bool count_rows = false;  // For EXPLAIN ANALYZE.
-  bool wait_for_compiler = true;
+  Compile compile = Compile::when_hot;
+  double compile_ms = 250;  // What compiling a kernel is expected to take.
   bool trace = false;
   std::uint64_t piece_bytes = 0;  // For tests: run in pieces of this size, though all would fit.
-  std::uint64_t fingerprint = 0;  // Equal for runs that are likely to need the same kernels.
-  double gain_ms = 0;             // Over the native plan. The greatest is compiled first.
   bool samples_filters = false;   // Finds out what share of its rows each scan's conditions pass.
   std::vector<std::uint32_t> unsent_inputs = {};  // They have more rows, for WantRows.
-  bool rehearses = true;  // If it fails for want of kernels, they are compiled in the background.
-  std::uint64_t merge_bytes = 0;  // What the backend has for merging sorted runs of the result.
-  bool on_host = false;           // On the CPU co-processor, unless the inputs need pieces.
-  double patience_ms = 0;         // Unless 0, it waits for no compiler after that long.
+  std::uint64_t result_bytes = UINT64_MAX;  // What the backend may hold of the result at a time.
+  bool on_host = false;  // On the CPU co-processor, unless the inputs need pieces.
 };
 
 enum class Phase : std::uint8_t { running, compiling, queued };
@@ -256,8 +256,8 @@ struct Computed {
   column::Batch results;  // For each row the value, and whether computing it raised an error.
 };
 
-// The next rows of a result that the engine cannot hold at once. That is one run of rows; or, with
-// Result::merge_keys, several sorted ones.
+// The next rows of a result that the engine or the backend cannot hold at once. That is one run of
+// rows; or, with Result::merge_keys, several sorted ones.
 struct ResultRows {
   std::string blocks = {};  // Encoded batches, none of them empty, which the backend keeps as such.
   std::vector<std::uint64_t> block_ends = {};
@@ -267,9 +267,12 @@ struct ResultRows {
 
 inline constexpr std::uint64_t unknown_rows = UINT64_MAX;
 
-struct Compilations {
-  std::uint32_t waits = 0;
-  double milliseconds = 0;
+// Of a run's pipelines. One that a kernel has taken over counts for both.
+struct Launches {
+  std::uint32_t interpreted = 0;
+  std::uint32_t compiled = 0;
+  std::uint32_t compilations = 0;  // That the run has waited for.
+  double compiling_ms = 0;
 };
 
 struct Result {
@@ -280,7 +283,7 @@ struct Result {
   std::string trace = {};             // If asked for: where the time went.
   std::uint64_t pieces = 0;           // Handled by all operators together; 0 if all fitted at once.
   std::uint64_t temporary_bytes = 0;  // Written to a file.
-  Compilations compilations = {};
+  Launches launches = {};
   // Each is a column of the ResultRows, which may for that have more columns than the result.
   std::vector<plan::SortKey> merge_keys = {};
   bool on_host = false;

@@ -1,6 +1,7 @@
 #pragma once
 
-// Runs generated code by itself, as functions from integers to integers.
+// Runs generated code by itself, as functions from integers to integers: compiled, and in the
+// host's interpreter.
 
 #include <dlfcn.h>
 #include <fmt/format.h>
@@ -10,9 +11,12 @@
 #include <functional>
 #include <random>
 
+#include "codegen/backends/assembler.h"
+#include "codegen/backends/printer.h"
 #include "codegen/ir/block.h"
 #include "device/files.h"
 #include "device/host_compiler.h"
+#include "device/host_interpreter.h"
 #include "support/local_engine.h"
 
 namespace pg_gpu::codegen {
@@ -24,6 +28,8 @@ class CompiledBlocks {
   struct Outcome {
     std::vector<Int128> values;
     kernel::u32 faults = 0;
+
+    bool operator==(const Outcome&) const = default;
   };
 
   // `write` gets a term for each of the `inputs`, and gives the outputs. Blocks count from 0.
@@ -33,30 +39,77 @@ class CompiledBlocks {
     Block block(arguments, 'v');
     Terms terms;
     for (const Bounds bounds : inputs) {
-      terms.push_back(block.define(word_for(bounds), bounds, fmt::format("in[{}]", terms.size())));
+      terms.push_back(block.define(word_for(bounds), bounds, arguments.integer(0, Word::i128)));
     }
     const Terms outputs = write(block, terms);
-    for (const Term& term : outputs) block.line("*out++ = " + term.text + ";");
+    RowSink sink;
+    Block::Operands codes;
+    for (const Term& term : outputs) {
+      sink.arrays.push_back({arguments.word(0), sizeof(Int128)});
+      codes.push_back(block.convert(term, Word::i128));
+    }
+    block.append({Block::Kind::store_row, {}, codes});
+    const Program program{{}, block.take_code(), sink, {}, 0, arguments.words()};
     source_ += fmt::format(
-        "extern \"C\" u32 block{}(const u64* a, const i128* in, i128* out) {{\n"
-        "struct {{ u32 faults; }} worker{{}};\n{}return worker.faults;\n}}\n",
-        blocks_.size(), block.text());
-    blocks_.emplace_back(arguments.words(), outputs);
+        "extern \"C\" u32 block{}(const u64* a, u128* out) {{\n"
+        "struct {{ u32 faults; }} worker{{}};\n"
+        "struct Output {{ u128 o[{}]; void store(const u64*, u64 at) {{"
+        " __builtin_memcpy((u128*)at, o, sizeof o); }} }};\n"
+        "const Chunk<1> chunk{{{{u64(out)}}}}; const u32 row = 0;\n{}return worker.faults;\n}}\n",
+        blocks_.size(), outputs.size(), print_statements(program, program.consume));
+    blocks_.push_back({program, assemble(program), outputs});
   }
 
-  const Terms& outputs(std::size_t number) const { return blocks_.at(number).second; }
+  const Terms& outputs(std::size_t number) const { return blocks_.at(number).outputs; }
 
+  // Throws if the two ways differ, in a row that has not failed.
   Outcome run(std::size_t number, const std::vector<Int128>& inputs) {
     if (!library_) compile();
-    using Entry = kernel::u32(const kernel::u64*, const Int128*, Int128*);
+    Written& block = blocks_.at(number);
+    std::memcpy(block.program.arguments.data(), inputs.data(), inputs.size() * sizeof(Int128));
+    using Entry = kernel::u32(const kernel::u64*, Int128*);
     void* entry = dlsym(library_.get(), fmt::format("block{}", number).c_str());
-    Outcome outcome{std::vector<Int128>(outputs(number).size())};
-    outcome.faults = reinterpret_cast<Entry*>(entry)(blocks_[number].first.data(), inputs.data(),
-                                                     outcome.values.data());
+    Outcome compiled{std::vector<Int128>(block.outputs.size())};
+    compiled.faults =
+        reinterpret_cast<Entry*>(entry)(block.program.arguments.data(), compiled.values.data());
+    const Outcome interpreted = interpret(block);
+    if (compiled.faults != interpreted.faults ||
+        (compiled.faults == 0 && counts && compiled != interpreted)) {
+      throw std::logic_error("the interpreter differs");
+    }
+    return compiled;
+  }
+
+  bool counts = true;  // The values of a row that does not may be any.
+
+ private:
+  struct Written {
+    Program program;
+    Assembly assembly;
+    Terms outputs;
+  };
+
+  static Outcome interpret(const Written& block) {
+    const auto& [program, assembly, outputs] = block;
+    Outcome outcome{std::vector<Int128>(outputs.size())};
+    std::vector<kernel::u64> constants = program.arguments;
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      constants[std::get<RowSink>(program.sink).arrays[i].address.value] =
+          reinterpret_cast<kernel::u64>(&outcome.values[i]);
+    }
+    constants.insert(constants.end(), assembly.constants.begin(), assembly.constants.end());
+    const kernel::ChunkHeader one_row{0, nullptr, 1, 0};
+    kernel::Status status{};
+    kernel::u64 next_tile = 0;
+    device::interpret_on_host({&one_row, 1, 1, &status, nullptr, nullptr, 1, 1},
+                              {assembly.code.data(), constants.data(), nullptr, assembly.consume,
+                               static_cast<kernel::u32>(constants.size()), assembly.registers,
+                               sizeof one_row, 0, 0, false},
+                              {&next_tile, 1}, false, [] { return true; });
+    outcome.faults = status.faults;
     return outcome;
   }
 
- private:
   void compile() {
     const device::HostCompiler compiler(support::test_settings());
     const std::filesystem::path file = folder_.path() / "blocks.so";
@@ -66,7 +119,7 @@ class CompiledBlocks {
   }
 
   std::string source_ = "using namespace pg_gpu::kernel;\n";
-  std::vector<std::pair<std::vector<kernel::u64>, Terms>> blocks_;
+  std::vector<Written> blocks_;
   support::ScratchFolder folder_;
   std::unique_ptr<void, int (*)(void*)> library_{nullptr, dlclose};
 };

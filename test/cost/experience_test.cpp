@@ -109,7 +109,7 @@ TEST(Choice, TheHostTakesWhatABusyGpuWouldDelay) {
   EXPECT_EQ(place(100, 40, 10), Place::host);
   EXPECT_EQ(place(100, 400, 10), Place::host);
   EXPECT_EQ(place(5, 400, 10), Place::native);
-  EXPECT_EQ(place(100, 1, 0.5), Place::device);  // Too little to compile for.
+  EXPECT_EQ(place(100, 1, 0.5), Place::device);  // Too little to copy columns for.
   experience.host.runs = 2;
   experience.native.runs = 2;
   EXPECT_EQ(place(100, 1, 0.5), Place::host);
@@ -117,30 +117,22 @@ TEST(Choice, TheHostTakesWhatABusyGpuWouldDelay) {
 
 TEST(Choice, InvestsInTheBackgroundUnlessWaitingIsNoSlower) {
   Experience experience;
-  EXPECT_TRUE(choose(experience, {1000, 10, 0, 900, 0}).invests);
-  EXPECT_FALSE(choose(experience, {100, 10, 0, 900, 0}).invests);
+  EXPECT_TRUE(choose(experience, {1000, 10, 0, 900}).invests);
+  EXPECT_FALSE(choose(experience, {100, 10, 0, 900}).invests);
   experience.count_run(100);
-  EXPECT_TRUE(choose(experience, {100, 10, 0, 900, 0}).invests);
-
-  EXPECT_FALSE(choose(experience, {1000, 10, 0, 0, 900}).waits_for_compiler);
-  experience.native.runs = 1;
-  EXPECT_TRUE(choose(experience, {1000, 10, 0, 0, 900}).waits_for_compiler);
+  EXPECT_TRUE(choose(experience, {100, 10, 0, 900}).invests);
 }
 
 TEST(Choice, AFirstRunLoadsItsTablesWhereThatTakesAboutTheNativeTime) {
-  const auto loads = [](double least_native_ms, double compile_ms, bool has_kernels) {
+  const auto loads = [](double least_native_ms) {
     return !choose({}, {.native_ms = 5000,
                         .device_ms = 50,
                         .reading_ms = 3000,
-                        .compile_ms = compile_ms,
-                        .has_kernels = has_kernels,
                         .least_native_ms = least_native_ms})
                 .is_native();
   };
-  EXPECT_TRUE(loads(2000, 500, false));
-  EXPECT_FALSE(loads(200, 500, false));    // Only estimates say that the native plan is slow.
-  EXPECT_FALSE(loads(2000, 5000, false));  // The native plan would have to follow.
-  EXPECT_TRUE(loads(2000, 5000, true));
+  EXPECT_TRUE(loads(2000));
+  EXPECT_FALSE(loads(200));  // Only estimates say that the native plan is slow.
 }
 
 TEST(Choice, NothingIsInvestedInAColumnThatWillNotBeWantedAgain) {
@@ -156,22 +148,11 @@ TEST(Choice, NothingIsInvestedInAColumnThatWillNotBeWantedAgain) {
 
 TEST(Choice, InvestsInProportionToWhatCanBeSaved) {
   Experience experience;
-  const auto invests = [&] { return choose(experience, {10, 1, 0, 5000, 0}).invests; };
+  const auto invests = [&] { return choose(experience, {10, 1, 0, 5000}).invests; };
   for (int run = 0; run < 400; ++run) experience.count_run(10);
   EXPECT_FALSE(invests());
   for (int run = 0; run < 100; ++run) experience.count_run(10);
   EXPECT_TRUE(invests());
-}
-
-TEST(Choice, OnlyARepeatedStatementTakesAScarceCoreForCompiling) {
-  Experience experience;
-  PredictedTimes predicted{1000, 10, 0, 0, 900};
-  predicted.has_spare_cores = true;
-  EXPECT_TRUE(choose(experience, predicted).starts_compiler);
-  predicted.has_spare_cores = false;
-  EXPECT_FALSE(choose(experience, predicted).starts_compiler);
-  experience.count_run(1000);
-  EXPECT_TRUE(choose(experience, predicted).starts_compiler);
 }
 
 }  // namespace

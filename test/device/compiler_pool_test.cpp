@@ -39,34 +39,52 @@ TEST(CompilerPool, TheMostUrgentGoesFirstAndTheUnwantedNever) {
   StandIn first;
   std::string order;
   CompilerPool pool(one_at_a_time);
-  const auto request = [&](const std::string& key, Urgency urgency) {
-    return pool.request(key, urgency, [&order, key](const Watch& /*watch*/) { order += key; });
+  const std::string keys = "abcdx";
+  const auto request = [&](char key, Urgency urgency) {
+    return pool.request(&keys[keys.find(key)], urgency,
+                        [&order, key](const Watch& /*watch*/) { order += key; });
   };
-  const auto running = pool.request("first", Urgency::guess, first.work());
+  const auto running = pool.request(&first, Urgency::background, first.work());
   first.starts.wait(0);
-  EXPECT_FALSE(pool.has_room());
-  const auto last = request("a", Urgency::guess);
-  request("x", Urgency::query);
-  const std::array others{request("b", Urgency::background), request("c", Urgency::guess),
-                          request("d", Urgency::query), request("c", Urgency::query)};
-  EXPECT_FALSE(last.wait({}, CompilerPool::Clock::now() + 20ms));
+  const auto oldest = request('a', Urgency::background);
+  request('x', Urgency::query);
+  const std::array others{request('b', Urgency::background), request('c', Urgency::background),
+                          request('d', Urgency::query), request('c', Urgency::query)};
   first.is_finished = true;
-  EXPECT_TRUE(last.wait({}));
-  EXPECT_EQ(order, "cdba");
-  EXPECT_TRUE(pool.has_room());
+  others[0].wait({});
+  EXPECT_EQ(order, "cdab");
+}
+
+TEST(CompilerPool, TheBackgroundLeavesHalfTheCompilersToQueries) {
+  StandIn first;
+  StandIn second;
+  CompilerPool pool({.compilers = 2, .time = 1h});
+  const auto running = pool.request(&first, Urgency::background, first.work());
+  first.starts.wait(0);
+  const auto waiting = pool.request(&second, Urgency::background, second.work());
+  pool.request(&pool, Urgency::query, [](const Watch& /*watch*/) {}).wait({});
+  EXPECT_EQ(second.starts, 0);
+  first.is_finished = second.is_finished = true;
+  waiting.wait({});
+  EXPECT_EQ(second.starts, 1);
 }
 
 TEST(CompilerPool, ACompilationEndsWithItsLastClaim) {
   StandIn shared;
   CompilerPool pool(one_at_a_time);
-  std::optional one(pool.request("key", Urgency::query, shared.work()));
-  std::optional other(pool.request("key", Urgency::query, shared.work()));
+  std::optional one(pool.request(&shared, Urgency::query, shared.work()));
+  std::optional other(pool.request(&shared, Urgency::query, shared.work()));
   shared.starts.wait(0);
   one.reset();
-  EXPECT_FALSE(other->wait({}, CompilerPool::Clock::now() + 20ms));
+  std::atomic<bool> has_next_run = false;
+  const auto next =
+      pool.request(&pool, Urgency::query, [&](const Watch& /*watch*/) { has_next_run = true; });
+  std::this_thread::sleep_for(20ms);
+  EXPECT_FALSE(has_next_run);
   EXPECT_EQ(shared.starts, 1);
   other.reset();
-  EXPECT_TRUE(pool.request("key", Urgency::query, [](const Watch& /*watch*/) {}).wait({}));
+  next.wait({});
+  EXPECT_TRUE(has_next_run);
 }
 
 TEST(CompilerPool, ACancelEndsAWait) {
@@ -85,7 +103,7 @@ TEST(CompilerPool, AProgramThatHangsGivesUpItsPlace) {
   const auto hung = pool.request(
       "hung", Urgency::query, [](const Watch& watch) { run_program({"sleep", "600"}, "", watch); });
   const auto next = pool.request("next", Urgency::query, [](const Watch& /*watch*/) {});
-  EXPECT_TRUE(next.wait({}));
+  EXPECT_NO_THROW(next.wait({}));
   expect_failure(hung, "too long");
 }
 
@@ -94,11 +112,11 @@ TEST(CompilerPool, TheLargestIsKilledWhenAllTogetherPassTheMemory) {
   StandIn small;
   CompilerPool pool({.compilers = 2, .memory = 1000, .time = 1h});
   const auto doomed = pool.request("large", Urgency::query, large.work(900));
-  EXPECT_FALSE(doomed.wait({}, CompilerPool::Clock::now() + 20ms));
-  const auto spared = pool.request("small", Urgency::guess, small.work(200));
+  large.starts.wait(0);
+  const auto spared = pool.request("small", Urgency::query, small.work(200));
   expect_failure(doomed, "too much memory");
   small.is_finished = true;
-  EXPECT_TRUE(spared.wait({}));
+  EXPECT_NO_THROW(spared.wait({}));
 }
 
 TEST(CompilerPool, TheMemoryOfAProgramsChildrenCounts) {

@@ -57,7 +57,7 @@ std::vector<Message> every_message() {
   const TableKey table{1, 2, 3};
   const ColumnKey key{4, 5, 6, "derivation", true};
   const SegmentUse use{7, 8, {9, 10}};
-  return {Failure{FailureKind::compiling, "why"},
+  return {Failure{FailureKind::too_slow, "why"},
           EngineSettings{1, "cuda:1", 2, 3, 4, "folder", "compiler", false},
           DescribeDevice{},
           DeviceStatus{1, "name", "kind", 2, 3, 4, 5},
@@ -73,7 +73,7 @@ std::vector<Message> every_message() {
           Run{every_operator(),
               {plan::Null{}, -1, 0.5, plan::Decimal{-1, 2}, "text", plan::Interval{1, -2, 3}},
               true,
-              false},
+              Compile::off},
           RankTexts{{1}, {"b", "", "a"}},
           TextRanks{{2, 0, 1}},
           Result{small_batch(), {1, 2}, {3}},
@@ -113,7 +113,7 @@ TEST(Encoding, KeepsEveryKindOfMessage) {
 TEST(Encoding, TheVersionGoesWithTheMessages) {
   std::size_t bytes = 0;
   for (const Message& message : every_message()) bytes += encode(message).size();
-  EXPECT_EQ(std::pair(version, bytes), std::pair(11U, 4385UL));
+  EXPECT_EQ(std::pair(version, bytes), std::pair(12U, 4384UL));
 }
 
 TEST(Encoding, KeepsValues) {

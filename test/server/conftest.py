@@ -2,6 +2,7 @@
 
 PG_CONFIG names a server with pg_gpu installed; PG_GPU_TEST_DEVICE is `host` (default) or `cuda`.
 PG_GPU_TEST_KERNEL_CACHE names a folder in which compiled kernels outlive the run.
+PG_GPU_TEST_COMPILE is pg_gpu.compile, and `off` by default.
 PG_GPU_TEST_AS_SHIPPED=1 optimizes the host's kernels, which then do not mimic a GPU.
 PG_GPU_TEST_OLDER_CONFIG names an older server with pg_gpu, to upgrade from.
 PG_GPU_TEST_LIBRARY_PATH leads to another pg_gpu.so than the installed one.

@@ -331,8 +331,8 @@ def test_wal_that_ends_at_a_page_boundary(cached, session):
 
 
 def test_flush_that_ends_inside_a_record(cached, session, other):
-    # The WAL is flushed at the end of each 16 MB file, and by the WAL writer in whole pages. Now and
-    # then some other process flushes all of it, and the trial must be repeated.
+    # The WAL is flushed at the end of each 16 MB file, and by the WAL writer in whole pages. Now
+    # and then some other process flushes all of it, and the trial must be repeated.
     other.execute("BEGIN")
     for _ in range(5):
         start = value(other, "SELECT pg_current_wal_insert_lsn()::text")

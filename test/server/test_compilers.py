@@ -1,4 +1,4 @@
-"""Compilers are few, and none outlives those who wait for it."""
+"""No query waits for a compiler unless it asks to. Compilers are few, and none is left behind."""
 
 import os
 import signal
@@ -70,6 +70,7 @@ def start(compiler, make_cluster, monkeypatch):
                 "pg_gpu.host_threads": threads,
                 "pg_gpu.host_compiler": compiler.program,
                 "pg_gpu.kernel_cache": "kernels",
+                "pg_gpu.compile": "auto",
             }
         )
         cluster.psql(TABLE)
@@ -85,7 +86,7 @@ def ask(start, compiler):
 
         def submit(cluster, query):
             session = sessions.enter_context(cluster.connect())
-            session.execute("SET pg_gpu.offload = always")
+            session.execute("SET pg_gpu.offload = always; SET pg_gpu.compile = always")
             return session, pool.submit(rows, session, query)
 
         yield submit
@@ -133,34 +134,55 @@ def test_a_compiler_ends_with_its_last_waiter(start, ask, compiler):
     assert_offloaded(first[0], QUERY)
 
 
-def test_guessed_kernels_end_with_the_run_that_guessed_them(start, ask, compiler):
-    asked = ask(start(4), MANY_KERNELS)
-    wait_until(lambda: compiler.running() > 1, "a guess")
-    cancel(*asked)
-    wait_until(compiler.have_left_nothing, "their end", 10)
+def tiers_of(session, query):
+    """How many of its pipelines were interpreted, and how many compiled."""
+    [explained] = value(session, f"EXPLAIN (ANALYZE, FORMAT json) {query}")
+    return explained["Plan"]["Interpreted Pipelines"], explained["Plan"]["Compiled Pipelines"]
 
 
-def run_under_auto(cluster, expected_compile_ns):
-    with cluster.connect() as session:
-        session.execute("SELECT gpu.prewarm('numbers')")
-        session.execute("SELECT gpu.set_cost('native', 'scanned_rows', 5000)")
-        session.execute(f"SELECT gpu.set_cost('compile', 'kernels', {expected_compile_ns})")
-        for _ in range(2):
-            assert value(session, QUERY) == 100000 * 100001 // 2
+@pytest.mark.parametrize("offload", ["auto", "always"])
+def test_a_first_run_is_interpreted_and_a_hot_one_compiled(start, compiler, offload):
+    with start(2).connect() as session:
+        session.execute("SELECT gpu.prewarm('numbers'), gpu.set_cost('native', 'nodes', 1e11)")
+        session.execute(f"SET pg_gpu.offload = {offload}")
+        session.execute("SELECT gpu.set_cost('compile', 'kernels', 1e12)")
+        interpreted, compiled = tiers_of(session, MANY_KERNELS)
+        assert interpreted > 2 and compiled == 0
+        assert not compiler.started()
+
+        session.execute("SELECT gpu.set_cost('compile', 'kernels', 1)")
+        assert tiers_of(session, MANY_KERNELS) == (interpreted, 0)
+        wait_until(compiler.running, "a compiler")
+        assert tiers_of(session, MANY_KERNELS) == (interpreted, 0)
+        assert compiler.running() == 1, "the background has half the cores"
+        compiler.release()
+        wait_until(lambda: tiers_of(session, MANY_KERNELS) == (0, interpreted), "the kernels")
+        session.execute("SET pg_gpu.compile = off")
+        assert tiers_of(session, MANY_KERNELS) == (interpreted, 0)
 
 
-def test_a_rehearsal_waits_until_its_deadline(start, compiler):
-    run_under_auto(start(2), 1e10)
-    wait_until(compiler.running, "a compiler")
-    wait_until(compiler.have_left_nothing, "its end")
-
-
-def test_a_run_that_misses_its_deadline_leaves_its_kernel_to_a_rehearsal(start, compiler):
+def test_a_compiler_that_fails_is_asked_once_and_costs_only_time(start, compiler):
     cluster = start(2)
-    run_under_auto(cluster, 1)
-    assert compiler.started()
-    compiler.release()
-    wait_until(lambda: list((cluster.data / "kernels").iterdir()), "the kernel")
+    compiler.program.write_text("#!/bin/sh\necho broken >&2; exit 1")
+    with cluster.connect() as session:
+        session.execute("SELECT gpu.set_cost('compile', 'kernels', 1)")
+        assert_offloaded(session, QUERY)
+        wait_until(
+            lambda: cluster.log().count("stays interpreted") == 2, "both pipelines' failures"
+        )
+        for _ in range(3):
+            assert_offloaded(session, QUERY)
+    assert cluster.log().count("stays interpreted") == 2
+
+
+@pytest.mark.parametrize("mode", ["auto", "always"])
+def test_a_server_with_no_compiler_offloads(make_cluster, mode):
+    missing = {"pg_gpu.device": "host", "pg_gpu.host_compiler": "no-such-compiler"}
+    cluster = make_cluster({**missing, "pg_gpu.compile": mode})
+    with cluster.connect() as session:
+        session.execute(TABLE)
+        assert_offloaded(session, MANY_KERNELS, ordered=True)
+    assert "will interpret all pipelines: no C++ compiler" in cluster.log()
 
 
 @pytest.mark.parametrize("how", ["kill", "fast", "immediate"])

@@ -69,7 +69,6 @@ def test_both_predictions_are_shown_and_cost_is_a_reason(sales):
 def test_a_wrong_belief_about_the_device_is_corrected_by_a_trial(sales):
     assert_offloaded(sales, REPORT, ordered=True)
     sales.execute("SELECT gpu.reset_costs(), gpu.set_cost('scan', 'rows', 1e4)")
-    sales.execute("SELECT gpu.set_cost('compile', 'kernels', 1)")
     sales.execute(f"PREPARE report AS {REPORT}")
     assert not runs_on_device(sales, "EXECUTE report")
     wait_until(lambda: all(runs_on_device(sales, "EXECUTE report") for _ in range(3)), "a trial")
@@ -100,7 +99,7 @@ def test_the_native_plan_takes_over_from_a_late_device(sales):
 
 def test_counted_and_sampled_rows_correct_later_plans(sales):
     sales.execute("CREATE TABLE few AS SELECT g AS id FROM generate_series(1, 9) g; ANALYZE few")
-    sales.execute("SELECT gpu.prewarm('few'), gpu.set_cost('compile', 'kernels', 1)")
+    sales.execute("SELECT gpu.prewarm('few')")
     correlated = "a < 10 AND b < 10 AND c < 10"
     chosen = f"SELECT id FROM sales WHERE {correlated}"
     counted = f"SELECT sum(amount) FROM sales JOIN ({chosen}) AS chosen USING (id)"

@@ -268,7 +268,7 @@ def test_an_engine_refuses_a_supervisor_of_another_version(tmp_path):
 
 @pytest.fixture
 def compiler():
-    """A compiler for the host device, which a test may hide, or hold up with a file `pause`."""
+    """A compiler for the host device, which a test may hold up with a file `pause`."""
     with temporary_folder() as folder:
         script = folder / "c++"
         script.write_text(
@@ -278,21 +278,23 @@ def compiler():
         yield script
 
 
-def test_a_device_that_is_gone_for_a_moment_is_not_given_up(make_cluster, compiler):
-    cluster = make_cluster({"pg_gpu.device": "host", "pg_gpu.host_compiler": compiler})
+def test_an_engine_that_cannot_start_for_a_moment_is_not_given_up(make_cluster):
+    cluster = make_cluster()
     with cluster.connect() as session:
         session.execute(TABLE)
-        compiler.chmod(0)
+        lock = cluster.data / "pg_stat_tmp/pg_gpu.lock"
+        lock.unlink()
+        lock.mkdir()
         os.kill(engine := wait_for_engine(session), signal.SIGKILL)
-        wait_until(lambda: "no C++ compiler" in cluster.log(), "the warning")
-        compiler.chmod(0o755)
+        wait_until(lambda: "engine could not start" in cluster.log(), "the warning")
+        lock.rmdir()
         wait_for_engine(session, other_than=engine)
         assert_offloaded(session, QUERY, ordered=True)
 
 
 def test_a_wait_for_the_compiler_shows(make_cluster, compiler):
     own = {"pg_gpu.host_compiler": compiler, "pg_gpu.kernel_cache": "kernels"}
-    cluster = make_cluster({"pg_gpu.device": "host", **own})
+    cluster = make_cluster({"pg_gpu.device": "host", "pg_gpu.compile": "always", **own})
     pause = compiler.with_name("pause")
     with cluster.connect() as session, cluster.connect() as observer, ThreadPoolExecutor() as pool:
         session.execute(TABLE)
@@ -319,17 +321,9 @@ def test_a_standby_has_an_engine_of_its_own(make_cluster):
         assert_offloaded(reader, QUERY, ordered=True)
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {"pg_gpu.device": "auto", "pg_gpu.host_compiler": "no-such-compiler"},
-        {"pg_gpu.device": "cuda"},
-    ],
-    ids=["no driver and no compiler", "no GPU as asked for"],
-)
-def test_with_no_device_queries_run_natively(make_cluster, monkeypatch, settings):
+def test_with_no_device_queries_run_natively(make_cluster, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    cluster = make_cluster(settings, wait=False)
+    cluster = make_cluster({"pg_gpu.device": "cuda"}, wait=False)
     wait_until(lambda: "pg_gpu has no device" in cluster.log(), "the warning")
     with cluster.connect() as session:
         session.execute(TABLE)

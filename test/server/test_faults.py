@@ -60,7 +60,7 @@ def test_an_engine_whose_kernel_ignores_a_cancel_is_replaced(make_cluster):
         compiler.write_text(f"#!/bin/sh\ncat >/dev/null\necho '{endless}' | c++ \"$@\"\n")
         compiler.chmod(0o755)
         own = {"pg_gpu.host_compiler": compiler, "pg_gpu.kernel_cache": "kernels"}
-        cluster = make_cluster({"pg_gpu.device": "host", **own})
+        cluster = make_cluster({"pg_gpu.device": "host", "pg_gpu.compile": "always", **own})
         with cluster.connect() as session, ThreadPoolExecutor(1) as pool:
             engine = wait_for_engine(session)
             session.execute("CREATE TABLE t AS SELECT generate_series(1, 100) AS n")
@@ -146,7 +146,7 @@ def test_an_engine_with_no_descriptors_left_costs_only_fallbacks(server, numbers
 
 
 def test_damaged_kernels_are_compiled_anew(make_cluster):
-    server = make_cluster({"pg_gpu.kernel_cache": "kernels"})
+    server = make_cluster({"pg_gpu.kernel_cache": "kernels", "pg_gpu.compile": "always"})
     with server.connect() as session:
         session.execute(
             "CREATE TABLE numbers AS SELECT n, n % 7 AS kind FROM generate_series(1, 99) n"

@@ -136,7 +136,7 @@ def test_estimates_do_not_show_the_rows_that_a_policy_let_another_see(make_clust
                CREATE POLICY own ON t USING (tenant = current_setting('app.tenant')::int);
                ALTER TABLE t ENABLE ROW LEVEL SECURITY; GRANT SELECT ON t TO tenant; ANALYZE t"""
         )
-        session.execute("SELECT gpu.prewarm('t'), gpu.set_cost('compile', 'kernels', 1)")
+        session.execute("SELECT gpu.prewarm('t')")
         session.execute("SET ROLE tenant; SET app.tenant = 1")
         query = "SELECT sum(t.a) FROM t JOIN t u USING (id) WHERE u.a = 1 AND u.b = 1"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from offload import assert_offloaded, counting, offloading, plan, rows, value, wait_until
+from offload import assert_offloaded, counting, offloading, plan, rows, value
 
 REPORT = "SELECT label, sum(amount), max(note) FROM sales GROUP BY label ORDER BY label"
 
@@ -75,13 +75,12 @@ def test_auto_chooses_among_all_three_places(make_cluster, shape):
             session.execute(change, ["host_scan", on_host])
 
         session.execute("SET pg_gpu.learn = on")
-        session.execute("SELECT gpu.set_cost('compile', 'kernels', 1), gpu.freeze_costs()")
+        session.execute("SELECT gpu.freeze_costs()")
         session.execute("SELECT gpu.set_cost('native', 'scanned_rows', 1e4)")
         make_a_row_cost(1, 1000)
         assert place() == "gpu"
         make_a_row_cost(100, 1)
-        assert place() == "gpu", "while the host's kernels are compiled"
-        wait_until(lambda: place() == "host", "the host")
+        assert place() == "host"
         [times] = value(session, f"EXPLAIN (FORMAT json) {query}")
         assert times["Predicted Host Time"] < times["Predicted Device Time"]
         make_a_row_cost(1e6, 1)

@@ -66,7 +66,7 @@ def test_the_self_test_says_what_to_mend(make_cluster):
     assert server.psql(failing).splitlines() == ["memory", "compiler", "kernel cache", "WAL"]
     server.restart({"pg_gpu.device": "host", "pg_gpu.host_compiler": "no-such-compiler"})
     assert "no C++ compiler" in server.psql(
-        "SELECT detail FROM gpu.self_test() WHERE part = 'device' AND NOT ok"
+        "SELECT detail FROM gpu.self_test() WHERE part = 'compiler' AND NOT ok"
     )
 
 

@@ -25,6 +25,7 @@ def guest(session, connect, database):
         ("host_memory_limit", ["-1", "1s"]),
         ("kernel_cache", ["", "x" * 2000]),
         ("host_compiler", [""]),
+        ("compile", ["on", ""]),
     ],
 )
 def test_bad_values_are_refused(session, name, bad_values):

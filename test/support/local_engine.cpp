@@ -25,6 +25,7 @@ class WatchedDevice final : public device::Device {
   std::uint32_t host_threads() const override { return real_->host_threads(); }
   device::Budgets& budgets() override { return real_->budgets(); }
   std::unique_ptr<device::Queue> make_queue() override { return real_->make_queue(); }
+  std::string why_no_compiler() const override { return real_->why_no_compiler(); }
   std::string compiler_identity() const override { return real_->compiler_identity(); }
   std::unique_ptr<device::Kernel> load(const std::filesystem::path& binary) override {
     return real_->load(binary);
@@ -115,7 +116,15 @@ Lines LocalEngine::run(const Query& query, const std::vector<MadeTable>& tables)
   std::vector<protocol::Input> inputs;
   inputs.reserve(tables.size());
   for (const MadeTable& table : tables) inputs.push_back(cache(table));
-  return lines_of(execute(query, std::move(inputs)).rows);
+  if (query.request.compile != protocol::Compile::when_hot)
+    return lines_of(execute(query, inputs).rows);
+  Query forced = query;
+  forced.request.compile = protocol::Compile::off;
+  Lines interpreted = lines_of(execute(forced, inputs).rows);
+  forced.request.compile = protocol::Compile::always;
+  const Lines compiled = lines_of(execute(forced, inputs).rows);
+  if (sorted(compiled) != sorted(interpreted)) throw std::logic_error("the two tiers differ");
+  return interpreted;
 }
 
 LocalEngine& shared_engine() {

@@ -41,6 +41,7 @@ class LocalEngine {
 
   // Every collation but the bytewise one sorts texts by their length, then by their bytes.
   protocol::Result execute(const Query& query, std::vector<protocol::Input> inputs);
+  // Both interpreted and compiled, unless the query says which. Throws if their rows differ.
   Lines run(const Query& query, const std::vector<MadeTable>& tables);
 
  private:

@@ -1,7 +1,5 @@
 #include "codegen/expressions/arithmetic.h"
 
-#include <fmt/format.h>
-
 #include "codegen/expressions/calendar.h"
 #include "codegen/expressions/intervals.h"
 #include "codegen/expressions/numerics.h"
@@ -15,21 +13,19 @@ using plan::Kind;
 
 Term float_arithmetic(Block& block, Function function, Kind kind, const Term& left,
                       const Term& right) {
-  const char* symbol = function == Function::add ? "+" : "-";
-  const char* check = "sum_fails";
+  Op op = function == Function::add ? Op::add : Op::subtract;
+  Op check = Op::sum_fails;
   if (function == Function::multiply) {
-    symbol = "*";
-    check = "product_fails";
+    op = Op::multiply;
+    check = Op::product_fails;
   } else if (function == Function::divide) {
-    symbol = "/";
-    check = "quotient_fails";
-    block.fail_if(block.test(fmt::format("{} == 0 && !is_nan({})", right.text, left.text)),
-                  kernel::division_by_zero);
+    op = Op::divide;
+    check = Op::quotient_fails;
+    const Flag is_number = compare(block, left, Function::equal, left);
+    block.fail_if(block.both(is_zero(block, right), is_number), kernel::division_by_zero);
   }
-  Term result = define_float(block, kind, fmt::format("{} {} {}", left.text, symbol, right.text));
-  block.fail_if(
-      block.test(fmt::format("{}({}, {}, {})", check, left.text, right.text, result.text)),
-      kernel::out_of_range);
+  Term result = define_float(block, kind, block.compute(op, {left, right}));
+  block.fail_if(block.test(check, {left, right, result}), kernel::out_of_range);
   return result;
 }
 
@@ -63,15 +59,15 @@ Value interval_arithmetic(Block& block, Function function, const Value& left, co
                           function == Function::add ? right : negated_interval(block, right));
 }
 
-const char* float_pattern(const plan::Expression& call) {
-  if (call.function == Function::negate) return "-({})";
-  if (call.function == Function::absolute) return "magnitude({})";
-  if (call.function == Function::square_root) return "square_root({})";
+Op float_operation(const plan::Expression& call) {
+  if (call.function == Function::negate) return Op::negate;
+  if (call.function == Function::absolute) return Op::magnitude;
+  if (call.function == Function::square_root) return Op::square_root;
   switch (static_cast<plan::Rounding>(call.index)) {
-    case plan::Rounding::nearest: return "round_half_even({})";
-    case plan::Rounding::down: return "round_down({})";
-    case plan::Rounding::up: return "-round_down(-{})";
-    default: return "{0} < 0 ? -round_down(-{0}) : round_down({0})";
+    case plan::Rounding::nearest: return Op::round_half_even;
+    case plan::Rounding::down: return Op::round_down;
+    case plan::Rounding::up: return Op::round_up;
+    default: return Op::round_to_zero;
   }
 }
 
@@ -109,11 +105,10 @@ Value unary_arithmetic(Block& block, const plan::Expression& call, const Value& 
   const Term& term = value.term;
   if (plan::is_float(kind)) {
     if (call.function == Function::square_root) {
-      block.fail_if(block.test(term.text + " < 0"), kernel::out_of_range);
+      block.fail_if(compare(block, term, Function::less, literal(0)), kernel::out_of_range);
     }
-    return value.with(
-        define_float(block, kind, fmt::format(fmt::runtime(float_pattern(call)), term.text)),
-        value.null);
+    return value.with(define_float(block, kind, block.compute(float_operation(call), {term})),
+                      value.null);
   }
   if (kind == Kind::interval) {
     const Value negated = negated_interval(block, value);

@@ -1,7 +1,5 @@
 #include "codegen/expressions/casts.h"
 
-#include <fmt/format.h>
-
 #include "codegen/expressions/calendar.h"
 #include "codegen/expressions/dates.h"
 #include "codegen/expressions/numerics.h"
@@ -13,28 +11,29 @@ namespace {
 using plan::Kind;
 
 Term to_float(Block& block, const Term& term, Kind kind) {
-  Term result = define_float(block, kind, term.text);
+  Term result = define_float(block, kind, term);
   if (term.word == Word::f64 && kind == Kind::float32) {
-    block.fail_if(block.test(fmt::format("narrowing_fails({}, {})", term.text, result.text)),
-                  kernel::out_of_range);
+    block.fail_if(block.test(Op::narrowing_fails, {term, result}), kernel::out_of_range);
   }
   return result;
 }
 
 Term float_to_integer(Block& block, const Term& term, Bounds bounds) {
-  const Term rounded = define_float(block, Kind::float64, "round_half_even(" + term.text + ")");
+  const Operand rounded = block.compute(Op::round_half_even, {term});
   // The least integer is a power of two, and so exact as a float. A NaN fails both tests.
-  const Flag fits = block.test(
-      fmt::format("{0} >= f64({1}) && {0} < -f64({1})", rounded.text, literal(bounds.min).text));
+  const Flag high_enough =
+      compare(block, rounded, plan::Function::greater_equal, literal(bounds.min));
+  const Flag fits =
+      block.both(high_enough, compare(block, rounded, plan::Function::less, literal(-bounds.min)));
   block.fail_if(negation(fits), kernel::out_of_range);
-  return block.define(bounds, fmt::format("{} ? {} : 0", fits, rounded.text));
+  return block.define(bounds, block.compute(Op::select, {fits, rounded, literal(0)}));
 }
 
 // The infinity of `kind` that has the sign of `term`.
 Term infinity_like(Block& block, const Term& term, Kind kind) {
   const Bounds extremes = bounds_of_kind(kind);
-  return select(block, compare(block, term, "<", literal(0)), literal(extremes.min),
-                literal(extremes.max));
+  return select(block, compare(block, term, plan::Function::less, literal(0)),
+                literal(extremes.min), literal(extremes.max));
 }
 
 Term date_to_timestamp(Block& block, const Term& date) {

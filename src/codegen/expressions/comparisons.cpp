@@ -1,7 +1,5 @@
 #include "codegen/expressions/comparisons.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "codegen/expressions/calendar.h"
@@ -17,17 +15,6 @@ namespace {
 using plan::Expression;
 using plan::Function;
 using plan::Kind;
-
-const char* symbol_of(Function relation) {
-  switch (relation) {
-    case Function::less: return "<";
-    case Function::less_equal: return "<=";
-    case Function::greater: return ">";
-    case Function::greater_equal: return ">=";
-    case Function::equal: return "==";
-    default: return "!=";
-  }
-}
 
 // What the integers on one side of a comparison with constants stand for. The constants are brought
 // to that unit, once, so that the kernel multiplies nothing.
@@ -109,7 +96,7 @@ Flag compare_with_constant(Block& block, const Measure& side, Function relation,
   Int128 limit = below == above ? below : side.term.bounds.max + 1;
   if (relation == Function::less || relation == Function::greater_equal) limit = above;
   if (relation == Function::less_equal || relation == Function::greater) limit = below;
-  return compare(block, side.term, symbol_of(relation), constant_beside(block, side.term, limit));
+  return compare(block, side.term, relation, constant_beside(block, side.term, limit));
 }
 
 // A comparison, turned so that the constant is on the right.
@@ -141,7 +128,7 @@ Value compare_with_parameter(Scope& scope, const AgainstConstant& comparison,
       return boolean(relation == Function::equal ? equal : negation(equal), value.null);
     }
     const Term order = order_against(scope, value, *text, collation);
-    return boolean(compare(scope.block, order, symbol_of(relation), literal(0)), value.null);
+    return boolean(compare(scope.block, order, relation, literal(0)), value.null);
   }
   const Measure measured = measure(scope, side);
   return boolean(compare_with_constant(scope.block, measured, relation, constant),
@@ -164,9 +151,9 @@ Flag number_in(Scope& scope, const Measure& side, const std::vector<const plan::
     if (below == above) numbers.push_back(below);
   }
   std::sort(numbers.begin(), numbers.end());
-  const std::string table = block.arguments().word(scope.environment.place_array(numbers));
-  return block.test(fmt::format("{} && in_sorted<i128>({}, {}, {})", block.guard, table,
-                                block.arguments().word(numbers.size()), side.term.text));
+  const Term table = block.arguments().word(scope.environment.place_array(numbers));
+  return block.test(Op::in_sorted,
+                    {block.guard, table, block.arguments().word(numbers.size()), side.term});
 }
 
 }  // namespace
@@ -176,14 +163,14 @@ Flag compare_values(Block& block, const Value& left, Function relation, const Va
   if (left.type.kind == Kind::text) {
     if (relation == Function::equal) return texts_equal(block, left, right);
     if (relation == Function::not_equal) return negation(texts_equal(block, left, right));
-    return compare(block, order_of(block, left, right, collation), symbol_of(relation), literal(0));
+    return compare(block, order_of(block, left, right, collation), relation, literal(0));
   }
   const int scale = std::max(left.scale, right.scale);
   const auto form = [&](const Value& value) {
     return value.scale == scale ? comparable_form(block, value) : digits_at(block, value, scale);
   };
   const Term left_form = form(left);
-  return compare(block, left_form, symbol_of(relation), form(right));
+  return compare(block, left_form, relation, form(right));
 }
 
 Value lower_comparison(Scope& scope, const Expression& comparison) {

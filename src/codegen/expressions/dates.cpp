@@ -1,7 +1,5 @@
 #include "codegen/expressions/dates.h"
 
-#include <fmt/format.h>
-
 #include <stdexcept>
 
 #include "codegen/expressions/calendar.h"
@@ -18,17 +16,13 @@ Term units_elapsed(Block& block, const Term& timestamp, Int128 unit) {
   return divide(block, subtract(block, timestamp, literal(finite_timestamps.min)), literal(unit));
 }
 
-Term civil(Block& block, const Term& day, const char* field, Bounds bounds) {
-  return block.define(bounds, fmt::format("civil_date({}).{}", day.text, field));
-}
-
-Term month_of(Block& block, const Term& day) { return civil(block, day, "month", {1, 12}); }
+Term month_of(Block& block, const Term& day) { return block.define({1, 12}, Op::month_of, {day}); }
 
 Term year_of(Block& block, const Term& day) {
   const auto year = [](Int128 days) {
     return kernel::civil_date(static_cast<kernel::i32>(days)).year;
   };
-  return civil(block, day, "year", {year(day.bounds.min), year(day.bounds.max)});
+  return block.define({year(day.bounds.min), year(day.bounds.max)}, Op::year_of, {day});
 }
 
 Term quarters_before(Block& block, const Term& day) {
@@ -47,7 +41,7 @@ Term first_of_month(Block& block, const Term& year, const Term& month) {
   };
   return block.define(
       {day(year.bounds.min, month.bounds.min), day(year.bounds.max, month.bounds.max)},
-      fmt::format("first_of_month({}, {})", year.text, month.text));
+      Op::first_of_month, {year, month});
 }
 
 // SQL has no year 0.
@@ -99,7 +93,7 @@ Term field_of_day(Block& block, DateField field, const Term& day) {
     case DateField::week:
       return from_one(
           divide(block, days_since_new_year(block, thursday_of(block, day)), literal(7)));
-    case DateField::day: return civil(block, day, "day", {1, 31});
+    case DateField::day: return block.define({1, 31}, Op::day_of_month, {day});
     case DateField::day_of_week: return days_since_monday(block, day, 1);
     case DateField::iso_day_of_week: return from_one(days_since_monday(block, day));
     case DateField::day_of_year: return from_one(days_since_new_year(block, day));

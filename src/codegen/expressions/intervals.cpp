@@ -15,9 +15,9 @@ Term calendar_span(Block& block, const Term& months, const Term& days) {
   return multiply(block, all_days, literal(day_microseconds));
 }
 
-Value interval(Term span, Term representation) {
-  Value value = make_value({plan::Kind::interval}, std::move(span), never);
-  value.representation = std::move(representation);
+Value interval(const Term& span, const Term& representation) {
+  Value value = make_value({plan::Kind::interval}, span, never);
+  value.representation = representation;
   return value;
 }
 

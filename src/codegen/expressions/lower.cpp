@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 
@@ -36,8 +34,10 @@ Value lower_parameter(Scope& scope, const Expression& expression) {
   const plan::Value& given = scope.environment.parameter(expression.index);
   const plan::Type type = expression.type;
   Block& block = scope.block;
-  const std::string name = fmt::format("parameter {}", expression.index);
-  const auto argument = [&](Int128 number) { return block.define({number, number}, name); };
+  const std::string name = "parameter " + std::to_string(expression.index);
+  const auto argument = [&](Int128 number) {
+    return block.arguments().integer(number, word_for({number, number}), name);
+  };
   if (const auto* integer = std::get_if<std::int64_t>(&given)) {
     return make_value(type, argument(*integer), never);
   }
@@ -117,7 +117,7 @@ Value first_taken(Block& block, plan::Type type, std::vector<Arm> arms) {
     // A NULL has no bounds worth keeping.
     const Flag chosen = result.null == always ? always : value.null == always ? never : arm->taken;
     result.term = select(block, chosen, term, result.term);
-    if (value.representation.text != result.representation.text) {
+    if (value.representation != result.representation) {
       result.representation = select(block, chosen, value.representation, result.representation);
     }
     if (arm == arms.rbegin()) {
@@ -181,7 +181,7 @@ Value lower(Scope& scope, const Expression& expression) {
     case Function::logical_or: return lower_logic(scope, expression);
     case Function::logical_not: {
       const Value value = argument(0);
-      return boolean(negation(value.term.as(Word::boolean)), value.null);
+      return boolean(is_zero(scope.block, value.term), value.null);
     }
     case Function::is_null: return boolean(argument(0).null);
     case Function::choose:

@@ -1,7 +1,5 @@
 #include "codegen/expressions/numerics.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "codegen/ir/integers.h"
@@ -18,10 +16,10 @@ static_assert(kernel::infinite_digits == plan::infinite_digits);
 
 constexpr int group_digits = 4;
 
-Value numeric(Term digits, int scale, Term display_scale) {
-  Value value = make_value({plan::Kind::numeric}, std::move(digits), never);
+Value numeric(const Term& digits, int scale, const Term& display_scale) {
+  Value value = make_value({plan::Kind::numeric}, digits, never);
   value.scale = scale;
-  value.representation = std::move(display_scale);
+  value.representation = display_scale;
   return value;
 }
 
@@ -51,9 +49,9 @@ Value finite_arithmetic(Block& block, Function function, const Value& left, cons
   return numeric(digits, scale, greater_of(block, left.representation, right.representation));
 }
 
-// The text of a kernel::LeadingGroup, and the bounds of its weight.
+// What kernel::leading_group gives, and the bounds of its weight.
 struct Leading {
-  std::string text;
+  Operand group;
   Bounds weights;
 };
 
@@ -61,22 +59,24 @@ Leading leading_group(Block& block, const Value& value) {
   const int padding = (group_digits - value.scale % group_digits) % group_digits;
   const int scale = value.scale + padding;
   const Term size = multiply(block, magnitude(block, value.term), literal(scale_factor(padding)));
-  const auto weight = [&](Int128 digits) { return kernel::leading_group(digits, scale).weight; };
+  const auto weight = [&](Int128 digits) {
+    return kernel::leading_group(digits, scale) >> kernel::group_bits;
+  };
   Bounds weights{weight(std::max<Int128>(size.bounds.min, 1)),
                  weight(std::max<Int128>(size.bounds.max, 1))};
   if (size.bounds.min == 0) weights = hull(weights, {0, 0});
-  return {fmt::format("leading_group({}, {})", size.text, scale), weights};
+  return {block.compute(Op::leading_group, {size, literal(scale)}), weights};
 }
 
 Term quotient_scale(Block& block, const Value& dividend, const Value& divisor) {
   const Leading top = leading_group(block, dividend);
   const Leading bottom = leading_group(block, divisor);
   const auto scale = [](Int128 top_weight, Int128 bottom_weight, int top_digits) {
-    return kernel::quotient_scale({static_cast<int>(top_weight), top_digits},
-                                  {static_cast<int>(bottom_weight), 1});
+    return kernel::quotient_scale((static_cast<int>(top_weight) << kernel::group_bits) + top_digits,
+                                  (static_cast<int>(bottom_weight) << kernel::group_bits) + 1);
   };
-  const Term any = block.define(bounds_of<std::int32_t>,
-                                fmt::format("quotient_scale({}, {})", top.text, bottom.text));
+  const Term any =
+      block.define(bounds_of<std::int32_t>, Op::quotient_scale, {top.group, bottom.group});
   // The display scale of a NULL must be within its bounds too.
   const Term most = literal(scale(top.weights.min, bottom.weights.max, 1));
   const Term least = literal(scale(top.weights.max, bottom.weights.min, 2));
@@ -86,8 +86,8 @@ Term quotient_scale(Block& block, const Value& dividend, const Value& divisor) {
 
 Term power_of_ten(Block& block, const Term& exponent) {
   const auto power = [](Int128 of) { return scale_factor(static_cast<int>(of)); };
-  return block.define({power(exponent.bounds.min), power(exponent.bounds.max)},
-                      "power_of_ten(" + exponent.text + ")");
+  return block.define({power(exponent.bounds.min), power(exponent.bounds.max)}, Op::power_of_ten,
+                      {exponent});
 }
 
 // Each row is rounded at a scale of its own, and then brought to the largest.
@@ -108,9 +108,8 @@ Value quotient(Block& block, const Value& dividend, const Value& divisor) {
   const Term rounded = divide(block, add(block, top, high_bits(block, bottom, 1)), bottom);
   const Term factor = power_of_ten(block, subtract(block, literal(scale), shown));
   // The bound of `rounded` is that at the largest scale already.
-  const Term size =
-      block.define({0, rounded.bounds.max + factor.bounds.max},
-                   fmt::format("{} * {}", rounded.as(Word::i128), factor.as(Word::i128)));
+  const Term size = block.define({0, rounded.bounds.max + factor.bounds.max}, Op::multiply,
+                                 {block.convert(rounded, Word::i128), factor});
   const auto is_negative = [&](const Value& value) {
     return within(block, value.term, {widest.min, -1});
   };
@@ -148,10 +147,13 @@ Value numeric_arithmetic(Block& block, Function function, const Value& left, con
     block.fail_if(negation(finite), kernel::too_wide);
     return result;
   }
-  const char symbol = function == Function::add ? '+' : function == Function::subtract ? '-' : '*';
-  const Term special = block.define({-plan::infinite_digits, plan::nan_digits},
-                                    fmt::format("special_digits(stand_in({}) {} stand_in({}))",
-                                                left.term.text, symbol, right.term.text));
+  const Op op = function == Function::add        ? Op::add
+                : function == Function::subtract ? Op::subtract
+                                                 : Op::multiply;
+  const Operand stand_in = block.compute(
+      op, {block.compute(Op::stand_in, {left.term}), block.compute(Op::stand_in, {right.term})});
+  const Term special =
+      block.define({-plan::infinite_digits, plan::nan_digits}, Op::special_digits, {stand_in});
   result.term = select(block, finite, result.term, special);
   return result;
 }
@@ -187,7 +189,7 @@ Term numeric_to_float(Block& block, const Value& value) {
     throw device::unrepresentable("a numeric has more digits than a float");
   }
   return define_float(block, plan::Kind::float64,
-                      fmt::format("f64({}) / 1e{}", value.term.text, value.scale));
+                      float_quotient(block, value.term, literal(scale_factor(value.scale))));
 }
 
 }  // namespace pg_gpu::codegen

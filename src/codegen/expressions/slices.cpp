@@ -1,7 +1,5 @@
 #include "codegen/expressions/slices.h"
 
-#include <fmt/format.h>
-
 #include "codegen/expressions/lower.h"
 #include "codegen/expressions/texts.h"
 #include "codegen/ir/integers.h"
@@ -16,8 +14,7 @@ using plan::Function;
 constexpr int most_character_bytes = 4;
 
 Term length_of(Block& block, const Value& text) {
-  return block.define({0, text.longest_text},
-                      fmt::format("character_count(text_at({}))", text_address(block, text).text));
+  return block.define({0, text.longest_text}, Op::character_count, {text_address(block, text)});
 }
 
 // The characters from `first` up to `end`, which are at most `count`.
@@ -70,9 +67,9 @@ Value lower_slice(Scope& scope, const plan::Expression& call) {
   const Int128 longest = std::min<Int128>(arguments[0].longest_text, count * most_character_bytes);
   if (longest > kernel::longest_slice)
     throw device::unrepresentable("a part of a text is too long");
-  const std::string text = fmt::format(
-      "slice(text_at({}), {}, {})", text_address(block, arguments[0]).text, first.text, end.text);
-  Value result = make_value(call.type, block.define(addresses, text), null);
+  const Term address = text_address(block, arguments[0]);
+  Value result =
+      make_value(call.type, block.define(addresses, Op::slice, {address, first, end}), null);
   result.longest_text = static_cast<std::uint32_t>(longest);
   return result;
 }

@@ -1,7 +1,5 @@
 #include "codegen/expressions/texts.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "codegen/expressions/lower.h"
@@ -21,25 +19,24 @@ Flag is_readable(Block& block, const Value& value) {
 }
 
 // Reads an array that has an element for each code, and at least one.
-Term look_up(Block& block, const Flag& readable, const Term& index, const char* type,
-             const std::string& table, Bounds bounds) {
+Term look_up(Block& block, const Flag& readable, const Term& index, std::uint8_t width,
+             const Term& table, Bounds bounds) {
   const Term safe_index = select(block, readable, index, literal(0));
-  return block.define(word_for(bounds), bounds,
-                      fmt::format("element<{}>({}, {})", type, table, safe_index.text));
+  return block.define(word_for(bounds), bounds, block.load(always, width, table, safe_index));
 }
 
 template <typename Element>
 Term look_up(Scope& scope, const Flag& readable, const Term& index, std::vector<Element> table,
              Bounds bounds) {
   table.push_back(0);
-  const std::string address = scope.block.arguments().word(scope.environment.place_array(table));
-  return look_up(scope.block, readable, index, code_type(sizeof(Element)), address, bounds);
+  const Term address = scope.block.arguments().word(scope.environment.place_array(table));
+  return look_up(scope.block, readable, index, sizeof(Element), address, bounds);
 }
 
 Flag is_marked(Scope& scope, const Value& text, std::vector<std::uint8_t> marks) {
   const Term mark =
       look_up(scope, is_readable(scope.block, text), text.term, std::move(marks), {0, 1});
-  return scope.block.test(mark.text + " != 0");
+  return scope.block.is_nonzero(mark);
 }
 
 Bounds all_codes(const Dictionary& dictionary) { return {0, std::max(dictionary.size(), 1U) - 1}; }
@@ -58,7 +55,7 @@ Flag code_in(Scope& scope, const Value& text, const std::vector<std::string_view
   Flag found = never;
   for (const std::string_view item : list) {
     const Term code = constant(block, dictionary.find(item).value_or(dictionary.size()));
-    found = block.either(found, compare(block, text.term, "==", code));
+    found = block.either(found, compare(block, text.term, plan::Function::equal, code));
   }
   return found;
 }
@@ -79,10 +76,11 @@ Term text_address(Block& block, const Value& text) {
   const Flag readable = is_readable(block, text);
   Term address = text.term;
   if (text.dictionary) {
-    const std::string table = block.arguments().word(text.dictionary->address_table(), "texts");
-    address = look_up(block, readable, text.term, "u64", table, addresses);
+    const Term table = block.arguments().word(text.dictionary->address_table(), "texts");
+    address = look_up(block, readable, text.term, sizeof(kernel::u64), table, addresses);
   }
-  return block.define(Word::i64, addresses, fmt::format("{} ? {} : 0", readable, address.text));
+  if (readable == always) return block.define(Word::i64, addresses, address);
+  return block.define(Word::i64, addresses, Op::select, {readable, address, literal(0)});
 }
 
 Value recoded(Scope& scope, const Value& text,
@@ -98,7 +96,8 @@ Value recoded(Scope& scope, const Value& text,
   const Term code = look_up(scope, is_readable(block, text), text.term, std::move(codes),
                             {0, dictionary->size()});
   const Flag missing =
-      all_found ? never : compare(block, code, "==", constant(block, dictionary->size()));
+      all_found ? never
+                : compare(block, code, plan::Function::equal, constant(block, dictionary->size()));
   Value result =
       text.with(assume(block, code, all_codes(*dictionary)), block.either(text.null, missing));
   result.dictionary = dictionary;
@@ -107,11 +106,9 @@ Value recoded(Scope& scope, const Value& text,
 
 Flag texts_equal(Block& block, const Value& left, const Value& right) {
   if (left.dictionary && left.dictionary == right.dictionary) {
-    return compare(block, left.term, "==", right.term);
+    return compare(block, left.term, plan::Function::equal, right.term);
   }
-  const Term left_address = text_address(block, left);
-  return block.test(
-      fmt::format("equal_texts({}, {})", left_address.text, text_address(block, right).text));
+  return block.test(Op::equal_texts, {text_address(block, left), text_address(block, right)});
 }
 
 Flag text_in(Scope& scope, const Value& text, std::vector<std::string_view> list) {
@@ -127,10 +124,9 @@ Flag text_in(Scope& scope, const Value& text, std::vector<std::string_view> list
   for (const std::string_view item : list) places.push_back(pool.append(item));
   const std::uint64_t start = scope.environment.place(std::as_bytes(std::span(pool.bytes)));
   for (std::uint64_t& place : places) place += start;
-  const std::string table = block.arguments().word(scope.environment.place_array(places));
-  const std::string count = block.arguments().word(places.size());
-  return block.test(
-      fmt::format("in_sorted_texts({}, {}, {})", table, count, text_address(block, text).text));
+  const Term table = block.arguments().word(scope.environment.place_array(places));
+  const Term count = block.arguments().word(places.size());
+  return block.test(Op::in_sorted_texts, {table, count, text_address(block, text)});
 }
 
 Value lower_like(Scope& scope, const plan::Expression& like) {
@@ -155,19 +151,15 @@ Value lower_like(Scope& scope, const plan::Expression& like) {
   }
   const Term address = text_address(block, text);
   const Term placed = text_constant(scope, text.type, *pattern).term;
-  return boolean(
-      block.test(fmt::format("like({}, {}, {})", address.text, padded_length, placed.text)),
-      text.null);
+  return boolean(block.test(Op::like, {address, literal(padded_length), placed}), text.null);
 }
 
 Term order_of(Block& block, const Value& left, const Value& right, plan::Collation collation) {
   if (collation != plan::bytewise) {
     throw device::unrepresentable("too many distinct texts to compare under a collation");
   }
-  const Term left_address = text_address(block, left);
-  return block.define(
-      bounds_of<std::int32_t>,
-      fmt::format("compare_texts({}, {})", left_address.text, text_address(block, right).text));
+  return block.define(bounds_of<std::int32_t>, Op::compare_texts,
+                      {text_address(block, left), text_address(block, right)});
 }
 
 Term order_against(Scope& scope, const Value& text, std::string_view constant,
@@ -209,13 +201,11 @@ std::vector<Term> text_sort_words(Block& block, const Value& text) {
   std::vector<Term> words;
   for (std::uint32_t first = 0; first == 0 || first < text.longest_text;
        first += kernel::sort_word_bytes) {
-    words.push_back(
-        block.define(bounds, fmt::format("text_sort_word(text_at({}), {})", address.text, first)));
+    words.push_back(block.define(bounds, Op::text_sort_word, {address, literal(first)}));
   }
   // Other bytes than characters may end in zeros, like the padding.
   if (text.type.content == plan::Content::varlena) {
-    words.push_back(
-        block.define({0, text.longest_text}, fmt::format("text_at({}).length", address.text)));
+    words.push_back(block.define({0, text.longest_text}, Op::byte_count, {address}));
   }
   return words;
 }

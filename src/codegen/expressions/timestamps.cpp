@@ -1,7 +1,5 @@
 #include "codegen/expressions/timestamps.h"
 
-#include <fmt/format.h>
-
 #include "codegen/expressions/calendar.h"
 #include "codegen/expressions/dates.h"
 #include "codegen/expressions/intervals.h"
@@ -19,12 +17,16 @@ using plan::Kind;
 constexpr Int128 days_since_1970 = 10'957;
 constexpr int microsecond_digits = 6;
 
-// A field as `extract` gives it, and the text of the float that `date_part` gives.
+// A field as `extract` gives it, and the float that `date_part` gives, if that is not its digits.
 struct Field {
   Term digits;
   int scale = 0;
-  std::string as_float = "f64(" + digits.text + ")";
+  std::optional<Operand> as_float = {};
 };
+
+Operand in_seconds(Block& block, const Term& microseconds) {
+  return float_quotient(block, microseconds, literal(second_microseconds));
+}
 
 Field field_of_time(Block& block, DateField field, const Term& time) {
   if (field == DateField::hour) return {divide(block, time, literal(hour_microseconds))};
@@ -32,8 +34,10 @@ Field field_of_time(Block& block, DateField field, const Term& time) {
     return {remainder(block, divide(block, time, literal(minute_microseconds)), literal(60))};
   }
   const Term rest = remainder(block, time, literal(minute_microseconds));
+  const Term second = literal(second_microseconds);
   return {rest, microsecond_digits,
-          fmt::format("f64({0} / 1000000) + f64({0} % 1000000) / 1e6", rest.text)};
+          block.compute(Op::add, {divide(block, rest, second),
+                                  in_seconds(block, remainder(block, rest, second))})};
 }
 
 Field field_of_interval(Block& block, DateField field, const IntervalParts& parts) {
@@ -43,14 +47,15 @@ Field field_of_interval(Block& block, DateField field, const IntervalParts& part
   const Term months = remainder(block, parts.months, literal(12));
   if (field != DateField::epoch) return {field == DateField::year ? years : months};
   constexpr Int128 day_seconds = day_microseconds / second_microseconds;
-  Field epoch{parts.microseconds, microsecond_digits, "f64(" + parts.microseconds.text + ") / 1e6"};
+  Field epoch{parts.microseconds, microsecond_digits, in_seconds(block, parts.microseconds)};
   for (const auto& [count, seconds] : {std::pair(years, day_seconds * 1461 / 4),
                                        {months, day_seconds * 30},
                                        {parts.days, day_seconds}}) {
     epoch.digits =
         add(block, epoch.digits, multiply(block, count, literal(seconds * second_microseconds)));
-    epoch.as_float +=
-        fmt::format(" + {}.0 * f64({})", static_cast<std::int64_t>(seconds), count.text);
+    const Operand more =
+        block.compute(Op::multiply, {float_literal(static_cast<double>(seconds)), count});
+    epoch.as_float = block.compute(Op::add, {*epoch.as_float, more});
   }
   return epoch;
 }
@@ -69,12 +74,13 @@ Field field_of_timestamp(Block& block, DateField field, const Term& timestamp) {
   const Term epoch =
       require(block, add(block, timestamp, literal(days_since_1970 * day_microseconds)),
               {widest.min, bounds_of<std::int64_t>.max - 1}, kernel::too_wide);
-  return {epoch, microsecond_digits, "f64(" + epoch.text + ") / 1e6"};
+  return {epoch, microsecond_digits, in_seconds(block, epoch)};
 }
 
 Value value_of(Block& block, const Field& field, plan::Type type, const Flag& null) {
   if (type.kind != Kind::numeric)
-    return make_value(type, define_float(block, type.kind, field.as_float), null);
+    return make_value(type, define_float(block, type.kind, field.as_float.value_or(field.digits)),
+                      null);
   Value value = make_value(type, field.digits, null);
   value.scale = field.scale;
   value.representation = literal(field.scale);
@@ -104,7 +110,7 @@ Term truncated_in(Block& block, const Zone& zone, DateField field, const Term& t
   const Term local = zone.to_local(time);
   Term start =
       require(block, truncated(block, field, local), finite_timestamps, kernel::out_of_range);
-  if (local.text == time.text) return start;
+  if (local == time) return start;
   if (!plan::is_time_of_day(field)) return zone.to_universal(start);
   return subtract(block, time,
                   assume(block, subtract(block, local, start), {0, hour_microseconds}));
@@ -162,10 +168,10 @@ Value lower_date_part(Scope& scope, const plan::Expression& call) {
   if (field != DateField::year && field != DateField::iso_year && field != DateField::epoch) {
     return value.with(value.term, block.either(moment.null, negation(finite)));
   }
-  Term infinity = select(block, compare(block, moment.term, "<", literal(0)),
+  Term infinity = select(block, compare(block, moment.term, Function::less, literal(0)),
                          literal(-plan::infinite_digits), literal(plan::infinite_digits));
   if (call.type.kind != Kind::numeric)
-    infinity = define_float(block, call.type.kind, "stand_in(" + infinity.text + ")");
+    infinity = define_float(block, call.type.kind, block.compute(Op::stand_in, {infinity}));
   return value.with(select(block, finite, value.term, infinity), value.null);
 }
 

@@ -1,7 +1,5 @@
 #include "codegen/expressions/zone.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "codegen/expressions/calendar.h"
@@ -22,12 +20,14 @@ Term folded(Block& block, const Term& time) {
   if (time.bounds.min < listed.min) {
     const Term before = remainder(block, subtract(block, literal(listed.min - 1), time), cycle);
     const Term moved = subtract(block, literal(listed.min + plan::cycle_microseconds - 1), before);
-    result = select(block, compare(block, time, "<", literal(listed.min)), moved, result);
+    result = select(block, compare(block, time, plan::Function::less, literal(listed.min)), moved,
+                    result);
   }
   if (time.bounds.max > listed.max) {
     const Term after = remainder(block, subtract(block, time, literal(listed.max + 1)), cycle);
     const Term moved = add(block, literal(listed.max + 1 - plan::cycle_microseconds), after);
-    result = select(block, compare(block, time, ">", literal(listed.max)), moved, result);
+    result = select(block, compare(block, time, plan::Function::greater, literal(listed.max)),
+                    moved, result);
   }
   return assume(block, result, listed);
 }
@@ -43,14 +43,14 @@ Zone::Zone(Scope& scope, const Value& changes)
     : scope_(scope), address_(text_address(scope.block, changes)) {}
 
 // The kernel searches only the changes that lie within the data's range, which are often a few.
-Term Zone::offset(const Term& time, const char* function) const {
+Term Zone::offset(const Term& time, bool is_local) const {
   Block& block = scope_.block;
   if (changes_.size() == 1) return constant(block, changes_[0].offset);
   const Term sought = folded(block, time);
   if (address_) {
     return block.define(Word::i64, {-plan::listing_margin, plan::listing_margin},
-                        fmt::format("Clocks<ZoneInText>{{{{text_at({})}}}}.{}({})", address_->text,
-                                    function, sought.text));
+                        is_local ? Op::own_offset_when_showing : Op::own_offset_at,
+                        {*address_, sought});
   }
   const auto first_after = [&](Int128 instant) {
     return std::partition_point(changes_.begin() + 1, changes_.end(),
@@ -61,21 +61,20 @@ Term Zone::offset(const Term& time, const char* function) const {
   Bounds offsets{near[0].offset, near[0].offset};
   for (const ZoneChange& change : near) offsets = hull(offsets, {change.offset, change.offset});
   Arguments& arguments = block.arguments();
-  const std::string changes = arguments.word(scope_.environment.place_array(near));
-  return block.define(Word::i64, offsets,
-                      fmt::format("Clocks<Zone>{{{{{}, {}}}}}.{}({})", changes,
-                                  arguments.word(near.size()), function, sought.text));
+  const Term changes = arguments.word(scope_.environment.place_array(near));
+  return block.define(Word::i64, offsets, is_local ? Op::offset_when_showing : Op::offset_at,
+                      {changes, arguments.word(near.size()), sought});
 }
 
 Term Zone::to_local(const Term& instant) const {
   if (changes_.empty() && !address_) return instant;
-  const Term local = add(scope_.block, instant, offset(instant, "offset_at"));
+  const Term local = add(scope_.block, instant, offset(instant, false));
   return require(scope_.block, local, finite_timestamps, kernel::out_of_range);
 }
 
 Term Zone::to_universal(const Term& local) const {
   if (changes_.empty() && !address_) return local;
-  const Term instant = subtract(scope_.block, local, offset(local, "offset_when_showing"));
+  const Term instant = subtract(scope_.block, local, offset(local, true));
   return require(scope_.block, instant, finite_timestamps, kernel::out_of_range);
 }
 

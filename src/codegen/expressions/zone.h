@@ -20,7 +20,7 @@ class Zone {
   Term to_universal(const Term& local) const;
 
  private:
-  Term offset(const Term& time, const char* function) const;
+  Term offset(const Term& time, bool is_local) const;
 
   Scope& scope_;
   std::vector<plan::ZoneChange> changes_;

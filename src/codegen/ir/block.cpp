@@ -1,9 +1,11 @@
 #include "codegen/ir/block.h"
 
-#include <fmt/format.h>
-
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cassert>
 
+#include "codegen/ir/signature.h"
 #include "device/failure.h"
 
 namespace pg_gpu::codegen {
@@ -12,80 +14,153 @@ namespace {
 // CUDA allows a kernel 4 KiB of parameters.
 constexpr std::size_t most_arguments = (4096 - sizeof(kernel::Launch)) / sizeof(kernel::u64);
 
+Op conversion_to(Word word) {
+  if (word == Word::f32) return Op::to_f32;
+  if (word == Word::f64) return Op::to_f64;
+  return word == Word::i128 ? Op::to_i128 : Op::to_i64;
+}
+
 }  // namespace
 
-std::string Arguments::word(std::uint64_t value, const std::string& name) {
-  std::string text = fmt::format("a[{}]", words_.size());
+Term Arguments::integer(Int128 value, Word type, std::string name) {
+  const std::size_t size = type == Word::i128 ? 2 : 1;
+  const std::array halves{static_cast<kernel::u64>(value), static_cast<kernel::u64>(value >> 64)};
+  std::size_t index = words_.size();
   if (!name.empty()) {
-    const auto [known, added] = named_.emplace(fmt::format("{}={}", name, value), text);
-    if (!added) return known->second;
+    name.append(reinterpret_cast<const char*>(halves.data()), size * sizeof(kernel::u64));
+    index = named_.try_emplace(name + static_cast<char>(size), index).first->second;
   }
-  if (words_.size() == most_arguments) {
+  if (index == words_.size()) words_.insert(words_.end(), halves.begin(), halves.begin() + size);
+  if (words_.size() > most_arguments) {
     throw device::unrepresentable("too many columns and constants for one kernel");
   }
-  words_.push_back(value);
-  return text;
+  return {{index, Operand::Kind::argument, type}, {value, value}};
 }
 
-Term Arguments::integer(Int128 value, Word type, const std::string& name) {
-  const std::string low = word(static_cast<std::uint64_t>(value), name);
-  if (type != Word::i128) return {fmt::format("{}({})", name_of(type), low), type, {value, value}};
-  const std::string high = word(static_cast<std::uint64_t>(value >> 64), low + " high");
-  return {fmt::format("wide({}, {})", low, high), type, {value, value}};
+std::string Block::name_of(const Operand& operand) const {
+  std::string name{name_};
+  append_key(name, {Kind::resize, operand.word, {operand}});
+  return name;
 }
 
-void Block::line(const std::string& statement) { text_.append("    ").append(statement) += '\n'; }
-
-std::string Block::variable(Word word, const std::string& expression) {
-  const auto [known, added] = variables_.try_emplace(name_of(word) + expression);
-  if (added) {
-    known->second = prefix_ + std::to_string(++variable_count_);
-    line(fmt::format("const {} {} = {};", name_of(word), known->second, expression));
+Operand Block::append(Instruction instruction) {
+  std::uint32_t number = code_.size();
+  const Word word = instruction.word;
+  if (instruction.is_pure()) {
+    std::string key;
+    append_key(key, instruction);
+    number = defined_.try_emplace(std::move(key), number).first->second;
   }
-  return known->second;
+  if (number == code_.size()) code_.push_back(std::move(instruction));
+  return {number, Operand::Kind::result, word};
 }
 
-Term Block::define(Bounds bounds, const std::string& expression) {
-  if (bounds.is_point()) return arguments_.integer(bounds.min, word_for(bounds), expression);
-  return define(word_for(bounds), bounds, expression);
+Operand Block::compute(Op op, Operands operands, Word least) {
+  const Signature& signature = signature_of(op);
+  assert(operands.size() == signature.parameters.size());
+  Word type = signature.result ? Word::i32 : least;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (!signature.parameters[i].word) type = std::max(type, operands[i].word);
+  }
+  if (signature.classes == kernel::fixed) type = std::min(type, Word::i64);
+  assert(signature.classes == kernel::numbers ||
+         (signature.classes == kernel::floats) == (type >= Word::f32));
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const Word word = signature.parameters[i].word.value_or(type);
+    if (!is_narrow(word) || !is_narrow(operands[i].word)) operands[i] = convert(operands[i], word);
+  }
+  return append({Kind::compute, signature.result.value_or(type), std::move(operands), 0, op, type});
 }
 
-Term Block::define(Word word, Bounds bounds, const std::string& expression) {
+Operand Block::convert(const Operand& operand, Word word) {
+  if (operand.word == word) return operand;
+  if (word == Word::boolean) return is_nonzero(operand);
+  if (operand.kind == Operand::Kind::literal && operand.word < Word::f32) {
+    if (word < Word::f32) return {operand.value, operand.kind, word};
+    if (word == Word::f64) return float_literal(static_cast<double>(operand.value));
+  }
+  if (operand.word == Word::boolean) return convert(compute(Op::from_flag, {operand}), word);
+  if (is_narrow(word) && is_narrow(operand.word)) return append({Kind::resize, word, {operand}});
+  // A float reaches an i128 by way of an i64.
+  return convert(compute(conversion_to(word), {operand}), word);
+}
+
+Term Block::define(Bounds bounds, Op op, Operands operands) {
+  if (!bounds.is_point()) return define(word_for(bounds), bounds, op, std::move(operands));
+  std::string name{name_};
+  append_key(name, {Kind::compute, {}, std::move(operands), 0, op});
+  return arguments_.integer(bounds.min, word_for(bounds), std::move(name));
+}
+
+Term Block::define(Bounds bounds, const Operand& operand) {
+  if (bounds.is_point()) return arguments_.integer(bounds.min, word_for(bounds), name_of(operand));
+  return define(word_for(bounds), bounds, operand);
+}
+
+Term Block::define(Word word, Bounds bounds, Op op, Operands operands) {
+  const Word least = word < Word::f32 ? word : Word::i32;
+  return define(word, bounds, compute(op, std::move(operands), least));
+}
+
+Term Block::define(Word word, Bounds bounds, const Operand& operand) {
   assert(bounds.min <= bounds.max);
   assert(word == Word::boolean || word >= word_for(bounds));
-  return {variable(word, expression), word, bounds};
+  return {convert(operand, word), bounds};
 }
 
-Flag Block::test(const std::string& expression) { return variable(Word::boolean, expression); }
+Flag Block::is_nonzero(const Operand& operand) {
+  if (operand.word == Word::boolean) return Flag(operand);
+  return test(Op::not_equal, {operand, literal(0)});
+}
 
 Flag Block::both(const Flag& left, const Flag& right) {
   if (left == never || right == always || left == right) return left;
   if (right == never || left == always) return right;
-  return test(left + " & " + right);
+  return test(Op::both, {left, right});
 }
 
 Flag Block::either(const Flag& left, const Flag& right) {
   if (left == always || right == never || left == right) return left;
   if (right == always || left == never) return right;
-  return test(left + " | " + right);
+  return test(Op::either, {left, right});
+}
+
+Operand Block::load(const Flag& wanted, std::uint8_t width, const Operand& array,
+                    const Operand& index) {
+  constexpr std::array loads{Op::load_u8, Op::load_u16, Op::load_u32, Op::load_u64, Op::load_u128};
+  return compute(loads.at(std::countr_zero(width)), {wanted, array, index});
+}
+
+Operand Block::variable(Word word, const Operand& first) {
+  assert(word < Word::i128);
+  return append({Kind::variable, word, {convert(first, word)}});
+}
+
+void Block::assign(const Operand& variable, const Operand& value) {
+  append({Kind::assign, {}, {variable, convert(value, variable.word)}});
+}
+
+Label Block::begin(Kind block_or_loop) { return append({block_or_loop}).value; }
+
+void Block::end(Label label) {
+  append({Kind::end, {}, {}, label});
+  std::erase_if(defined_, [&](const auto& each) { return each.second > label; });
+}
+
+void Block::leave_if(const Flag& condition, Label label) {
+  if (condition != never) append({Kind::leave_if, {}, {condition}, label});
 }
 
 void Block::fail_if(const Flag& condition, kernel::Fault fault) {
   const Flag failing = both(guard, condition);
   if (failing == never) return;
-  line(fmt::format("worker.faults |= {} ? {} : 0;", failing, static_cast<unsigned>(fault)));
+  append({Kind::fail_if, {}, {failing}, fault});
   may_have_failed_ = true;
   risks_width_ = risks_width_ || fault == kernel::too_wide;
 }
 
 void Block::return_on_faults() {
-  if (std::exchange(may_have_failed_, false)) line("if (worker.faults != 0) return;");
-}
-
-std::string joined(const std::vector<std::string>& texts) {
-  std::string all;
-  for (const std::string& text : texts) all.append(all.empty() ? "" : ", ").append(text);
-  return all;
+  if (std::exchange(may_have_failed_, false)) append({Kind::return_on_faults});
 }
 
 }  // namespace pg_gpu::codegen

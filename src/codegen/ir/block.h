@@ -6,48 +6,71 @@
 #include <utility>
 #include <vector>
 
-#include "codegen/ir/term.h"
-#include "kernels/abi.h"
+#include "codegen/ir/program.h"
 
 namespace pg_gpu::codegen {
 
-// What a kernel is given at launch: all constants, bounds and addresses. None stands in its text,
+// What a kernel is given at launch: all constants, bounds and addresses. None stands in its code,
 // so that it serves again when they change.
 class Arguments {
  public:
   // Arguments with one `name` and value are one, which lets equal expressions be seen as such.
-  std::string word(std::uint64_t value, const std::string& name = {});
-  Term integer(Int128 value, Word type, const std::string& name = {});
+  Term integer(Int128 value, Word type, std::string name = {});
+  Term word(std::uint64_t value, std::string name = {}) {
+    return integer(static_cast<std::int64_t>(value), Word::i64, std::move(name));
+  }
 
   const std::vector<kernel::u64>& words() const { return words_; }
 
  private:
   std::vector<kernel::u64> words_;
-  std::unordered_map<std::string, std::string> named_;
+  std::unordered_map<std::string, std::size_t> named_;
 };
 
-// The body of a generated function: definitions in a row, each made once, with no branch but those
-// that drop the row. What CASE or AND would skip is computed too, under a guard.
+// Builds the code of one function. Each value is defined once. What CASE or AND would skip is
+// computed too, under a guard.
 class Block {
  public:
-  // Variables are named `prefix` and a number.
-  Block(Arguments& arguments, char prefix) : arguments_(arguments), prefix_(prefix) {}
+  using Kind = Instruction::Kind;
+  using Operands = std::vector<Operand>;
+
+  // `name` tells it from the kernel's other function.
+  Block(Arguments& arguments, char name) : arguments_(arguments), name_(name) {}
 
   Arguments& arguments() { return arguments_; }
-  const std::string& text() const { return text_; }
-  void line(const std::string& statement);
+  // For an argument that belongs to the operand.
+  std::string name_of(const Operand& operand) const;
+  Code take_code() { return std::move(code_); }
 
+  // Operands are converted as in C++. `T` is the widest of those that have it, and of `least`.
+  Operand compute(Op op, Operands operands, Word least = Word::i32);
+  Operand convert(const Operand& operand, Word word);
   // An integer of the narrowest word for `bounds`; if they are a point, a constant.
-  Term define(Bounds bounds, const std::string& expression);
-  Term define(Word word, Bounds bounds, const std::string& expression);
-  Flag test(const std::string& expression);
+  Term define(Bounds bounds, Op op, Operands operands);
+  Term define(Bounds bounds, const Operand& operand);
+  Term define(Word word, Bounds bounds, Op op, Operands operands);
+  Term define(Word word, Bounds bounds, const Operand& operand);
+
+  Flag test(Op op, Operands operands) { return Flag(compute(op, std::move(operands))); }
+  Flag is_nonzero(const Operand& operand);
   Flag both(const Flag& left, const Flag& right);
   Flag either(const Flag& left, const Flag& right);
+  // An element of an array whose elements have `width` bytes; 0 where it is not `wanted`.
+  Operand load(const Flag& wanted, std::uint8_t width, const Operand& array, const Operand& index);
 
-  // What was defined within braces must be forgotten at their end.
-  using Definitions = std::unordered_map<std::string, std::string>;
-  const Definitions& definitions() const { return variables_; }
-  void restore(Definitions definitions) { variables_ = std::move(definitions); }
+  // Any other instruction. Returns its result, if it has one.
+  Operand append(Instruction instruction);
+  Term chunk_row() { return {append({Kind::chunk_row, Word::i32}), row_numbers}; }
+  Operand source_row() { return append({Kind::source_row, Word::i64}); }
+
+  Operand variable(Word word, const Operand& first);
+  Operand read(const Operand& variable) { return append({Kind::read, variable.word, {variable}}); }
+  void assign(const Operand& variable, const Operand& value);
+
+  // What is defined from `begin` on is forgotten at the `end`.
+  Label begin(Kind block_or_loop);
+  void end(Label label);
+  void leave_if(const Flag& condition, Label label);
 
   // True in rows where what is being computed counts. Faults are reported, and memory is read, only
   // under it.
@@ -61,13 +84,10 @@ class Block {
   bool take_risk_of_width() { return std::exchange(risks_width_, false); }
 
  private:
-  std::string variable(Word word, const std::string& expression);
-
   Arguments& arguments_;
-  char prefix_;
-  std::string text_;
-  Definitions variables_;
-  std::size_t variable_count_ = 0;
+  char name_;
+  Code code_;
+  std::unordered_map<std::string, std::uint32_t> defined_;
   bool may_have_failed_ = false;
   bool risks_width_ = false;
 };
@@ -80,7 +100,7 @@ class Guard {
   }
   Guard(const Guard&) = delete;
   Guard& operator=(const Guard&) = delete;
-  ~Guard() { block_.guard = std::move(outer_); }
+  ~Guard() { block_.guard = outer_; }
 
   void narrow(const Flag& condition) { block_.guard = block_.both(block_.guard, condition); }
 
@@ -88,7 +108,5 @@ class Guard {
   Block& block_;
   Flag outer_;
 };
-
-std::string joined(const std::vector<std::string>& texts);  // With commas.
 
 }  // namespace pg_gpu::codegen

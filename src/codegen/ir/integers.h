@@ -4,6 +4,7 @@
 // checked only where they pass `widest`.
 
 #include "codegen/ir/block.h"
+#include "plan/expression.h"
 
 namespace pg_gpu::codegen {
 
@@ -26,8 +27,9 @@ Term low_bits(Block& block, const Term& term, int bits);
 Term select(Block& block, const Flag& condition, const Term& if_true, const Term& if_false);
 Term greater_of(Block& block, const Term& left, const Term& right);
 Term lesser_of(Block& block, const Term& left, const Term& right);
-// `relation` is one of C's six.
-Flag compare(Block& block, const Term& left, const char* relation, const Term& right);
+// Floats compare as in C.
+Flag compare(Block& block, const Operand& left, plan::Function relation, const Operand& right);
+Flag is_zero(Block& block, const Operand& operand);
 Flag within(Block& block, const Term& term, Bounds bounds);
 
 // The term, for use only in rows where it is known to be within `bounds`.

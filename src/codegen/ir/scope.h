@@ -19,20 +19,12 @@ struct Slot {
   bool prefilterable = false;  // Needs only the source's row, and no loop.
 };
 
-// One of the arrays in each chunk of a pipeline's source.
-struct SourcePart {
-  std::uint32_t column = 0;
-  bool representations = false;
-
-  bool operator==(const SourcePart&) const = default;
-};
-
 // One generated function's view of a row. A slot is read when it is first used.
 class Scope {
  public:
   // `parts` is shared by a kernel's functions, and grows as they use more of the source.
   Scope(Environment& run, const std::vector<Slot>& slots, std::vector<SourcePart>& parts,
-        Block body, std::string code_suffix);
+        Block body);
 
   Environment& environment;
   Block block;
@@ -40,21 +32,22 @@ class Scope {
   Value slot(std::uint32_t index);
   Value source_column(std::uint32_t column, const ColumnLayout& layout);
 
-  // Has `write` write the body of a statement such as a loop.
-  void nested(const std::string& head, const std::function<void()>& write);
+  // The row of a table, counted from 1, that the Probe at this step has matched; or 0 for none.
+  Term match(std::size_t step) const;
+  void set_match(std::size_t step, const Operand& row) { matches_[step] = row; }
+
+  // Has `write` write the body of a loop, which it must leave.
+  void loop(const std::function<void(Label)>& write);
 
   // From here on, only rows with `flag` count.
   void keep_only(const Flag& flag);
 
-  // The width of each part whose codes this function expects as `in.c<part>`.
-  const std::map<std::size_t, std::uint8_t>& loaded_parts() const { return loaded_parts_; }
-
  private:
   const std::vector<Slot>& slots_;
   std::vector<SourcePart>& parts_;
-  std::string code_suffix_;
+
   std::vector<std::optional<Value>> values_;
-  std::map<std::size_t, std::uint8_t> loaded_parts_;
+  std::map<std::size_t, Operand> matches_;
   Flag row_guard_ = always;
 };
 

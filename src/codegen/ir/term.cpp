@@ -1,16 +1,9 @@
 #include "codegen/ir/term.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <array>
+#include <bit>
 
 namespace pg_gpu::codegen {
-
-const char* name_of(Word word) {
-  constexpr std::array names{"bool", "i32", "i64", "i128", "f32", "f64"};
-  return names.at(static_cast<std::size_t>(word));
-}
 
 Bounds hull(Bounds left, Bounds right) {
   return {std::min(left.min, right.min), std::max(left.max, right.max)};
@@ -32,24 +25,19 @@ int bit_length(UInt128 value) {
   return bits;
 }
 
-std::string Term::as(Word wanted) const {
-  return wanted == word ? text : fmt::format("{}({})", name_of(wanted), text);
-}
-
 Term literal(Int128 value) {
   const Bounds bounds{value, value};
-  const Word word = word_for(bounds);
-  const auto low = static_cast<std::uint64_t>(value);
-  const auto high = static_cast<std::uint64_t>(value >> 64);
-  if (word == Word::i128) return {fmt::format("wide({}ULL, {}ULL)", low, high), word, bounds};
-  if (word == Word::i32 && value >= 0) return {std::to_string(low), word, bounds};
-  return {fmt::format("{}({}ULL)", name_of(word), low), word, bounds};
+  return {{value, Operand::Kind::literal, word_for(bounds)}, bounds};
 }
 
-Flag negation(const Flag& flag) {
-  if (flag == always) return never;
-  if (flag == never) return always;
-  return flag.starts_with('!') ? flag.substr(1) : '!' + flag;
+Operand float_literal(double value) {
+  return {std::bit_cast<std::int64_t>(value), Operand::Kind::literal, Word::f64};
+}
+
+Flag negation(Flag flag) {
+  if (flag.kind == Operand::Kind::literal) return flag == always ? never : always;
+  flag.negated = !flag.negated;
+  return flag;
 }
 
 }  // namespace pg_gpu::codegen

@@ -1,7 +1,5 @@
 #include "codegen/ir/value.h"
 
-#include <fmt/format.h>
-
 #include <limits>
 
 #include "codegen/ir/integers.h"
@@ -24,41 +22,31 @@ PartLayout part_for(Bounds bounds, bool nullable) {
   return {range, column::code_width(range)};
 }
 
-std::pair<Term, Flag> read_part(Block& block, const PartLayout& part, const CodeSource& source) {
-  const Bounds bounds{part.range.min, part.range.max};
-  const Word word = word_for(bounds);
-  const std::string code = part.width == 0 ? "1" : source.code;
-  // Unsigned, since a base and a code may each be out of the word's range when their sum is not.
-  const char* bits = word == Word::i32 ? "u32" : word == Word::i64 ? "u64" : "u128";
-  return {block.define(word, bounds, fmt::format("{0}({1}) + {0}({2})", bits, code, source.base)),
-          part.range.has_nulls ? block.test(code + " == 0") : never};
-}
-
 }  // namespace
 
-Value Value::with(Term other_term, Flag other_null) const {
+Value Value::with(const Term& other_term, const Flag& other_null) const {
   Value other = *this;
-  other.term = std::move(other_term);
-  other.null = std::move(other_null);
+  other.term = other_term;
+  other.null = other_null;
   return other;
 }
 
-Value make_value(plan::Type type, Term term, Flag null) {
+Value make_value(plan::Type type, const Term& term, const Flag& null) {
   Value value;
   value.type = type;
-  return value.with(std::move(term), std::move(null));
+  return value.with(term, null);
 }
 
 Value boolean(const Flag& flag, const Flag& null) {
-  return make_value({Kind::boolean}, {flag, Word::boolean, {0, 1}}, null);
+  return make_value({Kind::boolean}, {flag, {0, 1}}, null);
 }
 
 Flag is_true(Block& block, const Value& value) {
-  return block.both(value.term.as(Word::boolean), negation(value.null));
+  return block.both(block.is_nonzero(value.term), negation(value.null));
 }
 
 Flag is_false(Block& block, const Value& value) {
-  return block.both(negation(value.term.as(Word::boolean)), negation(value.null));
+  return block.both(negation(block.is_nonzero(value.term)), negation(value.null));
 }
 
 Bounds bounds_of_kind(Kind kind) {
@@ -72,23 +60,26 @@ Bounds bounds_of_kind(Kind kind) {
   }
 }
 
-Term define_float(Block& block, Kind kind, const std::string& expression) {
-  return kind == Kind::float32 ? block.define(Word::f32, all_floats<float>(), expression)
-                               : block.define(Word::f64, all_floats<double>(), expression);
+Term define_float(Block& block, Kind kind, const Operand& number) {
+  return kind == Kind::float32 ? block.define(Word::f32, all_floats<float>(), number)
+                               : block.define(Word::f64, all_floats<double>(), number);
+}
+
+Operand float_quotient(Block& block, const Operand& dividend, const Operand& divisor) {
+  return block.compute(Op::divide, {block.convert(dividend, Word::f64), divisor});
 }
 
 Term stored_form(Block& block, const Value& value) {
   const Term& term = value.term;
-  if (term.word == Word::boolean) return block.define(Word::i32, term.bounds, term.text);
+  if (term.word == Word::boolean) return block.define(Word::i32, term.bounds, term);
   if (!plan::is_float(value.type.kind)) return term;
-  return block.define(word_for(term.bounds), term.bounds, "ordered_bits(" + term.text + ")");
+  return block.define(word_for(term.bounds), term.bounds, Op::ordered_bits, {term});
 }
 
 Term from_stored_form(Block& block, Kind kind, const Term& stored) {
   if (!plan::is_float(kind)) return stored;
-  const bool narrow = kind == Kind::float32;
-  return block.define(narrow ? Word::f32 : Word::f64, stored.bounds,
-                      "float_of_ordered(" + stored.as(narrow ? Word::i32 : Word::i64) + ")");
+  const Op op = kind == Kind::float32 ? Op::f32_of_ordered : Op::f64_of_ordered;
+  return {block.compute(op, {stored}), stored.bounds};
 }
 
 Term comparable_form(Block& block, const Value& value) {
@@ -97,7 +88,8 @@ Term comparable_form(Block& block, const Value& value) {
   if (!plan::is_float(value.type.kind) || !stored.bounds.contains({negative_zero, negative_zero})) {
     return stored;
   }
-  return select(block, compare(block, stored, "==", literal(negative_zero)), literal(0), stored);
+  return select(block, compare(block, stored, plan::Function::equal, literal(negative_zero)),
+                literal(0), stored);
 }
 
 Int128 scale_factor(int exponent) {
@@ -135,52 +127,41 @@ ColumnLayout layout_of(Block& block, const Value& value) {
   return layout;
 }
 
-const char* code_type(std::uint8_t width) {
-  switch (width) {
-    case 1: return "u8";
-    case 2: return "u16";
-    case 4: return "u32";
-    case 8: return "u64";
-    default: return "u128";
-  }
-}
-
 Value read_column(Block& block, const ColumnLayout& layout, const PartReader& reader) {
-  auto [stored, null] = read_part(block, layout.values, reader(layout.values, false));
+  const auto [stored, null] = reader(layout.values, false);
   Value value = make_value(layout.type, from_stored_form(block, layout.type.kind, stored), null);
   value.scale = layout.scale;
   const PartLayout& representations = layout.representations;
-  value.representation =
-      representations.range.min == representations.range.max
-          ? literal(representations.range.min)
-          : read_part(block, representations, reader(representations, true)).first;
+  value.representation = representations.range.min == representations.range.max
+                             ? literal(representations.range.min)
+                             : reader(representations, true).term;
   value.dictionary = layout.dictionary;
   value.longest_text = layout.longest_text;
   return value;
 }
 
-Value read_at(Block& block, const PlacedColumn& column, const std::string& row,
-              const Flag& missing) {
-  const ColumnLayout& stored = column.layout;
-  ColumnLayout layout = stored;
-  if (missing != never) {
-    layout.values.range.has_nulls = true;
-    layout.values.width = std::max<std::uint8_t>(stored.values.width, 1);
-  }
+Value read_at(Block& block, const PlacedColumn& column, const Operand& row, const Flag& missing) {
   Arguments& arguments = block.arguments();
-  Value value = read_column(block, layout, [&](const PartLayout& part, bool representations) {
-    const std::uint8_t width = (representations ? stored.representations : stored.values).width;
-    const std::string array =
-        arguments.word(representations ? column.representations : column.values);
-    std::string code =
-        width == 0 ? "1" : fmt::format("element<{}>({}, {})", code_type(width), array, row);
+  const auto read = [&](const PartLayout& part, bool representations) {
+    const Term array = arguments.word(representations ? column.representations : column.values);
+    Operand code = literal(1);
+    if (part.width != 0) code = block.load(negation(missing), part.width, array, row);
+    const Flag null = part.range.has_nulls ? is_zero(block, code) : missing;
     // The representation of a NULL must still be a valid one.
-    if (missing != never)
-      code = fmt::format("({} ? {} : {})", missing, representations ? 1 : 0, code);
-    const Word word = word_for({part.range.min, part.range.max});
-    return CodeSource{code, arguments.integer(part.range.min - 1, word).text};
-  });
-  if (layout.is_plain_text()) value.term = block.define(Word::i64, addresses, value.term.text);
+    if (representations && missing != never) {
+      code = block.compute(Op::select, {missing, literal(1), code});
+    }
+    const Bounds bounds{part.range.min, part.range.max};
+    const Word word = word_for(bounds);
+    // A base and a code may each be out of the word's range when their sum is not.
+    const Operand bits = word == Word::i128 && part.width == sizeof(kernel::u64)
+                             ? block.compute(Op::unsigned_to_i128, {code})
+                             : block.convert(code, word);
+    const Term base = arguments.integer(bounds.min - 1, word);
+    return StoredPart{block.define(word, bounds, Op::wrapping_add, {bits, base}), null};
+  };
+  Value value = read_column(block, column.layout, read);
+  if (column.layout.is_plain_text()) value.term = block.define(Word::i64, addresses, value.term);
   return value;
 }
 

@@ -24,10 +24,10 @@ struct Value {
   std::uint32_t longest_text = 0;
 
   // The same, with another term.
-  Value with(Term other_term, Flag other_null) const;
+  Value with(const Term& other_term, const Flag& other_null) const;
 };
 
-Value make_value(plan::Type type, Term term, Flag null);
+Value make_value(plan::Type type, const Term& term, const Flag& null);
 Value boolean(const Flag& flag, const Flag& null = never);
 Flag is_true(Block& block, const Value& value);
 Flag is_false(Block& block, const Value& value);
@@ -35,7 +35,9 @@ Flag is_false(Block& block, const Value& value);
 // The values of an integer, a date, a timestamp or the digits of a numeric.
 Bounds bounds_of_kind(plan::Kind kind);
 // A float about which nothing is known.
-Term define_float(Block& block, plan::Kind kind, const std::string& expression);
+Term define_float(Block& block, plan::Kind kind, const Operand& number);
+// In f64.
+Operand float_quotient(Block& block, const Operand& dividend, const Operand& divisor);
 
 // The integer that stands for a value in a column, and back.
 Term stored_form(Block& block, const Value& value);
@@ -53,17 +55,15 @@ Int128 scale_factor(int exponent);
 
 // How a column is written, with all that is known of the value.
 ColumnLayout layout_of(Block& block, const Value& value);
-const char* code_type(std::uint8_t width);
 
-// The texts of a row's code and of its base, in a column's values or representations.
-struct CodeSource {
-  std::string code;
-  std::string base;
+// What a row has in a column's values or representations.
+struct StoredPart {
+  Term term;
+  Flag null = never;
 };
-using PartReader = std::function<CodeSource(const PartLayout& part, bool representations)>;
+using PartReader = std::function<StoredPart(const PartLayout& part, bool representations)>;
 Value read_column(Block& block, const ColumnLayout& layout, const PartReader& reader);
 // The value in a row; or NULL where that is `missing`, and then nothing is read.
-Value read_at(Block& block, const PlacedColumn& column, const std::string& row,
-              const Flag& missing);
+Value read_at(Block& block, const PlacedColumn& column, const Operand& row, const Flag& missing);
 
 }  // namespace pg_gpu::codegen

@@ -1,7 +1,5 @@
 #include "codegen/pipeline/grouping.h"
 
-#include <fmt/format.h>
-
 #include "codegen/expressions/lower.h"
 #include "codegen/ir/integers.h"
 
@@ -14,9 +12,14 @@ struct TableReader {
   std::size_t group_words;
   std::size_t key_words;
 
-  std::string word(Scope& scope, std::size_t index) const {
-    return fmt::format("element<u64>({}, u64(row) * {} + {})",
-                       scope.block.arguments().word(address, "groups"), group_words, index);
+  Term word(Scope& scope, std::size_t index) const {
+    Block& block = scope.block;
+    const Operand first =
+        block.compute(Op::multiply, {block.chunk_row(), literal(group_words)}, Word::i64);
+    const Operand place = index == 0 ? first : block.compute(Op::add, {first, literal(index)});
+    return {
+        block.load(always, sizeof(kernel::u64), block.arguments().word(address, "groups"), place),
+        bounds_of<std::int64_t>};
   }
 
   Group group(Scope& scope) const {
@@ -24,21 +27,24 @@ struct TableReader {
   }
 
   std::vector<Term> key(Scope& scope, const KeyPacking& packing) const {
+    Block& block = scope.block;
     std::vector<Term> words;
     for (const std::uint64_t size : packing.word_sizes()) {
-      const std::string text = key_words == 0 ? "row" : word(scope, words.size()) + " - 1";
-      words.push_back(scope.block.define({0, size - 1}, text));
+      const Operand key =
+          key_words == 0 ? Operand(block.chunk_row())
+                         : block.compute(Op::subtract, {word(scope, words.size()), literal(1)});
+      words.push_back(block.define({0, size - 1}, key));
     }
     return words;
   }
 };
 
 // As keys of a hashed table, where 0 marks a free place.
-std::string nonzero(const std::vector<Term>& words) {
-  std::vector<std::string> texts;
-  texts.reserve(words.size());
-  for (const Term& word : words) texts.push_back("u64(" + word.text + ") + 1");
-  return "{" + joined(texts) + "}";
+Block::Operands nonzero(Block& block, const std::vector<Term>& words, Block::Operands before = {}) {
+  for (const Term& word : words) {
+    before.push_back(block.compute(Op::add, {word, literal(1)}, Word::i64));
+  }
+  return before;
 }
 
 }  // namespace
@@ -67,11 +73,10 @@ Term Grouping::key_term(const Value& value, std::uint64_t capacity, kernel::Faul
     return comparable_form(block_, value);
   block_.return_on_faults();
   const Flag present = block_.both(block_.guard, negation(value.null));
-  const std::string set = block_.arguments().word(sets_.allocate_cleared(capacity));
-  Term found =
-      block_.define(addresses, fmt::format("{} ? intern({}, {}, {}) : 0", present, set,
-                                           block_.arguments().word(capacity), value.term.text));
-  block_.fail_if(block_.both(present, block_.test(found.text + " == 0")), when_full);
+  const Term set = block_.arguments().word(sets_.allocate_cleared(capacity));
+  Term found = block_.define(addresses, Op::intern,
+                             {present, set, block_.arguments().word(capacity), value.term});
+  block_.fail_if(block_.both(present, is_zero(block_, found)), when_full);
   return found;
 }
 
@@ -93,12 +98,12 @@ Flag Grouping::is_new(const std::vector<Value>& values, const Flag& counted) {
   Arguments& arguments = block_.arguments();
   const std::uint64_t bitmap_words = packing.word_sizes()[0] / 64 + 1;
   if (words.size() == 1 && bitmap_words <= capacity) {
-    const std::string bitmap = arguments.word(sets_.allocate_cleared(bitmap_words));
-    return block_.test(fmt::format("{} && is_new_bit({}, {})", counted, bitmap, words[0].text));
+    const Term bitmap = arguments.word(sets_.allocate_cleared(bitmap_words));
+    return block_.test(Op::is_new_bit, {counted, bitmap, words[0]});
   }
-  const std::string set = arguments.word(sets_.allocate_cleared(capacity * words.size()));
-  return block_.test(fmt::format("{} && is_new_key({}, {}, {}, worker.faults)", counted, set,
-                                 arguments.word(capacity), nonzero(words)));
+  const Term set = arguments.word(sets_.allocate_cleared(capacity * words.size()));
+  return Flag(block_.append({Block::Kind::add_to_set, Word::boolean,
+                             nonzero(block_, words, {counted, set, arguments.word(capacity)})}));
 }
 
 Term Grouping::add_key(const Value& value) {
@@ -119,24 +124,21 @@ std::optional<std::uint64_t> Grouping::dense_size() const {
   return packing_.word_sizes()[0];
 }
 
-std::string Grouping::write_sink(bool dense) {
+GroupSink Grouping::write_sink(bool dense) {
   if (dense && !keys_.empty()) signs_of_rows_ = totals_.occupancy_words();
   key_words_ = dense ? 0 : words_.size();
   block_.return_on_faults();
-  if (dense_size() == 1) {
-    block_.line(fmt::format("sink.update({});", totals_.row_update()));
-    return fmt::format("  using Sink = TotalSink<{}>;\n", totals_.type());
-  }
-  std::string group = words_[0].text;
+  Block::Operands update{words_[0]};
   if (!dense) {
-    block_.line(fmt::format("const u32 group = sink.find({});", nonzero(words_)));
-    block_.fail_if(block_.test("group == no_group"), kernel::table_full);
+    update[0] = block_.append({Block::Kind::find_group, Word::i32, nonzero(block_, words_)});
+    block_.fail_if(compare(block_, update[0], plan::Function::equal, literal(-1)),
+                   kernel::table_full);
     block_.return_on_faults();
-    group = "group";
   }
-  block_.line(fmt::format("sink.update({}, {});", group, totals_.row_update()));
-  return fmt::format("  using Sink = GroupSink<{}, {}, {}>;\n", totals_.type(), key_words_,
-                     dense && dense_size() <= kernel::local_groups(totals_.size()));
+  update.insert(update.end(), totals_.updates().begin(), totals_.updates().end());
+  block_.append({Block::Kind::update_totals, {}, std::move(update)});
+  return {totals_.merges(), static_cast<std::uint32_t>(key_words_), dense_size() == 1,
+          dense && dense_size() <= kernel::local_groups(totals_.size())};
 }
 
 std::vector<plan::Expression> Grouping::read_groups(Pipeline& pipeline, std::uint64_t table) const {
@@ -149,7 +151,7 @@ std::vector<plan::Expression> Grouping::read_groups(Pipeline& pipeline, std::uin
     if (!grouped) return boolean(always);
     Flag any = never;
     for (const std::size_t sign : signs) {
-      any = scope.block.either(any, scope.block.test(reader.word(scope, sign) + " != 0"));
+      any = scope.block.either(any, scope.block.is_nonzero(reader.word(scope, sign)));
     }
     return boolean(any);
   };

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "codegen/pipeline/key_packing.h"
@@ -28,8 +27,8 @@ class Grouping {
   // At most, in such a table.
   std::size_t dense_group_words() const { return totals_.size() + 1; }
 
-  // Writes the sink's code, and returns its declaration. The two functions below come after it.
-  std::string write_sink(bool dense);
+  // Writes the sink's code. The two functions below come after it.
+  GroupSink write_sink(bool dense);
   std::size_t group_words() const { return key_words_ + totals_.size(); }
 
   // Makes a pipeline whose source has a row for each place in the table yield the groups. Returns

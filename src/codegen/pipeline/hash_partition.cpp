@@ -1,7 +1,5 @@
 #include "codegen/pipeline/hash_partition.h"
 
-#include <fmt/format.h>
-
 #include "codegen/expressions/lower.h"
 #include "codegen/expressions/texts.h"
 #include "codegen/ir/integers.h"
@@ -30,18 +28,20 @@ Value hash_partition_of(Scope& scope, const std::vector<plan::Expression>& keys,
                         int count) {
   Block& block = scope.block;
   constexpr Bounds hashes{0, (Int128{1} << 62) - 1};
-  std::string hash = block.arguments().word(seed);
+  Term hash = block.arguments().word(seed);
   for (const plan::Expression& key : keys) {
     const Value value = lower(scope, key);
-    const std::string known = value.type.kind == plan::Kind::text
-                                  ? fmt::format("hash_text({})", text_address(block, value).text)
-                                  : fmt::format("u64(i64({}))", residue_of(block, value).text);
+    const Operand known = value.type.kind == plan::Kind::text
+                              ? block.compute(Op::hash_text, {text_address(block, value)})
+                              : Operand(residue_of(block, value));
     // No residue is the prime, so NULL parts from 0 as it does from ''.
-    const std::string word = fmt::format("({} ? u64({}) : {})", value.null, prime, known);
-    hash = block.define(hashes, fmt::format("mix(mix(1, u64({})), {}) >> 2", hash, word)).text;
+    const Operand word = block.compute(Op::select, {value.null, literal(prime), known});
+    const Operand mixed =
+        block.compute(Op::mix, {block.compute(Op::mix, {literal(1), hash}), word});
+    hash = block.define(hashes, Op::shift_right_unsigned, {mixed, literal(2)});
   }
   return make_value({plan::Kind::int32},
-                    block.define({0, count - 1}, fmt::format("u64({}) % {}", hash, count)), never);
+                    block.define({0, count - 1}, Op::remainder, {hash, literal(count)}), never);
 }
 
 }  // namespace pg_gpu::codegen

@@ -1,7 +1,5 @@
 #include "codegen/pipeline/join_key.h"
 
-#include <fmt/format.h>
-
 #include "codegen/expressions/lower.h"
 #include "codegen/expressions/texts.h"
 #include "codegen/ir/integers.h"
@@ -11,21 +9,24 @@ namespace {
 
 constexpr Bounds hashes{0, (Int128{1} << KeyPacking::word_bits) - 1};
 
-Term define_hash(Block& block, const std::string& hash) {
-  return block.define(hashes, fmt::format("{} >> {}", hash, 64 - KeyPacking::word_bits));
+Term define_hash(Block& block, const Operand& hash) {
+  return block.define(hashes, Op::shift_right_unsigned,
+                      {hash, literal(64 - KeyPacking::word_bits)});
 }
 
 // The key as an integer at `scale`, and whether it can be written so.
 JoinKey::Written at_scale(Block& block, const Value& value, int scale, bool by_code) {
   const Flag present = negation(value.null);
   if (value.type.kind == plan::Kind::text && !by_code) {
-    return {define_hash(block, "hash_text(" + text_address(block, value).text + ")"), present};
+    return {define_hash(block, block.compute(Op::hash_text, {text_address(block, value)})),
+            present};
   }
   if (value.scale == scale) return {comparable_form(block, value), present};
   if (value.scale < scale) return {digits_at(block, value, scale), present};
   const Term unit = literal(scale_factor(value.scale - scale));
   const Flag special = negation(within(block, value.term, finite_numerics));
-  const Flag whole = compare(block, remainder(block, value.term, unit), "==", literal(0));
+  const Flag whole =
+      compare(block, remainder(block, value.term, unit), plan::Function::equal, literal(0));
   return {select(block, special, value.term, divide(block, value.term, unit)),
           block.both(present, block.either(special, whole))};
 }
@@ -39,14 +40,13 @@ bool can_meet_by_codes(const JoinKey::Part& part) {
 }
 
 Term hash_of(Block& block, const std::vector<Term>& terms) {
-  std::string hash = "0";
+  Term hash = literal(0);
   for (const Term& term : terms) {
     // Both halves whatever the word, which may differ between the sides.
-    const std::string mixed =
-        fmt::format("mix(mix({0}, u64({1})), u64(i128({1}) >> 64))", hash, term.text);
-    hash = define_hash(block, mixed).text;
+    const Operand low = block.compute(Op::mix, {hash, term});
+    hash = define_hash(block, block.compute(Op::mix, {low, block.compute(Op::high_word, {term})}));
   }
-  return {hash, Word::i64, hashes};
+  return hash;
 }
 
 }  // namespace

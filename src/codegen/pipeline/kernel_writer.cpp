@@ -1,11 +1,10 @@
 #include "codegen/pipeline/kernel_writer.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "codegen/expressions/lower.h"
+#include "codegen/ir/integers.h"
 #include "plan/traversal.h"
 
 namespace pg_gpu::codegen {
@@ -14,43 +13,7 @@ namespace {
 using plan::Expression;
 using plan::Function;
 
-constexpr const char* kernel_pattern = R"(
-using namespace pg_gpu::kernel;
-
-struct Pipeline {{
-  static constexpr int arguments = {arguments};
-  static constexpr int counters = {counters};
-  static constexpr int fetches = {fetches};
-  static constexpr int copies = {copies};
-  using Chunk = pg_gpu::kernel::Chunk<{parts}>;
-{sink}
-  struct Prefiltered {{
-{tiles}    KERNEL_CODE Prefiltered(const Chunk& chunk, u32 first){tile_loads} {{}}
-  }};
-
-  static KERNEL_CODE bool prefilter(const u64* a, Worker<counters>& worker, const Chunk& chunk,
-                                const Prefiltered& in, u32 i, u32 row, bool alive) {{
-{prefilter}    return {passes};
-  }}
-
-  struct Fetched {{
-{codes}  }};
-
-  static KERNEL_CODE Fetched fetch(const Chunk& chunk, u32 row) {{
-    return {{{code_loads}}};
-  }}
-
-  static KERNEL_CODE void consume(const u64* a, Worker<counters>& worker, Sink& sink,
-                                  const Chunk& chunk, const Fetched& in, u32 row) {{
-    do {{
-{consume}    {close_loops}}} while (false);
-  }}
-}};
-
-KERNEL_ENTRY(Pipeline)
-)";
-
-constexpr const char* stop_if_asked = "if (worker.should_stop_matching()) return;";
+using Kind = Block::Kind;
 
 // Whether it only compares columns and constants, and so is safe on rows that a step would drop.
 bool cannot_fail(const Expression& expression) {
@@ -68,11 +31,9 @@ bool is_selective(const JoinTable& table) {
 
 Flag in_bitmap(Block& block, const JoinTable& table, const Term& key) {
   Arguments& arguments = block.arguments();
-  const std::string bitmap = arguments.word(table.bitmap);
-  const std::string value = key.word == Word::i32 ? "u32(" + key.text + ")" : key.text;
-  if (table.dense) return block.test(fmt::format("bit_at({}, {})", bitmap, value));
-  return block.test(
-      fmt::format("in_filter({}, {}, {})", bitmap, arguments.word(table.bitmap_shift), value));
+  const Term bitmap = arguments.word(table.bitmap);
+  if (table.dense) return block.test(Op::bit_at, {bitmap, key});
+  return block.test(Op::in_filter, {bitmap, arguments.word(table.bitmap_shift), key});
 }
 
 Flag may_match(Scope& prefilter, const Probe& probe) {
@@ -80,28 +41,30 @@ Flag may_match(Scope& prefilter, const Probe& probe) {
   auto [key, can_match] = probe.table.key->write(prefilter, probe.keys);
   if (block.may_have_failed()) {
     // The prefilter cannot return on a fault, and the key may then be anything.
-    const std::string size = block.arguments().word(probe.table.key->size());
-    key =
-        block.define(key.word, key.bounds, fmt::format("u64({0}) < {1} ? {0} : 0", key.text, size));
+    const Flag is_small =
+        compare(block, key, Function::less, block.arguments().word(probe.table.key->size()));
+    const Flag is_valid =
+        block.both(is_small, compare(block, key, Function::greater_equal, literal(0)));
+    key = block.define(key.word, key.bounds, Op::select, {is_valid, key, literal(0)});
   }
   return block.both(can_match, in_bitmap(block, probe.table, key));
 }
 
 void count_rows(Block& block, const Count& count) {
-  block.line(fmt::format("worker.row_counts[{}] += {};", count.counter, block.guard));
+  block.append({Kind::count_rows, {}, {block.guard}, count.counter});
 }
 
-void drop_unless(Block& block, const Flag& flag) {
+void leave_unless(Block& block, const Flag& flag, Label label) {
   block.return_on_faults();
-  if (flag != always) block.line(fmt::format("if ({}) continue;", negation(flag)));
+  block.leave_if(negation(flag), label);
 }
 
 }  // namespace
 
 KernelWriter::KernelWriter(const Pipeline& pipeline, Environment& environment)
     : pipeline_(pipeline),
-      prefilter_(environment, pipeline.slots(), parts_, Block(arguments_, 's'), "[i]"),
-      consume_(environment, pipeline.slots(), parts_, Block(arguments_, 'v'), "") {
+      prefilter_(environment, pipeline.slots(), parts_, Block(arguments_, 's')),
+      consume_(environment, pipeline.slots(), parts_, Block(arguments_, 'v')) {
   const std::vector<Step>& steps = pipeline.steps();
   counters_ = std::count_if(steps.begin(), steps.end(),
                             [](const Step& step) { return std::holds_alternative<Count>(step); });
@@ -112,7 +75,7 @@ KernelWriter::KernelWriter(const Pipeline& pipeline, Environment& environment)
     } else if (prefiltered[i]) {
       continue;
     } else if (const auto* condition = std::get_if<Condition>(&steps[i])) {
-      drop_unless(consume_.block, is_true(consume_.block, lower(consume_, condition->expression)));
+      drop_unless(is_true(consume_.block, lower(consume_, condition->expression)));
     } else {
       count_rows(consume_.block, std::get<Count>(steps[i]));
     }
@@ -122,7 +85,7 @@ KernelWriter::KernelWriter(const Pipeline& pipeline, Environment& environment)
 std::vector<bool> KernelWriter::write_prefilter() {
   const std::vector<Step>& steps = pipeline_.steps();
   Block& block = prefilter_.block;
-  prefilter_.keep_only("alive");
+  prefilter_.keep_only(Flag(block.append({Kind::alive})));
   std::vector<bool> prefiltered(steps.size());
   bool in_order = true;  // No earlier step is left for `consume`.
   const auto may_take = [&](const Expression& expression) {
@@ -151,8 +114,9 @@ std::vector<bool> KernelWriter::write_prefilter() {
   return prefiltered;
 }
 
-KernelWriter::Candidates KernelWriter::by_key(const Probe& probe, const std::string& match,
-                                              bool bitmap_tested) {
+void KernelWriter::drop_unless(const Flag& flag) { leave_unless(consume_.block, flag, row_end()); }
+
+KernelWriter::Candidates KernelWriter::by_key(const Probe& probe, bool bitmap_tested) {
   Block& block = consume_.block;
   const JoinTable& table = probe.table;
   const auto [key, can_match] = table.key->write(consume_, probe.keys);
@@ -160,142 +124,166 @@ KernelWriter::Candidates KernelWriter::by_key(const Probe& probe, const std::str
   Flag may_match = bitmap_tested ? always : can_match;
   if (!bitmap_tested && table.has_bitmap && !table.has_every_key)
     may_match = block.both(may_match, in_bitmap(block, table, key));
-  if (!plan::keeps_unmatched(probe.kind)) drop_unless(block, std::exchange(may_match, always));
+  if (!plan::keeps_unmatched(probe.kind)) drop_unless(std::exchange(may_match, always));
 
-  std::string first = fmt::format("{} ? u32({}) + 1 : 0", may_match, key.text);
+  const auto row_at = [&block](const Flag& wanted, const Term& rows, const Operand& index) {
+    return block.convert(block.load(wanted, sizeof(kernel::u32), rows, index), Word::i32);
+  };
+  Operand first;
   if (!table.dense) {
-    const std::string slots = arguments_.word(table.slots);
-    first = fmt::format("{} ? find_hashed({}, {}, {}) : 0", may_match, slots,
-                        arguments_.word(table.pair_shift), key.text);
+    first = block.compute(Op::find_hashed, {may_match, arguments_.word(table.slots),
+                                            arguments_.word(table.pair_shift), key});
+    if (!table.lies_by_place) {
+      const Operand place = block.compute(Op::subtract, {first, literal(1)});
+      first = row_at(block.is_nonzero(first), arguments_.word(table.first_rows), place);
+    }
+  } else if (table.lies_by_place) {
+    const Term row = block.define(row_numbers, Op::add, {key, literal(1)});
+    first = select(block, may_match, row, literal(0));
+  } else {
+    first = row_at(may_match, arguments_.word(table.first_rows), key);
   }
-  if (!table.lies_by_place) {
-    const std::string place = block.define(Word::i64, {0, UINT32_MAX}, first).text;
-    first = fmt::format("{0} ? element<u32>({1}, {2} - 1) : 0",
-                        table.dense ? may_match : place + " != 0",
-                        arguments_.word(table.first_rows), place);
-  }
-  const std::string next = table.unique ? "0"
-                                        : fmt::format("element<u32>({}, {} - 1)",
-                                                      arguments_.word(table.next_rows), match);
-  return {first, next};
+  if (table.unique) return {first, [](const Operand& /*match*/) { return literal(0); }};
+  return {first, [&block, row_at, next = arguments_.word(table.next_rows)](const Operand& match) {
+            return row_at(always, next, block.compute(Op::subtract, {match, literal(1)}));
+          }};
 }
 
-KernelWriter::Candidates KernelWriter::in_stretch(const Probe& probe, const std::string& match) {
+KernelWriter::Candidates KernelWriter::in_stretch(const Probe& probe) {
+  Block& block = consume_.block;
   const Term start = lower(consume_, probe.keys.at(0)).term;
   const Term end = lower(consume_, probe.keys.at(1)).term;
-  consume_.block.return_on_faults();
-  const auto after = [&](const std::string& row) {
-    return fmt::format("(u32({0}) < u32({1}) ? {0} + 1 : 0)", row, end.text);
+  block.return_on_faults();
+  const auto after = [&block, end](const Operand& row) -> Operand {
+    const Flag is_inside = compare(block, row, Function::less, end);
+    return block.define(row_numbers, Op::select,
+                        {is_inside, block.compute(Op::add, {row, literal(1)}), literal(0)});
   };
-  return {after(start.text), after(match)};
+  return {after(start), after};
 }
 
 void KernelWriter::write_probe(const Probe& probe, std::size_t step, bool bitmap_tested) {
+  using plan::JoinKind;
   Block& block = consume_.block;
   const JoinTable& table = probe.table;
-  const std::string match = match_variable(step);
-  const auto [first, next] =
-      table.key ? by_key(probe, match, bitmap_tested) : in_stretch(probe, match);
-  block.line(fmt::format("u32 {} = {};", match, first));
-
+  const Candidates candidates = table.key ? by_key(probe, bitmap_tested) : in_stretch(probe);
   if (table.unique && !plan::keeps_unmatched(probe.kind)) {
-    if (!table.dense) block.line(fmt::format("if ({} == 0) continue;", match));
-    write_conditions(probe);
-  } else if (probe.kind == plan::JoinKind::inner) {
-    open_loop(fmt::format("for (; {0} != 0; {0} = {1})", match, next));
-    write_conditions(probe);
-  } else if (probe.kind == plan::JoinKind::left && !table.unique) {
-    // The first round goes on even if it finds nothing.
-    open_loop(fmt::format(
-        "for (bool first = true; first || ({0} != 0 && ({0} = {1}) != 0); first = false)", match,
-        next));
-    write_search(probe, match, next);
-    block.line(fmt::format("if ({} == 0 && !first) break;", match));
+    consume_.set_match(step, candidates.first);
+    if (!table.dense) drop_unless(block.is_nonzero(candidates.first));
+    write_conditions(probe, row_end());
+  } else if (probe.kind == JoinKind::inner) {
+    write_inner_loop(probe, step, candidates);
+  } else if (probe.kind == JoinKind::left && !table.unique) {
+    write_outer_loop(probe, step, candidates);
   } else {
-    write_search(probe, match, next);
-    if (probe.kind == plan::JoinKind::left || probe.kind == plan::JoinKind::any) return;
-    block.line(fmt::format("if ({} {} 0) continue;", match,
-                           probe.kind == plan::JoinKind::semi ? "==" : "!="));
+    const Operand match = search(probe, step, candidates);
+    if (probe.kind == JoinKind::semi) drop_unless(block.is_nonzero(match));
+    if (probe.kind == JoinKind::anti) drop_unless(is_zero(block, match));
   }
 }
 
-// Moves `match` on to the first row that meets the conditions, or to 0.
-void KernelWriter::write_search(const Probe& probe, const std::string& match,
-                                const std::string& next) {
-  if (probe.conditions.empty()) return;
-  consume_.nested(fmt::format("for (; {0} != 0; {0} = {1})", match, next), [&] {
-    if (!probe.table.unique) consume_.block.line(stop_if_asked);
-    write_conditions(probe);
-    consume_.block.line("break;");
+void KernelWriter::write_inner_loop(const Probe& probe, std::size_t step,
+                                    const Candidates& candidates) {
+  Block& block = consume_.block;
+  const Operand cursor = block.variable(Word::i32, candidates.first);
+  const Label loop = block.begin(Kind::loop);
+  const Operand match = block.read(cursor);
+  block.leave_if(is_zero(block, match), loop);
+  block.append({Kind::poll});
+  consume_.set_match(step, match);
+  go_on_in(loop, [=, &block] { block.assign(cursor, candidates.after(match)); });
+  write_conditions(probe, row_end());
+}
+
+// The first round goes on even if it finds nothing.
+void KernelWriter::write_outer_loop(const Probe& probe, std::size_t step,
+                                    const Candidates& candidates) {
+  Block& block = consume_.block;
+  const Operand cursor = block.variable(Word::i32, candidates.first);
+  const Operand has_matched = block.variable(Word::boolean, never);
+  const Label loop = block.begin(Kind::loop);
+  block.append({Kind::poll});
+  const Operand match = search(probe, step, {block.read(cursor), candidates.after});
+  const Flag is_unmatched = is_zero(block, match);
+  if (!probe.conditions.empty()) {
+    block.leave_if(block.both(is_unmatched, Flag(block.read(has_matched))), loop);
+  }
+  go_on_in(loop, [=, &block] {
+    block.leave_if(is_unmatched, loop);
+    const Operand next = candidates.after(match);
+    block.leave_if(is_zero(block, next), loop);
+    block.assign(cursor, next);
+    block.assign(has_matched, always);
   });
 }
 
-void KernelWriter::write_conditions(const Probe& probe) {
+// Makes the first candidate that meets the conditions the step's match, or else 0, and returns it.
+Operand KernelWriter::search(const Probe& probe, std::size_t step, const Candidates& candidates) {
+  Block& block = consume_.block;
+  Operand match = candidates.first;
+  if (!probe.conditions.empty()) {
+    const Operand cursor = block.variable(Word::i32, match);
+    consume_.loop([&](Label loop) {
+      const Operand candidate = block.read(cursor);
+      block.leave_if(is_zero(block, candidate), loop);
+      if (!probe.table.unique) block.append({Kind::poll});
+      consume_.set_match(step, candidate);
+      const Label trial = block.begin(Kind::block);
+      write_conditions(probe, trial);
+      block.leave_if(always, loop);
+      block.end(trial);
+      block.assign(cursor, candidates.after(candidate));
+    });
+    match = block.read(cursor);
+  }
+  consume_.set_match(step, match);
+  return match;
+}
+
+void KernelWriter::write_conditions(const Probe& probe, Label on_failure) {
   for (const Expression& condition : probe.conditions) {
-    drop_unless(consume_.block, is_true(consume_.block, lower(consume_, condition)));
+    leave_unless(consume_.block, is_true(consume_.block, lower(consume_, condition)), on_failure);
   }
 }
 
-// All that follows is in the loop.
-void KernelWriter::open_loop(const std::string& head) {
-  consume_.block.line(head + " {");
-  consume_.block.line(stop_if_asked);
-  ++open_loops_;
+void KernelWriter::go_on_in(Label loop, std::function<void()> advance) {
+  open_loops_.push_back({loop, consume_.block.begin(Kind::block), std::move(advance)});
 }
 
 void KernelWriter::mark_match(std::uint64_t marks) {
   const auto& probe = std::get<Probe>(pipeline_.steps().back());
   Block& block = consume_.block;
-  block.line(fmt::format("u8* mark = at_address<u8>({}) + {} - 1;", arguments_.word(marks),
-                         match_variable(pipeline_.steps().size() - 1)));
+  const Block::Operands mark{
+      arguments_.word(marks),
+      block.compute(Op::subtract, {consume_.match(pipeline_.steps().size() - 1), literal(1)})};
   // Whoever marked this row goes on to mark all others with its key.
   if (!probe.table.unique && probe.conditions.empty())
-    block.line("if (load_shared(mark) != 0) break;");
-  block.line("*mark = 1;");
+    block.leave_if(block.test(Op::is_marked, mark), open_loops_.back().loop);
+  block.compute(Op::mark, mark);
 }
 
-Program KernelWriter::finish(const std::string& sink) {
-  std::string tiles;
-  std::uint32_t prefiltered_bytes = 0;
-  std::vector<std::string> tile_loads;
-  for (const auto& [part, width] : prefilter_.loaded_parts()) {
-    tiles += fmt::format("    Tile<{}> c{};\n", code_type(width), part);
-    prefiltered_bytes += width;
-    tile_loads.push_back(fmt::format("c{0}(chunk.part[{0}], first)", part));
+Program KernelWriter::finish(Sink sink) {
+  Block& block = consume_.block;
+  for (; !open_loops_.empty(); open_loops_.pop_back()) {
+    block.end(open_loops_.back().body);
+    open_loops_.back().advance();
+    block.end(open_loops_.back().loop);
   }
-  std::string codes;
-  std::vector<std::string> code_loads;
-  for (const auto& [part, width] : consume_.loaded_parts()) {
-    codes += fmt::format("    {} c{};\n", code_type(width), part);
-    code_loads.push_back(
-        fmt::format("element<{}>(chunk.part[{}].address, row)", code_type(width), part));
-  }
-  // A row with many columns has enough loads in flight by itself.
-  const std::string& body = consume_.block.text();
-  const auto lines = std::count(body.begin(), body.end(), '\n');
-  const bool is_short = open_loops_ == 0 && lines < 32 && !code_loads.empty();
-  const int fetches = !is_short ? 1 : code_loads.size() <= 2 ? 4 : 2;
-  const bool is_tiny = lines < 8 && sink.find("TotalSink") != std::string::npos;
-
   std::vector<kernel::u64> words = arguments_.words();
   if (words.empty()) words.push_back(0);
-  std::string source = fmt::format(
-      fmt::runtime(kernel_pattern), fmt::arg("arguments", words.size()),
-      fmt::arg("counters", counters_), fmt::arg("fetches", fetches),
-      fmt::arg("copies", is_tiny ? fetches : 1), fmt::arg("parts", parts_.size() + 1),
-      fmt::arg("sink", sink), fmt::arg("tiles", tiles),
-      fmt::arg("tile_loads", (tile_loads.empty() ? "" : " : ") + joined(tile_loads)),
-      fmt::arg("prefilter", prefilter_.block.text()), fmt::arg("passes", prefilter_.block.guard),
-      fmt::arg("codes", codes), fmt::arg("code_loads", joined(code_loads)),
-      fmt::arg("consume", body), fmt::arg("close_loops", std::string(open_loops_, '}')));
-  return {std::move(source), std::move(words), parts_, counters_, prefiltered_bytes};
+  return {prefilter_.block.take_code(),
+          block.take_code(),
+          std::move(sink),
+          parts_,
+          counters_,
+          std::move(words)};
 }
 
 Described describe_value(const Pipeline& pipeline, Environment& environment,
                          const plan::Expression& expression) {
   Arguments arguments;
   std::vector<SourcePart> parts;
-  Scope scratch(environment, pipeline.slots(), parts, Block(arguments, 'v'), "");
+  Scope scratch(environment, pipeline.slots(), parts, Block(arguments, 'v'));
   plan::for_each_column(expression, [&](const Expression& column) { lower(scratch, column); });
   scratch.block.take_risk_of_width();
   const Value value = lower(scratch, expression);

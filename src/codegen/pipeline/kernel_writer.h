@@ -1,20 +1,11 @@
 #pragma once
 
-#include <string>
+#include <functional>
 #include <vector>
 
 #include "codegen/pipeline/pipeline.h"
 
 namespace pg_gpu::codegen {
-
-// A kernel's text, which is the same for every device, and what it must be launched with.
-struct Program {
-  std::string source;
-  std::vector<kernel::u64> arguments;
-  std::vector<SourcePart> parts;  // Of each kernel::Chunk. There is room for one more.
-  std::uint32_t counters = 0;
-  std::uint32_t prefiltered_bytes = 0;  // What it reads of every row before it drops any.
-};
 
 // Writes a pipeline as two functions. `prefilter` sees every row of the source and has no branches:
 // it takes the conditions on the source's own columns, and tests the bitmaps of the joins further
@@ -31,23 +22,27 @@ class KernelWriter {
   // Sets the byte, in an array at `marks`, of the row that the last step, a Probe, has matched.
   void mark_match(std::uint64_t marks);
 
-  // `sink` declares the type Sink.
-  Program finish(const std::string& sink);
+  Program finish(Sink sink);
 
  private:
   // Returns which steps need no more work.
   std::vector<bool> write_prefilter();
   void write_probe(const Probe& probe, std::size_t step, bool bitmap_tested);
-  // The texts of a row's first candidate in the table, and of the one after `match`.
+  // A row's first candidate in the table, and the one after any candidate.
   struct Candidates {
-    std::string first;
-    std::string next;
+    Operand first;
+    std::function<Operand(const Operand&)> after;
   };
-  Candidates by_key(const Probe& probe, const std::string& match, bool bitmap_tested);
-  Candidates in_stretch(const Probe& probe, const std::string& match);
-  void write_search(const Probe& probe, const std::string& match, const std::string& next);
-  void write_conditions(const Probe& probe);
-  void open_loop(const std::string& head);
+  Candidates by_key(const Probe& probe, bool bitmap_tested);
+  Candidates in_stretch(const Probe& probe);
+  void write_inner_loop(const Probe& probe, std::size_t step, const Candidates& candidates);
+  void write_outer_loop(const Probe& probe, std::size_t step, const Candidates& candidates);
+  Operand search(const Probe& probe, std::size_t step, const Candidates& candidates);
+  void write_conditions(const Probe& probe, Label on_failure);
+  // What to leave in order to drop the row, as it has been joined so far.
+  Label row_end() const { return open_loops_.empty() ? whole_function : open_loops_.back().body; }
+  void drop_unless(const Flag& flag);
+  void go_on_in(Label loop, std::function<void()> advance);
 
   const Pipeline& pipeline_;
   Arguments arguments_;
@@ -55,7 +50,13 @@ class KernelWriter {
   Scope prefilter_;
   Scope consume_;
   std::uint32_t counters_ = 0;
-  int open_loops_ = 0;
+  // All that follows a probe with several matches is the body of its loop.
+  struct OpenLoop {
+    Label loop;
+    Label body;
+    std::function<void()> advance;
+  };
+  std::vector<OpenLoop> open_loops_;
 };
 
 struct Described {

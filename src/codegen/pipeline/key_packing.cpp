@@ -37,7 +37,8 @@ Term Ordinals::term_at(Block& block, const Term& ordinal) const {
 }
 
 Flag Ordinals::null_at(Block& block, const Term& ordinal) const {
-  return nullable ? compare(block, ordinal, "==", null_ordinal(block, *this)) : never;
+  return nullable ? compare(block, ordinal, plan::Function::equal, null_ordinal(block, *this))
+                  : never;
 }
 
 KeyPacking::KeyPacking(const std::vector<UInt128>& sizes) {

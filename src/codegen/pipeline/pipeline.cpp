@@ -1,7 +1,5 @@
 #include "codegen/pipeline/pipeline.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "codegen/expressions/lower.h"
@@ -31,8 +29,11 @@ Expression Pipeline::add_computed(Expression expression) {
 
 Expression Pipeline::add_joined_column(const PlacedColumn& column) {
   const bool may_miss = plan::keeps_unmatched(std::get<Probe>(steps_.back()).kind);
-  const auto read = [=, match = match_variable(steps_.size() - 1)](Scope& scope) {
-    return read_at(scope.block, column, match + " - 1", may_miss ? "(" + match + " == 0)" : never);
+  const auto read = [=, step = steps_.size() - 1](Scope& scope) {
+    Block& block = scope.block;
+    const Term match = scope.match(step);
+    const Flag missing = may_miss ? negation(block.is_nonzero(match)) : never;
+    return read_at(block, column, block.compute(Op::subtract, {match, literal(1)}), missing);
   };
   return add_slot(column.layout.type, {read, false});
 }
@@ -63,7 +64,5 @@ bool Pipeline::keeps_every_row() const {
     return probe != nullptr && probe->kind == plan::JoinKind::any;
   });
 }
-
-std::string match_variable(std::size_t step) { return fmt::format("match{}", step); }
 
 }  // namespace pg_gpu::codegen

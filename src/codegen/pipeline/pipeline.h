@@ -73,8 +73,4 @@ class Pipeline {
   std::vector<Step> steps_;
 };
 
-// The variable that holds the matching row, counted from 1, or 0 for none, after the Probe that is
-// this step.
-std::string match_variable(std::size_t step);
-
 }  // namespace pg_gpu::codegen

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "codegen/ir/value.h"
@@ -22,16 +21,16 @@ class RowOutput {
   // Of each array's elements; 0 if it needs none.
   const std::vector<std::uint8_t>& widths() const { return widths_; }
 
-  // Writes the sink's code, and returns its declaration. A row goes to the place that it has in the
-  // source if `in_place`, and else to any.
-  std::string write(const std::vector<std::uint64_t>& array_addresses, bool in_place);
+  // Writes the sink's code. A row goes to the place that it has in the source if `in_place`, and
+  // else to any.
+  RowSink write(const std::vector<std::uint64_t>& array_addresses, bool in_place);
 
  private:
   void add_part(const PartLayout& part, const Term& term, const Flag& null);
 
   Block& block_;
   std::vector<std::uint8_t> widths_;
-  std::vector<std::string> codes_;
+  Block::Operands codes_;
 };
 
 }  // namespace pg_gpu::codegen

@@ -1,9 +1,6 @@
 #include "codegen/pipeline/totals.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <array>
 
 #include "codegen/expressions/intervals.h"
 #include "codegen/expressions/lower.h"
@@ -19,13 +16,15 @@ using kernel::Merge;
 using plan::AggregateFunction;
 using plan::Kind;
 
-std::string update_of(const Flag& counted, const std::string& value) {
-  return fmt::format("{} ? u64({}) : 0", counted, value);
+Term update_of(Block& block, const Flag& counted, const Operand& value) {
+  const Operand bits = block.convert(value, Word::i64);
+  return {counted == always ? bits : block.compute(Op::select, {counted, bits, literal(0)}),
+          bounds_of<std::int64_t>};
 }
 
 GroupReader<Term> signed_total(std::size_t word, Bounds bounds) {
   return [word, bounds](const Group& group) {
-    return group.scope.block.define(bounds, "i64(" + group.total(word) + ")");
+    return group.scope.block.define(bounds, group.total(word));
   };
 }
 
@@ -39,8 +38,9 @@ double safe_magnitude(Kind kind, bool average) {
 void fail_if_huge(Block& block, const Value& value, bool average) {
   const double limit = safe_magnitude(value.type.kind, average);
   if (value.term.bounds.magnitude() < column::ordered_bits(limit, value.type.kind)) return;
-  block.fail_if(block.test(fmt::format("magnitude({0}) > {1:e} && !is_infinite({0})",
-                                       value.term.text, limit)),
+  const Flag is_huge = compare(block, block.compute(Op::magnitude, {value.term}),
+                               plan::Function::greater, float_literal(limit));
+  block.fail_if(block.both(is_huge, negation(block.test(Op::is_infinite, {value.term}))),
                 kernel::too_wide);
 }
 
@@ -52,8 +52,8 @@ Totals::Totals(Scope& scope, bool grouped, double row_bound)
       grouped_(grouped),
       row_bound_(static_cast<Int128>(std::clamp(row_bound, 1.0, most_rows))) {}
 
-std::size_t Totals::word(Merge merge, const Flag& counted, const std::string& value) {
-  const std::string update = update_of(counted, value);
+std::size_t Totals::word(Merge merge, const Flag& counted, const Operand& value) {
+  const Term update = update_of(block_, counted, value);
   for (std::size_t i = 0; i < updates_.size(); ++i) {
     if (merges_[i] == merge && updates_[i] == update) return i;
   }
@@ -69,43 +69,33 @@ bool fits_a_total(const ColumnLayout& layout) {
   return size(layout.values) <= (UInt128{1} << 64) / size(layout.representations);
 }
 
-std::string name_of(Merge merge) {
-  constexpr std::array names{"add", "add_float", "max", "least_text", "greatest_text"};
-  return fmt::format("Merge::{}", names.at(static_cast<std::size_t>(merge)));
-}
-
-std::string Totals::type() const {
-  std::vector<std::string> merges;
-  merges.reserve(merges_.size());
-  for (const Merge merge : merges_) merges.push_back(name_of(merge));
-  return "Totals<" + joined(merges) + ">";
-}
-
 GroupReader<Term> Totals::count(const Flag& counted) {
   // One more, so that a count past the bound can be seen.
-  return signed_total(word(Merge::add, counted, "1"), {0, row_bound_ + 1});
+  return signed_total(word(Merge::add, counted, literal(1)), {0, row_bound_ + 1});
 }
 
 // Zeros are never added to a table, so a word that only some rows count in costs the others
 // nothing.
 std::vector<std::size_t> Totals::occupancy_words() {
-  const auto counts_all = std::ranges::find(updates_, update_of(always, "1"));
-  if (counts_all != updates_.end() || !nonzero_sum_) return {word(Merge::add, always, "1")};
+  const auto counts_all = std::ranges::find(updates_, update_of(block_, always, literal(1)));
+  if (counts_all != updates_.end() || !nonzero_sum_) return {word(Merge::add, always, literal(1))};
   const auto& [index, term, counted] = *nonzero_sum_;
   const Flag adds = block_.both(counted, within(block_, term, {1, widest.max}));
   if (adds == always) return {index};
-  return {index, word(Merge::add, negation(adds), "1")};
+  return {index, word(Merge::add, negation(adds), literal(1))};
 }
 
 GroupReader<Term> Totals::greatest(const Term& term, const Flag& counted) {
   const Bounds bounds = term.bounds;
   if (bounds.is_point()) return [bounds](const Group&) { return literal(bounds.min); };
   const Ordinals ordinals{bounds};
-  const std::size_t index = word(Merge::max, counted, ordinals.of(block_, term, never).text);
+  const std::size_t index = word(Merge::max, counted, ordinals.of(block_, term, never));
   return [ordinals, index](const Group& group) {
     Block& block = group.scope.block;
     const Bounds numbers{0, ordinals.bounds.max - ordinals.bounds.min};
-    return ordinals.term_at(block, block.define(numbers, group.total(index)));
+    Operand number = group.total(index);
+    if (word_for(numbers) == Word::i128) number = block.compute(Op::unsigned_to_i128, {number});
+    return ordinals.term_at(block, block.define(numbers, number));
   };
 }
 
@@ -117,7 +107,7 @@ GroupReader<Term> Totals::exact_sum(const Term& term, const Flag& counted) {
       63 - (row_bound_ >> 32 == 0 ? 32 : bit_length(static_cast<Int128>(most_rows)));
   const auto summed = [&](const Term& limb) {
     const Bounds bounds = hull(limb.bounds, {0, 0});
-    const std::size_t index = word(Merge::add, counted, limb.text);
+    const std::size_t index = word(Merge::add, counted, limb);
     const bool is_best = counted == always && limb.bounds.min > 0;
     if (!nonzero_sum_ || is_best) nonzero_sum_ = {index, limb, counted};
     return signed_total(index, {bounds.min * row_bound_, bounds.max * row_bound_});
@@ -135,24 +125,25 @@ GroupReader<Term> Totals::exact_sum(const Term& term, const Flag& counted) {
 GroupReader<Term> Totals::float_sum(const Value& value, const Flag& counted, bool average) {
   fail_if_huge(block_, value, average);
   const std::size_t index =
-      word(Merge::add_float, counted, "float_bits(" + value.term.as(Word::f64) + ")");
+      word(Merge::add_float, counted, block_.compute(Op::float_bits, {value.term}));
   const auto total = [index](const Group& group) {
-    return "float_of_bits(i64(" + group.total(index) + "))";
+    return group.scope.block.compute(Op::float_of_bits, {group.total(index)});
   };
   if (average) {
     return [total, rows = count(counted)](const Group& group) {
       const Term divisor = rows(group);
       return define_float(group.scope.block, Kind::float64,
-                          fmt::format("{} / f64({})", total(group), divisor.text));
+                          float_quotient(group.scope.block, total(group), divisor));
     };
   }
   // PostgreSQL's sum starts with the first value, not with 0, so it is -0 if all values are.
   const Flag other = negation(within(block_, stored_form(block_, value), {-1, -1}));
   const Term mark = other == always ? literal(1) : boolean(other).term;
   return [total, any_other = greatest(mark, counted), kind = value.type.kind](const Group& group) {
-    const Term flag = any_other(group);
-    return define_float(group.scope.block, kind,
-                        fmt::format("{} ? {} : -0.0", flag.text, total(group)));
+    Block& block = group.scope.block;
+    return define_float(
+        block, kind,
+        block.compute(Op::select, {any_other(group), total(group), float_literal(-0.0)}));
   };
 }
 
@@ -176,8 +167,8 @@ GroupReader<Value> Totals::sum(const plan::AggregateCall& call, const Value& val
             type, require(block, total(group), bounds_of_kind(type.kind), kernel::too_wide), never);
         if (special) {
           const Term digits = special(group);
-          result.term =
-              select(block, compare(block, digits, "!=", literal(0)), digits, result.term);
+          result.term = select(block, compare(block, digits, plan::Function::not_equal, literal(0)),
+                               digits, result.term);
         }
         result.scale = scale;
         result.representation = representation(group);
@@ -188,11 +179,15 @@ GroupReader<Value> Totals::sum(const plan::AggregateCall& call, const Value& val
 // Of NaNs and infinities; 0 if there are none.
 GroupReader<Term> Totals::special_sum(const Term& digits, const Flag& counted) {
   const std::size_t index =
-      word(Merge::add_float, counted, "float_bits(stand_in(" + digits.text + "))");
+      word(Merge::add_float, counted,
+           block_.compute(Op::float_bits, {block_.compute(Op::stand_in, {digits})}));
   return [index](const Group& group) {
-    return group.scope.block.define(
-        {-plan::infinite_digits, plan::nan_digits},
-        fmt::format("{0} == 0 ? 0 : special_digits(float_of_bits(i64({0})))", group.total(index)));
+    Block& block = group.scope.block;
+    const Term bits = group.total(index);
+    const Operand special =
+        block.compute(Op::special_digits, {block.compute(Op::float_of_bits, {bits})});
+    return block.define({-plan::infinite_digits, plan::nan_digits}, Op::select,
+                        {bits, special, literal(0)});
   };
 }
 
@@ -256,7 +251,7 @@ GroupReader<Value> Totals::extreme(const plan::AggregateCall& call, const Value&
   }
   if (call.collation != plan::bytewise) throw std::logic_error("a collated text has no ranks");
   const std::size_t index =
-      word(least ? Merge::least_text : Merge::greatest_text, counted, value.term.text);
+      word(least ? Merge::least_text : Merge::greatest_text, counted, value.term);
   return [value, index](const Group& group) {
     return value.with(group.scope.block.define(addresses, group.total(index)), never);
   };
@@ -285,7 +280,8 @@ GroupReader<Value> Totals::aggregate(const plan::AggregateCall& call, const IsNe
   return [rows, read = is_sum ? sum(call, value, counted)
                               : extreme(call, value, counted)](const Group& group) {
     Value result = read(group);
-    result.null = rows ? compare(group.scope.block, rows(group), "==", literal(0)) : never;
+    result.null =
+        rows ? compare(group.scope.block, rows(group), plan::Function::equal, literal(0)) : never;
     return result;
   };
 }

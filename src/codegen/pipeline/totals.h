@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "codegen/ir/scope.h"
@@ -14,7 +13,7 @@ namespace pg_gpu::codegen {
 // A finished group, in the kernel that reads the table.
 struct Group {
   Scope& scope;
-  std::function<std::string(std::size_t)> total;  // The text of one of its totals, a u64.
+  std::function<Term(std::size_t)> total;  // One of its words, as an i64.
 };
 
 template <typename T>
@@ -41,13 +40,12 @@ class Totals {
   std::vector<std::size_t> occupancy_words();
 
   std::size_t size() const { return updates_.size(); }
-  std::string type() const;
+
   const std::vector<kernel::Merge>& merges() const { return merges_; }
-  const std::vector<std::string>& updates() const { return updates_; }
-  std::string row_update() const { return "{{" + joined(updates_) + "}}"; }
+  const std::vector<Term>& updates() const { return updates_; }
 
  private:
-  std::size_t word(kernel::Merge merge, const Flag& counted, const std::string& value);
+  std::size_t word(kernel::Merge merge, const Flag& counted, const Operand& value);
   GroupReader<Term> exact_sum(const Term& term, const Flag& counted);
   GroupReader<Term> special_sum(const Term& digits, const Flag& counted);
   GroupReader<Value> interval_sum(const Value& value, const Flag& counted);
@@ -63,7 +61,7 @@ class Totals {
   bool grouped_;
   Int128 row_bound_;
   std::vector<kernel::Merge> merges_;
-  std::vector<std::string> updates_;
+  std::vector<Term> updates_;
   struct Sum {
     std::size_t word;
     Term term;
@@ -74,7 +72,5 @@ class Totals {
 
 // Whether min, max and any_value can hold each of the column's values.
 bool fits_a_total(const ColumnLayout& layout);
-
-std::string name_of(kernel::Merge merge);
 
 }  // namespace pg_gpu::codegen

@@ -1,7 +1,5 @@
 #include "codegen/pipeline/window.h"
 
-#include <fmt/format.h>
-
 #include "codegen/expressions/comparisons.h"
 #include "codegen/expressions/lower.h"
 #include "codegen/ir/integers.h"
@@ -21,8 +19,10 @@ Term size_of(Block& block, const WindowRow::Span& span) {
 }
 
 Value ratio(Block& block, const Term& part, const Term& whole) {
-  const std::string text = fmt::format("{1} > 0 ? f64({0}) / f64({1}) : 0", part.text, whole.text);
-  return make_value({Kind::float64}, define_float(block, Kind::float64, text), never);
+  const Operand share =
+      block.compute(Op::select, {compare(block, whole, plan::Function::greater, literal(0)),
+                                 float_quotient(block, part, whole), literal(0)});
+  return make_value({Kind::float64}, define_float(block, Kind::float64, share), never);
 }
 
 }  // namespace
@@ -32,17 +32,18 @@ WindowRow::WindowRow(Scope& scope, const WindowRows& rows)
       block_(scope.block),
       rows_(rows),
       places_{0, rows.rows},
-      place_(block_.define(places_, "row")) {}
+      place_(block_.define(places_, block_.chunk_row())) {}
 
 WindowRow::Span WindowRow::equal_rows(WindowRows::Key key) {
   Arguments& arguments = block_.arguments();
-  const std::string rows = arguments.word(rows_.rows, "rows");
-  if (key.words == 0) return {block_.define(places_, "0"), block_.define(places_, rows)};
-  const std::string arrays = arguments.word(rows_.key_arrays, "keys");
-  const std::string known =
-      fmt::format("{}, {}, {}", arrays, key.words, arguments.word(key.edges, "edges"));
-  return {block_.define(places_, fmt::format("start_of_key({}, row)", known)),
-          block_.define(places_, fmt::format("end_of_key({}, row, {})", known, rows))};
+  const Term rows = arguments.word(rows_.rows, "rows");
+  if (key.words == 0) return {block_.define(places_, literal(0)), block_.define(places_, rows)};
+  const Term arrays = arguments.word(rows_.key_arrays, "keys");
+  const Term words = literal(key.words);
+  const Term edges = arguments.word(key.edges, "edges");
+  const Term row = block_.chunk_row();
+  return {block_.define(places_, Op::start_of_key, {arrays, words, edges, row}),
+          block_.define(places_, Op::end_of_key, {arrays, words, edges, row, rows})};
 }
 
 WindowRow::Span WindowRow::frame() {
@@ -59,8 +60,10 @@ Term WindowRow::edge(const plan::FrameBound& bound, bool is_end) {
   const Value offset = lower(scope_, *bound.offset);
   block_.fail_if(offset.null, kernel::out_of_range);
   place = add(block_, place, offset.term);
-  place = select(block_, compare(block_, place, "<", span.start), span.start, place);
-  place = select(block_, compare(block_, place, ">", span.end), span.end, place);
+  place =
+      select(block_, compare(block_, place, plan::Function::less, span.start), span.start, place);
+  place =
+      select(block_, compare(block_, place, plan::Function::greater, span.end), span.end, place);
   return assume(block_, place, places_);
 }
 
@@ -93,9 +96,10 @@ Value WindowRow::ntile(const Value& buckets) {
   const Term small = divide(block_, total, buckets.term);
   const Term large_buckets = remainder(block_, total, buckets.term);
   const Term in_large = multiply(block_, large_buckets, next(block_, small));
-  const Term bucket = select(
-      block_, compare(block_, index, "<", in_large), divide(block_, index, next(block_, small)),
-      add(block_, large_buckets, divide(block_, subtract(block_, index, in_large), small)));
+  const Term bucket =
+      select(block_, compare(block_, index, plan::Function::less, in_large),
+             divide(block_, index, next(block_, small)),
+             add(block_, large_buckets, divide(block_, subtract(block_, index, in_large), small)));
   return make_value({Kind::int32}, assume(block_, next(block_, bucket), places_), buckets.null);
 }
 
@@ -135,8 +139,9 @@ Value WindowRow::chosen_place(const plan::WindowCall& call) {
     case WindowFunction::last_value: place = subtract(block_, span.end, literal(1)); break;
     default: place = subtract(block_, add(block_, span.start, distance.term), literal(1));
   }
-  const Flag too_early = compare(block_, place, "<", span.start);
-  const Flag outside = block_.either(too_early, compare(block_, place, ">=", span.end));
+  const Flag too_early = compare(block_, place, plan::Function::less, span.start);
+  const Flag outside =
+      block_.either(too_early, compare(block_, place, plan::Function::greater_equal, span.end));
   return make_value({Kind::int64}, assume(block_, place, places_),
                     block_.either(distance.null, outside));
 }
@@ -149,27 +154,37 @@ Value WindowRow::percentile(const plan::WindowCall& call, const PlacedColumn& co
                                  [](const Value& v) { return negation(v.null); });
   }
   const Term count = size_of(block_, values);
-  const Flag valid = block_.test(fmt::format("{0} >= 0 && {0} <= 1", fraction.term.text));
+  const Flag not_negative =
+      compare(block_, fraction.term, plan::Function::greater_equal, literal(0));
+  const Flag valid = block_.both(
+      not_negative, compare(block_, fraction.term, plan::Function::less_equal, literal(1)));
   block_.fail_if(block_.both(negation(fraction.null), negation(valid)), kernel::out_of_range);
   const Flag missing = block_.either(block_.either(fraction.null, negation(valid)),
-                                     compare(block_, count, "==", literal(0)));
+                                     compare(block_, count, plan::Function::equal, literal(0)));
 
   const bool discrete = call.function == WindowFunction::percentile_disc;
-  const Term exact = define_float(block_, Kind::float64,
-                                  fmt::format("{} ? 0 : {} * f64({} - {})", missing,
-                                              fraction.term.text, count.text, discrete ? 0 : 1));
-  const Term floor = block_.define(places_, exact.text);
-  const Flag whole = block_.test(fmt::format("f64({}) == {}", floor.text, exact.text));
-  const auto value_at = [&](const std::string& index) {
-    return read_at(block_, column, fmt::format("{} + {}", values.start.text, index), missing);
+  const Operand steps = block_.compute(Op::subtract, {count, literal(discrete ? 0 : 1)});
+  const Operand exact = block_.compute(
+      Op::select, {missing, literal(0), block_.compute(Op::multiply, {fraction.term, steps})});
+  const Term floor = block_.define(places_, exact);
+  const Flag whole = compare(block_, floor, plan::Function::equal, exact);
+  const auto value_at = [&](const Operand& index) {
+    return read_at(block_, column, block_.compute(Op::add, {values.start, index}), missing);
   };
-  if (discrete) return value_at(fmt::format("{0} - ({1} && {0} > 0)", floor.text, whole));
-  Value low = value_at(floor.text);
-  Value high = value_at(fmt::format("{} + !({})", floor.text, whole));
+  if (discrete) {
+    const Flag steps_back =
+        block_.both(whole, compare(block_, floor, plan::Function::greater, literal(0)));
+    return value_at(block_.compute(Op::subtract, {floor, steps_back}));
+  }
+  Value low = value_at(floor);
+  Value high = value_at(block_.compute(Op::add, {floor, negation(whole)}));
   if (call.function == WindowFunction::percentile_below) return low;
   if (call.function == WindowFunction::percentile_above) return high;
-  const std::string between = fmt::format("{0} ? {1} : {1} + ({3} - f64({4})) * ({2} - {1})", whole,
-                                          low.term.text, high.term.text, exact.text, floor.text);
+  const Operand rise =
+      block_.compute(Op::multiply, {block_.compute(Op::subtract, {exact, floor}),
+                                    block_.compute(Op::subtract, {high.term, low.term})});
+  const Operand between =
+      block_.compute(Op::select, {whole, low.term, block_.compute(Op::add, {low.term, rise})});
   return low.with(define_float(block_, Kind::float64, between), low.null);
 }
 
@@ -177,12 +192,11 @@ Group WindowRow::totals(const std::vector<kernel::TotalTree>& trees, const Span&
   return {scope_, [&block = block_, trees, span](std::size_t index) {
             const kernel::TotalTree& tree = trees.at(index);
             Arguments& arguments = block.arguments();
-            const std::string leaves = arguments.word(tree.leaves, "leaves");
-            const std::string branches = arguments.word(tree.branches, "branches");
-            const std::string total = fmt::format(
-                "TotalTree{{{}, {}, {}, {}}}.total({}, {})", name_of(tree.merge), leaves, branches,
-                arguments.word(tree.rows, "rows"), span.start.text, span.end.text);
-            return "u64(" + block.define(Word::i64, bounds_of<std::int64_t>, total).text + ")";
+            return block.define(
+                bounds_of<std::int64_t>, Op::tree_total,
+                {literal(static_cast<int>(tree.merge)), arguments.word(tree.leaves, "leaves"),
+                 arguments.word(tree.branches, "branches"), arguments.word(tree.rows, "rows"),
+                 span.start, span.end});
           }};
 }
 

@@ -2,7 +2,6 @@
 
 #include "device/failure.h"
 #include "engine/exec/download.h"
-#include "engine/jit/guesses.h"
 #include "engine/storage/storage.h"
 
 namespace pg_gpu::engine {
@@ -29,15 +28,12 @@ ColumnPointer upload(Context& context, const column::Column& column, std::uint32
 
 Answer ask_backend(Context& context, const BackendCall& request) {
   const std::uint32_t rows = request.rows;
-  const auto ask = [&]() -> Answer {
-    const column::Batch results = context.backend().compute({request.call, request.arguments()});
-    if (results.rows != rows) throw device::cancelled();  // A rehearsal, whose rows have changed.
-    const column::Column& failed = results.columns.at(1);
-    return {upload(context, results.columns.at(0), rows),
-            failed.values.range.max == 0 ? nullptr : upload(context, failed, rows)};
-  };
-  return context.learn(
-      ask, [&] { return Answer{likely_column(context.queue(), request.type, rows), nullptr}; });
+  const column::Batch results = context.backend().compute({request.call, request.arguments()});
+  if (results.rows != rows)
+    throw std::invalid_argument("an answer with other rows than were asked");
+  const column::Column& failed = results.columns.at(1);
+  return {upload(context, results.columns.at(0), rows),
+          failed.values.range.max == 0 ? nullptr : upload(context, failed, rows)};
 }
 
 Answer ask_backend(Context& context, std::uint32_t call, plan::Type type, const Table& arguments) {

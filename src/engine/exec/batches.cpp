@@ -47,16 +47,15 @@ std::vector<bool> chunks_that_may_pass(const Flow& flow, const codegen::Environm
 }  // namespace
 
 std::vector<Batch> cut_into_batches(const Flow& flow, const codegen::Environment& environment,
-                                    const std::vector<codegen::SourcePart>& parts,
-                                    std::uint64_t most_rows) {
+                                    const codegen::Program& program, std::uint64_t most_rows) {
+  const std::vector<codegen::SourcePart>& parts = program.parts;
   std::vector<Batch> batches;
   std::uint64_t first_row = 0;
   std::vector<std::span<const Relation::Zone>> zone_map;
   zone_map.reserve(parts.size());
   for (const codegen::SourcePart& part : parts)
     zone_map.push_back(flow.source->zone_map(part.column));
-  const std::size_t chunk_bytes =
-      sizeof(kernel::ChunkHeader) + (parts.size() + 1) * sizeof(kernel::Codes);
+  const std::size_t chunk_bytes = program.chunk_bytes();
 
   const std::vector<bool> passing = chunks_that_may_pass(flow, environment);
   for (std::size_t number = 0; number < passing.size(); ++number) {

@@ -18,7 +18,6 @@ struct Batch {
 // Covers the first `most_rows` of a flow's source, with launches short enough to let others in
 // between. Leaves out the chunks whose ranges show that no row would pass the flow's conditions.
 std::vector<Batch> cut_into_batches(const Flow& flow, const codegen::Environment& environment,
-                                    const std::vector<codegen::SourcePart>& parts,
-                                    std::uint64_t most_rows);
+                                    const codegen::Program& program, std::uint64_t most_rows);
 
 }  // namespace pg_gpu::engine

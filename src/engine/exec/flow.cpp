@@ -59,7 +59,8 @@ Expression Flow::add_column(plan::Type type, codegen::Slot slot) {
 Expression Flow::add_row_numbers() {
   constexpr plan::Type type{plan::Kind::int64};
   const auto read = [type, rows = table.value().rows](codegen::Scope& scope) {
-    return codegen::make_value(type, scope.block.define({0, rows}, "row"), codegen::never);
+    return codegen::make_value(type, scope.block.define({0, rows}, scope.block.chunk_row()),
+                               codegen::never);
   };
   return add_column(type, {read, false});
 }

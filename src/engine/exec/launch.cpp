@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <chrono>
 #include <cstring>
 
 #include "device/failure.h"
@@ -13,6 +13,8 @@ namespace {
 
 using device::RunFailure;
 using kernel::u64;
+using Clock = std::chrono::steady_clock;
+using protocol::Compile;
 using protocol::FailureKind;
 
 void throw_on_faults(kernel::u32 faults) {
@@ -40,13 +42,13 @@ std::vector<u64> parameters_of(const kernel::Launch& launch, const codegen::Prog
 std::string summary(const Flow& flow, const codegen::Program& program, SinkTarget sink,
                     kernel::Status status) {
   std::uint32_t bytes = 0;
-  for (const auto& [column, representations] : program.parts) {
-    const codegen::ColumnLayout& layout = flow.source->layouts[column];
-    bytes += (representations ? layout.representations : layout.values).width;
+  for (const codegen::SourcePart& part : program.parts) bytes += part.width;
+  std::uint32_t prefiltered = 0;
+  for (const std::uint32_t part : parts_read_by(program, program.prefilter)) {
+    prefiltered += program.parts[part].width;
   }
   std::string text =
-      fmt::format(" of {} to {} bytes",
-                  program.prefiltered_bytes != 0 ? program.prefiltered_bytes : bytes, bytes);
+      fmt::format(" of {} to {} bytes", prefiltered != 0 ? prefiltered : bytes, bytes);
   for (const codegen::Step& step : flow.pipeline.steps()) {
     if (const auto* probe = std::get_if<codegen::Probe>(&step)) {
       text += fmt::format(", probe {}", probe->table.rows);
@@ -56,47 +58,109 @@ std::string summary(const Flow& flow, const codegen::Program& program, SinkTarge
   return status.produced == 0 ? text : text + fmt::format(", write {}", status.produced);
 }
 
-kernel::Status run(Context& context, const Flow& flow, const codegen::Program& program,
-                   SinkTarget sink, const std::vector<Batch>& batches) {
-  const auto kernel = context.kernel_for(program.source);
-  device::Queue& queue = context.queue();
-  RunMemory& memory = context.memory();
-  std::vector<u64> counts(program.counters);
-  const device::Buffer device_counts =
-      counts.empty() ? device::Buffer() : memory.allocate_cleared(counts.size() * sizeof(u64));
-  for (const Batch& batch : batches) {
-    const auto* chunks = kernel::at_address<const void>(memory.place(batch.chunks));
-    memory.upload_placed();
-    const kernel::Launch launch{
-        chunks,      batch.chunk_count, batch.tiles,   queue.status(), device_counts.data<u64>(),
-        sink.groups, sink.capacity,     sink.row_limit};
-    queue.launch(*kernel, parameters_of(launch, program), batch.tiles);
-  }
-  queue.download(counts.data(), device_counts.data(), device_counts.size());
-  const kernel::Status status = queue.take_status();
-  if (device::TracingQueue* trace = context.tracing())
-    trace->annotate(summary(flow, program, sink, status));
-  throw_on_faults(status.faults);
-  for (std::size_t i = 0; i < counts.size(); ++i)
-    context.operator_rows.at(flow.counted.at(i)) = counts[i];
-  return status;
+double milliseconds_since(Clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
+
+void wait_for_kernel(Context& context, TieredCode& code, const codegen::Program& program) {
+  if (code.find_kernel(program) || !code.can_compile()) return;
+  const Clock::time_point started = Clock::now();
+  context.backend().report(protocol::Phase::compiling);
+  code.compile(program, context.cancel());
+  context.backend().report(protocol::Phase::running);
+  ++context.launches.compilations;
+  context.launches.compiling_ms += milliseconds_since(started);
+}
+
+// Runs one pipeline's batches in the best tier that it has.
+class Launcher {
+ public:
+  Launcher(Context& context, const codegen::Program& program)
+      : context_(context), program_(program), code_(context.processor().code_for(program)) {
+    if (context.request().compile == Compile::always) wait_for_kernel(context, *code_, program);
+    if (kernel() == nullptr) bytecode_ = code_->assembly(program).place(program, context);
+    started_ = Clock::now();
+  }
+
+  void launch(const kernel::Launch& launch) {
+    context_.memory().upload_placed();
+    const std::vector<u64> parameters = parameters_of(launch, program_);
+    if (const device::Kernel* compiled = kernel()) {
+      context_.queue().launch(*compiled, parameters);
+    } else {
+      context_.queue().interpret(*bytecode_, parameters, take_over_);
+    }
+  }
+
+  // Once the queue has waited. Returns a remark for a trace.
+  const char* finish() {
+    context_.launches.compiled += has_used_kernel_ ? 1 : 0;
+    if (!bytecode_) return "";
+    ++context_.launches.interpreted;
+    compile_if_hot();
+    code_->count_launch(milliseconds_since(started_));
+    return has_used_kernel_ ? ", taken over" : ", interpreted";
+  }
+
+ private:
+  const device::Kernel* kernel() {
+    if (context_.request().compile == Compile::off) return nullptr;
+    const device::Kernel* found = code_->kernel();
+    if (found != nullptr) has_used_kernel_ = true;
+    return found;
+  }
+
+  // What has come only once may never come again, and must repay its compilation by itself.
+  void compile_if_hot() {
+    const protocol::Run& request = context_.request();
+    const double hot_ms = code_->launches() == 0
+                              ? request.compile_ms
+                              : std::min(request.compile_ms, context_.processor().hot_ms());
+    if (request.compile == Compile::when_hot &&
+        code_->interpreted_ms() + milliseconds_since(started_) >= hot_ms) {
+      code_->compile_in_background(program_);
+    }
+  }
+
+  Context& context_;
+  const codegen::Program& program_;
+  const std::shared_ptr<TieredCode> code_;
+  std::optional<kernel::Bytecode> bytecode_;
+  Clock::time_point started_;
+  std::atomic<bool> has_used_kernel_ = false;
+  const device::TakeOver take_over_ = [this] {
+    compile_if_hot();
+    return kernel();
+  };
+};
 
 }  // namespace
 
 kernel::Status launch(Context& context, const Flow& flow, const codegen::Program& program,
                       SinkTarget sink, std::uint64_t most_rows) {
   const std::vector<Batch> batches =
-      cut_into_batches(flow, context, program.parts, flow.known_empty ? 0 : most_rows);
+      cut_into_batches(flow, context, program, flow.known_empty ? 0 : most_rows);
   if (batches.empty()) return {};
-  const auto guess = [&] {
-    context.kernels().compile_ahead(program.source);
-    // One row has kernels of its own, and is what PostgreSQL expects when it knows nothing.
-    const double fewest = flow.row_bound < 100 ? 1 : 2;
-    const auto rows = static_cast<u64>(std::clamp(flow.estimated_rows, fewest, 0x1p31));
-    return kernel::Status{0, 0, std::min<u64>(rows, sink.capacity), 0};
-  };
-  return context.learn([&] { return run(context, flow, program, sink, batches); }, guess);
+  Launcher launcher(context, program);
+  device::Queue& queue = context.queue();
+  RunMemory& memory = context.memory();
+  std::vector<u64> counts(program.counters);
+  const device::Buffer device_counts =
+      counts.empty() ? device::Buffer() : memory.allocate_cleared(counts.size() * sizeof(u64));
+  for (const Batch& batch : batches) {
+    launcher.launch({kernel::at_address<const void>(memory.place(batch.chunks)), batch.chunk_count,
+                     batch.tiles, queue.status(), device_counts.data<u64>(), sink.groups,
+                     sink.capacity, sink.row_limit});
+  }
+  queue.download(counts.data(), device_counts.data(), device_counts.size());
+  const kernel::Status status = queue.take_status();
+  const char* tier = launcher.finish();
+  if (device::TracingQueue* trace = context.tracing())
+    trace->annotate(summary(flow, program, sink, status) + tier);
+  throw_on_faults(status.faults);
+  for (std::size_t i = 0; i < counts.size(); ++i)
+    context.operator_rows.at(flow.counted.at(i)) = counts[i];
+  return status;
 }
 
 }  // namespace pg_gpu::engine

@@ -2,7 +2,7 @@
 
 // The order of texts: by their bytes in the engine, or else under a collation in the backend.
 
-#include "engine/jit/backend.h"
+#include "engine/exec/backend.h"
 #include "engine/storage/dictionary.h"
 
 namespace pg_gpu::engine {

@@ -2,23 +2,26 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "device/device.h"
-#include "device/kernel_cache.h"
+#include "engine/jit/tiered_code.h"
 
 namespace pg_gpu::engine {
 
-// A device, with its kernels and its queues.
+// A device, with its code and its queues.
 class Processor {
  public:
   Processor(const protocol::EngineSettings& settings, std::unique_ptr<device::Device> device,
             device::CompilerPool& compilers);
 
   device::Device& device() { return *device_; }
-  device::KernelCache& kernels() { return kernels_; }
-  // Whether a run that waits for a kernel should have the next ones compiled, by guessing them.
-  bool may_compile_ahead() { return has_spare_cores_ && compilers_.has_room(); }
+  std::shared_ptr<TieredCode> code_for(const codegen::Program& program);
+  // A pipeline that comes again is compiled once it has been interpreted for this long in all.
+  double hot_ms() const { return hot_ms_; }
 
   // Queues are costly to make, so they are kept: this one returns when it is let go.
   std::shared_ptr<device::Queue> borrow_queue();
@@ -26,10 +29,12 @@ class Processor {
 
  private:
   std::unique_ptr<device::Device> device_;
-  device::KernelCache kernels_;
+  std::optional<device::KernelCache> kernels_;
   device::CompilerPool& compilers_;
-  bool has_spare_cores_;  // With few, a kernel compiled in vain delays those that are needed.
+  double hot_ms_;
   std::mutex mutex_;
+  std::unordered_map<std::string, std::shared_ptr<TieredCode>> code_;
+  std::size_t key_bytes_ = 0;
   std::vector<std::unique_ptr<device::Queue>> idle_queues_;
 };
 

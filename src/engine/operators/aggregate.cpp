@@ -136,7 +136,7 @@ Flow aggregate(Context& context, const plan::Aggregate& aggregate, Flow input,
     const auto read = [placed = groups.hold(*values),
                        place = groups.columns[column].value()](codegen::Scope& scope) {
       const codegen::Value found = lower(scope, place);
-      return read_at(scope.block, placed, found.term.text, found.null);
+      return read_at(scope.block, placed, found.term, found.null);
     };
     groups.columns[column] = groups.pipeline.add_slot(values->layout.type, {read, false});
   }

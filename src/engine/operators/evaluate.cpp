@@ -30,7 +30,7 @@ void add_answer(Flow& flow, const Answer& answer, const Expression& row, bool pr
     const auto read = [placed = column->placed(), row](codegen::Scope& scope) {
       const codegen::Term index =
           select(scope.block, scope.block.guard, lower(scope, row).term, codegen::literal(0));
-      return read_at(scope.block, placed, index.text, codegen::never);
+      return read_at(scope.block, placed, index, codegen::never);
     };
     flow.add_column(column->layout.type, {read, prefilterable && !column->layout.is_plain_text()});
   }

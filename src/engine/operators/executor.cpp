@@ -7,7 +7,6 @@
 #include "engine/exec/download.h"
 #include "engine/exec/materialize.h"
 #include "engine/exec/needs.h"
-#include "engine/jit/guesses.h"
 #include "engine/operators/operators.h"
 #include "engine/operators/sampling.h"
 
@@ -46,11 +45,8 @@ class Executor {
  private:
   plan::Value only_value(OperatorId id) {
     const Table table = materialize(context_, open(id, 2), 2);
-    const auto find = [&]() -> plan::Value {
-      if (table.rows > 1) throw several_rows();
-      return table.rows == 0 ? plan::Null{} : download(context_, table).columns.at(0).value(0);
-    };
-    return context_.learn(find, [&] { return likely_value(table.columns.at(0)->layout); });
+    if (table.rows > 1) throw several_rows();
+    return table.rows == 0 ? plan::Null{} : download(context_, table).columns.at(0).value(0);
   }
 
   // Several parents each get a copy of the flow. They share all that it has built or written, and

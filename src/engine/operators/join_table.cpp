@@ -54,7 +54,6 @@ class TableBuilder {
     places_ = table_.dense ? size : slots_for(count_);
     if (!table_.dense && places_ > most_chunk_rows)
       throw device::out_of_memory("a join has too many keys");
-    seems_unique_ = flow.row_bound <= static_cast<double>(size);
   }
 
   std::optional<BuiltSide> build(bool all_can_match) && {
@@ -70,7 +69,7 @@ class TableBuilder {
           hold<u32>(context_.memory().allocate(count_ * sizeof(u32)), table_.next_rows);
     table_.dense ? insert_dense() : insert_hashed();
 
-    const bool unique = count_ <= 1 || !flag_is_raised(!seems_unique_);
+    const bool unique = count_ <= 1 || !flag_is_raised();
     if (!unique && probing_.can_be_built_instead && has_long_chain()) return std::nullopt;
     table_.unique = unique || probing_.any_row_will_do;
     table_.has_every_key = table_.dense && unique && all_can_match && count_ == places_;
@@ -105,10 +104,7 @@ class TableBuilder {
   }
 
   void run(const device::RowStep& step) { context_.queue().for_each_row(step, count_); }
-  bool flag_is_raised(bool guess) {
-    return context_.learn([&] { return context_.queue().take_status().produced != 0; },
-                          [&] { return guess; });
-  }
+  bool flag_is_raised() { return context_.queue().take_status().produced != 0; }
 
   void insert_dense() { run(kernel::InsertDense{rows_, make_bitmap(places_)}); }
 
@@ -135,7 +131,7 @@ class TableBuilder {
     context_.queue().for_each_row(
         kernel::FindCommonKey{rows_.places, samples, stride, static_cast<u32>(often), rows_.status},
         samples);
-    return flag_is_raised(false);
+    return flag_is_raised();
   }
 
   Context& context_;
@@ -146,7 +142,6 @@ class TableBuilder {
   u32 count_;
   kernel::JoinRows rows_;
   u64 places_ = 0;
-  bool seems_unique_ = false;
 };
 
 }  // namespace

@@ -23,9 +23,7 @@ std::uint64_t estimate_rows(Context& context, Flow flow) {
   const plan::Aggregate count{
       0, {}, {{plan::AggregateFunction::count, {plan::Kind::int64}, {}, {}}}};
   const Table counted = materialize(context, aggregate(context, count, std::move(flow), 1));
-  const std::int64_t passed =
-      context.learn([&] { return download(context, counted).columns[0].integer(0).value(); },
-                    [] { return std::int64_t{0}; });
+  const std::int64_t passed = download(context, counted).columns[0].integer(0).value();
   // None in the sample is no proof of none at all.
   return (2 * passed + 1) * all_rows / (2 * sample->all_rows());
 }

@@ -4,7 +4,6 @@
 #include "codegen/pipeline/sort_key.h"
 #include "engine/exec/download.h"
 #include "engine/exec/materialize.h"
-#include "engine/jit/guesses.h"
 #include "engine/storage/storage.h"
 
 namespace pg_gpu::engine {
@@ -39,8 +38,7 @@ void code_texts(Context& context, Flow& flow, plan::Expression& text) {
   text = flow.add_column(text);
   Table table = materialize(context, flow);
   ColumnPointer& texts = table.columns.back();
-  texts = context.learn([&] { return coded(context, texts, table.rows); },
-                        [&] { return likely_column(context.queue(), text.type, table.rows); });
+  texts = coded(context, texts, table.rows);
   flow = Flow::over(std::move(table));
 }
 

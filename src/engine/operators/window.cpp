@@ -148,7 +148,7 @@ class WindowBuilder {
   Expression value_at(const codegen::PlacedColumn& column, const Expression& place) {
     return slot(column.layout.type, [column, place](Scope& scope, WindowRow&) {
       const Value found = lower(scope, place);
-      return read_at(scope.block, column, found.term.text, found.null);
+      return read_at(scope.block, column, found.term, found.null);
     });
   }
 
@@ -193,10 +193,7 @@ class WindowBuilder {
       codegen::Totals totals(scope, false, table_.rows);
       read = totals.aggregate(call);
       merges = totals.merges();
-      std::vector<codegen::Term> words;
-      for (const std::string& update : totals.updates())
-        words.push_back({update, codegen::Word::i64, {}});
-      return words;
+      return totals.updates();
     });
     std::vector<kernel::TotalTree> trees;
     trees.reserve(merges.size());

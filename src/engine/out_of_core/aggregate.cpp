@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -40,9 +38,10 @@ Expression add_quotient(Flow& flow, const Expression& sum, const Expression& cou
   const auto read = [sum, count](codegen::Scope& scope) {
     const codegen::Value total = lower(scope, sum);
     // An average starts at 0, and a sum with its first value, which may be -0.
-    const std::string text =
-        fmt::format("({} + 0.0) / f64({})", total.term.text, lower(scope, count).term.text);
-    return make_value(float64, define_float(scope.block, float64.kind, text), total.null);
+    const codegen::Operand from_zero =
+        scope.block.compute(codegen::Op::add, {total.term, codegen::float_literal(0)});
+    const codegen::Operand mean = float_quotient(scope.block, from_zero, lower(scope, count).term);
+    return make_value(float64, define_float(scope.block, float64.kind, mean), total.null);
   };
   return flow.pipeline.add_slot(float64, {read, false});
 }

@@ -10,9 +10,9 @@ namespace pg_gpu::engine::out_of_core {
 // Sends the backend a result as it comes, in runs that the backend merges.
 class Delivery {
  public:
-  // The backend holds a block of each offered run, in `merge_bytes` together.
-  Delivery(const Backend& backend, const SpillSpace& space, std::uint64_t merge_bytes)
-      : backend_(backend), space_(space), merge_bytes_(merge_bytes), bytes_left_(merge_bytes) {}
+  // The backend holds a block of each offered run, in `result_bytes` together.
+  Delivery(const Backend& backend, const SpillSpace& space, std::uint64_t result_bytes)
+      : backend_(backend), space_(space), result_bytes_(result_bytes), bytes_left_(result_bytes) {}
 
   // Sends a whole run, which has about `share` of all rows; unless the backend has no more room.
   bool offer_run(const column::Batch& rows, double share);
@@ -23,7 +23,7 @@ class Delivery {
  private:
   const Backend& backend_;
   const SpillSpace& space_;
-  std::uint64_t merge_bytes_;
+  std::uint64_t result_bytes_;
   std::uint64_t bytes_left_;
   bool has_added_ = false;
 };

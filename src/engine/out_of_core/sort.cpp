@@ -28,7 +28,7 @@ struct SortedRun {
 // Adds a column with each row's place in a flow that has just been loaded, plus `first`.
 Expression add_places(Flow& flow, std::uint64_t first) {
   const auto read = [first, rows = flow.source->all_rows()](codegen::Scope& scope) {
-    const codegen::Term place = scope.block.define({0, rows}, "chunk.header.first_row + row");
+    const codegen::Term place = scope.block.define({0, rows}, scope.block.source_row());
     return make_value(int64, add(scope.block, place, codegen::constant(scope.block, first)),
                       codegen::never);
   };
@@ -37,8 +37,9 @@ Expression add_places(Flow& flow, std::uint64_t first) {
 
 Expression add_is_last(Flow& flow) {
   const auto read = [last = flow.source->all_rows() - 1](codegen::Scope& scope) {
-    const std::string place = scope.block.arguments().word(last);
-    return codegen::boolean(scope.block.test("chunk.header.first_row + row == " + place));
+    const codegen::Term place = scope.block.arguments().word(last);
+    return codegen::boolean(
+        scope.block.test(codegen::Op::equal, {scope.block.source_row(), place}));
   };
   return flow.add_column(boolean, {read, false});
 }

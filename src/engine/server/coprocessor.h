@@ -17,7 +17,6 @@ namespace pg_gpu::engine {
 // memory is borrowed from what the host's limit has to spare.
 class Coprocessor {
  public:
-  // Throws if the host device does not open.
   Coprocessor(const protocol::EngineSettings& settings, device::MemoryBudget& host,
               device::CompilerPool& compilers);
 

@@ -3,31 +3,18 @@
 #include <algorithm>
 
 #include "device/limits.h"
-#include "engine/server/failures.h"
 
 namespace pg_gpu::engine {
-namespace {
-
-std::unique_ptr<Coprocessor> open_coprocessor(const protocol::EngineSettings& settings,
-                                              device::Budgets& budgets,
-                                              device::CompilerPool& compilers) {
-  if (!budgets.has_two_tiers) return nullptr;
-  try {
-    return std::make_unique<Coprocessor>(settings, budgets.host, compilers);
-  } catch (const std::exception& error) {
-    log_line(std::string("the host's cores will not help the GPU: ") + error.what());
-    return nullptr;
-  }
-}
-
-}  // namespace
 
 Engine::Engine(const protocol::EngineSettings& settings, device::OpenedDevice opened)
     : token_(settings.token),
       why_no_gpu_(std::move(opened.why_no_gpu)),
       compilers_(device::compiler_limits(settings, machine::resources())),
       processor_(settings, std::move(opened.device), compilers_),
-      coprocessor_(open_coprocessor(settings, device().budgets(), compilers_)),
+      coprocessor_(
+          device().budgets().has_two_tiers
+              ? std::make_unique<Coprocessor>(settings, device().budgets().host, compilers_)
+              : nullptr),
       cache_(std::min(device().budgets().device.limit(), device().budgets().host.limit()) / 16),
       placement_(cache_, device()),
       memory_(device().budgets()) {
@@ -48,7 +35,8 @@ protocol::DeviceStatus Engine::status() {
           budgets.host.limit(),
           memory_.inputs().limit(),
           coprocessor_ != nullptr,
-          why_no_gpu_};
+          why_no_gpu_,
+          device().why_no_compiler()};
 }
 
 }  // namespace pg_gpu::engine

@@ -19,7 +19,7 @@ class Engine {
   device::CompilerPool& compilers() { return compilers_; }
   Processor& processor() { return processor_; }
   device::Device& device() { return processor_.device(); }
-  // Null unless the device is a GPU, and the host has a compiler.
+  // Null unless the device is a GPU.
   Coprocessor* coprocessor() { return coprocessor_.get(); }
   ColumnCache& cache() { return cache_; }
   Placement& placement() { return placement_; }

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "column/selection.h"
 #include "device/failure.h"
 #include "engine/exec/download.h"
 #include "engine/operators/executor.h"
@@ -14,7 +15,7 @@ namespace {
 void add_statistics(Context& context, protocol::Result& result) {
   result.operator_rows = std::move(context.operator_rows);
   if (const device::TracingQueue* trace = context.tracing()) result.trace = trace->report();
-  result.compilations = context.kernels().compilations();
+  result.launches = context.launches;
 }
 
 }  // namespace
@@ -76,6 +77,10 @@ protocol::Result Run::execute(const protocol::Run& request, const Backend& backe
   } else if (!may_fit || !within_memory(*queue_, at_once)) {
     execute_in_pieces(request, backend, result);
   }
+  if (backend.deliver && column::memory_of(result.rows) > request.result_bytes) {
+    out_of_core::Delivery(backend, space_, request.result_bytes)
+        .add(std::exchange(result.rows, {}));
+  }
   for (Input& each : inputs_) result.input_rows.push_back(each.rows());
   return result;
 }
@@ -98,12 +103,9 @@ void Run::execute_on_host(Relations relations, const protocol::Run& request, con
 void Run::execute_at_once(Processor& processor, device::Queue& queue, const Relations& relations,
                           const protocol::Run& request, const Backend& backend,
                           protocol::Result& result) {
-  const auto walk = [&](Context& context) {
-    return engine::execute(context, request.fragment, relations);
-  };
   Context context(processor, queue, engine_.device().budgets().host, request, backend,
-                  cancel_.get_token(), walk);
-  result.rows = download(context, walk(context));
+                  cancel_.get_token());
+  result.rows = download(context, engine::execute(context, request.fragment, relations));
   add_statistics(context, result);
 }
 
@@ -114,11 +116,10 @@ void Run::execute_in_pieces(const protocol::Run& request, const Backend& backend
   backend.report(protocol::Phase::running);
   const std::uint64_t weight = engine_.memory().piece_weight(reservation.bytes());
   Context context(engine_.processor(), *queue_, engine_.device().budgets().host, request, backend,
-                  cancel_.get_token(), nullptr);
+                  cancel_.get_token());
   context.memory().confine(reservation.bytes(), 6 * weight);
-  context.kernels().always_wait();  // The run is long.
   out_of_core::Workspace workspace(context, space_, weight, request.piece_bytes);
-  out_of_core::Delivery delivery(backend, space_, request.merge_bytes);
+  out_of_core::Delivery delivery(backend, space_, request.result_bytes);
   result.merge_keys = out_of_core::execute(workspace, request.fragment, inputs_, delivery);
   add_statistics(context, result);
   result.pieces = workspace.pieces_handled();

@@ -1,9 +1,7 @@
 #include "engine/server/session.h"
 
-#include "device/failure.h"
 #include "engine/server/callback_channel.h"
 #include "engine/server/failures.h"
-#include "engine/server/rehearsal.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -40,7 +38,7 @@ std::optional<Message> Session::handle(Message& message) {
   if (const auto* open = std::get_if<protocol::OpenInputs>(&message)) {
     set_run(nullptr);
     engine_.device().budgets().check_room();
-    set_run(std::make_shared<Run>(engine_, *open));
+    set_run(std::make_unique<Run>(engine_, *open));
     return protocol::InputsOpened{run().missing()};
   }
   if (const auto* segment = std::get_if<protocol::StoreSegment>(&message)) {
@@ -52,7 +50,7 @@ std::optional<Message> Session::handle(Message& message) {
   }
   if (auto* request = std::get_if<protocol::Run>(&message)) return execute(*request);
   if (auto* solve = std::get_if<protocol::Solve>(&message)) {
-    set_run(std::make_shared<Run>(engine_, protocol::OpenInputs{}));
+    set_run(std::make_unique<Run>(engine_, protocol::OpenInputs{}));
     return run().solve(std::move(solve->problem));
   }
   if (const auto* drop = std::get_if<protocol::DropTables>(&message)) {
@@ -69,30 +67,21 @@ std::optional<Message> Session::handle(Message& message) {
   throw std::invalid_argument("a message that is not a request");
 }
 
-protocol::Result Session::execute(protocol::Run& request) {
+protocol::Result Session::execute(const protocol::Run& request) {
   CallbackChannel callbacks(channel_);
-  std::vector<column::Batch> answers;
+
   const auto rank = [&](protocol::RankTexts call) {
     return std::get<protocol::TextRanks>(callbacks.ask(std::move(call))).ranks;
   };
   const auto compute = [&](protocol::Compute call) {
-    column::Batch results = std::get<protocol::Computed>(callbacks.ask(std::move(call))).results;
-    if (!request.wait_for_compiler || request.patience_ms != 0) answers.push_back(results);
-    return results;
+    return std::get<protocol::Computed>(callbacks.ask(std::move(call))).results;
   };
   const auto deliver = [&](protocol::ResultRows rows) { channel_.send(std::move(rows)); };
   const auto report = [&](protocol::Phase phase) { channel_.send(protocol::Progress{phase}); };
   const auto more_rows = [&](protocol::WantRows call) { return callbacks.more_rows(call); };
-  try {
-    protocol::Result result = run().execute(request, {rank, compute, deliver, report, more_rows});
-    callbacks.settle();
-    return result;
-  } catch (const device::RunFailure& failure) {
-    if (failure.kind() == protocol::FailureKind::compiling && request.rehearses) {
-      rehearse(set_run(nullptr), std::move(request), std::move(answers));
-    }
-    throw;
-  }
+  protocol::Result result = run().execute(request, {rank, compute, deliver, report, more_rows});
+  callbacks.settle();
+  return result;
 }
 
 Run& Session::run() const {
@@ -100,10 +89,10 @@ Run& Session::run() const {
   return *run_;
 }
 
-std::shared_ptr<Run> Session::set_run(std::shared_ptr<Run> next) {
+void Session::set_run(std::unique_ptr<Run> next) {
   const std::lock_guard lock(mutex_);
   if (next && hung_up_) next->cancel();
-  return std::exchange(run_, std::move(next));
+  run_.swap(next);  // The one before goes outside the lock: that can be slow.
 }
 
 void Session::hang_up() {

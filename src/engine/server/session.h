@@ -26,17 +26,16 @@ class Session {
  private:
   // Returns the reply, if the message has one.
   std::optional<protocol::Message> handle(protocol::Message& message);
-  protocol::Result execute(protocol::Run& request);
+  protocol::Result execute(const protocol::Run& request);
 
   Run& run() const;
-  // Returns the one before.
-  std::shared_ptr<Run> set_run(std::shared_ptr<Run> next);
+  void set_run(std::unique_ptr<Run> next);
 
   Engine& engine_;
   protocol::Channel channel_;
   std::optional<protocol::Failure> failure_;  // Of a message that has no reply.
   std::mutex mutex_;                          // For changing the two below.
-  std::shared_ptr<Run> run_;
+  std::unique_ptr<Run> run_;
   bool hung_up_ = false;
   std::chrono::steady_clock::time_point excused_until_;
 };

@@ -74,8 +74,8 @@ struct Relation {
 // Which of an operator's columns are used above it.
 using Needed = std::vector<bool>;
 
-// Row numbers are 32 bits, in a chunk and in what a pipeline writes.
-inline constexpr std::uint64_t most_chunk_rows = std::uint64_t{1} << 31;
+// Row numbers fit an i32, even counted from 1, in a chunk and in what a pipeline writes.
+inline constexpr std::uint64_t most_chunk_rows = (std::uint64_t{1} << 31) - kernel::tile_rows;
 
 constexpr std::uint64_t whole_tiles(std::uint64_t rows) {
   return (rows + kernel::tile_rows - 1) / kernel::tile_rows * kernel::tile_rows;

@@ -63,7 +63,8 @@ void run(const Parameters<Pipeline::arguments>& shared, u64* next_tile, u32 shar
     u64 tile = atomic_add(next_tile, share);
     if (tile >= launch.tiles) break;
     const u64 end = tile + share < launch.tiles ? tile + share : launch.tiles;
-    for (u32 index = chunk_of<Chunk>(launch, tile); tile < end && worker.faults == 0; ++index) {
+    for (u32 index = chunk_of(launch, sizeof(Chunk), tile); tile < end && worker.faults == 0;
+         ++index) {
       const Chunk chunk = static_cast<const Chunk*>(launch.chunks)[index];
       for (u32 first = (tile - chunk.header.first_tile) * tile_rows;
            tile < end && first < chunk.header.rows && worker.faults == 0;

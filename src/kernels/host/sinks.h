@@ -55,11 +55,11 @@ class TotalSink {
 
 // Keeps recent groups to itself: all of them if they are few, and else runs and frequent ones.
 template <typename Totals, u32 key_words, bool few_groups>
-class GroupSink : public GroupTable<Totals, key_words> {
+class GroupSink : public FixedGroupTable<Totals, key_words> {
  public:
   GroupSink(const Launch& launch, const u64* /*arguments*/)
-      : GroupTable<Totals, key_words>(launch),
-        used_(this->capacity() < room ? this->capacity() : room) {
+      : FixedGroupTable<Totals, key_words>(launch),
+        used_(launch.capacity < room ? launch.capacity : room) {
     for (u32 i = 0; i < used_; ++i) entries_[i].group = no_group;
   }
 
@@ -83,10 +83,11 @@ class GroupSink : public GroupTable<Totals, key_words> {
     Totals totals;
   };
 
-  static constexpr u32 room = Totals::size <= 7 ? 4096 : 256;
+  static constexpr u32 room = cached_groups(Totals::size);
 
   void flush(const Entry& entry) const {
-    if (entry.group != no_group) entry.totals.merge_into_shared(this->totals_of(entry.group));
+    if (entry.group != no_group)
+      entry.totals.merge_into_shared(this->table().totals_of(entry.group));
   }
 
   u32 used_;

@@ -7,8 +7,7 @@ namespace pg_gpu::postgres {
 // The device cannot give the answer, and the native plan must. Nothing of PostgreSQL's is amiss.
 struct DeviceFailure {
   protocol::Failure failure;
-  bool engine_lost = false;   // It died or is not up yet, and another may follow.
-  bool has_compiled = false;  // Some of the time before a missed deadline went to a compiler.
+  bool engine_lost = false;  // It died or is not up yet, and another may follow.
 };
 
 inline DeviceFailure missed_deadline() {

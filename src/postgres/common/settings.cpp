@@ -26,6 +26,7 @@ constexpr std::size_t max_device_number_digits = 3;
 int offload = static_cast<int>(Offload::by_cost);
 int elimination = static_cast<int>(Offload::by_cost);
 int use_host = static_cast<int>(Offload::by_cost);
+int compile_mode = static_cast<int>(protocol::Compile::when_hot);
 bool learn = true;
 bool trace = false;
 double verified_share = 0;
@@ -45,6 +46,13 @@ constexpr std::array<config_enum_entry, 4> offload_values{{
     {"off", static_cast<int>(Offload::off), false},
     {"auto", static_cast<int>(Offload::by_cost), false},
     {"always", static_cast<int>(Offload::always), false},
+    {nullptr, 0, false},
+}};
+
+constexpr std::array<config_enum_entry, 4> compile_values{{
+    {"off", static_cast<int>(protocol::Compile::off), false},
+    {"auto", static_cast<int>(protocol::Compile::when_hot), false},
+    {"always", static_cast<int>(protocol::Compile::always), false},
     {nullptr, 0, false},
 }};
 
@@ -106,6 +114,12 @@ void define_session_settings() {
                            "auto chooses by cost; always does so wherever it fits the memory.",
                            &use_host, static_cast<int>(Offload::by_cost), offload_values.data(),
                            PGC_USERSET, GUC_EXPLAIN, nullptr, nullptr, nullptr);
+  DefineCustomEnumVariable(
+      "pg_gpu.compile", "Sets when pipelines are compiled, and not interpreted.",
+      "auto compiles those that are used much, in the background; always "
+      "waits for the compiler.",
+      &compile_mode, static_cast<int>(protocol::Compile::when_hot), compile_values.data(),
+      PGC_USERSET, GUC_EXPLAIN, nullptr, nullptr, nullptr);
   DefineCustomBoolVariable("pg_gpu.learn", "Lets the times of queries teach the cost models.",
                            nullptr, &learn, true, PGC_SUSET, 0, nullptr, nullptr, nullptr);
   DefineCustomRealVariable("pg_gpu.verify_sample_rate",
@@ -174,6 +188,8 @@ Offload offload_setting() { return static_cast<Offload>(offload); }
 Offload elimination_setting() { return static_cast<Offload>(elimination); }
 
 Offload host_setting() { return static_cast<Offload>(use_host); }
+
+protocol::Compile compile_setting() { return static_cast<protocol::Compile>(compile_mode); }
 
 bool learn_setting() { return learn; }
 

@@ -13,6 +13,7 @@ void define_settings();
 Offload offload_setting();
 Offload elimination_setting();
 Offload host_setting();
+protocol::Compile compile_setting();
 bool learn_setting();
 bool trace_setting();
 double verify_sample_rate();

@@ -37,11 +37,6 @@ struct EngineLink {
   // Of the present use.
   std::optional<std::chrono::steady_clock::time_point> deadline;
   protocol::Phase phase = protocol::Phase::running;
-  bool has_compiled = false;
-
-  DeviceFailure missed_deadline() const {
-    return {postgres::missed_deadline().failure, false, has_compiled};
-  }
 
   std::optional<std::chrono::milliseconds> time_left() const {
     if (!deadline) return std::nullopt;
@@ -155,7 +150,7 @@ Connection::Connection(int patience_ms)
 Connection::~Connection() {
   if (reusable_ && std::uncaught_exceptions() == exceptions_at_start_) {
     link_->deadline.reset();
-    link_->has_compiled = false;
+
     keep_idle_link(std::move(link_));
   }
 }
@@ -166,20 +161,10 @@ void Connection::give_up_at(std::optional<Clock::time_point> deadline) {
   link_->deadline = deadline;
 }
 
-DeviceFailure Connection::missed_deadline() const { return link_->missed_deadline(); }
-
 void Connection::send(const protocol::Message& message) {
   reusable_ = false;
-  const std::optional<std::chrono::milliseconds> left = link_->time_left();
-  const auto* run = std::get_if<protocol::Run>(&message);
-  if (!left || run == nullptr || !run->wait_for_compiler) {
-    return with_engine([&] { link_->channel.send(message); });
-  }
-  // The engine must give up on a compiler first, and leave it to a rehearsal. To close the
-  // connection is to cancel, so a kernel that takes longer than the deadline would never be made.
-  protocol::Run timed = *run;
-  timed.patience_ms = 0.8 * static_cast<double>(left->count());
-  with_engine([&] { link_->channel.send(std::move(timed)); });
+  link_->time_left();
+  with_engine([&] { link_->channel.send(message); });
 }
 
 void Connection::send_encoded(std::string_view message) {
@@ -193,7 +178,6 @@ protocol::Message Connection::receive() {
   protocol::Message reply = with_engine([&] { return link_->channel.receive(); });
   while (const auto* progress = std::get_if<protocol::Progress>(&reply)) {
     report_phase(link_->phase = progress->phase);
-    link_->has_compiled |= progress->phase == protocol::Phase::compiling;
     reply = with_engine([&] { return link_->channel.receive(); });
   }
   if (auto* failure = std::get_if<protocol::Failure>(&reply)) {

@@ -30,7 +30,6 @@ class Connection {
 
   // After that, a wait for the engine throws DeviceFailure.
   void give_up_at(std::optional<std::chrono::steady_clock::time_point> deadline);
-  DeviceFailure missed_deadline() const;
 
   void send(const protocol::Message& message);
   void send_encoded(std::string_view message);

@@ -86,7 +86,7 @@ const char* obstacle(const FragmentState& state) {
 protocol::Result request_result(FragmentState& state, const RunDecision& decision) {
   const FragmentPlan& fragment = state.fragment;
   const cost::Choice& choice = decision.choice();
-  const bool on_host = choice.place == cost::Place::host;
+
   const Clock::time_point started = Clock::now();
   Patience patience{decision.patience_for_engine_ms(), {}, choice.loading_ms};
   if (choice.deadline_ms != 0 && choice.deadline_ms < longest_deadline_ms) {
@@ -96,15 +96,13 @@ protocol::Result request_result(FragmentState& state, const RunDecision& decisio
       .fragment = protocol::decode_fragment({fragment.encoded.data(), fragment.encoded.size()}),
       .parameters = evaluate_parameters(fragment, &state.node.ss.ps, patience.for_work),
       .count_rows = state.node.ss.ps.instrument != nullptr,
-      .wait_for_compiler = choice.waits_for_compiler,
+      .compile = compile_setting(),
+      .compile_ms = learned_model(choice.place).milliseconds(cost::compile(1)),
       .trace = trace_setting(),
       .piece_bytes = forced_piece_bytes(),
-      .fingerprint = decision.fingerprint(choice.place),
-      .gain_ms = on_host ? 0 : decision.gain_ms(),
       .samples_filters = decision.samples_filters(),
-      .rehearses = choice.starts_compiler,
-      .merge_bytes = static_cast<std::uint64_t>(work_mem) << 10,
-      .on_host = on_host,
+      .result_bytes = static_cast<std::uint64_t>(work_mem) << 10,
+      .on_host = choice.place == cost::Place::host,
   };
   // A part's InitPlans have run meanwhile, which are no work of the device's.
   if (patience.for_work && fragment.is_whole()) *patience.for_work -= Clock::now() - started;
@@ -127,12 +125,10 @@ void count_scan(Relation table, std::uint64_t rows) {
 }
 
 void learn_from(FragmentState& state, const protocol::Result& result) {
-  const auto [waits, waited_ms] = result.compilations;
-  state.memory->totals.preparing_ms += waited_ms + result.copying_ms;
-  if (waits != 0) {
-    // A run that waits for several has most likely been new as a whole.
-    const double kernels = waits > 1 ? state.fragment.estimate.kernels : 1;
-    observe(cost::Subject::compile, {cost::compile(kernels), waited_ms},
+  const protocol::Launches& launches = result.launches;
+  state.memory->totals.preparing_ms += launches.compiling_ms + result.copying_ms;
+  if (launches.compilations != 0) {
+    observe(cost::Subject::compile, {cost::compile(launches.compilations), launches.compiling_ms},
             state.memory->totals.place);
   }
   const FragmentPlan& fragment = state.fragment;
@@ -171,19 +167,19 @@ void accept(FragmentState& state, protocol::Result result) {
     });
   }
   ++memory.totals.runs;
+  memory.totals.interpreted += result.launches.interpreted;
+  memory.totals.compiled += result.launches.compiled;
   memory.totals.operator_rows.resize(result.operator_rows.size());
   for (std::size_t i = 0; i < result.operator_rows.size(); ++i) {
     if (result.operator_rows[i] == protocol::unknown_rows) continue;
     memory.totals.operator_rows[i] += result.operator_rows[i];
   }
   memory.result.finish(std::move(result.rows), result.merge_keys);
-  if (result.pieces != 0) {
-    const std::uint64_t temporary_bytes = result.temporary_bytes + memory.result.file_bytes();
-    memory.totals.pieces += result.pieces;
-    memory.totals.temporary_bytes += temporary_bytes;
-    count(Counter::runs_in_pieces);
-    count(Counter::temporary_bytes, temporary_bytes);
-  }
+  const std::uint64_t temporary_bytes = result.temporary_bytes + memory.result.file_bytes();
+  memory.totals.pieces += result.pieces;
+  memory.totals.temporary_bytes += temporary_bytes;
+  if (result.pieces != 0) count(Counter::runs_in_pieces);
+  if (temporary_bytes != 0) count(Counter::temporary_bytes, temporary_bytes);
   count(Counter::device_runs);
 }
 

@@ -184,7 +184,7 @@ void in_time(Connection& connection, std::optional<Clock::time_point> deadline,
   };
   connection.give_up_at(deadline);
   if (!deadline) return work();
-  if (!finish_before(*deadline, work)) throw connection.missed_deadline();
+  if (!finish_before(*deadline, work)) throw missed_deadline();
 }
 
 }  // namespace

@@ -229,10 +229,15 @@ void explain_outcome(const FragmentState& fragment_root, ExplainState* output) {
     const std::string& device = memory.totals.device;
     ExplainPropertyText("Device", device.empty() ? "none" : device.c_str(), output);
   }
+  if (memory.totals.runs != 0 && output->timing) {
+    ExplainPropertyUInteger("Interpreted Pipelines", nullptr, memory.totals.interpreted, output);
+    ExplainPropertyUInteger("Compiled Pipelines", nullptr, memory.totals.compiled, output);
+  }
   if (memory.totals.hedge_ms != 0 && output->timing)
     ExplainPropertyFloat("Hedge Time", "ms", memory.totals.hedge_ms, 3, output);
-  if (memory.totals.pieces != 0) {
+  if (memory.totals.pieces != 0)
     ExplainPropertyUInteger("Pieces", nullptr, memory.totals.pieces, output);
+  if (memory.totals.pieces != 0 || memory.totals.temporary_bytes != 0) {
     ExplainPropertyUInteger("Temporary Space", "kB", memory.totals.temporary_bytes >> 10, output);
   }
   if (ran_natively) {

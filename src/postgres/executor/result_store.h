@@ -17,7 +17,7 @@ extern "C" {
 namespace pg_gpu::postgres {
 
 // The rows of a run, which the backend holds before it returns the first, so that losing the engine
-// never fails a query. Those that come in pieces go to a temporary file once they pass work_mem.
+// never fails a query. They go to a temporary file once they pass work_mem.
 // All of this throws PostgresError.
 class ResultStore {
  public:

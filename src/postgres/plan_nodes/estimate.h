@@ -23,7 +23,6 @@ struct Estimate {
   double native_ms = 0;         // By the model.
   cost::Work device_work = {};  // Of all its fragments.
   double native_parts_ms = 0;   // Of the rest of the device plan.
-  double kernels = 0;
   NativeFloor all_rows = {};
   NativeFloor first_row = {};
   bool is_volatile = false;

@@ -145,7 +145,6 @@ void add_work(Estimate& estimate, const Translation& translation) {
     estimate.device_work +=
         cost::feed(fragment.operators[node.yields].estimated_rows, columns[node.input]);
   }
-  estimate.kernels += cost::kernels_of(fragment);
 }
 
 // The part of a plan's cost that is not its fragments'.

@@ -10,7 +10,6 @@
 
 #include "column/builder.h"
 #include "cost/fragment_work.h"
-#include "cost/work.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/workers.h"
 #include "postgres/costs/models.h"
@@ -66,6 +65,7 @@ std::vector<plan::Fragment> make_fragments(double rows) {
           {{scan, {plan::Sort{0, {{key}, {kind}}}, rows}, total(1)}, {}}};
 }
 
+// Models predict statements that are new, and so interpreted.
 double time_run(const plan::Fragment& fragment, const protocol::Message& rows, cost::Place place) {
   Connection connection(engine_patience_ms);
   connection.request<protocol::InputsOpened>(
@@ -73,10 +73,11 @@ double time_run(const plan::Fragment& fragment, const protocol::Message& rows, c
   connection.send(rows);
   connection.request<protocol::DeviceStatus>(protocol::DescribeDevice{});  // The rows are stored.
   const double started = now_in_seconds();
-  const auto result = connection.request<protocol::Result>(
-      protocol::Run{.fragment = fragment, .parameters = {}, .on_host = place == cost::Place::host});
-  const auto [waits, waited_ms] = result.compilations;
-  if (waits != 0) observe(cost::Subject::compile, {cost::compile(waits), waited_ms}, place);
+  const auto result =
+      connection.request<protocol::Result>(protocol::Run{.fragment = fragment,
+                                                         .parameters = {},
+                                                         .compile = protocol::Compile::off,
+                                                         .on_host = place == cost::Place::host});
   return (now_in_seconds() - started) * 1000 - result.copying_ms;
 }
 

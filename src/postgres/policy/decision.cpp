@@ -5,7 +5,6 @@
 #include <cassert>
 #include <cmath>
 
-#include "cost/work.h"
 #include "postgres/cache/load/supply.h"
 #include "postgres/cache/maintenance/background_load.h"
 #include "postgres/common/guard.h"
@@ -98,21 +97,19 @@ void expect_demand(cost::PredictedTimes& times, const FragmentPlan& fragment, bo
   times.may_hedge = fragment.is_whole() && !estimate.is_volatile;
 }
 
-// A whole plan learns at each execution what its client asks for. A partial one has to guess.
+// A whole plan learns at each execution what its client asks for. A partial one has to guess, and
+// its first run may be that of a SELECT INTO, which takes one row.
 bool client_may_stop(const NativePlan& native, const Candidate& best,
                      const cost::Experience& experience) {
   const bool is_cursor = (native.untouched.options & CURSOR_OPT_FAST_PLAN) != 0;
   return (is_cursor && !experience.is_read_to_the_end()) ||
-         (!best.is_whole() && experience.is_abandoned());
+         (!best.is_whole() && (experience.is_abandoned() || experience.runs == 0));
 }
 
 const char* passing_obstacle(const Candidate& best) {
   if (!known_device()) return "the engine is starting";
   for (int i = 0; i < best.fragment_count(); ++i) {
-    const FragmentPlan fragment = best.fragment(i);
-    if (const char* reason = reason_to_avoid(fragment.estimate.fingerprint)) return reason;
-    // Asking the engine is cheap only where a refusal leads to the native plan.
-    if (!fragment.is_whole() && is_compiling(fragment.estimate.fingerprint)) return not_compiled;
+    if (const char* reason = reason_to_avoid(best.fragment(i).estimate.fingerprint)) return reason;
   }
   return nullptr;
 }
@@ -131,11 +128,6 @@ cost::Choice weigh(const Candidate& best, Forecast& forecast, ParamListInfo para
       std::min(forecast.predicted.device_ms, forecast.predicted.host_ms) >
           forecast.predicted.native_ms) {
     choice = {.reason = cost::native_is_cheaper};
-  }
-  // Nor can it while the kernels are compiled, so that is not risked for what may run only once.
-  if (!choice.is_native() && !choice.waits_for_compiler && !best.is_whole() &&
-      forecast.record.experience.runs == 0) {
-    choice = {.reason = not_compiled};
   }
   if (choice.invests && intent == Intent::to_run)
     start_loading(all_inputs, {best.fragment(0).estimate.key, choice.loading_budget_ms});
@@ -210,8 +202,7 @@ RunDecision::RunDecision(const FragmentPlan& fragment, std::span<const RunInput>
       forecast_(forecast_of(estimate_)),
       hedged_rows_(forecast_.record.experience.is_read_to_the_end() ? 0 : rows_wanted) {
   expect_demand(forecast_.predicted, fragment, hedged_rows_ != 0);
-  const std::uint64_t on_host = fingerprint(cost::Place::host);
-  decide(may_use_host() && reason_to_avoid(on_host) == nullptr && !is_compiling(on_host));
+  decide(may_use_host() && reason_to_avoid(fingerprint(cost::Place::host)) == nullptr);
 }
 
 std::uint64_t RunDecision::fingerprint(cost::Place place) const {
@@ -225,23 +216,22 @@ void RunDecision::decide(bool may_try_host) {
     choice_.place = cost::Place::host;
   }
   assert(choice_.is_native() == (choice_.reason != nullptr));
-  samples_filters_ = choice_.waits_for_compiler && should_sample();
+  // A run that is cut off takes its compiler with it, and the next would start again.
+  if (compile_setting() == protocol::Compile::always) choice_.deadline_ms = 0;
+  samples_filters_ = !choice_.is_native() && !choice_.is_trial && should_sample();
 }
 
 // Part of a statement does not decline, and its deadline is loose: its fallback is no plan that
 // PostgreSQL would choose.
 cost::Choice RunDecision::weigh() {
   if (offload_setting() == Offload::off) return {.reason = "pg_gpu.offload is off"};
-  if (offload_setting() == Offload::always) {
-    return {.place = cost::Place::device, .waits_for_compiler = true};
-  }
+  if (offload_setting() == Offload::always) return {.place = cost::Place::device};
   cost::PredictedTimes& times = forecast_.predicted;
   times.reading_ms = 0;
   add_reading(forecast_, fragment_, inputs_);
   if (!fragment_.is_whole()) {
     const bool on_host = favours_host(forecast_.record.experience, times);
     return {.place = on_host ? cost::Place::host : cost::Place::device,
-            .waits_for_compiler = !on_host && forecast_.choice().waits_for_compiler,
             .deadline_ms = cost::loosest_deadline(
                 std::max(times.native_ms, times.device_ms + times.queue_ms))};
   }
@@ -251,18 +241,19 @@ cost::Choice RunDecision::weigh() {
   return choice;
 }
 
-// Filters are sampled once, when compiling that kernel costs little beside all the statement's
-// runs.
+// Filters are sampled once, when that costs little beside all the statement's runs.
 bool RunDecision::should_sample() const {
   const StatementRecord& record = forecast_.record;
-  const double kernel_ms = forecast_.predicted.compile_ms / estimate_.kernels;
+  constexpr double sampling_ms = 2;
   return offload_setting() == Offload::by_cost && !record.has_sampled && !estimate_.hides_rows &&
          estimate_.device_work[cost::Term::join_calls] != 0 && !models_are_frozen() &&
-         cost::trial_budget * (record.device_total_ms + forecast_.predicted.device_ms) >= kernel_ms;
+         cost::trial_budget * (record.device_total_ms + forecast_.predicted.device_ms) >=
+             sampling_ms;
 }
 
 int RunDecision::patience_for_engine_ms() const {
-  const double worth_ms = offload_setting() == Offload::always ? INFINITY : gain_ms() / 4;
+  const double gain_ms = forecast_.predicted.native_ms - forecast_.predicted.device_ms;
+  const double worth_ms = offload_setting() == Offload::always ? INFINITY : gain_ms / 4;
   return static_cast<int>(std::clamp(worth_ms, 0.0, max_patience_ms));
 }
 
@@ -273,15 +264,8 @@ bool RunDecision::outlasts_engine() const {
 bool RunDecision::turn_to_gpu(const DeviceFailure& error) {
   if (choice_.place != cost::Place::host || error.engine_lost) return false;
   const FailureKind kind = error.failure.kind;
-  if (kind == FailureKind::compiling) {
-    const cost::Work work = cost::compile(estimate_.kernels);
-    remember_compiling(fingerprint(cost::Place::host),
-                       learned_model(cost::Place::host).milliseconds(work));
-  } else if (kind == FailureKind::out_of_memory || kind == FailureKind::internal) {
-    remember_failure(fingerprint(cost::Place::host));
-  } else {
-    return false;
-  }
+  if (kind != FailureKind::out_of_memory && kind != FailureKind::internal) return false;
+  remember_failure(fingerprint(cost::Place::host));
   decide(false);
   return true;
 }
@@ -320,22 +304,18 @@ const char* RunDecision::note_failure(const DeviceFailure& error, double lost_ms
                                       RunTotals& totals) const {
   const cost::PredictedTimes& times = forecast_.predicted;
   const FailureKind kind = error.failure.kind;
-  // A run that also had to load or compile says nothing of a warm one.
-  const bool is_late = kind == FailureKind::too_slow && !error.has_compiled;
+  const bool is_late = kind == FailureKind::too_slow;
   totals.lost_ms += lost_ms;
+  // A run that also had to load says nothing of a warm one.
   totals.is_cut_off = is_late && times.reading_ms < times.device_ms;
   if (is_late && !totals.is_cut_off) {
     LockedRecord(estimate_.key)
         ->experience.count_slow_reading(times.reading_ms, std::max(lost_ms, times.native_ms));
     discard_plans_of(estimate_.key);
   }
-  if (kind == FailureKind::compiling) {
-    remember_compiling(estimate_.fingerprint, times.compile_ms);
-    return not_compiled;
-  }
   count_trial(estimate_.key, choice_);
-  if (kind == FailureKind::too_slow) {
-    if (is_late && !fragment_.is_whole()) remember_failure(estimate_.fingerprint);
+  if (is_late) {
+    if (!fragment_.is_whole()) remember_failure(estimate_.fingerprint);
     return error.failure.reason.c_str();
   }
   if (!error.engine_lost) remember_failure(estimate_.fingerprint);

@@ -49,7 +49,6 @@ class RunDecision {
   const cost::Choice& choice() const { return choice_; }
   // The CPU co-processor has a history of its own.
   std::uint64_t fingerprint(cost::Place place) const;
-  double gain_ms() const { return forecast_.predicted.native_ms - forecast_.predicted.device_ms; }
   // The native plan's head start, if it is to have one.
   struct Hedge {
     double milliseconds;
@@ -62,8 +61,8 @@ class RunDecision {
   int patience_for_engine_ms() const;
   bool outlasts_engine() const;
 
-  // After a failure on the host that only lacked what the GPU may have, kernels or memory: decides
-  // anew without the host, and returns true.
+  // After a failure on the host that the GPU may not have: decides anew without the host, and
+  // returns true.
   bool turn_to_gpu(const DeviceFailure& error);
 
   void note_hedge(const Hedge& hedge, bool has_won) const;

@@ -116,9 +116,6 @@ Forecast forecast_of(const Estimate& estimate) {
   for (const cost::Term term : result_terms) {
     forecast.predicted.least_device_ms += model.milliseconds({{term, work[term]}});
   }
-  forecast.predicted.compile_ms = model.milliseconds(cost::compile(estimate.kernels));
-  forecast.predicted.has_kernels =
-      recall_correction(estimate.shape_key + static_cast<int>(cost::Place::device)).has_value();
   static const bool has_many_cores = machine::resources().cores >= 4;
   forecast.predicted.has_spare_cores = has_many_cores;
   return forecast;

@@ -26,7 +26,6 @@ constexpr int barred_for_ms = 60 * 60 * 1000;
 struct Fallbacks {
   std::uint32_t count;  // In a row.
   TimestampTz last;
-  TimestampTz compiled_at;
 };
 
 struct Losses {
@@ -98,17 +97,10 @@ void remember_loss(std::uint64_t fingerprint, std::uint32_t earlier_crashes) {
   });
 }
 
-void remember_compiling(std::uint64_t fingerprint, double expected_ms) {
-  const auto wait_ms = static_cast<int64>(std::min<double>(expected_ms, retry_after_ms));
-  change_fallbacks(fingerprint, [&](Fallbacks& fallbacks) {
-    fallbacks.compiled_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), wait_ms);
-  });
-}
-
 void remember_success(std::uint64_t fingerprint) {
   const auto [fallbacks, losses] = recall_history(fingerprint);
   const auto forget = [](auto& entry) { entry = {}; };
-  if (fallbacks.count != 0 || fallbacks.compiled_at != 0) change_fallbacks(fingerprint, forget);
+  if (fallbacks.count != 0) change_fallbacks(fingerprint, forget);
   if (losses.count != 0) change_losses(fingerprint, forget);
 }
 
@@ -126,10 +118,6 @@ const char* reason_to_avoid(std::uint64_t fingerprint) {
       fallbacks.count > tolerated_failures &&
       !TimestampDifferenceExceeds(fallbacks.last, GetCurrentTimestamp(), retry_after_ms);
   return keeps_failing ? "the fragment keeps falling back" : nullptr;
-}
-
-bool is_compiling(std::uint64_t fingerprint) {
-  return GetCurrentTimestamp() < recall_history(fingerprint).fallbacks.compiled_at;
 }
 
 }  // namespace pg_gpu::postgres

@@ -13,6 +13,8 @@ struct RunTotals {
   std::string device;
   cost::Place place = cost::Place::device;  // Of the last run or try.
   std::uint64_t runs = 0;
+  std::uint64_t interpreted = 0;  // Pipelines.
+  std::uint64_t compiled = 0;
   std::uint64_t backend_values = 0;
   std::uint64_t pieces = 0;
   std::uint64_t temporary_bytes = 0;

@@ -27,7 +27,7 @@ constexpr std::uint64_t least_megabytes = 64;
 constexpr int least_kept_wal_mb = 64;
 
 // Sums an expression of a shape that is most likely new, so that the compiler has to work too.
-bool sums_right() {
+bool sums_right(protocol::Compile compile) {
   constexpr plan::Type integer{plan::Kind::int64};
   constexpr std::int64_t rows = 10'000;
   const plan::Expression number = plan::column(0, integer);
@@ -48,7 +48,7 @@ bool sums_right() {
       protocol::OpenInputs{{{{integer}, std::nullopt, {}, {}}}});
   connection.send(protocol::AddRows{0, {rows, {numbers.finish()}}});
   const auto result = connection.request<protocol::Result>(
-      protocol::Run{{{{plan::Scan{0}, rows}, {sum, 1}}, {}}, {}});
+      protocol::Run{{{{plan::Scan{0}, rows}, {sum, 1}}, {}}, {}, false, compile});
   return result.rows.rows == 1 &&
          result.rows.columns.at(0).integer(0) == factor * rows * (rows + 1) / 2;
 }
@@ -62,11 +62,12 @@ class SelfTest {
       const protocol::DeviceStatus device = Connection(engine_patience_ms).device();
       check_device(device);
       check_memory(device);
-      check_query(device);
+      check_compiler(device);
+      check_sum("query", protocol::Compile::off,
+                "See the server's log, and what else is using the device.");
     } catch (const DeviceFailure& error) {
       report("device", false, error.failure.reason,
-             "Install NVIDIA's driver and the CUDA toolkit, or a C++ compiler for the host device; "
-             "check pg_gpu.device and pg_gpu.kernel_cache, and restart the server.");
+             "Install NVIDIA's driver, or set pg_gpu.device to auto; then restart the server.");
     }
     check_kernel_cache();
     report("WAL", wal_keep_size_mb >= least_kept_wal_mb,
@@ -102,20 +103,28 @@ class SelfTest {
            "Raise pg_gpu.memory_limit and pg_gpu.host_memory_limit to 64MB or more.");
   }
 
-  void check_query(const protocol::DeviceStatus& device) {
+  void check_compiler(const protocol::DeviceStatus& device) {
+    const char* remedy =
+        device.kind == "host"
+            ? "Queries are interpreted, which is slower. Check pg_gpu.host_compiler and "
+              "pg_gpu.kernel_cache, and restart the server."
+            : "Queries are interpreted, which is slower. Check that pg_gpu_nvrtc finds NVRTC, "
+              "check "
+              "pg_gpu.kernel_cache, and restart the server.";
+    if (device.why_no_compiler.empty())
+      return check_sum("compiler", protocol::Compile::always, remedy);
+    report("compiler", false, device.why_no_compiler, remedy);
+  }
+
+  void check_sum(const char* part, protocol::Compile compile, const char* remedy) {
     try {
-      const bool is_right = sums_right();
-      report("compiler", true, "a new kernel was compiled", nullptr);
-      report("query", is_right, is_right ? "its sum was right" : "its sum was wrong",
+      const char* success =
+          compile == protocol::Compile::off ? "its sum was right" : "a new kernel was compiled";
+      const bool is_right = sums_right(compile);
+      report(part, is_right, is_right ? success : "its sum was wrong",
              "Set pg_gpu.offload to off, test the hardware, and report this.");
     } catch (const DeviceFailure& error) {
-      const bool has_run =
-          error.engine_lost || error.failure.kind != protocol::FailureKind::internal;
-      report(has_run ? "query" : "compiler", false, error.failure.reason,
-             has_run ? "See the server's log, and what else is using the device."
-             : device.kind == "host"
-                 ? "See the server's log. Check pg_gpu.host_compiler and pg_gpu.kernel_cache."
-                 : "See the server's log. Check pg_gpu_nvrtc and pg_gpu.kernel_cache.");
+      report(part, false, error.failure.reason, remedy);
     }
   }
 
@@ -123,7 +132,7 @@ class SelfTest {
     const char* folder = settings_.kernel_cache.c_str();
     if (machine::is_noexec(folder)) {
       return report("kernel cache", false,
-                    "its file system is mounted noexec, so the host's cores cannot run kernels",
+                    "its file system is mounted noexec, so the host's cores can only interpret",
                     "Set pg_gpu.kernel_cache to a folder on another file system, and restart the "
                     "server.");
     }

@@ -1,5 +1,6 @@
 #include "codegen/ir/integers.h"
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include "codegen/compiled_blocks.h"
@@ -75,7 +76,7 @@ TEST(Integers, ARequirementFailsJustInRowsThatCountAndBreakIt) {
   for (auto& each : cases) {
     each = {random_bounds(random, widest), random_bounds(random, widest)};
     blocks.add({each.first, {0, 1}}, [&](Block& block, const Terms& in) {
-      const Guard counted(block, in[1].as(Word::boolean));
+      const Guard counted(block, block.is_nonzero(in[1]));
       return Terms{require(block, in[0], each.second, kernel::out_of_range)};
     });
   }
@@ -85,7 +86,9 @@ TEST(Integers, ARequirementFailsJustInRowsThatCountAndBreakIt) {
       const Bounds near{required.min - 1, required.max + 1};
       const Int128 x = random_value(random, trial % 2 == 0 ? known : clamp(near, known));
       SCOPED_TRACE(fmt::format("block {}: {} in {}..{}", i, x, required.min, required.max));
+      blocks.counts = false;
       ASSERT_EQ(blocks.run(i, {x, 0}).faults, 0);
+      blocks.counts = true;
       const auto [values, faults] = blocks.run(i, {x, 1});
       const bool is_met = required.min <= x && x <= required.max;
       ASSERT_EQ(faults, is_met ? 0 : kernel::u32{kernel::out_of_range});
@@ -97,12 +100,12 @@ TEST(Integers, ARequirementFailsJustInRowsThatCountAndBreakIt) {
 TEST(Integers, WordsWidenAndChecksAppearOnlyWhereTheBoundsCallForThem) {
   Arguments arguments;
   Block block(arguments, 'v');
-  const Term small = block.define({-32'768, 32'767}, "small");
+  const Term small = block.define({-32'768, 32'767}, block.chunk_row());
   const Term square = multiply(block, small, small);
   EXPECT_EQ(add(block, square, literal((1 << 30) - 1)).word, Word::i32);
   EXPECT_EQ(add(block, square, literal(1 << 30)).word, Word::i64);
 
-  const Term bigint = block.define(bounds_of<std::int64_t>, "bigint");
+  const Term bigint = block.define(bounds_of<std::int64_t>, block.source_row());
   EXPECT_EQ(bigint.word, Word::i64);
   EXPECT_EQ(magnitude(block, bigint).word, Word::i128);
   EXPECT_EQ(remainder(block, bigint, small).word, Word::i32);

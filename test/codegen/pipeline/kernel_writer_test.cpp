@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "codegen/backends/printer.h"
 #include "support/query.h"
 
 namespace pg_gpu::codegen {
@@ -51,7 +52,7 @@ Program program_for(RecordingEnvironment& run, plan::Type type, const plan::Valu
                                                    Function::less, column)};
   uses[3].arguments.resize(1 + list_length, given);
   pipeline.add_step(Condition{plan::predicate(Function::logical_or, uses)});
-  return KernelWriter(pipeline, run).finish("");
+  return KernelWriter(pipeline, run).finish(RowSink{});
 }
 
 void expect_one_source(plan::Type type, const std::vector<plan::Value>& constants) {
@@ -60,7 +61,7 @@ void expect_one_source(plan::Type type, const std::vector<plan::Value>& constant
   for (std::size_t i = 1; i < constants.size(); ++i) {
     RecordingEnvironment run;
     const Program other = program_for(run, type, constants[i], 5'000);
-    EXPECT_EQ(other.source, first.source) << "constant " << i;
+    EXPECT_EQ(other.key(), first.key()) << "constant " << i;
     EXPECT_NE(other.arguments, first.arguments) << "constant " << i;
   }
 }
@@ -76,7 +77,7 @@ TEST(KernelWriter, TextsGoToTheDeviceAndNeverIntoTheSource) {
   const std::string awkward = "\"); O'Brien */ {0} %s \\\\ \n#error größer";
   expect_one_source(support::text, {"plain", "", "%", awkward, std::string(1'000, 'x')});
   RecordingEnvironment run;
-  EXPECT_THAT(program_for(run, support::text, awkward).source,
+  EXPECT_THAT(print(program_for(run, support::text, awkward)),
               testing::Not(testing::HasSubstr("Brien")));
   EXPECT_THAT(run.placed, testing::HasSubstr(awkward));
 }

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "codegen/compiled_blocks.h"
+#include "codegen/ir/integers.h"
 
 namespace pg_gpu::codegen {
 namespace {
@@ -16,15 +17,16 @@ Terms pack_and_unpack(Block& block, const std::vector<Ordinals>& columns, const 
                       const Terms& key) {
   Terms ordinals;
   for (std::size_t i = 0; i < columns.size(); ++i) {
-    const Flag null = columns[i].nullable ? key[2 * i + 1].as(Word::boolean) : never;
+    const Flag null = columns[i].nullable ? block.is_nonzero(key[2 * i + 1]) : never;
     ordinals.push_back(columns[i].of(block, key[2 * i], null));
   }
   const Terms words = packing.pack(block, ordinals);
   Terms outputs;
   for (std::size_t i = 0; i < columns.size(); ++i) {
     const Term ordinal = packing.unpack(block, words, i);
-    outputs.push_back(columns[i].term_at(block, ordinal));
-    outputs.push_back({columns[i].null_at(block, ordinal), Word::boolean, {0, 1}});
+    const Flag null = columns[i].null_at(block, ordinal);
+    outputs.push_back(select(block, null, literal(0), columns[i].term_at(block, ordinal)));
+    outputs.push_back({null, {0, 1}});
   }
   outputs.insert(outputs.end(), words.begin(), words.end());
   return outputs;

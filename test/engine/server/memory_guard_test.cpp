@@ -1,5 +1,4 @@
 #include "engine/server/memory_guard.h"
-#include "engine/jit/idle_queue.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -49,11 +48,11 @@ TEST(MemoryGuard, TheEngineTakesOnlyWhatTheCgroupHasFreeAndGivesItsCacheBack) {
 TEST(MemoryGuard, ARunThatWaitsForMemoryDoesNotRepeatItsWorkAllTheTime) {
   using namespace std::chrono_literals;
   engine::WorkingMemory memory(shared_engine().engine().device().budgets());
-  engine::IdleQueue queue;
+  const auto queue = shared_engine().engine().device().make_queue();
   std::optional<engine::WorkingMemory::Use> other_run(memory);
   std::atomic<int> tries = 0;
   const auto waiting = std::async(std::launch::async, [&] {
-    memory.patiently(queue, [&] {
+    memory.patiently(*queue, [&] {
       std::this_thread::sleep_for(50ms);
       if (++tries == 1) throw device::out_of_memory("no room");
     });

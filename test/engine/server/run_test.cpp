@@ -11,6 +11,7 @@ namespace {
 
 using plan::column;
 using plan::Function;
+using protocol::Compile;
 using protocol::FailureKind;
 
 const MadeTable numbers{30'000, {{int64, [](std::int64_t row) { return row; }}}};
@@ -55,13 +56,7 @@ TEST(Run, DamagedKernelFilesAreCompiledAgain) {
   const ScratchFolder kernels;
   protocol::EngineSettings settings = test_settings();
   settings.kernel_cache = kernels.path();
-  Query query = count_quotients(1);
-  query.request.wait_for_compiler = false;
-  EXPECT_EQ(failure_of([&] { LocalEngine(settings).run(query, {numbers}); }),
-            FailureKind::compiling);
   LocalEngine(settings).run(count_quotients(1), {numbers});
-  EXPECT_EQ(LocalEngine(settings).run(query, {numbers}), Lines{"100"});
-
   for (const auto& file : std::filesystem::directory_iterator(kernels.path())) {
     std::filesystem::resize_file(file.path(), file.file_size() / 2);
   }
@@ -70,24 +65,66 @@ TEST(Run, DamagedKernelFilesAreCompiledAgain) {
   EXPECT_EQ(engine.compilations(), 2);
 }
 
-TEST(Run, GuessedKernelsNeverGiveTheAnswer) {
+TEST(Run, AnEngineWithNoCompilerInterprets) {
+  protocol::EngineSettings settings = test_settings();
+  settings.device = "host";
+  settings.host_compiler = "no such compiler";
+  LocalEngine engine(settings);
+  Query query = count_quotients(1);
+  query.request.compile = Compile::always;
+  const protocol::Result result = engine.execute(query, {engine.cache(numbers)});
+  EXPECT_EQ(lines_of(result.rows), Lines{"100"});
+  EXPECT_EQ(result.launches.interpreted, 2);
+  EXPECT_EQ(result.launches.compiled, 0);
+}
+
+TEST(Run, OnlyWhatIsHotIsCompiled) {
   const ScratchFolder kernels;
   protocol::EngineSettings settings = test_settings();
   settings.kernel_cache = kernels.path();
-  settings.host_threads = 4;
   LocalEngine engine(settings);
-  // Against every guess, few rows pass, and their keys repeat.
-  const MadeTable sparse{300, {{int64, [](std::int64_t row) { return row / 3 * 200; }}}};
-  Query query;
-  const auto few = query.add(
-      plan::Filter{query.scan(1), {compare(column(0, int64), Function::less, query.integer(401))}});
-  const auto joined =
-      query.add(plan::Join{query.scan(0), few, {{column(0, int64), column(0, int64)}}, {}});
-  const auto groups = query.add(plan::Aggregate{joined, {column(0, int64)}, {count_rows()}});
-  query.add(plan::Sort{groups, {{column(0, int64)}}});
-  const Lines expected{line_of({0L, 3L}), line_of({200L, 3L}), line_of({400L, 3L})};
-  EXPECT_EQ(engine.run(query, {numbers, sparse}), expected);
-  EXPECT_GT(engine.compilations(), 3) << "one of its three kernels was guessed wrongly";
+  const protocol::Input input = engine.cache(numbers);
+  Query query = count_quotients(1);
+  query.request.compile_ms = 1e9;
+  EXPECT_EQ(engine.execute(query, {input}).launches.compiled, 0);
+  query.request.compile_ms = 0;
+  query.request.compile = Compile::off;
+  EXPECT_EQ(engine.execute(query, {input}).launches.compiled, 0);
+  EXPECT_EQ(engine.compilations(), 0);
+
+  query.request.compile = Compile::when_hot;
+  for (protocol::Result result; result.launches.compiled != 2 || result.launches.interpreted != 0;
+       std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
+    result = engine.execute(query, {input});
+    ASSERT_EQ(lines_of(result.rows), Lines{"100"});
+    ASSERT_EQ(result.launches.compilations, 0) << "it has waited";
+  }
+  EXPECT_EQ(engine.compilations(), 2);
+  query.request.compile = Compile::off;
+  EXPECT_EQ(engine.execute(query, {input}).launches.compiled, 0);
+}
+
+// Each row meets `matches` others, which grow until the launch outlasts the compiler.
+TEST(Run, AKernelTakesOverInTheMiddleOfALaunch) {
+  const MadeTable many{3'000'000, {{int64, [](std::int64_t row) { return row % 1000; }}}};
+  for (std::int64_t matches = 8;; matches *= 4) {
+    const ScratchFolder kernels;
+    protocol::EngineSettings settings = test_settings();
+    settings.kernel_cache = kernels.path();
+    settings.host_optimize = true;
+    LocalEngine engine(settings);
+    Query query;
+    const auto pairs =
+        query.add(plan::Join{query.add(plan::Scan{0}, 1e7), query.scan(1), {}, {}}, 1e12);
+    const auto groups = query.add(plan::Aggregate{pairs, {column(0, int64)}, {count_rows()}});
+    query.add(plan::Aggregate{groups, {column(1, int64)}, {count_rows()}});
+    query.request.compile_ms = 1;
+    query.request.trace = true;
+    const protocol::Result result = engine.execute(
+        query, {engine.cache(many, 1'000'000), engine.cache({matches, numbers.columns})});
+    ASSERT_EQ(lines_of(result.rows), Lines{line_of({3000 * matches, 1000L})});
+    if (result.trace.find("places, taken over") != std::string::npos) return;
+  }
 }
 
 TEST(Run, CancelStopsLoopsOverMatches) {
@@ -96,7 +133,8 @@ TEST(Run, CancelStopsLoopsOverMatches) {
   plan::OperatorId rows = query.scan();
   for (int i = 0; i < 3; ++i) rows = query.add(plan::Join{rows, query.scan(), {}, {}}, 1e12);
   query.add(plan::Aggregate{rows, {}, {count_rows()}});
-  {
+  for (const Compile compile : {Compile::off, Compile::always}) {
+    query.request.compile = compile;
     engine::Run run(engine.engine(), {{engine.cache(numbers)}});
     auto outcome = std::async(std::launch::async,
                               [&] { return failure_of([&] { run.execute(query.request, {}); }); });

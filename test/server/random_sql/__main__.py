@@ -27,6 +27,7 @@ def parse_options() -> argparse.Namespace:
     add("--jobs", type=count, default=1, help="servers at once (default: 1)")
     add("--forms", type=form_list, default=list(FORMS), help=f"some of {','.join(FORMS)}")
     add("--depth", type=int, choices=range(4), default=2, help="of nesting, at most (default: 2)")
+    add("--compiled", type=float, default=0.05, help="the share that is also compiled (0.05)")
     add("--assert", metavar="MAJOR", help="on an assertion build of that PostgreSQL")
     add_mode = parser.add_mutually_exclusive_group().add_argument
     add_mode("--fallback", action="store_true", help="make every fragment fall back")

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from random import Random
 
 import psycopg
 
@@ -93,14 +94,15 @@ class Campaign:
                 for each in case.plannings:
                     attempt(partial(self._plan, each), where, each.script())
             else:
-                attempt(partial(self._run, case), where, case.planning.script())
+                both_tiers = Random(where).random() < options.compiled
+                attempt(partial(self._run, case, both_tiers), where, case.planning.script())
         session.close()
 
     def _plan(self, planning: Planning, session: Connection) -> Findings:
         return {"difference": planning_failure(session, planning)}
 
-    def _run(self, case: Case, session: Connection) -> Findings:
-        verdict = judge(session, case, self._options.fallback)
+    def _run(self, case: Case, both_tiers: bool, session: Connection) -> Findings:
+        verdict = judge(session, case, self._options.fallback, both_tiers)
         self._count(case, verdict)
         return {"difference": verdict.difference, "row error": verdict.row_error}
 

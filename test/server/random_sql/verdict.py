@@ -33,9 +33,14 @@ class Verdict:
     is_shared: bool = False
 
 
-def judge(session: Connection, case: Case, force_fallback: bool = False) -> Verdict:
+def judge(
+    session: Connection, case: Case, force_fallback: bool = False, both_tiers: bool = False
+) -> Verdict:
     """Its place is of all that the server ran since the last verdict or take_place."""
-    outcomes = _outcomes(session, case.planning, "always", force_fallback)
+    outcomes = []
+    for tier in [{"pg_gpu.compile": "off"}, {"pg_gpu.compile": "always"}] if both_tiers else [{}]:
+        planning = replace(case.planning, settings={**case.planning.settings, **tier})
+        outcomes += _outcomes(session, planning, "always", force_fallback)
     verdict = Verdict(take_place(session))
     for outcome in outcomes:
         found = outcome.message if isinstance(outcome, Failure) else difference(case, outcome)

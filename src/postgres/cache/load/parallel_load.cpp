@@ -131,7 +131,7 @@ std::uint64_t load_in_parallel(const Connection& connection, const RunInput& inp
     PopActiveSnapshot();
     return outcome;
   });
-  if (is_late) throw connection.missed_deadline();
+  if (is_late) throw missed_deadline();
   return pages_read;
 }
 

@@ -4,7 +4,6 @@
 #include <functional>
 #include <vector>
 
-#include "device/compiler_pool.h"
 #include "protocol/messages.h"
 
 namespace pg_gpu::engine {
@@ -18,7 +17,6 @@ struct Backend {
   std::function<void(protocol::ResultRows)> deliver = nullptr;
   std::function<void(protocol::Phase)> report = [](protocol::Phase /*phase*/) {};
   std::function<column::Batch(protocol::WantRows)> more_rows = nullptr;
-  device::CompilerPool::Urgency urgency = device::CompilerPool::Urgency::query;
 };
 
 }  // namespace pg_gpu::engine

@@ -1,0 +1,1 @@
+"""TPC-DS, whose schema and queries the user supplies."""
