@@ -169,6 +169,7 @@ def test_files_follow_the_data_directorys_group_access(make_cluster):
         with cluster.connect() as session:
             groups = "SELECT md5, sum(n) FROM texts GROUP BY md5"
             session.execute("SET work_mem = '1GB'; SET pg_gpu.piece_size = '256kB'")
+            session.execute("SET pg_gpu.compile = always")
             assert assert_offloaded(session, groups).temporary_bytes > 0
         assert all(path.exists() for path in made)
 
@@ -214,8 +215,8 @@ def test_a_noexec_kernel_cache_is_named_once(noexec_folder, make_cluster):
     wait_until(lambda: "mounted noexec" in cluster.log(), "the warning")
     with cluster.connect() as session:
         session.execute(TABLE)
-        stats = assert_same_answer(session, QUERY)
-        assert (stats.device_runs, stats.fallbacks) == (0, 0)
+        session.execute("SET pg_gpu.compile = always")
+        assert_offloaded(session, QUERY)
         ok, detail = self_test(session, "kernel cache")
         assert not ok
         assert "noexec" in detail
