@@ -43,7 +43,7 @@ def _same_value(ours: str, theirs: str, rounded: bool) -> bool:
     except InvalidOperation:
         return ours.rstrip(" ") == {"True": "t", "False": "f"}.get(theirs, theirs.rstrip(" "))
     decimals = len(ours.partition(".")[2])
-    if rounded and decimals:
-        return abs(a - b) <= Decimal(10) ** -decimals
+    if rounded and decimals and abs(a - b) <= Decimal(10) ** -decimals:
+        return True
     # Sums are exact on both sides, with at most six decimals; only a quotient has more.
     return math.isclose(a, b, rel_tol=1e-12) if decimals > 6 else a == b

@@ -9,6 +9,6 @@ TABLES = re.findall(r"create table (\w+)", SCHEMA)
 
 
 def generator(file_format: str, scale: float, *options: str | Path) -> list[str | Path]:
-    """The command line of tpchgen-cli, which pip puts beside the interpreter."""
-    program = Path(sys.executable).with_name("tpchgen-cli")
-    return [program, file_format, f"--scale-factor={scale}", "--quiet", *options]
+    """The command line of tpcgen-cli, which pip puts beside the interpreter."""
+    program = Path(sys.executable).with_name("tpcgen-cli")
+    return [program, "tpch", file_format, f"--scale-factor={scale}", "--quiet", *options]
