@@ -33,6 +33,7 @@ KERNEL_CODE u64 compare_and_swap(u64* word, u64 expected, u64 value) {
 
 KERNEL_CODE u64 aligned_word(u64 address) { return load(at_address<const u64>(address)); }
 KERNEL_CODE u32 lowest_bit(u64 word) { return __ffsll(static_cast<i64>(word)) - 1; }
+KERNEL_CODE i32 leading_zeros(u64 word) { return __clzll(static_cast<i64>(word)); }
 KERNEL_CODE u64 bytes_reversed(u64 word) {
   return u64{__byte_perm(word, 0, 0x0123)} << 32 | __byte_perm(word >> 32, 0, 0x0123);
 }
@@ -80,6 +81,7 @@ KERNEL_CODE u64 aligned_word(u64 address) {
   return word;
 }
 KERNEL_CODE u32 lowest_bit(u64 word) { return __builtin_ctzll(word); }
+KERNEL_CODE i32 leading_zeros(u64 word) { return word == 0 ? 64 : __builtin_clzll(word); }
 KERNEL_CODE u64 bytes_reversed(u64 word) { return __builtin_bswap64(word); }
 
 KERNEL_CODE f64 round_half_even(f64 value) { return __builtin_rint(value); }

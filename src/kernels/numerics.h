@@ -52,4 +52,53 @@ KERNEL_CODE i128 power_of_ten(i32 exponent) {
   return static_cast<i128>(power);
 }
 
+KERNEL_CODE i32 bit_count(u128 value) {
+  const auto high = static_cast<u64>(value >> 64);
+  return high != 0 ? 128 - leading_zeros(high) : 64 - leading_zeros(static_cast<u64>(value));
+}
+
+// Both of these give -1 if their result would have more digits than a numeric may.
+constexpr u128 most_digits = infinite_digits - 1;
+
+// dividend * 10^shift / divisor, rounded half up, by long division. A negative shift must take only
+// zeros off the dividend. Neither is negative, nor more than `most_digits`.
+KERNEL_ROUTINE i128 shifted_quotient(u128 dividend, u128 divisor, i32 shift) {
+  constexpr i32 longest_step = 37;
+  if (divisor == 0 || divisor > most_digits || shift < -longest_step) return -1;
+  if (shift < 0) dividend /= power_of_ten(-shift);
+  u128 quotient = dividend / divisor;
+  u128 rest = dividend - quotient * divisor;
+  // As many digits at once as the rest has room for. Each takes less than 10/3 bits.
+  const i32 room = (128 - bit_count(divisor)) * 3 / 10;
+  for (; shift > 0 && (quotient | rest) != 0; shift -= room) {
+    const u128 factor = power_of_ten(shift < room ? shift : room);
+    if (bit_count(quotient) + bit_count(factor) > 127) return -1;
+    rest *= factor;
+    const u128 more = rest / divisor;
+    rest -= more * divisor;
+    quotient = quotient * factor + more;
+  }
+  quotient += rest >= divisor - rest ? 1 : 0;
+  return quotient > most_digits ? -1 : static_cast<i128>(quotient);
+}
+
+// The root of digits * 10^shift, rounded to the nearest integer. Beyond the root of the digits
+// themselves it goes on as by hand, where the rest stays below twice the root.
+KERNEL_ROUTINE i128 shifted_root(u128 digits, i32 shift) {
+  if (digits > most_digits) return -1;
+  if (digits == 0) return 0;
+  if (shift % 2 != 0) digits *= 10;
+  auto root = static_cast<u128>(static_cast<u64>(square_root(static_cast<f64>(digits))));
+  root = (root + digits / root) / 2;  // Now it is right, or one too high.
+  if (root * root > digits) --root;
+  u128 rest = digits - root * root;
+  for (; shift > 1; shift -= 2) {
+    if (root > most_digits / 10) return -1;
+    rest *= 100;
+    for (root *= 10; rest > 2 * root; ++root) rest -= 2 * root + 1;
+  }
+  root += rest > root ? 1 : 0;
+  return root > most_digits ? -1 : static_cast<i128>(root);
+}
+
 }  // namespace pg_gpu::kernel

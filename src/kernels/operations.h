@@ -81,6 +81,9 @@ enum Classes : u8 { fixed = 1, integers = 3, floats = 12, numbers = 15 };
   X(leading_group, costly, integers, i32, (T size, i32 scale), leading_group(size, scale)) \
   X(quotient_scale, costly, fixed, i32, (i32 x, i32 y), quotient_scale(x, y)) \
   X(power_of_ten, costly, fixed, i128, (i32 exponent), power_of_ten(exponent)) \
+  X(shifted_quotient, costly, fixed, i128, (i128 x, i128 y, i32 shift), \
+    shifted_quotient(x, y, shift)) \
+  X(shifted_root, costly, fixed, i128, (i128 x, i32 shift), shifted_root(x, shift)) \
   /* Dates and zones. */ \
   X(year_of, costly, fixed, i32, (i32 days), civil_date(days).year) \
   X(month_of, costly, fixed, i32, (i32 days), civil_date(days).month) \

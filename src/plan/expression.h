@@ -48,7 +48,10 @@ enum class Function : std::uint8_t {
   modulo,  // Not of floats.
   negate,
   absolute,
-  square_root,  // Of a float64.
+  square_root,  // Of a float64; or, only in a formula, of a numeric, at that numeric's scale.
+  // Only in the engine. A quotient or a root of numerics, and two parameters with its least and its
+  // greatest digits, and one with its least scale. With an `index` of 1, an error is NULL instead.
+  measured,
   // `index` is a Rounding. A numeric may be followed by two parameters: how many digits it is to
   // have after the point, and how many it may have before.
   round,

@@ -4,6 +4,7 @@
 #include "codegen/expressions/intervals.h"
 #include "codegen/expressions/numerics.h"
 #include "codegen/ir/integers.h"
+#include "device/failure.h"
 
 namespace pg_gpu::codegen {
 namespace {
@@ -113,6 +114,9 @@ Value unary_arithmetic(Block& block, const plan::Expression& call, const Value& 
   if (kind == Kind::interval) {
     const Value negated = negated_interval(block, value);
     return negated.with(negated.term, value.null);
+  }
+  if (call.function == Function::square_root) {
+    throw device::unrepresentable("the root of a numeric, whose bounds were not measured");
   }
   const bool negates = call.function == Function::negate;
   if (kind == Kind::numeric) {

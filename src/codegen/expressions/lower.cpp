@@ -79,6 +79,18 @@ Value lower_round(Scope& scope, const Expression& call) {
   return result;
 }
 
+Value lower_measured(Scope& scope, const Expression& measured) {
+  const auto parameter = [&](std::size_t place) -> const plan::Value& {
+    return scope.environment.parameter(measured.arguments.at(place).index);
+  };
+  const auto least = std::get<plan::Decimal>(parameter(1));
+  const NumericRange range{{least.digits, std::get<plan::Decimal>(parameter(2)).digits},
+                           {std::get<std::int64_t>(parameter(3)), least.scale}};
+  const FloatingNumeric value = lower_floating(scope, measured.arguments[0]);
+  if (measured.index == 0) scope.block.fail_if(value.is_undefined, kernel::backend_error);
+  return at_common_scale(scope.block, value, range);
+}
+
 // AND is decided by a false argument, and OR by a true one.
 Value lower_logic(Scope& scope, const Expression& expression) {
   Block& block = scope.block;
@@ -157,6 +169,12 @@ Value lower_choice(Scope& scope, const Expression& expression) {
 
 }  // namespace
 
+FloatingNumeric lower_floating(Scope& scope, const Expression& call) {
+  const Value first = lower(scope, call.arguments.at(0));
+  if (call.function == Function::square_root) return floating_root(scope.block, first);
+  return floating_quotient(scope.block, first, lower(scope, call.arguments.at(1)));
+}
+
 Value lower(Scope& scope, const Expression& expression) {
   const auto argument = [&](std::size_t i) { return lower(scope, expression.arguments.at(i)); };
   switch (expression.function) {
@@ -198,6 +216,7 @@ Value lower(Scope& scope, const Expression& expression) {
     case Function::negate:
     case Function::absolute:
     case Function::square_root: return unary_arithmetic(scope.block, expression, argument(0));
+    case Function::measured: return lower_measured(scope, expression);
     case Function::round: return lower_round(scope, expression);
     case Function::cast: return cast(scope.block, argument(0), expression.type);
     case Function::date_part: return lower_date_part(scope, expression);

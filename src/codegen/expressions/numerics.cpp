@@ -90,11 +90,34 @@ Term power_of_ten(Block& block, const Term& exponent) {
                       {exponent});
 }
 
+void require_finite(Bounds bounds) {
+  if (!finite_numerics.contains(bounds)) {
+    throw device::unrepresentable("a quotient or a root of NaN or an infinity");
+  }
+}
+
+Flag is_negative(Block& block, const Value& value) {
+  return within(block, value.term, {widest.min, -1});
+}
+
+Term with_sign_of_quotient(Block& block, const Term& size, const Value& dividend,
+                           const Value& divisor) {
+  const Flag top_negative = is_negative(block, dividend);
+  const Flag bottom_negative = is_negative(block, divisor);
+  const Flag negative = block.both(block.either(top_negative, bottom_negative),
+                                   negation(block.both(top_negative, bottom_negative)));
+  return select(block, negative, subtract(block, literal(0), size), size);
+}
+
+// Of an operation that gives -1 for too many digits.
+Term checked_digits(Block& block, Op op, Block::Operands operands) {
+  const Term size = block.define({-1, finite_numerics.max}, op, std::move(operands));
+  return require(block, size, {0, finite_numerics.max}, kernel::too_wide);
+}
+
 // Each row is rounded at a scale of its own, and then brought to the largest.
 Value quotient(Block& block, const Value& dividend, const Value& divisor) {
-  if (!finite_numerics.contains(hull(dividend.term.bounds, divisor.term.bounds))) {
-    throw device::unrepresentable("a quotient of NaN or an infinity");
-  }
+  require_finite(hull(dividend.term.bounds, divisor.term.bounds));
   block.fail_if(within(block, divisor.term, {0, 0}), kernel::division_by_zero);
   const Term shown = quotient_scale(block, dividend, divisor);
   const auto scale = static_cast<int>(shown.bounds.max);
@@ -110,14 +133,7 @@ Value quotient(Block& block, const Value& dividend, const Value& divisor) {
   // The bound of `rounded` is that at the largest scale already.
   const Term size = block.define({0, rounded.bounds.max + factor.bounds.max}, Op::multiply,
                                  {block.convert(rounded, Word::i128), factor});
-  const auto is_negative = [&](const Value& value) {
-    return within(block, value.term, {widest.min, -1});
-  };
-  const Flag top_negative = is_negative(dividend);
-  const Flag bottom_negative = is_negative(divisor);
-  const Flag negative = block.both(block.either(top_negative, bottom_negative),
-                                   negation(block.both(top_negative, bottom_negative)));
-  const Term digits = select(block, negative, subtract(block, literal(0), size), size);
+  const Term digits = with_sign_of_quotient(block, size, dividend, divisor);
   return numeric(require(block, digits, finite_numerics, kernel::too_wide), scale, shown);
 }
 
@@ -180,6 +196,53 @@ Value round_numeric(Block& block, const Value& value, Rounding rounding, int sca
   const Guard unless_nan(block, negation(is_nan));
   const Term fitting = require(block, digits, {-most, most}, kernel::out_of_range);
   return numeric(select(block, is_nan, digits, fitting), shown, literal(shown));
+}
+
+FloatingNumeric floating_quotient(Block& block, const Value& dividend, const Value& divisor) {
+  require_finite(hull(dividend.term.bounds, divisor.term.bounds));
+  const Flag has_null = block.either(dividend.null, divisor.null);
+  const Flag is_undefined = block.both(negation(has_null), within(block, divisor.term, {0, 0}));
+  const Flag null = block.either(has_null, is_undefined);
+  const Guard present(block, negation(null));
+  const Term scale = quotient_scale(block, dividend, divisor);
+  const Term shift = add(block, scale, literal(divisor.scale - dividend.scale));
+  const Term size =
+      checked_digits(block, Op::shifted_quotient,
+                     {magnitude(block, dividend.term), magnitude(block, divisor.term), shift});
+  return {with_sign_of_quotient(block, size, dividend, divisor), scale, null, is_undefined};
+}
+
+FloatingNumeric floating_root(Block& block, const Value& value) {
+  require_finite(value.term.bounds);
+  const Flag is_undefined = block.both(negation(value.null), is_negative(block, value));
+  const Flag null = block.either(value.null, is_undefined);
+  const Guard present(block, negation(null));
+  const Term& scale = value.representation;
+  const Term zeros = assume(block, subtract(block, literal(value.scale), scale), {0, value.scale});
+  const Term own_digits = divide(block, value.term, power_of_ten(block, zeros));
+  return {checked_digits(block, Op::shifted_root, {own_digits, scale}), scale, null, is_undefined};
+}
+
+Value approximately(Block& block, const FloatingNumeric& value) {
+  const Operand unit = block.compute(Op::power_of_ten, {value.scale});
+  constexpr plan::Type type{plan::Kind::float64};
+  return make_value(type, define_float(block, type.kind, float_quotient(block, value.digits, unit)),
+                    value.null);
+}
+
+Value at_common_scale(Block& block, const FloatingNumeric& value, NumericRange range) {
+  const Guard present(block, negation(value.null));
+  const Term own = require(block, value.scale, range.scales, kernel::too_wide);
+  // The display scale of a NULL must be within its bounds too.
+  const Term shown = range.scales.is_point()
+                         ? literal(range.scales.min)
+                         : select(block, value.null, literal(range.scales.min), own);
+  const Term factor = power_of_ten(block, subtract(block, literal(range.scales.max), shown));
+  const Term digits =
+      require(block, multiply(block, value.digits, factor), range.digits, kernel::too_wide);
+  Value result = numeric(digits, static_cast<int>(range.scales.max), shown);
+  result.null = value.null;
+  return result;
 }
 
 Term numeric_to_float(Block& block, const Value& value) {

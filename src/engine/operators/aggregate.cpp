@@ -97,7 +97,10 @@ Flow group(Context& context, const plan::Aggregate& aggregate, const Flow& input
   // Estimates of groups are often far off, and a try that fails costs much of a scan. So the first
   // table is as large as is cheap beside that scan, and larger only for many rows.
   const u64 affordable = std::bit_floor(context.memory().spare_bytes() / 64);
-  const u64 cheap = std::clamp(enough / 64, std::min(enough, cached_places / 16), cached_places);
+  const double scanned = std::max<double>(input.source->all_rows(), input.estimated_rows);
+  const double width = std::max<double>(aggregate.keys.size() + aggregate.calls.size(), 8) / 8;
+  const u64 beside_scan = std::bit_ceil(static_cast<u64>(std::min(scanned / width, 0x1p40))) / 32;
+  const u64 cheap = std::min(std::clamp(beside_scan, cached_places / 16, cached_places), enough);
   const u64 most = std::max(cached_places, std::min(enough / 4, affordable));
   // Where PostgreSQL expects many groups, there are often nearly as many as rows.
   const auto plausible =

@@ -7,6 +7,7 @@
 #include "device/failure.h"
 #include "engine/exec/backend_calls.h"
 #include "engine/exec/materialize.h"
+#include "engine/operators/measured_formula.h"
 #include "engine/operators/operators.h"
 
 namespace pg_gpu::engine {
@@ -124,6 +125,13 @@ Flow evaluate(Context& context, const plan::Evaluate& evaluate, Flow input) {
     input.add_column(*evaluate.formula);
     input.add_column(plan::null(boolean));
     return input;
+  }
+  if (evaluate.formula) {
+    if (auto measured = with_measured_bounds(context, input, input.bind(*evaluate.formula))) {
+      input.columns.emplace_back(input.pipeline.add_computed(*std::move(measured)));
+      input.add_column(plan::null(boolean));
+      return input;
+    }
   }
   return evaluate_for_distinct(context, evaluate, std::move(input));
 }

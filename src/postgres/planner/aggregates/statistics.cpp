@@ -39,18 +39,6 @@ std::optional<Spread> find_spread(Oid aggregate) {
 
 #undef OF_EVERY_TYPE
 
-// PostgreSQL rounds the root to the variance's scale. With this many digits first, it cannot come
-// so near a half that rounding twice would differ.
-Expr* root_at_own_scale(Expr* variance) {
-  Expr* own = function_call(F_SCALE, {variance});
-  Expr* scale = when(is_not_null(own), own, integer_constant(0));  // NaN has none.
-  Expr* twice = function_call(F_INT4PL, {scale, scale});
-  Expr* fine_scale = function_call(F_INT4PL, {twice, integer_constant(60)});
-  Expr* root =
-      function_call(F_SQRT_NUMERIC, {function_call(F_ROUND_NUMERIC_INT4, {variance, fine_scale})});
-  return function_call(F_ROUND_NUMERIC_INT4, {root, scale});
-}
-
 // Sums of distances from the group's mean, so that no digits cancel.
 class Moments {
  public:

@@ -5,6 +5,7 @@
 
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
+#include "postgres/planner/expressions/formulas.h"
 #include "postgres/planner/expressions/size_limits.h"
 #include "postgres/types/datum.h"
 
@@ -54,7 +55,8 @@ int size_of(const plan::Expression& expression) {
 bool needs_formula(const plan::Expression& expression) {
   using enum plan::Function;
   switch (expression.function) {
-    case divide: return expression.type.kind == plan::Kind::numeric;
+    case divide:
+    case square_root: return expression.type.kind == plan::Kind::numeric;
     case cast:
       return plan::is_float(expression.type.kind) &&
              expression.arguments[0].type.kind == plan::Kind::numeric;
@@ -219,6 +221,10 @@ Translated ExpressionTranslator::dispatch(Expr* expression) {
     }
     case T_FuncExpr: {
       const auto* node = as<FuncExpr>(expression);
+      if (Expr* radicand = radicand_of(*node)) {
+        const Translated value = visit(radicand);
+        return value ? plan::call(plan::Function::square_root, value->type, {*value}) : value;
+      }
       return function(node->funcid, node->args, node->funcresulttype, node->inputcollid);
     }
     case T_ScalarArrayOpExpr:

@@ -108,6 +108,30 @@ bool is_only_for_device(Node* node) {
   return IsA(node, RelabelType) && as<RelabelType>(node)->relabelformat == COERCE_SQL_SYNTAX;
 }
 
+// With this many digits first, the root cannot come so near a half that rounding twice would
+// differ.
+Expr* root_at_own_scale(Expr* variance) {
+  Expr* own = function_call(F_SCALE, {variance});
+  Expr* scale = when(is_not_null(own), own, integer_constant(0));  // NaN has none.
+  Expr* twice = function_call(F_INT4PL, {scale, scale});
+  Expr* fine_scale = function_call(F_INT4PL, {twice, integer_constant(60)});
+  Expr* root =
+      function_call(F_SQRT_NUMERIC, {function_call(F_ROUND_NUMERIC_INT4, {variance, fine_scale})});
+  return function_call(F_ROUND_NUMERIC_INT4, {root, scale});
+}
+
+Expr* radicand_of(const FuncExpr& call) {
+  const Node* inner = reinterpret_cast<const Node*>(&call);
+  for (const Oid function : {F_ROUND_NUMERIC_INT4, F_SQRT_NUMERIC, F_ROUND_NUMERIC_INT4}) {
+    const auto* step = reinterpret_cast<const FuncExpr*>(inner);
+    if (!IsA(inner, FuncExpr) || step->funcid != function) return nullptr;
+    inner = static_cast<const Node*>(linitial(step->args));
+  }
+  auto* variance = as<Expr>(const_cast<Node*>(inner));
+  Expr* root = root_at_own_scale(variance);
+  return call_postgres([&] { return equal(root, &call); }) ? variance : nullptr;
+}
+
 Number::Number(Expr* value, Oid type) : value_(value), type_(type) {
   const Oid cast = cast_function(call_postgres([&] { return getBaseType(type_of(value)); }), type);
   if (OidIsValid(cast)) value_ = function_call(cast, {value});

@@ -34,6 +34,11 @@ Expr* when(Expr* condition, Expr* then, Expr* otherwise = nullptr);
 Expr* only_for_device(Expr* value);
 bool is_only_for_device(Node* node);
 
+// The square root of a numeric, at its own scale, as PostgreSQL's standard deviations have it.
+Expr* root_at_own_scale(Expr* variance);
+// The argument of such a root, or null for any other call.
+Expr* radicand_of(const FuncExpr& call);
+
 // A numeric or a float8.
 class Number {
  public:
