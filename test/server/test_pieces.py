@@ -149,6 +149,19 @@ def test_the_engine_merges_the_runs_that_work_mem_has_no_room_for(forced, work_m
     assert (stats.temporary_bytes == 0) == (work_mem == "64MB")
 
 
+@pytest.mark.parametrize("column", ["md5(g::text)", "repeat(md5((g % 500)::text), 20)"])
+def test_a_result_that_was_computed_at_once_goes_to_a_file_past_work_mem(session, column):
+    session.execute(f"CREATE TABLE t AS SELECT g, {column} AS s FROM generate_series(1, 50000) g")
+    query = "SELECT g, s FROM t ORDER BY g DESC"
+    session.execute("SET work_mem = '64MB'; SET pg_gpu.piece_size = 0")
+    assert assert_offloaded(session, query, ordered=True).temporary_bytes == 0
+    session.execute("SET work_mem = '64kB'")
+    stats = assert_offloaded(session, query, ordered=True)
+    assert stats.runs_in_pieces == 0
+    # Blocks that each repeated the dictionary would take 32 MB.
+    assert 0 < stats.temporary_bytes < 4 << 20
+
+
 def test_a_result_in_a_file_can_be_read_again(forced):
     with offloading(forced, "always"), forced.transaction(), counting(forced) as stats:
         forced.execute(f"DECLARE c CURSOR FOR {QUERIES['sort']}")

@@ -15,12 +15,37 @@ constexpr double most_block_bytes = 256 << 10;
 // Leaves room for more runs than were estimated.
 constexpr double planned_use = 0.8;
 
+std::uint64_t dictionary_bytes(const column::Batch& rows) {
+  std::uint64_t bytes = 0;
+  for (const column::Column& column : rows.columns)
+    bytes += column.coded ? column.texts.bytes.size() : 0;
+  return bytes;
+}
+
+// A block has its own copy of each coded text that it uses. So it grows until that is in proportion
+// to its share of the rows, or the blocks together would be many times the whole.
 template <typename Visit>
 void for_each_block(const column::Batch& rows, double block_bytes, const Visit& visit) {
-  const std::uint64_t all_bytes = std::max<std::uint64_t>(column::memory_of(rows), 1);
-  const std::uint64_t step = rows.rows * static_cast<std::uint64_t>(block_bytes) / all_bytes + 1;
-  for (std::uint64_t first = 0; first < rows.rows; first += step) {
-    visit(column::slice_rows(rows, first, std::min(step, rows.rows - first)));
+  constexpr double slack = 4;
+  if (rows.rows == 0) return;
+  const double row_bytes =
+      static_cast<double>(column::memory_of(rows)) / static_cast<double>(rows.rows);
+  auto step = static_cast<std::uint64_t>(block_bytes / row_bytes) + 1;
+  const auto exceeds_share = [&](std::uint64_t bytes) {
+    return static_cast<double>(bytes) > slack * row_bytes * static_cast<double>(step);
+  };
+  for (std::uint64_t first = 0; first < rows.rows;) {
+    const auto slice = [&](std::uint64_t count) {
+      return column::slice_rows(rows, first, std::min(count, rows.rows - first));
+    };
+    column::Batch block = slice(step);
+    while (exceeds_share(dictionary_bytes(block))) block = slice(step *= 2);
+    // Long plain texts may lie together.
+    while (block.rows > 1 && exceeds_share(column::memory_of(block) - dictionary_bytes(block))) {
+      block = slice(block.rows / 2);
+    }
+    first += block.rows;
+    visit(block);
   }
 }
 
