@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <functional>
 
 #include "codegen/expressions/lower.h"
 #include "codegen/expressions/numerics.h"
@@ -57,23 +58,40 @@ codegen::NumericRange measure(Context& context, Flow flow, const Expression& cal
   return {{digits(2, -1), digits(3, 1)}, scales};
 }
 
-// For a scan of all rows, some of which a CASE may keep from the expression.
+// For a scan of all rows, some of which an AND or a COALESCE may keep from the expression.
 Expression without_errors(Expression expression) {
   if (expression.function == Function::measured) expression.index = 1;
   for (Expression& argument : expression.arguments) argument = without_errors(std::move(argument));
   return expression;
 }
 
+// Makes a value NULL in the rows whose CASE does not get to it.
+using Reached = std::function<Expression(Expression)>;
+
 // Inner ones first, whose bounds the outer ones need. Returns how many it has replaced.
-int replace_calls(Context& context, const Flow& flow, Expression& expression) {
+int replace_calls(Context& context, const Flow& flow, Expression& expression,
+                  const Reached& reached) {
   int replaced = 0;
-  for (Expression& argument : expression.arguments)
-    replaced += replace_calls(context, flow, argument);
+  for (std::size_t i = 0; i < expression.arguments.size(); ++i) {
+    const auto in_arm = [&](Expression value) {
+      if (expression.function != Function::choose) return reached(std::move(value));
+      std::vector<Expression> arms;
+      for (std::size_t earlier = 0; earlier < i; ++earlier) {
+        arms.push_back(earlier % 2 == 0 ? expression.arguments[earlier] : plan::null(value.type));
+      }
+      arms.push_back(value);
+      if (i % 2 == 1) arms.push_back(plan::null(value.type));
+      return reached(plan::call(Function::choose, value.type, std::move(arms)));
+    };
+    replaced += replace_calls(context, flow, expression.arguments[i], in_arm);
+  }
   if (expression.type.kind != plan::Kind::numeric ||
       (expression.function != Function::divide && expression.function != Function::square_root)) {
     return replaced;
   }
-  const auto [digits, scales] = measure(context, flow, without_errors(expression));
+  Expression scanned = expression;
+  for (Expression& operand : scanned.arguments) operand = without_errors(reached(operand));
+  const auto [digits, scales] = measure(context, flow, scanned);
   const int scale = static_cast<int>(scales.max);
   const std::array<plan::Value, 3> found{plan::Decimal{digits.min, scale},
                                          plan::Decimal{digits.max, scale},
@@ -92,7 +110,7 @@ int replace_calls(Context& context, const Flow& flow, Expression& expression) {
 std::optional<Expression> with_measured_bounds(Context& context, const Flow& flow,
                                                Expression formula) {
   try {
-    if (replace_calls(context, flow, formula) == 0) return std::nullopt;
+    if (replace_calls(context, flow, formula, std::identity()) == 0) return std::nullopt;
     if (codegen::describe_value(flow.pipeline, context, formula).risks_width) {
       Flow trial = flow;
       trial.columns = {trial.pipeline.add_computed(formula)};
@@ -102,7 +120,7 @@ std::optional<Expression> with_measured_bounds(Context& context, const Flow& flo
     }
     return formula;
   } catch (const device::RunFailure& failure) {
-    // An operand may fail in a row that a CASE would have kept from it. The backend knows.
+    // An operand may fail in a row that an AND would have kept from it. The backend knows.
     using enum protocol::FailureKind;
     if (failure.kind() != unrepresentable && failure.kind() != data_error) throw;
     return std::nullopt;
