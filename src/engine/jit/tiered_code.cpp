@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include <iostream>
+#include <system_error>
 
 #include "codegen/backends/printer.h"
+#include "device/failure.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -30,9 +32,32 @@ void TieredCode::count_launch(double milliseconds) {
 }
 
 void TieredCode::compile_in_background(const codegen::Program& program) {
-  const std::lock_guard lock(mutex_);
-  if (background_ || !can_compile() || compilers_.is_crowded()) return;
-  background_.emplace(request(program, Urgency::background));
+  // One of the threads that ask goes on, and none waits for it.
+  Clock::time_point due = next_try_;
+  if (!can_compile() || Clock::now() < due ||
+      !next_try_.compare_exchange_strong(due, Clock::time_point::max())) {
+    return;
+  }
+  if (compilers_.is_crowded()) {
+    next_try_ = Clock::now() + std::chrono::seconds(1);
+    return;
+  }
+  try {
+    auto claim = request(program, Urgency::background);
+    const std::lock_guard lock(mutex_);
+    background_.emplace(std::move(claim));
+  } catch (const std::exception& error) {
+    note_failure(error);
+  }
+}
+
+// A compiler that has refused the source would do so again. Time, memory and threads come back.
+void TieredCode::note_failure(const std::exception& error) {
+  std::cerr << fmt::format("pg_gpu: a pipeline stays interpreted: {}\n", error.what());
+  if (dynamic_cast<const device::RunFailure*>(&error) != nullptr ||
+      dynamic_cast<const std::system_error*>(&error) != nullptr) {
+    next_try_ = Clock::now() + std::chrono::minutes(5);
+  }
 }
 
 bool TieredCode::find_kernel(const codegen::Program& program) {
@@ -52,8 +77,8 @@ device::CompilerPool::Claim TieredCode::request(const codegen::Program& program,
       auto kernel = kernels->compile(source, watch);
       if (const auto code = weak.lock()) code->install(std::move(kernel));
     } catch (const std::exception& error) {
-      if (urgency == Urgency::background && !weak.expired()) {
-        std::cerr << fmt::format("pg_gpu: a pipeline stays interpreted: {}\n", error.what());
+      if (const auto code = weak.lock(); code && urgency == Urgency::background) {
+        code->note_failure(error);
       }
       throw;
     }

@@ -29,7 +29,7 @@ class TieredCode : public std::enable_shared_from_this<TieredCode> {
   double interpreted_ms() const { return interpreted_ms_; }
   void count_launch(double milliseconds);
 
-  // Does nothing a second time, even if the compiler has failed.
+  // Does nothing a second time, unless the compiler was killed some minutes ago. Never throws.
   void compile_in_background(const codegen::Program& program);
   // Whether the kernel is there without compiling, if need be from an earlier engine.
   bool find_kernel(const codegen::Program& program);
@@ -38,8 +38,11 @@ class TieredCode : public std::enable_shared_from_this<TieredCode> {
   void compile(const codegen::Program& program, const std::stop_token& cancel);
 
  private:
+  using Clock = device::CompilerPool::Clock;
+
   device::CompilerPool::Claim request(const codegen::Program& program,
                                       device::CompilerPool::Urgency urgency);
+  void note_failure(const std::exception& error);
   void install(std::unique_ptr<const device::Kernel> kernel);
 
   device::KernelCache* kernels_;
@@ -49,6 +52,7 @@ class TieredCode : public std::enable_shared_from_this<TieredCode> {
   std::unique_ptr<const device::Kernel> loaded_;
   std::atomic<const device::Kernel*> kernel_ = nullptr;
   std::optional<device::CompilerPool::Claim> background_;
+  std::atomic<Clock::time_point> next_try_{};
   std::atomic<std::uint64_t> launches_ = 0;
   std::atomic<double> interpreted_ms_ = 0;
 };
