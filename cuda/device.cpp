@@ -3,7 +3,6 @@
 #include <array>
 
 #include "check.h"
-
 #include "device/draft.h"
 #include "device/files.h"
 #include "gpu.h"

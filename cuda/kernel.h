@@ -24,7 +24,6 @@ class Kernel final : public device::Kernel {
  private:
   CUmodule module_ = nullptr;
   CUfunction function_ = nullptr;
-
   unsigned resident_blocks_ = 0;
 };
 

@@ -11,6 +11,7 @@ from choices.report import LEARNING_ROUNDS, draw, print_errors, print_times
 from choices.slowdown import loaded, report_adaptation, stopped_mostly
 from driver.progress import Progress
 from driver.server import CORES, LOADING, tuned_settings
+from driver.service import prewarm
 from scratch import Cluster, run_as_command, temporary_folder
 
 MEASURED_ROUNDS = 3
@@ -95,6 +96,7 @@ def main() -> bool:
     add("--events", type=float, nargs="*", default=[0.1, 1], help="scales (0.1 1)")
     add("--work", type=Path, help="a folder in which the data is kept for later runs")
     add("--device", default="auto", help="pg_gpu.device (auto)")
+    add("--prewarm", action="store_true", help="cache all tables before the first runs")
     add("--no-rest", action="store_true", help="leave no idle time between the rounds")
     add("--load", help="a command that prints a line, and then slows the GPU")
     add("--chart", type=Path, help="a file for a chart of predicted against measured times")
@@ -119,6 +121,8 @@ def main() -> bool:
         mix = [entry for workload, scale in parts for entry in entries(cluster, workload, scale)]
         mix += application_entries(cluster)
         cluster.wait_for_engine(mix[0].database)
+        for database in {entry.database for entry in mix} if options.prewarm else ():
+            prewarm(cluster, database)
         run_mix(cluster, mix, options)
     return True
 

@@ -107,6 +107,7 @@ def _sessions(cluster: Cluster, database: str) -> dict[str, Connection]:
     sessions = {offload: cluster.connect(database) for offload in ("auto", "off", "always")}
     for forced in "off", "always":
         sessions[forced].execute(f"SET pg_gpu.offload = {forced}; SET pg_gpu.learn = off".encode())
+    sessions["always"].execute("SET pg_gpu.compile = always")
     return sessions
 
 

@@ -123,7 +123,13 @@ Choice choose_native_or_device(const Experience& experience, const PredictedTime
         experience.native.runs < 2 && native_ms < 3 * warm_ms && experience.next_trial == 0;
     if (choice.place == Place::device && experience.device.runs >= 2 &&
         (is_doubtful || may_try(experience, loss_ms))) {
-      choice = natively("a trial of the native plan");
+      // A native plan that has never run may take hours. After twice the device's time it has lost,
+      // and both together have taken at most 1.5 times its own.
+      if (predicted.may_hedge && experience.native.runs == 0) {
+        choice.hedge = {2 * warm_ms, 2 * warm_ms, 2 * warm_ms};
+      } else {
+        choice = natively("a trial of the native plan");
+      }
       choice.is_trial = true;
       choice.loss_ms = loss_ms;
     }
@@ -186,7 +192,7 @@ bool may_lose_to_native(const Experience& experience, const PredictedTimes& pred
 }
 
 Choice hedged(Choice choice, const Experience& experience, const PredictedTimes& predicted) {
-  if (choice.is_native()) return choice;
+  if (choice.is_native() || choice.hedge.full_ms != 0) return choice;
   double device_ms = predicted.device_ms + predicted.queue_ms + predicted.reading_ms;
   if (experience.recent_device.vary())
     device_ms = std::max(device_ms, experience.recent_device.longest_ms());

@@ -82,7 +82,7 @@ inline constexpr std::size_t place_count = 3;
 
 struct Experience {
   ObservedTime native;
-  ObservedTime device;  // With its columns cached.
+  ObservedTime device;  // With its columns cached and its kernels compiled.
   ObservedTime host;
   std::uint32_t runs = 0;
   std::uint32_t next_trial = 0;  // No trial comes before that many runs.
@@ -122,7 +122,7 @@ enum class Shortcut : std::uint8_t { none, index, early_stop };
 // The times that a choice is between, as predicted for this moment.
 struct PredictedTimes {
   double native_ms = 0;
-  double device_ms = 0;         // With the columns cached.
+  double device_ms = 0;         // With the columns cached and the kernels compiled.
   double queue_ms = 0;          // For others' work on the device.
   double reading_ms = 0;        // For the pages that the cache lacks.
   double least_device_ms = 0;   // The part of `device_ms` that needs no estimate.

@@ -28,7 +28,6 @@ class KernelCache {
 
   Device& device_;
   std::filesystem::path folder_;
-
   std::uint64_t compiler_hash_;
   std::atomic<std::uint64_t> compilations_ = 0;
 };

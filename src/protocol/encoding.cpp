@@ -82,7 +82,7 @@ FIELDS(TextRanks, ranks)
 FIELDS(Compute, call, arguments)
 FIELDS(Computed, results)
 FIELDS(ResultRows, blocks, block_ends, begins_run, bytes_on_disk)
-FIELDS(Launches, interpreted, compiled, compilations, compiling_ms)
+FIELDS(Launches, interpreted, compiled, compilations, compiling_ms, forgone_ms)
 FIELDS(Result, rows, input_rows, operator_rows, trace, pieces, temporary_bytes, launches,
        merge_keys, on_host, copying_ms)
 FIELDS(Solve, problem)

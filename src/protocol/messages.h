@@ -273,6 +273,7 @@ struct Launches {
   std::uint32_t compiled = 0;
   std::uint32_t compilations = 0;  // That the run has waited for.
   double compiling_ms = 0;
+  double forgone_ms = 0;  // What kernels that can still come are expected to save.
 };
 
 struct Result {

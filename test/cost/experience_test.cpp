@@ -32,7 +32,8 @@ struct Server {
                             predict(experience.device, statement.modelled.device_ms, device)});
     if (choice.is_trial) experience.count_trial(choice.loss_ms);
     double taken = 0;
-    if (choice.place == Place::device) {
+    const bool hedge_wins = real.native_ms <= choice.hedge.full_ms;
+    if (choice.place == Place::device && !hedge_wins) {
       taken = std::min(real.device_ms, choice.deadline_ms);
       experience.device.observe(std::min(real.device_ms, 1.5 * taken), device, seconds);
     }
@@ -40,6 +41,7 @@ struct Server {
       experience.native.observe(real.native_ms, native, seconds);
       taken += real.native_ms;
     }
+    if (!hedge_wins) taken += choice.hedge.full_ms;
     experience.count_run(std::min(real.native_ms, real.device_ms));
     seconds += taken / 1000;
     return taken;
@@ -68,6 +70,12 @@ TEST(Choice, WrongModelsAreCorrectedAndTrialsKeepToTheirBudget) {
           << real.native_ms << ' ' << real.device_ms << ' ' << modelled.native_ms;
     }
   }
+}
+
+TEST(Choice, ANativePlanThatWasFarUnderestimatedIsNeverWaitedFor) {
+  Server server;
+  Statement statement{{110, 50}};
+  for (int run = 0; run < 1000; ++run) ASSERT_LE(server.run(statement, {1e6, 50}), 151) << run;
 }
 
 TEST(Choice, AllStatementsLeaveASlowedDeviceAndComeBack) {

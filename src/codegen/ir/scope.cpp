@@ -10,7 +10,6 @@ Scope::Scope(Environment& run, const std::vector<Slot>& slots, std::vector<Sourc
       block(std::move(body)),
       slots_(slots),
       parts_(parts),
-
       values_(slots.size()) {}
 
 Value Scope::slot(std::uint32_t index) {

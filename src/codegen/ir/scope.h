@@ -45,7 +45,6 @@ class Scope {
  private:
   const std::vector<Slot>& slots_;
   std::vector<SourcePart>& parts_;
-
   std::vector<std::optional<Value>> values_;
   std::map<std::size_t, Operand> matches_;
   Flag row_guard_ = always;

@@ -9,7 +9,6 @@ Context::Context(Processor& processor, device::Queue& queue, device::MemoryBudge
     : operator_rows(request.fragment.operators.size(),
                     request.count_rows ? 0 : protocol::unknown_rows),
       processor_(processor),
-
       request_(request),
       backend_(backend),
       tracing_(queue),

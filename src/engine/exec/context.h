@@ -51,7 +51,6 @@ class Context final : public codegen::Environment {
 
  private:
   Processor& processor_;
-
   const protocol::Run& request_;
   const Backend& backend_;
   device::TracingQueue tracing_;

@@ -98,7 +98,12 @@ class Launcher {
     if (!bytecode_) return "";
     ++context_.launches.interpreted;
     compile_if_hot();
-    code_->count_launch(milliseconds_since(started_));
+    const double taken_ms = milliseconds_since(started_);
+    code_->count_launch(taken_ms);
+    // A kernel takes about half the time, on either device.
+    if (context_.request().compile == Compile::when_hot && code_->can_compile() &&
+        !has_used_kernel_)
+      context_.launches.forgone_ms += taken_ms / 2;
     return has_used_kernel_ ? ", taken over" : ", interpreted";
   }
 

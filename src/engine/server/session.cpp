@@ -69,7 +69,6 @@ std::optional<Message> Session::handle(Message& message) {
 
 protocol::Result Session::execute(const protocol::Run& request) {
   CallbackChannel callbacks(channel_);
-
   const auto rank = [&](protocol::RankTexts call) {
     return std::get<protocol::TextRanks>(callbacks.ask(std::move(call))).ranks;
   };

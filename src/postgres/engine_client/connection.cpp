@@ -150,7 +150,6 @@ Connection::Connection(int patience_ms)
 Connection::~Connection() {
   if (reusable_ && std::uncaught_exceptions() == exceptions_at_start_) {
     link_->deadline.reset();
-
     keep_idle_link(std::move(link_));
   }
 }

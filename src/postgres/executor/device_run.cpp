@@ -86,7 +86,6 @@ const char* obstacle(const FragmentState& state) {
 protocol::Result request_result(FragmentState& state, const RunDecision& decision) {
   const FragmentPlan& fragment = state.fragment;
   const cost::Choice& choice = decision.choice();
-
   const Clock::time_point started = Clock::now();
   Patience patience{decision.patience_for_engine_ms(), {}, choice.loading_ms};
   if (choice.deadline_ms != 0 && choice.deadline_ms < longest_deadline_ms) {
@@ -126,7 +125,8 @@ void count_scan(Relation table, std::uint64_t rows) {
 
 void learn_from(FragmentState& state, const protocol::Result& result) {
   const protocol::Launches& launches = result.launches;
-  state.memory->totals.preparing_ms += launches.compiling_ms + result.copying_ms;
+  state.memory->totals.preparing_ms +=
+      launches.compiling_ms + launches.forgone_ms + result.copying_ms;
   if (launches.compilations != 0) {
     observe(cost::Subject::compile, {cost::compile(launches.compilations), launches.compiling_ms},
             state.memory->totals.place);

@@ -10,6 +10,7 @@
 
 #include "column/builder.h"
 #include "cost/fragment_work.h"
+#include "cost/work.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/workers.h"
 #include "postgres/costs/models.h"
@@ -65,7 +66,6 @@ std::vector<plan::Fragment> make_fragments(double rows) {
           {{scan, {plan::Sort{0, {{key}, {kind}}}, rows}, total(1)}, {}}};
 }
 
-// Models predict statements that are new, and so interpreted.
 double time_run(const plan::Fragment& fragment, const protocol::Message& rows, cost::Place place) {
   Connection connection(engine_patience_ms);
   connection.request<protocol::InputsOpened>(
@@ -76,8 +76,13 @@ double time_run(const plan::Fragment& fragment, const protocol::Message& rows, c
   const auto result =
       connection.request<protocol::Result>(protocol::Run{.fragment = fragment,
                                                          .parameters = {},
-                                                         .compile = protocol::Compile::off,
+                                                         .compile = protocol::Compile::always,
                                                          .on_host = place == cost::Place::host});
+  const protocol::Launches& launches = result.launches;
+  if (launches.compilations != 0) {
+    observe(cost::Subject::compile, {cost::compile(launches.compilations), launches.compiling_ms},
+            place);
+  }
   return (now_in_seconds() - started) * 1000 - result.copying_ms;
 }
 
