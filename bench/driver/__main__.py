@@ -96,7 +96,8 @@ def run_pg_gpu(
         with Progress("Caching the tables"):
             service.prewarm(cluster, database)
     settings = {"offload": options.offload, "compile": options.compile}
-    time_queries(cluster, database, results, "pg_gpu", options.runs, settings)
+    waits = options.compile == "auto" and not options.no_wait
+    time_queries(cluster, database, results, "pg_gpu", options.runs, settings, waits)
 
     for result in results:
         if (options.plans or result.query.number in options.show_plans) and not result.errors:
@@ -126,6 +127,7 @@ def time_queries(
     system: str,
     runs: int,
     settings: dict[str, str],
+    waits_for_kernels: bool = False,
 ) -> None:
     """All first runs come first, in one session, so that none finds another query's kernels."""
     with Progress(f"Timing {system}") as progress:
@@ -136,7 +138,7 @@ def time_queries(
             timed = [first]
             if not first.error:
                 # Instead of repeating it until the background has compiled all its kernels.
-                if settings.get("compile") == "auto":
+                if waits_for_kernels:
                     run_in_psql(cluster, database, [text], {**settings, "compile": "always"})
                 timed += run_in_psql(cluster, database, [text] * runs, settings)
             if error := first_error(timed):

@@ -27,6 +27,7 @@ def parse_options() -> argparse.Namespace:
     add("--queries", type=query_list, help="such as 1,3,5,6 (default: all)")
     add("--skip", choices=SYSTEMS, action="append", default=[], help="a system to leave out")
     add("--runs", type=count, default=5, help="warm runs after the first (default: 5)")
+    add("--no-wait", action="store_true", help="start them without waiting for the kernels")
     add("--postgres-runs", type=count, help="the same, for PostgreSQL alone")
     add("--timeout", type=count, default=600, help="seconds for a statement (default: 600)")
     add("--device", default="auto", help="pg_gpu.device (default: auto)")

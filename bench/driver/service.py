@@ -28,7 +28,8 @@ class Load:
 
 def prewarm(cluster: Cluster, database: str) -> None:
     tables = "SELECT relid FROM pg_stat_user_tables JOIN pg_class ON oid = relid AND relkind = 'r'"
-    cluster.psql(f"SELECT gpu.prewarm(relid) FROM ({tables}) AS tables", database)
+    script = f"SET statement_timeout = 0; SELECT gpu.prewarm(relid) FROM ({tables}) AS tables"
+    cluster.psql(script, database)
 
 
 def time_load(cluster: Cluster, database: str, queries: list[str], cores: int) -> Load:
