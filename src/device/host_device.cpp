@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/parallel_sort.h>
 #include <oneapi/tbb/task_arena.h>
 #include <sys/mman.h>
 
@@ -17,6 +16,7 @@
 #include "device/failure.h"
 #include "device/host_compiler.h"
 #include "device/host_interpreter.h"
+#include "device/host_sort.h"
 #include "device/limits.h"
 
 namespace pg_gpu::device {
@@ -188,29 +188,12 @@ class HostQueue : public Queue {
   }
 
   Buffer sort(std::span<const SortWord> key, u32 rows, u32 wanted) override {
-    struct Entry {
-      u64 leading_word;
-      u32 row;
-    };
-    const Buffer buffer = allocate(rows * sizeof(Entry), Lifetime::work);
-    auto* entries = buffer.data<Entry>();
-    share_rows(rows, [&](u32 row) { entries[row] = {key[0].values[row], row}; });
-    const auto before = [&](const Entry& left, const Entry& right) {
-      throw_if_cancelled();
-      if (left.leading_word != right.leading_word) return left.leading_word < right.leading_word;
-      for (const SortWord& word : key.subspan(1)) {
-        const u64 left_word = word.values[left.row];
-        if (left_word != word.values[right.row]) return left_word < word.values[right.row];
-      }
-      return left.row < right.row;
-    };
-    if (wanted < rows / 64) {
-      std::partial_sort(entries, entries + wanted, entries + rows, before);
-    } else {
-      device_.on_threads(rows, [&] { tbb::parallel_sort(entries, entries + rows, before); });
-    }
+    const Buffer scratch = allocate(bytes_to_sort(rows), Lifetime::work);
     Buffer order = allocate(wanted * sizeof(u32), Lifetime::work);
-    share_rows(wanted, [&](u32 place) { order.data<u32>()[place] = entries[place].row; });
+    device_.on_threads(rows, [&] {
+      sort_on_host(key, rows, {order.data<u32>(), wanted}, scratch.data(),
+                   [&] { throw_if_cancelled(); });
+    });
     return order;
   }
 
