@@ -35,7 +35,7 @@ using TakeOver = std::function<const Kernel*()>;
 using RowStep =
     std::variant<kernel::InsertDense, kernel::InsertHashed, kernel::NoteFirstRows,
                  kernel::LinkRepeated, kernel::FindCommonKey, kernel::GatherRows,
-                 kernel::MeasureTexts, kernel::CopyTexts, kernel::GrowTree, kernel::FindTileEdges>;
+                 kernel::MeasureTexts, kernel::CopyTexts, kernel::GrowTree, kernel::FindKeyEdges>;
 
 // One word of every row's sort key, of which only the lowest `bits` can be set.
 struct SortWord {

@@ -135,10 +135,8 @@ enum Classes : u8 { fixed = 1, integers = 3, floats = 12, numbers = 15 };
     wanted ? intern(set, capacity, text) : 0) \
   X(is_new_bit, acts, fixed, bool, (bool wanted, u64 bitmap, u64 key), \
     wanted && is_new_bit(bitmap, key)) \
-  X(start_of_key, costly, fixed, i32, (u64 keys, u32 words, u64 edges, u32 place), \
-    start_of_key(keys, words, edges, place)) \
-  X(end_of_key, costly, fixed, i32, (u64 keys, u32 words, u64 edges, u32 place, u32 rows), \
-    end_of_key(keys, words, edges, place, rows)) \
+  X(start_of_key, loads, fixed, i32, (u64 edges, u32 place), start_of_key(edges, place)) \
+  X(end_of_key, loads, fixed, i32, (u64 edges, u32 place), end_of_key(edges, place)) \
   X(tree_total, costly, fixed, i64, \
     (i32 merge, u64 leaves, u64 branches, u64 rows, u64 first, u64 end), \
     TotalTree{Merge(merge), leaves, branches, rows}.total(first, end))

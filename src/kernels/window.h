@@ -30,40 +30,47 @@ KERNEL_CODE u32 equal_neighbours(u64 arrays, u32 words, u32 row, i32 step, u32 m
   return equal;
 }
 
-KERNEL_CODE u32 last_in_tile(u32 row, u32 rows) {
-  const u32 last = row | (tile_rows - 1);
-  return last < rows ? last : rows - 1;
-}
+// Where the keys of 64 neighbouring rows start and end.
+struct KeyEdges {
+  static constexpr u32 rows = 64;
 
-// For each tile: where the rows with its first row's key start, and those with its last row's end.
-// No other row has far to look.
-struct FindTileEdges {
+  u64 changes;  // A bit for each row but the first, set if the row before it has another key.
+  u32 first_start;
+  u32 last_end;
+};
+
+struct FindKeyEdges {
   static constexpr const char* name = "find the edges of";
 
   u64 arrays;
   u32 words;
   u32 rows;
-  u32* edges;
+  KeyEdges* edges;
 
-  KERNEL_CODE void operator()(u32 edge) const {
-    const u32 first = edge / 2 * tile_rows;
-    const u32 last = last_in_tile(first, rows);
-    edges[edge] = edge % 2 == 0
-                      ? first - equal_neighbours(arrays, words, first, -1, first)
-                      : last + 1 + equal_neighbours(arrays, words, last, 1, rows - last - 1);
+  KERNEL_CODE void operator()(u32 index) const {
+    const u32 first = index * KeyEdges::rows;
+    const u32 end = rows - first < KeyEdges::rows ? rows : first + KeyEdges::rows;
+    u64 changes = 0;
+    for (u32 i = 0; i < words; ++i) {
+      const u64* word = at_address<const u64>(element<u64>(arrays, i));
+      for (u32 row = first + 1; row < end; ++row)
+        changes |= u64{word[row] != word[row - 1]} << (row - first);
+    }
+    edges[index] = {changes, first - equal_neighbours(arrays, words, first, -1, first),
+                    end + equal_neighbours(arrays, words, end - 1, 1, rows - end)};
   }
 };
 
-KERNEL_CODE u32 start_of_key(u64 arrays, u32 words, u64 edges, u32 row) {
-  const u32 first = row / tile_rows * tile_rows;
-  if (have_one_key(arrays, words, row, first)) return element<u32>(edges, row / tile_rows * 2);
-  return row - equal_neighbours(arrays, words, row, -1, row - first);
+KERNEL_CODE u32 start_of_key(u64 all_edges, u32 row) {
+  const KeyEdges& edges = at_address<const KeyEdges>(all_edges)[row / KeyEdges::rows];
+  const u64 up_to_row = edges.changes << (KeyEdges::rows - 1 - row % KeyEdges::rows);
+  return up_to_row == 0 ? edges.first_start : row - leading_zeros(up_to_row);
 }
 
-KERNEL_CODE u32 end_of_key(u64 arrays, u32 words, u64 edges, u32 row, u32 rows) {
-  const u32 last = last_in_tile(row, rows);
-  if (have_one_key(arrays, words, row, last)) return element<u32>(edges, row / tile_rows * 2 + 1);
-  return row + 1 + equal_neighbours(arrays, words, row, 1, last - row);
+KERNEL_CODE u32 end_of_key(u64 all_edges, u32 row) {
+  const KeyEdges& edges = at_address<const KeyEdges>(all_edges)[row / KeyEdges::rows];
+  const u64 after_row = edges.changes >> row % KeyEdges::rows >> 1;
+  return after_row == 0 ? edges.last_end : row + 1 + lowest_bit(after_row);
 }
 
 // One word of an aggregate's totals, for any stretch of rows. Node i merges nodes 2i and 2i + 1,

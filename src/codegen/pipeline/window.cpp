@@ -36,14 +36,14 @@ WindowRow::WindowRow(Scope& scope, const WindowRows& rows)
 
 WindowRow::Span WindowRow::equal_rows(WindowRows::Key key) {
   Arguments& arguments = block_.arguments();
-  const Term rows = arguments.word(rows_.rows, "rows");
-  if (key.words == 0) return {block_.define(places_, literal(0)), block_.define(places_, rows)};
-  const Term arrays = arguments.word(rows_.key_arrays, "keys");
-  const Term words = literal(key.words);
+  if (key.words == 0) {
+    const Term rows = arguments.word(rows_.rows, "rows");
+    return {block_.define(places_, literal(0)), block_.define(places_, rows)};
+  }
   const Term edges = arguments.word(key.edges, "edges");
   const Term row = block_.chunk_row();
-  return {block_.define(places_, Op::start_of_key, {arrays, words, edges, row}),
-          block_.define(places_, Op::end_of_key, {arrays, words, edges, row, rows})};
+  return {block_.define(places_, Op::start_of_key, {edges, row}),
+          block_.define(places_, Op::end_of_key, {edges, row})};
 }
 
 WindowRow::Span WindowRow::frame() {

@@ -15,10 +15,9 @@ namespace pg_gpu::codegen {
 // What is known of the sorted rows. Its expressions are over the pipeline's slots.
 struct WindowRows {
   std::uint32_t rows = 0;
-  std::uint64_t key_arrays = 0;  // As kernel::have_one_key wants them.
   struct Key {
     std::uint32_t words = 0;  // The first ones.
-    std::uint64_t edges = 0;  // As kernel::FindTileEdges leaves them.
+    std::uint64_t edges = 0;  // The address of its kernel::KeyEdges.
   };
   Key partition;
   Key peers;

@@ -62,13 +62,12 @@ class WindowBuilder {
     });
     table_ = keyed.table;
     flow_ = Flow::over(table_);
-    flow_.held = keyed.words;
     std::vector<std::uint64_t> arrays{0};
     for (const device::Buffer& word : keyed.words) arrays.insert(arrays.end() - 1, word.address());
     rows_->rows = table_.rows;
-    rows_->key_arrays = context.place_array(arrays);
-    find_edges(rows_->partition);
-    find_edges(rows_->peers);
+    const std::uint64_t key_arrays = context.place_array(arrays);
+    find_edges(key_arrays, rows_->partition);
+    find_edges(key_arrays, rows_->peers);
     // A source's columns are the first slots, so the window's expressions need no binding.
     rows_->frame = window_.frame;
     if (window_.frame.ordering) rows_->ordering = placed(window_.frame.ordering->value);
@@ -91,16 +90,16 @@ class WindowBuilder {
     return codegen::sort_words(scope, keys);
   }
 
-  void find_edges(codegen::WindowRows::Key& key) {
+  void find_edges(std::uint64_t key_arrays, codegen::WindowRows::Key& key) {
+    using kernel::KeyEdges;
     if (key.words == 0) return;
-    const auto count = static_cast<std::uint32_t>(2 * whole_tiles(table_.rows) / kernel::tile_rows);
+    const std::uint32_t count = (table_.rows + KeyEdges::rows - 1) / KeyEdges::rows;
     const device::Buffer& edges =
-        flow_.held.emplace_back(context_.memory().allocate(count * sizeof(kernel::u32)));
+        flow_.held.emplace_back(context_.memory().allocate(count * sizeof(KeyEdges)));
     key.edges = edges.address();
     context_.memory().upload_placed();
     context_.queue().for_each_row(
-        kernel::FindTileEdges{rows_->key_arrays, key.words, table_.rows, edges.data<kernel::u32>()},
-        count);
+        kernel::FindKeyEdges{key_arrays, key.words, table_.rows, edges.data<KeyEdges>()}, count);
   }
 
   codegen::PlacedColumn placed(const Expression& column) const {
