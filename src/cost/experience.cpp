@@ -106,7 +106,8 @@ Choice choose_when(const Experience& experience, const PredictedTimes& predicted
   }
   return {.place = Place::device,
           .deadline_ms = deadline_for(experience, native_ms, cold_ms),
-          .loading_ms = 1.3 * native_ms + harmless_ms};
+          .loading_ms = 1.3 * native_ms + harmless_ms,
+          .callback_ms = std::max(native_ms, 2 * warm_ms) + harmless_ms};
 }
 
 Choice choose_native_or_device(const Experience& experience, const PredictedTimes& predicted) {

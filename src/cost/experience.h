@@ -156,10 +156,11 @@ struct Choice {
   const char* reason = nullptr;  // For the native plan.
   bool is_trial = false;         // It is believed to be the worse, and may lose `loss_ms`.
   double loss_ms = 0;
-  bool invests = false;          // The columns are to be cached in the background.
-  double loading_budget_ms = 0;  // What all such loads for the statement may take together.
-  double deadline_ms = 0;        // After which the native plan takes over.
-  double loading_ms = INFINITY;  // Or if the columns load too slowly to be done by then.
+  bool invests = false;           // The columns are to be cached in the background.
+  double loading_budget_ms = 0;   // What all such loads for the statement may take together.
+  double deadline_ms = 0;         // After which the native plan takes over.
+  double loading_ms = INFINITY;   // Or if the columns load too slowly to be done by then.
+  double callback_ms = INFINITY;  // Or if a callback is predicted to take longer than this.
   HedgeLengths hedge = {};
 
   bool is_native() const { return place == Place::native; }

@@ -9,6 +9,7 @@ import pytest
 from cache import check
 from offload import (
     assert_offloaded,
+    assert_same_answer,
     nodes,
     offloading,
     plan,
@@ -156,6 +157,16 @@ def test_a_parameter_that_no_row_needs_ends_at_the_deadline_and_teaches(make_clu
         wait_until(lambda: misses_deadline(session, query), "a try on the device")
         assert rows(session, query) == [("99900000",)]
         assert sum(misses_deadline(session, query) for _ in range(10)) < 5
+
+
+def test_a_formula_that_does_not_fit_is_not_computed_for_longer_than_the_native_plan(eager):
+    eager.execute("SELECT gpu.prewarm('tickets'), gpu.set_cost('compute', 'values', 1e5)")
+    # The squares of these quotients have too many digits for a device.
+    query = "SELECT stddev(id / (org + 1.0)) FROM tickets"
+    top = plan(eager, query)
+    assert top["Native By Choice"] == "the device missed its deadline"
+    assert top.get("Backend Values", 0) == 0
+    assert_same_answer(eager, query)
 
 
 def test_a_part_of_a_statement_gives_up_calls_that_take_too_long(eager):

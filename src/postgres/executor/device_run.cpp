@@ -87,7 +87,7 @@ protocol::Result request_result(FragmentState& state, const RunDecision& decisio
   const FragmentPlan& fragment = state.fragment;
   const cost::Choice& choice = decision.choice();
   const Clock::time_point started = Clock::now();
-  Patience patience{decision.patience_for_engine_ms(), {}, choice.loading_ms};
+  Patience patience{decision.patience_for_engine_ms(), {}, choice.loading_ms, choice.callback_ms};
   if (choice.deadline_ms != 0 && choice.deadline_ms < longest_deadline_ms) {
     patience.for_work = duration_of(choice.deadline_ms);
   }

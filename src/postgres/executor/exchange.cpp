@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "cost/work.h"
 #include "postgres/cache/load/supply.h"
 #include "postgres/cache/scan/unsent_rows.h"
 #include "postgres/common/guard.h"
@@ -100,7 +101,17 @@ void send_feeds(Connection& connection, FragmentState& state) {
   }
 }
 
-protocol::Result await_result(Connection& connection, FragmentState& state, UnsentRows& unsent) {
+// The planner may have counted on a formula that turns out not to fit, or on far fewer values.
+void refuse_if_too_long(const protocol::Compute& call, double most_ms, RunTotals& totals) {
+  const double ms =
+      learned_model().milliseconds(cost::compute(static_cast<double>(call.arguments.rows)));
+  if (ms <= most_ms) return;
+  totals.refused_ms = ms;
+  throw missed_deadline();
+}
+
+protocol::Result await_result(Connection& connection, FragmentState& state, UnsentRows& unsent,
+                              const Patience& patience) {
   while (true) {
     protocol::Message message = connection.receive();
     if (auto* result = std::get_if<protocol::Result>(&message)) return std::move(*result);
@@ -114,6 +125,7 @@ protocol::Result await_result(Connection& connection, FragmentState& state, Unse
       unsent.dismiss_workers();  // Parallel mode forbids subtransactions.
       connection.send(answer(*texts));
     } else if (const auto* call = std::get_if<protocol::Compute>(&message)) {
+      refuse_if_too_long(*call, patience.for_callback_ms, state.memory->totals);
       unsent.dismiss_workers();
       state.memory->totals.backend_values += call->arguments.rows;
       connection.send(answer(*call, state));
@@ -157,12 +169,12 @@ void end_reading(FragmentState& state, UnsentRows& unsent) {
 
 // A fragment is blamed only for a loss that comes while the engine has it.
 protocol::Result run_fragment(Connection& connection, FragmentState& state, UnsentRows& unsent,
-                              const protocol::Message& run) {
+                              const protocol::Message& run, const Patience& patience) {
   const std::uint32_t earlier_crashes = engine_crashes();
   report_phase(protocol::Phase::running);
   connection.send(run);
   try {
-    return await_result(connection, state, unsent);
+    return await_result(connection, state, unsent, patience);
   } catch (const DeviceFailure& error) {
     if (error.engine_lost) remember_loss(state.fragment.estimate.fingerprint, earlier_crashes);
     throw;
@@ -213,7 +225,7 @@ protocol::Result exchange_with_engine(FragmentState& state, protocol::Message& r
   if (deadline && !state.fragment.is_whole()) *deadline += Clock::now() - feeding_since;
   protocol::Result result;
   in_time(connection, deadline, state, unsent, [&] {
-    result = run_fragment(connection, state, unsent, run);
+    result = run_fragment(connection, state, unsent, run, patience);
     end_reading(state, unsent);
   });
   return result;

@@ -11,7 +11,8 @@ namespace pg_gpu::postgres {
 struct Patience {
   int for_engine_ms;  // If it is starting.
   std::optional<std::chrono::steady_clock::duration> for_work;
-  double for_loading_ms = INFINITY;  // A part of that.
+  double for_loading_ms = INFINITY;   // A part of that.
+  double for_callback_ms = INFINITY;  // Another, by the prediction of one callback.
 };
 
 // One run, as the engine sees it: sends the inputs and `run`, and answers callbacks until the

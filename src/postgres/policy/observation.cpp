@@ -135,7 +135,7 @@ void observe_offloaded(const QueryDesc& query, const FragmentRuns& fragments,
     return;
   }
   // A missed deadline is a lower bound on the device's time, even if the statement's is unreliable.
-  const double at_least_ms = overtime * totals.lost_ms;
+  const double at_least_ms = overtime * totals.lost_ms + totals.refused_ms;
   if (totals.is_cut_off && at_least_ms > forecast_of(estimate).predicted.in(totals.place)) {
     record_time(run, totals.place, at_least_ms);
   }
