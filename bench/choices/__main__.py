@@ -10,7 +10,7 @@ from choices.mix import Entry, Times, application_entries, entries, load
 from choices.report import LEARNING_ROUNDS, draw, print_errors, print_times
 from choices.slowdown import loaded, report_adaptation, stopped_mostly
 from driver.progress import Progress
-from driver.server import CORES, LOADING, tuned_settings
+from driver.server import CORES, LOADING, forget_earlier_runs, tuned_settings
 from driver.service import prewarm
 from scratch import Cluster, run_as_command, temporary_folder
 
@@ -112,8 +112,7 @@ def main() -> bool:
             load(cluster, workload, scale, CORES)
         application.load(cluster)
         cluster.stop()
-        for learned in "pg_gpu_costs", "pg_gpu.warm":
-            (cluster.data / learned).unlink(missing_ok=True)
+        forget_earlier_runs(cluster)
         cluster.settings = {**tuned, "timezone": "UTC"}
         cluster.settings |= {"shared_preload_libraries": "pg_gpu,pg_stat_statements"}
         cluster.settings |= {"pg_gpu.kernel_cache": kernels, "pg_gpu.device": options.device}

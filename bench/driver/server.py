@@ -70,6 +70,12 @@ def without_extension(cluster: Cluster) -> Cluster:
     return Cluster({**cluster.settings, "shared_preload_libraries": ""}, locale="C")
 
 
+def forget_earlier_runs(cluster: Cluster) -> None:
+    """A kept folder must give a first run neither learned costs nor derived columns."""
+    for learned in "pg_gpu_costs", "pg_gpu_host_costs", "pg_gpu.warm":
+        (cluster.data / learned).unlink(missing_ok=True)
+
+
 @contextmanager
 def loaded_server(
     workload: Workload,
@@ -86,6 +92,7 @@ def loaded_server(
         if indexes != "none":
             workload.add_indexes(cluster, workload.name, foreign_keys=indexes == "all")
         cluster.stop()
+        forget_earlier_runs(cluster)
         cluster.settings = {**tuned, **settings}
         cluster.start()
         yield cluster
