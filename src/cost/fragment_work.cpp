@@ -82,6 +82,10 @@ class Estimator {
     wanted_[step.child] = wanted_[id_];
     if (!step.formula) {
       work_ += aggregate(rows(step.child), 1, 1, 0) + keyed_join(1, rows(step.child), rows(id_), 0);
+    } else if (step.type.kind == plan::Kind::numeric) {
+      // Long division, and mostly a scan that measures the quotients first.
+      constexpr double operations_of_a_quotient = 500;
+      work_[Term::scan_operations] += operations_of_a_quotient * rows(step.child);
     }
     return rows(step.child);
   }
@@ -150,5 +154,4 @@ Work work_of(const plan::Fragment& fragment, std::span<const double> columns, De
   return Estimator(fragment, columns).work(room);
 }
 
-// A pipeline ends where a join's table is built, and at each operator that takes in all its rows.
 }  // namespace pg_gpu::cost
