@@ -319,3 +319,18 @@ def test_dropped_table_is_freed_with_no_further_query(make_cluster, command):
         wait_until(oldest_survives, "the worker to free a table in time", 20)
         create_and_load("third")
         assert cached_columns(session) == {"newest.note", "third.note"}
+
+
+def test_a_derived_column_of_values_that_repeat_keeps_their_results_and_errors_apart(session):
+    session.execute(
+        """CREATE TABLE t AS SELECT g, jsonb_build_object('n', CASE WHEN g % 100 > 0
+               THEN (g * g::bigint % 3001)::text ELSE 'x' END,
+               'pad', repeat('y', g % 7 * 60)) AS doc
+           FROM generate_series(1, 30000) g"""
+    )
+    query = """SELECT doc ->> 'n', doc ->> 'pad', count(*), sum((doc ->> 'n')::numeric)
+               FROM t WHERE g % 100 > 0 GROUP BY 1, 2"""
+    assert_offloaded(session, query)
+    assert value(session, "SELECT count(*) FROM gpu.cache WHERE encoding LIKE 'derived%'") >= 3
+    with offloading(session, "always"), pytest.raises(psycopg.errors.InvalidTextRepresentation):
+        session.execute("SELECT sum((doc ->> 'n')::numeric) FROM t WHERE g > 29000")

@@ -60,8 +60,8 @@ std::vector<std::size_t>& RowCollector::builders_for(Attribute& attribute,
   if (column.derivation.empty()) return attribute.copies;
   auto found = std::ranges::find(attribute.derived, column.derivation, &Derived::text);
   if (found == attribute.derived.end()) {
-    found = attribute.derived.insert(found, {column.derivation, Derivation(column.derivation)});
-    found->derivation.prepare();
+    found =
+        attribute.derived.insert(found, {column.derivation, MemoizedDerivation(column.derivation)});
   }
   return column.marks_errors ? found->marks : found->values;
 }

@@ -7,7 +7,7 @@
 
 #include "column/builder.h"
 #include "postgres/cache/scan/deformer.h"
-#include "postgres/cache/scan/derivation.h"
+#include "postgres/cache/scan/memoized_derivation.h"
 #include "postgres/cache/scan/run_input.h"
 #include "postgres/common/postgres.h"
 
@@ -43,7 +43,7 @@ class RowCollector {
   // These name their builders by number.
   struct Derived {
     std::string text;
-    Derivation derivation;
+    MemoizedDerivation derivation;
     std::vector<std::size_t> values = {};
     std::vector<std::size_t> marks = {};
   };
