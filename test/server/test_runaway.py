@@ -161,6 +161,7 @@ def test_a_parameter_that_no_row_needs_ends_at_the_deadline_and_teaches(make_clu
 
 def test_a_formula_that_does_not_fit_is_not_computed_for_longer_than_the_native_plan(eager):
     eager.execute("SELECT gpu.prewarm('tickets'), gpu.set_cost('compute', 'values', 1e5)")
+    eager.execute("SELECT gpu.set_cost('scan', 'operations', 1e-6)")
     # The squares of these quotients have too many digits for a device.
     query = "SELECT stddev(id / (org + 1.0)) FROM tickets"
     top = plan(eager, query)
