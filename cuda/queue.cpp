@@ -51,8 +51,8 @@ class StreamQueue final : public device::Queue {
                          lifetime == Lifetime::work ? stream() : gpu_.side_stream());
   }
 
-  void clear(void* memory, std::size_t bytes) override {
-    check(cudaMemsetAsync(memory, 0, bytes, stream()));
+  void fill(void* memory, std::size_t bytes, std::uint8_t value) override {
+    check(cudaMemsetAsync(memory, value, bytes, stream()));
   }
 
   void upload(void* target, const void* source, std::size_t bytes) override {

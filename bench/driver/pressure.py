@@ -9,6 +9,7 @@ import time
 from driver.cold_table import cold
 from driver.external_sort import settings_for_sort, sort
 from driver.growth import growth
+from driver.live_table import live
 from driver.measure import rate_of, time_in_psql
 from driver.server import CORES, tuned_settings, without_extension
 from driver.short_statements import short
@@ -21,24 +22,6 @@ PRELOAD = {"shared_preload_libraries": "pg_gpu", "wal_keep_size": "1GB", "max_wa
 def start_extension(cluster: Cluster) -> None:
     cluster.psql("CREATE EXTENSION IF NOT EXISTS pg_gpu")
     cluster.wait_for_engine()
-
-
-def upkeep(cluster: Cluster, options: argparse.Namespace) -> bool:
-    """A query before, and five seconds after, an update of one row in a hundred."""
-    query = "SELECT k, count(*), sum(v) FROM t WHERE v > 10 GROUP BY k ORDER BY k"
-    cluster.psql(
-        """CREATE TABLE t AS SELECT g AS id, g % 50 AS k, (g % 1000 / 4.0)::numeric(8, 2) AS v
-           FROM generate_series(1, 3000000) AS g; ANALYZE t"""
-    )
-    before = time_in_psql(cluster, DATABASE, query, 9, "always").runs[1:]
-    cluster.psql("UPDATE t SET v = v + 1 WHERE id % 100 = 0")
-    time.sleep(5)
-    after = time_in_psql(cluster, DATABASE, query, 8, "always").runs
-    for name, runs in ("before", before), ("after", after):
-        pages = sum(run.stats["pages_from_heap"] for run in runs)
-        median = statistics.median(run.ms for run in runs)
-        print(f"{name}: first {runs[0].ms} ms, median {median} ms, {pages} heap pages")
-    return after[0].printed == time_in_psql(cluster, DATABASE, query, 0, "off").runs[0].printed
 
 
 def prepare_pgbench(cluster: Cluster) -> None:
@@ -120,7 +103,7 @@ def recovery(cluster: Cluster, _: argparse.Namespace) -> bool:
 
 
 SCENARIOS = {
-    each.__name__: each for each in (upkeep, writers, lookups, short, cold, sort, recovery, growth)
+    each.__name__: each for each in (live, writers, lookups, short, cold, sort, recovery, growth)
 }
 
 
@@ -130,13 +113,20 @@ def main() -> bool:
     parser.add_argument("--limit", type=int, default=32, help="sort: each limit, in MB (32)")
     parser.add_argument("--seconds", type=int, default=20, help="of timing on each side (20)")
     parser.add_argument("--rounds", type=int, default=3, help="sort: runs of each system (3)")
-    parser.add_argument("--rows", type=int, default=60_000_000, help="cold: of the table (60 M)")
+    parser.add_argument(
+        "--rows", type=int, default=60_000_000, help="cold, live: of the table (60 M)"
+    )
+    parser.add_argument(
+        "--rates", type=int, nargs="+", default=[100, 2000], help="live: updates a second"
+    )
     options = parser.parse_args()
     settings: Settings = {**tuned_settings(2048), **PRELOAD}
     if options.scenario == "sort":
         settings = {**settings, **settings_for_sort(options.limit)}
     if options.scenario in ("short", "cold"):
         settings = {**PRELOAD}  # As a user's server has them.
+    if options.scenario == "live":
+        settings = {**settings, "synchronous_commit": "off"}  # Or the disk would limit the rate.
     with Cluster(settings, locale="C") as cluster:
         start_extension(cluster)
         return SCENARIOS[options.scenario](cluster, options)

@@ -91,6 +91,21 @@ Packed pack(std::span<const Int128> values, std::span<const std::uint8_t> nulls)
   return pack_with_flags(values, nulls);
 }
 
+Packed pack(std::span<const std::optional<Int128>> values, const Range& range, std::uint8_t width) {
+  return make_packed(range, width, values.size(), [&](std::size_t row) -> UInt128 {
+    const std::optional<Int128>& value = values[row];
+    return value ? static_cast<UInt128>(*value) - static_cast<UInt128>(range.min) + 1 : 0;
+  });
+}
+
+Packed rebase(const Packed& packed, std::size_t rows, const Range& range, std::uint8_t width) {
+  const UInt128 shift = static_cast<UInt128>(packed.range.min) - static_cast<UInt128>(range.min);
+  return make_packed(range, width, rows, [&](std::size_t row) {
+    const UInt128 code = packed.code(row);
+    return code == 0 ? 0 : code + shift;
+  });
+}
+
 Packed widen(const Packed& packed, std::size_t rows, std::uint8_t width) {
   if (width == packed.width) return packed;
   return make_packed(packed.range, width, rows, [&](std::size_t row) { return packed.code(row); });

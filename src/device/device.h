@@ -32,10 +32,10 @@ class Kernel {
 using TakeOver = std::function<const Kernel*()>;
 
 // The steps that are compiled with the engine, and run once for each row.
-using RowStep =
-    std::variant<kernel::InsertDense, kernel::InsertHashed, kernel::NoteFirstRows,
-                 kernel::LinkRepeated, kernel::FindCommonKey, kernel::GatherRows,
-                 kernel::MeasureTexts, kernel::CopyTexts, kernel::GrowTree, kernel::FindKeyEdges>;
+using RowStep = std::variant<kernel::InsertDense, kernel::InsertHashed, kernel::NoteFirstRows,
+                             kernel::LinkRepeated, kernel::FindCommonKey, kernel::GatherRows,
+                             kernel::MeasureTexts, kernel::CopyTexts, kernel::GrowTree,
+                             kernel::FindKeyEdges, kernel::StoreWords>;
 
 // One word of every row's sort key, of which only the lowest `bits` can be set.
 struct SortWord {
@@ -56,7 +56,8 @@ class Queue {
   virtual ~Queue() = default;
 
   virtual Buffer allocate(std::size_t bytes, Lifetime lifetime) = 0;
-  virtual void clear(void* memory, std::size_t bytes) = 0;
+  virtual void fill(void* memory, std::size_t bytes, std::uint8_t value) = 0;
+  void clear(void* memory, std::size_t bytes) { fill(memory, bytes, 0); }
   // `source` may be reused at once.
   virtual void upload(void* target, const void* source, std::size_t bytes) = 0;
   // `target` is filled by the next wait, until which `source` must stay as it is.

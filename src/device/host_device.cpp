@@ -142,13 +142,14 @@ class HostQueue : public Queue {
   }
 
   // Fresh pages are slow to get, so all threads ask for some.
-  void clear(void* memory, std::size_t bytes) override {
-    const auto clear_page = [=](std::size_t first) {
-      std::memset(static_cast<std::byte*>(memory) + first, 0, std::min(huge_page, bytes - first));
+  void fill(void* memory, std::size_t bytes, std::uint8_t value) override {
+    const auto fill_page = [=](std::size_t first) {
+      std::memset(static_cast<std::byte*>(memory) + first, value,
+                  std::min(huge_page, bytes - first));
     };
-    if (bytes <= huge_page) return clear_page(0);
+    if (bytes <= huge_page) return fill_page(0);
     device_.on_threads(bytes,
-                       [&] { tbb::parallel_for(std::size_t{0}, bytes, huge_page, clear_page); });
+                       [&] { tbb::parallel_for(std::size_t{0}, bytes, huge_page, fill_page); });
   }
   void upload(void* target, const void* source, std::size_t bytes) override {
     std::copy_n(static_cast<const std::byte*>(source), bytes, static_cast<std::byte*>(target));

@@ -32,8 +32,8 @@ std::string TracingQueue::report() const {
                      on_device_.count());
 }
 
-void TracingQueue::clear(void* memory, std::size_t bytes) {
-  time_if_large("clear", bytes, [&] { queue_.clear(memory, bytes); });
+void TracingQueue::fill(void* memory, std::size_t bytes, std::uint8_t value) {
+  time_if_large("clear", bytes, [&] { queue_.fill(memory, bytes, value); });
 }
 
 void TracingQueue::upload(void* target, const void* source, std::size_t bytes) {

@@ -20,7 +20,7 @@ class TracingQueue final : public Queue {
   Buffer allocate(std::size_t bytes, Lifetime lifetime) override {
     return queue_.allocate(bytes, lifetime);
   }
-  void clear(void* memory, std::size_t bytes) override;
+  void fill(void* memory, std::size_t bytes, std::uint8_t value) override;
   void upload(void* target, const void* source, std::size_t bytes) override;
   void download(void* target, const void* source, std::size_t bytes) override;
   void copy(const Buffer& target, const Buffer& source) override { queue_.copy(target, source); }

@@ -45,6 +45,21 @@ struct GatherRows {
   }
 };
 
+// Sets a few words of a large array.
+struct StoreWords {
+  static constexpr const char* name = "store words of";
+
+  struct Entry {
+    u64 index;
+    u64 word;
+  };
+
+  const Entry* entries;
+  u64* array;
+
+  KERNEL_CODE void operator()(u32 row) const { array[entries[row].index] = entries[row].word; }
+};
+
 // Both take codes that are a text's address plus one, or 0 for NULL, and are for making a TextPool.
 struct MeasureTexts {
   static constexpr const char* name = "measure texts of";

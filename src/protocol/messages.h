@@ -20,13 +20,14 @@
 #include "column/column.h"
 #include "plan/fragment.h"
 #include "plan/value.h"
+#include "protocol/moment.h"
 #include "protocol/role.h"
 #include "solver/problem.h"
 
 namespace pg_gpu::protocol {
 
 // Both sides must have the same. Raise it with every change of a message.
-inline constexpr std::uint32_t version = 12;
+inline constexpr std::uint32_t version = 13;
 
 // Relative to the data directory, which base backups copy without this folder's contents.
 inline constexpr const char* socket_path = "pg_stat_tmp/pg_gpu.socket";
@@ -116,6 +117,11 @@ struct SegmentUse {
   std::vector<std::uint64_t> masked_pages;
 };
 
+inline void add_pages(std::vector<std::uint64_t>& pages, const std::vector<std::uint64_t>& more) {
+  if (pages.size() < more.size()) pages.resize(more.size());
+  for (std::size_t i = 0; i < more.size(); ++i) pages[i] |= more[i];
+}
+
 struct Input {
   std::vector<plan::Type> types;  // Of the columns that a Scan yields.
   // Only for a table that may be cached; `columns` then matches `types`.
@@ -128,6 +134,7 @@ struct Input {
   bool pinned = false;     // The table is never dropped to make room.
   std::uint32_t table_segments = UINT32_MAX;  // Any further ones have been cut off.
   Role role = server_role;
+  Moment moment = end_of_time;  // Of the run's snapshot, or before it.
 };
 
 // For the rows that fit in no memory.
@@ -149,8 +156,17 @@ struct MissingSegment {
   std::vector<ColumnKey> held_columns;  // What it does hold of that version.
 };
 
+// Pages that were patched after the version that the run named, or after its moment. They are
+// masked too. The engine holds another version than was named only if it lists the segment here.
+struct NewerPages {
+  std::uint32_t input = 0;
+  std::uint32_t segment = 0;
+  std::vector<std::uint64_t> pages;
+};
+
 struct InputsOpened {
   std::vector<MissingSegment> missing;
+  std::vector<NewerPages> newer = {};
 };
 
 // Caches columns of a segment of the input's table, and makes the segment part of the run, less
@@ -169,6 +185,26 @@ struct SegmentStored {
   bool kept = false;  // If the cache has no room for it, it is no part of the run either.
 };
 
+// Makes a new version of a segment from an earlier one, with the rows of some pages replaced. It is
+// part of no run. The segment loses the columns that are not sent.
+struct PatchSegment {
+  TableKey table;
+  std::uint32_t segment = 0;
+  std::uint64_t base_version = 0;
+  std::uint64_t version = 0;
+  Moment moment;                         // Of the snapshots that read the pages, or after them.
+  std::uint32_t page_count = 0;          // No fewer than before. New pages start out empty.
+  std::vector<std::uint16_t> pages;      // In ascending order.
+  std::vector<std::uint16_t> page_rows;  // For each of those.
+  std::vector<ColumnKey> columns;
+  column::Batch batch;
+};
+
+struct SegmentPatched {
+  bool kept = false;          // If not, it lacks the base or the memory, and nothing has changed.
+  bool changes_form = false;  // So the table's other segments must be recoded to match.
+};
+
 // Rows for this run alone, with the input's columns.
 struct AddRows {
   std::uint32_t input = 0;
@@ -183,7 +219,10 @@ struct DropTables {
   std::vector<TableKey> tables;
 };
 
-struct ListCache {};  // Answered by CacheListing.
+// Answered by CacheListing.
+struct ListCache {
+  std::optional<TableKey> table = {};  // Or else all.
+};
 
 struct CachedColumn {
   TableKey table;
@@ -300,6 +339,6 @@ using Message =
     std::variant<Failure, EngineSettings, DescribeDevice, DeviceStatus, OpenInputs, InputsOpened,
                  StoreSegment, AddRows, CloseInputs, Done, DropTables, ListCache, CacheListing, Run,
                  RankTexts, TextRanks, Result, Compute, Computed, SegmentStored, ResultRows,
-                 Progress, Solve, solver::Solution, WantRows>;
+                 Progress, Solve, solver::Solution, WantRows, PatchSegment, SegmentPatched>;
 
 }  // namespace pg_gpu::protocol

@@ -62,13 +62,15 @@ std::vector<Message> every_message() {
           DescribeDevice{},
           DeviceStatus{1, "name", "kind", 2, 3, 4, 5},
           OpenInputs{{{{boolean}, table, {key}, {use}}, {}}},
-          InputsOpened{{{1, 2, {key}}}},
+          InputsOpened{{{1, 2, {key}}}, {{1, 2, {3}}}},
+          PatchSegment{table, 1, 2, 3, {4, 5}, 6, {0, 5}, {2, 1}, {key, key}, small_batch()},
+          SegmentPatched{true, true},
           StoreSegment{1, use, {2, 1}, {key, key}, small_batch()},
           AddRows{1, small_batch()},
           CloseInputs{},
           Done{},
           DropTables{{table}},
-          ListCache{},
+          ListCache{table},
           CacheListing{{{table, key, 1, "encoding", 1, 2, {use}}}},
           Run{every_operator(),
               {plan::Null{}, -1, 0.5, plan::Decimal{-1, 2}, "text", plan::Interval{1, -2, 3}},
@@ -113,7 +115,7 @@ TEST(Encoding, KeepsEveryKindOfMessage) {
 TEST(Encoding, TheVersionGoesWithTheMessages) {
   std::size_t bytes = 0;
   for (const Message& message : every_message()) bytes += encode(message).size();
-  EXPECT_EQ(std::pair(version, bytes), std::pair(12U, 4392UL));
+  EXPECT_EQ(std::pair(version, bytes), std::pair(13U, 4957UL));
 }
 
 TEST(Encoding, KeepsValues) {

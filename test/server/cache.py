@@ -5,7 +5,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from offload import assert_offloaded, freeze, value, wait_until
+from offload import assert_offloaded, freeze, offloading, value, wait_until
 
 TOTALS = "SELECT count(*), sum(id), sum(v) FROM {}"
 ROWS = 2000
@@ -54,6 +54,19 @@ def check_cached(session, table="t", query=TOTALS):
 def warm(session, table="t", query=TOTALS):
     check(session, table, query)
     check_cached(session, table, query)
+
+
+def shares(session):
+    """Looks without loading."""
+    with offloading(session, "off"):
+        found = session.execute(
+            "SELECT relation::text, min(current_share) FROM gpu.cache GROUP BY 1"
+        )
+        return dict(found.fetchall())
+
+
+def wait_until_current(session, *tables):
+    wait_until(lambda: shares(session) == dict.fromkeys(tables, 1), "the cache to be current")
 
 
 def begin_snapshot(session):

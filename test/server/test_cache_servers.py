@@ -56,12 +56,14 @@ def pgbench_options(folder):
     return [*options, "--time=600"]
 
 
-def test_snapshots_agree_under_writers(make_cluster, tmp_path):
-    primary = make_cluster({"max_prepared_transactions": 4, "wal_keep_size": "256MB"})
+@pytest.mark.parametrize("share", [0, 100], ids=["reloads", "patches"])
+def test_snapshots_agree_under_writers(make_cluster, tmp_path, share):
+    upkeep = {"pg_gpu.upkeep_share": share}
+    primary = make_cluster({"max_prepared_transactions": 4, "wal_keep_size": "256MB", **upkeep})
     with primary.connect() as setup:
         make_table(setup, rows=ROWS)
         setup.execute("CREATE INDEX ON t (id)")
-    standby = make_cluster({"max_standby_streaming_delay": -1}, primary=primary)
+    standby = make_cluster({"max_standby_streaming_delay": -1, **upkeep}, primary=primary)
 
     with (
         primary.background("pgbench", *pgbench_options(tmp_path)) as writers,
@@ -81,7 +83,7 @@ def test_snapshots_agree_under_writers(make_cluster, tmp_path):
                 old.execute("COMMIT")
                 begin_snapshot(old)
             # So that loads meet writers more often than stale pages would bring about.
-            if rounds % 7 == 0:
+            if rounds % (50 if share else 7) == 0:
                 for session in (fresh, replica):
                     session.execute("SELECT gpu.prewarm('t', '{id, v}')")
             for session in mixed_runs:

@@ -14,29 +14,18 @@ from cache import (
     make_stallable_table,
     make_table,
     make_table_of_pages,
+    shares,
     stalled_load,
+    wait_until_current,
     warm,
 )
-from offload import assert_offloaded, offloading, rows, value, wait_for_engine, wait_until
+from offload import assert_offloaded, rows, value, wait_for_engine, wait_until
 
 UPKEEP = {"pg_gpu.upkeep_share": 10}
 DOCUMENTS = """CREATE TABLE docs AS
                SELECT g AS id, jsonb_build_object('k', 'a "b" ' || g % 5) AS doc
                FROM generate_series(1, 20000) g; ANALYZE docs"""
 BY_KEY = "SELECT doc ->> 'k', sum(id) FROM {} GROUP BY 1"
-
-
-def shares(session):
-    """Looks without loading."""
-    with offloading(session, "off"):
-        found = session.execute(
-            "SELECT relation::text, min(current_share) FROM gpu.cache GROUP BY 1"
-        )
-        return dict(found.fetchall())
-
-
-def wait_until_current(session, *tables):
-    wait_until(lambda: shares(session) == dict.fromkeys(tables, 1), "the cache to be current")
 
 
 def test_changed_and_new_pages_are_folded_in_with_no_query(make_cluster):
@@ -84,7 +73,7 @@ def stall_upkeep(session, observer):
     """Leaves the session in a transaction that a loader of table t waits for."""
     make_stallable_table(session)
     session.execute("SELECT gpu.prewarm('t')")
-    session.execute("UPDATE t SET v = 0 WHERE id = 7; COMMIT; BEGIN; REINDEX TABLE t")
+    session.execute("UPDATE t SET v = 0 WHERE id = 0; COMMIT; BEGIN; REINDEX TABLE t")
     stalled = "SELECT pid FROM gpu.loads WHERE pg_blocking_pids(pid) <> '{}'"
     wait_until(lambda: rows(observer, stalled), "the loader to wait")
 

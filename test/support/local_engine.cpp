@@ -108,7 +108,7 @@ protocol::Input LocalEngine::cache(const MadeTable& table, std::int64_t segment_
 
 protocol::Result LocalEngine::execute(const Query& query, std::vector<protocol::Input> inputs) {
   engine::Run opened(engine_, {std::move(inputs)});
-  if (!opened.missing().empty()) throw std::runtime_error("a segment is no longer cached");
+  if (!opened.opened().missing.empty()) throw std::runtime_error("a segment is no longer cached");
   return opened.execute(query.request, {rank_by_length, nullptr});
 }
 

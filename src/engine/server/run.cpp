@@ -8,6 +8,7 @@
 #include "engine/operators/executor.h"
 #include "engine/out_of_core/executor.h"
 #include "engine/solver/solve.h"
+#include "engine/storage/patching.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -27,7 +28,7 @@ Run::Run(Engine& engine, const protocol::OpenInputs& request)
       space_(engine.device().budgets().host, request.space) {
   for (const protocol::Input& wanted : request.inputs) {
     inputs_.emplace_back(engine.cache(), engine.placement(), engine.memory(), *queue_, space_,
-                         wanted, inputs_.size(), missing_);
+                         wanted, inputs_.size(), opened_);
   }
 }
 
@@ -51,6 +52,10 @@ void Run::settle() {
       queue_->abandon();  // The query will meet that again, if it needs the column.
     }
   }
+}
+
+protocol::SegmentPatched Run::patch(const protocol::PatchSegment& request) {
+  return patch_segment(engine_.cache(), *queue_, request);
 }
 
 protocol::Result Run::execute(const protocol::Run& request, const Backend& backend) {

@@ -18,13 +18,14 @@ class Run {
   Run& operator=(const Run&) = delete;
   ~Run();
 
-  const std::vector<protocol::MissingSegment>& missing() const { return missing_; }
+  const protocol::InputsOpened& opened() const { return opened_; }
   Input& input(std::uint32_t number) { return inputs_.at(number); }
 
   // For a run that only loads: does now what the next query would have to.
   void settle();
   protocol::Result execute(const protocol::Run& request, const Backend& backend);
   solver::Solution solve(solver::Problem problem);
+  protocol::SegmentPatched patch(const protocol::PatchSegment& request);
 
   // From any thread.
   void cancel();
@@ -44,7 +45,7 @@ class Run {
   std::stop_source cancel_;
   std::shared_ptr<device::Queue> queue_;
   std::shared_ptr<device::Queue> host_queue_;  // Of the CPU co-processor.
-  std::vector<protocol::MissingSegment> missing_;
+  protocol::InputsOpened opened_;
   SpillSpace space_;
   std::deque<Input> inputs_;
 };

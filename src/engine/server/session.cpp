@@ -24,7 +24,9 @@ void Session::serve() {
     std::optional<Message> reply;
     if (!failure_) failure_ = failure_of([&] { reply = handle(message); });
     const bool ends_run =
-        failure_ || is_one_of<protocol::Run, protocol::CloseInputs, protocol::Solve>(message);
+        failure_ ||
+        is_one_of<protocol::Run, protocol::CloseInputs, protocol::Solve, protocol::PatchSegment>(
+            message);
     if (failure_ && !is_one_of<protocol::AddRows>(message)) {
       reply = *std::exchange(failure_, std::nullopt);
     }
@@ -39,7 +41,7 @@ std::optional<Message> Session::handle(Message& message) {
     set_run(nullptr);
     engine_.device().budgets().check_room();
     set_run(std::make_unique<Run>(engine_, *open));
-    return protocol::InputsOpened{run().missing()};
+    return run().opened();
   }
   if (const auto* segment = std::get_if<protocol::StoreSegment>(&message)) {
     return protocol::SegmentStored{run().input(segment->input).store_segment(*segment)};
@@ -53,6 +55,11 @@ std::optional<Message> Session::handle(Message& message) {
     set_run(std::make_unique<Run>(engine_, protocol::OpenInputs{}));
     return run().solve(std::move(solve->problem));
   }
+  if (const auto* patch = std::get_if<protocol::PatchSegment>(&message)) {
+    engine_.device().budgets().check_room();
+    set_run(std::make_unique<Run>(engine_, protocol::OpenInputs{}));
+    return run().patch(*patch);
+  }
   if (const auto* drop = std::get_if<protocol::DropTables>(&message)) {
     for (const protocol::TableKey& table : drop->tables) engine_.cache().drop(table);
     return protocol::Done{};
@@ -62,8 +69,8 @@ std::optional<Message> Session::handle(Message& message) {
     return protocol::Done{};
   }
   if (is_one_of<protocol::DescribeDevice>(message)) return engine_.status();
-  if (is_one_of<protocol::ListCache>(message))
-    return protocol::CacheListing{engine_.cache().list()};
+  if (const auto* list = std::get_if<protocol::ListCache>(&message))
+    return protocol::CacheListing{engine_.cache().list(list->table)};
   throw std::invalid_argument("a message that is not a request");
 }
 

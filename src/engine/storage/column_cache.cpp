@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <ranges>
 
 namespace pg_gpu::engine {
 
@@ -40,7 +41,12 @@ struct ColumnCache::Table {
   std::map<ColumnKey, Column> columns;
   std::map<std::vector<ColumnKey>, Gathered> gathered;
   bool pinned = false;
+  protocol::Moment last_patch;
 
+  bool serves(const protocol::SegmentUse& use) const {
+    return use.segment < segments.size() && segments[use.segment].first_version <= use.version &&
+           use.version <= segments[use.segment].version;
+  }
   bool holds(const protocol::SegmentUse& use) const {
     return use.segment < segments.size() && segments[use.segment].version == use.version;
   }
@@ -73,6 +79,17 @@ void cut_off(ColumnCache::Table& table, std::size_t segments) {
   table.segments.resize(segments);
   for (auto& [key, column] : table.columns) column.by_segment.resize(segments);
   table.gathered.clear();
+}
+
+void begin_version(ColumnCache::Table& table, std::uint32_t number, Segment segment) {
+  table.gathered.clear();
+  segment.columns.clear();
+  table.segments[number] = std::move(segment);
+  for (auto& [key, column] : table.columns) {
+    if (!column.at(number)) continue;
+    column.by_segment[number] = nullptr;
+    column.was_reloaded = true;
+  }
 }
 
 bool is_same(const protocol::SegmentUse& left, const protocol::SegmentUse& right) {
@@ -120,6 +137,12 @@ ColumnCache::Opened ColumnCache::open(const protocol::Input& input) {
   return {table, earlier_heat};
 }
 
+std::shared_ptr<ColumnCache::Table> ColumnCache::find(const protocol::TableKey& key) {
+  const std::lock_guard lock(mutex_);
+  const auto found = tables_.find(key);
+  return found != tables_.end() ? found->second : nullptr;
+}
+
 std::vector<Segment> ColumnCache::pin(const Table& table,
                                       const std::vector<protocol::SegmentUse>& uses,
                                       const std::vector<ColumnKey>& columns) {
@@ -133,7 +156,7 @@ std::vector<Segment> ColumnCache::pin(const Table& table,
   }
   std::vector<Segment> pinned(uses.size());
   for (std::size_t i = 0; i < uses.size(); ++i) {
-    if (!table.holds(uses[i])) continue;
+    if (!table.serves(uses[i])) continue;
     pinned[i] = table.segments[uses[i].segment];
     pinned[i].columns.reserve(wanted.size());
     for (const auto* column : wanted) pinned[i].columns.push_back(column->at(uses[i].segment));
@@ -146,7 +169,7 @@ std::vector<ColumnKey> ColumnCache::held_columns(const Table& table,
   const std::lock_guard lock(mutex_);
   std::vector<ColumnKey> held;
   for (const auto& [key, column] : table.columns) {
-    if (table.holds(use) && column.at(use.segment)) held.push_back(key);
+    if (table.serves(use) && column.at(use.segment)) held.push_back(key);
   }
   return held;
 }
@@ -155,7 +178,7 @@ std::shared_ptr<const Relation> ColumnCache::recall(const Table& table,
                                                     const protocol::Input& input) {
   const std::lock_guard lock(mutex_);
   const auto found = table.gathered.find(input.columns);
-  if (found == table.gathered.end()) return nullptr;
+  if (found == table.gathered.end() || input.moment < table.last_patch) return nullptr;
   const auto& [segments, relation] = found->second;
   const bool same = std::equal(segments.begin(), segments.end(), input.segments.begin(),
                                input.segments.end(), is_same);
@@ -190,13 +213,7 @@ void ColumnCache::store(Table& table, std::uint32_t number, const std::vector<Co
   Segment& held = table.segments[number];
   if (held.version > segment.version) return;
   if (held.version < segment.version) {
-    table.gathered.clear();
-    held = {segment.version, segment.rows, segment.page_rows, {}};
-    for (auto& [key, column] : table.columns) {
-      if (!column.at(number)) continue;
-      column.by_segment[number] = nullptr;
-      column.was_reloaded = true;
-    }
+    begin_version(table, number, segment);
   } else if (*held.page_rows != *segment.page_rows) {
     throw std::invalid_argument("two loads of one version of a segment differ");
   }
@@ -211,6 +228,20 @@ void ColumnCache::store(Table& table, std::uint32_t number, const std::vector<Co
       column.pages_per_byte = static_cast<double>(segment.page_rows->size()) / bytes;
     }
   }
+}
+
+bool ColumnCache::store_patched(Table& table, std::uint32_t number, std::uint64_t base_version,
+                                const std::vector<ColumnKey>& columns, const Segment& segment) {
+  const std::lock_guard lock(mutex_);
+  if (!table.holds({number, base_version, {}})) return false;
+  begin_version(table, number, segment);
+  table.last_patch = std::max(table.last_patch, segment.patches->latest_moment());
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    const auto found = table.columns.find(columns[i]);
+    if (found == table.columns.end() || found->second.by_segment.size() <= number) continue;
+    found->second.by_segment[number] = segment.columns.at(i);
+  }
+  return true;
 }
 
 void ColumnCache::replace(Table& table, std::uint32_t number, const ColumnPointer& old,
@@ -271,10 +302,13 @@ std::map<std::uint32_t, ColumnPointer> ColumnCache::idle_segments(const Holding&
   return idle;
 }
 
-std::vector<protocol::CachedColumn> ColumnCache::list() {
+std::vector<protocol::CachedColumn> ColumnCache::list(
+    const std::optional<protocol::TableKey>& only) {
   const std::lock_guard lock(mutex_);
   std::vector<protocol::CachedColumn> listing;
-  for (const auto& [table_key, table] : tables_) {
+  const auto [first, end] =
+      only ? tables_.equal_range(*only) : std::pair(tables_.begin(), tables_.end());
+  for (const auto& [table_key, table] : std::ranges::subrange(first, end)) {
     for (const auto& [key, column] : table->columns) {
       protocol::CachedColumn entry{table_key, key, 0, "", 0, column.uses, {}};
       if (const auto dictionary = column.dictionary.lock())

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/storage/patch_history.h"
 #include "engine/storage/relation.h"
 #include "protocol/messages.h"
 
@@ -16,7 +17,13 @@ struct Segment {
   std::uint64_t version = 0;
   std::uint32_t rows = 0;
   std::shared_ptr<const std::vector<std::uint16_t>> page_rows;
-  std::vector<ColumnPointer> columns;  // Null where the cache lacks one.
+  std::vector<ColumnPointer> columns;     // Null where the cache lacks one.
+  std::uint64_t first_version = version;  // That was loaded whole. The later ones are patches.
+  std::shared_ptr<const PatchHistory> patches = {};
+
+  PatchHistory::Pages pages_newer_than(std::uint64_t earlier, protocol::Moment moment) const {
+    return patches ? patches->newer_than(earlier, moment) : PatchHistory::Pages();
+  }
 };
 
 // What speaks for keeping a column.
@@ -44,7 +51,9 @@ class ColumnCache {
     double earlier_heat = 0;  // The least that one of the columns had before this use.
   };
   Opened open(const protocol::Input& input);
-  // One for each use; of version 0 where that version is not held.
+  // Null if nothing of it is held. It counts as no use.
+  std::shared_ptr<Table> find(const protocol::TableKey& key);
+  // One for each use, of that version or a patch of it; of version 0 where neither is held.
   std::vector<Segment> pin(const Table& table, const std::vector<protocol::SegmentUse>& uses,
                            const std::vector<protocol::ColumnKey>& columns);
   std::vector<protocol::ColumnKey> held_columns(const Table& table,
@@ -60,6 +69,9 @@ class ColumnCache {
   // Does nothing if a newer version is held.
   void store(Table& table, std::uint32_t number, const std::vector<protocol::ColumnKey>& columns,
              const Segment& segment);
+  // Does nothing, and returns false, if `base_version` is no longer held.
+  bool store_patched(Table& table, std::uint32_t number, std::uint64_t base_version,
+                     const std::vector<protocol::ColumnKey>& columns, const Segment& segment);
   // Does nothing if `old` is no longer held. `fresh` may be null.
   void replace(Table& table, std::uint32_t number, const ColumnPointer& old, ColumnPointer fresh);
   // What storing that version would set free there.
@@ -80,7 +92,7 @@ class ColumnCache {
   std::map<std::uint32_t, ColumnPointer> idle_segments(const Holding& holding,
                                                        device::Lifetime place);
 
-  std::vector<protocol::CachedColumn> list();
+  std::vector<protocol::CachedColumn> list(const std::optional<protocol::TableKey>& only = {});
 
  private:
   std::uint64_t most_dictionary_memory_;

@@ -22,30 +22,11 @@ bool is_complete(const Segment& segment) {
                                            nullptr) == segment.columns.end();
 }
 
-void mask_pages(device::Queue& queue, Chunk& chunk, const std::vector<std::uint16_t>& page_rows,
-                const std::vector<std::uint64_t>& masked) {
-  if (std::all_of(masked.begin(), masked.end(), [](std::uint64_t word) { return word == 0; }))
-    return;
-  std::vector<std::uint8_t> visible(whole_tiles(chunk.rows) / 8, 0xff);
-  chunk.masked_rows = 0;
-  const std::size_t pages = std::min(page_rows.size(), masked.size() * 64);
-  for (std::size_t page = 0, first = 0; page < pages; first += page_rows[page++]) {
-    if ((masked[page / 64] >> page % 64 & 1) == 0) continue;
-    for (std::size_t row = first; row < first + page_rows[page]; ++row) {
-      visible[row / 8] &= ~(1U << row % 8);
-    }
-    chunk.masked_rows += page_rows[page];
-  }
-  if (chunk.masked_rows == 0) return;
-  chunk.visible = queue.allocate(visible.size(), Lifetime::work);
-  queue.upload(chunk.visible.data(), visible.data(), visible.size());
-}
-
 }  // namespace
 
 Input::Input(ColumnCache& cache, Placement& placement, WorkingMemory& memory, device::Queue& queue,
              SpillSpace& space, protocol::Input wanted, std::uint32_t number,
-             std::vector<protocol::MissingSegment>& missing)
+             protocol::InputsOpened& reply)
     : cache_(cache),
       placement_(placement),
       memory_(memory),
@@ -64,7 +45,12 @@ Input::Input(ColumnCache& cache, Placement& placement, WorkingMemory& memory, de
   std::vector<Segment> pinned = cache_.pin(*table_, wanted_.segments, wanted_.columns);
   chunks_.reserve(pinned.size());
   for (std::size_t i = 0; i < pinned.size(); ++i) {
-    const protocol::SegmentUse& use = wanted_.segments[i];
+    protocol::SegmentUse use = wanted_.segments[i];
+    if (auto newer = pinned[i].pages_newer_than(use.version, wanted_.moment); !newer.empty()) {
+      is_as_named_ = false;
+      protocol::add_pages(use.masked_pages, newer);
+      reply.newer.push_back({number, use.segment, std::move(newer)});
+    }
     if (is_complete(pinned[i])) {
       use_segment(std::move(pinned[i]), use);
       continue;
@@ -81,15 +67,15 @@ Input::Input(ColumnCache& cache, Placement& placement, WorkingMemory& memory, de
                                                   key) == wanted_.columns.end();
     });
     is_as_named_ = false;
-    missing.push_back({number, use.segment, std::move(held)});
+    reply.missing.push_back({number, use.segment, std::move(held)});
     incomplete_[use.segment] = std::move(pinned[i]);
   }
 }
 
 void Input::use_segment(Segment segment, const protocol::SegmentUse& use) {
-  Chunk chunk{segment.rows, std::move(segment.columns), {}, 0, use.segment};
-  memory_.patiently(queue_,
-                    [&] { mask_pages(queue_, chunk, *segment.page_rows, use.masked_pages); });
+  const std::uint32_t masked_rows =
+      masks_.add(chunks_.size(), segment.rows, *segment.page_rows, use.masked_pages);
+  Chunk chunk{segment.rows, std::move(segment.columns), {}, masked_rows, use.segment};
   if (chunk.masked_rows != 0) is_as_named_ = false;
   if (chunk.masked_rows == chunk.rows) return;
   chunks_.push_back(std::move(chunk));
@@ -217,6 +203,7 @@ std::shared_ptr<const Relation> Input::relation() {
   const auto keep_form = [&](const Chunk& chunk, const ColumnPointer& old, ColumnPointer fresh) {
     if (chunk.segment) cache_.replace(*table_, *chunk.segment, old, std::move(fresh));
   };
+  memory_.patiently(queue_, [&] { masks_.apply(queue_, chunks_); });
   memory_.patiently(queue_,
                     [&] { relation_ = conformed(queue_, wanted_.types, chunks_, keep_form); });
   if (table_ && is_as_named_) cache_.remember(*table_, wanted_, relation_);

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/storage/page_masks.h"
 #include "engine/storage/placement.h"
 #include "engine/storage/spilled_rows.h"
 #include "engine/storage/storage.h"
@@ -16,10 +17,10 @@ namespace pg_gpu::engine {
 // One input of a run, while its chunks are gathered from the cache and from the backend.
 class Input {
  public:
-  // Adds the segments that it cannot use to `missing`.
+  // Adds to `reply` the segments that it cannot use, and the pages that are too new.
   Input(ColumnCache& cache, Placement& placement, WorkingMemory& memory, device::Queue& queue,
         SpillSpace& space, protocol::Input wanted, std::uint32_t number,
-        std::vector<protocol::MissingSegment>& missing);
+        protocol::InputsOpened& reply);
 
   // False if the cache has no room for it.
   bool store_segment(const protocol::StoreSegment& message);
@@ -62,6 +63,7 @@ class Input {
   bool is_as_named_ = true;
   std::shared_ptr<const Relation> relation_;  // Once it is recalled or made.
   std::vector<Chunk> chunks_;                 // Until then.
+  PageMasks masks_;                           // Of those, likewise.
   device::Lease uploaded_;
   SpilledRows spilled_;
   std::function<column::Batch(protocol::BatchSize)> source_;

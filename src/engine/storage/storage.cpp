@@ -46,6 +46,16 @@ void attach_dictionary(column::Column& column, std::uint32_t rows,
   });
 }
 
+column::Packed shift_digits(const column::Packed& digits, std::uint32_t rows, int shift) {
+  const Int128 limit = plan::power_of_ten(plan::max_numeric_digits - shift);
+  return repack<Int128>(digits, rows, [limit, factor = plan::power_of_ten(shift)](Int128 each) {
+    if (!plan::is_finite(each)) return each;
+    if (std::max(-each, each) >= limit)
+      throw device::unrepresentable("a numeric has too many digits");
+    return each * factor;
+  });
+}
+
 void download_part(device::Queue& queue, const codegen::PartLayout& part,
                    const device::Buffer& buffer, std::uint32_t rows, column::Packed& packed) {
   packed = {part.range, part.width, std::vector<std::byte>(std::size_t{rows} * part.width)};
@@ -150,18 +160,28 @@ ColumnPointer Storage::uncoded(const StoredColumn& column) {
   return finish(std::move(plain));
 }
 
+ColumnPointer Storage::compacted(const StoredColumn& column) {
+  column::TextPool old{std::string(column.texts.size(), '\0')};
+  queue_.download(old.bytes.data(), column.texts.data(), old.bytes.size());
+  const column::Packed addresses = get(column.layout.values, column.values);
+  column::Column texts;
+  texts.type = column.layout.type;
+  texts.texts.bytes.reserve(old.bytes.size());
+  // Rows may share their texts, and then a pool with one for each would be the larger.
+  const auto is_in_vain = [&] { return texts.texts.bytes.size() > old.bytes.size(); };
+  texts.values = repack(addresses, rows_, [&](Int128 address) {
+    return is_in_vain() ? 0 : texts.texts.append(old.at(address - column.texts.address()));
+  });
+  if (!is_in_vain()) return store(texts, nullptr);
+  StoredColumn same = column;
+  same.appended_text_bytes = 0;
+  return finish(std::move(same));
+}
+
 ColumnPointer Storage::rescaled(const StoredColumn& column, int scale) {
-  const int shift = scale - column.layout.scale;
-  const Int128 limit = plan::power_of_ten(plan::max_numeric_digits - shift);
-  const auto rescale = [limit, factor = plan::power_of_ten(shift)](Int128 digits) {
-    if (!plan::is_finite(digits)) return digits;
-    if (std::max(-digits, digits) >= limit)
-      throw device::unrepresentable("a numeric has too many digits");
-    return digits * factor;
-  };
   StoredColumn scaled = column;
   scaled.layout.scale = scale;
-  put(repack<Int128>(get(column.layout.values, column.values), rows_, rescale),
+  put(shift_digits(get(column.layout.values, column.values), rows_, scale - column.layout.scale),
       scaled.layout.values, scaled.values);
   return finish(std::move(scaled));
 }

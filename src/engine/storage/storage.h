@@ -22,6 +22,8 @@ class Storage {
   ColumnPointer recoded(const StoredColumn& column,
                         const std::shared_ptr<GrowingDictionary>& dictionary);
   ColumnPointer uncoded(const StoredColumn& column);
+  // Without the plain texts that no row has any more.
+  ColumnPointer compacted(const StoredColumn& column);
   ColumnPointer rescaled(const StoredColumn& column, int scale);
   ColumnPointer widened(const StoredColumn& column, const codegen::ColumnLayout& wanted);
 
@@ -39,6 +41,9 @@ class Storage {
 
 // About what a column takes once it is stored, but for a dictionary.
 std::uint64_t stored_bytes(const column::Column& column, std::uint64_t rows);
+
+// Multiplies numerics' digits by a power of ten. Throws RunFailure if they become too many.
+column::Packed shift_digits(const column::Packed& digits, std::uint32_t rows, int shift);
 
 // Complete once the queue has waited.
 void download_part(device::Queue& queue, const codegen::PartLayout& part,

@@ -17,7 +17,7 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
-constexpr int default_upkeep_percent = 10;
+constexpr int default_upkeep_percent = 50;
 constexpr int default_segments = 8192;
 constexpr int most_segments = 1 << 20;
 constexpr int max_host_threads = 1024;
@@ -137,11 +137,11 @@ void define_session_settings() {
 }
 
 void define_server_settings() {
-  DefineCustomIntVariable("pg_gpu.upkeep_share",
-                          "Sets the percentage of one core that reloading changed pages may take.",
-                          "With 0, nothing is loaded unless a query or a user asks for it.",
-                          &upkeep_percent, default_upkeep_percent, 0, 100, PGC_SIGHUP, 0, nullptr,
-                          nullptr, nullptr);
+  DefineCustomIntVariable(
+      "pg_gpu.upkeep_share",
+      "Sets the percentage of one core that keeping the cache current may take.",
+      "With 0, nothing is loaded unless a query or a user asks for it.", &upkeep_percent,
+      default_upkeep_percent, 0, 100, PGC_SIGHUP, 0, nullptr, nullptr, nullptr);
   DefineCustomIntVariable(
       "pg_gpu.max_cached_segments", "Sets the most segments of tables that can be cached.",
       "A segment is up to 4096 pages of one table, and takes 1.7 kB of shared memory.",

@@ -50,7 +50,9 @@ std::optional<double> current_share(const protocol::CachedColumn& column, BlockN
   std::uint64_t current = 0;
   for (const protocol::SegmentUse& held : column.segments) {
     Segment* segment = directory->find(column.table, held.segment);
-    if (segment == nullptr || segment->current.number != held.version) continue;
+    if (segment == nullptr || segment->current.number == 0 ||
+        held.version < segment->contents.first_version)
+      continue;
     current += current_pages({column.table, held.segment, segment}, pages);
   }
   return pages == 0 ? 1 : static_cast<double>(current) / pages;

@@ -105,8 +105,8 @@ TEST(Cache, ARunKeepsTheVersionThatItPinned) {
 
   EXPECT_EQ(sorted(lines_of(reader.execute(all_rows().request, {}).rows)), all_lines(table));
   const engine::Run late(engine.engine(), {{input}});
-  ASSERT_EQ(late.missing().size(), 1);
-  EXPECT_TRUE(late.missing()[0].held_columns.empty());
+  ASSERT_EQ(late.opened().missing.size(), 1);
+  EXPECT_TRUE(late.opened().missing[0].held_columns.empty());
 }
 
 TEST(Cache, AColumnJoinsItsVersion) {
@@ -115,8 +115,8 @@ TEST(Cache, AColumnJoinsItsVersion) {
   input.types.push_back(int64);
   input.columns.push_back({2, 0, -1});
   engine::Run run(engine.engine(), {{input}});
-  ASSERT_EQ(run.missing().size(), 1);
-  EXPECT_EQ(run.missing()[0].held_columns, std::vector{input.columns[0]});
+  ASSERT_EQ(run.opened().missing.size(), 1);
+  EXPECT_EQ(run.opened().missing[0].held_columns, std::vector{input.columns[0]});
   run.input(0).store_segment(
       {0, input.segments[0], {2}, {input.columns[1]}, MadeTable{0, {row_number}}.batch(40, 2)});
   EXPECT_EQ(lines_of(engine.execute(all_rows(), {input}).rows), (Lines{"0|40", "1|41"}));

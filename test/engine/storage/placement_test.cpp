@@ -26,7 +26,7 @@ class Placement : public testing::Test {
     input.role = role_;
     for (int i = 0; i < times; ++i) {
       engine::Run run(engine_.engine(), {{input}});
-      if (run.missing().empty()) continue;
+      if (run.opened().missing.empty()) continue;
       run.input(0).store_segment(
           {0, input.segments[0], {40'000}, input.columns, table.batch(0, table.rows)});
     }

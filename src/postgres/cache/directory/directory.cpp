@@ -62,7 +62,8 @@ Segment* Directory::insert(const TableKey& table, std::uint32_t number, protocol
   place->number = number;
   *place->segment = Segment{};
   place->segment->last_use = tick();
-  place->segment->users.add(role, Clock::now());
+  place->segment->used_at = Clock::now();
+  place->segment->users.add(role, place->segment->used_at);
   return place->segment;
 }
 
@@ -71,6 +72,7 @@ void Directory::note_use(const TableKey& table, protocol::Role role) {
   const Clock::time_point now = Clock::now();
   for (const Entry& entry : entries_of(table)) {
     entry.segment->last_use = use;
+    entry.segment->used_at = now;
     entry.segment->users.add(role, now);
   }
 }

@@ -4,6 +4,7 @@
 // which of their pages have changed since.
 
 #include <bitset>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -27,7 +28,7 @@ namespace pg_gpu::postgres {
 using AttributeSet = std::bitset<2048>;
 inline constexpr std::size_t first_derived_bit = MaxHeapAttributeNumber + 1;
 
-// One load of a segment.
+// One load of a segment, or one patch.
 struct Version {
   std::uint64_t number = 0;  // 0 if there is none.
   XLogRecPtr loaded_at = 0;  // Noted before the first page was read.
@@ -36,9 +37,10 @@ struct Version {
 
 // What a finished load found.
 struct Contents {
+  std::uint64_t first_version = 0;  // That was loaded whole. The later ones are patches.
   std::uint32_t pages = 0;
   bool cut_short = false;  // The further pages would have made it too large.
-  Horizon horizon;
+  Horizon horizon;         // Of the first version. The engine knows the moments of the patches.
   std::uint32_t unsettled_pages = 0;
   WideXid oldest_unsettled = 0;  // A reload is in vain for those pages until this has finished.
   AttributeSet attributes;       // A hint: the engine may have dropped some.
@@ -51,8 +53,10 @@ struct Segment {
   std::uint64_t last_use = 0;
   protocol::RecentUsers users;
   bool is_pinned = false;
-  // A running count of changes to its pages, and to the next segment's if that has no entry.
-  std::uint64_t changes = 0;
+  bool needs_reload = false;  // Upkeep cannot patch it.
+  bool is_outgrown = false;   // The table has gained or lost segments.
+  std::chrono::steady_clock::time_point used_at;
+  std::chrono::steady_clock::time_point rests_until;  // In a table's first: no upkeep before.
 
   Version loading;  // Takes the place of `current` when its loader is done.
   int loader_pid = 0;
@@ -64,6 +68,13 @@ struct WalProgress {
   XLogRecPtr looked_to = 0;  // No record between the two is whole.
   WideXid commits_seen_below = 0;
   Latch* worker = nullptr;
+};
+
+// Two token buckets of upkeep's time, which outlive its workers.
+struct UpkeepAccount {
+  std::chrono::duration<double> allowance{};
+  std::chrono::duration<double> spare{};  // For thorough rounds.
+  std::chrono::steady_clock::time_point settled_at;
 };
 
 // Lies at the start of a block of memory of `size_for(capacity)` bytes.
@@ -110,6 +121,7 @@ class Directory {
   std::uint64_t tick() { return ++clock_; }
 
   WalProgress& wal() { return wal_; }
+  UpkeepAccount& upkeep() { return upkeep_; }
 
  private:
   std::size_t position(const protocol::TableKey& table, std::uint32_t number) const;
@@ -122,6 +134,7 @@ class Directory {
   std::uint64_t engine_token_ = 0;
   std::uint64_t clock_ = 0;
   WalProgress wal_;
+  UpkeepAccount upkeep_;
 };
 
 }  // namespace pg_gpu::postgres

@@ -42,6 +42,15 @@ class PageSet {
     return count;
   }
 
+  std::vector<std::uint16_t> below(std::uint32_t end) const {
+    std::vector<std::uint16_t> pages;
+    for (std::uint32_t i = 0; i * 64 < end; ++i) {
+      for (std::uint64_t word = word_below(i, end); word != 0; word &= word - 1)
+        pages.push_back(i * 64 + std::countr_zero(word));
+    }
+    return pages;
+  }
+
   // In the form of protocol::SegmentUse::masked_pages: empty if there is no such page.
   std::vector<std::uint64_t> words_below(std::uint32_t end) const {
     std::vector<std::uint64_t> words;

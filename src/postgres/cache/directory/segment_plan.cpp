@@ -2,6 +2,10 @@
 
 #include <algorithm>
 #include <cassert>
+#include <utility>
+
+#include "postgres/cache/directory/staleness.h"
+#include "postgres/common/settings.h"
 
 namespace pg_gpu::postgres {
 
@@ -10,37 +14,11 @@ namespace {
 // A segment is reloaded as soon as more than one page in this many is stale.
 constexpr std::uint32_t stale_share_divisor = 8;
 
-std::uint32_t pages_in_segment(std::uint32_t number, std::uint32_t table_pages) {
-  const std::uint32_t first = number * segment_pages;
-  return first < table_pages ? std::min(segment_pages, table_pages - first) : 0;
-}
-
-std::uint32_t clean_pages(const Segment& segment, std::uint32_t pages) {
-  const std::uint32_t held = std::min(segment.contents.pages, pages);
-  return held - segment.current.dirty.count_below(held);
-}
-
-bool is_unfinished(WideXid xid, const SnapshotBounds& snapshot) {
-  return xid >= snapshot.xmax() ||
-         std::binary_search(snapshot.running().begin(), snapshot.running().end(), xid);
-}
-
-// The pages that are read from the heap now, and that a reload under `snapshot` would cache.
-std::uint32_t recoverable_pages(const Segment& segment, std::uint32_t pages,
-                                const SnapshotBounds& snapshot) {
-  const Contents& contents = segment.contents;
-  // A reload would be cut short again, in its last page or after it.
-  if (contents.cut_short) pages = std::min(pages, contents.pages - 1);
-  const std::uint32_t stale = pages - clean_pages(segment, pages);
-  if (stale > 0 && is_unfinished(contents.oldest_unsettled, snapshot)) {
-    return stale - std::min(stale, contents.unsettled_pages);
-  }
-  return stale;
-}
-
-// A few stale pages are read from the heap until that has cost as much as a reload.
+// Without upkeep, a few stale pages are read from the heap until that has cost as much as a reload.
 bool is_worth_reloading(Segment& segment, std::uint32_t pages, const SnapshotBounds& snapshot,
                         Loading loading) {
+  if (loading == Loading::upkeep) return std::exchange(segment.needs_reload, false);
+  if (loading != Loading::prewarm && upkeep_share() != 0) return false;
   const std::uint32_t recoverable = recoverable_pages(segment, pages, snapshot);
   if (recoverable == 0) return false;
   segment.stale_pages_read += recoverable;
@@ -79,6 +57,12 @@ std::vector<SegmentPlan> plan_segments(Directory& directory, const protocol::Tab
                                        std::uint32_t table_pages, const SnapshotBounds& snapshot,
                                        Loading loading) {
   std::vector<SegmentPlan> plans(segment_count(table_pages));
+  if (loading == Loading::upkeep) {
+    for (const Directory::Entry& entry : directory.entries_of(table)) {
+      entry.segment->is_outgrown = false;
+      if (entry.number >= plans.size()) entry.segment->needs_reload = false;
+    }
+  }
   for (std::uint32_t number = 0; number < plans.size(); ++number) {
     Segment* segment = directory.find(table, number);
     SegmentPlan& plan = plans[number];

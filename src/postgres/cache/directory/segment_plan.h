@@ -10,8 +10,8 @@
 
 namespace pg_gpu::postgres {
 
-// Why segments are loaded. A query loads those that are missing or stale enough; the other loaders
-// reload any that has a stale page.
+// Why segments are loaded. All load those that are missing. Stale ones are left to upkeep, which
+// reloads those that it cannot patch, and to prewarming.
 enum class Loading : std::uint8_t { never, query, background, prewarm, upkeep, restart };
 
 // Of a table's segments, every `count`th.

@@ -1,5 +1,6 @@
 #include "postgres/cache/load/claim.h"
 
+#include <algorithm>
 #include <cassert>
 #include <utility>
 
@@ -56,11 +57,25 @@ Claim::Claim(const protocol::TableKey& table, std::uint32_t segment, std::uint64
     entry = directory->insert(table, segment, role);
     if (entry == nullptr) return;
     entry->is_pinned = is_pinned;
-  } else if (entry->loading.number != 0 || entry->current.number != old_version) {
+  } else if (entry->loading.number != 0 || entry->contents.first_version > old_version) {
     return;
   }
   version_ = directory->tick();
   entry->loading = {.number = version_, .loaded_at = position, .dirty = {}};
+  entry->loader_pid = MyProcPid;
+}
+
+Claim::Claim(const protocol::TableKey& table, std::uint32_t segment)
+    : table_(table), segment_(segment) {
+  prepare_for_exit();
+  const LockedDirectory directory;
+  Segment* entry = directory->find(table, segment);
+  if (entry == nullptr || entry->loading.number != 0) return;
+  base_.emplace(entry->current, entry->contents);
+  version_ = directory->tick();
+  // The records that the follower has yet to read may name other pages than the patch will read.
+  const XLogRecPtr followed = std::max(entry->current.loaded_at, directory->wal().next_record);
+  entry->loading = {.number = version_, .loaded_at = followed, .dirty = {}};
   entry->loader_pid = MyProcPid;
 }
 
@@ -76,14 +91,28 @@ Segment* Claim::claimed_segment(const Directory& directory) const {
 }
 
 void Claim::publish(const Contents& contents, const PageSet& unusable_pages) {
+  publish_as(version_, contents, unusable_pages);
+}
+
+void Claim::keep_base(const Contents& contents, const PageSet& unusable_pages) {
+  publish_as(base().first.number, contents, unusable_pages);
+}
+
+void Claim::publish_as(std::uint64_t number, const Contents& contents,
+                       const PageSet& unusable_pages) {
   const LockedDirectory directory;
   Segment* entry = claimed_segment(*directory);
   if (entry == nullptr) return;
   assert(entry->loader_pid == MyProcPid && entry->current.number < version_);
   assert(contents.pages <= segment_pages);
   entry->current = std::exchange(entry->loading, {});
+  entry->current.number = number;
   entry->current.dirty.insert_all(unusable_pages);
   entry->contents = contents;
+  if (!base_) {
+    entry->contents.first_version = version_;
+    entry->needs_reload = false;
+  }
   entry->stale_pages_read = 0;
   entry->loader_pid = 0;
 }

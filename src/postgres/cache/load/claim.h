@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <utility>
 
 #include "postgres/cache/directory/directory.h"
 
@@ -10,10 +12,12 @@ namespace pg_gpu::postgres {
 // version's dirty pages, and other queries go on with the current version or the heap.
 class Claim {
  public:
-  // Never waits. Fails if another process is at it or has replaced `old_version` (0 for none)
+  // Never waits. Fails if another process is at it or has reloaded `old_version` (0 for none)
   // meanwhile, or if the directory has no room.
   Claim(const protocol::TableKey& table, std::uint32_t segment, std::uint64_t old_version,
         bool is_pinned, protocol::Role role);
+  // For a patch of the current version. Fails if there is none, or another process is at it.
+  Claim(const protocol::TableKey& table, std::uint32_t segment);
   Claim(const Claim&) = delete;
   Claim& operator=(const Claim&) = delete;
   ~Claim();
@@ -21,15 +25,22 @@ class Claim {
   explicit operator bool() const { return version_ != 0; }
   std::uint64_t version() const { return version_; }
 
+  // What a patch starts from. Every change that is not in these bits will be in the new version's.
+  const std::pair<Version, Contents>& base() const { return base_.value(); }
+
   // Makes the version the current one, unless its entry was dropped meanwhile.
   void publish(const Contents& contents, const PageSet& unusable_pages);
+  // The same for a patch that has replaced no page, and so has left the engine at its base.
+  void keep_base(const Contents& contents, const PageSet& unusable_pages);
 
  private:
   Segment* claimed_segment(const Directory& directory) const;
+  void publish_as(std::uint64_t number, const Contents& contents, const PageSet& unusable_pages);
 
   protocol::TableKey table_;
   std::uint32_t segment_;
   std::uint64_t version_ = 0;
+  std::optional<std::pair<Version, Contents>> base_;
 };
 
 }  // namespace pg_gpu::postgres

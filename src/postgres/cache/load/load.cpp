@@ -21,7 +21,7 @@ LoadedPages load_table(Connection& connection, const RunInput& input, HeapView& 
   TableSupply supply(connection, 0, input, view, loading);
   protocol::OpenInputs request{{supply.split(share)}};
   view.pause();
-  supply.load(connection.request<protocol::InputsOpened>(std::move(request)).missing);
+  supply.load(connection.request<protocol::InputsOpened>(std::move(request)));
   view.pause();
   connection.request<protocol::Done>(protocol::CloseInputs{});
   return {supply.pages_cached(), supply.pages_loaded(), supply.is_cache_full(),

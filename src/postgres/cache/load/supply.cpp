@@ -54,7 +54,7 @@ std::vector<PageCounts> supply_inputs(Connection& connection, std::span<const Ru
     counts[i].from_heap += unsent.add(i, inputs[i], snapshot, std::move(blocks));
   };
   for (TableSupply& table : cached) {
-    table.load(opened.missing);
+    table.load(opened);
     counts[table.index()] = table.counts();
     stream(table.index(), table.unserved_pages());
   }

@@ -17,16 +17,14 @@ namespace pg_gpu::postgres {
 
 namespace {
 
-bool is_served(const SegmentPlan& plan, std::uint32_t page) {
-  if (plan.source != PageSource::cache || page >= plan.cached_pages) return false;
-  const std::vector<std::uint64_t>& masks = plan.use.masked_pages;
-  return masks.empty() || ((masks[page / 64] >> (page % 64)) & 1) == 0;
-}
-
 std::uint32_t pages_served(const SegmentPlan& plan) {
   if (plan.source != PageSource::cache) return 0;
   std::uint32_t pages = plan.cached_pages;
-  for (const std::uint64_t word : plan.use.masked_pages) pages -= std::popcount(word);
+  const std::vector<std::uint64_t>& masks = plan.use.masked_pages;
+  for (std::uint32_t i = 0; i < masks.size() && 64 * i < plan.cached_pages; ++i) {
+    // A later version may have more pages.
+    pages -= std::popcount(masks[i] << (64 - std::min(plan.cached_pages - 64 * i, 64U)));
+  }
   return pages;
 }
 
@@ -67,7 +65,8 @@ protocol::Input TableSupply::split(Share share) {
                          .displaces = loading_ == Loading::prewarm,
                          .pinned = is_pinned_,
                          .table_segments = segment_count(table_pages_),
-                         .role = input_.role};
+                         .role = input_.role,
+                         .moment = bounds.earliest_moment()};
   opened.segments.reserve(plans_.size());
   for (SegmentPlan& plan : plans_) {
     if (plan.use.segment % share.count != share.first) plan.source = PageSource::heap;
@@ -76,10 +75,24 @@ protocol::Input TableSupply::split(Share share) {
   return opened;
 }
 
-void TableSupply::load(std::span<const protocol::MissingSegment> missing) {
+void TableSupply::mask_newer_pages(std::span<const protocol::NewerPages> newer) {
+  for (const auto& [input, segment, pages] : newer) {
+    if (input == index_) protocol::add_pages(plans_.at(segment).use.masked_pages, pages);
+  }
+}
+
+void TableSupply::load(const protocol::InputsOpened& opened) {
+  mask_newer_pages(opened.newer);
   std::vector<std::pair<SegmentPlan*, const Columns*>> due;  // With what the engine holds, if any.
-  for (const protocol::MissingSegment& lack : missing) {
-    if (lack.input == index_) due.emplace_back(&plans_.at(lack.segment), &lack.held_columns);
+  for (const protocol::MissingSegment& lack : opened.missing) {
+    if (lack.input != index_) continue;
+    SegmentPlan& plan = plans_.at(lack.segment);
+    // What the engine has dropped is for a query to ask for again.
+    if (loading_ == Loading::upkeep) {
+      plan.source = PageSource::heap;
+    } else {
+      due.emplace_back(&plan, &lack.held_columns);
+    }
   }
   for (SegmentPlan& plan : plans_) {
     if (plan.source == PageSource::load) due.emplace_back(&plan, nullptr);
@@ -243,10 +256,16 @@ AttributeSet TableSupply::stored_attributes(std::uint32_t segment) const {
 std::vector<BlockNumber> TableSupply::unserved_pages() const {
   std::vector<BlockNumber> blocks;
   for (const SegmentPlan& plan : plans_) {
-    if (pages_served(plan) == plan.pages) continue;
-    for (std::uint32_t page = 0; page < plan.pages; ++page) {
-      if (!is_served(plan, page)) blocks.push_back(plan.use.segment * segment_pages + page);
+    const BlockNumber first = plan.use.segment * segment_pages;
+    const std::uint32_t held =
+        plan.source == PageSource::cache ? std::min(plan.cached_pages, plan.pages) : 0;
+    for (std::uint32_t i = 0; i < plan.use.masked_pages.size(); ++i) {
+      for (std::uint64_t word = plan.use.masked_pages[i]; word != 0; word &= word - 1) {
+        const std::uint32_t page = 64 * i + std::countr_zero(word);
+        if (page < held) blocks.push_back(first + page);
+      }
     }
+    for (std::uint32_t page = held; page < plan.pages; ++page) blocks.push_back(first + page);
   }
   return blocks;
 }

@@ -26,7 +26,7 @@ class TableSupply {
 
   // Caches the segments that are due, and what the engine turned out to lack of the others, until
   // it has no more room.
-  void load(std::span<const protocol::MissingSegment> missing);
+  void load(const protocol::InputsOpened& opened);
 
   std::vector<BlockNumber> unserved_pages() const;
 
@@ -43,6 +43,7 @@ class TableSupply {
   PageCounts counts() const { return {pages_cached() - pages_loaded(), pages_loaded()}; }
 
  private:
+  void mask_newer_pages(std::span<const protocol::NewerPages> newer);
   void load_segment(SegmentPlan& plan, const Columns* held);
   void leave_for_later(SegmentPlan& plan);
   void repair(SegmentPlan& plan, const Columns& held);

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "postgres/cache/maintenance/database_commands.h"
+#include "postgres/cache/maintenance/upkeep.h"
 #include "postgres/cache/scan/table.h"
 #include "postgres/common/compatibility.h"
 #include "postgres/common/guard.h"
@@ -16,6 +17,7 @@
 
 extern "C" {
 #include "miscadmin.h"
+#include "postmaster/interrupt.h"
 #include "storage/ipc.h"
 #include "tcop/tcopprot.h"
 #include "utils/backend_status.h"
@@ -29,7 +31,7 @@ namespace pg_gpu::postgres {
 
 namespace {
 
-// Each takes one of max_worker_processes from parallel queries.
+// Beside upkeep's. Each takes one of max_worker_processes from parallel queries.
 constexpr int max_workers = 2;
 
 // For how long a request stands in the way of another for the same table.
@@ -38,7 +40,7 @@ constexpr int rest_after_success_ms = 1'000;
 constexpr int rest_after_failure_ms = 60'000;
 constexpr int longest_wait_ms = 300'000;
 
-enum class Stage : std::uint8_t { waiting, starting, running, resting, loaded };
+enum class Stage : std::uint8_t { waiting, starting, running, resting };
 
 struct Request {
   std::uint32_t ticket = 0;
@@ -65,7 +67,7 @@ struct Requests {
 Requests* requests = nullptr;
 LWLock* requests_lock = nullptr;
 
-LoadReport report;  // In a worker.
+int rest_ms = rest_after_failure_ms;  // In a worker: for its request, should it exit now.
 
 std::uint64_t key_of_need(const LoadRequest& load, std::uint64_t statement) {
   return statement + load.table.file + std::hash<AttributeSet>{}(load.columns.attributes) +
@@ -81,11 +83,12 @@ double remaining_ms(const LoadRequest& load, std::uint64_t statement) {
   return load.budget_ms - (statement != 0 ? from_ledger(load.role, statement) : 0);
 }
 
-bool has_turn(const protocol::TableKey& table, TimestampTz now) {
+bool has_turn(const LoadRequest& load, TimestampTz now) {
+  if (load.reason == Loading::upkeep) return true;
   int workers = 0;
   for (const Request& request : requests->slots) {
-    if (request.is_busy(now) && (request.load.table == table || ++workers == max_workers))
-      return false;
+    if (!request.is_busy(now) || request.load.reason == Loading::upkeep) continue;
+    if (request.load.table == load.table || ++workers == max_workers) return false;
   }
   return true;
 }
@@ -121,7 +124,7 @@ std::optional<std::uint32_t> file_request(const LoadRequest& load, std::uint64_t
       }
     }
   }
-  const bool starts = has_turn(load.table, now);
+  const bool starts = has_turn(load, now);
   // However many requests a role has, it leaves room for others'.
   if (vacant == nullptr || of_role >= 3 * vacancies ||
       (!starts && load.reason != Loading::background))
@@ -137,8 +140,7 @@ std::optional<std::uint32_t> file_request(const LoadRequest& load, std::uint64_t
 std::optional<std::uint32_t> next_turn() {
   const TimestampTz now = GetCurrentTimestamp();
   for (Request& request : requests->slots) {
-    if (request.stage == Stage::waiting && request.stands(now) &&
-        has_turn(request.load.table, now)) {
+    if (request.stage == Stage::waiting && request.stands(now) && has_turn(request.load, now)) {
       return give_turn(request, now);
     }
   }
@@ -146,13 +148,13 @@ std::optional<std::uint32_t> next_turn() {
 }
 
 // Null if the request has expired and made way for another. A running one stays where it is.
-const Request* move_on(std::uint32_t ticket, Stage stage, int rest_ms) {
+const Request* move_on(std::uint32_t ticket, Stage stage, int for_ms) {
   const Request* found = nullptr;
   LWLockAcquire(requests_lock, LW_EXCLUSIVE);
   for (Request& request : requests->slots) {
     if (request.ticket != ticket) continue;
     request.stage = stage;
-    request.expiry = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), rest_ms);
+    request.expiry = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), for_ms);
     found = &request;
   }
   LWLockRelease(requests_lock);
@@ -169,9 +171,7 @@ bool start_worker(std::uint32_t ticket) {
 }
 
 void finish_request(int /*code*/, Datum ticket) {
-  using enum LoadReport::Outcome;
-  move_on(DatumGetUInt32(ticket), report.outcome == loaded ? Stage::loaded : Stage::resting,
-          report.outcome == failed ? rest_after_failure_ms : rest_after_success_ms);
+  move_on(DatumGetUInt32(ticket), Stage::resting, rest_ms);
 }
 
 // The statement's other loads may have spent some of the budget while this one waited.
@@ -180,8 +180,9 @@ void serve_within_budget(const Request& request) {
   LWLockAcquire(requests_lock, LW_SHARED);
   load.budget_ms = remaining_ms(load, request.statement);
   LWLockRelease(requests_lock);
-  report = load.budget_ms > 0 ? run_loader(load, request.must_give_way)
-                              : LoadReport{LoadReport::Outcome::unfinished};
+  const LoadReport report = load.budget_ms > 0 ? run_loader(load, request.must_give_way)
+                                               : LoadReport{LoadReport::Outcome::unfinished};
+  if (report.outcome != LoadReport::Outcome::failed) rest_ms = rest_after_success_ms;
   if (request.statement == 0) return;
   LWLockAcquire(requests_lock, LW_EXCLUSIVE);
   requests->ledger.at(load.role, request.statement) += report.spent_ms;
@@ -213,6 +214,7 @@ void clear_of_loaders(Oid database) {
 
 void serve_request(Datum ticket) {
   pqsignal(SIGTERM, die);
+  pqsignal(SIGHUP, SignalHandlerForConfigReload);
   on_shmem_exit(finish_request, ticket);
   const Request* request = move_on(DatumGetUInt32(ticket), Stage::running, 0);
   if (request == nullptr) return;
@@ -221,8 +223,14 @@ void serve_request(Datum ticket) {
   BackgroundWorkerInitializeConnectionByOid(request->load.table.database, InvalidOid,
                                             BGWORKER_BYPASS_ALLOWCONN);
 
-  pgstat_report_activity(STATE_RUNNING, "caching a table");
-  serve_within_budget(*request);
+  if (request->load.reason != Loading::upkeep) {
+    pgstat_report_activity(STATE_RUNNING, "caching a table");
+    return serve_within_budget(*request);
+  }
+  pgstat_report_activity(STATE_RUNNING, "keeping the cache current");
+  rest_ms = rest_after_success_ms;  // A table that fails has its own rest.
+  keep_database_current(request->must_give_way);
+  if (!request->must_give_way) rest_ms = 0;
 }
 
 void attach(void* memory, LWLock* lock, bool /*fresh*/) {
@@ -238,12 +246,12 @@ void reserve_background_loads() {
   before_database_commands(clear_of_loaders);
 }
 
-std::optional<std::uint32_t> request_load(const LoadRequest& load, std::uint64_t statement) {
+bool request_load(const LoadRequest& load, std::uint64_t statement) {
   return call_postgres([&] {
     LWLockAcquire(requests_lock, LW_EXCLUSIVE);
     const std::optional<std::uint32_t> ticket = file_request(load, statement);
     LWLockRelease(requests_lock);
-    return ticket && start_worker(*ticket) ? ticket : std::nullopt;
+    return ticket && start_worker(*ticket);
   });
 }
 
@@ -266,13 +274,12 @@ bool is_loading_for(Loading reason) {
   return found;
 }
 
-bool has_loaded(std::uint32_t ticket) {
-  LWLockAcquire(requests_lock, LW_SHARED);
-  const bool found = std::ranges::any_of(requests->slots, [&](const Request& request) {
-    return request.ticket == ticket && request.stage == Stage::loaded;
-  });
-  LWLockRelease(requests_lock);
-  return found;
+void start_upkeep() {
+  if (is_loading_for(Loading::upkeep)) return;
+  for (const Oid database : databases_due_for_upkeep()) {
+    if (request_load({{.database = database}, Loading::upkeep, {}, protocol::no_role, INFINITY}))
+      return;
+  }
 }
 
 void load_in_background(const RunInput& input, LoadBudget budget) {

@@ -22,11 +22,11 @@ struct LoadBudget {
 // the budget is known not to suffice. Returns at once.
 void load_in_background(const RunInput& input, LoadBudget budget);
 
-// The same, from any process. Returns the request's ticket if a worker was started.
-std::optional<std::uint32_t> request_load(const LoadRequest& load, std::uint64_t statement = 0);
+// The same, from any process. Returns whether a worker was started.
+bool request_load(const LoadRequest& load, std::uint64_t statement = 0);
 void start_waiting_load();
+// Starts upkeep's worker, if there is work and none is at it.
+void start_upkeep();
 bool is_loading_for(Loading reason);
-// Whether that request has ended with a load. It is remembered for at least a second.
-bool has_loaded(std::uint32_t ticket);
 
 }  // namespace pg_gpu::postgres

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "postgres/cache/directory/horizon.h"
 #include "postgres/common/nodes.h"
 
 extern "C" {
@@ -36,6 +37,11 @@ const char* database_needed_by(Node* command) {
   }
 }
 
+bool imports_snapshot(Node* command) {
+  return IsA(command, VariableSetStmt) && as<VariableSetStmt>(command)->kind == VAR_SET_MULTI &&
+         std::strcmp(as<VariableSetStmt>(command)->name, "TRANSACTION SNAPSHOT") == 0;
+}
+
 ProcessUtility_hook_type next_utility = nullptr;
 void (*clear_database)(Oid) = nullptr;
 
@@ -44,6 +50,7 @@ void on_utility(PlannedStmt* statement, Rest... rest) {
   if (const char* name = database_needed_by(statement->utilityStmt)) {
     clear_database(get_database_oid(name, true));
   }
+  if (imports_snapshot(statement->utilityStmt)) note_imported_snapshot();
   next_utility(statement, rest...);
 }
 

@@ -20,10 +20,10 @@ void if_engine_answers(const Talk& talk) {
 
 }  // namespace
 
-std::vector<protocol::CachedColumn> cached_columns() {
+std::vector<protocol::CachedColumn> cached_columns(std::optional<protocol::TableKey> table) {
   protocol::CacheListing listing;
   if_engine_answers([&](Connection& engine) {
-    listing = engine.request<protocol::CacheListing>(protocol::ListCache{});
+    listing = engine.request<protocol::CacheListing>(protocol::ListCache{table});
   });
   return std::move(listing.columns);
 }

@@ -6,7 +6,6 @@
 #include "postgres/cache/directory/shared_directory.h"
 #include "postgres/cache/maintenance/background_load.h"
 #include "postgres/cache/maintenance/engine_cache.h"
-#include "postgres/cache/maintenance/upkeep.h"
 #include "postgres/cache/maintenance/warm_list.h"
 #include "postgres/cache/wal/follower.h"
 #include "postgres/common/guard.h"
@@ -42,13 +41,8 @@ void free_dropped_tables() {
   if (!tables.empty()) drop_from_engine(std::move(tables));
 }
 
-struct Chores {
-  Upkeep upkeep;
-  WarmList warm_list;
-};
-
 // Returns whether another round is needed.
-bool do_round(Chores& chores) {
+bool do_round(WarmList& warm_list) {
   follow_flushed_wal();
   if (const auto device = known_device()) LockedDirectory()->follow_engine(device->token);
   bool has_dropped = false;
@@ -60,9 +54,9 @@ bool do_round(Chores& chores) {
   }
   if (has_dropped) free_dropped_tables();
   start_waiting_load();
-  chores.upkeep.tend();
-  chores.warm_list.tend();
-  return !is_empty || chores.warm_list.is_warming();
+  start_upkeep();
+  warm_list.tend();
+  return !is_empty || warm_list.is_warming();
 }
 
 void forget_latch(int /*code*/, Datum /*argument*/) { LockedDirectory()->wal().worker = nullptr; }
@@ -73,14 +67,14 @@ void forget_latch(int /*code*/, Datum /*argument*/) { LockedDirectory()->wal().w
   BackgroundWorkerUnblockSignals();
   on_shmem_exit(forget_latch, 0);
   LockedDirectory()->wal().worker = MyLatch;
-  Chores* chores = called_by_postgres([] { return new Chores; });
+  WarmList* warm_list = called_by_postgres([] { return new WarmList; });
 
   while (ShutdownRequestPending == 0) {
     if (ConfigReloadPending != 0) {
       ConfigReloadPending = 0;
       ProcessConfigFile(PGC_SIGHUP);
     }
-    const bool is_needed = called_by_postgres([&] { return do_round(*chores); });
+    const bool is_needed = called_by_postgres([&] { return do_round(*warm_list); });
     // Talking to the engine may have used up a wake-up, so look again before a long sleep.
     const bool may_sleep = !is_needed && LockedDirectory()->empty() && ShutdownRequestPending == 0;
     WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (may_sleep ? 0 : WL_TIMEOUT), pause_ms,
@@ -88,7 +82,7 @@ void forget_latch(int /*code*/, Datum /*argument*/) { LockedDirectory()->wal().w
     ResetLatch(MyLatch);
     CHECK_FOR_INTERRUPTS();
   }
-  called_by_postgres([&] { chores->warm_list.save(); });
+  called_by_postgres([&] { warm_list->save(); });
   proc_exit(1);  // With 0 it would never be started again.
 }
 

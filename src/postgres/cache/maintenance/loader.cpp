@@ -4,6 +4,7 @@
 
 #include "postgres/cache/directory/shared_directory.h"
 #include "postgres/cache/load/load.h"
+#include "postgres/cache/load/patch.h"
 #include "postgres/cache/maintenance/background_view.h"
 #include "postgres/cache/maintenance/watchdog.h"
 #include "postgres/common/compatibility.h"
@@ -50,7 +51,7 @@ Oid lock_table(const protocol::TableKey& key) {
   return table.relId;
 }
 
-Outcome load_through(BackgroundView& view, const LoadRequest& request) {
+Outcome load_through(BackgroundView& view, const LoadRequest& request, std::uint64_t& pages_read) {
   const ScratchMemory memory;
   try {
     Connection connection(engine_patience_ms);
@@ -58,7 +59,15 @@ Outcome load_through(BackgroundView& view, const LoadRequest& request) {
     if (!is_cacheable(table)) return Outcome::loaded;
     RunInput input = table_input(table, request.columns.in(table));
     input.role = request.role;
+    if (request.reason == Loading::upkeep) {
+      const PatchedTable patched = patch_table(connection, input, view, request.is_thorough);
+      pages_read = patched.pages;
+      if (patched.is_unfinished) return Outcome::unfinished;
+      if (!patched.needs_load) return Outcome::loaded;
+      input.table = view.sight().table;
+    }
     const LoadedPages pages = load_table(connection, input, view, request.reason);
+    pages_read += pages.loaded;
     if (pages.is_cache_full)
       return request.reason == Loading::background ? Outcome::failed : Outcome::loaded;
     return pages.is_unfinished ? Outcome::unfinished : Outcome::loaded;
@@ -77,10 +86,11 @@ LoadReport load_watched(Oid table, const LoadRequest& request,
   BackgroundView view(table, pace_of(request));
   start_watchdog(table, is_told_to_leave);
   try {
-    const Outcome outcome = load_through(view, request);
+    std::uint64_t pages = 0;
+    const Outcome outcome = load_through(view, request, pages);
     view.pause();
     stop_watchdog();
-    return {outcome, view.spent_ms()};
+    return {outcome, view.spent_ms(), 0, pages};
   } catch (const PostgresError&) {
     const Cancelled cancelled = stop_watchdog();
     if (cancelled == Cancelled::no) throw;
@@ -89,7 +99,8 @@ LoadReport load_watched(Oid table, const LoadRequest& request,
   }
 }
 
-// Nothing of it needs a commit, and an abort also cleans up after a cancel, and ends the lock.
+// An abort cleans up after a cancel, and ends the lock. But statistics would show one for each
+// round of upkeep.
 LoadReport load_in_transactions(const LoadRequest& request, const volatile bool& is_told_to_leave) {
   LoadReport report{Outcome::unfinished};
   SetCurrentStatementStartTimestamp();
@@ -99,6 +110,11 @@ LoadReport load_in_transactions(const LoadRequest& request, const volatile bool&
   } else if (const Oid table = lock_table(request.table)) {
     MemoryContextSwitchTo(TopMemoryContext);
     report = called_by_postgres([&] { return load_watched(table, request, is_told_to_leave); });
+    if (report.outcome == Outcome::loaded) {
+      LockRelId locked{table, MyDatabaseId};
+      UnlockRelationIdForSession(&locked, AccessShareLock);
+      CommitTransactionCommand();
+    }
   }
   AbortCurrentTransaction();
   return report;

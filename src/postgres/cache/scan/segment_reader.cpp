@@ -1,6 +1,7 @@
 #include "postgres/cache/scan/segment_reader.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "postgres/cache/scan/table.h"
@@ -32,12 +33,25 @@ SegmentReader::SegmentReader(HeapView& view, Columns columns)
       collector_(view.sight().table, columns_) {}
 
 SegmentRows SegmentReader::read(std::uint32_t segment, std::uint32_t pages) {
+  std::vector<std::uint16_t> all(pages);
+  std::iota(all.begin(), all.end(), 0);
+  return read(segment, all, true);
+}
+
+SegmentRows SegmentReader::read_settled(std::uint32_t segment,
+                                        std::span<const std::uint16_t> pages) {
+  return read(segment, pages, false);
+}
+
+SegmentRows SegmentReader::read(std::uint32_t segment, std::span<const std::uint16_t> pages,
+                                bool wants_unsettled) {
   const std::size_t max_segment_bytes = segment_byte_limit();
   SegmentRows rows;
   ScratchMemory memory;
   WideXid newest_writer = 0;
-  std::uint32_t page = 0;
-  for (; page < pages && collector_.bytes() < max_segment_bytes; ++page) {
+  auto next = pages.begin();
+  for (; next != pages.end() && collector_.bytes() < max_segment_bytes; ++next) {
+    const std::uint16_t page = *next;
     view_.turn_page();
     const HeapView::Sight& sight = view_.sight();
     page_reader_.go_on_with(sight.table, sight.snapshot);
@@ -46,18 +60,20 @@ SegmentRows SegmentReader::read(std::uint32_t segment, std::uint32_t pages) {
     const PageWriters writers = page_reader_.writers(sight.bounds);
     if (writers.oldest_unfinished) {
       note_unsettled(rows, page, *writers.oldest_unfinished);
+      if (!wants_unsettled) continue;
     } else {
       newest_writer = std::max(newest_writer, writers.newest_finished);
     }
     const std::size_t taken = collector_.append(tuples, max_segment_bytes);
     if (taken < tuples.size()) rows.partial.insert(page);
+    rows.pages.push_back(page);
     rows.page_rows.push_back(static_cast<std::uint16_t>(taken));
     memory.reset();
     lease_.reach(collector_.bytes());
   }
   rows.batch = collector_.finish();
-  rows.contents.pages = page;
-  rows.contents.cut_short = page < pages || rows.partial.size() > 0;
+  rows.contents.pages = rows.pages.size();
+  rows.contents.cut_short = next != pages.end() || rows.partial.size() > 0;
   // What is running for the last snapshot had finished for none before it.
   rows.contents.horizon = Horizon(newest_writer, view_.sight().bounds);
   rows.contents.attributes = attribute_set(columns_);

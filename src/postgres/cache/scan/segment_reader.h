@@ -16,10 +16,11 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-// The rows that a load sees on the first pages of a segment.
+// The rows that a load sees on some pages of a segment.
 struct SegmentRows {
   column::Batch batch;
-  std::vector<std::uint16_t> page_rows;
+  std::vector<std::uint16_t> pages;
+  std::vector<std::uint16_t> page_rows;  // For each of those.
   Contents contents;
   PageSet unsettled;  // Their rows are true for its snapshot alone.
   PageSet partial;    // The page in the middle of which it was cut short, if so.
@@ -35,8 +36,12 @@ class SegmentReader {
   // Reads `pages` pages from the start of the segment, or fewer if their values are very large.
   // After NoRoomInTransit, it is of no further use.
   SegmentRows read(std::uint32_t segment, std::uint32_t pages);
+  // Likewise for a patch: these pages, but for the unsettled ones.
+  SegmentRows read_settled(std::uint32_t segment, std::span<const std::uint16_t> pages);
 
  private:
+  SegmentRows read(std::uint32_t segment, std::span<const std::uint16_t> pages,
+                   bool wants_unsettled);
   Columns columns_;
   HeapView& view_;
   PageReader page_reader_;

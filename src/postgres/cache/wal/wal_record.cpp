@@ -42,7 +42,6 @@ bool leaves_rows_alone(XLogReaderState* record) {
 }
 
 void mark_dirty(Segment& segment, std::uint32_t begin, std::uint32_t end, XLogRecPtr record_end) {
-  ++segment.changes;
   for (Version* version : {&segment.current, &segment.loading}) {
     if (version->number != 0 && record_end > version->loaded_at) {
       version->dirty.insert_range(begin, end);
@@ -62,7 +61,7 @@ void apply_block_references(XLogReaderState* record, Directory& directory) {
       const std::uint32_t page = block % segment_pages;
       mark_dirty(*segment, page, page + 1, record->EndRecPtr);
     } else if (Segment* last = number > 0 ? directory.find(table_key(file), number - 1) : nullptr) {
-      ++last->changes;
+      last->is_outgrown = true;
     }
   }
 }
@@ -75,7 +74,7 @@ void apply_truncation(XLogReaderState* record, Directory& directory) {
   if (Segment* last = directory.find(table, truncation.blkno / segment_pages)) {
     mark_dirty(*last, truncation.blkno % segment_pages, segment_pages, record->EndRecPtr);
   } else if (Segment* first = directory.find(table, 0)) {
-    ++first->changes;  // So that upkeep tells the engine of the new size.
+    first->is_outgrown = true;  // So that upkeep tells the engine of the new size.
   }
 }
 

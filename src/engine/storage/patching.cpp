@@ -1,0 +1,73 @@
+#include "engine/storage/patching.h"
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+#include "engine/storage/splice.h"
+#include "engine/storage/working_memory.h"
+
+namespace pg_gpu::engine {
+namespace {
+
+// An earlier patch may have been stored, and never published.
+bool covers_later_patches(const protocol::PatchSegment& patch, const Segment& held) {
+  PatchHistory::Pages later = held.pages_newer_than(patch.base_version, protocol::end_of_time);
+  for (const std::size_t page : patch.pages) {
+    if (page / 64 < later.size()) later[page / 64] &= ~(std::uint64_t{1} << page % 64);
+  }
+  return std::ranges::all_of(later, [](std::uint64_t word) { return word == 0; });
+}
+
+bool has_same_form(const StoredColumn& left, const StoredColumn& right) {
+  const auto form = [](const StoredColumn& column) {
+    const codegen::ColumnLayout& layout = column.layout;
+    return std::tie(layout.values.width, layout.representations.width, layout.scale,
+                    column.coded_by);
+  };
+  return form(left) == form(right);
+}
+
+}  // namespace
+
+protocol::SegmentPatched patch_segment(ColumnCache& cache, device::Queue& queue,
+                                       const protocol::PatchSegment& patch) {
+  if (std::accumulate(patch.page_rows.begin(), patch.page_rows.end(), 0UL) != patch.batch.rows ||
+      patch.columns.size() != patch.batch.columns.size()) {
+    throw std::invalid_argument("a patch does not match its pages or its columns");
+  }
+  const std::shared_ptr<ColumnCache::Table> table = cache.find(patch.table);
+  if (!table) return {};
+  const Segment held =
+      cache.pin(*table, {{patch.segment, patch.base_version, {}}}, patch.columns)[0];
+  if (held.version == 0 || held.version >= patch.version ||
+      held.page_rows->size() > patch.page_count || !covers_later_patches(patch, held)) {
+    return {};
+  }
+
+  Splice splice(queue, *held.page_rows, patch.pages, patch.page_rows, patch.page_count);
+  auto history = held.patches ? *held.patches : PatchHistory();
+  history.add(patch.version, patch.moment, patch.pages);
+  Segment fresh{.version = patch.version,
+                .rows = splice.rows(),
+                .page_rows = std::make_shared<const std::vector<std::uint16_t>>(splice.page_rows()),
+                .columns = std::vector<ColumnPointer>(patch.columns.size()),
+                .first_version = held.first_version,
+                .patches = std::make_shared<const PatchHistory>(std::move(history))};
+  bool changes_form = false;
+  const auto splice_columns = [&] {
+    for (std::size_t i = 0; i < patch.columns.size(); ++i) {
+      const ColumnPointer& old = held.columns[i];
+      if (!old) continue;
+      fresh.columns[i] =
+          splice.apply(old, patch.batch.columns[i],
+                       old->coded_by ? cache.dictionary(*table, patch.columns[i]) : nullptr);
+      changes_form = changes_form || (fresh.columns[i] && !has_same_form(*old, *fresh.columns[i]));
+    }
+  };
+  const bool kept = within_memory(queue, splice_columns) &&
+                    cache.store_patched(*table, patch.segment, held.version, patch.columns, fresh);
+  return {kept, changes_form};
+}
+
+}  // namespace pg_gpu::engine

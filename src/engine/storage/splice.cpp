@@ -1,0 +1,187 @@
+#include "engine/storage/splice.h"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <utility>
+
+#include "device/failure.h"
+#include "engine/storage/storage.h"
+
+namespace pg_gpu::engine {
+namespace {
+
+using column::Packed;
+using device::Buffer;
+
+// A pool keeps the texts of replaced rows until it has grown by one part in this many.
+constexpr std::uint64_t pool_slack = 8;
+
+}  // namespace
+
+Splice::Splice(device::Queue& queue, const std::vector<std::uint16_t>& old_page_rows,
+               std::span<const std::uint16_t> pages, std::span<const std::uint16_t> rows_of_pages,
+               std::uint32_t page_count)
+    : queue_(queue), page_rows_(old_page_rows) {
+  if (page_count < page_rows_.size() || pages.size() != rows_of_pages.size() ||
+      std::ranges::adjacent_find(pages, std::greater_equal()) != pages.end() ||
+      (!pages.empty() && pages.back() >= page_count)) {
+    throw std::invalid_argument("a patch does not match its segment");
+  }
+  page_rows_.resize(page_count);
+  // Each copy costs a call, so stretches that move equally far are joined.
+  const auto add = [](std::vector<Stretch>& list, Stretch next, bool may_leave_gap) {
+    if (next.rows == 0) return;
+    if (list.empty() || next.to - list.back().to != next.from - list.back().from ||
+        (!may_leave_gap && list.back().to + list.back().rows != next.to)) {
+      return list.push_back(next);
+    }
+    list.back().rows = next.to + next.rows - list.back().to;
+  };
+  auto unread = page_rows_.begin();
+  const auto keep_up_to = [&](std::size_t page) {
+    const auto end = page_rows_.begin() + static_cast<std::ptrdiff_t>(page);
+    const std::uint32_t rows = std::accumulate(std::exchange(unread, end), end, 0U);
+    add(kept_, {old_rows_, rows_, rows}, true);
+    old_rows_ += rows;
+    rows_ += rows;
+  };
+  for (std::size_t i = 0; i < pages.size(); ++i) {
+    keep_up_to(pages[i]);
+    add(patched_, {patch_rows_, rows_, rows_of_pages[i]}, false);
+    old_rows_ += std::exchange(*unread++, rows_of_pages[i]);
+    patch_rows_ += rows_of_pages[i];
+    rows_ += rows_of_pages[i];
+  }
+  keep_up_to(page_count);
+}
+
+ColumnPointer Splice::apply(ColumnPointer old, const column::Column& patch,
+                            const std::shared_ptr<GrowingDictionary>& dictionary) try {
+  if (!old->representable || !patch.representable) return nullptr;
+  const auto finished = [](StoredColumn column) {
+    return std::make_shared<const StoredColumn>(std::move(column));
+  };
+  if (patch.type.kind != plan::Kind::text) return finished(with_numbers(std::move(old), patch));
+
+  Storage old_storage(queue_, old->lifetime, old_rows_);
+  if (old->coded_by && old->coded_by != dictionary) old = old_storage.recoded(*old, dictionary);
+  if (old->coded_by) {
+    if (auto coded = with_coded_texts(*old, patch)) return finished(*std::move(coded));
+    old = old_storage.uncoded(*old);
+  }
+  StoredColumn plain = with_plain_texts(*old, patch);
+  if (plain.appended_text_bytes <= plain.texts.size() / pool_slack)
+    return finished(std::move(plain));
+  return Storage(queue_, old->lifetime, rows_).compacted(plain);
+} catch (const device::RunFailure& failure) {
+  if (failure.kind() != protocol::FailureKind::unrepresentable) throw;
+  return nullptr;
+}
+
+StoredColumn Splice::with_numbers(ColumnPointer old, const column::Column& patch) {
+  if (patch.scale > old->layout.scale)
+    old = Storage(queue_, old->lifetime, old_rows_).rescaled(*old, patch.scale);
+  StoredColumn fresh = *old;
+  codegen::ColumnLayout& layout = fresh.layout;
+  const Packed rescaled = patch.scale == layout.scale
+                              ? Packed()
+                              : shift_digits(patch.values, patch_rows_, layout.scale - patch.scale);
+  const Packed& digits = patch.scale == layout.scale ? patch.values : rescaled;
+  Values values(patch_rows_);
+  for (std::uint32_t row = 0; row < patch_rows_; ++row) values[row] = digits[row];
+  splice(layout.values, fresh.values, values, fresh.lifetime);
+
+  const column::Range& known = layout.representations.range;
+  if (layout.representations.width == 0 && patch.representations.range == known) return fresh;
+  // A NULL's may be any, and should not widen the column.
+  for (std::uint32_t row = 0; row < patch_rows_; ++row)
+    values[row] = values[row] ? patch.representations[row] : known.min;
+  splice(layout.representations, fresh.representations, values, fresh.lifetime);
+  return fresh;
+}
+
+std::optional<StoredColumn> Splice::with_coded_texts(const StoredColumn& old,
+                                                     const column::Column& patch) {
+  std::vector<std::string_view> texts;
+  for (const std::uint64_t offset : patch.dictionary) texts.push_back(patch.texts.at(offset));
+  Values values(patch_rows_);
+  for (std::uint32_t row = 0; row < patch_rows_; ++row) {
+    values[row] = patch.values[row];
+    if (patch.coded || !values[row]) continue;
+    texts.push_back(patch.texts.at(*values[row]));
+    values[row] = texts.size() - 1;
+  }
+  const auto codes = old.coded_by->add(texts);
+  if (!codes) return std::nullopt;
+  for (std::optional<Int128>& value : values) {
+    if (value) value = codes->at(*value);
+  }
+  StoredColumn fresh = old;
+  fresh.distinct_texts = std::max<std::uint32_t>(old.distinct_texts, patch.dictionary.size());
+  splice(fresh.layout.values, fresh.values, values, fresh.lifetime);
+  fresh.coded_by->current(queue_);  // Or the next query would have to upload the new texts.
+  return fresh;
+}
+
+StoredColumn Splice::with_plain_texts(const StoredColumn& old, const column::Column& patch) {
+  const std::string& added = patch.texts.bytes;
+  const Buffer pool = queue_.allocate(old.texts.size() + added.size(), old.lifetime);
+  if (old.texts.size() != 0) queue_.copy(pool, old.texts);
+  queue_.upload(pool.data() + old.texts.size(), added.data(), added.size());
+  queue_.wait();
+
+  StoredColumn fresh = old;
+  fresh.move_to(old.values, old.representations, pool);
+  fresh.appended_text_bytes += added.size();
+  Values values(patch_rows_);
+  for (std::uint32_t row = 0; row < patch_rows_; ++row) {
+    const std::optional<Int128> value = patch.values[row];
+    if (!value) continue;
+    const auto offset = static_cast<std::uint64_t>(patch.coded ? patch.dictionary[*value] : *value);
+    values[row] = pool.address() + old.texts.size() + offset;
+    fresh.layout.longest_text =
+        std::max<std::uint32_t>(fresh.layout.longest_text, patch.texts.at(offset).size());
+  }
+  splice(fresh.layout.values, fresh.values, values, fresh.lifetime);
+  return fresh;
+}
+
+void Splice::splice(codegen::PartLayout& part, Buffer& codes, const Values& values,
+                    device::Lifetime lifetime) {
+  column::Range range = part.range;
+  for (const std::optional<Int128>& value : values) {
+    range.has_nulls = range.has_nulls || !value;
+    if (value) range = {std::min(range.min, *value), std::max(range.max, *value), range.has_nulls};
+  }
+  const std::uint8_t width = std::max(part.width, column::code_width(range));
+  if (width == 0) return;
+
+  const bool keeps_codes = width == part.width && range.min == part.range.min;
+  Packed rebased;
+  if (!keeps_codes) {
+    download_part(queue_, part, codes, old_rows_, rebased);
+    queue_.wait();
+    rebased = column::rebase(rebased, old_rows_, range, width);
+  }
+  const Packed patch = column::pack(values, range, width);
+  const Buffer fresh = queue_.allocate(whole_tiles(rows_) * width, lifetime);
+  const auto bytes = [width](std::size_t rows) { return rows * width; };
+  const auto upload = [&](const Packed& source, const Stretch& each) {
+    queue_.upload(fresh.data() + bytes(each.to), &source.codes[bytes(each.from)], bytes(each.rows));
+  };
+  for (const Stretch& each : kept_) {
+    if (keeps_codes) {
+      queue_.copy(fresh.slice(bytes(each.to), bytes(each.rows)),
+                  codes.slice(bytes(each.from), bytes(each.rows)));
+    } else {
+      upload(rebased, each);
+    }
+  }
+  for (const Stretch& each : patched_) upload(patch, each);
+  queue_.wait();
+  part = {range, width};
+  codes = fresh;
+}
+
+}  // namespace pg_gpu::engine

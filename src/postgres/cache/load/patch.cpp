@@ -1,0 +1,140 @@
+#include "postgres/cache/load/patch.h"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <utility>
+
+#include "postgres/cache/directory/shared_directory.h"
+#include "postgres/cache/directory/staleness.h"
+#include "postgres/cache/load/claim.h"
+#include "postgres/cache/load/load_progress.h"
+#include "postgres/cache/scan/segment_reader.h"
+#include "postgres/cache/scan/table.h"
+#include "postgres/common/compatibility.h"
+
+namespace pg_gpu::postgres {
+namespace {
+
+class Patcher {
+ public:
+  Patcher(Connection& connection, const RunInput& input, HeapView& view)
+      : connection_(connection),
+        input_(input),
+        view_(view),
+        table_(RelationGetRelid(input.table)),
+        key_(table_key(input.table)) {}
+
+  PatchedTable patch(bool is_thorough) && {
+    const std::vector<std::uint32_t> due = due_segments(is_thorough);
+    if (due.empty()) return outcome_;
+    view_.pause();
+    find_held_columns();
+    LoadProgress progress(table_, Loading::upkeep, due.size());
+    for (const std::uint32_t segment : due) {
+      outcome_.is_unfinished = view_.has_done_enough();
+      if (outcome_.is_unfinished) break;
+      try {
+        patch_segment(segment);
+      } catch (const NoRoomInTransit&) {
+        outcome_.is_unfinished = true;
+        break;
+      }
+      progress.advance();
+    }
+    return outcome_;
+  }
+
+ private:
+  // Those that were patched longest ago come first, in case there is no time for all.
+  std::vector<std::uint32_t> due_segments(bool is_thorough) {
+    const HeapView::Sight& sight = view_.sight();
+    const std::uint32_t table_pages = page_count(sight.table);
+    const bool on_gpu = connection_.device().kind == "cuda";
+    std::map<std::uint64_t, std::uint32_t> by_version;
+    std::uint64_t dirty_pages = 0;
+    const LockedDirectory directory;
+    directory->follow_engine(connection_.device().token);
+    for (const auto& [table, number, segment] : directory->entries_of(key_)) {
+      const std::uint32_t pages = pages_in_segment(number, table_pages);
+      if (is_worth_upkeep(*segment, pages, sight.bounds, is_thorough, on_gpu)) {
+        segment->needs_reload = segment->needs_reload || !is_worth_patching(*segment, pages);
+        if (!segment->needs_reload) by_version[segment->current.number] = number;
+        dirty_pages += segment->current.dirty.size();
+      }
+      outcome_.needs_load = outcome_.needs_load || segment->needs_reload || segment->is_outgrown;
+    }
+    view_.expect_pages(dirty_pages);
+    std::vector<std::uint32_t> due;
+    due.reserve(by_version.size());
+    for (const auto& [version, number] : by_version) due.push_back(number);
+    return due;
+  }
+
+  void find_held_columns() {
+    for (protocol::CachedColumn& column :
+         connection_.request<protocol::CacheListing>(protocol::ListCache{key_}).columns) {
+      if (std::ranges::find(input_.columns, column.column) == input_.columns.end()) continue;
+      for (const protocol::SegmentUse& use : column.segments)
+        held_[use.segment].push_back(column.column);
+    }
+  }
+
+  void patch_segment(std::uint32_t segment) {
+    Claim claim(key_, segment);
+    if (!claim) return;
+    const auto& [base, base_contents] = claim.base();
+    // After the claim, so that it has all pages whose changes the base's bits have.
+    const std::uint32_t pages = pages_in_segment(segment, page_count(view_.sight().table));
+    if (pages < base_contents.pages) return ask_for_reload(segment);
+    PageSet stale = base.dirty;
+    stale.insert_range(base_contents.pages, pages);
+
+    const Columns& columns = held_[segment];
+    if (!reader_ || reader_->columns() != columns)
+      reader_ = std::make_unique<SegmentReader>(view_, columns);
+    SegmentRows rows = reader_->read_settled(segment, stale.below(pages));
+    if (rows.contents.cut_short) return ask_for_reload(segment);
+    Contents contents = base_contents;
+    contents.unsettled_pages = rows.contents.unsettled_pages;
+    contents.oldest_unsettled = rows.contents.oldest_unsettled;
+    if (rows.pages.empty()) return claim.keep_base(contents, rows.unsettled);
+
+    const std::size_t patched_pages = rows.pages.size();
+    const protocol::Moment moment = view_.sight().bounds.latest_moment();
+    view_.pause();
+    const auto reply = connection_.request<protocol::SegmentPatched>(protocol::PatchSegment{
+        key_, segment, base.number, claim.version(), moment, pages, std::move(rows.pages),
+        std::move(rows.page_rows), columns, std::move(rows.batch)});
+    if (!reply.kept) return ask_for_reload(segment);
+    contents.pages = pages;
+    contents.attributes = rows.contents.attributes;
+    claim.publish(contents, rows.unsettled);
+    outcome_.pages += patched_pages;
+    outcome_.needs_load = outcome_.needs_load || reply.changes_form;
+  }
+
+  void ask_for_reload(std::uint32_t number) {
+    outcome_.needs_load = true;
+    const LockedDirectory directory;
+    if (Segment* segment = directory->find(key_, number)) segment->needs_reload = true;
+  }
+
+  Connection& connection_;
+  const RunInput& input_;
+  HeapView& view_;
+  Oid table_;
+  protocol::TableKey key_;
+  std::map<std::uint32_t, Columns> held_;  // By segment.
+  std::unique_ptr<SegmentReader> reader_;
+  PatchedTable outcome_;
+};
+
+}  // namespace
+
+PatchedTable patch_table(Connection& connection, const RunInput& input, HeapView& view,
+                         bool is_thorough) {
+  return Patcher(connection, input, view).patch(is_thorough);
+}
+
+}  // namespace pg_gpu::postgres
