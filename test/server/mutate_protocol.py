@@ -20,6 +20,7 @@ TESTS = [
     "test_cache_servers.py",
     "test_cache_loading.py",
     "test_other_extensions.py",
+    "test_patches.py",
     "test_runaway.py",
 ]
 TESTS_FAILED = 1
@@ -114,6 +115,9 @@ MUTATIONS = {
         "WideXid{ReadNextTransactionId()}",
         "wraparound",
     ),
+    "9-every-reader-is-later": Mutation(
+        "horizon.cpp", "reader.earliest_moment() >= loaded_at_", "true", "older_than_a_writer"
+    ),
     "10-query-does-not-follow": Mutation(
         "supply.cpp", "follow_wal_for(bounds);", "{}", "under_writers"
     ),
@@ -129,6 +133,24 @@ MUTATIONS = {
     ),
     "11-renewed-snapshot-unchecked": Mutation(
         "table_supply.cpp", "!is_unchanged(plan)", "false", "between_a_loads_snapshots and True"
+    ),
+    "12-unread-records-skipped": Mutation(
+        "claim.cpp", ".loaded_at = followed", ".loaded_at = end_of_wal()", "not_yet_flushed"
+    ),
+    "12-unsettled-pages-cleaned": Mutation(
+        "patch.cpp", "publish(contents, rows.unsettled)", "publish(contents, {})", "stays_dirty"
+    ),
+    "13-moment-not-sent": Mutation(
+        "table_supply.cpp",
+        "bounds.earliest_moment()",
+        "protocol::end_of_time",
+        "older_than_a_patch",
+    ),
+    "13-newer-pages-not-read": Mutation(
+        "table_supply.cpp", "mask_newer_pages(opened.newer);", "", "older_than_a_patch"
+    ),
+    "13-own-transaction-finished": Mutation(
+        "horizon.cpp", "(leaves_out_own ? 1 : 0)", "0", "too_new_for_a_snapshot"
     ),
 }
 

@@ -123,6 +123,22 @@ def test_a_page_with_a_running_writer_stays_dirty_while_others_are_patched(serve
         check_cached(session)
 
 
+def test_a_change_that_is_not_yet_flushed_outlasts_a_patch_of_other_pages(make_cluster):
+    cluster = make_cluster({"wal_writer_delay": "10s"})
+    with cluster.connect() as session, cluster.connect() as writer:
+        make_table(session)
+        warm(session)
+        session.execute("UPDATE t SET v = 2000000000 WHERE id = 900")
+        writer.execute("BEGIN; UPDATE t SET v = -1 WHERE id = 5")
+        size = "SELECT bytes FROM gpu.cache WHERE column_name = 'v'"
+        before = value(session, size)
+        session.execute("ALTER SYSTEM SET pg_gpu.upkeep_share = 100")
+        session.execute("SELECT pg_reload_conf()")
+        wait_until(lambda: value(session, size) != before, "the patch")
+        writer.execute("COMMIT")
+        check(session)
+
+
 def test_many_open_transactions_keep_no_query_from_the_cache(session, connect):
     with ExitStack() as stack:
         for _ in range(40):
