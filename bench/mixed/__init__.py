@@ -1,0 +1,1 @@
+"""Times reports beside order-entry transactions on the same tables."""
