@@ -9,7 +9,7 @@ from mixed.writers import transactions_so_far, writing
 from scratch import Cluster, Connection
 
 REPORTS = {path.stem: path.read_bytes() for path in sorted((FOLDER / "reports").glob("*.sql"))}
-NATIVE_RUNS = 3
+NATIVE_ROUNDS = 3
 PAUSE_SECONDS = 0.02
 
 
@@ -49,15 +49,16 @@ def run(session: Connection, report: bytes) -> Run:
     return Run(started, ms, device_runs(session) > before)
 
 
-def run_in_turn(session: Connection, seconds: float) -> dict[str, list[Run]]:
+def run_in_turn(session: Connection, seconds: float = 0, rounds: int = 1) -> dict[str, list[Run]]:
+    """For at least so long and so often. In turn, as a report repeated at once is faster."""
     runs: dict[str, list[Run]] = {name: [] for name in REPORTS}
     end = time.monotonic() + seconds
-    while True:
+    while rounds > 0 or time.monotonic() < end:
         for name, report in REPORTS.items():
             runs[name].append(run(session, report))
             time.sleep(PAUSE_SECONDS)
-        if time.monotonic() >= end:
-            return runs
+        rounds -= 1
+    return runs
 
 
 def check(session: Connection, report: bytes) -> Check:
@@ -88,8 +89,8 @@ def measure(cluster: Cluster, sizes: Sizes, rate: int, seconds: float) -> Phase:
         achieved_rate = (transactions_so_far(session) - before) / (time.monotonic() - started)
         session.execute("SET pg_gpu.offload = off")
         native_ms = {
-            name: statistics.median(run(session, report).ms for _ in range(NATIVE_RUNS))
-            for name, report in REPORTS.items()
+            name: statistics.median(each.ms for each in native)
+            for name, native in run_in_turn(session, rounds=NATIVE_ROUNDS).items()
         }
         checks = {name: check(session, report) for name, report in REPORTS.items()}
     return Phase(rate, achieved_rate, runs, native_ms, checks)
