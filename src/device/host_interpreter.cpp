@@ -211,7 +211,8 @@ class HostMachine {
   const u32* listed_rows_ = nullptr;  // Unless they follow each other.
 };
 
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__) && \
+    !defined(__SANITIZE_ADDRESS__)
 [[gnu::target_clones("avx512f", "avx2", "default"), gnu::flatten]]
 #endif
 void interpret_vector(HostMachine& machine, u32 start) {

@@ -21,6 +21,7 @@
 #include "plan/fragment.h"
 #include "plan/value.h"
 #include "protocol/moment.h"
+#include "protocol/page_mask.h"
 #include "protocol/role.h"
 #include "solver/problem.h"
 
@@ -113,14 +114,8 @@ struct ColumnKey {
 struct SegmentUse {
   std::uint32_t segment = 0;
   std::uint64_t version = 0;  // Not 0. A later load has a larger one.
-  // Pages whose cached rows this run must not see: bit p % 64 of word p / 64. May be short.
-  std::vector<std::uint64_t> masked_pages;
+  PageMask masked_pages;      // Whose cached rows this run must not see.
 };
-
-inline void add_pages(std::vector<std::uint64_t>& pages, const std::vector<std::uint64_t>& more) {
-  if (pages.size() < more.size()) pages.resize(more.size());
-  for (std::size_t i = 0; i < more.size(); ++i) pages[i] |= more[i];
-}
 
 struct Input {
   std::vector<plan::Type> types;  // Of the columns that a Scan yields.
@@ -154,6 +149,7 @@ struct MissingSegment {
   std::uint32_t input = 0;
   std::uint32_t segment = 0;
   std::vector<ColumnKey> held_columns;  // What it does hold of that version.
+  bool is_version_held = false;
 };
 
 // Pages that were patched after the version that the run named, or after its moment. They are
@@ -161,7 +157,7 @@ struct MissingSegment {
 struct NewerPages {
   std::uint32_t input = 0;
   std::uint32_t segment = 0;
-  std::vector<std::uint64_t> pages;
+  PageMask pages;
 };
 
 struct InputsOpened {
@@ -170,8 +166,8 @@ struct InputsOpened {
 };
 
 // Caches columns of a segment of the input's table, and makes the segment part of the run, less
-// `use.masked_pages`. A new version replaces an older one. Columns sent for a version that was
-// reported missing join its `held_columns`, which stay pinned for that; they must have the same
+// `use.masked_pages`. A new version replaces an older one. Columns that are added to a held version
+// join its `held_columns`, which stay pinned for that; they must have the same
 // rows. Together they cover the input's columns, and may be more.
 struct StoreSegment {
   std::uint32_t input = 0;
@@ -179,6 +175,8 @@ struct StoreSegment {
   std::vector<std::uint16_t> page_rows;  // How many of the batch's rows each page gave.
   std::vector<ColumnKey> columns;
   column::Batch batch;
+  // Then it never brings back a version that is gone, which would lack its history of patches.
+  bool adds_columns = false;
 };
 
 struct SegmentStored {
@@ -186,7 +184,7 @@ struct SegmentStored {
 };
 
 // Makes a new version of a segment from an earlier one, with the rows of some pages replaced. It is
-// part of no run. The segment loses the columns that are not sent.
+// part of no run.
 struct PatchSegment {
   TableKey table;
   std::uint32_t segment = 0;
@@ -198,11 +196,19 @@ struct PatchSegment {
   std::vector<std::uint16_t> page_rows;  // For each of those.
   std::vector<ColumnKey> columns;
   column::Batch batch;
+  std::vector<ColumnKey> shed_columns = {};  // Which the segment is to lose.
+  std::uint64_t most_bytes = UINT64_MAX;     // That it may grow to.
 };
 
 struct SegmentPatched {
-  bool kept = false;          // If not, it lacks the base or the memory, and nothing has changed.
-  bool changes_form = false;  // So the table's other segments must be recoded to match.
+  enum class Outcome : std::uint8_t {
+    kept,
+    lacks_base,
+    lacks_room,
+    has_more_columns,  // Than were sent or shed.
+  };
+  Outcome outcome = Outcome::kept;  // With any other, nothing has changed.
+  bool changes_form = false;        // So the table's other segments must be recoded to match.
 };
 
 // Rows for this run alone, with the input's columns.

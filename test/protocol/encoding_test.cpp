@@ -64,7 +64,7 @@ std::vector<Message> every_message() {
           OpenInputs{{{{boolean}, table, {key}, {use}}, {}}},
           InputsOpened{{{1, 2, {key}}}, {{1, 2, {3}}}},
           PatchSegment{table, 1, 2, 3, {4, 5}, 6, {0, 5}, {2, 1}, {key, key}, small_batch()},
-          SegmentPatched{true, true},
+          SegmentPatched{SegmentPatched::Outcome::lacks_room, true},
           StoreSegment{1, use, {2, 1}, {key, key}, small_batch()},
           AddRows{1, small_batch()},
           CloseInputs{},
@@ -115,7 +115,7 @@ TEST(Encoding, KeepsEveryKindOfMessage) {
 TEST(Encoding, TheVersionGoesWithTheMessages) {
   std::size_t bytes = 0;
   for (const Message& message : every_message()) bytes += encode(message).size();
-  EXPECT_EQ(std::pair(version, bytes), std::pair(13U, 4957UL));
+  EXPECT_EQ(std::pair(version, bytes), std::pair(13U, 4975UL));
 }
 
 TEST(Encoding, KeepsValues) {

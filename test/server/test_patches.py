@@ -123,6 +123,34 @@ def test_a_page_with_a_running_writer_stays_dirty_while_others_are_patched(serve
         check_cached(session)
 
 
+def test_a_long_transaction_keeps_no_other_writers_pages_dirty(server):
+    with server.connect() as session, server.connect() as long, server.connect() as writer:
+        make_table_of_pages(session, "t", 300)
+        warm(session)
+        long.execute("BEGIN; SAVEPOINT s; UPDATE t SET v = -1 WHERE id = 1")
+        with writer.transaction():
+            writer.execute("UPDATE t SET v = -1 WHERE id BETWEEN 2 AND 200")
+            session.execute("UPDATE t SET v = 2000000000 WHERE id = 300")
+            size = "SELECT bytes FROM gpu.cache WHERE column_name = 'v'"
+            wait_until(lambda: value(session, size) == 4 * 512, "a patch")
+        wait_until(lambda: shares(session)["t"] > 0.99, "the other pages")
+        assert check(session).pages_from_heap == 1
+
+
+def test_tables_that_grow_by_patches_leave_the_memory_for_work(make_cluster):
+    settings = {"pg_gpu.upkeep_share": 100, "pg_gpu.memory_limit": "16MB"}
+    with make_cluster({**settings, "pg_gpu.host_mimic_gpu": "on"}).connect() as session:
+        names = [f"t{i}" for i in range(6)]
+        notes = "SELECT md5(g::text) || repeat('x', 20) FROM generate_series(1, 40000) g"
+        for name in names:
+            session.execute(f"CREATE TABLE {name} (note) AS {notes} LIMIT 100")
+            session.execute(f"SELECT gpu.prewarm('{name}')")
+        for name in names:
+            session.execute(f"INSERT INTO {name} {notes}")
+            wait_until_current(session, *names)
+        assert value(session, "SELECT sum(device_bytes) FROM gpu.cache") < 10 << 20
+
+
 def test_a_change_that_is_not_yet_flushed_outlasts_a_patch_of_other_pages(make_cluster):
     cluster = make_cluster({"wal_writer_delay": "10s"})
     with cluster.connect() as session, cluster.connect() as writer:
@@ -149,7 +177,7 @@ def test_many_open_transactions_keep_no_query_from_the_cache(session, connect):
         warm(session)
 
 
-def test_no_query_reloads_a_segment(make_cluster):
+def test_queries_leave_stale_pages_to_upkeep_unless_it_never_comes(make_cluster):
     cluster = make_cluster({"pg_gpu.upkeep_share": 100, "max_worker_processes": 2})
     with cluster.connect() as session:
         make_table(session)
@@ -158,6 +186,7 @@ def test_no_query_reloads_a_segment(make_cluster):
         read = {check_mixed(session).pages_from_heap for _ in range(5)}
         assert len(read) == 1
         assert max(read) < 0.6 * pages(session)
+        wait_until(lambda: check(session).pages_from_heap == 0, "a reload")
 
 
 def test_a_wider_value_in_one_segment_is_matched_in_the_others(server):

@@ -55,7 +55,7 @@ void Run::settle() {
 }
 
 protocol::SegmentPatched Run::patch(const protocol::PatchSegment& request) {
-  return patch_segment(engine_.cache(), *queue_, request);
+  return patch_segment(engine_.cache(), engine_.placement(), *queue_, request);
 }
 
 protocol::Result Run::execute(const protocol::Run& request, const Backend& backend) {

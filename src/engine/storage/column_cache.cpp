@@ -207,8 +207,9 @@ std::shared_ptr<GrowingDictionary> ColumnCache::dictionary(Table& table, const C
 }
 
 void ColumnCache::store(Table& table, std::uint32_t number, const std::vector<ColumnKey>& columns,
-                        const Segment& segment) {
+                        const Segment& segment, bool adds_columns) {
   const std::lock_guard lock(mutex_);
+  if (adds_columns && !table.holds({number, segment.version, {}})) return;
   if (table.segments.size() <= number) table.segments.resize(number + 1);
   Segment& held = table.segments[number];
   if (held.version > segment.version) return;
@@ -230,18 +231,24 @@ void ColumnCache::store(Table& table, std::uint32_t number, const std::vector<Co
   }
 }
 
-bool ColumnCache::store_patched(Table& table, std::uint32_t number, std::uint64_t base_version,
-                                const std::vector<ColumnKey>& columns, const Segment& segment) {
+protocol::SegmentPatched::Outcome ColumnCache::store_patched(Table& table,
+                                                             const protocol::PatchSegment& patch,
+                                                             const Segment& base,
+                                                             const Segment& patched) {
+  using enum protocol::SegmentPatched::Outcome;
   const std::lock_guard lock(mutex_);
-  if (!table.holds({number, base_version, {}})) return false;
-  begin_version(table, number, segment);
-  table.last_patch = std::max(table.last_patch, segment.patches->latest_moment());
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    const auto found = table.columns.find(columns[i]);
-    if (found == table.columns.end() || found->second.by_segment.size() <= number) continue;
-    found->second.by_segment[number] = segment.columns.at(i);
+  if (!table.holds({patch.segment, base.version, {}})) return lacks_base;
+  std::vector<std::pair<Table::Column*, ColumnPointer>> spliced;
+  for (auto& [key, column] : table.columns) {
+    if (!column.at(patch.segment) || std::ranges::count(patch.shed_columns, key) != 0) continue;
+    const std::size_t i = std::ranges::find(patch.columns, key) - patch.columns.begin();
+    if (i == patch.columns.size() || !base.columns[i]) return has_more_columns;
+    spliced.emplace_back(&column, patched.columns[i]);
   }
-  return true;
+  begin_version(table, patch.segment, patched);
+  table.last_patch = std::max(table.last_patch, patched.patches->latest_moment());
+  for (auto& [column, stored] : spliced) column->by_segment[patch.segment] = std::move(stored);
+  return kept;
 }
 
 void ColumnCache::replace(Table& table, std::uint32_t number, const ColumnPointer& old,

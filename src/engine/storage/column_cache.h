@@ -21,8 +21,8 @@ struct Segment {
   std::uint64_t first_version = version;  // That was loaded whole. The later ones are patches.
   std::shared_ptr<const PatchHistory> patches = {};
 
-  PatchHistory::Pages pages_newer_than(std::uint64_t earlier, protocol::Moment moment) const {
-    return patches ? patches->newer_than(earlier, moment) : PatchHistory::Pages();
+  protocol::PageMask pages_newer_than(std::uint64_t earlier, protocol::Moment moment) const {
+    return patches ? patches->newer_than(earlier, moment) : protocol::PageMask();
   }
 };
 
@@ -66,12 +66,12 @@ class ColumnCache {
                 std::shared_ptr<const Relation> relation);
 
   std::shared_ptr<GrowingDictionary> dictionary(Table& table, const protocol::ColumnKey& column);
-  // Does nothing if a newer version is held.
+  // Does nothing if a newer version is held, or with `adds_columns` any other.
   void store(Table& table, std::uint32_t number, const std::vector<protocol::ColumnKey>& columns,
-             const Segment& segment);
-  // Does nothing, and returns false, if `base_version` is no longer held.
-  bool store_patched(Table& table, std::uint32_t number, std::uint64_t base_version,
-                     const std::vector<protocol::ColumnKey>& columns, const Segment& segment);
+             const Segment& segment, bool adds_columns);
+  // `base` is what was pinned for the patch.
+  protocol::SegmentPatched::Outcome store_patched(Table& table, const protocol::PatchSegment& patch,
+                                                  const Segment& base, const Segment& patched);
   // Does nothing if `old` is no longer held. `fresh` may be null.
   void replace(Table& table, std::uint32_t number, const ColumnPointer& old, ColumnPointer fresh);
   // What storing that version would set free there.

@@ -67,7 +67,7 @@ Input::Input(ColumnCache& cache, Placement& placement, WorkingMemory& memory, de
                                                   key) == wanted_.columns.end();
     });
     is_as_named_ = false;
-    reply.missing.push_back({number, use.segment, std::move(held)});
+    reply.missing.push_back({number, use.segment, std::move(held), pinned[i].version != 0});
     incomplete_[use.segment] = std::move(pinned[i]);
   }
 }
@@ -111,7 +111,8 @@ std::optional<Segment> Input::try_to_cache(const protocol::StoreSegment& message
   // An older version is of no more use either way.
   if (!kept) sent.columns.clear();
   cache_.store(*table_, message.use.segment,
-               kept ? message.columns : std::vector<protocol::ColumnKey>(), sent);
+               kept ? message.columns : std::vector<protocol::ColumnKey>(), sent,
+               message.adds_columns);
   return kept ? std::optional(std::move(sent)) : std::nullopt;
 }
 

@@ -1,7 +1,6 @@
 #include "engine/storage/page_masks.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 #include <utility>
 
@@ -9,19 +8,15 @@ namespace pg_gpu::engine {
 
 std::uint32_t PageMasks::add(std::size_t chunk, std::uint32_t rows,
                              const std::vector<std::uint16_t>& page_rows,
-                             const std::vector<std::uint64_t>& masked_pages) {
+                             const protocol::PageMask& masked_pages) {
   const std::size_t earlier_words = words_.size();
   std::uint32_t masked_rows = 0;
   std::uint64_t bit = 64 * all_words_;
   const std::uint16_t* counted = page_rows.data();
-  for (std::size_t i = 0; i < masked_pages.size(); ++i) {
-    for (std::uint64_t word = masked_pages[i]; word != 0; word &= word - 1) {
-      const std::size_t page = 64 * i + std::countr_zero(word);
-      if (page >= page_rows.size()) break;
-      bit += std::accumulate(std::exchange(counted, &page_rows[page]), &page_rows[page], 0U);
-      mask(bit, bit + page_rows[page]);
-      masked_rows += page_rows[page];
-    }
+  for (const std::size_t page : protocol::pages_below(masked_pages, page_rows.size())) {
+    bit += std::accumulate(std::exchange(counted, &page_rows[page]), &page_rows[page], 0U);
+    mask(bit, bit + page_rows[page]);
+    masked_rows += page_rows[page];
   }
   // A chunk with no visible row is left out.
   if (masked_rows == 0 || masked_rows == rows) {

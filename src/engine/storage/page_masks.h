@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "engine/storage/relation.h"
+#include "protocol/page_mask.h"
 
 namespace pg_gpu::engine {
 
@@ -13,7 +14,7 @@ class PageMasks {
   // For the chunk that has, or will have, that number. Returns how many rows are masked.
   std::uint32_t add(std::size_t chunk, std::uint32_t rows,
                     const std::vector<std::uint16_t>& page_rows,
-                    const std::vector<std::uint64_t>& masked_pages);
+                    const protocol::PageMask& masked_pages);
   // If it throws, it can be called again.
   void apply(device::Queue& queue, std::vector<Chunk>& chunks);
 

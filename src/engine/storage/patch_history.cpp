@@ -11,7 +11,7 @@ using protocol::add_pages;
 void PatchHistory::add(std::uint64_t version, protocol::Moment moment,
                        std::span<const std::uint16_t> pages) {
   if (!patches_.empty()) moment = std::max(moment, patches_.back().moment);
-  Pages& words = patches_.emplace_back(version, moment).pages;
+  protocol::PageMask& words = patches_.emplace_back(version, moment).pages;
   for (const std::size_t page : pages) {
     words.resize(std::max(words.size(), page / 64 + 1));
     words[page / 64] |= std::uint64_t{1} << page % 64;
@@ -24,8 +24,8 @@ void PatchHistory::add(std::uint64_t version, protocol::Moment moment,
   }
 }
 
-PatchHistory::Pages PatchHistory::newer_than(std::uint64_t version, protocol::Moment moment) const {
-  Pages pages;
+protocol::PageMask PatchHistory::newer_than(std::uint64_t version, protocol::Moment moment) const {
+  protocol::PageMask pages;
   for (const Patch& patch : patches_) {
     if (patch.version > version || patch.moment > moment) add_pages(pages, patch.pages);
   }

@@ -4,7 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "protocol/messages.h"
+#include "protocol/moment.h"
+#include "protocol/page_mask.h"
 
 namespace pg_gpu::engine {
 
@@ -12,19 +13,17 @@ namespace pg_gpu::engine {
 // a run that has asked for an earlier one, or whose snapshot is older than a patch's.
 class PatchHistory {
  public:
-  using Pages = std::vector<std::uint64_t>;  // As in protocol::SegmentUse::masked_pages.
-
   // Old patches are merged, and so come to count as somewhat newer than they are.
   void add(std::uint64_t version, protocol::Moment moment, std::span<const std::uint16_t> pages);
   // Empty if there is no such page.
-  Pages newer_than(std::uint64_t version, protocol::Moment moment) const;
+  protocol::PageMask newer_than(std::uint64_t version, protocol::Moment moment) const;
   protocol::Moment latest_moment() const { return patches_.back().moment; }
 
  private:
   struct Patch {
     std::uint64_t version;
     protocol::Moment moment;
-    Pages pages;
+    protocol::PageMask pages;
     std::uint64_t count = 1;  // Of those that were merged into it.
   };
 

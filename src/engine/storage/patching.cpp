@@ -4,6 +4,7 @@
 #include <numeric>
 #include <tuple>
 
+#include "column/selection.h"
 #include "engine/storage/splice.h"
 #include "engine/storage/working_memory.h"
 
@@ -12,7 +13,7 @@ namespace {
 
 // An earlier patch may have been stored, and never published.
 bool covers_later_patches(const protocol::PatchSegment& patch, const Segment& held) {
-  PatchHistory::Pages later = held.pages_newer_than(patch.base_version, protocol::end_of_time);
+  protocol::PageMask later = held.pages_newer_than(patch.base_version, protocol::end_of_time);
   for (const std::size_t page : patch.pages) {
     if (page / 64 < later.size()) later[page / 64] &= ~(std::uint64_t{1} << page % 64);
   }
@@ -30,20 +31,24 @@ bool has_same_form(const StoredColumn& left, const StoredColumn& right) {
 
 }  // namespace
 
-protocol::SegmentPatched patch_segment(ColumnCache& cache, device::Queue& queue,
-                                       const protocol::PatchSegment& patch) {
+protocol::SegmentPatched patch_segment(ColumnCache& cache, Placement& placement,
+                                       device::Queue& queue, const protocol::PatchSegment& patch) {
   if (std::accumulate(patch.page_rows.begin(), patch.page_rows.end(), 0UL) != patch.batch.rows ||
       patch.columns.size() != patch.batch.columns.size()) {
     throw std::invalid_argument("a patch does not match its pages or its columns");
   }
   const std::shared_ptr<ColumnCache::Table> table = cache.find(patch.table);
-  if (!table) return {};
+  using enum protocol::SegmentPatched::Outcome;
+  if (!table) return {lacks_base};
   const Segment held =
       cache.pin(*table, {{patch.segment, patch.base_version, {}}}, patch.columns)[0];
   if (held.version == 0 || held.version >= patch.version ||
       held.page_rows->size() > patch.page_count || !covers_later_patches(patch, held)) {
-    return {};
+    return {lacks_base};
   }
+  std::uint64_t most_bytes = column::memory_of(patch.batch);
+  for (const ColumnPointer& each : held.columns) most_bytes += each ? each->bytes() : 0;
+  if (most_bytes > patch.most_bytes) return {lacks_room};
 
   Splice splice(queue, *held.page_rows, patch.pages, patch.page_rows, patch.page_count);
   auto history = held.patches ? *held.patches : PatchHistory();
@@ -65,9 +70,9 @@ protocol::SegmentPatched patch_segment(ColumnCache& cache, device::Queue& queue,
       changes_form = changes_form || (fresh.columns[i] && !has_same_form(*old, *fresh.columns[i]));
     }
   };
-  const bool kept = within_memory(queue, splice_columns) &&
-                    cache.store_patched(*table, patch.segment, held.version, patch.columns, fresh);
-  return {kept, changes_form};
+  if (!within_memory(queue, splice_columns) || !placement.allows_replacing(held))
+    return {lacks_room};
+  return {cache.store_patched(*table, patch, held, fresh), changes_form};
 }
 
 }  // namespace pg_gpu::engine

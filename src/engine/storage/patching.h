@@ -1,10 +1,10 @@
 #pragma once
 
-#include "engine/storage/column_cache.h"
+#include "engine/storage/placement.h"
 
 namespace pg_gpu::engine {
 
-protocol::SegmentPatched patch_segment(ColumnCache& cache, device::Queue& queue,
-                                       const protocol::PatchSegment& patch);
+protocol::SegmentPatched patch_segment(ColumnCache& cache, Placement& placement,
+                                       device::Queue& queue, const protocol::PatchSegment& patch);
 
 }  // namespace pg_gpu::engine

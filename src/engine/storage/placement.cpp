@@ -1,6 +1,7 @@
 #include "engine/storage/placement.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -44,6 +45,9 @@ std::vector<ColumnCache::Holding> least_first(std::vector<ColumnCache::Holding> 
   return holdings;
 }
 
+// A version that is a little larger than the one before is not worth losing the segment.
+std::uint64_t with_slack(std::uint64_t freed) { return freed / 8 * 9; }
+
 }  // namespace
 
 Placement::Placement(ColumnCache& cache, device::Device& device)
@@ -62,14 +66,24 @@ bool Placement::has_room(Lifetime place, std::uint64_t bytes, std::uint64_t free
   return budgets_.of(place).used() + bytes <= most + freed;
 }
 
+bool Placement::allows_replacing(const Segment& old) {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::all_of(std::array{Lifetime::cache, Lifetime::host_cache},
+                             [&](Lifetime place) {
+                               std::uint64_t freed = 0;
+                               for (const ColumnPointer& each : old.columns)
+                                 freed += each && each->lifetime == place ? each->bytes() : 0;
+                               return freed == 0 || has_room(place, 0, with_slack(freed));
+                             });
+}
+
 std::optional<Lifetime> Placement::admit(const ColumnCache::Table& table, const Columns& columns,
                                          const protocol::SegmentUse& use, std::uint64_t bytes,
                                          const Merit& merit) {
   const std::lock_guard lock(mutex_);
   if (bytes > std::max(budgets_.most_cached_on_device(), budgets_.most_cached_on_host())) return {};
-  // A reload that is a little larger than the version before is not worth losing the segment.
   const auto freed = [&](Lifetime place) {
-    return cache_.outdated_bytes(table, use, place) / 8 * 9;
+    return with_slack(cache_.outdated_bytes(table, use, place));
   };
   do {
     for (const Lifetime place : {Lifetime::cache, Lifetime::host_cache}) {

@@ -25,6 +25,9 @@ class Placement {
                                         const protocol::SegmentUse& use, std::uint64_t bytes,
                                         const Merit& merit);
 
+  // Whether the cache keeps to its shares, once the columns of `old` give way to the patched ones.
+  bool allows_replacing(const Segment& old);
+
   // Moves columns that are about to be read to the device, as far as colder ones make room.
   void promote(const ColumnCache::Table& table, const Columns& columns, protocol::Role role);
 

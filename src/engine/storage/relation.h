@@ -26,7 +26,7 @@ struct StoredColumn {
   bool representable = true;
   device::Lifetime lifetime = device::Lifetime::work;
   std::uint32_t distinct_texts = 0;       // If it is coded. Patches make it an estimate.
-  std::uint64_t appended_text_bytes = 0;  // By patches, since `texts` last had no unused one.
+  std::uint64_t appended_text_bytes = 0;  // Since `texts` was last known to have no unused one.
 
   std::uint64_t bytes() const { return values.size() + representations.size() + texts.size(); }
   // Takes copies of its three buffers in their place.

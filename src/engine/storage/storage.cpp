@@ -157,6 +157,7 @@ ColumnPointer Storage::uncoded(const StoredColumn& column) {
              [&](Int128 code) { return dictionary->offset(code); }),
       plain.layout.values, plain.values);
   point_into(plain, dictionary->device_texts());
+  plain.appended_text_bytes = plain.texts.size();  // Most may belong to other chunks.
   return finish(std::move(plain));
 }
 

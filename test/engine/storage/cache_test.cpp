@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 
 #include "device/failure.h"
 #include "support/local_engine.h"
@@ -117,9 +118,74 @@ TEST(Cache, AColumnJoinsItsVersion) {
   engine::Run run(engine.engine(), {{input}});
   ASSERT_EQ(run.opened().missing.size(), 1);
   EXPECT_EQ(run.opened().missing[0].held_columns, std::vector{input.columns[0]});
-  run.input(0).store_segment(
-      {0, input.segments[0], {2}, {input.columns[1]}, MadeTable{0, {row_number}}.batch(40, 2)});
+  run.input(0).store_segment({0,
+                              input.segments[0],
+                              {2},
+                              {input.columns[1]},
+                              MadeTable{0, {row_number}}.batch(40, 2),
+                              true});
   EXPECT_EQ(lines_of(engine.execute(all_rows(), {input}).rows), (Lines{"0|40", "1|41"}));
+}
+
+using Outcome = protocol::SegmentPatched::Outcome;
+
+// Gives a table two rows on its second page.
+protocol::PatchSegment second_page_of(const protocol::Input& input) {
+  const std::uint64_t base = input.segments[0].version;
+  return {input.table.value(),
+          0,
+          base,
+          base + 1,
+          {7, 7},
+          4,
+          {1},
+          {2},
+          input.columns,
+          MadeTable{0, {row_number}}.batch(900, 2)};
+}
+
+TEST(Cache, APatchIsMaskedForRunsThatAreOlder) {
+  LocalEngine& engine = shared_engine();
+  protocol::Input input = engine.cache({300, {row_number}});
+  ASSERT_EQ(engine::Run(engine.engine(), {}).patch(second_page_of(input)).outcome, Outcome::kept);
+  const auto expect_rows = [&](std::uint64_t rows) {
+    EXPECT_EQ(engine::Run(engine.engine(), {{input}}).opened().newer.size(), rows == 200 ? 1 : 0);
+    EXPECT_EQ(engine.execute(all_rows(), {input}).rows.rows, rows);
+  };
+  expect_rows(200);
+  ++input.segments[0].version;
+  expect_rows(202);
+  input.moment = {7, 6};
+  expect_rows(200);
+}
+
+TEST(Cache, APatchThatDoesNotSuitChangesNothing) {
+  LocalEngine& engine = shared_engine();
+  const MadeTable table{300, {row_number}};
+  const protocol::Input input = engine.cache(table);
+  std::array patches{second_page_of(input), second_page_of(input), second_page_of(input)};
+  ++patches[0].base_version;
+  patches[1].most_bytes = 100;
+  patches[2].columns[0].modifier = 5;
+  engine::Run run(engine.engine(), {});
+  EXPECT_EQ(run.patch(patches[0]).outcome, Outcome::lacks_base);
+  EXPECT_EQ(run.patch(patches[1]).outcome, Outcome::lacks_room);
+  EXPECT_EQ(run.patch(patches[2]).outcome, Outcome::has_more_columns);
+  EXPECT_EQ(sorted(lines_of(engine.execute(all_rows(), {input}).rows)), all_lines(table));
+}
+
+TEST(Cache, AnAddedColumnBringsBackNoVersionThatIsGone) {
+  LocalEngine& engine = shared_engine();
+  protocol::Input input = engine.cache({2, {row_number}});
+  input.columns[0].attribute = 2;
+  engine::Run run(engine.engine(), {{input}});
+  EXPECT_TRUE(run.opened().missing.at(0).is_version_held);
+  protocol::Input shortened = input;
+  shortened.table_segments = 0;
+  engine.engine().cache().open(shortened);
+  run.input(0).store_segment(
+      {0, input.segments[0], {2}, input.columns, MadeTable{0, {row_number}}.batch(40, 2), true});
+  EXPECT_FALSE(engine::Run(engine.engine(), {{input}}).opened().missing.at(0).is_version_held);
 }
 
 }  // namespace

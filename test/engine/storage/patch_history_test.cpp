@@ -12,7 +12,7 @@ TEST(PatchHistory, MasksEveryNewerPageAndNotManyMore) {
   for (std::uint16_t latest = 1; latest <= 300; ++latest) {
     history.add(latest, {latest, 0}, std::array{latest});
     for (std::uint64_t seen = 0; seen <= latest; ++seen) {
-      const PatchHistory::Pages pages = history.newer_than(seen, protocol::end_of_time);
+      const protocol::PageMask pages = history.newer_than(seen, protocol::end_of_time);
       ASSERT_EQ(pages, history.newer_than(latest, {seen, 0}));
       std::uint64_t masked = 0;
       for (std::uint64_t page = 1; page <= latest; ++page) {

@@ -43,7 +43,8 @@ struct Contents {
   Horizon horizon;         // Of the first version. The engine knows the moments of the patches.
   std::uint32_t unsettled_pages = 0;
   WideXid oldest_unsettled = 0;  // A reload is in vain for those pages until this has finished.
-  AttributeSet attributes;       // A hint: the engine may have dropped some.
+  std::chrono::steady_clock::time_point read_at;
+  AttributeSet attributes;  // A hint: the engine may have dropped some.
 };
 
 struct Segment {

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "protocol/page_mask.h"
+
 namespace pg_gpu::postgres {
 
 // A table is cached in segments of this many heap pages.
@@ -43,16 +45,11 @@ class PageSet {
   }
 
   std::vector<std::uint16_t> below(std::uint32_t end) const {
-    std::vector<std::uint16_t> pages;
-    for (std::uint32_t i = 0; i * 64 < end; ++i) {
-      for (std::uint64_t word = word_below(i, end); word != 0; word &= word - 1)
-        pages.push_back(i * 64 + std::countr_zero(word));
-    }
-    return pages;
+    return protocol::pages_below(words_, end);
   }
 
-  // In the form of protocol::SegmentUse::masked_pages: empty if there is no such page.
-  std::vector<std::uint64_t> words_below(std::uint32_t end) const {
+  // Empty if there is no such page.
+  protocol::PageMask words_below(std::uint32_t end) const {
     std::vector<std::uint64_t> words;
     if (count_below(end) == 0) return words;
     for (std::uint32_t i = 0; i * 64 < end; ++i) words.push_back(word_below(i, end));

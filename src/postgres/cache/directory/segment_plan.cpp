@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cassert>
-#include <utility>
 
 #include "postgres/cache/directory/staleness.h"
 #include "postgres/common/settings.h"
@@ -11,17 +10,21 @@ namespace pg_gpu::postgres {
 
 namespace {
 
-// A segment is reloaded as soon as more than one page in this many is stale.
+// Without upkeep, a segment is reloaded as soon as more than one page in this many is stale.
 constexpr std::uint32_t stale_share_divisor = 8;
+// With it, once queries have read that many times its pages since the last patch.
+constexpr std::uint64_t patience_for_upkeep = 16;
 
-// Without upkeep, a few stale pages are read from the heap until that has cost as much as a reload.
+// Stale pages are read from the heap until that has cost as much as a reload. They are upkeep's job
+// if that is on, but it may find no worker, or fail.
 bool is_worth_reloading(Segment& segment, std::uint32_t pages, const SnapshotBounds& snapshot,
                         Loading loading) {
-  if (loading == Loading::upkeep) return std::exchange(segment.needs_reload, false);
-  if (loading != Loading::prewarm && upkeep_share() != 0) return false;
+  if (loading == Loading::upkeep) return segment.needs_reload;
   const std::uint32_t recoverable = recoverable_pages(segment, pages, snapshot);
   if (recoverable == 0) return false;
   segment.stale_pages_read += recoverable;
+  if (loading == Loading::prewarm) return true;
+  if (upkeep_share() != 0) return segment.stale_pages_read > patience_for_upkeep * pages;
   return loading != Loading::query || recoverable > pages / stale_share_divisor ||
          segment.stale_pages_read > pages;
 }
@@ -57,12 +60,6 @@ std::vector<SegmentPlan> plan_segments(Directory& directory, const protocol::Tab
                                        std::uint32_t table_pages, const SnapshotBounds& snapshot,
                                        Loading loading) {
   std::vector<SegmentPlan> plans(segment_count(table_pages));
-  if (loading == Loading::upkeep) {
-    for (const Directory::Entry& entry : directory.entries_of(table)) {
-      entry.segment->is_outgrown = false;
-      if (entry.number >= plans.size()) entry.segment->needs_reload = false;
-    }
-  }
   for (std::uint32_t number = 0; number < plans.size(); ++number) {
     Segment* segment = directory.find(table, number);
     SegmentPlan& plan = plans[number];
@@ -75,6 +72,10 @@ std::vector<SegmentPlan> plan_segments(Directory& directory, const protocol::Tab
       plan.use.masked_pages = masked_pages(*segment, plan.pages);
       plan.cached_pages = segment->contents.pages;
     }
+  }
+  if (loading == Loading::upkeep) {
+    for (const Directory::Entry& entry : directory.entries_of(table))
+      entry.segment->needs_reload = entry.segment->is_outgrown = false;
   }
   return plans;
 }

@@ -5,8 +5,17 @@
 namespace pg_gpu::postgres {
 namespace {
 
-// So few are quickly looked at again, even if the oldest of their writers is still running.
+// Unsettled pages are looked at again even while the oldest of their writers runs, since the others
+// may have finished: a few at once, and more after a while.
 constexpr std::uint32_t few_unsettled_pages = 64;
+constexpr std::chrono::seconds rest_of_unsettled_pages(1);
+
+// Copying a segment on the host takes about as long as reading one of its pages in this many.
+constexpr std::uint32_t host_copy_ratio = 128;
+// One that was cut short cannot be patched.
+constexpr std::uint32_t reload_ratio = 8;
+// Pay for a patch's messages, and for a GPU's copying.
+constexpr std::uint32_t least_patched_pages = 3;
 
 bool is_unfinished(WideXid xid, const SnapshotBounds& snapshot) {
   return xid >= snapshot.xmax() ||
@@ -14,8 +23,11 @@ bool is_unfinished(WideXid xid, const SnapshotBounds& snapshot) {
 }
 
 std::uint32_t pages_when_due(const Contents& contents, bool on_gpu) {
-  const std::uint32_t share = contents.cut_short ? 8 : on_gpu ? segment_pages : 128;
-  return std::max(contents.pages / share, 3U) + contents.unsettled_pages / 8;
+  const std::uint32_t pages = contents.cut_short ? contents.pages / reload_ratio
+                              : on_gpu           ? 0
+                                                 : contents.pages / host_copy_ratio;
+  // Looking at an unsettled page in vain takes about an eighth as long as patching one.
+  return std::max(pages, least_patched_pages) + contents.unsettled_pages / 8;
 }
 
 }  // namespace
@@ -58,15 +70,19 @@ bool is_worth_upkeep(const Segment& segment, std::uint32_t pages, const Snapshot
   const std::uint32_t gain = recoverable_pages(segment, pages, snapshot);
   if (gain >= pages_when_due(contents, on_gpu) || pages < contents.pages) return true;
   if (!is_thorough) return false;
-  return gain != 0 || (!contents.cut_short && contents.unsettled_pages <= few_unsettled_pages &&
-                       segment.current.dirty.size() != 0);
+  if (gain != 0 || contents.cut_short) return gain != 0;
+  return segment.current.dirty.size() != 0 &&
+         (contents.unsettled_pages <= few_unsettled_pages ||
+          std::chrono::steady_clock::now() > contents.read_at + rest_of_unsettled_pages);
 }
 
-// A reload also narrows the ranges, which patches can only widen.
+// A reload also narrows the ranges, which patches can only widen. But runs that have begun lose the
+// segment to it, and all pages of a tiny table may be dirty in every round.
 bool is_worth_patching(const Segment& segment, std::uint32_t pages) {
+  constexpr std::uint32_t tiny_pages = 64;
   const Contents& contents = segment.contents;
   return !contents.cut_short && pages >= contents.pages &&
-         (clean_pages(segment, pages) != 0 || contents.pages <= few_unsettled_pages);
+         (clean_pages(segment, pages) != 0 || contents.pages <= tiny_pages);
 }
 
 }  // namespace pg_gpu::postgres

@@ -65,7 +65,7 @@ Claim::Claim(const protocol::TableKey& table, std::uint32_t segment, std::uint64
   entry->loader_pid = MyProcPid;
 }
 
-Claim::Claim(const protocol::TableKey& table, std::uint32_t segment)
+Claim::Claim(ToPatch /*purpose*/, const protocol::TableKey& table, std::uint32_t segment)
     : table_(table), segment_(segment) {
   prepare_for_exit();
   const LockedDirectory directory;

@@ -16,8 +16,9 @@ class Claim {
   // meanwhile, or if the directory has no room.
   Claim(const protocol::TableKey& table, std::uint32_t segment, std::uint64_t old_version,
         bool is_pinned, protocol::Role role);
-  // For a patch of the current version. Fails if there is none, or another process is at it.
-  Claim(const protocol::TableKey& table, std::uint32_t segment);
+  // Fails if there is no current version, or another process is at it.
+  struct ToPatch {};
+  Claim(ToPatch /*purpose*/, const protocol::TableKey& table, std::uint32_t segment);
   Claim(const Claim&) = delete;
   Claim& operator=(const Claim&) = delete;
   ~Claim();

@@ -26,7 +26,7 @@ class Patcher {
         key_(table_key(input.table)) {}
 
   PatchedTable patch(bool is_thorough) && {
-    const std::vector<std::uint32_t> due = due_segments(is_thorough);
+    const std::vector<std::uint32_t> due = sort_out_segments(is_thorough);
     if (due.empty()) return outcome_;
     view_.pause();
     find_held_columns();
@@ -46,8 +46,9 @@ class Patcher {
   }
 
  private:
-  // Those that were patched longest ago come first, in case there is no time for all.
-  std::vector<std::uint32_t> due_segments(bool is_thorough) {
+  // Marks those that must be reloaded, and returns those that are to be patched. The ones that have
+  // waited longest come first, in case there is no time for all.
+  std::vector<std::uint32_t> sort_out_segments(bool is_thorough) {
     const HeapView::Sight& sight = view_.sight();
     const std::uint32_t table_pages = page_count(sight.table);
     const bool on_gpu = connection_.device().kind == "cuda";
@@ -74,14 +75,14 @@ class Patcher {
   void find_held_columns() {
     for (protocol::CachedColumn& column :
          connection_.request<protocol::CacheListing>(protocol::ListCache{key_}).columns) {
-      if (std::ranges::find(input_.columns, column.column) == input_.columns.end()) continue;
+      const bool is_kept = std::ranges::count(input_.columns, column.column) != 0;
       for (const protocol::SegmentUse& use : column.segments)
-        held_[use.segment].push_back(column.column);
+        (is_kept ? held_ : shed_)[use.segment].push_back(column.column);
     }
   }
 
   void patch_segment(std::uint32_t segment) {
-    Claim claim(key_, segment);
+    Claim claim(Claim::ToPatch{}, key_, segment);
     if (!claim) return;
     const auto& [base, base_contents] = claim.base();
     // After the claim, so that it has all pages whose changes the base's bits have.
@@ -98,15 +99,23 @@ class Patcher {
     Contents contents = base_contents;
     contents.unsettled_pages = rows.contents.unsettled_pages;
     contents.oldest_unsettled = rows.contents.oldest_unsettled;
+    contents.read_at = rows.contents.read_at;
     if (rows.pages.empty()) return claim.keep_base(contents, rows.unsettled);
 
     const std::size_t patched_pages = rows.pages.size();
     const protocol::Moment moment = view_.sight().bounds.latest_moment();
     view_.pause();
-    const auto reply = connection_.request<protocol::SegmentPatched>(protocol::PatchSegment{
-        key_, segment, base.number, claim.version(), moment, pages, std::move(rows.pages),
-        std::move(rows.page_rows), columns, std::move(rows.batch)});
-    if (!reply.kept) return ask_for_reload(segment);
+    const auto reply = connection_.request<protocol::SegmentPatched>(
+        protocol::PatchSegment{key_, segment, base.number, claim.version(), moment, pages,
+                               std::move(rows.pages), std::move(rows.page_rows), columns,
+                               std::move(rows.batch), shed_[segment], segment_byte_limit()});
+    using enum protocol::SegmentPatched::Outcome;
+    // A load is published while it is still on its way to the engine.
+    const bool may_be_on_its_way =
+        contents.read_at < base_contents.read_at + std::chrono::seconds(1);
+    if (reply.outcome == has_more_columns || (reply.outcome == lacks_base && may_be_on_its_way))
+      return;
+    if (reply.outcome != kept) return ask_for_reload(segment);
     contents.pages = pages;
     contents.attributes = rows.contents.attributes;
     claim.publish(contents, rows.unsettled);
@@ -126,6 +135,7 @@ class Patcher {
   Oid table_;
   protocol::TableKey key_;
   std::map<std::uint32_t, Columns> held_;  // By segment.
+  std::map<std::uint32_t, Columns> shed_;
   std::unique_ptr<SegmentReader> reader_;
   PatchedTable outcome_;
 };

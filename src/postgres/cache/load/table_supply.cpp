@@ -1,7 +1,6 @@
 #include "postgres/cache/load/table_supply.h"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 #include "column/selection.h"
@@ -19,13 +18,7 @@ namespace {
 
 std::uint32_t pages_served(const SegmentPlan& plan) {
   if (plan.source != PageSource::cache) return 0;
-  std::uint32_t pages = plan.cached_pages;
-  const std::vector<std::uint64_t>& masks = plan.use.masked_pages;
-  for (std::uint32_t i = 0; i < masks.size() && 64 * i < plan.cached_pages; ++i) {
-    // A later version may have more pages.
-    pages -= std::popcount(masks[i] << (64 - std::min(plan.cached_pages - 64 * i, 64U)));
-  }
-  return pages;
+  return plan.cached_pages - protocol::pages_below(plan.use.masked_pages, plan.cached_pages).size();
 }
 
 bool is_among(const protocol::ColumnKey& column, const Columns& columns) {
@@ -83,7 +76,7 @@ void TableSupply::mask_newer_pages(std::span<const protocol::NewerPages> newer) 
 
 void TableSupply::load(const protocol::InputsOpened& opened) {
   mask_newer_pages(opened.newer);
-  std::vector<std::pair<SegmentPlan*, const Columns*>> due;  // With what the engine holds, if any.
+  std::vector<std::pair<SegmentPlan*, const protocol::MissingSegment*>> due;
   for (const protocol::MissingSegment& lack : opened.missing) {
     if (lack.input != index_) continue;
     SegmentPlan& plan = plans_.at(lack.segment);
@@ -91,7 +84,7 @@ void TableSupply::load(const protocol::InputsOpened& opened) {
     if (loading_ == Loading::upkeep) {
       plan.source = PageSource::heap;
     } else {
-      due.emplace_back(&plan, &lack.held_columns);
+      due.emplace_back(&plan, &lack);
     }
   }
   for (SegmentPlan& plan : plans_) {
@@ -100,15 +93,15 @@ void TableSupply::load(const protocol::InputsOpened& opened) {
   std::ranges::sort(due);
   LoadProgress progress(table_, loading_, due.size());
   std::uint64_t pages = 0;
-  for (const auto& [plan, held] : due) pages += plan->pages;
+  for (const auto& [plan, lack] : due) pages += plan->pages;
   view_.expect_pages(pages);
-  for (const auto& [plan, held] : due) {
+  for (const auto& [plan, lack] : due) {
     if (is_cache_full_) {
       plan->source = PageSource::heap;
     } else if (view_.has_done_enough()) {
       leave_for_later(*plan);
     } else {
-      load_segment(*plan, held);
+      load_segment(*plan, lack);
     }
     // Each segment is read while the engine stores the one before, once there has been room for
     // one.
@@ -120,9 +113,9 @@ void TableSupply::load(const protocol::InputsOpened& opened) {
   note_columns_held();
 }
 
-void TableSupply::load_segment(SegmentPlan& plan, const Columns* held) {
+void TableSupply::load_segment(SegmentPlan& plan, const protocol::MissingSegment* lack) {
   try {
-    if (held != nullptr) return repair(plan, *held);
+    if (lack != nullptr) return repair(plan, *lack);
     // Upkeep names all that the engine still holds, which the directory may overstate.
     load_version(
         plan, loading_ == Loading::upkeep ? AttributeSet{} : stored_attributes(plan.use.segment));
@@ -150,14 +143,15 @@ void TableSupply::note_columns_held() const {
   }
 }
 
-void TableSupply::repair(SegmentPlan& plan, const Columns& held) {
+void TableSupply::repair(SegmentPlan& plan, const protocol::MissingSegment& lack) {
   if (loading_ == Loading::never) {
     plan.source = PageSource::heap;
     return;
   }
   // On a masked page, the rows that this snapshot sees would not line up with the version's.
-  if (plan.use.masked_pages.empty() && add_columns(plan, held)) return;
-  load_version(plan, attribute_set(held));
+  const bool may_add = plan.use.masked_pages.empty() && lack.is_version_held;
+  if (may_add && add_columns(plan, lack.held_columns)) return;
+  load_version(plan, attribute_set(lack.held_columns));
 }
 
 bool TableSupply::add_columns(SegmentPlan& plan, const Columns& held) {
@@ -166,7 +160,7 @@ bool TableSupply::add_columns(SegmentPlan& plan, const Columns& held) {
   // Pages that change from here on still show this snapshot the rows that they did.
   SegmentRows rows = reader_of(lacking).read(plan.use.segment, plan.cached_pages);
   if (rows.contents.cut_short || (!view_.keeps_snapshot() && !is_unchanged(plan))) return false;
-  store(plan, lacking, rows);
+  store(plan, lacking, rows, true);
 
   const LockedDirectory directory;
   Segment* segment = directory->find(key_, plan.use.segment);
@@ -203,7 +197,7 @@ void TableSupply::load_version(SegmentPlan& plan, const AttributeSet& other_attr
   plan.use.version = claim.version();
   // This run may use the unsettled pages: it has the snapshot that read them.
   plan.use.masked_pages = rows.partial.words_below(plan.cached_pages);
-  store(plan, columns, rows);
+  store(plan, columns, rows, false);
 
   PageSet unusable = rows.partial;
   unusable.insert_all(rows.unsettled);
@@ -217,7 +211,8 @@ SegmentReader& TableSupply::reader_of(const Columns& columns) {
   return *reader_;
 }
 
-void TableSupply::store(SegmentPlan& plan, const Columns& columns, SegmentRows& rows) {
+void TableSupply::store(SegmentPlan& plan, const Columns& columns, SegmentRows& rows,
+                        bool adds_columns) {
   await_stored();
   unconfirmed_ = &plan;
   // A message counts against no limit, so none is sent that is sure to be refused.
@@ -227,7 +222,8 @@ void TableSupply::store(SegmentPlan& plan, const Columns& columns, SegmentRows& 
                                           .use = plan.use,
                                           .page_rows = std::move(rows.page_rows),
                                           .columns = columns,
-                                          .batch = std::move(rows.batch)});
+                                          .batch = std::move(rows.batch),
+                                          .adds_columns = adds_columns});
 }
 
 void TableSupply::await_stored() {
@@ -259,12 +255,8 @@ std::vector<BlockNumber> TableSupply::unserved_pages() const {
     const BlockNumber first = plan.use.segment * segment_pages;
     const std::uint32_t held =
         plan.source == PageSource::cache ? std::min(plan.cached_pages, plan.pages) : 0;
-    for (std::uint32_t i = 0; i < plan.use.masked_pages.size(); ++i) {
-      for (std::uint64_t word = plan.use.masked_pages[i]; word != 0; word &= word - 1) {
-        const std::uint32_t page = 64 * i + std::countr_zero(word);
-        if (page < held) blocks.push_back(first + page);
-      }
-    }
+    for (const std::uint32_t page : protocol::pages_below(plan.use.masked_pages, held))
+      blocks.push_back(first + page);
     for (std::uint32_t page = held; page < plan.pages; ++page) blocks.push_back(first + page);
   }
   return blocks;

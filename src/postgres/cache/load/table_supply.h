@@ -44,15 +44,15 @@ class TableSupply {
 
  private:
   void mask_newer_pages(std::span<const protocol::NewerPages> newer);
-  void load_segment(SegmentPlan& plan, const Columns* held);
+  void load_segment(SegmentPlan& plan, const protocol::MissingSegment* lack);
   void leave_for_later(SegmentPlan& plan);
-  void repair(SegmentPlan& plan, const Columns& held);
+  void repair(SegmentPlan& plan, const protocol::MissingSegment& lack);
   void note_columns_held() const;
   bool add_columns(SegmentPlan& plan, const Columns& held);
   bool is_unchanged(const SegmentPlan& plan) const;
   void load_version(SegmentPlan& plan, const AttributeSet& other_attributes);
   SegmentReader& reader_of(const Columns& columns);
-  void store(SegmentPlan& plan, const Columns& columns, SegmentRows& rows);
+  void store(SegmentPlan& plan, const Columns& columns, SegmentRows& rows, bool adds_columns);
   void await_stored();
   AttributeSet stored_attributes(std::uint32_t segment) const;
 

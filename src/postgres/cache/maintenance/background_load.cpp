@@ -6,8 +6,8 @@
 #include <array>
 #include <optional>
 
-#include "postgres/cache/maintenance/database_commands.h"
 #include "postgres/cache/maintenance/upkeep.h"
+#include "postgres/cache/maintenance/utility_hook.h"
 #include "postgres/cache/scan/table.h"
 #include "postgres/common/compatibility.h"
 #include "postgres/common/guard.h"
@@ -243,7 +243,7 @@ void attach(void* memory, LWLock* lock, bool /*fresh*/) {
 void reserve_background_loads() {
   reserve_shared_area(
       {.name = "pg_gpu loads", .size = [] { return sizeof(Requests); }, .attach = attach});
-  before_database_commands(clear_of_loaders);
+  install_utility_hook(clear_of_loaders);
 }
 
 bool request_load(const LoadRequest& load, std::uint64_t statement) {

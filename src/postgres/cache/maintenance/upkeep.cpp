@@ -113,6 +113,10 @@ void tend(const TableKey& table, const volatile bool& is_told_to_leave) {
   const Seconds taken = account.settled_at - started;
   account.allowance = std::max(account.allowance - taken, -most_allowance);
   if (is_thorough) account.spare = std::max(account.spare - taken, -most_spare_time);
+  // It may have left new segments unloaded.
+  const auto entries = directory->entries_of(table);
+  if (report.outcome == LoadReport::Outcome::unfinished && !entries.empty())
+    entries.front().segment->is_outgrown = true;
   if (report.outcome != LoadReport::Outcome::failed)
     let_rest(*directory, table, report.pages == 0 ? rest_after_idle_try : 0ms);
 }

@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "access/heapam.h"
+#include "access/subtrans.h"
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/rel.h"
@@ -96,6 +97,10 @@ PageWriters PageReader::writers(const SnapshotBounds& bounds) {
       note(HeapTupleHeaderGetXmin(tuple));
       note(updater_of(tuple));
     }
+    // Later snapshots will list only its parent as running.
+    if (found.oldest_unfinished && !snapshot_->takenDuringRecovery)
+      found.oldest_unfinished =
+          bounds.widen(SubTransGetTopmostTransaction(*found.oldest_unfinished));
   });
   return found;
 }

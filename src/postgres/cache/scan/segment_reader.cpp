@@ -11,11 +11,6 @@ namespace pg_gpu::postgres {
 
 namespace {
 
-// Reached only by toasted values, by very many columns of NULLs and defaults, or in a small cgroup.
-std::size_t segment_byte_limit() {
-  return std::min(std::uint64_t{256} << 20, most_segment_bytes_in_transit());
-}
-
 void note_unsettled(SegmentRows& rows, std::uint32_t page, WideXid writer) {
   Contents& contents = rows.contents;
   contents.oldest_unsettled =
@@ -25,6 +20,11 @@ void note_unsettled(SegmentRows& rows, std::uint32_t page, WideXid writer) {
 }
 
 }  // namespace
+
+// Reached only by toasted values, by very many columns of NULLs and defaults, or in a small cgroup.
+std::size_t segment_byte_limit() {
+  return std::min(std::uint64_t{256} << 20, most_segment_bytes_in_transit());
+}
 
 SegmentReader::SegmentReader(HeapView& view, Columns columns)
     : columns_(std::move(columns)),
@@ -76,6 +76,7 @@ SegmentRows SegmentReader::read(std::uint32_t segment, std::span<const std::uint
   rows.contents.cut_short = next != pages.end() || rows.partial.size() > 0;
   // What is running for the last snapshot had finished for none before it.
   rows.contents.horizon = Horizon(newest_writer, view_.sight().bounds);
+  rows.contents.read_at = std::chrono::steady_clock::now();
   rows.contents.attributes = attribute_set(columns_);
   return rows;
 }

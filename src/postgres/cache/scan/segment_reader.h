@@ -26,6 +26,9 @@ struct SegmentRows {
   PageSet partial;    // The page in the middle of which it was cut short, if so.
 };
 
+// A load is cut short past this.
+std::size_t segment_byte_limit();
+
 // One is kept for many segments, because filling fresh memory is slower than using it again.
 class SegmentReader {
  public:

@@ -1,4 +1,4 @@
-#include "postgres/cache/maintenance/database_commands.h"
+#include "postgres/cache/maintenance/utility_hook.h"
 
 #include <cstring>
 
@@ -56,7 +56,7 @@ void on_utility(PlannedStmt* statement, Rest... rest) {
 
 }  // namespace
 
-void before_database_commands(void (*clear)(Oid database)) {
+void install_utility_hook(void (*clear)(Oid database)) {
   clear_database = clear;
   next_utility = ProcessUtility_hook != nullptr ? ProcessUtility_hook : standard_ProcessUtility;
   ProcessUtility_hook = on_utility;
