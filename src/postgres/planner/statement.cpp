@@ -194,6 +194,9 @@ void attach(CustomScan* fragment_root, Plan* subtree, const Translation& transla
 
 OffloadedStatement offload_whole(const PlannedStmt& native, PlannedStmt* device_plan,
                                  const Findings& findings, Estimate estimate) {
+  // Postponing subqueries leaves a plan that cannot run, and after a refusal parts of this one may.
+  if (device_plan->subplans != NIL)
+    device_plan = call_postgres([&] { return as<PlannedStmt>(copyObjectImpl(device_plan)); });
   Translation translation =
       translate_fragment(*device_plan, *as<CustomScan>(device_plan->planTree), findings, true);
   add_work(estimate, translation);
