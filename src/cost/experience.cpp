@@ -124,9 +124,10 @@ Choice choose_native_or_device(const Experience& experience, const PredictedTime
         experience.native.runs < 2 && native_ms < 3 * warm_ms && experience.next_trial == 0;
     if (choice.place == Place::device && experience.device.runs >= 2 &&
         (is_doubtful || may_try(experience, loss_ms))) {
-      // A native plan that has never run may take hours. After twice the device's time it has lost,
-      // and both together have taken at most 1.5 times its own.
-      if (predicted.may_hedge && experience.native.runs == 0) {
+      // A native plan that has never run may take hours, and one that is far slower need not end to
+      // show that it still is. After twice the device's time it has lost, and both together have
+      // taken at most 1.5 times its own.
+      if (predicted.may_hedge && (experience.native.runs == 0 || native_ms > 4 * warm_ms)) {
         choice.hedge = {2 * warm_ms, 2 * warm_ms, 2 * warm_ms};
       } else {
         choice = natively("a trial of the native plan");
