@@ -21,6 +21,8 @@ void Session::serve() {
   for (;;) {
     Message message = channel_.receive();
     if (is_one_of<protocol::OpenInputs>(message)) failure_.reset();
+    // Upkeep sends hundreds a second, and is in no hurry.
+    if (is_one_of<protocol::PatchSegment>(message)) channel_.eager_time = {};
     std::optional<Message> reply;
     if (!failure_) failure_ = failure_of([&] { reply = handle(message); });
     const bool ends_run =

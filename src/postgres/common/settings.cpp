@@ -17,7 +17,7 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
-constexpr int default_upkeep_percent = 50;
+constexpr int default_upkeep_percent = 100;
 constexpr int default_segments = 8192;
 constexpr int most_segments = 1 << 20;
 constexpr int max_host_threads = 1024;

@@ -98,8 +98,8 @@ std::unique_ptr<EngineLink> open_link() {
   if (device == nullptr) throw protocol::ChannelError("the engine did not describe its device");
   link->device = std::move(*device);
   // A GPU leaves the cores idle, and ends most runs before a core that slept is back up to speed.
-  if (link->device.kind == "cuda" && MyBackendType != B_BG_WORKER)
-    link->channel.eager_time = std::chrono::milliseconds(5);
+  if (link->device.kind == "cuda") link->channel.eager_time = std::chrono::milliseconds(5);
+  if (MyBackendType == B_BG_WORKER) link->channel.eager_time = {};  // Nobody waits for it.
   return link;
 }
 

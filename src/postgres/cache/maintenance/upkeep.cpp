@@ -32,7 +32,7 @@ using protocol::TableKey;
 
 constexpr auto in_use_for = 1h;
 constexpr auto shortest_pause = 20ms;
-constexpr auto longest_pause = 200ms;
+constexpr auto longest_pause = 100ms;
 // Neither a commit nor the end of a lock changes a page. So pages whose writer was still running,
 // and tables that could not be locked, are simply tried again.
 constexpr auto rest_after_idle_try = 100ms;
