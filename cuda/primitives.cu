@@ -53,6 +53,16 @@ __global__ void copy_all(const __grid_constant__ SmallCopies all) {
   }
 }
 
+// As many as fit a kernel's arguments, which need no transfer of their own.
+struct CodeCopies {
+  static constexpr std::size_t most = 80;
+  kernel::CodeCopy copies[most];
+};
+
+__global__ void copy_codes(const __grid_constant__ CodeCopies all) {
+  all.copies[blockIdx.y](blockIdx.x * blockDim.x + threadIdx.x, gridDim.x * blockDim.x);
+}
+
 // Sorts few rows in one launch: a warp for each row counts the rows that come before it.
 struct PlaceByCounting {
   static constexpr u32 lanes = 32;
@@ -179,6 +189,21 @@ class Sorter {
 
 void launch_row_step(const device::RowStep& step, std::uint32_t rows, cudaStream_t stream) {
   std::visit([&](const auto& each) { launch(each, rows, stream); }, step);
+}
+
+void launch_code_copies(std::span<const kernel::CodeCopy> copies, cudaStream_t stream) {
+  constexpr u32 threads = 256;
+  constexpr u32 rows_of_a_block = 16 * threads;
+  for (std::size_t first = 0; first < copies.size(); first += CodeCopies::most) {
+    CodeCopies some{};
+    dim3 blocks(1, std::min(CodeCopies::most, copies.size() - first));
+    for (u32 i = 0; i < blocks.y; ++i) {
+      some.copies[i] = copies[first + i];
+      blocks.x = std::max(blocks.x, some.copies[i].rows / rows_of_a_block);
+    }
+    copy_codes<<<blocks, threads, 0, stream>>>(some);
+    check(cudaGetLastError());
+  }
 }
 
 void launch_copies(const SmallCopies& copies, cudaStream_t stream) {

@@ -10,6 +10,8 @@ namespace pg_gpu::cuda {
 
 void launch_row_step(const device::RowStep& step, std::uint32_t rows, cudaStream_t stream);
 
+void launch_code_copies(std::span<const kernel::CodeCopy> copies, cudaStream_t stream);
+
 // Copies to pinned memory, all in one launch: a transfer of its own takes some microseconds each.
 struct SmallCopies {
   static constexpr std::uint32_t most = 32;

@@ -82,6 +82,10 @@ class StreamQueue final : public device::Queue {
         cudaMemcpyAsync(target.data(), source.data(), source.size(), cudaMemcpyDefault, stream()));
   }
 
+  void copy_codes(std::span<const kernel::CodeCopy> copies) override {
+    launch_code_copies(copies, stream());
+  }
+
   void launch(const device::Kernel& kernel, std::span<const kernel::u64> parameters) override {
     if (running_) wait();
     const auto& own = static_cast<const Kernel&>(kernel);

@@ -60,7 +60,7 @@ SELECT verify_who($$SELECT id FROM things WHERE label = 'PEAR' COLLATE caseless$
 SELECT verify_who($$SELECT other, count(*) FROM things WHERE other > '80000000000000000000000000000000' GROUP BY 1$$);
 
 -- These stay with PostgreSQL.
-SELECT verify($$SELECT ctid FROM things$$);
+SELECT verify($$SELECT xmin FROM things$$);
 SELECT verify($$SELECT things FROM things$$);
 SELECT verify($$SELECT id FROM things WHERE random() < 2$$);
 SELECT verify($$SELECT pg_column_size(word), pg_column_size(price) FROM things$$);

@@ -42,12 +42,13 @@ def timed_ms(session: Connection) -> float:
     return (time.perf_counter() - started) * 1000
 
 
-def upkeep_seconds(cluster: Cluster) -> float:
-    """The time on a core of the engine and of pg_gpu's workers."""
+def upkeep_seconds(cluster: Cluster) -> tuple[float, float]:
+    """The time on a core of the engine, and of pg_gpu's workers."""
     engine = int(number(cluster, "SELECT engine_pid FROM gpu.devices"))
     pids = engine, cluster.worker_pid("WAL follower"), cluster.worker_pid("pg_gpu loader")
     stats = [Path(f"/proc/{pid}/stat").read_text().split(")")[1].split() for pid in pids if pid]
-    return sum(int(fields[11]) + int(fields[12]) for fields in stats) / os.sysconf("SC_CLK_TCK")
+    seconds = [(int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK") for fields in stats]
+    return seconds[0], sum(seconds[1:])
 
 
 def time_reports(cluster: Cluster, seconds: int) -> bool:
@@ -101,9 +102,13 @@ def live(cluster: Cluster, options: argparse.Namespace) -> bool:
             time.sleep(2)
             before = upkeep_seconds(cluster)
             time.sleep(4)
-            share = (upkeep_seconds(cluster) - before) / 4
+            after = upkeep_seconds(cluster)
+            engine, workers = ((now - was) / 4 for now, was in zip(after, before, strict=True))
             are_equal &= time_reports(cluster, options.seconds)
-        print(f"  with no reports running, upkeep takes {share:.0%} of a core")
+        print(
+            f"  with no reports running, upkeep takes {engine + workers:.0%} of a core,"
+            f" {engine:.0%} in the engine"
+        )
     patched = number(cluster, size)
     cluster.psql("SELECT gpu.evict('sales'); SELECT gpu.prewarm('sales')")
     print(f"the cache is {patched / number(cluster, size):.2f} times a fresh load")

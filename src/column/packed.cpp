@@ -98,17 +98,4 @@ Packed pack(std::span<const std::optional<Int128>> values, const Range& range, s
   });
 }
 
-Packed rebase(const Packed& packed, std::size_t rows, const Range& range, std::uint8_t width) {
-  const UInt128 shift = static_cast<UInt128>(packed.range.min) - static_cast<UInt128>(range.min);
-  return make_packed(range, width, rows, [&](std::size_t row) {
-    const UInt128 code = packed.code(row);
-    return code == 0 ? 0 : code + shift;
-  });
-}
-
-Packed widen(const Packed& packed, std::size_t rows, std::uint8_t width) {
-  if (width == packed.width) return packed;
-  return make_packed(packed.range, width, rows, [&](std::size_t row) { return packed.code(row); });
-}
-
 }  // namespace pg_gpu::column

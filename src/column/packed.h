@@ -63,9 +63,5 @@ Packed pack(std::span<const Int128> values, std::span<const std::uint8_t> nulls)
 
 // With that range and width, which must hold them.
 Packed pack(std::span<const std::optional<Int128>> values, const Range& range, std::uint8_t width);
-Packed rebase(const Packed& packed, std::size_t rows, const Range& range, std::uint8_t width);
-
-// The same `rows` integers at a width that is no smaller.
-Packed widen(const Packed& packed, std::size_t rows, std::uint8_t width);
 
 }  // namespace pg_gpu::column

@@ -13,6 +13,7 @@
 #include "device/memory.h"
 #include "device/program.h"
 #include "kernels/bytecode.h"
+#include "kernels/code_copy.h"
 #include "kernels/combination.h"
 #include "kernels/copies.h"
 #include "kernels/join_table.h"
@@ -65,6 +66,8 @@ class Queue {
 
   // Between two buffers of any lifetimes.
   virtual void copy(const Buffer& target, const Buffer& source) = 0;
+  // Likewise. They are made in no order, so no two may overlap.
+  virtual void copy_codes(std::span<const kernel::CodeCopy> copies) = 0;
 
   // `parameters` is a kernel::Parameters. Until the next wait, only transfers and launches may
   // follow, and the kernel must live.

@@ -160,6 +160,15 @@ class HostQueue : public Queue {
   void copy(const Buffer& target, const Buffer& source) override {
     upload(target.data(), source.data(), source.size());
   }
+  void copy_codes(std::span<const kernel::CodeCopy> copies) override {
+    for (const kernel::CodeCopy& each : copies) {
+      if (each.shift == 0 && each.source_width == each.target_width) {
+        upload(each.target, each.source, std::size_t{each.rows} * each.target_width);
+      } else {
+        each(0, 1);
+      }
+    }
+  }
 
   void launch(const Kernel& kernel, std::span<const u64> parameters) override {
     share_tiles(launch_in(parameters).tiles, [&](u64* next_tile) {

@@ -24,6 +24,7 @@ class TracingQueue final : public Queue {
   void upload(void* target, const void* source, std::size_t bytes) override;
   void download(void* target, const void* source, std::size_t bytes) override;
   void copy(const Buffer& target, const Buffer& source) override { queue_.copy(target, source); }
+  void copy_codes(std::span<const kernel::CodeCopy> copies) override { queue_.copy_codes(copies); }
   void launch(const Kernel& kernel, std::span<const kernel::u64> parameters) override;
   void interpret(const kernel::Bytecode& bytecode, std::span<const kernel::u64> parameters,
                  const TakeOver& take_over) override;

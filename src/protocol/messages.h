@@ -28,7 +28,7 @@
 namespace pg_gpu::protocol {
 
 // Both sides must have the same. Raise it with every change of a message.
-inline constexpr std::uint32_t version = 13;
+inline constexpr std::uint32_t version = 14;
 
 // Relative to the data directory, which base backups copy without this folder's contents.
 inline constexpr const char* socket_path = "pg_stat_tmp/pg_gpu.socket";
@@ -152,12 +152,15 @@ struct MissingSegment {
   bool is_version_held = false;
 };
 
-// Pages that were patched after the version that the run named, or after its moment. They are
-// masked too. The engine holds another version than was named only if it lists the segment here.
+// Pages that were patched after the version that the run named, or after its moment, and unfilled
+// ones. They are masked too. The engine holds another version than was named only if it lists the
+// segment here.
 struct NewerPages {
   std::uint32_t input = 0;
   std::uint32_t segment = 0;
   PageMask pages;
+  PageMask unfilled =
+      {};  // Those among them that lack some column's values until they are patched.
 };
 
 struct InputsOpened {
@@ -166,21 +169,24 @@ struct InputsOpened {
 };
 
 // Caches columns of a segment of the input's table, and makes the segment part of the run, less
-// `use.masked_pages`. A new version replaces an older one. Columns that are added to a held version
-// join its `held_columns`, which stay pinned for that; they must have the same
-// rows. Together they cover the input's columns, and may be more.
+// `use.masked_pages`. A new version replaces an older one. Together with a MissingSegment's
+// `held_columns`, if it adds to those, its columns cover the input's, and may be more.
 struct StoreSegment {
   std::uint32_t input = 0;
   SegmentUse use;
   std::vector<std::uint16_t> page_rows;  // How many of the batch's rows each page gave.
   std::vector<ColumnKey> columns;
   column::Batch batch;
-  // Then it never brings back a version that is gone, which would lack its history of patches.
+  // To that version or its latest patch. Pages that are masked or patched since stay unfilled.
   bool adds_columns = false;
 };
 
 struct SegmentStored {
-  bool kept = false;  // If the cache has no room for it, it is no part of the run either.
+  // Unless it is kept, it is no part of the run either.
+  enum class Outcome : std::uint8_t { kept, lacks_room, lacks_base };
+
+  Outcome outcome = Outcome::lacks_room;
+  PageMask masked_pages = {};  // Which may be more than were asked for.
 };
 
 // Makes a new version of a segment from an earlier one, with the rows of some pages replaced. It is
@@ -209,6 +215,15 @@ struct SegmentPatched {
   };
   Outcome outcome = Outcome::kept;  // With any other, nothing has changed.
   bool changes_form = false;        // So the table's other segments must be recoded to match.
+};
+
+// Many at a time, since a small patch costs less than a message does.
+struct PatchSegments {
+  std::vector<PatchSegment> patches;
+};
+
+struct SegmentsPatched {
+  std::vector<SegmentPatched> outcomes;
 };
 
 // Rows for this run alone, with the input's columns.
@@ -345,6 +360,6 @@ using Message =
     std::variant<Failure, EngineSettings, DescribeDevice, DeviceStatus, OpenInputs, InputsOpened,
                  StoreSegment, AddRows, CloseInputs, Done, DropTables, ListCache, CacheListing, Run,
                  RankTexts, TextRanks, Result, Compute, Computed, SegmentStored, ResultRows,
-                 Progress, Solve, solver::Solution, WantRows, PatchSegment, SegmentPatched>;
+                 Progress, Solve, solver::Solution, WantRows, PatchSegments, SegmentsPatched>;
 
 }  // namespace pg_gpu::protocol

@@ -15,6 +15,19 @@ inline void add_pages(PageMask& pages, const PageMask& more) {
   for (std::size_t i = 0; i < more.size(); ++i) pages[i] |= more[i];
 }
 
+inline bool has_page(const PageMask& mask, std::size_t page) {
+  return page / 64 < mask.size() && (mask[page / 64] >> page % 64 & 1) != 0;
+}
+
+// Empty if no page is left.
+inline PageMask without(PageMask mask, std::span<const std::uint16_t> pages) {
+  for (const std::size_t page : pages) {
+    if (page / 64 < mask.size()) mask[page / 64] &= ~(std::uint64_t{1} << page % 64);
+  }
+  while (!mask.empty() && mask.back() == 0) mask.pop_back();
+  return mask;
+}
+
 // In ascending order.
 inline std::vector<std::uint16_t> pages_below(std::span<const std::uint64_t> mask,
                                               std::size_t end) {

@@ -25,7 +25,9 @@ class Consistency : public testing::Test {
 };
 
 TEST_F(Consistency, AllowsWiderRangesAndWidthsAndSpareTexts) {
-  text.values = widen(text.values, batch.rows, 8);
+  std::vector<std::optional<Int128>> values(batch.rows);
+  for (std::size_t row = 0; row < batch.rows; ++row) values[row] = text.values[row];
+  text.values = pack(values, text.values.range, 8);
   text.values.range.max = 1000;
   text.texts.append("unused");
   EXPECT_TRUE(is_consistent(batch));

@@ -62,21 +62,11 @@ TEST(Pack, KeepsRandomValuesAtEveryWidthAndWhenWidened) {
 
     const Packed packed = pack(values, nulls);
     EXPECT_EQ(packed.width, code_width(packed.range));
-    const auto wider = static_cast<std::uint8_t>(std::clamp(packed.width * 2, 1, 16));
-    const Packed widened = widen(packed, values.size(), wider);
-    EXPECT_EQ(widened.codes.size(), values.size() * wider);
     for (std::size_t row = 0; row < values.size(); ++row) {
       const auto expected = nulls[row] != 0 ? std::nullopt : std::optional(values[row]);
       ASSERT_EQ(packed[row], expected) << bits << " bits, row " << row;
-      ASSERT_EQ(widened[row], expected) << bits << " bits, row " << row;
     }
   }
-}
-
-TEST(Widen, SpellsOutAConstant) {
-  const Packed widened = widen(pack(Integers{-3, -3}, {}), 2, 4);
-  EXPECT_EQ(widened.codes.size(), 8U);
-  EXPECT_EQ(widened[1], -3);
 }
 
 }  // namespace

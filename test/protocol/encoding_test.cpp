@@ -63,8 +63,8 @@ std::vector<Message> every_message() {
           DeviceStatus{1, "name", "kind", 2, 3, 4, 5},
           OpenInputs{{{{boolean}, table, {key}, {use}}, {}}},
           InputsOpened{{{1, 2, {key}}}, {{1, 2, {3}}}},
-          PatchSegment{table, 1, 2, 3, {4, 5}, 6, {0, 5}, {2, 1}, {key, key}, small_batch()},
-          SegmentPatched{SegmentPatched::Outcome::lacks_room, true},
+          PatchSegments{{{table, 1, 2, 3, {4, 5}, 6, {0, 5}, {2, 1}, {key, key}, small_batch()}}},
+          SegmentsPatched{{{SegmentPatched::Outcome::lacks_room, true}}},
           StoreSegment{1, use, {2, 1}, {key, key}, small_batch()},
           AddRows{1, small_batch()},
           CloseInputs{},
@@ -81,7 +81,7 @@ std::vector<Message> every_message() {
           Result{small_batch(), {1, 2}, {3}},
           Compute{1, small_batch()},
           Computed{small_batch()},
-          SegmentStored{true},
+          SegmentStored{SegmentStored::Outcome::lacks_base, {5}},
           ResultRows{"blocks", {2, 6}, true, 1},
           Progress{Phase::queued},
           Solve{{solver::CostType::u64, {2, 3}, 1, {{{0, 1}, std::vector<std::byte>(48)}}, 4}},
@@ -115,7 +115,7 @@ TEST(Encoding, KeepsEveryKindOfMessage) {
 TEST(Encoding, TheVersionGoesWithTheMessages) {
   std::size_t bytes = 0;
   for (const Message& message : every_message()) bytes += encode(message).size();
-  EXPECT_EQ(std::pair(version, bytes), std::pair(13U, 4975UL));
+  EXPECT_EQ(std::pair(version, bytes), std::pair(14U, 5015UL));
 }
 
 TEST(Encoding, KeepsValues) {

@@ -128,17 +128,23 @@ MUTATIONS = {
     "10-waits-for-whole-record": Mutation(
         "follower.cpp", "wal.looked_to = target;", "", "inside_a_record"
     ),
-    "11-columns-misaligned": Mutation(
-        "table_supply.cpp", "plan.use.masked_pages.empty() && ", "", "column_added"
+    "11-newer-pages-not-read": Mutation(
+        "table_supply.cpp",
+        "protocol::add_pages(plan->use.masked_pages, reply.masked_pages);",
+        "",
+        "patched_while_a_column",
     ),
     "11-renewed-snapshot-unchecked": Mutation(
-        "table_supply.cpp", "!is_unchanged(plan)", "false", "between_a_loads_snapshots and True"
+        "table_supply.cpp",
+        "!mask_changed_pages(plan)",
+        "false",
+        "between_a_loads_snapshots and True",
     ),
     "12-unread-records-skipped": Mutation(
         "claim.cpp", ".loaded_at = followed", ".loaded_at = end_of_wal()", "not_yet_flushed"
     ),
     "12-unsettled-pages-cleaned": Mutation(
-        "patch.cpp", "publish(contents, rows.unsettled)", "publish(contents, {})", "stays_dirty"
+        "patch.cpp", "contents, made.unsettled)", "contents, {})", "stays_dirty"
     ),
     "13-moment-not-sent": Mutation(
         "table_supply.cpp",

@@ -37,6 +37,7 @@ QUERIES = [
 ]
 WRITES = [
     "UPDATE items SET amount = {0} % 997, note = 'note ' || {0} % 90 WHERE id = {0}",
+    "UPDATE items SET amount = CASE WHEN amount < 1e6 THEN 1e6 ELSE 0 END WHERE id = 1",
     "DELETE FROM items WHERE id = {0}",
     "INSERT INTO items SELECT i, i % 20, 1, 'new' FROM generate_series({0}, {0} + 3) AS i"
     " ON CONFLICT DO NOTHING",
@@ -53,6 +54,8 @@ CHORES = [
     "; DROP TABLE passing",
     "SELECT gpu.prewarm('items')",
     "SELECT gpu.evict('items')",
+    "SELECT gpu.evict('items'); SELECT gpu.prewarm('items', '{k}')",
+    "BEGIN; LOCK items IN SHARE MODE; UPDATE items SET k = k WHERE id % 3 = 0; COMMIT",
     "CHECKPOINT",
 ]
 # Each process has a role of its own, since gpu.stats counts for all.

@@ -262,7 +262,8 @@ def test_column_added_to_a_version_with_changed_pages(session):
     make_table(session)
     warm(session, query="SELECT sum(id) FROM {}")
     session.execute("DELETE FROM t WHERE id = 7")
-    warm(session)
+    check(session)
+    assert check_mixed(session).pages_from_heap == 1
 
 
 @pytest.mark.parametrize(

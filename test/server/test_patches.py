@@ -1,6 +1,7 @@
 """Upkeep replaces only the pages that have changed, and every snapshot still gets its own rows."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from random import Random
 
@@ -253,3 +254,60 @@ def test_databases_and_many_partitions_take_turns(server):
         wait_until(are_current, "the partitions")
         assert check(session).pages_from_heap == 0
         wait_until_current(other, "t")
+
+
+def test_a_further_column_reloads_no_other_and_is_patched_in_turn(server):
+    with server.connect() as session, server.connect() as writer, server.connect() as old:
+        make_table(session)
+        session.execute("UPDATE t SET v = 2000000000 WHERE id = 5")
+        session.execute("SELECT gpu.prewarm('t', '{v}')")
+        begin_snapshot(old)
+        session.execute("DELETE FROM t WHERE id = 5")
+        wait_until_current(session, "t")
+        writer.execute("BEGIN; DELETE FROM t WHERE id = 900")
+        finish_a_transaction(session)
+        check(old)
+        for reader in old, session:
+            assert check_mixed(reader).pages_from_heap <= 2
+        # A reload would have narrowed it.
+        encoding = "SELECT encoding FROM gpu.cache WHERE column_name = 'v'"
+        assert value(session, encoding) == "packed, 32 bits"
+        writer.execute("COMMIT")
+        wait_until(lambda: check(session).pages_from_heap == 0, "the unfilled pages")
+
+
+def test_a_segment_may_be_patched_while_a_column_is_added(server):
+    with server.connect() as session, server.connect() as writer, ThreadPoolExecutor(1) as pool:
+        session.execute(
+            """CREATE TABLE t AS SELECT g AS id, repeat(md5(g::text), 20) AS body
+               FROM generate_series(1, 8000) g; ANALYZE t"""
+        )
+        session.execute("SELECT gpu.prewarm('t', '{id}')")
+        slow = "SELECT sum(id) FROM t WHERE regexp_replace(body, '[a-f]', '', 'g') LIKE '%00%'"
+        begin_snapshot(session)
+        running = pool.submit(assert_offloaded, session, slow)
+        for turn in range(100):
+            writer.execute(f"DELETE FROM t WHERE id = {turn * 80}")
+            if wait([running], timeout=0.05).done:
+                break
+        running.result()
+        session.execute("COMMIT")
+        wait_until(lambda: assert_offloaded(session, slow).pages_from_heap == 0, "the patches")
+
+
+def test_the_places_of_rows_follow_their_changes(server):
+    query = "SELECT ctid, id FROM t WHERE id % 7 = 0"
+    with server.connect() as session, server.connect() as old:
+        make_table(session)
+        assert_offloaded(session, query)
+        assert ("ctid",) in rows(session, "SELECT column_name FROM gpu.cache")
+        for change in "UPDATE t SET v = 0", "DELETE FROM t", "UPDATE t SET v = 1":
+            begin_snapshot(old)
+            session.execute(f"{change} WHERE id BETWEEN 700 AND {700 + len(change)}")
+            assert_offloaded(session, query)
+            wait_until_current(session, "t")
+            assert assert_offloaded(session, query).pages_from_heap == 0
+            assert_offloaded(old, query)
+            old.execute("COMMIT")
+            session.execute("VACUUM t")
+        assert_offloaded(session, "SELECT v % 9, max(ctid), count(DISTINCT ctid) FROM t GROUP BY 1")

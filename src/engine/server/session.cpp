@@ -21,13 +21,13 @@ void Session::serve() {
   for (;;) {
     Message message = channel_.receive();
     if (is_one_of<protocol::OpenInputs>(message)) failure_.reset();
-    // Upkeep sends hundreds a second, and is in no hurry.
-    if (is_one_of<protocol::PatchSegment>(message)) channel_.eager_time = {};
+    // Upkeep is in no hurry.
+    if (is_one_of<protocol::PatchSegments>(message)) channel_.eager_time = {};
     std::optional<Message> reply;
     if (!failure_) failure_ = failure_of([&] { reply = handle(message); });
     const bool ends_run =
         failure_ ||
-        is_one_of<protocol::Run, protocol::CloseInputs, protocol::Solve, protocol::PatchSegment>(
+        is_one_of<protocol::Run, protocol::CloseInputs, protocol::Solve, protocol::PatchSegments>(
             message);
     if (failure_ && !is_one_of<protocol::AddRows>(message)) {
       reply = *std::exchange(failure_, std::nullopt);
@@ -46,7 +46,7 @@ std::optional<Message> Session::handle(Message& message) {
     return run().opened();
   }
   if (const auto* segment = std::get_if<protocol::StoreSegment>(&message)) {
-    return protocol::SegmentStored{run().input(segment->input).store_segment(*segment)};
+    return run().input(segment->input).store_segment(*segment);
   }
   if (auto* rows = std::get_if<protocol::AddRows>(&message)) {
     run().input(rows->input).add_rows(std::move(rows->batch));
@@ -57,10 +57,13 @@ std::optional<Message> Session::handle(Message& message) {
     set_run(std::make_unique<Run>(engine_, protocol::OpenInputs{}));
     return run().solve(std::move(solve->problem));
   }
-  if (const auto* patch = std::get_if<protocol::PatchSegment>(&message)) {
+  if (const auto* patches = std::get_if<protocol::PatchSegments>(&message)) {
     engine_.device().budgets().check_room();
     set_run(std::make_unique<Run>(engine_, protocol::OpenInputs{}));
-    return run().patch(*patch);
+    protocol::SegmentsPatched reply;
+    for (const protocol::PatchSegment& patch : patches->patches)
+      reply.outcomes.push_back(run().patch(patch));
+    return reply;
   }
   if (const auto* drop = std::get_if<protocol::DropTables>(&message)) {
     for (const protocol::TableKey& table : drop->tables) engine_.cache().drop(table);

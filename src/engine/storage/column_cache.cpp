@@ -92,6 +92,21 @@ void begin_version(ColumnCache::Table& table, std::uint32_t number, Segment segm
   }
 }
 
+void put_columns(ColumnCache::Table& table, std::uint32_t number,
+                 const std::vector<ColumnKey>& columns, const Segment& segment) {
+  double bytes = 1;
+  for (const ColumnPointer& column : segment.columns) bytes += static_cast<double>(column->bytes());
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    ColumnCache::Table::Column& column = table.columns[columns[i]];
+    column.by_segment.resize(table.segments.size());
+    column.by_segment[number] = segment.columns.at(i);
+    // A table's last segment may be a few rows, padded.
+    if (number == 0 || column.pages_per_byte == 0) {
+      column.pages_per_byte = static_cast<double>(segment.page_rows->size()) / bytes;
+    }
+  }
+}
+
 bool is_same(const protocol::SegmentUse& left, const protocol::SegmentUse& right) {
   return left.segment == right.segment && left.version == right.version &&
          left.masked_pages == right.masked_pages;
@@ -207,28 +222,21 @@ std::shared_ptr<GrowingDictionary> ColumnCache::dictionary(Table& table, const C
 }
 
 void ColumnCache::store(Table& table, std::uint32_t number, const std::vector<ColumnKey>& columns,
-                        const Segment& segment, bool adds_columns) {
+                        const Segment& segment) {
   const std::lock_guard lock(mutex_);
-  if (adds_columns && !table.holds({number, segment.version, {}})) return;
   if (table.segments.size() <= number) table.segments.resize(number + 1);
-  Segment& held = table.segments[number];
-  if (held.version > segment.version) return;
-  if (held.version < segment.version) {
-    begin_version(table, number, segment);
-  } else if (*held.page_rows != *segment.page_rows) {
-    throw std::invalid_argument("two loads of one version of a segment differ");
-  }
-  double bytes = 1;
-  for (const ColumnPointer& column : segment.columns) bytes += static_cast<double>(column->bytes());
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    Table::Column& column = table.columns[columns[i]];
-    column.by_segment.resize(table.segments.size());
-    column.by_segment[number] = segment.columns.at(i);
-    // A table's last segment may be a few rows, padded.
-    if (number == 0 || column.pages_per_byte == 0) {
-      column.pages_per_byte = static_cast<double>(segment.page_rows->size()) / bytes;
-    }
-  }
+  if (table.segments[number].version >= segment.version) return;
+  begin_version(table, number, segment);
+  put_columns(table, number, columns, segment);
+}
+
+bool ColumnCache::add_columns(Table& table, std::uint32_t number,
+                              const std::vector<ColumnKey>& columns, const Segment& segment) {
+  const std::lock_guard lock(mutex_);
+  if (!table.holds({number, segment.version, {}})) return false;
+  protocol::add_pages(table.segments[number].unfilled, segment.unfilled);
+  put_columns(table, number, columns, segment);
+  return true;
 }
 
 protocol::SegmentPatched::Outcome ColumnCache::store_patched(Table& table,

@@ -20,9 +20,15 @@ struct Segment {
   std::vector<ColumnPointer> columns;     // Null where the cache lacks one.
   std::uint64_t first_version = version;  // That was loaded whole. The later ones are patches.
   std::shared_ptr<const PatchHistory> patches = {};
+  protocol::PageMask unfilled = {};  // Pages for which a column that was added has only padding.
 
   protocol::PageMask pages_newer_than(std::uint64_t earlier, protocol::Moment moment) const {
     return patches ? patches->newer_than(earlier, moment) : protocol::PageMask();
+  }
+  protocol::PageMask unusable_pages(std::uint64_t named, protocol::Moment moment) const {
+    protocol::PageMask pages = pages_newer_than(named, moment);
+    protocol::add_pages(pages, unfilled);
+    return pages;
   }
 };
 
@@ -66,9 +72,12 @@ class ColumnCache {
                 std::shared_ptr<const Relation> relation);
 
   std::shared_ptr<GrowingDictionary> dictionary(Table& table, const protocol::ColumnKey& column);
-  // Does nothing if a newer version is held, or with `adds_columns` any other.
+  // Does nothing if a newer version is held.
   void store(Table& table, std::uint32_t number, const std::vector<protocol::ColumnKey>& columns,
-             const Segment& segment, bool adds_columns);
+             const Segment& segment);
+  // False unless the segment's very version is held. Its unfilled pages join the held one's.
+  bool add_columns(Table& table, std::uint32_t number,
+                   const std::vector<protocol::ColumnKey>& columns, const Segment& segment);
   // `base` is what was pinned for the patch.
   protocol::SegmentPatched::Outcome store_patched(Table& table, const protocol::PatchSegment& patch,
                                                   const Segment& base, const Segment& patched);

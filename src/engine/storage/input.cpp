@@ -7,15 +7,19 @@
 
 #include "column/selection.h"
 #include "device/failure.h"
+#include "engine/storage/alignment.h"
 #include "engine/storage/conform.h"
 
 namespace pg_gpu::engine {
 namespace {
 
 using device::Lifetime;
+using enum protocol::SegmentStored::Outcome;
 
 // So one large scan displaces only what has long lain unused.
 constexpr double heat_of_a_first_use = 0.01;
+// Upkeep may patch a segment while further columns are being lined up with it.
+constexpr int most_tries_to_add = 4;
 
 bool is_complete(const Segment& segment) {
   return segment.version != 0 && std::find(segment.columns.begin(), segment.columns.end(),
@@ -46,10 +50,10 @@ Input::Input(ColumnCache& cache, Placement& placement, WorkingMemory& memory, de
   chunks_.reserve(pinned.size());
   for (std::size_t i = 0; i < pinned.size(); ++i) {
     protocol::SegmentUse use = wanted_.segments[i];
-    if (auto newer = pinned[i].pages_newer_than(use.version, wanted_.moment); !newer.empty()) {
+    if (auto newer = pinned[i].unusable_pages(use.version, wanted_.moment); !newer.empty()) {
       is_as_named_ = false;
       protocol::add_pages(use.masked_pages, newer);
-      reply.newer.push_back({number, use.segment, std::move(newer)});
+      reply.newer.push_back({number, use.segment, std::move(newer), pinned[i].unfilled});
     }
     if (is_complete(pinned[i])) {
       use_segment(std::move(pinned[i]), use);
@@ -86,62 +90,89 @@ void Input::prepare_to_add() {
   is_as_named_ = false;
 }
 
-std::optional<Segment> Input::try_to_cache(const protocol::StoreSegment& message) {
-  const column::Batch& batch = message.batch;
+// Gives `segment` the batch's columns, unless the cache has no room for them.
+bool Input::try_to_place(const protocol::StoreSegment& message, const column::Batch& batch,
+                         Segment& segment) {
   std::uint64_t bytes = 1;
   for (const column::Column& column : batch.columns) bytes += stored_bytes(column, batch.rows);
   const double pages_per_byte =
       static_cast<double>(message.page_rows.size()) / static_cast<double>(bytes);
   const Merit merit{wanted_.displaces ? INFINITY : earlier_heat_ + heat_of_a_first_use,
                     pages_per_byte, wanted_.pinned, wanted_.role};
-  const auto place = placement_.admit(*table_, message.columns, message.use, bytes, merit);
-
-  Segment sent{message.use.version,
-               static_cast<std::uint32_t>(batch.rows),
-               std::make_shared<const std::vector<std::uint16_t>>(message.page_rows),
-               {}};
-  const auto store = [&] {
-    Storage storage(queue_, *place, sent.rows);
-    for (std::size_t i = 0; i < message.columns.size(); ++i) {
-      sent.columns.push_back(
-          storage.store(batch.columns.at(i), cache_.dictionary(*table_, message.columns[i])));
-    }
-  };
-  const bool kept = place && within_memory(queue_, store);
-  // An older version is of no more use either way.
-  if (!kept) sent.columns.clear();
-  cache_.store(*table_, message.use.segment,
-               kept ? message.columns : std::vector<protocol::ColumnKey>(), sent,
-               message.adds_columns);
-  return kept ? std::optional(std::move(sent)) : std::nullopt;
+  const auto place = placement_.admit(*table_, message.columns,
+                                      {message.use.segment, segment.version, {}}, bytes, merit);
+  return place && within_memory(queue_, [&] {
+           Storage storage(queue_, *place, segment.rows);
+           std::vector<ColumnPointer> columns;
+           columns.reserve(message.columns.size());
+           for (std::size_t i = 0; i < message.columns.size(); ++i) {
+             columns.push_back(storage.store(batch.columns.at(i),
+                                             cache_.dictionary(*table_, message.columns[i])));
+           }
+           segment.columns = std::move(columns);
+         });
 }
 
-bool Input::store_segment(const protocol::StoreSegment& message) {
+// `whole` has the input's columns, and `sent` the message's.
+void Input::fill_in(Segment& whole, const protocol::StoreSegment& message,
+                    const Segment& sent) const {
+  whole.columns.resize(wanted_.columns.size());
+  for (std::size_t i = 0; i < wanted_.columns.size(); ++i) {
+    const auto found = std::ranges::find(message.columns, wanted_.columns[i]);
+    if (found != message.columns.end())
+      whole.columns[i] = sent.columns[found - message.columns.begin()];
+  }
+}
+
+protocol::SegmentStored Input::store_segment(const protocol::StoreSegment& message) {
   prepare_to_add();
   const std::vector<std::uint16_t>& page_rows = message.page_rows;
   if (!table_ || std::accumulate(page_rows.begin(), page_rows.end(), 0UL) != message.batch.rows) {
     throw std::invalid_argument("a segment does not match its input or its pages");
   }
-  const std::optional<Segment> cached = try_to_cache(message);
-  Segment whole = std::move(incomplete_[message.use.segment]);
-  incomplete_.erase(message.use.segment);
-  if (!cached) return false;
-  const Segment& sent = *cached;
-  if (whole.version != sent.version) {
-    whole = {sent.version, sent.rows, sent.page_rows,
-             std::vector<ColumnPointer>(wanted_.columns.size())};
-  }
-  for (std::size_t i = 0; i < wanted_.columns.size(); ++i) {
-    const auto found =
-        std::find(message.columns.begin(), message.columns.end(), wanted_.columns[i]);
-    if (found != message.columns.end())
-      whole.columns[i] = sent.columns[found - message.columns.begin()];
-  }
-  if (!is_complete(whole) || *whole.page_rows != page_rows) {
-    throw std::invalid_argument("a segment's columns do not complete it");
-  }
+  const auto pinned = incomplete_.extract(message.use.segment);
+  return message.adds_columns ? add_columns(message) : store_version(message);
+}
+
+protocol::SegmentStored Input::store_version(const protocol::StoreSegment& message) {
+  Segment whole{message.use.version,
+                static_cast<std::uint32_t>(message.batch.rows),
+                std::make_shared<const std::vector<std::uint16_t>>(message.page_rows),
+                {}};
+  Segment sent = whole;
+  const bool has_room = try_to_place(message, message.batch, sent);
+  // An older version is of no more use either way.
+  cache_.store(*table_, message.use.segment,
+               has_room ? message.columns : std::vector<protocol::ColumnKey>(), sent);
+  if (!has_room) return {lacks_room};
+  fill_in(whole, message, sent);
+  if (!is_complete(whole)) throw std::invalid_argument("a segment's columns do not complete it");
   use_segment(std::move(whole), message.use);
-  return true;
+  return {kept};
+}
+
+protocol::SegmentStored Input::add_columns(const protocol::StoreSegment& message) {
+  for (int tries = 0; tries < most_tries_to_add; ++tries) {
+    Segment whole = cache_.pin(*table_, {message.use}, wanted_.columns)[0];
+    if (whole.version == 0) break;
+    Segment sent{whole.version, whole.rows, whole.page_rows, {}};
+    sent.unfilled = whole.pages_newer_than(message.use.version, protocol::end_of_time);
+    protocol::add_pages(sent.unfilled, message.use.masked_pages);
+    std::optional<column::Batch> padded;
+    if (message.page_rows != *whole.page_rows) {
+      padded = aligned(message.batch, message.page_rows, *whole.page_rows, sent.unfilled);
+      if (!padded) break;
+    }
+    if (!try_to_place(message, padded ? *padded : message.batch, sent)) return {lacks_room};
+    if (!cache_.add_columns(*table_, message.use.segment, message.columns, sent)) continue;
+    fill_in(whole, message, sent);
+    if (!is_complete(whole)) break;
+    protocol::SegmentUse use = message.use;
+    protocol::add_pages(use.masked_pages, whole.unusable_pages(use.version, wanted_.moment));
+    use_segment(std::move(whole), use);
+    return {kept, std::move(use.masked_pages)};
+  }
+  return {lacks_base};
 }
 
 bool Input::try_to_upload(const column::Batch& batch) {

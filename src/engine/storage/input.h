@@ -22,8 +22,7 @@ class Input {
         SpillSpace& space, protocol::Input wanted, std::uint32_t number,
         protocol::InputsOpened& reply);
 
-  // False if the cache has no room for it.
-  bool store_segment(const protocol::StoreSegment& message);
+  protocol::SegmentStored store_segment(const protocol::StoreSegment& message);
   void add_rows(column::Batch batch);
 
   // It has more rows than were added, and `source` gives them a batch at a time.
@@ -44,7 +43,11 @@ class Input {
  private:
   void use_segment(Segment segment, const protocol::SegmentUse& use);
   void prepare_to_add();
-  std::optional<Segment> try_to_cache(const protocol::StoreSegment& message);
+  protocol::SegmentStored store_version(const protocol::StoreSegment& message);
+  protocol::SegmentStored add_columns(const protocol::StoreSegment& message);
+  bool try_to_place(const protocol::StoreSegment& message, const column::Batch& batch,
+                    Segment& segment);
+  void fill_in(Segment& whole, const protocol::StoreSegment& message, const Segment& sent) const;
   void check_shape(const column::Batch& batch) const;
   bool try_to_upload(const column::Batch& batch);
   void spill(column::Batch batch);
@@ -58,7 +61,7 @@ class Input {
   std::shared_ptr<ColumnCache::Table> table_;
   double earlier_heat_ = 0;
   std::vector<std::shared_ptr<GrowingDictionary>> dictionaries_;  // Made when rows are added.
-  std::map<std::uint32_t, Segment> incomplete_;
+  std::map<std::uint32_t, Segment> incomplete_;  // Pinned until their other columns come.
   // Until the backend sends something, these are just the segments that it named.
   bool is_as_named_ = true;
   std::shared_ptr<const Relation> relation_;  // Once it is recalled or made.

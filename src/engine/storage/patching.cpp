@@ -13,11 +13,9 @@ namespace {
 
 // An earlier patch may have been stored, and never published.
 bool covers_later_patches(const protocol::PatchSegment& patch, const Segment& held) {
-  protocol::PageMask later = held.pages_newer_than(patch.base_version, protocol::end_of_time);
-  for (const std::size_t page : patch.pages) {
-    if (page / 64 < later.size()) later[page / 64] &= ~(std::uint64_t{1} << page % 64);
-  }
-  return std::ranges::all_of(later, [](std::uint64_t word) { return word == 0; });
+  return protocol::without(held.pages_newer_than(patch.base_version, protocol::end_of_time),
+                           patch.pages)
+      .empty();
 }
 
 bool has_same_form(const StoredColumn& left, const StoredColumn& right) {
@@ -58,7 +56,8 @@ protocol::SegmentPatched patch_segment(ColumnCache& cache, Placement& placement,
                 .page_rows = std::make_shared<const std::vector<std::uint16_t>>(splice.page_rows()),
                 .columns = std::vector<ColumnPointer>(patch.columns.size()),
                 .first_version = held.first_version,
-                .patches = std::make_shared<const PatchHistory>(std::move(history))};
+                .patches = std::make_shared<const PatchHistory>(std::move(history)),
+                .unfilled = protocol::without(held.unfilled, patch.pages)};
   bool changes_form = false;
   const auto splice_columns = [&] {
     for (std::size_t i = 0; i < patch.columns.size(); ++i) {
@@ -69,6 +68,7 @@ protocol::SegmentPatched patch_segment(ColumnCache& cache, Placement& placement,
                        old->coded_by ? cache.dictionary(*table, patch.columns[i]) : nullptr);
       changes_form = changes_form || (fresh.columns[i] && !has_same_form(*old, *fresh.columns[i]));
     }
+    splice.finish();
   };
   if (!within_memory(queue, splice_columns) || !placement.allows_replacing(held))
     return {lacks_room};

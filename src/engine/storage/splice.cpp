@@ -29,26 +29,25 @@ Splice::Splice(device::Queue& queue, const std::vector<std::uint16_t>& old_page_
     throw std::invalid_argument("a patch does not match its segment");
   }
   page_rows_.resize(page_count);
-  // Each copy costs a call, so stretches that move equally far are joined.
-  const auto add = [](std::vector<Stretch>& list, Stretch next, bool may_leave_gap) {
-    if (next.rows == 0) return;
-    if (list.empty() || next.to - list.back().to != next.from - list.back().from ||
-        (!may_leave_gap && list.back().to + list.back().rows != next.to)) {
-      return list.push_back(next);
+  const auto add = [](std::vector<Stretch>& list, Stretch next) {
+    if (!list.empty() && list.back().from + list.back().rows == next.from &&
+        list.back().to + list.back().rows == next.to) {
+      list.back().rows += next.rows;
+    } else if (next.rows != 0) {
+      list.push_back(next);
     }
-    list.back().rows = next.to + next.rows - list.back().to;
   };
   auto unread = page_rows_.begin();
   const auto keep_up_to = [&](std::size_t page) {
     const auto end = page_rows_.begin() + static_cast<std::ptrdiff_t>(page);
     const std::uint32_t rows = std::accumulate(std::exchange(unread, end), end, 0U);
-    add(kept_, {old_rows_, rows_, rows}, true);
+    add(kept_, {old_rows_, rows_, rows});
     old_rows_ += rows;
     rows_ += rows;
   };
   for (std::size_t i = 0; i < pages.size(); ++i) {
     keep_up_to(pages[i]);
-    add(patched_, {patch_rows_, rows_, rows_of_pages[i]}, false);
+    add(patched_, {patch_rows_, rows_, rows_of_pages[i]});
     old_rows_ += std::exchange(*unread++, rows_of_pages[i]);
     patch_rows_ += rows_of_pages[i];
     rows_ += rows_of_pages[i];
@@ -73,6 +72,7 @@ ColumnPointer Splice::apply(ColumnPointer old, const column::Column& patch,
   StoredColumn plain = with_plain_texts(*old, patch);
   if (plain.appended_text_bytes <= plain.texts.size() / pool_slack)
     return finished(std::move(plain));
+  finish();
   return Storage(queue_, old->lifetime, rows_).compacted(plain);
 } catch (const device::RunFailure& failure) {
   if (failure.kind() != protocol::FailureKind::unrepresentable) throw;
@@ -157,31 +157,36 @@ void Splice::splice(codegen::PartLayout& part, Buffer& codes, const Values& valu
   const std::uint8_t width = std::max(part.width, column::code_width(range));
   if (width == 0) return;
 
-  const bool keeps_codes = width == part.width && range.min == part.range.min;
-  Packed rebased;
-  if (!keeps_codes) {
-    download_part(queue_, part, codes, old_rows_, rebased);
-    queue_.wait();
-    rebased = column::rebase(rebased, old_rows_, range, width);
-  }
-  const Packed patch = column::pack(values, range, width);
   const Buffer fresh = queue_.allocate(whole_tiles(rows_) * width, lifetime);
-  const auto bytes = [width](std::size_t rows) { return rows * width; };
-  const auto upload = [&](const Packed& source, const Stretch& each) {
-    queue_.upload(fresh.data() + bytes(each.to), &source.codes[bytes(each.from)], bytes(each.rows));
-  };
-  for (const Stretch& each : kept_) {
-    if (keeps_codes) {
-      queue_.copy(fresh.slice(bytes(each.to), bytes(each.rows)),
-                  codes.slice(bytes(each.from), bytes(each.rows)));
-    } else {
-      upload(rebased, each);
-    }
-  }
-  for (const Stretch& each : patched_) upload(patch, each);
-  queue_.wait();
+  const UInt128 shift = static_cast<UInt128>(part.range.min) - static_cast<UInt128>(range.min);
+  pending_.push_back({codes, fresh, part.width, width, shift, patch_codes_.size()});
+  std::vector<std::byte> patch = column::pack(values, range, width).codes;
+  patch.resize((patch.size() + sizeof(UInt128) - 1) / sizeof(UInt128) * sizeof(UInt128));
+  patch_codes_.insert(patch_codes_.end(), patch.begin(), patch.end());
   part = {range, width};
   codes = fresh;
+}
+
+void Splice::finish() {
+  const Buffer patch = queue_.allocate(patch_codes_.size(), device::Lifetime::work);
+  queue_.upload(patch.data(), patch_codes_.data(), patch_codes_.size());
+  std::vector<kernel::CodeCopy> copies;
+  copies.reserve(pending_.size() * (kept_.size() + patched_.size()));
+  for (const Pending& part : pending_) {
+    const auto copy = [&](const Stretch& each, const std::byte* codes, std::uint8_t width,
+                          UInt128 shift) {
+      copies.push_back({shift, codes + std::size_t{each.from} * width,
+                        part.codes.data() + std::size_t{each.to} * part.width, each.rows, width,
+                        part.width});
+    };
+    for (const Stretch& each : kept_) copy(each, part.old_codes.data(), part.old_width, part.shift);
+    for (const Stretch& each : patched_)
+      copy(each, patch.data() + part.patch_offset, part.width, 0);
+  }
+  queue_.copy_codes(copies);
+  queue_.wait();
+  pending_.clear();
+  patch_codes_.clear();
 }
 
 }  // namespace pg_gpu::engine

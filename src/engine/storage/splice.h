@@ -1,7 +1,7 @@
 #pragma once
 
 // Makes a segment's columns anew with the rows of some pages replaced. The other rows are copied on
-// the device as they are. They pass through the host only if their codes must change.
+// the device, all columns in one launch.
 
 #include <span>
 #include <vector>
@@ -25,12 +25,23 @@ class Splice {
   // `patch` has the new rows of `pages`. Null if some value has no form on a device.
   ColumnPointer apply(ColumnPointer old, const column::Column& patch,
                       const std::shared_ptr<GrowingDictionary>& dictionary);
+  // Only this fills the columns that `apply` has returned.
+  void finish();
 
  private:
   struct Stretch {
     std::uint32_t from;
     std::uint32_t to;
     std::uint32_t rows;
+  };
+  // The codes of one part of a column, which are yet to be copied.
+  struct Pending {
+    device::Buffer old_codes;
+    device::Buffer codes;
+    std::uint8_t old_width;
+    std::uint8_t width;
+    UInt128 shift;
+    std::size_t patch_offset;  // In `patch_codes_`.
   };
   using Values = std::vector<std::optional<Int128>>;
 
@@ -46,8 +57,10 @@ class Splice {
   std::uint32_t old_rows_ = 0;
   std::uint32_t patch_rows_ = 0;
   std::uint32_t rows_ = 0;
-  std::vector<Stretch> kept_;  // From the old column. They may reach over what is then patched.
+  std::vector<Stretch> kept_;  // From the old column.
   std::vector<Stretch> patched_;
+  std::vector<Pending> pending_;
+  std::vector<std::byte> patch_codes_;
 };
 
 }  // namespace pg_gpu::engine

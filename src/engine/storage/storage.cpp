@@ -190,7 +190,11 @@ ColumnPointer Storage::rescaled(const StoredColumn& column, int scale) {
 ColumnPointer Storage::widened(const StoredColumn& column, const codegen::ColumnLayout& wanted) {
   StoredColumn wide = column;
   const auto widen = [&](codegen::PartLayout& part, device::Buffer& buffer, std::uint8_t width) {
-    if (part.width != width) put(column::widen(get(part, buffer), rows_, width), part, buffer);
+    if (part.width == width) return;
+    const device::Buffer fresh = queue_.allocate(whole_tiles(rows_) * width, lifetime_);
+    queue_.copy_codes({{{0, buffer.data(), fresh.data(), rows_, part.width, width}}});
+    part.width = width;
+    buffer = fresh;
   };
   widen(wide.layout.values, wide.values, wanted.values.width);
   widen(wide.layout.representations, wide.representations, wanted.representations.width);

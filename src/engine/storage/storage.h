@@ -1,7 +1,7 @@
 #pragma once
 
-// Puts columns on the device, and changes their form there. The changes are rare, since a cached
-// column keeps its new form, so they go through the host.
+// Puts columns on the device, and changes their form there. A cached column keeps its new
+// form, so the changes are rare, and all but widening go through the host.
 
 #include "column/column.h"
 #include "engine/storage/relation.h"

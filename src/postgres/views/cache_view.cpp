@@ -74,7 +74,7 @@ void add_row(ResultRows rows, Relation table, const protocol::CachedColumn& colu
   call_postgres([&] {
     const AttrNumber number = column.column.attribute;
     if (!may_read_whole_column(RelationGetRelid(table), number)) return;
-    const NameData& name = TupleDescAttr(RelationGetDescr(table), number - 1)->attname;
+    const NameData& name = attribute_of(table, number)->attname;
     rows.add(RelationGetRelid(table), NullableDatum{NameGetDatum(&name), false}, column.bytes,
              column.encoding.c_str(), location, *share, column.uses, column.device_bytes);
   });

@@ -27,8 +27,12 @@ class Placement : public testing::Test {
     for (int i = 0; i < times; ++i) {
       engine::Run run(engine_.engine(), {{input}});
       if (run.opened().missing.empty()) continue;
-      run.input(0).store_segment(
-          {0, input.segments[0], {40'000}, input.columns, table.batch(0, table.rows)});
+      run.input(0).store_segment({0,
+                                  input.segments[0],
+                                  {40'000},
+                                  input.columns,
+                                  table.batch(0, table.rows),
+                                  run.opened().missing[0].is_version_held});
     }
   }
 

@@ -26,6 +26,7 @@ namespace pg_gpu::postgres {
 
 // Indexed by attribute number. The bits beyond those stand for derived columns, by a hash.
 using AttributeSet = std::bitset<2048>;
+inline constexpr std::size_t ctid_bit = 0;
 inline constexpr std::size_t first_derived_bit = MaxHeapAttributeNumber + 1;
 
 // One load of a segment, or one patch.

@@ -24,13 +24,14 @@ void give_up(Directory& directory, protocol::TableKey table, std::uint32_t numbe
   if (segment.current.number == 0) directory.drop_segment(table, number);
 }
 
-// A FATAL error runs no destructor. A process holds one claim at most.
+// A FATAL error runs no destructor.
 void give_up_at_exit(int /*code*/, Datum /*argument*/) {
   const LockedDirectory directory;
-  for (const Directory::Entry& entry : directory->entries()) {
-    if (entry.segment->loader_pid != MyProcPid) continue;
-    give_up(*directory, entry.table, entry.number, *entry.segment);
-    return;
+  // From the end, since giving up may drop an entry.
+  for (std::size_t i = directory->entries().size(); i-- > 0;) {
+    const Directory::Entry entry = directory->entries()[i];
+    if (entry.segment->loader_pid == MyProcPid)
+      give_up(*directory, entry.table, entry.number, *entry.segment);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "column/selection.h"
 #include "postgres/cache/directory/shared_directory.h"
 #include "postgres/cache/directory/staleness.h"
 #include "postgres/cache/load/claim.h"
@@ -15,6 +16,10 @@
 
 namespace pg_gpu::postgres {
 namespace {
+
+// A message's patches stay unpublished until the last of them is made.
+constexpr std::size_t most_patches_together = 64;
+constexpr std::uint64_t most_bytes_together = 512 << 10;
 
 class Patcher {
  public:
@@ -35,17 +40,25 @@ class Patcher {
       outcome_.is_unfinished = view_.has_done_enough();
       if (outcome_.is_unfinished) break;
       try {
-        patch_segment(segment);
+        read_patch(segment);
       } catch (const NoRoomInTransit&) {
         outcome_.is_unfinished = true;
         break;
       }
+      if (unsent_.size() >= most_patches_together || unsent_bytes_ >= most_bytes_together) send();
       progress.advance();
     }
+    send();
     return outcome_;
   }
 
  private:
+  struct Unsent {
+    std::unique_ptr<Claim> claim;
+    Contents contents;
+    PageSet unsettled;
+  };
+
   // Marks those that must be reloaded, and returns those that are to be patched. The ones that have
   // waited longest come first, in case there is no time for all.
   std::vector<std::uint32_t> sort_out_segments(bool is_thorough) {
@@ -81,10 +94,10 @@ class Patcher {
     }
   }
 
-  void patch_segment(std::uint32_t segment) {
-    Claim claim(Claim::ToPatch{}, key_, segment);
-    if (!claim) return;
-    const auto& [base, base_contents] = claim.base();
+  void read_patch(std::uint32_t segment) {
+    auto claim = std::make_unique<Claim>(Claim::ToPatch{}, key_, segment);
+    if (!*claim) return;
+    const auto& [base, base_contents] = claim->base();
     // After the claim, so that it has all pages whose changes the base's bits have.
     const std::uint32_t pages = pages_in_segment(segment, page_count(view_.sight().table));
     if (pages < base_contents.pages) return ask_for_reload(segment);
@@ -100,26 +113,41 @@ class Patcher {
     contents.unsettled_pages = rows.contents.unsettled_pages;
     contents.oldest_unsettled = rows.contents.oldest_unsettled;
     contents.read_at = rows.contents.read_at;
-    if (rows.pages.empty()) return claim.keep_base(contents, rows.unsettled);
+    if (rows.pages.empty()) return claim->keep_base(contents, rows.unsettled);
 
-    const std::size_t patched_pages = rows.pages.size();
-    const protocol::Moment moment = view_.sight().bounds.latest_moment();
+    contents.pages = pages;
+    contents.attributes = rows.contents.attributes;
+    unsent_bytes_ += column::memory_of(rows.batch);
+    message_.patches.push_back({key_, segment, base.number, claim->version(),
+                                view_.sight().bounds.latest_moment(), pages, std::move(rows.pages),
+                                std::move(rows.page_rows), columns, std::move(rows.batch),
+                                shed_[segment], segment_byte_limit()});
+    unsent_.push_back({std::move(claim), contents, rows.unsettled});
+  }
+
+  void send() {
+    if (unsent_.empty()) return;
     view_.pause();
-    const auto reply = connection_.request<protocol::SegmentPatched>(
-        protocol::PatchSegment{key_, segment, base.number, claim.version(), moment, pages,
-                               std::move(rows.pages), std::move(rows.page_rows), columns,
-                               std::move(rows.batch), shed_[segment], segment_byte_limit()});
+    const protocol::Message sent = std::exchange(message_, {});
+    const auto reply = connection_.request<protocol::SegmentsPatched>(sent);
+    for (std::size_t i = 0; i < unsent_.size(); ++i)
+      conclude(std::get<protocol::PatchSegments>(sent).patches[i], unsent_[i],
+               reply.outcomes.at(i));
+    unsent_.clear();
+    unsent_bytes_ = 0;
+  }
+
+  void conclude(const protocol::PatchSegment& patch, const Unsent& made,
+                protocol::SegmentPatched reply) {
     using enum protocol::SegmentPatched::Outcome;
     // A load is published while it is still on its way to the engine.
     const bool may_be_on_its_way =
-        contents.read_at < base_contents.read_at + std::chrono::seconds(1);
+        made.contents.read_at < made.claim->base().second.read_at + std::chrono::seconds(1);
     if (reply.outcome == has_more_columns || (reply.outcome == lacks_base && may_be_on_its_way))
       return;
-    if (reply.outcome != kept) return ask_for_reload(segment);
-    contents.pages = pages;
-    contents.attributes = rows.contents.attributes;
-    claim.publish(contents, rows.unsettled);
-    outcome_.pages += patched_pages;
+    if (reply.outcome != kept) return ask_for_reload(patch.segment);
+    made.claim->publish(made.contents, made.unsettled);
+    outcome_.pages += patch.pages.size();
     outcome_.needs_load = outcome_.needs_load || reply.changes_form;
   }
 
@@ -137,6 +165,9 @@ class Patcher {
   std::map<std::uint32_t, Columns> held_;  // By segment.
   std::map<std::uint32_t, Columns> shed_;
   std::unique_ptr<SegmentReader> reader_;
+  protocol::PatchSegments message_;
+  std::vector<Unsent> unsent_;  // For each of its patches.
+  std::uint64_t unsent_bytes_ = 0;
   PatchedTable outcome_;
 };
 

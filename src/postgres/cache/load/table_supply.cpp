@@ -69,9 +69,32 @@ protocol::Input TableSupply::split(Share share) {
 }
 
 void TableSupply::mask_newer_pages(std::span<const protocol::NewerPages> newer) {
-  for (const auto& [input, segment, pages] : newer) {
-    if (input == index_) protocol::add_pages(plans_.at(segment).use.masked_pages, pages);
+  for (const auto& [input, number, pages, unfilled] : newer) {
+    if (input != index_) continue;
+    SegmentPlan& plan = plans_.at(number);
+    protocol::add_pages(plan.use.masked_pages, pages);
+    if (!unfilled.empty()) ask_for_patch(plan, unfilled);
   }
+}
+
+// The engine masks unfilled pages by itself, so their dirty bits only call upkeep.
+void TableSupply::ask_for_patch(const SegmentPlan& plan, const protocol::PageMask& pages) const {
+  const LockedDirectory directory;
+  Segment* segment = find_descendant(*directory, plan);
+  if (segment == nullptr) return;
+  for (const std::uint16_t page : protocol::pages_below(pages, segment->contents.pages)) {
+    if (segment->current.dirty.contains(page)) continue;
+    segment->current.dirty.insert(page);
+    if (segment->loading.number != 0) segment->loading.dirty.insert(page);
+  }
+}
+
+// Null unless the current version is the plan's, or a patch of it.
+Segment* TableSupply::find_descendant(const Directory& directory, const SegmentPlan& plan) const {
+  Segment* segment = directory.find(key_, plan.use.segment);
+  const bool descends = segment != nullptr && segment->current.number >= plan.use.version &&
+                        segment->contents.first_version <= plan.use.version;
+  return descends ? segment : nullptr;
 }
 
 void TableSupply::load(const protocol::InputsOpened& opened) {
@@ -134,12 +157,10 @@ void TableSupply::leave_for_later(SegmentPlan& plan) {
 // query would start workers to load them.
 void TableSupply::note_columns_held() const {
   const LockedDirectory directory;
-  for (const Directory::Entry& entry : directory->entries_of(key_)) {
-    if (entry.number >= plans_.size()) break;
-    const SegmentPlan& plan = plans_[entry.number];
-    if (plan.source == PageSource::cache && plan.use.version == entry.segment->current.number) {
-      entry.segment->contents.attributes |= wanted_;
-    }
+  for (const SegmentPlan& plan : plans_) {
+    if (plan.source != PageSource::cache) continue;
+    if (Segment* segment = find_descendant(*directory, plan))
+      segment->contents.attributes |= wanted_;
   }
 }
 
@@ -148,8 +169,7 @@ void TableSupply::repair(SegmentPlan& plan, const protocol::MissingSegment& lack
     plan.source = PageSource::heap;
     return;
   }
-  // On a masked page, the rows that this snapshot sees would not line up with the version's.
-  const bool may_add = plan.use.masked_pages.empty() && lack.is_version_held;
+  const bool may_add = lack.is_version_held && 2 * pages_served(plan) >= plan.cached_pages;
   if (may_add && add_columns(plan, lack.held_columns)) return;
   load_version(plan, attribute_set(lack.held_columns));
 }
@@ -158,13 +178,14 @@ bool TableSupply::add_columns(SegmentPlan& plan, const Columns& held) {
   Columns lacking = input_.columns;
   std::erase_if(lacking, [&](const protocol::ColumnKey& column) { return is_among(column, held); });
   // Pages that change from here on still show this snapshot the rows that they did.
-  SegmentRows rows = reader_of(lacking).read(plan.use.segment, plan.cached_pages);
-  if (rows.contents.cut_short || (!view_.keeps_snapshot() && !is_unchanged(plan))) return false;
+  SegmentRows rows =
+      reader_of(lacking).read(plan.use.segment, plan.cached_pages, plan.use.masked_pages);
+  if (rows.contents.cut_short || (!view_.keeps_snapshot() && !mask_changed_pages(plan)))
+    return false;
   store(plan, lacking, rows, true);
 
   const LockedDirectory directory;
-  Segment* segment = directory->find(key_, plan.use.segment);
-  if (segment != nullptr && segment->current.number == plan.use.version) {
+  if (Segment* segment = find_descendant(*directory, plan)) {
     // Other queries' derived columns are not among the held ones.
     AttributeSet& attributes = segment->contents.attributes;
     attributes =
@@ -173,13 +194,15 @@ bool TableSupply::add_columns(SegmentPlan& plan, const Columns& held) {
   return true;
 }
 
-// If the latest snapshot sees no change, none of those before it has.
-bool TableSupply::is_unchanged(const SegmentPlan& plan) const {
+// A change that one of the snapshots saw has made its page dirty, or is in a patch, which the
+// engine remembers. False if a reload has wiped those traces.
+bool TableSupply::mask_changed_pages(SegmentPlan& plan) const {
   follow_wal_for(view_.sight().bounds);
   const LockedDirectory directory;
-  const Segment* segment = directory->find(key_, plan.use.segment);
-  return segment != nullptr && segment->current.number == plan.use.version &&
-         segment->current.dirty.count_below(plan.cached_pages) == 0;
+  const Segment* segment = find_descendant(*directory, plan);
+  if (segment == nullptr) return false;
+  protocol::add_pages(plan.use.masked_pages, segment->current.dirty.words_below(plan.cached_pages));
+  return true;
 }
 
 void TableSupply::load_version(SegmentPlan& plan, const AttributeSet& other_attributes) {
@@ -230,11 +253,16 @@ void TableSupply::await_stored() {
   view_.pause();
   SegmentPlan* plan = std::exchange(unconfirmed_, nullptr);
   if (plan == nullptr) return;
-  if (was_sent_ && connection_.receive<protocol::SegmentStored>().kept) {
+  using enum protocol::SegmentStored::Outcome;
+  const auto reply = was_sent_ ? connection_.receive<protocol::SegmentStored>()
+                               : protocol::SegmentStored{lacks_room};
+  if (reply.outcome == kept) {
+    protocol::add_pages(plan->use.masked_pages, reply.masked_pages);
     pages_loaded_ += pages_served(*plan);
     return;
   }
-  is_cache_full_ = true;
+  is_cache_full_ = is_cache_full_ || reply.outcome == lacks_room;
+  is_unfinished_ = is_unfinished_ || reply.outcome == lacks_base;
   plan->source = PageSource::heap;
   const LockedDirectory directory;
   if (Segment* segment = directory->find(key_, plan->use.segment))

@@ -49,7 +49,9 @@ class TableSupply {
   void repair(SegmentPlan& plan, const protocol::MissingSegment& lack);
   void note_columns_held() const;
   bool add_columns(SegmentPlan& plan, const Columns& held);
-  bool is_unchanged(const SegmentPlan& plan) const;
+  bool mask_changed_pages(SegmentPlan& plan) const;
+  void ask_for_patch(const SegmentPlan& plan, const protocol::PageMask& pages) const;
+  Segment* find_descendant(const Directory& directory, const SegmentPlan& plan) const;
   void load_version(SegmentPlan& plan, const AttributeSet& other_attributes);
   SegmentReader& reader_of(const Columns& columns);
   void store(SegmentPlan& plan, const Columns& columns, SegmentRows& rows, bool adds_columns);

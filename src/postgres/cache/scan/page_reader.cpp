@@ -67,7 +67,9 @@ void PageReader::copy_visible_tuples(BlockNumber block) {
       ItemPointerSet(&tuple.t_self, block, offset);
       if (!HeapTupleSatisfiesVisibility(&tuple, snapshot_, buffer)) continue;
     }
-    visible_[visible_count_++] = tuple_at(copy_.data, item);
+    HeapTupleHeader visible = tuple_at(copy_.data, item);
+    ItemPointerSet(&visible->t_ctid, block, offset);
+    visible_[visible_count_++] = visible;
   }
   UnlockReleaseBuffer(buffer);
 }

@@ -38,7 +38,8 @@ class PageReader {
     snapshot_ = snapshot;
   }
 
-  // The visible tuples in the order of their offsets, until the next call.
+  // The visible tuples in the order of their offsets, until the next call. Each one's `t_ctid` is
+  // its own place, even if it has been updated.
   std::span<const HeapTupleHeader> read(BlockNumber block);
 
   // Of the page last read.

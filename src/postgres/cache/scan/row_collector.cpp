@@ -9,6 +9,7 @@
 #include "postgres/types/datum.h"
 
 extern "C" {
+#include "access/sysattr.h"
 #include "catalog/pg_type.h"
 #include "utils/datum.h"
 #include "utils/rel.h"
@@ -40,6 +41,12 @@ RowCollector::RowCollector(Relation table, const Columns& columns) {
         {{stored->attlen, alignment_in_bytes(stored->attalign), stored->attbyval, {0, true}}});
   }
   for (const protocol::ColumnKey& column : columns) {
+    if (column.attribute == SelfItemPointerAttributeNumber) {
+      places_.push_back(builders_.size());
+      never_coded_.push_back(builders_.size());
+      builders_.emplace_back(type_of_column(column));
+      continue;
+    }
     Attribute& attribute = attributes_[column.attribute - 1];
     builders_for(attribute, column).push_back(builders_.size());
     if (has_composite(TupleDescAttr(description, column.attribute - 1)->atttypid)) {
@@ -78,6 +85,10 @@ void RowCollector::append_attribute(Attribute& attribute, Datums datums) {
   }
 }
 
+void RowCollector::append_place(const ItemPointerData& place) {
+  for (const std::size_t i : places_) append_datum(builders_[i], PointerGetDatum(&place), false);
+}
+
 std::size_t RowCollector::append(std::span<const HeapTupleHeader> tuples, std::size_t max_bytes) {
   // Only values kept out of line can make one page's rows much larger than the page.
   const auto may_be_large = [](HeapTupleHeader tuple) {
@@ -86,7 +97,11 @@ std::size_t RowCollector::append(std::span<const HeapTupleHeader> tuples, std::s
   auto next = tuples.begin();
   while (next != tuples.end()) {
     const auto end = std::find_if(next, tuples.end() - 1, may_be_large) + 1;
-    deformer_.start({std::exchange(next, end), end});
+    const std::span some(std::exchange(next, end), end);
+    if (!places_.empty()) {
+      for (HeapTupleHeader tuple : some) append_place(tuple->t_ctid);
+    }
+    deformer_.start(some);
     for (Attribute& each : attributes_) append_attribute(each, deformer_.next(each.stored));
     if (next != tuples.end() && bytes() >= max_bytes) break;
   }
@@ -95,7 +110,8 @@ std::size_t RowCollector::append(std::span<const HeapTupleHeader> tuples, std::s
   return done;
 }
 
-void RowCollector::append(const Datum* values, const bool* nulls) {
+void RowCollector::append(const Datum* values, const bool* nulls, const ItemPointerData& place) {
+  append_place(place);
   for (Attribute& each : attributes_) append_attribute(each, {{values++, 1}, nulls++});
   ++rows_;
 }

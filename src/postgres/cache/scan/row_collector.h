@@ -27,7 +27,7 @@ class RowCollector {
   std::size_t append(std::span<const HeapTupleHeader> tuples, std::size_t max_bytes);
 
   // Appends a row whose first `attributes_needed()` values are given.
-  void append(const Datum* values, const bool* nulls);
+  void append(const Datum* values, const bool* nulls, const ItemPointerData& place);
   int attributes_needed() const { return static_cast<int>(attributes_.size()); }
 
   // The batch that begins does without the dictionaries that the `last` had no use for.
@@ -56,8 +56,10 @@ class RowCollector {
   static std::vector<std::size_t>& builders_for(Attribute& attribute,
                                                 const protocol::ColumnKey& column);
   void append_attribute(Attribute& attribute, Datums datums);
+  void append_place(const ItemPointerData& place);
 
   std::vector<Attribute> attributes_;  // Up to the last one that is wanted.
+  std::vector<std::size_t> places_;    // For `ctid`.
   std::vector<column::ColumnBuilder> builders_;
   // A dictionary keeps the values of dead rows, which an altered type may be unable to read.
   std::vector<std::size_t> never_coded_;

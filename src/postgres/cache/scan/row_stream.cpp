@@ -69,7 +69,7 @@ void send_whole_table(Connection& connection, std::uint32_t number, const RunInp
   try {
     while (call_postgres(next_row)) {
       const ScratchMemory memory;
-      collector.append(slot->tts_values, slot->tts_isnull);
+      collector.append(slot->tts_values, slot->tts_isnull, slot->tts_tid);
       if (is_full(collector, size)) flush();
     }
   } catch (const PostgresError&) {

@@ -1,7 +1,6 @@
 #include "postgres/cache/scan/segment_reader.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "postgres/cache/scan/table.h"
@@ -32,19 +31,27 @@ SegmentReader::SegmentReader(HeapView& view, Columns columns)
       page_reader_(view.sight().table, view.sight().snapshot),
       collector_(view.sight().table, columns_) {}
 
-SegmentRows SegmentReader::read(std::uint32_t segment, std::uint32_t pages) {
-  std::vector<std::uint16_t> all(pages);
-  std::iota(all.begin(), all.end(), 0);
-  return read(segment, all, true);
+SegmentRows SegmentReader::read(std::uint32_t segment, std::uint32_t pages,
+                                const protocol::PageMask& skipped) {
+  std::vector<std::uint16_t> wanted;
+  for (std::uint32_t page = 0; page < pages; ++page) {
+    if (!protocol::has_page(skipped, page)) wanted.push_back(page);
+  }
+  SegmentRows rows = read_pages(segment, wanted, true);
+  if (rows.contents.cut_short) return rows;
+  std::vector<std::uint16_t> page_rows(pages);
+  for (std::size_t i = 0; i < rows.pages.size(); ++i) page_rows[rows.pages[i]] = rows.page_rows[i];
+  rows.page_rows = std::move(page_rows);
+  return rows;
 }
 
 SegmentRows SegmentReader::read_settled(std::uint32_t segment,
                                         std::span<const std::uint16_t> pages) {
-  return read(segment, pages, false);
+  return read_pages(segment, pages, false);
 }
 
-SegmentRows SegmentReader::read(std::uint32_t segment, std::span<const std::uint16_t> pages,
-                                bool wants_unsettled) {
+SegmentRows SegmentReader::read_pages(std::uint32_t segment, std::span<const std::uint16_t> pages,
+                                      bool wants_unsettled) {
   const std::size_t max_segment_bytes = segment_byte_limit();
   SegmentRows rows;
   ScratchMemory memory;

@@ -37,14 +37,16 @@ class SegmentReader {
   const Columns& columns() const { return columns_; }
 
   // Reads `pages` pages from the start of the segment, or fewer if their values are very large.
-  // After NoRoomInTransit, it is of no further use.
-  SegmentRows read(std::uint32_t segment, std::uint32_t pages);
+  // Unless so cut short, `page_rows` has a 0 for each skipped page. After NoRoomInTransit, it is of
+  // no further use.
+  SegmentRows read(std::uint32_t segment, std::uint32_t pages,
+                   const protocol::PageMask& skipped = {});
   // Likewise for a patch: these pages, but for the unsettled ones.
   SegmentRows read_settled(std::uint32_t segment, std::span<const std::uint16_t> pages);
 
  private:
-  SegmentRows read(std::uint32_t segment, std::span<const std::uint16_t> pages,
-                   bool wants_unsettled);
+  SegmentRows read_pages(std::uint32_t segment, std::span<const std::uint16_t> pages,
+                         bool wants_unsettled);
   Columns columns_;
   HeapView& view_;
   PageReader page_reader_;

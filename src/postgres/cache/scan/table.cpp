@@ -8,16 +8,24 @@
 #include "postgres/types/datum.h"
 
 extern "C" {
+#include "access/sysattr.h"
 #include "access/tableam.h"
 #include "access/xlog.h"
 #include "catalog/catalog.h"
+#include "catalog/heap.h"
 #include "storage/bufmgr.h"
 }
 
 namespace pg_gpu::postgres {
 
+const FormData_pg_attribute* attribute_of(Relation table, AttrNumber number) {
+  return number == SelfItemPointerAttributeNumber
+             ? SystemAttributeDefinition(number)
+             : TupleDescAttr(RelationGetDescr(table), number - 1);
+}
+
 std::optional<plan::Type> stored_type(Relation table, AttrNumber number) {
-  const FormData_pg_attribute* attribute = TupleDescAttr(RelationGetDescr(table), number - 1);
+  const FormData_pg_attribute* attribute = attribute_of(table, number);
   const bool is_virtual =
       attribute->attgenerated != '\0' && attribute->attgenerated != ATTRIBUTE_GENERATED_STORED;
   if (attribute->attisdropped || is_virtual) return {};
@@ -41,16 +49,18 @@ BlockNumber page_count(Relation table) {
 AttributeSet attribute_set(const Columns& columns) {
   AttributeSet set;
   for (const protocol::ColumnKey& column : columns) {
-    const std::size_t hash = std::hash<std::string>{}(column.derivation);
-    set.set(column.derivation.empty()
-                ? column.attribute
-                : first_derived_bit + hash % (set.size() - first_derived_bit));
+    if (!column.derivation.empty()) {
+      const std::size_t hash = std::hash<std::string>{}(column.derivation);
+      set.set(first_derived_bit + hash % (set.size() - first_derived_bit));
+    } else {
+      set.set(column.attribute == SelfItemPointerAttributeNumber ? ctid_bit : column.attribute);
+    }
   }
   return set;
 }
 
 protocol::ColumnKey column_key(Relation table, AttrNumber number) {
-  const FormData_pg_attribute* attribute = TupleDescAttr(RelationGetDescr(table), number - 1);
+  const FormData_pg_attribute* attribute = attribute_of(table, number);
   return {.attribute = number, .type = attribute->atttypid, .modifier = attribute->atttypmod};
 }
 
@@ -70,6 +80,8 @@ plan::Type type_of_column(const protocol::ColumnKey& column) {
 
 Columns stored_columns(Relation table, const AttributeSet& candidates) {
   Columns columns;
+  if (candidates.test(ctid_bit))
+    columns.push_back(column_key(table, SelfItemPointerAttributeNumber));
   for (AttrNumber number = 1; number <= RelationGetNumberOfAttributes(table); ++number) {
     if (candidates.test(number) && stored_type(table, number))
       columns.push_back(column_key(table, number));

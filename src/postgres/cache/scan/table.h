@@ -25,6 +25,8 @@ BlockNumber page_count(Relation table);
 
 AttributeSet attribute_set(const Columns& columns);
 
+// These take `ctid` as they do a user's column.
+const FormData_pg_attribute* attribute_of(Relation table, AttrNumber number);
 // Nothing unless the attribute is a stored column with a device_type.
 std::optional<plan::Type> stored_type(Relation table, AttrNumber number);
 

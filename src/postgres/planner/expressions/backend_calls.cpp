@@ -103,7 +103,9 @@ const char* objection_to(Oid function) {
 
 bool ExpressionTranslator::may_run_in_backend(Node* node) {
   if (IsA(node, Var)) {
-    refuse("it uses a whole row, a system column, or a value of a pseudo-type");
+    refuse(
+        "it uses a whole row, a system column other than ctid and tableoid, or a value of a "
+        "pseudo-type");
     return false;
   }
   // The operand of a CASE that is on the device would be unknown there, or be taken for another.

@@ -81,7 +81,8 @@ bool continues_backend_arithmetic(const plan::Expression& expression) {
 
 Translated column(const Var& var) {
   const std::optional<plan::Type> type = device_type(var.vartype, var.vartypmod);
-  const bool is_stored = var.varattno > 0 || var.varattno == TableOidAttributeNumber;
+  const bool is_stored = var.varattno > 0 || var.varattno == TableOidAttributeNumber ||
+                         var.varattno == SelfItemPointerAttributeNumber;
   if (!type || !is_stored || var.varlevelsup != 0) return std::nullopt;
   return ColumnId::of(var).column(*type);
 }
