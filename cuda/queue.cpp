@@ -45,10 +45,14 @@ class StreamQueue final : public device::Queue {
     wait();
   }
 
-  Buffer allocate(std::size_t bytes, Lifetime lifetime) override {
+  Buffer allocate(std::size_t bytes, Lifetime lifetime) override try {
     if (lifetime == Lifetime::host_cache) return gpu_.allocate_on_host(bytes);
     return gpu_.allocate(bytes, budget_for(lifetime, gpu_.budgets()), stream(),
                          lifetime == Lifetime::work ? stream() : gpu_.side_stream());
+  } catch (...) {
+    // Unwinding frees cached buffers that queued work may yet fill, and not in this stream's order.
+    cudaStreamSynchronize(stream());
+    throw;
   }
 
   void fill(void* memory, std::size_t bytes, std::uint8_t value) override {

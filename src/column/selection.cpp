@@ -96,6 +96,16 @@ Batch select_rows(const Batch& batch, Rows rows) {
   return chosen;
 }
 
+Batch select_codes(const Batch& batch, Rows rows) {
+  Batch chosen{rows.size(), batch.columns};
+  for (Column& column : chosen.columns) {
+    if (!column.representable) continue;
+    column.values = select_codes(column.values, rows);
+    column.representations = select_codes(column.representations, rows);
+  }
+  return chosen;
+}
+
 Batch slice_rows(const Batch& batch, std::uint32_t first, std::uint32_t count) {
   std::vector<std::uint32_t> rows(count);
   std::iota(rows.begin(), rows.end(), first);

@@ -9,6 +9,8 @@ namespace pg_gpu::column {
 
 // Those rows, in that order, with only the texts that they use.
 Batch select_rows(const Batch& batch, std::span<const std::uint32_t> rows);
+// Likewise with all its texts, so that a row which is taken many times costs only its code.
+Batch select_codes(const Batch& batch, std::span<const std::uint32_t> rows);
 Batch slice_rows(const Batch& batch, std::uint32_t first, std::uint32_t count);
 
 // Whether it has a dictionary of few or repeated texts. Only then does it pay to merge that with

@@ -311,3 +311,26 @@ def test_the_places_of_rows_follow_their_changes(server):
             old.execute("COMMIT")
             session.execute("VACUUM t")
         assert_offloaded(session, "SELECT v % 9, max(ctid), count(DISTINCT ctid) FROM t GROUP BY 1")
+
+
+def test_padding_copies_no_text(session, connect):
+    other = connect()
+    session.execute(
+        """CREATE TABLE t AS SELECT g AS id, repeat(md5(g::text), CASE g WHEN 1 THEN 30000 ELSE 1
+           END) AS note FROM generate_series(1, 40000) g"""
+    )
+    session.execute("SELECT gpu.prewarm('t', '{id}')")
+    other.execute("BEGIN; DELETE FROM t WHERE id > 39000")
+    assert_offloaded(session, "SELECT sum(id) FROM t WHERE note LIKE '%a1%'")
+    assert value(session, "SELECT bytes FROM gpu.cache WHERE column_name = 'note'") < 4 << 20
+
+
+def test_a_column_is_cached_though_only_changed_pages_have_rows(session, connect):
+    other = connect()
+    make_table_of_pages(session, "t", 20)
+    session.execute("DELETE FROM t WHERE id < 20")
+    session.execute("SELECT gpu.prewarm('t', '{id}')")
+    other.execute("BEGIN; DELETE FROM t")
+    finish_a_transaction(session)
+    check(session)
+    assert check_mixed(session).pages_from_heap == 1

@@ -26,7 +26,7 @@ std::optional<column::Batch> aligned(const column::Batch& batch,
     first += given;
   }
   if (batch.rows == 0 && !rows.empty()) return std::nullopt;
-  return column::select_rows(batch, rows);
+  return column::select_codes(batch, rows);
 }
 
 }  // namespace pg_gpu::engine

@@ -182,6 +182,8 @@ bool TableSupply::add_columns(SegmentPlan& plan, const Columns& held) {
       reader_of(lacking).read(plan.use.segment, plan.cached_pages, plan.use.masked_pages);
   if (rows.contents.cut_short || (!view_.keeps_snapshot() && !mask_changed_pages(plan)))
     return false;
+  // The engine would have no row to pad the other pages with.
+  if (rows.batch.rows == 0 && !plan.use.masked_pages.empty()) return false;
   store(plan, lacking, rows, true);
 
   const LockedDirectory directory;

@@ -11,6 +11,10 @@
 #include "postgres/common/settings.h"
 #include "postgres/engine_client/engine_state.h"
 
+extern "C" {
+#include "access/sysattr.h"
+}
+
 namespace pg_gpu::postgres {
 
 namespace {
@@ -56,7 +60,9 @@ std::multimap<protocol::TableKey, std::string> cached_derivations() {
 Columns columns_of(const protocol::WarmTable& table) {
   Columns columns;
   for (const std::int16_t number : table.attributes) {
-    if (number > 0 && number <= MaxHeapAttributeNumber) columns.push_back({number});
+    if ((number > 0 && number <= MaxHeapAttributeNumber) ||
+        number == SelfItemPointerAttributeNumber)
+      columns.push_back({number});
   }
   for (const std::string& derivation : table.derivations)
     columns.push_back({0, 0, -1, derivation, true});
@@ -118,6 +124,7 @@ void WarmList::save() {
   for (const InUse& table : tables) {
     protocol::WarmTable& listed = list.emplace_back();
     listed.key = table.key;
+    if (table.attributes[ctid_bit]) listed.attributes.push_back(SelfItemPointerAttributeNumber);
     for (std::int16_t number = 1; number <= MaxHeapAttributeNumber; ++number) {
       if (table.attributes[number]) listed.attributes.push_back(number);
     }
