@@ -6,6 +6,7 @@
 
 #include "column/builder.h"
 #include "cost/work.h"
+#include "plan/disjunction.h"
 #include "plan/traversal.h"
 
 namespace pg_gpu::cost {
@@ -21,6 +22,12 @@ constexpr double bytes_of_a_held_row = 48;
 // A column that gives so many keys most likely has too many texts for a dictionary.
 bool is_plain_text(const Expression& key, double distinct) {
   return key.type.kind == plan::Kind::text && distinct > column::max_coded_texts / 4.0;
+}
+
+bool may_be_key(const Expression& equality) {
+  return std::ranges::none_of(equality.arguments, [](const Expression& side) {
+    return side.function == Function::parameter;
+  });
 }
 
 struct Operations {
@@ -106,8 +113,15 @@ class Estimator {
     const double probing = std::max(rows(step.left), rows(step.right));
     const bool is_ordered =
         std::ranges::any_of(step.conditions, plan::is_ordering, &Expression::function);
-    const auto join = !step.keys.empty() ? keyed_join : is_ordered ? sorted_join : keyless_join;
-    work_ += join(built, probing, rows(id_), static_cast<double>(step.conditions.size()));
+    const auto conditions = static_cast<double>(step.conditions.size());
+    const std::size_t tables =
+        !step.keys.empty() ? 1 : plan::alternative_keys(step.conditions, may_be_key).size();
+    for (std::size_t i = 0; i < tables; ++i)
+      work_ += keyed_join(built, probing, rows(id_) / static_cast<double>(tables), conditions);
+    if (step.nearest || tables == 0)
+      work_ += (is_ordered ? sorted_join : keyless_join)(built, probing, rows(id_), conditions);
+    for (const plan::Sort& side : step.leaders)
+      work_ += sort(rows(side.child), rows(side.child), static_cast<double>(side.keys.size() + 1));
     for (const plan::JoinKey& key : step.keys) {
       if (is_plain_text(key.left, built)) work_[Term::join_text_keys] += built + probing;
     }

@@ -17,6 +17,7 @@
 #include "kernels/combination.h"
 #include "kernels/copies.h"
 #include "kernels/join_table.h"
+#include "kernels/magnitudes.h"
 #include "kernels/window.h"
 #include "protocol/messages.h"
 
@@ -36,7 +37,7 @@ using TakeOver = std::function<const Kernel*()>;
 using RowStep = std::variant<kernel::InsertDense, kernel::InsertHashed, kernel::NoteFirstRows,
                              kernel::LinkRepeated, kernel::FindCommonKey, kernel::GatherRows,
                              kernel::MeasureTexts, kernel::CopyTexts, kernel::GrowTree,
-                             kernel::FindKeyEdges, kernel::StoreWords>;
+                             kernel::FindKeyEdges, kernel::StoreWords, kernel::NoteMagnitudes>;
 
 // One word of every row's sort key, of which only the lowest `bits` can be set.
 struct SortWord {

@@ -29,6 +29,25 @@ struct Project {
   std::vector<Expression> columns;
 };
 
+struct SortKey {
+  Expression value;
+  bool descending = false;
+  bool nulls_first = false;
+  Collation collation = bytewise;
+
+  bool operator==(const SortKey&) const = default;
+};
+
+// Only Project, Evaluate, Window, Limit and an `any` join keep the order of their input.
+struct Sort {
+  OperatorId child = 0;
+  std::vector<SortKey> keys;
+  // A hint: among rows that are equal in the first `group_keys`, only so many will be looked at,
+  // and those that tie with the last of them.
+  std::uint64_t wanted_of_group = UINT64_MAX;
+  std::uint32_t group_keys = 0;
+};
+
 // Two expressions that could be the arguments of `equal`, each over its own side's columns.
 struct JoinKey {
   Expression left;
@@ -50,13 +69,28 @@ constexpr bool keeps_unmatched(JoinKind kind) {
 
 // Yields the left columns, then the right ones. Two rows match if their keys are equal and they
 // meet `conditions`, which see both. The engine chooses which side to build a table of. With no
-// keys, it sorts that side if a condition is an inequality, and else tries every pair.
+// keys, it sorts that side if a condition is an inequality, makes a table for each arm of an OR of
+// equalities, and else tries every pair.
 struct Join {
   OperatorId left = 0;
   OperatorId right = 0;
   std::vector<JoinKey> keys;
   std::vector<Expression> conditions;
   JoinKind kind = JoinKind::inner;
+
+  // The rest are hints that only the first rows in some order are wanted, so that pairs which
+  // enough others come before may be left out. Ties are kept.
+
+  // The conditions bound one value of one side. Each row of the other side wants only its `rows`
+  // matches with the greatest or the least of those values.
+  struct Nearest {
+    bool sorts_left = false;
+    bool greatest = false;
+    std::uint64_t rows = 1;
+  };
+  std::optional<Nearest> nearest = {};
+  // For a side, which is their `child`: the rows that are wanted of each key. Over both's columns.
+  std::vector<Sort> leaders = {};
 };
 
 enum class AggregateFunction : std::uint8_t {
@@ -86,24 +120,6 @@ struct Aggregate {
   OperatorId child = 0;
   std::vector<Expression> keys;
   std::vector<AggregateCall> calls;
-};
-
-struct SortKey {
-  Expression value;
-  bool descending = false;
-  bool nulls_first = false;
-  Collation collation = bytewise;
-
-  bool operator==(const SortKey&) const = default;
-};
-
-// Only Project, Evaluate, Window, Limit and an `any` join keep the order of their input.
-struct Sort {
-  OperatorId child = 0;
-  std::vector<SortKey> keys;
-  // A hint: among rows that are equal in the first `group_keys`, only so many will be looked at.
-  std::uint64_t wanted_of_group = UINT64_MAX;
-  std::uint32_t group_keys = 0;
 };
 
 // `offset` and `count` are numbers of int64 parameters; NULL means none, as in SQL. Directly over a

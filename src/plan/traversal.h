@@ -34,6 +34,9 @@ void for_each_expression(Step& step, const Visit& visit) {
     if (expression) visit(*expression);
   };
   if constexpr (std::is_same_v<Plain, Filter> || std::is_same_v<Plain, Join>) all(step.conditions);
+  if constexpr (std::is_same_v<Plain, Join>) {
+    for (auto& side : step.leaders) for_each_expression(side, visit);
+  }
   if constexpr (std::is_same_v<Plain, Project>) all(step.columns);
   if constexpr (std::is_same_v<Plain, Evaluate>) {
     all(step.arguments);

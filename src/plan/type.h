@@ -28,14 +28,15 @@ enum class Kind : std::uint8_t {
 
 // What a text's bytes are. All but characters are a value of some other type as PostgreSQL holds
 // it, which a device can only carry along, and compare by its bytes.
-enum class Content : std::uint8_t { characters, varlena, by_reference, by_value };
+// A tid has its highest bytes first, so that those give its order too.
+enum class Content : std::uint8_t { characters, varlena, by_reference, by_value, tid };
 
 struct Type {
   Kind kind = Kind::boolean;
   // char(n) is held without its trailing blanks, which only LIKE and output see. This is its n.
   std::uint32_t padded_length = 0;
   Content content = Content::characters;  // UTF-8.
-  std::uint16_t fixed_length = 0;         // In bytes, of the last two kinds of content.
+  std::uint16_t fixed_length = 0;         // In bytes, of the last three kinds of content.
 
   constexpr bool is_opaque() const { return content != Content::characters; }
 

@@ -28,6 +28,7 @@ struct Flow {
   double row_bound = 0;
   double estimated_rows = 0;
   bool known_empty = false;
+  bool is_dear = false;  // To run again, for the rows that it yields.
   bool ordered = false;  // Set only on pieces, which may have to be cut further.
 
   // The operator whose rows these are, for as long as the pipeline has no more steps.

@@ -84,6 +84,7 @@ std::variant<Flow, kernel::u32> try_to_group(Context& context, const plan::Aggre
     groups.columns.emplace_back(std::move(column));
   }
   groups.held.push_back(table);
+  groups.is_dear = places >= fewest_places;
   return groups;
 }
 

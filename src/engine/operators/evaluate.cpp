@@ -7,6 +7,7 @@
 #include "device/failure.h"
 #include "engine/exec/backend_calls.h"
 #include "engine/exec/materialize.h"
+#include "engine/operators/compaction.h"
 #include "engine/operators/measured_formula.h"
 #include "engine/operators/operators.h"
 
@@ -110,6 +111,19 @@ bool formula_fits(Context& context, const Flow& input, const Expression& formula
   }
 }
 
+// Over the input's slots. Each way to narrow the bounds costs more than the one before.
+std::optional<Expression> device_formula(Context& context, const plan::Evaluate& evaluate,
+                                         Flow& input) {
+  if (!evaluate.formula) return std::nullopt;
+  const Expression& formula = *evaluate.formula;
+  const bool is_numeric = evaluate.type.kind == plan::Kind::numeric;
+  if (formula_fits(context, input, formula) ||
+      (is_numeric && compact(context, input) && formula_fits(context, input, formula))) {
+    return input.bind(formula);
+  }
+  return with_measured_bounds(context, input, input.bind(formula));
+}
+
 }  // namespace
 
 Flow evaluate(Context& context, const plan::Evaluate& evaluate, Flow input) {
@@ -121,17 +135,11 @@ Flow evaluate(Context& context, const plan::Evaluate& evaluate, Flow input) {
       return evaluate_for_codes(context, evaluate, std::move(input), argument, layout);
     }
   }
-  if (evaluate.formula && formula_fits(context, input, *evaluate.formula)) {
-    input.add_column(*evaluate.formula);
+  if (const auto formula = device_formula(context, evaluate, input)) {
+    input.columns.emplace_back(input.pipeline.add_computed(*formula));
     input.add_column(plan::null(boolean));
+    input.is_dear = input.is_dear || evaluate.type.kind == plan::Kind::numeric;
     return input;
-  }
-  if (evaluate.formula) {
-    if (auto measured = with_measured_bounds(context, input, input.bind(*evaluate.formula))) {
-      input.columns.emplace_back(input.pipeline.add_computed(*std::move(measured)));
-      input.add_column(plan::null(boolean));
-      return input;
-    }
   }
   return evaluate_for_distinct(context, evaluate, std::move(input));
 }

@@ -7,6 +7,8 @@
 #include "engine/exec/download.h"
 #include "engine/exec/materialize.h"
 #include "engine/exec/needs.h"
+#include "engine/operators/compaction.h"
+#include "engine/operators/join_sides.h"
 #include "engine/operators/operators.h"
 #include "engine/operators/sampling.h"
 
@@ -22,6 +24,26 @@ struct Demand {
   std::uint64_t rows;  // They will look at no more than these.
   double estimated_rows;
 };
+
+// A join's `leaders` over the columns of their side, with its keys as further groups.
+plan::Sort within_keys(const plan::Sort& leaders, const plan::Join& join, std::size_t first_column,
+                       const Flow& side) {
+  plan::Sort sort{0, {}, leaders.wanted_of_group, leaders.group_keys};
+  for (const plan::JoinKey& key : join.keys) {
+    sort.keys.push_back({leaders.child == join.left ? key.left : key.right});
+    ++sort.group_keys;
+  }
+  for (plan::SortKey key : leaders.keys) {
+    key.value = over_side(key.value, first_column, side.columns.size()).value();
+    sort.keys.push_back(std::move(key));
+  }
+  return sort;
+}
+
+bool yields_only_some(const plan::Operator& node) {
+  const auto* join = std::get_if<plan::Join>(&node.step);
+  return join != nullptr && (join->nearest || !join->leaders.empty());
+}
 
 // Builds the operators' flows, children first.
 class Executor {
@@ -57,6 +79,7 @@ class Executor {
     if (found == shared_.end()) {
       if (readers == 1) return build(id, rows);
       found = shared_.emplace(id, build(id, UINT64_MAX)).first;
+      if (found->second.is_dear) compact(context_, found->second);
     }
     return --readers == 0 ? std::move(shared_.extract(found).mapped()) : found->second;
   }
@@ -70,7 +93,7 @@ class Executor {
     flow.estimated_rows =
         rows_are_known ? flow.row_bound : std::min(node.estimated_rows, flow.row_bound);
     if (!context_.request().count_rows) {
-      note_origin(flow, id, rows == UINT64_MAX);
+      note_origin(flow, id, rows == UINT64_MAX && !yields_only_some(node));
       return flow;
     }
     if (rows_are_known) {
@@ -113,7 +136,17 @@ class Executor {
 
   Flow flow_of(const plan::Join& step, const Demand& demand) {
     Flow left = open(step.left, step.kind == plan::JoinKind::any ? demand.rows : UINT64_MAX);
-    return join(context_, step, std::move(left), open(step.right), demand.columns);
+    Flow right = open(step.right);
+    if (step.nearest)
+      return join_nearest(context_, step, std::move(left), std::move(right), demand.columns);
+    for (const plan::Sort& leaders : step.leaders) {
+      const bool is_left = leaders.child == step.left;
+      Flow& side = is_left ? left : right;
+      const plan::Sort of_side =
+          within_keys(leaders, step, is_left ? 0 : left.columns.size(), side);
+      side = keep_leaders(context_, of_side, std::move(side));
+    }
+    return join(context_, step, std::move(left), std::move(right), demand.columns);
   }
 
   Flow flow_of(const plan::Aggregate& step, const Demand& demand) {

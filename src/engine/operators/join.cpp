@@ -5,6 +5,7 @@
 #include "codegen/pipeline/row_output.h"
 #include "engine/exec/launch.h"
 #include "engine/exec/materialize.h"
+#include "engine/operators/join_sides.h"
 #include "engine/operators/join_table.h"
 #include "engine/operators/operators.h"
 #include "engine/operators/sorted_side.h"
@@ -25,21 +26,8 @@ struct Side {
   std::vector<Expression> keys;  // Over the flow's slots.
 };
 
-Expression shifted(Expression expression, std::size_t columns) {
-  plan::for_each_column(expression, [&](Expression& column) { column.index += columns; });
-  return expression;
-}
-
-// The expression over the side's own columns, if it uses some of them and no others.
-std::optional<Expression> over_side(Expression expression, const Side& side) {
-  bool any = false;
-  bool all = true;
-  plan::for_each_column(expression, [&](Expression& column) {
-    column.index -= side.first_column;
-    any = true;
-    all = all && column.index < side.flow.columns.size();
-  });
-  return any && all ? std::optional(expression) : std::nullopt;
+std::optional<Expression> over_side(const Expression& expression, const Side& side) {
+  return engine::over_side(expression, side.first_column, side.flow.columns.size());
 }
 
 std::vector<Inequality> inequalities_of(const plan::Join& join, const Side& build,
@@ -71,6 +59,43 @@ std::vector<Expression> conditions_of(const plan::Join& join, const codegen::Joi
   return conditions;
 }
 
+// The build side with only those of the join's columns that are needed.
+Flow needed_of(const Side& build, const Needed& needed) {
+  const auto first = needed.begin() + static_cast<std::ptrdiff_t>(build.first_column);
+  Flow flow = build.flow;
+  flow.keep_only({first, first + std::ssize(flow.columns)});
+  return flow;
+}
+
+bool wants_one_match(JoinKind kind) { return kind != JoinKind::inner && kind != JoinKind::left; }
+
+// Makes the probing side's flow that of the join.
+void add_probe(Context& context, JoinKind kind, Side& probe, const Side& build,
+               const SortedSide& found, const std::vector<Expression>& conditions) {
+  const auto& [built, sought] = found;
+  Flow& flow = probe.flow;
+  const codegen::JoinTable& table = built.table;
+  flow.pipeline.add_step(codegen::Probe{table, kind, sought, {}});
+  flow.held.insert(flow.held.end(), built.arrays.begin(), built.arrays.end());
+  const double fewest_copies = plan::keeps_unmatched(kind) ? 1 : 0;
+  if (!table.unique && !wants_one_match(kind))
+    flow.row_bound *= std::max<double>(table.rows, fewest_copies);
+  if (table.rows == 0 && !plan::keeps_unmatched(kind) && !context.request().count_rows)
+    flow.known_empty = true;
+
+  std::vector<std::optional<Expression>> joined;
+  for (const ColumnPointer& column : built.rows.columns) {
+    joined.emplace_back();
+    if (!column) continue;
+    joined.back() = flow.pipeline.add_joined_column(flow.hold(*column));
+  }
+  const auto place =
+      build.first_column < probe.first_column ? flow.columns.begin() : flow.columns.end();
+  flow.columns.insert(place, joined.begin(), joined.end());
+  for (const Expression& condition : conditions)
+    flow.pipeline.add_match_condition(flow.bind(condition));
+}
+
 // Builds a table of one side, and makes the other's flow that of the join, whose kind here speaks
 // of the probing side as the left one. Returns the rows of the table; or, if it `may_decline`,
 // nothing where the other side had better be built, and then leaves both as they were.
@@ -90,47 +115,23 @@ std::optional<Table> build_and_add_probe(Context& context, const plan::Join& joi
   const std::vector<Expression> conditions =
       conditions_of(join, *key, std::max(probe.first_column, build.first_column));
   for (const Expression& condition : conditions) add_needs(needed, condition);
-  const auto first = needed.begin() + static_cast<std::ptrdiff_t>(build.first_column);
-  Flow written = build.flow;
-  written.keep_only({first, first + std::ssize(written.columns)});
-  const bool one_match = kind != JoinKind::inner && kind != JoinKind::left;
+  Flow written = needed_of(build, needed);
   const auto inequalities =
       join.keys.empty() ? inequalities_of(join, build, probe) : std::vector<Inequality>();
   SortedSide found{{}, probe.keys};
   if (inequalities.empty()) {
     const double probes =
         kind == join.kind ? probe.flow.estimated_rows : 0;  // Marks need the rows.
-    auto side =
-        build_side(context, written, build.keys, key,
-                   {probes, one_match && conditions.empty(), may_decline && !join.keys.empty()});
+    auto side = build_side(
+        context, written, build.keys, key,
+        {probes, wants_one_match(kind) && conditions.empty(), may_decline && !join.keys.empty()});
     if (!side) return std::nullopt;
     found.built = *std::move(side);
   } else {
     found = sort_side(context, std::move(written), probe.flow, inequalities);
   }
-  const auto& [built, sought] = found;
-
-  Flow& flow = probe.flow;
-  const codegen::JoinTable& table = built.table;
-  flow.pipeline.add_step(codegen::Probe{table, kind, sought, {}});
-  flow.held.insert(flow.held.end(), built.arrays.begin(), built.arrays.end());
-  const double fewest_copies = plan::keeps_unmatched(kind) ? 1 : 0;
-  if (!table.unique && !one_match) flow.row_bound *= std::max<double>(table.rows, fewest_copies);
-  if (table.rows == 0 && !plan::keeps_unmatched(kind) && !context.request().count_rows)
-    flow.known_empty = true;
-
-  std::vector<std::optional<Expression>> joined;
-  for (const ColumnPointer& column : built.rows.columns) {
-    joined.emplace_back();
-    if (!column) continue;
-    joined.back() = flow.pipeline.add_joined_column(flow.hold(*column));
-  }
-  const auto place =
-      build.first_column < probe.first_column ? flow.columns.begin() : flow.columns.end();
-  flow.columns.insert(place, joined.begin(), joined.end());
-  for (const Expression& condition : conditions)
-    flow.pipeline.add_match_condition(flow.bind(condition));
-  return built.rows;
+  add_probe(context, kind, probe, build, found, conditions);
+  return found.built.rows;
 }
 
 // A semi or an anti join whose left side is the smaller: the right side marks the rows that it
@@ -196,11 +197,35 @@ Flow join_in_two_parts(Context& context, plan::Join pairs, Flow left, Flow right
 
 }  // namespace
 
+Flow join_nearest(Context& context, const plan::Join& join, Flow left, Flow right,
+                  const Needed& needed) {
+  const std::size_t left_columns = left.columns.size();
+  Side build{std::move(right), left_columns, {}};
+  Side probe{std::move(left), 0, {}};
+  std::vector<plan::JoinKey> keys = join.keys;
+  if (join.nearest.value().sorts_left) {
+    std::swap(build, probe);
+    for (plan::JoinKey& key : keys) std::swap(key.left, key.right);
+  }
+  Needed written = needed;
+  for (const plan::JoinKey& key : keys) add_needs(written, shifted(key.right, build.first_column));
+  for (const Expression& condition : join.conditions) add_needs(written, condition);
+  const SortedSide found = sort_side(context, needed_of(build, written), probe.flow,
+                                     inequalities_of(join, build, probe), keys, join.nearest);
+  add_probe(context, join.kind, probe, build, found, join.conditions);
+  return std::move(probe.flow);
+}
+
 Flow join(Context& context, const plan::Join& join, Flow left_flow, Flow right_flow,
           const Needed& needed) {
-  if (join.kind == JoinKind::left && left_flow.estimated_rows * 64 < right_flow.estimated_rows) {
+  const std::vector<Expression> alternatives = alternative_keys(join, left_flow, right_flow);
+  if (join.kind == JoinKind::left &&
+      (!alternatives.empty() || left_flow.estimated_rows * 64 < right_flow.estimated_rows)) {
     return join_in_two_parts(context, join, std::move(left_flow), std::move(right_flow), needed);
   }
+  if (!alternatives.empty())
+    return join_by_alternatives(context, join, alternatives, std::move(left_flow), right_flow,
+                                needed);
   const std::size_t left_columns = left_flow.columns.size();
   Side left{std::move(left_flow), 0, {}};
   Side right{std::move(right_flow), left_columns, {}};

@@ -105,13 +105,22 @@ int replace_calls(Context& context, const Flow& flow, Expression& expression,
   return replaced + 1;
 }
 
+// Whether it only picks among values that were all computed when they were measured.
+bool is_measured_throughout(const Expression& value) {
+  if (value.function != Function::choose)
+    return value.function == Function::measured || value.function == Function::null;
+  const std::vector<Expression>& arms = value.arguments;
+  return arms.size() == 3 && is_measured_throughout(arms[1]) && is_measured_throughout(arms[2]);
+}
+
 }  // namespace
 
 std::optional<Expression> with_measured_bounds(Context& context, const Flow& flow,
                                                Expression formula) {
   try {
     if (replace_calls(context, flow, formula, std::identity()) == 0) return std::nullopt;
-    if (codegen::describe_value(flow.pipeline, context, formula).risks_width) {
+    if (!is_measured_throughout(formula) &&
+        codegen::describe_value(flow.pipeline, context, formula).risks_width) {
       Flow trial = flow;
       trial.columns = {trial.pipeline.add_computed(formula)};
       const plan::AggregateCall count{

@@ -11,12 +11,27 @@ namespace pg_gpu::engine {
 // Builds a table of one side, the smaller if the kind allows, and probes it with the other.
 Flow join(Context& context, const plan::Join& join, Flow left, Flow right, const Needed& needed);
 
+// For a join that has a `nearest`.
+Flow join_nearest(Context& context, const plan::Join& join, Flow left, Flow right,
+                  const Needed& needed);
+
+// The equalities of which a join with no key needs one, if it is worth a table for each.
+std::vector<plan::Expression> alternative_keys(const plan::Join& join, const Flow& left,
+                                               const Flow& right);
+// For an inner, a semi or an anti join.
+Flow join_by_alternatives(Context& context, plan::Join step,
+                          std::span<const plan::Expression> equalities, Flow left,
+                          const Flow& right, const Needed& needed);
+
 Flow aggregate(Context& context, const plan::Aggregate& aggregate, Flow input,
                double estimated_groups);
 
 // Yields only the first `wanted` rows.
 Flow sort(Context& context, const plan::Sort& sort, Flow input, const Needed& needed,
           std::uint64_t wanted);
+
+// Drops the rows that `wanted_of_group` others of their group come before.
+Flow keep_leaders(Context& context, const plan::Sort& leading, Flow input);
 
 // Writes the children's rows in one form, each as a chunk. Keeps at least `wanted` of them.
 Flow append(Context& context, std::vector<Flow> children, std::uint64_t wanted);

@@ -9,7 +9,20 @@
 namespace pg_gpu::engine {
 namespace {
 
-// Drops the rows that enough others of their group come before, by the keys of `leading` alone.
+// Some texts must go through the host to be sorted, at a cost for each that dwarfs a device's sort.
+Flow drop_rows_before_ranking(Context& context, plan::Sort sort, Flow input, std::uint64_t wanted) {
+  constexpr double few_texts = 256;
+  if (wanted < sort.wanted_of_group) sort = {0, std::move(sort.keys), wanted};
+  if (input.row_bound < few_texts + static_cast<double>(sort.wanted_of_group)) return input;
+  const auto costly = std::ranges::find_if(
+      sort.keys, [&](const plan::SortKey& key) { return must_be_coded(context, input, key); });
+  if (costly == sort.keys.end() || costly - sort.keys.begin() <= sort.group_keys) return input;
+  sort.keys.erase(costly, sort.keys.end());
+  return keep_leaders(context, sort, std::move(input));
+}
+
+}  // namespace
+
 Flow keep_leaders(Context& context, const plan::Sort& leading, Flow input) {
   constexpr plan::Type int64{plan::Kind::int64};
   const Needed present = input.present();
@@ -30,20 +43,6 @@ Flow keep_leaders(Context& context, const plan::Sort& leading, Flow input) {
   flow.keep_only(present);
   return flow;
 }
-
-// Some texts must go through the host to be sorted, at a cost for each that dwarfs a device's sort.
-Flow drop_rows_before_ranking(Context& context, plan::Sort sort, Flow input, std::uint64_t wanted) {
-  constexpr double few_texts = 256;
-  if (wanted < sort.wanted_of_group) sort = {0, std::move(sort.keys), wanted};
-  if (input.row_bound < few_texts + static_cast<double>(sort.wanted_of_group)) return input;
-  const auto costly = std::ranges::find_if(
-      sort.keys, [&](const plan::SortKey& key) { return must_be_coded(context, input, key); });
-  if (costly == sort.keys.end() || costly - sort.keys.begin() <= sort.group_keys) return input;
-  sort.keys.erase(costly, sort.keys.end());
-  return keep_leaders(context, sort, std::move(input));
-}
-
-}  // namespace
 
 Flow sort(Context& context, const plan::Sort& sort, Flow input, const Needed& needed,
           std::uint64_t wanted) {

@@ -1,7 +1,7 @@
 #pragma once
 
-// A join with no key, but with inequalities, sorts one side. Each row of the other then searches
-// for the stretch of it that could match.
+// A join on inequalities sorts one side. Each row of the other then searches for the stretch of it
+// that could match.
 
 #include <vector>
 
@@ -23,8 +23,11 @@ struct SortedSide {
 };
 
 // There must be some inequality. `build` has the columns that the table is to have, and those that
-// the inequalities use.
+// the inequalities use. Of `keys`, the right ones are its own. With `nearest`, all inequalities are
+// on one value.
 SortedSide sort_side(Context& context, Flow build, Flow& probe,
-                     const std::vector<Inequality>& inequalities);
+                     const std::vector<Inequality>& inequalities,
+                     const std::vector<plan::JoinKey>& keys = {},
+                     const std::optional<plan::Join::Nearest>& nearest = {});
 
 }  // namespace pg_gpu::engine

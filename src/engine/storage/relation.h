@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -25,8 +26,10 @@ struct StoredColumn {
   std::shared_ptr<GrowingDictionary> coded_by;
   bool representable = true;
   device::Lifetime lifetime = device::Lifetime::work;
-  std::uint32_t distinct_texts = 0;       // If it is coded. Patches make it an estimate.
-  std::uint64_t appended_text_bytes = 0;  // Since `texts` was last known to have no unused one.
+  std::uint32_t distinct_texts = 0;  // If it is coded. Patches make it an estimate.
+  // If `texts` may have some that no row uses: how much of it is taken. Versions of a segment share
+  // both, and a patch puts its texts into the rest.
+  std::shared_ptr<std::atomic<std::uint64_t>> taken_text_bytes = {};
 
   std::uint64_t bytes() const { return values.size() + representations.size() + texts.size(); }
   // Takes copies of its three buffers in their place.

@@ -17,6 +17,12 @@ using device::Buffer;
 // A pool keeps the texts of replaced rows until it has grown by one part in this many.
 constexpr std::uint64_t pool_slack = 8;
 
+// Kernels may be reading the texts before, a word at a time and through a cache.
+constexpr std::uint64_t with_gap(std::uint64_t bytes) {
+  constexpr std::uint64_t cache_line = 128;
+  return (bytes + sizeof(kernel::u64) + cache_line - 1) / cache_line * cache_line;
+}
+
 }  // namespace
 
 Splice::Splice(device::Queue& queue, const std::vector<std::uint16_t>& old_page_rows,
@@ -69,11 +75,7 @@ ColumnPointer Splice::apply(ColumnPointer old, const column::Column& patch,
     if (auto coded = with_coded_texts(*old, patch)) return finished(*std::move(coded));
     old = old_storage.uncoded(*old);
   }
-  StoredColumn plain = with_plain_texts(*old, patch);
-  if (plain.appended_text_bytes <= plain.texts.size() / pool_slack)
-    return finished(std::move(plain));
-  finish();
-  return Storage(queue_, old->lifetime, rows_).compacted(plain);
+  return with_plain_texts(*old, patch);
 } catch (const device::RunFailure& failure) {
   if (failure.kind() != protocol::FailureKind::unrepresentable) throw;
   return nullptr;
@@ -124,27 +126,44 @@ std::optional<StoredColumn> Splice::with_coded_texts(const StoredColumn& old,
   return fresh;
 }
 
-StoredColumn Splice::with_plain_texts(const StoredColumn& old, const column::Column& patch) {
-  const std::string& added = patch.texts.bytes;
-  const Buffer pool = queue_.allocate(old.texts.size() + added.size(), old.lifetime);
-  if (old.texts.size() != 0) queue_.copy(pool, old.texts);
-  queue_.upload(pool.data() + old.texts.size(), added.data(), added.size());
+void Splice::enlarge_pool(StoredColumn& column, std::uint64_t bytes) {
+  const Buffer pool = queue_.allocate(bytes, column.lifetime);
+  if (column.texts.size() != 0) queue_.copy(pool, column.texts);
   queue_.wait();
+  column.move_to(column.values, column.representations, pool);
+}
 
+ColumnPointer Splice::with_plain_texts(const StoredColumn& old, const column::Column& patch) {
+  const std::string& added = patch.texts.bytes;
   StoredColumn fresh = old;
-  fresh.move_to(old.values, old.representations, pool);
-  fresh.appended_text_bytes += added.size();
+  const std::uint64_t old_bytes = with_gap(old.texts.size());
+  if (!old.taken_text_bytes && with_gap(added.size()) <= old_bytes / pool_slack) {
+    enlarge_pool(fresh, old_bytes + old_bytes / pool_slack);
+    fresh.taken_text_bytes = std::make_shared<std::atomic<std::uint64_t>>(old_bytes);
+  }
+  std::uint64_t start = fresh.taken_text_bytes
+                            ? fresh.taken_text_bytes->fetch_add(with_gap(added.size()))
+                            : old_bytes;
+  const bool is_full = start + added.size() > fresh.texts.size();
+  if (is_full) {
+    start = old_bytes;
+    enlarge_pool(fresh, start + added.size());
+  }
+  queue_.upload(fresh.texts.data() + start, added.data(), added.size());
+
   Values values(patch_rows_);
   for (std::uint32_t row = 0; row < patch_rows_; ++row) {
     const std::optional<Int128> value = patch.values[row];
     if (!value) continue;
     const auto offset = static_cast<std::uint64_t>(patch.coded ? patch.dictionary[*value] : *value);
-    values[row] = pool.address() + old.texts.size() + offset;
+    values[row] = fresh.texts.address() + start + offset;
     fresh.layout.longest_text =
         std::max<std::uint32_t>(fresh.layout.longest_text, patch.texts.at(offset).size());
   }
   splice(fresh.layout.values, fresh.values, values, fresh.lifetime);
-  return fresh;
+  if (!is_full) return std::make_shared<const StoredColumn>(std::move(fresh));
+  finish();
+  return Storage(queue_, fresh.lifetime, rows_).compacted(fresh);
 }
 
 void Splice::splice(codegen::PartLayout& part, Buffer& codes, const Values& values,

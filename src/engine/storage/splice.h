@@ -48,7 +48,8 @@ class Splice {
   StoredColumn with_numbers(ColumnPointer old, const column::Column& patch);
   std::optional<StoredColumn> with_coded_texts(const StoredColumn& old,
                                                const column::Column& patch);
-  StoredColumn with_plain_texts(const StoredColumn& old, const column::Column& patch);
+  void enlarge_pool(StoredColumn& column, std::uint64_t bytes);
+  ColumnPointer with_plain_texts(const StoredColumn& old, const column::Column& patch);
   void splice(codegen::PartLayout& part, device::Buffer& codes, const Values& values,
               device::Lifetime lifetime);
 

@@ -157,7 +157,8 @@ ColumnPointer Storage::uncoded(const StoredColumn& column) {
              [&](Int128 code) { return dictionary->offset(code); }),
       plain.layout.values, plain.values);
   point_into(plain, dictionary->device_texts());
-  plain.appended_text_bytes = plain.texts.size();  // Most may belong to other chunks.
+  // Most may belong to other chunks.
+  plain.taken_text_bytes = std::make_shared<std::atomic<std::uint64_t>>(plain.texts.size());
   return finish(std::move(plain));
 }
 
@@ -175,7 +176,7 @@ ColumnPointer Storage::compacted(const StoredColumn& column) {
   });
   if (!is_in_vain()) return store(texts, nullptr);
   StoredColumn same = column;
-  same.appended_text_bytes = 0;
+  same.taken_text_bytes = nullptr;
   return finish(std::move(same));
 }
 

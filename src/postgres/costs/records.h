@@ -22,7 +22,7 @@ struct StatementRecord {
   std::optional<float> returned_rows;  // By its last whole run.
   bool is_mixed = false;  // Its device plan is the one that leaves to PostgreSQL what is cheaper.
   bool has_sampled = false;
-  bool has_true_rows = false;
+  std::uint16_t corrections = 0;  // Of its estimates, by true rows.
 
   // The times of one device plan say nothing of the other.
   void expect_plan(bool mixed) {

@@ -53,7 +53,8 @@ void learn_rows(StatementKey statement, const PlannedStmt& device_plan, Plan* no
   const Key key = key_of(device_plan, node);
   if (!key) return;
   remember_correction(*key + statement, rows);
-  LockedRecord(statement)->has_true_rows = true;
+  const LockedRecord record(statement);
+  if (record->corrections != UINT16_MAX) ++record->corrections;
 }
 
 std::optional<double> true_rows_of(StatementKey statement, const PlannerInfo& root,

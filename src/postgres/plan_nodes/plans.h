@@ -2,6 +2,8 @@
 
 // The plans of one statement, between which the policy chooses.
 
+#include <array>
+
 #include "postgres/common/nodes.h"
 #include "postgres/plan_nodes/fragment_plan.h"
 
@@ -20,6 +22,14 @@ struct Planning {
   ParamListInfo parameters;
 };
 
+// Which searches for a join order one planning has made.
+struct JoinSearches {
+  std::uint64_t kind = 0;  // Plannings of different kinds share no orders.
+  std::array<std::uint64_t, 32> keys = {};
+  std::size_t count = 0;
+  bool has_replayed = false;  // It took a remembered order, where PostgreSQL might find another.
+};
+
 // Of a plan's tables.
 enum class RowsRead : std::uint8_t { all, by_index, until_limit };
 
@@ -29,6 +39,7 @@ struct NativePlan {
   PlannedStmt* statement;
   Estimate estimate;  // As far as the native plan tells.
   RowsRead rows_read;
+  JoinSearches searches;
   bool eliminates_joins = false;
 };
 

@@ -1,15 +1,18 @@
 #include "postgres/planner/device_planning.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/common/settings.h"
+#include "postgres/common/signature.h"
 #include "postgres/costs/models.h"
 #include "postgres/costs/native_floor.h"
 #include "postgres/costs/native_work.h"
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/planner/elimination/rewrite.h"
+#include "postgres/planner/join_orders.h"
 #include "postgres/planner/paths/path_hooks.h"
 #include "postgres/planner/precheck.h"
 #include "postgres/policy/forecast.h"
@@ -27,11 +30,15 @@ namespace {
 planner_hook_type next_planner = nullptr;
 
 // Planning evaluates functions, whose own statements come through here in the middle of it.
-PlannedStmt* plan_once(const DevicePlanning* device_planning, const Planning& planning) {
+PlannedStmt* plan_once(const DevicePlanning* device_planning, const Planning& planning,
+                       JoinSearches* searches) {
   const auto plan = [&] {
     return next_planner(planning.query, planning.text, planning.options, planning.parameters);
   };
-  if (device_planning == nullptr && current_device_planning() == nullptr) return plan();
+  JoinSearches* const outer_searches = log_join_searches(searches);
+  if (device_planning == nullptr && current_device_planning() == nullptr &&
+      searches == outer_searches)
+    return plan();
 
   const bool outer_merge_joins = enable_mergejoin;
   PlannedStmt* volatile statement = nullptr;
@@ -43,6 +50,7 @@ PlannedStmt* plan_once(const DevicePlanning* device_planning, const Planning& pl
   PG_TRY();
   statement = plan();
   PG_FINALLY();
+  log_join_searches(outer_searches);
   use_device_planning(outer_device_planning);
   enable_mergejoin = outer_merge_joins;
   PG_END_TRY();
@@ -51,9 +59,10 @@ PlannedStmt* plan_once(const DevicePlanning* device_planning, const Planning& pl
 
 // Of a statement that has been planned before. Extensions that count plans, as pg_stat_statements
 // does, pass over a query that has no identifier.
-PlannedStmt* plan_again(const DevicePlanning* device_planning, const Planning& planning) {
+PlannedStmt* plan_again(const DevicePlanning* device_planning, const Planning& planning,
+                        JoinSearches* searches) {
   const auto identifier = std::exchange(planning.query->queryId, 0);
-  PlannedStmt* statement = plan_once(device_planning, planning);
+  PlannedStmt* statement = plan_once(device_planning, planning, searches);
   statement->queryId = identifier;
   return statement;
 }
@@ -61,7 +70,8 @@ PlannedStmt* plan_again(const DevicePlanning* device_planning, const Planning& p
 NativePlan plan_and_assess(const Planning& planning, decltype(plan_once) plan) {
   Planning untouched = planning;
   untouched.query = copy_node(planning.query);
-  PlannedStmt* statement = plan(nullptr, planning);
+  JoinSearches searches;
+  PlannedStmt* statement = plan(nullptr, planning, &searches);
   const NativeWork native = native_work_of(*statement);
   return {untouched,
           statement,
@@ -71,7 +81,8 @@ NativePlan plan_and_assess(const Planning& planning, decltype(plan_once) plan) {
            .device_work = {{cost::Term::returned_values,
                             native.work[cost::Term::native_returned_values]}},
            .native_jit_flags = statement->jitFlags},
-          native.rows_read};
+          native.rows_read,
+          searches};
 }
 
 DevicePlanning device_planning_for(const NativePlan& native, Extent extent, Findings& findings) {
@@ -86,12 +97,22 @@ DevicePlanning device_planning_for(const NativePlan& native, Extent extent, Find
       .findings = &findings};
   if (extent == Extent::forced) return device_planning;
   const Forecast forecast = forecast_of(native.estimate.key, native.estimate.native_ms);
-  if (forecast.record.has_true_rows) device_planning.true_rows_key = native.estimate.key;
+  device_planning.corrections = forecast.record.corrections;
+  if (forecast.record.corrections != 0) device_planning.true_rows_key = native.estimate.key;
   if (extent == Extent::mixed) {
     device_planning.unit_ms =
         forecast.predicted.native_ms / std::max(native.statement->planTree->total_cost, 1.0);
   }
   return device_planning;
+}
+
+// True rows are worth a new search at first, and then ever more rarely.
+std::uint64_t kind_of(const DevicePlanning& planning) {
+  return Signature()
+      .add((planning.forced ? 2 : 0) + (planning.risks_fallbacks ? 1 : 0))
+      .add(planning.excluded)
+      .add(std::bit_width(planning.corrections))
+      .value();
 }
 
 // A cursor that says nothing of scrolling can scroll if its plan can, and must not lose that.
@@ -106,10 +127,26 @@ int device_planning_options(const PlannedStmt& native, int cursor_options) {
 }  // namespace
 
 void install_device_planning() {
+  install_join_orders();
   next_planner = planner_hook != nullptr ? planner_hook : standard_planner;
 }
 
-PlannedStmt* plan_natively(const Planning& planning) { return plan_once(nullptr, planning); }
+PlannedStmt* plan_natively(const Planning& planning) {
+  return plan_once(nullptr, planning, nullptr);
+}
+
+// A remembered order is good enough for a fallback, but a statement that stays native gets the
+// plan that it would have without pg_gpu.
+PlannedStmt* conclude_planning(const NativePlan& native, PlannedStmt* chosen) {
+  const bool stays_native = chosen == native.statement;
+  trust_join_orders(native.searches, !stays_native);
+  if (!stays_native || !native.searches.has_replayed) return chosen;
+  Planning planning = native.untouched;
+  planning.query = copy_node(planning.query);
+  PlannedStmt* own = plan_again(nullptr, planning, nullptr);
+  own->invalItems = list_concat(own->invalItems, chosen->invalItems);
+  return own;
+}
 
 NativePlan best_native_plan(const Planning& planning) {
   // The estimates of grouped subqueries are the poorer ones.
@@ -146,7 +183,9 @@ OffloadedStatement offload(const NativePlan& native, Extent extent, Findings& fi
   while (true) {
     findings.backend_help = NIL;
     planning.query = copy_node(native.untouched.query);
-    PlannedStmt* device_plan = plan_again(&device_planning, planning);
+    JoinSearches searches{kind_of(device_planning)};
+    PlannedStmt* device_plan = plan_again(&device_planning, planning, &searches);
+    trust_join_orders(searches, true);
     if (involves_other_extension(*device_plan)) {
       findings.note("statement", run_by_other_extension);
       return {};

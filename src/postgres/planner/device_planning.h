@@ -24,4 +24,7 @@ NativePlan best_native_plan(const Planning& planning);
 
 OffloadedStatement offload(const NativePlan& native, Extent extent, Findings& findings);
 
+// Returns the plan to run, given the one that was chosen.
+PlannedStmt* conclude_planning(const NativePlan& native, PlannedStmt* chosen);
+
 }  // namespace pg_gpu::postgres

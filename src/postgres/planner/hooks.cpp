@@ -32,7 +32,7 @@ PlannedStmt* plan_by_cost(const Planning& planning) {
   const NativePlan native = best_native_plan(planning);
   const ChosenPlan chosen = choose_plan(native);
   recent.learn(*chosen.statement, chosen.is_short && !native.eliminates_joins);
-  return chosen.statement;
+  return conclude_planning(native, chosen.statement);
 }
 
 PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamListInfo parameters) {
@@ -49,11 +49,11 @@ PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamLi
   if (!forced) return plan_by_cost({query, text, options, parameters});
   const NativePlan native = best_native_plan({query, text, options, parameters});
   if (objection_to_plan(native.untouched.query, *native.statement, options) != nullptr) {
-    return native.statement;
+    return conclude_planning(native, native.statement);
   }
   Findings findings;
   PlannedStmt* offloaded = offload(native, Extent::forced, findings).statement;
-  return offloaded != nullptr ? offloaded : native.statement;
+  return conclude_planning(native, offloaded != nullptr ? offloaded : native.statement);
 }
 
 }  // namespace

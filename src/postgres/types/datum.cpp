@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <new>
 #include <string_view>
@@ -13,6 +14,8 @@ extern "C" {
 #include "catalog/pg_type_d.h"
 #include "fmgr.h"
 #include "mb/pg_wchar.h"
+#include "port/pg_bswap.h"
+#include "storage/itemptr.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 #if PG_VERSION_NUM >= 160000
@@ -74,6 +77,14 @@ Datum make_text(std::string_view text, std::size_t padded_length) {
   return make_varlena(text, padded_length - std::min(padded_length, characters));
 }
 
+// To network order, or back.
+std::array<char, sizeof(ItemPointerData)> reordered_tid(const void* tid) {
+  std::array<uint16, sizeof(ItemPointerData) / sizeof(uint16)> fields{};
+  std::memcpy(fields.data(), tid, sizeof fields);
+  for (uint16& field : fields) field = pg_hton16(field);
+  return std::bit_cast<std::array<char, sizeof fields>>(fields);
+}
+
 // Calls `use` with the bytes by which a device knows a text.
 template <typename Use>
 auto with_bytes(Datum datum, plan::Type type, bool blank_padded, Use use) {
@@ -84,6 +95,8 @@ auto with_bytes(Datum datum, plan::Type type, bool blank_padded, Use use) {
       return use({stored.data(), type.fixed_length});
     }
     case plan::Content::by_reference: return use({DatumGetPointer(datum), type.fixed_length});
+    case plan::Content::tid:
+      return use({reordered_tid(DatumGetPointer(datum)).data(), sizeof(ItemPointerData)});
     default: return use(Contents(datum).text(blank_padded));
   }
 }
@@ -165,6 +178,7 @@ bool has_composite(Oid type) {
 }
 
 plan::Type opaque_type(Oid type) {
+  if (type == TIDOID) return {Kind::text, 0, plan::Content::tid, sizeof(ItemPointerData)};
   int16 length = 0;
   bool by_value = false;
   call_postgres([&] { get_typlenbyval(type, &length, &by_value); });
@@ -176,7 +190,8 @@ plan::Type opaque_type(Oid type) {
 Datum text_datum(std::string_view text, plan::Type type) {
   if (type.fixed_length == 0) return make_text(text, type.padded_length);
   void* copy = allocate(text.size());
-  std::memcpy(copy, text.data(), text.size());
+  const bool is_tid = type.content == plan::Content::tid;
+  std::memcpy(copy, is_tid ? reordered_tid(text.data()).data() : text.data(), text.size());
   return fetch_att(copy, type.content == plan::Content::by_value, type.fixed_length);
 }
 

@@ -59,12 +59,13 @@ bool AggregateBuilder::is_count(const Var& column) const {
          aggregate_.calls.at(position - keys_.size()).function == AggregateFunction::count;
 }
 
-plan::OperatorId AggregateBuilder::finish(double groups) {
+plan::OperatorId AggregateBuilder::finish(double groups, Rollup* finer) {
   builder().expressions().share_parameters(false);
   if (!broadcast_.empty()) {
     builder().broadcast(aggregate_.child, aggregate_.keys, broadcast_, broadcast_source_);
   }
-  return builder().add(aggregate_, groups, source_);
+  return finer != nullptr ? finer->add(aggregate_, groups, source_)
+                          : builder().add(aggregate_, groups, source_);
 }
 
 // Null for a node that stays, though its arguments may not.

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "postgres/planner/aggregates/rollup.h"
 #include "postgres/planner/aggregates/totals.h"
 
 namespace pg_gpu::postgres {
@@ -25,7 +26,7 @@ class AggregateBuilder final : public TotalsBuilder {
   // Whether a lifted column is 0 rather than NULL where there are no rows.
   bool is_count(const Var& column) const;
 
-  plan::OperatorId finish(double groups);
+  plan::OperatorId finish(double groups, Rollup* finer = nullptr);
 
  private:
   struct Key {

@@ -47,7 +47,7 @@ constexpr std::initializer_list<std::array<Oid, 6>> zoned_comparisons{
 constexpr std::array<Oid, 6> padded_comparisons COMPARISONS(BPCHAR, );
 
 constexpr std::initializer_list<std::array<Oid, 6>> opaque_comparisons{
-    COMPARISONS(UUID_, ), COMPARISONS(BYTEA, ), COMPARISONS(MACADDR_, )};
+    COMPARISONS(UUID_, ), COMPARISONS(BYTEA, ), COMPARISONS(MACADDR_, ), COMPARISONS(TID, )};
 
 constexpr std::initializer_list<std::array<Oid, 4>> arithmetic{
     ARITHMETIC(INT2), ARITHMETIC(INT24), ARITHMETIC(INT28),

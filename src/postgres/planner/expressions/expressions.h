@@ -98,7 +98,11 @@ class ExpressionTranslator {
 
   // While set, equal values are one parameter, so that the engine can see equal expressions. If
   // that were always so, a chance equality of two constants would call for another kernel.
-  void share_parameters(bool share) { share_from_ = share ? needs_.parameters.size() : no_sharing; }
+  // Calls may nest.
+  void share_parameters(bool share) {
+    if (share && sharers_++ == 0) share_from_ = needs_.parameters.size();
+    if (!share && --sharers_ == 0) share_from_ = no_sharing;
+  }
 
   // Given an expression that could be derived from its one column, says which column has its value,
   // if any. The next one marks its errors. One that `is_risky` may take very long for some rows.
@@ -165,6 +169,7 @@ class ExpressionTranslator {
 
   Requirements needs_;
   std::size_t share_from_ = no_sharing;
+  int sharers_ = 0;
   Expr* case_operand_ = nullptr;
   const char* refusal_ = "";
   Reach reach_ = Reach::backend;

@@ -45,7 +45,7 @@ class ColumnWalk {
       walk(key.right, layouts_[join.right]);
     }
     const Layout both = followed_by(layouts_[join.left], layouts_[join.right]);
-    for (plan::Expression& condition : join.conditions) walk(condition, both);
+    plan::for_each_expression(join, [&](plan::Expression& each) { walk(each, both); });
     return both;
   }
 

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <utility>
 
 #include "cost/work.h"
+#include "plan/disjunction.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/planner/expressions/builtins.h"
@@ -32,6 +34,24 @@ bool compares_the_sides(const RestrictInfo& info, const RelOptInfo& outer,
 bool equates_the_sides(const RestrictInfo& info, const RelOptInfo& outer, const RelOptInfo& inner) {
   return (OidIsValid(info.hashjoinoperator) || info.mergeopfamilies != NIL) &&
          compares_the_sides(info, outer, inner);
+}
+
+// An OR with such an equality in each arm, for each of which a device makes a table.
+bool has_alternative_keys(const RestrictInfo& info, const RelOptInfo& outer,
+                          const RelOptInfo& inner) {
+  if (info.orclause == nullptr) return false;
+  const List* arms = as<BoolExpr>(info.orclause)->args;
+  for (Node* arm : ListOf<Node>(arms)) {
+    bool has_key = false;
+    for (Node* test :
+         ListOf<Node>(is_andclause(arm) ? as<BoolExpr>(arm)->args : lappend(NIL, arm))) {
+      const auto* part = as<RestrictInfo>(test);
+      has_key = has_key || (IsA(test, RestrictInfo) && compares_the_sides(*part, outer, inner) &&
+                            get_mergejoin_opfamilies(as<OpExpr>(part->clause)->opno) != NIL);
+    }
+    if (!has_key) return false;
+  }
+  return std::cmp_less_equal(list_length(arms), plan::most_alternative_keys);
 }
 
 // One that a device follows by sorting a side.
@@ -132,7 +152,8 @@ void consider_join(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo
   for (RestrictInfo* info : ListOf<RestrictInfo>(extra.restrictlist)) {
     if (IS_OUTER_JOIN(type) && RINFO_IS_PUSHED_DOWN(info, joined->relids)) continue;
     if (equates_the_sides(*info, outer, inner)) keys = lappend(keys, info);
-    is_keyed = is_keyed || keys != NIL || matches_nulls(*info);
+    is_keyed = is_keyed || keys != NIL || matches_nulls(*info) ||
+               has_alternative_keys(*info, outer, inner);
     is_ordered = is_ordered || (!is_keyed && orders_the_sides(*info, outer, inner));
   }
   const bool keeps_sides = type == JOIN_LEFT || type == JOIN_FULL;

@@ -33,6 +33,7 @@ class Reparenter {
     switch (nodeTag(native)) {
       case T_ProjectionPath: return over_copy<ProjectionPath>(native, needs_order, 0);
       case T_SortPath: return over_copy<SortPath>(native, false, sorting(*native));
+      case T_IncrementalSortPath: return as_full_sort(native);
       case T_UpperUniquePath: return over_copy<UpperUniquePath>(native, true, grouping(*native));
       case T_WindowAggPath: return over_copy<WindowAggPath>(native, true, sorting(*native));
       case T_AggPath:
@@ -74,7 +75,15 @@ class Reparenter {
     return &path->path;
   }
 
-  // Each set reads the input again.
+  Path* as_full_sort(Path* native) {
+    Path* path = over_copy<SortPath>(native, false, sorting(*native));
+    if (path == nullptr) return nullptr;
+    path->type = T_SortPath;
+    path->pathtype = T_Sort;
+    return path;
+  }
+
+  // At worst, each set reads the input again.
   Path* grouping_sets(Path* native) {
     Path* path = over_copy<GroupingSetsPath>(
         native, as<GroupingSetsPath>(native)->aggstrategy != AGG_HASHED, 0);

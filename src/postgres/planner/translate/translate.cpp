@@ -6,6 +6,7 @@
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/planner/aggregates/keys.h"
 #include "postgres/planner/fragment/numbering.h"
+#include "postgres/planner/fragment/rankings.h"
 #include "postgres/planner/fragment/result.h"
 #include "postgres/planner/translate/pruning_tests.h"
 #include "postgres/planner/translate/translator.h"
@@ -58,6 +59,18 @@ bool has_barrier_view(const PlannedStmt& statement) {
   return false;
 }
 
+std::uint64_t rows_wanted(const Limit& node) {
+  const auto known = [](const Node* count, int64 otherwise) {
+    const auto* constant = reinterpret_cast<const Const*>(count);
+    if (count == nullptr) return otherwise;
+    return IsA(count, Const) && !constant->constisnull ? DatumGetInt64(constant->constvalue) : -1;
+  };
+  const int64 offset = known(node.limitOffset, 0);
+  const int64 count = known(node.limitCount, -1);
+  const bool are_small = std::min(offset, count) >= 0 && std::max(offset, count) <= INT32_MAX;
+  return are_small ? offset + count : UINT64_MAX;
+}
+
 // Only a plan that runs sets these.
 bool needs_running_plan(void* expression) {
   return contains(expression, [](Node* node) {
@@ -82,6 +95,7 @@ Translation Translator::translate(CustomScan& fragment_root) {
   Plan* top = is_whole_ ? &fragment_root.scan.plan : outerPlan(&fragment_root);
   add_result(visit(top));
   put_top_last(top);
+  push_rankings_into_joins(builder_);
   result_.derivations = derived_.derivations();
   result_.fragment = std::move(builder_.fragment());
   result_.columns = number_columns(result_.fragment, builder_.sources());
@@ -259,7 +273,7 @@ Rows Translator::limit(const Limit& node) {
   const std::optional<plan::Expression> offset = row_count(node.limitOffset);
   const std::optional<plan::Expression> count = row_count(node.limitCount);
   const bool with_ties = node.limitOption == LIMIT_OPTION_WITH_TIES;
-  put_in_order(rows);
+  put_in_order(rows, with_ties ? UINT64_MAX : rows_wanted(node));
 
   if (rows.context == NIL && !with_ties) {
     plan::Limit step{rows.id, {}, {}};

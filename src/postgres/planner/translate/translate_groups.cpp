@@ -1,5 +1,7 @@
 // Translator, for the nodes that look at rows with equal keys together, and for Appends.
 
+#include <algorithm>
+
 #include "postgres/planner/aggregates/aggregates.h"
 #include "postgres/planner/aggregates/keys.h"
 #include "postgres/planner/aggregates/windows.h"
@@ -49,6 +51,12 @@ Bitmapset* with_keys(Bitmapset* columns, const Agg& node, int count) {
   return columns;
 }
 
+// In any order of theirs.
+bool starts_with(std::span<const plan::SortKey> order, const std::vector<plan::Expression>& keys) {
+  return order.size() >= keys.size() &&
+         std::ranges::is_permutation(order.first(keys.size()), keys, {}, &plan::SortKey::value);
+}
+
 struct SetKeys {
   std::span<const AttrNumber> columns;
   const Oid* comparisons;
@@ -77,25 +85,28 @@ Rows Translator::aggregate(const Agg& node) {
   return rows;
 }
 
-// Each set is an aggregation of its own, by the first keys of the node or of one in its chain.
+// Each set is an aggregation by the first keys of the node or of one in its chain.
 Rows Translator::grouping_sets(const Agg& node, const Rows& input, List* results) {
   const List* rollups = concatenated(list_with({const_cast<Agg*>(&node)}), node.chain);
   Bitmapset* all = nullptr;
   for (const Agg* rollup : ListOf<Agg>(rollups)) all = with_keys(all, *rollup, rollup->numCols);
   std::vector<Rows> sets;
+  Rollup finer(builder_);
+  builder_.expressions().share_parameters(true);  // So that the sets' calls are equal.
   for (const Agg* rollup : ListOf<Agg>(rollups)) {
     for (const List* set : ListOf<List>(rollup->groupingSets)) {
       const int count = list_length(set);
       sets.push_back(grouped(node, *rollup, count, input,
-                             for_set(results, with_keys(nullptr, *rollup, count), all)));
+                             for_set(results, with_keys(nullptr, *rollup, count), all), &finer));
     }
   }
+  builder_.expressions().share_parameters(false);
   return united(std::move(sets));
 }
 
 // `results` is the list of outputs and the list of conditions.
-Rows Translator::grouped(const Agg& node, const Agg& keys, int key_count, Rows input,
-                         List* results) {
+Rows Translator::grouped(const Agg& node, const Agg& keys, int key_count, Rows input, List* results,
+                         Rollup* finer) {
   results = replaced(over(results, input), [&](Node* each) {
     return IsA(each, Aggref) ? prepared(input, each) : nullptr;
   });
@@ -116,8 +127,8 @@ Rows Translator::grouped(const Agg& node, const Agg& keys, int key_count, Rows i
   }
   Rows rows{0, NIL, groups.lift(input.context)};
   const double count = key_count == 0 ? 1 : static_cast<double>(keys.numGroups);
-  rows.id = groups.finish(rows.context == NIL ? count
-                                              : count * builder_.rows_of(correlation_->domain.id));
+  rows.id = groups.finish(
+      rows.context == NIL ? count : count * builder_.rows_of(correlation_->domain.id), finer);
 
   if (is_total && rows.context != NIL) {
     const Rows all = domain();
@@ -174,6 +185,7 @@ Rows Translator::unique(const Unique& node) {
       keys.push_back(
           group_key(builder_, key(i), node.uniqOperators[i], node.uniqCollations[i]).value);
     }
+    if (starts_with(rows.order, keys)) put_in_order(rows, 1, node.numCols);
     const plan::Expression place =
         numbered(rows, plan::WindowFunction::row_number, std::move(keys));
     const plan::Filter first{rows.id,

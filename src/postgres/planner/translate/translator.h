@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "postgres/common/trees.h"
+#include "postgres/planner/aggregates/rollup.h"
 #include "postgres/planner/fragment/derived_columns.h"
 #include "postgres/planner/fragment/fragment_builder.h"
 #include "postgres/planner/translate/translate.h"
@@ -94,7 +95,8 @@ class Translator {
   // translate_groups.cpp
   Rows aggregate(const Agg& node);
   Rows grouping_sets(const Agg& node, const Rows& input, List* results);
-  Rows grouped(const Agg& node, const Agg& keys, int key_count, Rows input, List* results);
+  Rows grouped(const Agg& node, const Agg& keys, int key_count, Rows input, List* results,
+               Rollup* finer = nullptr);
   Rows window(const WindowAgg& node);
   Rows unique(const Unique& node);
   Rows append(const Plan& node, const List* children);

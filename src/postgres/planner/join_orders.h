@@ -1,0 +1,21 @@
+#pragma once
+
+// The search for a join order is most of the time that a large statement takes to plan. So a
+// session remembers which pairs of relations each search ended up using, and builds only those when
+// the same joins come again over about as many rows. PostgreSQL still checks and prices each pair,
+// with the statement's own constants, so a stale order can cost time but never an answer.
+
+#include "postgres/plan_nodes/plans.h"
+
+namespace pg_gpu::postgres {
+
+void install_join_orders();
+
+// The searches from now on note themselves in `log`, or are PostgreSQL's own if that is null.
+// Returns the log that was in force.
+JoinSearches* log_join_searches(JoinSearches* log);
+
+// A remembered order is used only once it is trusted, and until it is not.
+void trust_join_orders(const JoinSearches& log, bool is_trusted);
+
+}  // namespace pg_gpu::postgres
