@@ -1,5 +1,7 @@
 #include "gpu.h"
 
+#include <algorithm>
+
 #include "check.h"
 #include "device/limits.h"
 
@@ -60,6 +62,27 @@ device::Buffer Gpu::allocate(std::size_t bytes, device::MemoryBudget& budget, cu
     budget.give_back(bytes);
   };
   return {std::shared_ptr<std::byte>(static_cast<std::byte*>(memory), release), bytes};
+}
+
+// No budget counts them, so together they are less than a hundredth of the limit.
+std::shared_ptr<const device::Buffer> Gpu::take_arena_block(cudaStream_t stream) {
+  const std::size_t bytes = std::min(budgets_.device.limit() / 1024, std::uint64_t{64} << 20);
+  if (!arena_blocks_.try_acquire()) return nullptr;
+  void* memory = nullptr;
+  if (cudaMallocAsync(&memory, bytes, stream) != cudaSuccess) {
+    cudaGetLastError();
+    arena_blocks_.release();
+    return nullptr;
+  }
+  const auto release = [this](std::byte* block) {
+    cudaSetDevice(ordinal_);
+    cudaFreeAsync(block, side_stream());
+    arena_blocks_.release();
+  };
+  auto block = std::make_shared<const device::Buffer>(
+      std::shared_ptr<std::byte>(static_cast<std::byte*>(memory), release), bytes);
+  check(cudaMemsetAsync(memory, 0, bytes, stream));
+  return block;
 }
 
 device::Buffer Gpu::allocate_on_host(std::size_t bytes) {

@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include <memory>
+#include <semaphore>
 #include <type_traits>
 
 #include "device/memory.h"
@@ -29,6 +30,8 @@ class Gpu {
   device::Buffer allocate(std::size_t bytes, device::MemoryBudget& budget, cudaStream_t stream,
                           cudaStream_t last_user);
   // Pinned, and at the same address for kernels.
+  // Cleared. Null if a few are in use already, or there is no room.
+  std::shared_ptr<const device::Buffer> take_arena_block(cudaStream_t stream);
   device::Buffer allocate_on_host(std::size_t bytes);
 
   // Never has a kernel to wait behind.
@@ -38,6 +41,7 @@ class Gpu {
   int ordinal_;
   device::Budgets budgets_;
   Stream side_stream_;
+  std::counting_semaphore<> arena_blocks_{8};
   cudaDeviceProp properties_{};
 };
 

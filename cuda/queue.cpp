@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "arena.h"
 #include "check.h"
 #include "combination.h"
 #include "interpreter.h"
@@ -42,17 +43,26 @@ class StreamQueue final : public device::Queue {
     next_tiles_ = allocate(most_warps * sizeof(kernel::u32), Lifetime::work);
     status_ = allocate(sizeof(kernel::Status), Lifetime::work);
     clear(status_.data(), status_.size());
+    arena_.emplace(gpu, stream());  // Only now, since those two would keep it from starting anew.
     wait();
   }
 
   Buffer allocate(std::size_t bytes, Lifetime lifetime) override try {
     if (lifetime == Lifetime::host_cache) return gpu_.allocate_on_host(bytes);
+    if (lifetime == Lifetime::work) {
+      if (auto small = from_arena(bytes)) return *std::move(small);
+    }
     return gpu_.allocate(bytes, budget_for(lifetime, gpu_.budgets()), stream(),
                          lifetime == Lifetime::work ? stream() : gpu_.side_stream());
   } catch (...) {
     // Unwinding frees cached buffers that queued work may yet fill, and not in this stream's order.
     cudaStreamSynchronize(stream());
     throw;
+  }
+
+  Buffer allocate_cleared(std::size_t bytes) override {
+    std::optional<Buffer> small = from_arena(bytes);
+    return small ? *std::move(small) : Queue::allocate_cleared(bytes);
   }
 
   void fill(void* memory, std::size_t bytes, std::uint8_t value) override {
@@ -180,6 +190,12 @@ class StreamQueue final : public device::Queue {
     return stream_.get();
   }
 
+  std::optional<Buffer> from_arena(std::size_t bytes) {
+    if (!arena_) return std::nullopt;
+    is_used_ = true;
+    return arena_->allocate(bytes, budget_for(Lifetime::work, gpu_.budgets()));
+  }
+
   void start(bool resumes) {
     auto& [compiled, parameters, blocks, interpreted] = *running_;
     kernel::Launch launch = device::launch_in(parameters);
@@ -240,6 +256,7 @@ class StreamQueue final : public device::Queue {
   std::optional<Running> running_;
   Buffer next_tiles_;
   Buffer status_;
+  std::optional<Arena> arena_;
   std::atomic<bool> cancelled_ = false;
 };
 

@@ -58,6 +58,12 @@ class Queue {
   virtual ~Queue() = default;
 
   virtual Buffer allocate(std::size_t bytes, Lifetime lifetime) = 0;
+  // Working memory.
+  virtual Buffer allocate_cleared(std::size_t bytes) {
+    Buffer buffer = allocate(bytes, Lifetime::work);
+    clear(buffer.data(), bytes);
+    return buffer;
+  }
   virtual void fill(void* memory, std::size_t bytes, std::uint8_t value) = 0;
   void clear(void* memory, std::size_t bytes) { fill(memory, bytes, 0); }
   // `source` may be reused at once.

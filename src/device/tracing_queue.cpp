@@ -32,6 +32,12 @@ std::string TracingQueue::report() const {
                      on_device_.count());
 }
 
+Buffer TracingQueue::allocate_cleared(std::size_t bytes) {
+  Buffer buffer;
+  time_if_large("clear", bytes, [&] { buffer = queue_.allocate_cleared(bytes); });
+  return buffer;
+}
+
 void TracingQueue::fill(void* memory, std::size_t bytes, std::uint8_t value) {
   time_if_large("clear", bytes, [&] { queue_.fill(memory, bytes, value); });
 }

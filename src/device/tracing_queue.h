@@ -20,6 +20,7 @@ class TracingQueue final : public Queue {
   Buffer allocate(std::size_t bytes, Lifetime lifetime) override {
     return queue_.allocate(bytes, lifetime);
   }
+  Buffer allocate_cleared(std::size_t bytes) override;
   void fill(void* memory, std::size_t bytes, std::uint8_t value) override;
   void upload(void* target, const void* source, std::size_t bytes) override;
   void download(void* target, const void* source, std::size_t bytes) override;

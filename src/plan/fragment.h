@@ -115,6 +115,17 @@ struct AggregateCall {
   bool operator==(const AggregateCall&) const = default;
 };
 
+// Whether its results for parts of a group give that of the whole.
+inline bool can_merge(const AggregateCall& call) {
+  return !call.distinct && call.function != AggregateFunction::average;
+}
+
+// The call that does so. For no parts it is NULL, even if it merges counts.
+inline AggregateCall merging(const AggregateCall& call, Expression parts) {
+  return {call.function == AggregateFunction::count ? AggregateFunction::sum : call.function,
+          call.type, std::move(parts), std::nullopt, call.collation};
+}
+
 // Yields the keys, then the calls. With no keys it yields exactly one row.
 struct Aggregate {
   OperatorId child = 0;

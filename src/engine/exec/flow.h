@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -27,6 +28,9 @@ struct Flow {
 
   double row_bound = 0;
   double estimated_rows = 0;
+  // By which the planner's estimates for the operators so far have turned out too low.
+  double correction = 1;
+  double rows_by_ranges = 0;  // What its last probe must yield, if the keys are spread evenly.
   bool known_empty = false;
   bool is_dear = false;  // To run again, for the rows that it yields.
   bool ordered = false;  // Set only on pieces, which may have to be cut further.
@@ -37,6 +41,15 @@ struct Flow {
     std::size_t steps;
   };
   std::optional<Origin> origin;
+
+  // A table that the pipeline probes.
+  struct Joined {
+    std::size_t step;
+    std::uint32_t rows;
+    bool may_miss;
+    std::map<std::uint32_t, codegen::PlacedColumn> columns = {};  // By slot.
+  };
+  std::vector<Joined> joined;  // Only those with a plain text.
 
   std::optional<Table> table;             // The source, if it is one.
   std::vector<plan::OperatorId> counted;  // Whose rows each Count step counts.

@@ -25,12 +25,6 @@ void RunMemory::confine(std::uint64_t device_bytes, std::uint64_t host_bytes) {
   host_bytes_.try_to_reach(std::min(host_bytes, host_.available()));
 }
 
-device::Buffer RunMemory::allocate_cleared(std::size_t bytes) {
-  device::Buffer buffer = allocate(bytes);
-  queue_.clear(buffer.data(), bytes);
-  return buffer;
-}
-
 void RunMemory::check_host_bytes(std::uint64_t bytes) {
   if (most_host_bytes_ != 0 ? bytes > most_host_bytes_ : !host_bytes_.try_to_reach(bytes)) {
     throw device::out_of_memory("needs more memory than pg_gpu.host_memory_limit allows");

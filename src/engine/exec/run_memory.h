@@ -35,7 +35,7 @@ class RunMemory {
   device::Buffer allocate(std::size_t bytes) {
     return queue_.allocate(bytes, device::Lifetime::work);
   }
-  device::Buffer allocate_cleared(std::size_t bytes);
+  device::Buffer allocate_cleared(std::size_t bytes) { return queue_.allocate_cleared(bytes); }
   // Until the run ends, since the addresses of texts may outlive the columns that hold them.
   void keep(std::shared_ptr<const void> texts) { kept_.push_back(std::move(texts)); }
   // As much memory as an operator may take merely to save time.

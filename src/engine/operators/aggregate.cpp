@@ -10,6 +10,7 @@
 #include "device/failure.h"
 #include "engine/exec/launch.h"
 #include "engine/operators/operators.h"
+#include "engine/operators/preaggregation.h"
 #include "engine/operators/text_coding.h"
 #include "plan/traversal.h"
 
@@ -66,7 +67,9 @@ std::variant<Flow, kernel::u32> try_to_group(Context& context, const plan::Aggre
   const u64 affordable =
       std::min(most_chunk_rows,
                4 * context.memory().spare_bytes() / (grouping.dense_group_words() * sizeof(u64)));
-  const bool dense = size <= std::max(places, std::min(room.dense_groups, affordable));
+  // A dense table needs no words for its keys, and no search.
+  const bool dense = size <= std::max(std::min(2 * places, std::max(places, affordable)),
+                                      std::min(room.dense_groups, affordable));
   if (dense) places = size;
   if (places > most_chunk_rows) throw device::out_of_memory("there are too many groups");
   assert(dense || std::has_single_bit(places));
@@ -87,6 +90,8 @@ std::variant<Flow, kernel::u32> try_to_group(Context& context, const plan::Aggre
   groups.is_dear = places >= fewest_places;
   return groups;
 }
+
+}  // namespace
 
 Flow group(Context& context, const plan::Aggregate& aggregate, const Flow& input,
            double estimated_groups) {
@@ -122,8 +127,6 @@ Flow group(Context& context, const plan::Aggregate& aggregate, const Flow& input
   }
 }
 
-}  // namespace
-
 Flow aggregate(Context& context, const plan::Aggregate& aggregate, Flow input,
                double estimated_groups) {
   plan::Aggregate bound = aggregate;
@@ -135,6 +138,7 @@ Flow aggregate(Context& context, const plan::Aggregate& aggregate, Flow input,
   }
   plan::for_each_expression(bound, [&](plan::Expression& each) { each = input.bind(each); });
 
+  preaggregate(context, bound, input, estimated_groups);
   Flow groups = group(context, bound, input, estimated_groups);
   for (const auto& [column, values] : picked_by_place) {
     const auto read = [placed = groups.hold(*values),

@@ -89,9 +89,12 @@ class Executor {
     const Demand demand{needs_[id].columns, rows, node.estimated_rows};
     Flow flow = std::visit([&](const auto& step) { return flow_of(step, demand); }, node.step);
     flow.keep_only(demand.columns);
+    double expected = node.estimated_rows * flow.correction;
+    if (std::holds_alternative<plan::Join>(node.step))
+      expected = std::max(expected, std::exchange(flow.rows_by_ranges, 0));
     const bool rows_are_known = flow.pipeline.keeps_every_row();
-    flow.estimated_rows =
-        rows_are_known ? flow.row_bound : std::min(node.estimated_rows, flow.row_bound);
+    flow.estimated_rows = rows_are_known ? flow.row_bound : std::min(expected, flow.row_bound);
+    flow.correction = std::max(flow.estimated_rows / std::max(node.estimated_rows, 1.0), 1.0);
     if (!context_.request().count_rows) {
       note_origin(flow, id, rows == UINT64_MAX && !yields_only_some(node));
       return flow;
@@ -150,7 +153,14 @@ class Executor {
   }
 
   Flow flow_of(const plan::Aggregate& step, const Demand& demand) {
-    return aggregate(context_, step, open(step.child), demand.estimated_rows);
+    Flow input = open(step.child);
+    // The planner expects no more groups than rows.
+    const bool is_capped =
+        2 * demand.estimated_rows > fragment_.operators[step.child].estimated_rows;
+    const double correction = is_capped && !step.keys.empty() ? input.correction : 1;
+    Flow groups = aggregate(context_, step, std::move(input), demand.estimated_rows * correction);
+    groups.correction = correction;
+    return groups;
   }
 
   Flow flow_of(const plan::Sort& step, const Demand& demand) {

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "codegen/expressions/lower.h"
+#include "codegen/ir/integers.h"
 #include "codegen/pipeline/kernel_writer.h"
 #include "codegen/pipeline/row_output.h"
 #include "engine/exec/launch.h"
@@ -60,11 +62,31 @@ std::vector<Expression> conditions_of(const plan::Join& join, const codegen::Joi
 }
 
 // The build side with only those of the join's columns that are needed.
-Flow needed_of(const Side& build, const Needed& needed) {
+Flow needed_of(Side build, const Needed& needed) {
   const auto first = needed.begin() + static_cast<std::ptrdiff_t>(build.first_column);
-  Flow flow = build.flow;
-  flow.keep_only({first, first + std::ssize(flow.columns)});
-  return flow;
+  build.flow.keep_only({first, first + std::ssize(build.flow.columns)});
+  return std::move(build.flow);
+}
+
+bool is_whole_number(plan::Kind kind) {
+  using enum plan::Kind;
+  return kind == int16 || kind == int32 || kind == int64 || kind == date;
+}
+
+// A dimension often has far more keys than its facts use, as a calendar has more years. Without
+// those, its table is smaller, and its size tells how many probes will find something.
+void keep_within(Flow& build, const Expression& key, column::Range& keys, codegen::Bounds sought) {
+  const codegen::Bounds common = clamp({keys.min, keys.max}, sought);
+  if (2 * common.size() > codegen::Bounds{keys.min, keys.max}.size()) return;
+  const auto is_sought = [key, common](codegen::Scope& scope) {
+    const codegen::Value value = lower(scope, key);
+    return codegen::boolean(within(scope.block, value.term, common), value.null);
+  };
+  const bool prefilterable =
+      key.function == Function::column && build.pipeline.is_prefilterable(key);
+  build.pipeline.add_step(
+      codegen::Condition{build.pipeline.add_slot(boolean, {is_sought, prefilterable})});
+  keys = {common.min, common.max, keys.has_nulls};
 }
 
 bool wants_one_match(JoinKind kind) { return kind != JoinKind::inner && kind != JoinKind::left; }
@@ -84,11 +106,18 @@ void add_probe(Context& context, JoinKind kind, Side& probe, const Side& build,
     flow.known_empty = true;
 
   std::vector<std::optional<Expression>> joined;
+  Flow::Joined probed{flow.pipeline.steps().size() - 1, built.rows.rows,
+                      plan::keeps_unmatched(kind)};
+  const bool has_plain_text = std::ranges::any_of(
+      built.rows.columns,
+      [](const ColumnPointer& each) { return each && each->layout.is_plain_text(); });
   for (const ColumnPointer& column : built.rows.columns) {
     joined.emplace_back();
     if (!column) continue;
     joined.back() = flow.pipeline.add_joined_column(flow.hold(*column));
+    if (has_plain_text) probed.columns.emplace(joined.back()->index, column->placed());
   }
+  if (has_plain_text) flow.joined.push_back(std::move(probed));
   const auto place =
       build.first_column < probe.first_column ? flow.columns.begin() : flow.columns.end();
   flow.columns.insert(place, joined.begin(), joined.end());
@@ -102,26 +131,34 @@ void add_probe(Context& context, JoinKind kind, Side& probe, const Side& build,
 std::optional<Table> build_and_add_probe(Context& context, const plan::Join& join, JoinKind kind,
                                          Side& probe, const Side& build, Needed needed,
                                          bool may_decline = false) {
+  const bool has_marks = kind != join.kind;  // So the rows that meet nothing are wanted too.
+  Flow written = build.flow;
+  double sought_keys = INFINITY;
   std::vector<codegen::JoinKey::Part> parts;
   for (std::size_t i = 0; i < join.keys.size(); ++i) {
     codegen::JoinKey::Part& part = parts.emplace_back();
     part.built = codegen::describe(build.flow.pipeline, context, build.keys[i]);
     part.nulls_match = join.keys[i].nulls_match;
-    if (!part.built.dictionary) continue;
-    part.probing_dictionary =
-        codegen::describe(probe.flow.pipeline, context, probe.keys[i]).dictionary;
+    const bool is_counted = is_whole_number(part.built.type.kind) && !part.nulls_match;
+    if (!part.built.dictionary && !is_counted) continue;
+    const codegen::ColumnLayout probing =
+        codegen::describe(probe.flow.pipeline, context, probe.keys[i]);
+    part.probing_dictionary = probing.dictionary;
+    if (!is_counted) continue;
+    const codegen::Bounds sought{probing.values.range.min, probing.values.range.max};
+    if (!has_marks) keep_within(written, build.keys[i], part.built.values.range, sought);
+    if (join.keys.size() == 1) sought_keys = static_cast<double>(sought.size());
   }
   const auto key = std::make_shared<const codegen::JoinKey>(parts);
   const std::vector<Expression> conditions =
       conditions_of(join, *key, std::max(probe.first_column, build.first_column));
   for (const Expression& condition : conditions) add_needs(needed, condition);
-  Flow written = needed_of(build, needed);
+  written = needed_of({std::move(written), build.first_column, {}}, needed);
   const auto inequalities =
       join.keys.empty() ? inequalities_of(join, build, probe) : std::vector<Inequality>();
   SortedSide found{{}, probe.keys};
   if (inequalities.empty()) {
-    const double probes =
-        kind == join.kind ? probe.flow.estimated_rows : 0;  // Marks need the rows.
+    const double probes = has_marks ? 0 : probe.flow.estimated_rows;
     auto side = build_side(
         context, written, build.keys, key,
         {probes, wants_one_match(kind) && conditions.empty(), may_decline && !join.keys.empty()});
@@ -131,6 +168,13 @@ std::optional<Table> build_and_add_probe(Context& context, const plan::Join& joi
     found = sort_side(context, std::move(written), probe.flow, inequalities);
   }
   add_probe(context, kind, probe, build, found, conditions);
+  if (kind == JoinKind::inner || kind == JoinKind::semi) {
+    const auto rows = static_cast<double>(found.built.table.rows);
+    probe.flow.correction *=
+        build.flow.correction * std::max(rows / std::max(build.flow.estimated_rows, 1.0), 1.0);
+    if (conditions.empty() && found.built.table.unique)
+      probe.flow.rows_by_ranges = probe.flow.estimated_rows * std::min(rows / sought_keys, 1.0);
+  }
   return found.built.rows;
 }
 

@@ -26,6 +26,10 @@ Flow join_by_alternatives(Context& context, plan::Join step,
 Flow aggregate(Context& context, const plan::Aggregate& aggregate, Flow input,
                double estimated_groups);
 
+// Its last step, for expressions over slots.
+Flow group(Context& context, const plan::Aggregate& aggregate, const Flow& input,
+           double estimated_groups);
+
 // Yields only the first `wanted` rows.
 Flow sort(Context& context, const plan::Sort& sort, Flow input, const Needed& needed,
           std::uint64_t wanted);

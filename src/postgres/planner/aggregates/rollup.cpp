@@ -4,8 +4,6 @@
 
 namespace pg_gpu::postgres {
 
-using enum plan::AggregateFunction;
-
 std::optional<plan::Aggregate> Rollup::built_on(const Set& finer, plan::Aggregate coarser) {
   const auto& [child, keys, calls] = finer.aggregate;
   if (coarser.child != child) return std::nullopt;
@@ -17,10 +15,8 @@ std::optional<plan::Aggregate> Rollup::built_on(const Set& finer, plan::Aggregat
   }
   for (plan::AggregateCall& call : coarser.calls) {
     const std::size_t place = std::ranges::find(calls, call) - calls.begin();
-    if (place == calls.size() || call.distinct || call.function == average) return std::nullopt;
-    call = {call.function == count ? sum : call.function, call.type,
-            ColumnId::at(finer.source, keys.size() + place).column(call.type), std::nullopt,
-            call.collation};
+    if (place == calls.size() || !can_merge(call)) return std::nullopt;
+    call = merging(call, ColumnId::at(finer.source, keys.size() + place).column(call.type));
   }
   return coarser;
 }
@@ -32,7 +28,7 @@ plan::OperatorId Rollup::add_total(const plan::Aggregate& asked, const plan::Agg
   plan::Project totals{builder_.add(built, 1, sums), {}};
   for (const plan::AggregateCall& call : asked.calls) {
     plan::Expression total = ColumnId::at(sums, totals.columns.size()).column(call.type);
-    if (call.function == count)
+    if (call.function == plan::AggregateFunction::count)
       total = plan::call(plan::Function::coalesce, call.type, {total, builder_.integer(0)});
     totals.columns.push_back(std::move(total));
   }
