@@ -1,7 +1,9 @@
 #include "primitives.h"
 
 #include <cmath>
+#include <cub/device/device_merge_sort.cuh>
 #include <cub/device/device_radix_sort.cuh>
+#include <vector>
 
 #include "check.h"
 
@@ -115,6 +117,13 @@ struct FetchKeys {
   }
 };
 
+struct NumberRows {
+  u32* order;
+  u32 stride;
+
+  __device__ void operator()(u32 place) const { order[place] = place * stride; }
+};
+
 // Collects the rows whose word is no greater than that of the row `*last`.
 struct SelectUpTo {
   const u64* words;
@@ -124,6 +133,18 @@ struct SelectUpTo {
 
   __device__ void operator()(u32 row) const {
     if (words[row] <= words[*last]) selected[atomicAdd(count, 1)] = row;
+  }
+};
+
+struct ComesBefore {
+  const u64* const* words;
+  u32 word_count;
+
+  __device__ bool operator()(u32 row, u32 other) const {
+    for (u32 i = 0; i < word_count; ++i) {
+      if (words[i][row] != words[i][other]) return words[i][row] < words[i][other];
+    }
+    return row < other;
   }
 };
 
@@ -155,6 +176,24 @@ class Sorter {
  private:
   Buffer row_numbers(u32 rows) { return queue_.allocate(rows * sizeof(u32), Lifetime::work); }
 
+  Buffer merge_sorted(std::span<const SortWord> key, const Buffer& order, u32 rows, u32 stride) {
+    if (stride != 0) launch(NumberRows{order.data<u32>(), stride}, rows, stream_);
+    std::vector<const u64*> words;
+    words.reserve(key.size());
+    for (const SortWord& word : key) words.push_back(word.values);
+    const Buffer placed = queue_.allocate(words.size() * sizeof(u64*), Lifetime::work);
+    queue_.upload(placed.data(), words.data(), placed.size());
+    const ComesBefore before{placed.data<const u64*>(), static_cast<u32>(key.size())};
+    std::size_t bytes = 0;
+    const auto sort_keys = [&](void* scratch) {
+      check(
+          cub::DeviceMergeSort::SortKeys(scratch, bytes, order.data<u32>(), rows, before, stream_));
+    };
+    sort_keys(nullptr);
+    sort_keys(queue_.allocate(bytes, Lifetime::work).data());
+    return order;
+  }
+
   // Radix sorts are stable, so sorting by each word, last to first, sorts by all.
   Buffer sorted(std::span<const SortWord> key, const Buffer& order, u32 rows, u32 stride) {
     Buffer other_order = row_numbers(rows);
@@ -165,6 +204,10 @@ class Sorter {
       launch(step, rows * PlaceByCounting::lanes, stream_);
       return other_order;
     }
+    // A radix sort takes several launches for each word, whether or not any rows tie before it.
+    constexpr std::size_t merged_rows_for_each_word = 1 << 16;
+    if (key.size() > 2 && rows <= merged_rows_for_each_word * key.size())
+      return merge_sorted(key, order, rows, stride);
     const Buffer key_room = queue_.allocate(std::size_t{2} * rows * sizeof(u64), Lifetime::work);
     cub::DoubleBuffer<u32> orders(order.data<u32>(), other_order.data<u32>());
     cub::DoubleBuffer<u64> keys(key_room.data<u64>(), key_room.data<u64>() + rows);

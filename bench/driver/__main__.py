@@ -10,6 +10,7 @@ from typing import Any
 
 from driver import service
 from driver.chart import draw
+from driver.constants import time_other_constants
 from driver.duckdb_data import load_duckdb, write_missing_files
 from driver.measure import Measurement, first_error, run_in_psql, time_in_duckdb
 from driver.options import parse_options
@@ -98,6 +99,10 @@ def run_pg_gpu(
     settings = {"offload": options.offload, "compile": options.compile}
     waits = options.compile == "auto" and not options.no_wait
     time_queries(cluster, database, results, "pg_gpu", options.runs, settings, waits)
+    if options.vary:
+        with Progress("Timing other constants"):
+            texts = [result.query.text for result in results if not result.errors]
+            facts["other_constants"] = time_other_constants(cluster, database, texts, settings)
 
     for result in results:
         if (options.plans or result.query.number in options.show_plans) and not result.errors:
@@ -175,6 +180,8 @@ def show(options: Namespace, results: list[Result], facts: dict[str, Any]) -> No
     print(as_table(results, options.systems))
     if options.profile:
         print(f"\n{as_profile_table(results)}")
+    if options.vary and "pg_gpu" in options.systems:
+        print(f"with other constants: {facts['other_constants']}")
     for name, figures in facts.get("service", {}).items():
         print(f"{name}: {figures}")
 

@@ -28,6 +28,7 @@ def parse_options() -> argparse.Namespace:
     add("--skip", choices=SYSTEMS, action="append", default=[], help="a system to leave out")
     add("--runs", type=count, default=5, help="warm runs after the first (default: 5)")
     add("--no-wait", action="store_true", help="start them without waiting for the kernels")
+    add("--vary", action="store_true", help="also time pg_gpu with other dates and numbers")
     add("--postgres-runs", type=count, help="the same, for PostgreSQL alone")
     add("--timeout", type=count, default=600, help="seconds for a statement (default: 600)")
     add("--device", default="auto", help="pg_gpu.device (default: auto)")

@@ -7,8 +7,8 @@
 namespace pg_gpu::codegen {
 namespace {
 
-// Every row gets as many words as the longest text needs, and each costs a pass of the sort.
-constexpr std::uint32_t longest_text_with_sort_words = 128;
+// Every row gets as many words as the longest text needs.
+constexpr std::uint32_t longest_text_with_sort_words = 256;
 
 std::vector<Term> ordered_terms(Scope& scope, const Value& value, plan::Collation collation) {
   if (value.type.kind != plan::Kind::text) return {comparable_form(scope.block, value)};

@@ -122,6 +122,10 @@ class TableBuilder {
   bool has_long_chain() {
     constexpr u32 short_chain = 4096;
     constexpr u32 chance_meetings = 4;
+    // The sides were chosen by estimates, and this one's was far too low.
+    constexpr double gross_factor = 8;
+    constexpr u32 few_rows = 256;
+    if (count_ > few_rows && count_ > gross_factor * probing_.rows) return true;
     if (count_ <= short_chain) return false;
     const u32 samples = std::clamp(context_.parallelism(), 64U, short_chain / 2);
     const u32 stride = count_ / samples;

@@ -30,11 +30,10 @@ class Patcher {
         table_(RelationGetRelid(input.table)),
         key_(table_key(input.table)) {}
 
-  PatchedTable patch(bool is_thorough) && {
+  PatchedTable patch(std::span<const protocol::CachedColumn> held, bool is_thorough) && {
     const std::vector<std::uint32_t> due = sort_out_segments(is_thorough);
     if (due.empty()) return outcome_;
-    view_.pause();
-    find_held_columns();
+    sort_out_columns(held);
     LoadProgress progress(table_, Loading::upkeep, due.size());
     for (const std::uint32_t segment : due) {
       outcome_.is_unfinished = view_.has_done_enough();
@@ -85,9 +84,8 @@ class Patcher {
     return due;
   }
 
-  void find_held_columns() {
-    for (protocol::CachedColumn& column :
-         connection_.request<protocol::CacheListing>(protocol::ListCache{key_}).columns) {
+  void sort_out_columns(std::span<const protocol::CachedColumn> held) {
+    for (const protocol::CachedColumn& column : held) {
       const bool is_kept = std::ranges::count(input_.columns, column.column) != 0;
       for (const protocol::SegmentUse& use : column.segments)
         (is_kept ? held_ : shed_)[use.segment].push_back(column.column);
@@ -174,8 +172,8 @@ class Patcher {
 }  // namespace
 
 PatchedTable patch_table(Connection& connection, const RunInput& input, HeapView& view,
-                         bool is_thorough) {
-  return Patcher(connection, input, view).patch(is_thorough);
+                         std::span<const protocol::CachedColumn> held, bool is_thorough) {
+  return Patcher(connection, input, view).patch(held, is_thorough);
 }
 
 }  // namespace pg_gpu::postgres

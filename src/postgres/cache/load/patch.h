@@ -3,6 +3,7 @@
 // A patch brings a cached segment up to date by reading only its dirty pages.
 
 #include <cstdint>
+#include <span>
 
 #include "postgres/cache/scan/heap_view.h"
 #include "postgres/cache/scan/run_input.h"
@@ -18,8 +19,9 @@ struct PatchedTable {
 };
 
 // Patches those segments of a cacheable table that are due, or with `is_thorough` all that have a
-// dirty page. They keep only the input's columns. The view is a BackgroundView.
+// dirty page. They keep only the input's columns. The view is a BackgroundView, and `held` is what
+// the engine has lately listed.
 PatchedTable patch_table(Connection& connection, const RunInput& input, HeapView& view,
-                         bool is_thorough);
+                         std::span<const protocol::CachedColumn> held, bool is_thorough);
 
 }  // namespace pg_gpu::postgres

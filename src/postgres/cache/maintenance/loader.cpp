@@ -26,6 +26,7 @@ namespace pg_gpu::postgres {
 namespace {
 
 using Outcome = LoadReport::Outcome;
+using Listing = std::span<const protocol::CachedColumn>;
 
 constexpr int engine_patience_ms = 10'000;
 // What derived columns may take of a load that no statement pays for: about a hundred times as much
@@ -51,7 +52,8 @@ Oid lock_table(const protocol::TableKey& key) {
   return table.relId;
 }
 
-Outcome load_through(BackgroundView& view, const LoadRequest& request, std::uint64_t& pages_read) {
+Outcome load_through(BackgroundView& view, const LoadRequest& request, Listing held,
+                     std::uint64_t& pages_read) {
   const ScratchMemory memory;
   try {
     Connection connection(engine_patience_ms);
@@ -60,7 +62,7 @@ Outcome load_through(BackgroundView& view, const LoadRequest& request, std::uint
     RunInput input = table_input(table, request.columns.in(table));
     input.role = request.role;
     if (request.reason == Loading::upkeep) {
-      const PatchedTable patched = patch_table(connection, input, view, request.is_thorough);
+      const PatchedTable patched = patch_table(connection, input, view, held, request.is_thorough);
       pages_read = patched.pages;
       if (patched.is_unfinished) return Outcome::unfinished;
       if (!patched.needs_load) return Outcome::loaded;
@@ -81,13 +83,13 @@ Outcome load_through(BackgroundView& view, const LoadRequest& request, std::uint
   }
 }
 
-LoadReport load_watched(Oid table, const LoadRequest& request,
+LoadReport load_watched(Oid table, const LoadRequest& request, Listing held,
                         const volatile bool& is_told_to_leave) {
   BackgroundView view(table, pace_of(request));
   start_watchdog(table, is_told_to_leave);
   try {
     std::uint64_t pages = 0;
-    const Outcome outcome = load_through(view, request, pages);
+    const Outcome outcome = load_through(view, request, held, pages);
     view.pause();
     stop_watchdog();
     return {outcome, view.spent_ms(), 0, pages};
@@ -101,7 +103,8 @@ LoadReport load_watched(Oid table, const LoadRequest& request,
 
 // An abort cleans up after a cancel, and ends the lock. But statistics would show one for each
 // round of upkeep.
-LoadReport load_in_transactions(const LoadRequest& request, const volatile bool& is_told_to_leave) {
+LoadReport load_in_transactions(const LoadRequest& request, Listing held,
+                                const volatile bool& is_told_to_leave) {
   LoadReport report{Outcome::unfinished};
   SetCurrentStatementStartTimestamp();
   StartTransactionCommand();
@@ -109,7 +112,8 @@ LoadReport load_in_transactions(const LoadRequest& request, const volatile bool&
     LockedDirectory()->drop_database(request.table.database);
   } else if (const Oid table = lock_table(request.table)) {
     MemoryContextSwitchTo(TopMemoryContext);
-    report = called_by_postgres([&] { return load_watched(table, request, is_told_to_leave); });
+    report =
+        called_by_postgres([&] { return load_watched(table, request, held, is_told_to_leave); });
     if (report.outcome == Outcome::loaded) {
       LockRelId locked{table, MyDatabaseId};
       UnlockRelationIdForSession(&locked, AccessShareLock);
@@ -122,12 +126,12 @@ LoadReport load_in_transactions(const LoadRequest& request, const volatile bool&
 
 }  // namespace
 
-LoadReport run_loader(LoadRequest request, const volatile bool& is_told_to_leave) {
+LoadReport run_loader(LoadRequest request, const volatile bool& is_told_to_leave, Listing held) {
   SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
   // Nobody would ask again for a restart's load that has given way, as to a slow disk.
   int retries = request.reason == Loading::restart ? 2 : 0;
   while (true) {
-    LoadReport report = load_in_transactions(request, is_told_to_leave);
+    LoadReport report = load_in_transactions(request, held, is_told_to_leave);
     const bool has_given_way = report.outcome == Outcome::unfinished && report.needed_ms == 0;
     if (has_given_way && !is_told_to_leave && retries-- > 0) continue;
     if (report.needed_ms == 0 || request.reason == Loading::background) return report;

@@ -3,6 +3,7 @@
 // What a background worker does for one request.
 
 #include <cstdint>
+#include <span>
 
 #include "postgres/cache/directory/segment_plan.h"
 #include "postgres/cache/scan/table.h"
@@ -27,7 +28,9 @@ struct LoadReport {
   std::uint64_t pages = 0;  // That it has cached.
 };
 
-// In a worker that is connected to the table's database. Raises errors.
-LoadReport run_loader(LoadRequest request, const volatile bool& is_told_to_leave);
+// In a worker that is connected to the table's database. Upkeep passes what the engine holds of it.
+// Raises errors.
+LoadReport run_loader(LoadRequest request, const volatile bool& is_told_to_leave,
+                      std::span<const protocol::CachedColumn> held = {});
 
 }  // namespace pg_gpu::postgres

@@ -97,16 +97,17 @@ void tend(const TableKey& table, const volatile bool& is_told_to_leave) {
     // An error ends the worker, and the next must get past this table.
     let_rest(*directory, table, rest_after_failure);
   }
+  const std::vector<protocol::CachedColumn> held = cached_columns(table);
   Columns columns;
-  for (protocol::CachedColumn& held : cached_columns(table))
-    columns.push_back(std::move(held.column));
+  for (const protocol::CachedColumn& each : held) columns.push_back(each.column);
   const LoadRequest request{table,
                             Loading::upkeep,
                             ColumnChoice::of(columns),
                             protocol::no_role,
                             budget_of_a_table.count() * 1000,
                             is_thorough};
-  const LoadReport report = call_postgres([&] { return run_loader(request, is_told_to_leave); });
+  const LoadReport report =
+      call_postgres([&] { return run_loader(request, is_told_to_leave, held); });
 
   const LockedDirectory directory;
   UpkeepAccount& account = settled_account(*directory);

@@ -90,7 +90,8 @@ void start_watchdog(Oid table, const volatile bool& is_told_to_leave) {
   cancelled = Cancelled::no;
   processor_limit_ms = INFINITY;
   watch_snapshot(false);
-  enable_timeout_every(timer(), GetCurrentTimestamp(), look_every_ms);
+  const TimestampTz first_look = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), look_every_ms);
+  enable_timeout_every(timer(), first_look, look_every_ms);
 }
 
 Cancelled stop_watchdog() {
