@@ -109,19 +109,25 @@ class Estimator {
   }
 
   double add(const plan::Join& step) {
-    const double built = std::min(rows(step.left), rows(step.right));
-    const double probing = std::max(rows(step.left), rows(step.right));
+    const bool builds_left =
+        step.nearest ? step.nearest->sorts_left : rows(step.left) < rows(step.right);
+    const double built = rows(builds_left ? step.left : step.right);
+    const double probing = rows(builds_left ? step.right : step.left);
     const bool is_ordered =
         std::ranges::any_of(step.conditions, plan::is_ordering, &Expression::function);
     const auto conditions = static_cast<double>(step.conditions.size());
-    const std::size_t tables =
-        !step.keys.empty() ? 1 : plan::alternative_keys(step.conditions, may_be_key).size();
+    const std::size_t tables = !step.keys.empty() ? 1
+                               : step.is_selective
+                                   ? plan::alternative_keys(step.conditions, may_be_key).size()
+                                   : 0;
     for (std::size_t i = 0; i < tables; ++i)
       work_ += keyed_join(built, probing, rows(id_) / static_cast<double>(tables), conditions);
     if (step.nearest || tables == 0)
       work_ += (is_ordered ? sorted_join : keyless_join)(built, probing, rows(id_), conditions);
-    for (const plan::Sort& side : step.leaders)
-      work_ += sort(rows(side.child), rows(side.child), static_cast<double>(side.keys.size() + 1));
+    for (const plan::Sort& side : step.leaders) {
+      const double sorted = rows(side.child == 0 ? step.left : step.right);
+      work_ += sort(sorted, sorted, static_cast<double>(side.keys.size() + 1));
+    }
     for (const plan::JoinKey& key : step.keys) {
       if (is_plain_text(key.left, built)) work_[Term::join_text_keys] += built + probing;
     }

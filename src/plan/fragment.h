@@ -78,6 +78,9 @@ struct Join {
   std::vector<Expression> conditions;
   JoinKind kind = JoinKind::inner;
 
+  // A hint that few of all pairs match. Only then do the tables for an OR pay for writing them out.
+  bool is_selective = false;
+
   // The rest are hints that only the first rows in some order are wanted, so that pairs which
   // enough others come before may be left out. Ties are kept.
 
@@ -89,7 +92,8 @@ struct Join {
     std::uint64_t rows = 1;
   };
   std::optional<Nearest> nearest = {};
-  // For a side, which is their `child`: the rows that are wanted of each key. Over both's columns.
+  // For a side, which their `child` names as 0 or 1: the rows that are wanted of each key. Over
+  // both's columns.
   std::vector<Sort> leaders = {};
 };
 

@@ -9,17 +9,24 @@
 
 namespace pg_gpu::plan {
 
+template <typename Step, typename Visit>
+void for_each_child(Step& step, const Visit& visit) {
+  using Plain = std::remove_const_t<Step>;
+  if constexpr (std::is_same_v<Plain, Join>) {
+    visit(step.left);
+    visit(step.right);
+  } else if constexpr (std::is_same_v<Plain, Append>) {
+    for (auto& child : step.children) visit(child);
+  } else if constexpr (!std::is_same_v<Plain, Scan>) {
+    visit(step.child);
+  }
+}
+
 template <typename Step>
 std::vector<OperatorId> children_of(const Step& step) {
-  if constexpr (std::is_same_v<Step, Scan>) {
-    return {};
-  } else if constexpr (std::is_same_v<Step, Join>) {
-    return {step.left, step.right};
-  } else if constexpr (std::is_same_v<Step, Append>) {
-    return step.children;
-  } else {
-    return {step.child};
-  }
+  std::vector<OperatorId> children;
+  for_each_child(step, [&](OperatorId child) { children.push_back(child); });
+  return children;
 }
 
 // Every expression over the columns of the step's children. A join's keys are not among them, since

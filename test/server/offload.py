@@ -74,6 +74,16 @@ def offloading(session: Connection, mode: str) -> Iterator[None]:
             session.execute(change, [before])
 
 
+def trace_of(session: Connection, query: str) -> str:
+    """What pg_gpu.trace says of the query's first fragment."""
+    traces: list[str] = []
+    session.add_notice_handler(lambda notice: traces.append(notice.message_detail or ""))
+    with offloading(session, "always"), session.transaction():
+        session.execute("SET LOCAL pg_gpu.trace = on")
+        session.execute(query)
+    return traces[0]
+
+
 @contextmanager
 def counting(session: Connection) -> Iterator[Stats]:
     """Once the block ends, holds what it added to gpu.stats, which counts all sessions."""

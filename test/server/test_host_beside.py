@@ -2,6 +2,7 @@
 
 import pytest
 
+from cache import wait_until_current
 from offload import assert_offloaded, counting, offloading, plan, rows, value
 
 REPORT = "SELECT label, sum(amount), max(note) FROM sales GROUP BY label ORDER BY label"
@@ -42,6 +43,16 @@ def test_it_follows_the_gpus_columns_through_writes_and_reloads(session):
         assert plan(session, REPORT)["Device"] == "host"
     session.execute("SET pg_gpu.use_host = off")
     assert assert_offloaded(session, REPORT).host_runs == 0
+
+
+def test_it_sees_the_texts_that_patches_add(make_cluster):
+    settings = {"pg_gpu.upkeep_share": 100, "pg_gpu.use_host": "always"}
+    with make_cluster(settings).connect() as session:
+        make_sales(session)
+        for key in range(1, 5):
+            session.execute(f"UPDATE sales SET note = 'new {key}' WHERE id = {key}")
+            wait_until_current(session, "sales")
+            assert_on_host(session, "SELECT id, note FROM sales WHERE id < 9")
 
 
 def test_the_gpu_runs_what_the_host_has_no_room_for(make_cluster):

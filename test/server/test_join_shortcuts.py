@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 
-from offload import assert_offloaded, assert_wholly_offloaded, nodes, offloading, plan
+from offload import assert_offloaded, assert_wholly_offloaded, nodes, offloading, plan, trace_of
 
 # With NULLs, ties, and keys that only one side has.
 TABLES = """
@@ -101,6 +101,7 @@ def test_a_top_n_pairs_only_the_leaders_of_each_key(tables):
 ALTERNATIVES = [
     "r.id = p.at OR r.id = p.other",
     "r.at IN (p.at, p.other, p.id)",
+    "r.at = ANY (ARRAY[p.at, p.other, 5]) AND r.name <> ALL (ARRAY[p.name, 'c1'])",
     "(r.at = p.at AND r.cur > p.cur) OR (r.name = p.name AND r.id < 4) OR p.id = r.id",
     "(r.at = p.at OR r.rate = p.id) AND r.cur <> p.cur",
 ]
@@ -120,11 +121,8 @@ def test_a_join_on_either_of_several_keys(tables, condition):
 
 
 def test_either_key_makes_a_table(tables):
-    steps = []
-    tables.add_notice_handler(lambda notice: steps.append(notice.message_detail))
-    tables.execute("SET pg_gpu.trace = on; SET pg_gpu.offload = always")
-    tables.execute(f"SELECT count(*) FROM pay p JOIN rate r ON {ALTERNATIVES[0]}")
-    assert steps[0].count("probe 300") == 2
+    query = f"SELECT count(*) FROM pay p JOIN rate r ON {ALTERNATIVES[0]}"
+    assert trace_of(tables, query).count("probe 300") == 2
 
 
 def test_windows_that_share_a_partition(session):
@@ -144,3 +142,25 @@ def test_row_places_are_keys_and_have_their_order(tables):
         assert_offloaded(tables, query)
         with offloading(tables, "always"):
             assert "Backend Values" not in plan(tables, query)
+
+
+STAR = """
+    CREATE TABLE buyer AS SELECT g AS id, nullif(md5((g % 39000)::text), md5('7')) AS name,
+        g % 3 AS tier FROM generate_series(1, 40000) g;
+    CREATE TABLE day AS SELECT g AS id, g / 365 AS year FROM generate_series(-20000, 20000) g;
+    CREATE TABLE sale AS SELECT nullif(g % 700, 5) * 60 AS buyer, g % 900 AS day,
+        nullif(g % 50, 0) / 4.0 AS total FROM generate_series(1, 400000) g;
+    ANALYZE"""
+
+
+def test_a_star_is_grouped_by_its_matches_first_and_builds_only_the_keys_in_use(session):
+    session.execute(STAR)
+    for join in "JOIN", "LEFT JOIN":
+        query = f"""SELECT name, left(name, 2), tier, year, count(*), count(total), sum(total),
+                        avg(total), min(name COLLATE "C"), max(day)
+                    FROM sale {join} buyer b ON buyer = b.id JOIN day d ON day = d.id
+                    GROUP BY 1, 2, 3, 4"""
+        assert_offloaded(session, query)
+        trace = trace_of(session, query)
+        assert trace.count("group in") == 2
+        assert "probe 900" in trace

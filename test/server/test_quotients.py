@@ -57,3 +57,19 @@ def test_the_backend_has_the_quotients_that_a_device_has_not(sales):
     assert_same_answer(sales, query)
     with offloading(sales, "always"):
         assert plan(sales, query)["Backend Values"] > 0
+
+
+def test_a_row_that_a_case_keeps_from_a_quotient_has_a_valid_scale(session):
+    session.execute(
+        """CREATE TABLE z (k int, i int, p numeric(12, 2), w numeric(24, 6));
+           INSERT INTO z VALUES (2, 2, 6.16, 541564.838211), (3, 26, -0.27, -0.944284),
+               (10, 22, 14.07, -2190509153143.18), (10, 3, 14.90, -8917019.574014),
+               (10, 54, 2.37, 30610219540.6877)"""
+    )
+    assert_offloaded(
+        session,
+        """WITH q AS (SELECT avg(i) AS mean, CASE WHEN sum(p) > avg(i)
+               THEN (avg(w) - avg(i)) / (max(i) / sum(p)) / (sum(p) - avg(i)) END AS v
+               FROM z GROUP BY k)
+           SELECT v FROM q WHERE mean > 1 UNION ALL SELECT mean FROM q""",
+    )

@@ -1,8 +1,8 @@
-"""A grouping set is built on the groups of a finer one, wherever its aggregates allow that."""
+"""A grouping set is built on the groups of a finer one, and an aggregate on its twin."""
 
 import pytest
 
-from offload import assert_offloaded
+from offload import assert_offloaded, nodes, offloading, plan, trace_of
 
 SALES = """CREATE TABLE sale AS SELECT g AS id, nullif(g % 4, 3) AS a, 'b' || g % 7 AS b,
                (g % 900)::numeric(6, 1) AS c, nullif(g % 11, 0) * 1.25 + 1 / (1.0 + g % 2) AS price,
@@ -36,10 +36,19 @@ def test_a_correlated_rollup(session):
 @pytest.mark.parametrize("sets", SETS[:2])
 def test_the_table_is_scanned_once(session, sets):
     session.execute(SALES)
-    traces = []
-    session.add_notice_handler(lambda notice: traces.append(notice.message_detail))
-    session.execute("SET pg_gpu.trace = on; SET pg_gpu.offload = always")
-    session.execute(
-        f"SELECT a, sum(id + 5), count(*) FROM sale GROUP BY {sets.replace('c)', 'a * 2)')}"
-    )
-    assert traces[0].count("scan 9216 rows") == 1
+    query = f"SELECT a, sum(id + 5), count(*) FROM sale GROUP BY {sets.replace('c)', 'a * 2)')}"
+    assert trace_of(session, query).count("scan 9216 rows") == 1
+
+
+@pytest.mark.parametrize(("other", "scans"), [(50, 1), (51, 2)])
+def test_a_repeated_aggregate_runs_once(session, other, scans):
+    session.execute(SALES)
+    totals = "SELECT a, b, sum(price * 2) AS total FROM sale WHERE id > {} GROUP BY a, b"
+    query = f"""SELECT a, b, total FROM ({totals.format(50)}) x
+                JOIN (SELECT a, avg(total) AS mean FROM ({totals.format(other)}) s GROUP BY a) y
+                USING (a) WHERE total::int % 2 = 0 OR total > mean"""
+    assert_offloaded(session, query)
+    assert trace_of(session, query).count("scan 9216 rows") == scans
+    with offloading(session, "always"):
+        counted = [n["Actual Rows"] for n in nodes(plan(session, query)) if "Relation Name" in n]
+    assert sorted(counted) == [9000 - other, 8950]

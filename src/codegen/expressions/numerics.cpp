@@ -233,10 +233,10 @@ Value approximately(Block& block, const FloatingNumeric& value) {
 Value at_common_scale(Block& block, const FloatingNumeric& value, NumericRange range) {
   const Guard present(block, negation(value.null));
   const Term own = require(block, value.scale, range.scales, kernel::too_wide);
-  // The display scale of a NULL must be within its bounds too.
+  // It must be within its bounds also in a NULL, and in a row that a CASE keeps from here.
   const Term shown = range.scales.is_point()
                          ? literal(range.scales.min)
-                         : select(block, value.null, literal(range.scales.min), own);
+                         : select(block, block.guard, own, literal(range.scales.min));
   const Term factor = power_of_ten(block, subtract(block, literal(range.scales.max), shown));
   const Term digits =
       require(block, multiply(block, value.digits, factor), range.digits, kernel::too_wide);

@@ -26,7 +26,7 @@ std::optional<plan::JoinKey> as_key(const Expression& equality, const Flow& left
 std::vector<Expression> alternative_keys(const plan::Join& join, const Flow& left,
                                          const Flow& right) {
   constexpr double few_pairs = 1 << 16;
-  if (!join.keys.empty() || join.kind == JoinKind::any ||
+  if (!join.keys.empty() || !join.is_selective || join.kind == JoinKind::any ||
       left.row_bound * right.row_bound <= few_pairs) {
     return {};
   }

@@ -8,7 +8,6 @@
 #include "engine/exec/materialize.h"
 #include "engine/exec/needs.h"
 #include "engine/operators/compaction.h"
-#include "engine/operators/join_sides.h"
 #include "engine/operators/operators.h"
 #include "engine/operators/sampling.h"
 
@@ -24,21 +23,6 @@ struct Demand {
   std::uint64_t rows;  // They will look at no more than these.
   double estimated_rows;
 };
-
-// A join's `leaders` over the columns of their side, with its keys as further groups.
-plan::Sort within_keys(const plan::Sort& leaders, const plan::Join& join, std::size_t first_column,
-                       const Flow& side) {
-  plan::Sort sort{0, {}, leaders.wanted_of_group, leaders.group_keys};
-  for (const plan::JoinKey& key : join.keys) {
-    sort.keys.push_back({leaders.child == join.left ? key.left : key.right});
-    ++sort.group_keys;
-  }
-  for (plan::SortKey key : leaders.keys) {
-    key.value = over_side(key.value, first_column, side.columns.size()).value();
-    sort.keys.push_back(std::move(key));
-  }
-  return sort;
-}
 
 bool yields_only_some(const plan::Operator& node) {
   const auto* join = std::get_if<plan::Join>(&node.step);
@@ -139,17 +123,7 @@ class Executor {
 
   Flow flow_of(const plan::Join& step, const Demand& demand) {
     Flow left = open(step.left, step.kind == plan::JoinKind::any ? demand.rows : UINT64_MAX);
-    Flow right = open(step.right);
-    if (step.nearest)
-      return join_nearest(context_, step, std::move(left), std::move(right), demand.columns);
-    for (const plan::Sort& leaders : step.leaders) {
-      const bool is_left = leaders.child == step.left;
-      Flow& side = is_left ? left : right;
-      const plan::Sort of_side =
-          within_keys(leaders, step, is_left ? 0 : left.columns.size(), side);
-      side = keep_leaders(context_, of_side, std::move(side));
-    }
-    return join(context_, step, std::move(left), std::move(right), demand.columns);
+    return ranked_join(context_, step, std::move(left), open(step.right), demand.columns);
   }
 
   Flow flow_of(const plan::Aggregate& step, const Demand& demand) {

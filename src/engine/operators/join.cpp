@@ -159,9 +159,9 @@ std::optional<Table> build_and_add_probe(Context& context, const plan::Join& joi
   SortedSide found{{}, probe.keys};
   if (inequalities.empty()) {
     const double probes = has_marks ? 0 : probe.flow.estimated_rows;
-    auto side = build_side(
-        context, written, build.keys, key,
-        {probes, wants_one_match(kind) && conditions.empty(), may_decline && !join.keys.empty()});
+    auto side = build_side(context, written, build.keys, key,
+                           {probes, wants_one_match(kind) && conditions.empty(),
+                            may_decline && !join.keys.empty(), probe.flow.row_bound});
     if (!side) return std::nullopt;
     found.built = *std::move(side);
   } else {

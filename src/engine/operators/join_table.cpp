@@ -122,10 +122,14 @@ class TableBuilder {
   bool has_long_chain() {
     constexpr u32 short_chain = 4096;
     constexpr u32 chance_meetings = 4;
-    // The sides were chosen by estimates, and this one's was far too low.
+    // The sides were chosen by estimates, and this one's was far too low. So may the other's be.
     constexpr double gross_factor = 8;
     constexpr u32 few_rows = 256;
-    if (count_ > few_rows && count_ > gross_factor * probing_.rows) return true;
+    constexpr double cheap_rows = 1 << 17;
+    if (count_ > few_rows && count_ > gross_factor * probing_.rows &&
+        probing_.most_rows <= std::max<double>(count_, cheap_rows)) {
+      return true;
+    }
     if (count_ <= short_chain) return false;
     const u32 samples = std::clamp(context_.parallelism(), 64U, short_chain / 2);
     const u32 stride = count_ / samples;

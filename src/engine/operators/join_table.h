@@ -20,6 +20,7 @@ struct Probing {
   double rows = 0;  // About. With 0, the table's rows stay as they were written.
   bool any_row_will_do = false;
   bool can_be_built_instead = false;
+  double most_rows = 0;
 };
 
 // `keys` are over the flow's slots. Returns nothing if the probing side can be built instead, and a

@@ -11,6 +11,10 @@ namespace pg_gpu::engine {
 // Builds a table of one side, the smaller if the kind allows, and probes it with the other.
 Flow join(Context& context, const plan::Join& join, Flow left, Flow right, const Needed& needed);
 
+// Likewise, but it follows the hints that only some rows are wanted, also of some pieces of its
+// sides.
+Flow ranked_join(Context& context, const plan::Join& step, Flow left, Flow right,
+                 const Needed& needed);
 // For a join that has a `nearest`.
 Flow join_nearest(Context& context, const plan::Join& join, Flow left, Flow right,
                   const Needed& needed);

@@ -49,7 +49,7 @@ class PieceJoin {
   Flow joined(JoinKind kind, Flow left, Flow right, const Needed& needed) {
     plan::Join step = join_;
     step.kind = kind;
-    return engine::join(workspace_.context, step, std::move(left), std::move(right), needed);
+    return ranked_join(workspace_.context, step, std::move(left), std::move(right), needed);
   }
 
   bool hold_right(const Pieces& left, const SpilledRows& right) {

@@ -17,16 +17,19 @@ std::unique_ptr<device::Device> open_host(protocol::EngineSettings settings, std
   return device::open_host_device(settings, {limit, limit});
 }
 
+// Visits each with the buffer that is replaced when its contents change. That is itself, but for
+// the texts to which patches add.
 template <typename Visit>
 void for_each_buffer_on_gpu(const Relation& relation, const Visit& visit) {
-  const auto offer = [&](const Buffer& buffer) {
-    if (buffer.size() != 0 && !buffer.is_on_host()) visit(buffer);
+  const auto offer = [&](const Buffer& buffer, const Buffer& version) {
+    if (buffer.size() != 0 && !buffer.is_on_host()) visit(buffer, version);
   };
   for (const Chunk& chunk : relation.chunks) {
-    offer(chunk.visible);
+    offer(chunk.visible, chunk.visible);
     for (const ColumnPointer& column : chunk.columns) {
-      for (const Buffer* each : {&column->values, &column->representations, &column->texts})
-        offer(*each);
+      offer(column->values, column->values);
+      offer(column->representations, column->representations);
+      offer(column->texts, column->taken_text_bytes ? column->values : column->texts);
     }
   }
 }
@@ -54,18 +57,20 @@ Coprocessor::Copies Coprocessor::copies_for(const Relation& relation, device::Qu
   std::uint64_t bytes = 0;
   {
     const std::lock_guard lock(mutex_);
-    for_each_buffer_on_gpu(relation, [&, now = Clock::now()](const Buffer& original) {
-      const Key key{original.address(), original.size()};
-      const auto [copy, is_new] = needed.try_emplace(key, Copy{original.watch(), {}, now, {}});
-      if (!is_new) return;
-      bytes += original.size();
-      const auto kept = copies_.find(key);
-      if (kept == copies_.end() || kept->second.original.expired()) {
-        return lacking.push_back(original);
-      }
-      kept->second.last_use = now;
-      copy->second.buffer = kept->second.buffer;
-    });
+    for_each_buffer_on_gpu(
+        relation, [&, now = Clock::now()](const Buffer& original, const Buffer& version) {
+          const Key key{original.address(), original.size()};
+          const auto [copy, is_new] = needed.try_emplace(key, Copy{version.watch(), {}, now, {}});
+          if (!is_new) return;
+          bytes += original.size();
+          const auto kept = copies_.find(key);
+          if (kept == copies_.end() || version.size() == 0 ||
+              kept->second.original.lock().get() != version.data()) {
+            return lacking.push_back(original);
+          }
+          kept->second.last_use = now;
+          copy->second.buffer = kept->second.buffer;
+        });
   }
   if (lacking.empty()) return needed;
   if (bytes > host_.limit() / 2) throw device::out_of_memory("the host has no room for copies");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/disjunction.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/common/trees.h"
@@ -37,6 +38,14 @@ void widen(plan::Expression& value, Kind other) {
       (kind == Kind::date && other == Kind::timestamp)) {
     value = plan::call(Function::cast, {other}, {std::move(value)});
   }
+}
+
+// Whether the first equals one of the others, in the form in which a join finds its keys.
+plan::Expression equals_any(const std::vector<plan::Expression>& values) {
+  std::vector<plan::Expression> arms;
+  for (const plan::Expression& other : std::span(values).subspan(1))
+    arms.push_back(plan::predicate(Function::equal, {values.front(), other}));
+  return arms.size() == 1 ? arms.front() : plan::predicate(Function::logical_or, std::move(arms));
 }
 
 // NIL unless the array is written out or constant, and has a fitting number of items.
@@ -184,13 +193,20 @@ Translated ExpressionTranslator::in_list(const ScalarArrayOpExpr& node) {
   }
 
   std::vector<plan::Expression> arguments{*std::move(sought)};
+  bool has_columns = false;
   for (Expr* item : ListOf<Expr>(items)) {
     Translated value = compared_value(item, *builtin);
     if (!value) return std::nullopt;
     widen(arguments.front(), value->type.kind);
     widen(*value, arguments.front().type.kind);
-    if (value->function != Function::parameter) return std::nullopt;
+    has_columns = has_columns || value->function != Function::parameter;
+    // An array computes all its items, while an OR may stop early.
+    if (!value->arguments.empty()) return std::nullopt;
     arguments.push_back(*std::move(value));
+  }
+  if (has_columns) {
+    if (std::cmp_greater(list_length(items), plan::most_alternative_keys)) return std::nullopt;
+    return negated_if(!node.useOr, equals_any(arguments));
   }
   return negated_if(!node.useOr, plan::call(Function::in_list, boolean, std::move(arguments)));
 }

@@ -106,6 +106,11 @@ Id FragmentBuilder::add(plan::Project project, Source source) {
 }
 
 Id FragmentBuilder::add(plan::Join join, double rows) {
+  constexpr double pairs_for_each_match = 32;
+  constexpr double few_matches = 1 << 20;
+  join.is_selective = rows <= std::max(few_matches, rows_of(join.left) * rows_of(join.right) /
+                                                        pairs_for_each_match) ||
+                      join.kind == plan::JoinKind::semi || join.kind == plan::JoinKind::anti;
   const bool is_inner = join.kind == plan::JoinKind::inner;
   Expressions afterwards;
   for (Expression& condition : std::exchange(join.conditions, {})) {

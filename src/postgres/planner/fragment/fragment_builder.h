@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "plan/fragment.h"
@@ -44,6 +45,10 @@ class FragmentBuilder {
   void broadcast(Id& rows, Expressions keys, std::vector<plan::AggregateCall> calls, Source source);
 
   double rows_of(Id id) const { return fragment_.operators[id].estimated_rows; }
+  // A join with a subquery's outer values is priced as if each row met just one of them. This is
+  // how many pairs the planner expects.
+  void expect_pairs(Id join, double pairs) { pairs_[join] = pairs; }
+  double pairs_of(Id join) const { return pairs_.contains(join) ? pairs_.at(join) : rows_of(join); }
   bool yields(Id id, Source source) const;
   // Whether the expression uses columns, and only the operator's.
   bool is_over(Id id, const plan::Expression& expression) const;
@@ -82,6 +87,7 @@ class FragmentBuilder {
   std::vector<Source> sources_;
   std::vector<std::vector<Source>> yielded_;  // By each operator.
   std::vector<Evaluated> evaluated_;
+  std::map<Id, double> pairs_;
   Source last_source_ = 0;
 };
 

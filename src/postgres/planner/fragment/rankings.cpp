@@ -15,7 +15,7 @@ using plan::Function;
 using plan::OperatorId;
 
 // Sorting the sides pays only if the join has many more rows than they do.
-constexpr double least_explosion = 8;
+constexpr double least_explosion = 3;
 
 std::optional<plan::Sort> ranking_of(const plan::Sort& sort) {
   return sort.wanted_of_group != UINT64_MAX && sort.wanted_of_group != 0 ? std::optional(sort)
@@ -66,11 +66,10 @@ std::optional<plan::Join::Nearest> nearest_in(const FragmentBuilder& builder,
 // If one row comes before another of its side, so do its pairs with the same partner.
 std::vector<plan::Sort> leaders_in(const FragmentBuilder& builder, const plan::Join& join,
                                    const plan::Sort& ranking) {
-  std::vector<plan::Sort> sides{{join.left, {}, ranking.wanted_of_group},
-                                {join.right, {}, ranking.wanted_of_group}};
+  std::vector<plan::Sort> sides{{0, {}, ranking.wanted_of_group}, {1, {}, ranking.wanted_of_group}};
   for (std::size_t i = 0; i < ranking.keys.size(); ++i) {
     const auto side = std::ranges::find_if(sides, [&](const plan::Sort& each) {
-      return builder.is_over(each.child, ranking.keys[i].value);
+      return builder.is_over(each.child == 0 ? join.left : join.right, ranking.keys[i].value);
     });
     if (side == sides.end()) {
       if (i < ranking.group_keys) return {};
@@ -89,13 +88,17 @@ double push_ranking(const FragmentBuilder& builder, plan::Join& join, const plan
   const double right = builder.rows_of(join.right);
   const auto wanted = static_cast<double>(ranking.wanted_of_group);
   const bool is_inner = join.kind == plan::JoinKind::inner;
-  if (is_inner || join.kind == plan::JoinKind::left) {
+  // Of the pairs with equal keys, PostgreSQL expects a third to pass each inequality.
+  const double explosion =
+      builder.pairs_of(ranking.child) * std::pow(3, join.conditions.size()) / (left + right);
+  // With no keys, a side is sorted in any case.
+  if ((is_inner || join.kind == plan::JoinKind::left) &&
+      (join.keys.empty() || explosion > least_explosion)) {
     join.nearest = nearest_in(builder, join, ranking, false);
     if (!join.nearest && is_inner) join.nearest = nearest_in(builder, join, ranking, true);
     if (join.nearest) return wanted * (join.nearest->sorts_left ? right : left);
   }
-  if (is_inner && join.conditions.empty() &&
-      builder.rows_of(ranking.child) > std::max(least_explosion, wanted) * (left + right)) {
+  if (is_inner && join.conditions.empty() && explosion > std::max(least_explosion, wanted)) {
     join.leaders = leaders_in(builder, join, ranking);
   }
   return join.leaders.empty() ? INFINITY : wanted * std::max(left, right);

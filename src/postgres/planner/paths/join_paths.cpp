@@ -36,7 +36,18 @@ bool equates_the_sides(const RestrictInfo& info, const RelOptInfo& outer, const 
          compares_the_sides(info, outer, inner);
 }
 
-// An OR with such an equality in each arm, for each of which a device makes a table.
+bool is_device_equality(const OpExpr& test) {
+  const Oid function = get_opcode(test.opno);
+  return called_by_postgres([&] {
+    const std::optional<Builtin> builtin = find_function(function);
+    const std::optional<plan::Type> type =
+        device_type(exprType(nth<Node>(test.args, 0)), exprTypmod(nth<Node>(test.args, 0)));
+    return builtin && type && (builtin->takes(*type) || builtin->blank_padded) &&
+           (!OidIsValid(test.inputcollid) || device_collation(test.inputcollid));
+  });
+}
+
+// An OR with an equality of the sides in each arm, for each of which a device makes a table.
 bool has_alternative_keys(const RestrictInfo& info, const RelOptInfo& outer,
                           const RelOptInfo& inner) {
   if (info.orclause == nullptr) return false;
@@ -47,7 +58,8 @@ bool has_alternative_keys(const RestrictInfo& info, const RelOptInfo& outer,
          ListOf<Node>(is_andclause(arm) ? as<BoolExpr>(arm)->args : lappend(NIL, arm))) {
       const auto* part = as<RestrictInfo>(test);
       has_key = has_key || (IsA(test, RestrictInfo) && compares_the_sides(*part, outer, inner) &&
-                            get_mergejoin_opfamilies(as<OpExpr>(part->clause)->opno) != NIL);
+                            get_mergejoin_opfamilies(as<OpExpr>(part->clause)->opno) != NIL &&
+                            is_device_equality(*as<OpExpr>(part->clause)));
     }
     if (!has_key) return false;
   }
@@ -68,17 +80,6 @@ bool orders_the_sides(const RestrictInfo& info, const RelOptInfo& outer, const R
 // IS NOT DISTINCT FROM is no key to PostgreSQL, but is one to a device.
 bool matches_nulls(const RestrictInfo& info) {
   return is_notclause(info.clause) && IsA(get_notclausearg(info.clause), DistinctExpr);
-}
-
-bool is_device_equality(const OpExpr& test) {
-  const Oid function = get_opcode(test.opno);
-  return called_by_postgres([&] {
-    const std::optional<Builtin> builtin = find_function(function);
-    const std::optional<plan::Type> type =
-        device_type(exprType(nth<Node>(test.args, 0)), exprTypmod(nth<Node>(test.args, 0)));
-    return builtin && type && (builtin->takes(*type) || builtin->blank_padded) &&
-           (!OidIsValid(test.inputcollid) || device_collation(test.inputcollid));
-  });
 }
 
 // An opaque type that the backend has to compare would have it look at every pair.

@@ -5,6 +5,7 @@
 
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/planner/aggregates/keys.h"
+#include "postgres/planner/fragment/common_subplans.h"
 #include "postgres/planner/fragment/numbering.h"
 #include "postgres/planner/fragment/rankings.h"
 #include "postgres/planner/fragment/result.h"
@@ -100,6 +101,8 @@ Translation Translator::translate(CustomScan& fragment_root) {
   result_.fragment = std::move(builder_.fragment());
   result_.columns = number_columns(result_.fragment, builder_.sources());
   result_.requirements = builder_.expressions().requirements();
+  const auto yielding = share_common_aggregates(result_.fragment, result_.requirements);
+  for (ShownNode& node : result_.shown) node.yields = yielding[node.yields];
 
   bool is_complete = !needs_running_plan(result_.finish);
   for (Expr* value : result_.requirements.parameter_values) {

@@ -94,7 +94,10 @@ void Translator::filter(Rows& rows, List* conditions, const Plan& node, const Ex
                                                      : builder_.translate(each));
     }
     rows.id = builder_.add(std::move(step), count);
-    if (correlated != NIL) depend(rows, correlated);
+    if (correlated != NIL) {
+      depend(rows, correlated);
+      builder_.expect_pairs(rows.id, estimate(node, rows));
+    }
     plain = correlated = NIL;
     rows.is_sorted = false;
   };
