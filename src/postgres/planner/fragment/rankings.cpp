@@ -88,9 +88,12 @@ double push_ranking(const FragmentBuilder& builder, plan::Join& join, const plan
   const double right = builder.rows_of(join.right);
   const auto wanted = static_cast<double>(ranking.wanted_of_group);
   const bool is_inner = join.kind == plan::JoinKind::inner;
-  // Of the pairs with equal keys, PostgreSQL expects a third to pass each inequality.
-  const double explosion =
-      builder.pairs_of(ranking.child) * std::pow(3, join.conditions.size()) / (left + right);
+  // What counts is the pairs with equal keys. Of those, PostgreSQL expects a third to pass one
+  // inequality, and as few as one in 200 to pass two.
+  const double passing = join.conditions.empty()       ? 1
+                         : join.conditions.size() == 1 ? 1.0 / 3
+                                                       : 0.005;
+  const double explosion = builder.pairs_of(ranking.child) / passing / (left + right);
   // With no keys, a side is sorted in any case.
   if ((is_inner || join.kind == plan::JoinKind::left) &&
       (join.keys.empty() || explosion > least_explosion)) {
