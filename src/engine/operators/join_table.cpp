@@ -122,12 +122,13 @@ class TableBuilder {
   bool has_long_chain() {
     constexpr u32 short_chain = 4096;
     constexpr u32 chance_meetings = 4;
-    // The sides were chosen by estimates, and this one's was far too low. So may the other's be.
+    // The sides were chosen by estimates. If this one's was far too low, the few probing rows would
+    // leave most threads idle. They must be cheap to build even if their estimate is as bad.
     constexpr double gross_factor = 8;
     constexpr u32 few_rows = 256;
     constexpr double cheap_rows = 1 << 17;
     if (count_ > few_rows && count_ > gross_factor * probing_.rows &&
-        probing_.most_rows <= std::max<double>(count_, cheap_rows)) {
+        probing_.rows < context_.parallelism() && probing_.most_rows <= cheap_rows) {
       return true;
     }
     if (count_ <= short_chain) return false;

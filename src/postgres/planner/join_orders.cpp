@@ -15,6 +15,7 @@
 
 extern "C" {
 #include "miscadmin.h"
+#include "optimizer/cost.h"
 #include "optimizer/geqo.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
@@ -47,6 +48,7 @@ struct Order {
   std::size_t count = 0;
   Clock::time_point found_at;
   bool is_trusted = false;
+  bool has_merge_join = false;
 
   std::span<Pair> all() { return {pairs.data(), count}; }
 };
@@ -110,6 +112,7 @@ bool add_pairs(Order& order, Path* path, const List* relations) {
   if (std::popcount(joined) <= 1) return true;
   if (!IsA(path, NestPath) && !IsA(path, MergePath) && !IsA(path, HashPath))
     return add_pairs(order, beneath(path), relations);
+  order.has_merge_join = order.has_merge_join || IsA(path, MergePath);
   const auto* join = as<JoinPath>(path);
   const Relations outer = relations_in(*join->outerjoinpath->parent, relations);
   const Pair pair{joined, std::min(outer, joined ^ outer)};
@@ -189,7 +192,12 @@ RelOptInfo* search(PlannerInfo* root, int count, List* relations) {
   if (known != orders.end() && known->second.is_trusted &&
       Clock::now() < known->second.found_at + life_of_an_order) {
     const int earlier_joins = list_length(root->join_rel_list);
-    if (RelOptInfo* joined = replay(root, known->second, relations)) {
+    // Pricing them takes a third of the time. After an error, `plan_once` restores the setting.
+    const bool allows_merge_joins = enable_mergejoin;
+    enable_mergejoin = allows_merge_joins && known->second.has_merge_join;
+    RelOptInfo* joined = replay(root, known->second, relations);
+    enable_mergejoin = allows_merge_joins;
+    if (joined != nullptr) {
       log->has_replayed = true;
       return joined;
     }
