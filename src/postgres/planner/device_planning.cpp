@@ -13,6 +13,7 @@
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/planner/elimination/rewrite.h"
 #include "postgres/planner/join_orders.h"
+#include "postgres/planner/kept_plans.h"
 #include "postgres/planner/paths/path_hooks.h"
 #include "postgres/planner/precheck.h"
 #include "postgres/policy/forecast.h"
@@ -124,6 +125,42 @@ int device_planning_options(const PlannedStmt& native, int cursor_options) {
          (may_scroll ? CURSOR_OPT_SCROLL : 0);
 }
 
+struct Request {
+  DevicePlanning device_planning;
+  Estimate common;
+};
+
+// Plans the statement for the device, and again without each stage that turns out to have no
+// translation.
+OffloadedStatement plan_for_device(const NativePlan& native, void* request) {
+  DevicePlanning device_planning = static_cast<Request*>(request)->device_planning;
+  Findings& findings = *device_planning.findings;
+  Planning planning = native.untouched;
+  planning.options = device_planning_options(*native.statement, planning.options);
+  while (true) {
+    findings.backend_help = NIL;
+    planning.query = copy_node(native.untouched.query);
+    JoinSearches searches{kind_of(device_planning)};
+    PlannedStmt* device_plan = plan_again(&device_planning, planning, &searches);
+    trust_join_orders(searches, true);
+    if (involves_other_extension(*device_plan)) {
+      findings.note("statement", run_by_other_extension);
+      return {};
+    }
+    Estimate estimate = static_cast<Request*>(request)->common;
+    estimate.device_work += findings.all_backend_help();
+    estimate.hides_rows = findings.hides_rows;
+    const TranslatedStatement translated = called_by_postgres(
+        [&] { return offload_statement(*native.statement, device_plan, findings, estimate); });
+    const auto [reason, stage] = translated.refusal;
+    if (reason == nullptr) return translated.offloaded;
+    findings.note(name_of(stage), reason);
+    const unsigned excluded =
+        device_planning.excluded | static_cast<unsigned>(stage == Stage::none ? Stage::all : stage);
+    if (std::exchange(device_planning.excluded, excluded) == excluded) return {};
+  }
+}
+
 }  // namespace
 
 void install_device_planning() {
@@ -167,41 +204,18 @@ NativePlan best_native_plan(const Planning& planning) {
   return is_cheaper || elimination == Offload::always ? eliminated : plain;
 }
 
-// Plans the statement for the device, and again without each stage that turns out to have no
-// translation.
 OffloadedStatement offload(const NativePlan& native, Extent extent, Findings& findings) {
-  DevicePlanning device_planning = device_planning_for(native, extent, findings);
-  Planning planning = native.untouched;
-  planning.options = device_planning_options(*native.statement, planning.options);
-  Estimate common = native.estimate;
+  Request request{device_planning_for(native, extent, findings), native.estimate};
+  Estimate& common = request.common;
   if (extent != Extent::forced) {
     common.all_rows = native_floor(*native.statement, Demand::all_rows);
     common.first_row = native_floor(*native.statement, Demand::first_row);
   }
-  common.is_volatile = !device_planning.is_pure;
+  common.is_volatile = !request.device_planning.is_pure;
   common.is_mixed = extent == Extent::mixed;
-  while (true) {
-    findings.backend_help = NIL;
-    planning.query = copy_node(native.untouched.query);
-    JoinSearches searches{kind_of(device_planning)};
-    PlannedStmt* device_plan = plan_again(&device_planning, planning, &searches);
-    trust_join_orders(searches, true);
-    if (involves_other_extension(*device_plan)) {
-      findings.note("statement", run_by_other_extension);
-      return {};
-    }
-    Estimate estimate = common;
-    estimate.device_work += findings.all_backend_help();
-    estimate.hides_rows = findings.hides_rows;
-    const TranslatedStatement translated = called_by_postgres(
-        [&] { return offload_statement(*native.statement, device_plan, findings, estimate); });
-    const auto [reason, stage] = translated.refusal;
-    if (reason == nullptr) return translated.offloaded;
-    findings.note(name_of(stage), reason);
-    const unsigned excluded =
-        device_planning.excluded | static_cast<unsigned>(stage == Stage::none ? Stage::all : stage);
-    if (std::exchange(device_planning.excluded, excluded) == excluded) return {};
-  }
+  if (common.is_mixed) return plan_for_device(native, &request);
+  return kept_or_planned(native, kind_of(request.device_planning), common, plan_for_device,
+                         &request);
 }
 
 }  // namespace pg_gpu::postgres

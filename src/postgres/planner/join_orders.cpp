@@ -4,7 +4,7 @@
 #include <array>
 #include <bit>
 #include <chrono>
-#include <cmath>
+
 #include <span>
 #include <unordered_map>
 #include <utility>
@@ -14,6 +14,7 @@
 #include "postgres/planner/paths/path_hooks.h"
 
 extern "C" {
+#include "catalog/pg_type_d.h"
 #include "miscadmin.h"
 #include "optimizer/cost.h"
 #include "optimizer/geqo.h"
@@ -29,8 +30,6 @@ using Clock = std::chrono::steady_clock;
 constexpr int fewest_relations = 3;
 constexpr int most_relations = 32;
 constexpr std::size_t most_orders = 2048;
-// Statistics and settings may have changed in ways that no key shows.
-constexpr std::chrono::minutes life_of_an_order(10);
 
 // A bit for each of the relations that a search starts from.
 using Relations = std::uint32_t;
@@ -57,16 +56,14 @@ join_search_hook_type next_search = nullptr;
 JoinSearches* searches = nullptr;
 std::unordered_map<std::uint64_t, Order> orders;
 
-// Rounds to a power of four.
-std::uint64_t roughly(double amount) { return std::ilogb(std::max(amount, 1.0)) / 2; }
-
 std::uint64_t key_of(const PlannerInfo& root, const List* relations) {
   Signature key;
   key.add(searches->kind).add(roughly(root.tuple_fraction)).add(root.tuple_fraction > 0 ? 1 : 0);
   key.add(list_length(root.query_pathkeys)).add(root.glob->parallelModeOK ? 1 : 0);
   any_node(root.parse->jointree, [&](Node* node) {
-    key.add_node(node);
-    if (IsA(node, Var)) key.add(as<Var>(node)->varno);
+    // Not what a column is compared with, which may be a constant once and a parameter later.
+    if (IsA(node, OpExpr) && as<OpExpr>(node)->opresulttype == BOOLOID) key.add_node(node);
+    if (IsA(node, Var)) key.add_node(node).add(as<Var>(node)->varno);
     if (IsA(node, JoinExpr)) key.add(as<JoinExpr>(node)->jointype);
     return false;
   });
@@ -190,7 +187,7 @@ RelOptInfo* search(PlannerInfo* root, int count, List* relations) {
   const std::uint64_t key = log->keys[log->count++] = key_of(*root, relations);
   const auto known = orders.find(key);
   if (known != orders.end() && known->second.is_trusted &&
-      Clock::now() < known->second.found_at + life_of_an_order) {
+      Clock::now() < known->second.found_at + life_of_a_plan) {
     const int earlier_joins = list_length(root->join_rel_list);
     // Pricing them takes a third of the time. After an error, `plan_once` restores the setting.
     const bool allows_merge_joins = enable_mergejoin;

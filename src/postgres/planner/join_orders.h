@@ -5,9 +5,19 @@
 // the same joins come again over about as many rows. PostgreSQL still checks and prices each pair,
 // with the statement's own constants, so a stale order can cost time but never an answer.
 
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
 #include "postgres/plan_nodes/plans.h"
 
 namespace pg_gpu::postgres {
+
+// Statistics and settings may have changed in ways that no key shows.
+inline constexpr std::chrono::minutes life_of_a_plan(10);
+
+// Estimates within the same power of four count as equal.
+inline std::uint64_t roughly(double amount) { return std::ilogb(std::max(amount, 1.0)) / 2; }
 
 void install_join_orders();
 

@@ -237,6 +237,23 @@ bool any_is_correlated(const List* fragment_roots) {
 
 }  // namespace
 
+OffloadedStatement offload_again(const PlannedStmt& native, const CustomScan& earlier_root,
+                                 const FragmentPlan& fragment) {
+  for (const ShownNode& node : fragment.shown) {
+    if (node.relation != 0 &&
+        (std::cmp_greater(node.relation, list_length(native.rtable)) ||
+         rt_fetch(node.relation, native.rtable)->relid != fragment.inputs[node.input].table)) {
+      return {};
+    }
+  }
+  PlannedStmt* statement = wrap_native(native, *fragment.device_plan);
+  auto* root = as<CustomScan>(statement->planTree);
+  root->custom_private = pack(fragment);
+  root->methods = earlier_root.methods;
+  root->scan.scanrelid = earlier_root.scan.scanrelid;
+  return {statement, lappend(NIL, root)};
+}
+
 TranslatedStatement offload_statement(const PlannedStmt& native, PlannedStmt* device_plan,
                                       const Findings& findings, Estimate estimate) {
   List* fragment_roots = call_postgres([&] { return fragment_roots_of(*device_plan); });

@@ -24,4 +24,9 @@ struct TranslatedStatement {
 TranslatedStatement offload_statement(const PlannedStmt& native, PlannedStmt* device_plan,
                                       const Findings& findings, Estimate estimate);
 
+// The same for a whole statement's fragment that was made for an earlier native plan of the same
+// query, under `earlier_root`. No statement if this plan lacks some table. Raises errors.
+OffloadedStatement offload_again(const PlannedStmt& native, const CustomScan& earlier_root,
+                                 const FragmentPlan& fragment);
+
 }  // namespace pg_gpu::postgres

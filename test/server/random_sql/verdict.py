@@ -99,11 +99,14 @@ def _are_alike(case: Case, native: Rows | Failure, ours: Rows | Failure) -> bool
 def _outcomes(
     session: Connection, planning: Planning, mode: str, force_fallback: bool = False
 ) -> list[Rows | Failure]:
-    """A prepared query runs twice, since a saved plan must outlive its first use."""
+    """A prepared query runs twice, since a saved plan must outlive its first use. Of the others,
+    some run until the session uses the plan that it has kept."""
+    is_repeated = mode != "off" and len(planning.statement) % 3 == 0
+    runs = 2 if planning.arguments is not None else 3 if is_repeated else 1
     outcomes: list[Rows | Failure] = []
     try:
         with _transaction(session, planning, mode, force_fallback):
-            for _ in range(1 if planning.arguments is None else 2):
+            for _ in range(runs):
                 outcomes.append(rows(session, planning.statement))
     except psycopg.Error as error:
         outcomes.append(_failure_of(session, error))

@@ -1,0 +1,149 @@
+#include "postgres/planner/shape.h"
+
+#include "postgres/common/guard.h"
+#include "postgres/plan_nodes/custom_nodes.h"
+#include "postgres/planner/expressions/builtins.h"
+
+extern "C" {
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+// Each is compared with all before it.
+constexpr int most_constants = 512;
+
+bool is_external(const Node* node) {
+  return IsA(node, Param) && reinterpret_cast<const Param*>(node)->paramkind == PARAM_EXTERN;
+}
+
+bool has_no_column(void* expression) {
+  return !any_node(expression, [](Node* node) {
+    return !IsA(node, Const) && !is_external(node) && !IsA(node, OpExpr) && !IsA(node, FuncExpr) &&
+           !IsA(node, RelabelType) && !IsA(node, ArrayExpr) && !IsA(node, List);
+  });
+}
+
+// A device takes the operands of these as they are, whether constants or parameters.
+bool is_plain_test(Oid test) {
+  const Oid function = get_opcode(test);
+  const auto builtin = called_by_postgres([&] { return find_function(function); });
+  return builtin && (is_comparison(builtin->function) || builtin->function == plan::Function::like);
+}
+
+class Generalizer {
+ public:
+  explicit Generalizer(ParamListInfo given) : given_(given) {}
+
+  Shape generalize(Query* query) && {
+    auto* general = as<Query>(visit(as<Node>(query), this));
+    return has_failed_ ? Shape{} : Shape{general, constants_};
+  }
+
+ private:
+  static Node* visit(Node* node, void* context) {
+    if (node == nullptr) return nullptr;
+    auto& self = *static_cast<Generalizer*>(context);
+    if (IsA(node, Query))
+      return as<Node>(query_tree_mutator(as<Query>(node), tree_callback(visit), context, 0));
+    if (is_external(node)) return self.value_of(*as<Param>(node));
+    Node* copy = expression_tree_mutator(node, tree_callback(visit), context);
+    if (IsA(copy, OpExpr)) self.generalize_test(as<OpExpr>(copy)->opno, as<OpExpr>(copy)->args);
+    if (auto* test = as<ScalarArrayOpExpr>(copy);
+        IsA(copy, ScalarArrayOpExpr) && IsA(llast(test->args), ArrayExpr)) {
+      self.generalize_test(test->opno, test->args);
+    }
+    return copy;
+  }
+
+  // As the planner would have it.
+  Node* value_of(Param& parameter) {
+    PlannerInfo* root = makeNode(PlannerInfo);
+    root->glob = makeNode(PlannerGlobal);
+    root->glob->boundParams = given_;
+    Node* value = eval_const_expressions(root, as<Node>(&parameter));
+    has_failed_ = has_failed_ || !IsA(value, Const);
+    return value;
+  }
+
+  void generalize_test(Oid test, List* operands) {
+    if (list_length(operands) != 2) return;
+    const bool is_first = has_no_column(linitial(operands));
+    if (is_first == has_no_column(lsecond(operands)) || !is_plain_test(test)) return;
+    void*& operand = lfirst(list_nth_cell(operands, is_first ? 0 : 1));
+    operand = rewrite(as<Node>(operand), [&](Node* node) {
+      return IsA(node, Const) && !as<Const>(node)->constisnull ? parameter_for(as<Const>(node))
+                                                               : nullptr;
+    });
+  }
+
+  Param* parameter_for(Const* constant) {
+    has_failed_ = has_failed_ || list_length(constants_) == most_constants;
+    if (has_failed_) return nullptr;
+    int place = 0;
+    while (place < list_length(constants_) && !equal(list_nth(constants_, place), constant))
+      ++place;
+    if (place == list_length(constants_)) constants_ = lappend(constants_, constant);
+    Param* parameter = makeNode(Param);
+    parameter->paramkind = PARAM_EXTERN;
+    parameter->paramid = place + 1;
+    parameter->paramtype = constant->consttype;
+    parameter->paramtypmod = constant->consttypmod;
+    parameter->paramcollid = constant->constcollid;
+    parameter->location = -1;
+    return parameter;
+  }
+
+  ParamListInfo given_;
+  List* constants_ = NIL;
+  bool has_failed_ = false;
+};
+
+template <typename T>
+void bind(T*& expression, const List* constants) {
+  if (!any_node(expression, is_external)) return;
+  expression = rewrite(expression, [&](Node* node) {
+    return is_external(node) ? list_nth(constants, as<Param>(node)->paramid - 1) : nullptr;
+  });
+}
+
+// It never runs, but EXPLAIN shows it, and true rows are known by its conditions.
+void bind_plan(Plan* node, const List* constants) {
+  if (node == nullptr) return;
+  check_stack_depth();
+  bind(node->targetlist, constants);
+  bind(node->qual, constants);
+  if (IsA(node, HashJoin) || IsA(node, NestLoop)) bind(as<Join>(node)->joinqual, constants);
+  if (IsA(node, HashJoin)) bind(as<HashJoin>(node)->hashclauses, constants);
+  if (IsA(node, Result)) bind(as<Result>(node)->resconstantqual, constants);
+  for_each_child(node, [&](Plan* child) { bind_plan(child, constants); });
+}
+
+}  // namespace
+
+Shape shape_of(const Planning& planning) {
+  return Generalizer(planning.parameters).generalize(planning.query);
+}
+
+ParamListInfo as_estimates(const List* constants) {
+  ParamListInfo values = makeParamList(list_length(constants));
+  for (int i = 0; i < list_length(constants); ++i) {
+    const auto* constant = nth<Const>(constants, i);
+    values->params[i] = {constant->constvalue, false, 0, constant->consttype};
+  }
+  return values;
+}
+
+void bind_constants(FragmentPlan& fragment, const List* constants) {
+  bind(fragment.parameter_values, constants);
+  bind(fragment.call_expressions, constants);
+  bind(fragment.finish, constants);
+  bind_plan(fragment.device_plan->planTree, constants);
+  for (Plan* subplan : ListOf<Plan>(fragment.device_plan->subplans)) bind_plan(subplan, constants);
+}
+
+}  // namespace pg_gpu::postgres

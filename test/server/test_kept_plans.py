@@ -1,0 +1,95 @@
+"""A statement that comes again with other constants is planned for the device no more."""
+
+import pytest
+
+from offload import assert_offloaded, counting, offloading, plan, rows, value
+
+pytestmark = pytest.mark.older_server
+
+TABLES = """
+    CREATE TABLE sale AS SELECT g AS id, g % 50 AS shop, (g % 997)::numeric(8, 2) AS total,
+        date '2020-01-01' + g % 700 AS day, 'n' || g % 40 AS note, (g % 3)::text::char(4) AS code
+        FROM generate_series(1, 20000) g;
+    CREATE TABLE shop AS SELECT g AS id, g % 7 AS region FROM generate_series(0, 49) g;
+    ANALYZE"""
+QUERIES = [
+    """SELECT region, count(*), sum(CASE WHEN total > {0}.5 THEN total END) FROM sale
+       JOIN shop ON shop = shop.id WHERE day >= date '2020-01-0{0}' + interval '{1} days'
+       AND region <> {1} GROUP BY 1 HAVING count(*) > 1{0}""",
+    "SELECT id FROM sale WHERE shop IN (1{0}, 2{1}, NULL) AND note LIKE 'n{1}%' AND code <> '{0} '",
+    """SELECT shop = {0}, max(id) FROM sale WHERE total > (SELECT avg(total) FROM sale s
+       WHERE s.shop = sale.shop AND s.id > 10{1}) GROUP BY shop = {0}""",
+    "SELECT id, upper(note) || (shop < 2{0})::text FROM sale WHERE id < 9{1} ORDER BY 1 LIMIT {0}",
+]
+
+
+@pytest.fixture
+def tables(session):
+    session.execute(TABLES)
+    return session
+
+
+@pytest.mark.parametrize("query", QUERIES)
+def test_each_run_gets_its_own_constants(tables, query):
+    for first, second in (2, 3), (3, 4), (4, 2), (2, 2), (3, 3), (4, 4), (1, 3), (2, 3):
+        assert_offloaded(tables, query.format(first, second))
+
+
+def test_a_clients_parameters_are_constants_like_any(tables):
+    query = "SELECT count(*), sum(total) FROM sale WHERE shop > %s AND note <> %s"
+    for shop in range(10, 16):
+        with offloading(tables, "off"):
+            expected = tables.execute(query, [shop, f"n{shop}"]).fetchall()
+        with offloading(tables, "always"), counting(tables) as stats:
+            assert tables.execute(query, [shop, f"n{shop}"]).fetchall() == expected
+        assert stats.device_runs == 1
+
+
+def test_explain_shows_the_constants_and_less_planning(tables):
+    if tables.info.server_version < 170000:
+        pytest.skip("EXPLAIN does not tell the planner's memory")
+    used = []
+    for first in 1, 2, 3, 4:
+        with offloading(tables, "always"):
+            query = QUERIES[0].format(first, 5)
+            [found] = value(tables, f"EXPLAIN (MEMORY, FORMAT JSON) {query}")
+        assert f"> 1{first}" in found["Plan"]["Filter"]
+        used.append(found["Planning"]["Memory Used"])
+    assert max(used[2:]) < 0.85 * min(used[:2])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER TABLE sale ALTER total TYPE numeric(9, 3)",
+        "DROP TABLE shop; CREATE TABLE shop AS SELECT g % 25 AS id FROM generate_series(1, 50) g",
+        "CREATE TABLE more () INHERITS (sale); INSERT INTO more SELECT * FROM sale WHERE id < 900",
+        "ALTER TABLE shop DROP CONSTRAINT one; INSERT INTO shop SELECT id, 1 FROM shop",
+    ],
+)
+def test_a_change_of_a_table_drops_the_plan(tables, connect, change):
+    tables.execute("ALTER TABLE shop ADD CONSTRAINT one UNIQUE (id)")
+    joined = "SELECT sum(total) FROM sale LEFT JOIN shop ON shop = shop.id WHERE shop > {}"
+    for shop in range(10, 14):
+        assert_offloaded(tables, joined.format(shop))
+    connect().execute(change)
+    for shop in range(10, 14):
+        assert_offloaded(tables, joined.format(shop))
+
+
+def test_each_run_has_its_own_partitions_and_fallback(tables):
+    tables.execute(
+        """CREATE TABLE parts (k int, v int) PARTITION BY LIST (k);
+           CREATE TABLE p1 PARTITION OF parts FOR VALUES IN (1);
+           CREATE TABLE p2 PARTITION OF parts FOR VALUES IN (2);
+           INSERT INTO parts SELECT 1 + g % 2, g FROM generate_series(1, 2000) g; ANALYZE parts"""
+    )
+    for key in 1, 1, 1, 2, 1, 2:
+        assert_offloaded(tables, f"SELECT sum(v) FROM parts WHERE k = {key}")
+    query = "SELECT count(*) FROM sale WHERE shop > {}"
+    for shop in 10, 11, 12:
+        assert_offloaded(tables, query.format(shop))
+    tables.execute("BEGIN ISOLATION LEVEL SERIALIZABLE")
+    with offloading(tables, "always"):
+        assert "Fallback" in plan(tables, query.format(13))
+        assert rows(tables, query.format(13)) == [(str(36 * 400),)]
