@@ -29,6 +29,14 @@ std::vector<OperatorId> children_of(const Step& step) {
   return children;
 }
 
+inline std::vector<int> count_parents(const Fragment& fragment) {
+  std::vector<int> parents(fragment.operators.size());
+  const auto count = [&](OperatorId child) { ++parents[child]; };
+  for (const Operator& each : fragment.operators)
+    std::visit([&](const auto& step) { for_each_child(step, count); }, each.step);
+  return parents;
+}
+
 // Every expression over the columns of the step's children. A join's keys are not among them, since
 // each sees only one child.
 template <typename Step, typename Visit>

@@ -4,7 +4,15 @@ from itertools import product
 
 import pytest
 
-from offload import assert_offloaded, assert_wholly_offloaded, nodes, offloading, plan, trace_of
+from offload import (
+    assert_offloaded,
+    assert_same_answer,
+    assert_wholly_offloaded,
+    nodes,
+    offloading,
+    plan,
+    trace_of,
+)
 
 # With NULLs, ties, and keys that only one side has.
 TABLES = """
@@ -164,3 +172,11 @@ def test_a_star_is_grouped_by_its_matches_first_and_builds_only_the_keys_in_use(
         trace = trace_of(session, query)
         assert trace.count("group in") == 2
         assert "probe 900" in trace
+
+
+def test_nested_lists_of_columns_do_not_grow_without_bound(session):
+    session.execute("CREATE TABLE t AS SELECT g % 2 = 0 AS b FROM generate_series(1, 9) g")
+    test = "b"
+    for _ in range(12):
+        test = f"({test}) = ANY (ARRAY[{', '.join('b' * 8)}])"
+    assert_same_answer(session, f"SELECT count(*) FROM t WHERE {test}")

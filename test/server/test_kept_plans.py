@@ -93,3 +93,40 @@ def test_each_run_has_its_own_partitions_and_fallback(tables):
     with offloading(tables, "always"):
         assert "Fallback" in plan(tables, query.format(13))
         assert rows(tables, query.format(13)) == [(str(36 * 400),)]
+
+
+@pytest.mark.parametrize(
+    ("query", "change"),
+    [
+        (
+            "SELECT sum(total * rate()) FROM sale",
+            "CREATE OR REPLACE FUNCTION rate() RETURNS int IMMUTABLE RETURN 2",
+        ),
+        ("SELECT (0.1::float8 + 0.2)::text, count(*) FROM sale", "SET extra_float_digits = 0"),
+        ("SELECT 'x' || (0.1::float8 + 0.2), count(*) FROM sale", "SET extra_float_digits = 0"),
+        (
+            "SELECT timestamp '2020-01-01' AT TIME ZONE 'IST', count(*) FROM sale",
+            "SET timezone_abbreviations = 'India'",
+        ),
+    ],
+)
+def test_no_folded_value_outlasts_what_it_came_from(tables, query, change):
+    tables.execute("CREATE FUNCTION rate() RETURNS int IMMUTABLE RETURN 1")
+    for _ in range(3):
+        assert_offloaded(tables, query)
+    tables.execute(change)
+    assert_offloaded(tables, query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT sum(total * CASE 0 WHEN 0 THEN 1 ELSE 1 / 0 END) FROM sale",
+        """WITH p AS (SELECT 0 AS n)
+           SELECT count(*) FROM sale, p WHERE id > CASE WHEN n = 0 THEN 0 ELSE 100 / n END""",
+        "SELECT note, note::int > 0 AND n = 1 FROM sale, (SELECT 0 AS n) p",
+    ],
+)
+def test_a_constant_still_guards_what_would_fail(tables, query):
+    for _ in range(4):
+        assert_offloaded(tables, query)

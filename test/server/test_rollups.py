@@ -52,3 +52,10 @@ def test_a_repeated_aggregate_runs_once(session, other, scans):
     with offloading(session, "always"):
         counted = [n["Actual Rows"] for n in nodes(plan(session, query)) if "Relation Name" in n]
     assert sorted(counted) == [9000 - other, 8950]
+
+
+def test_aggregates_with_different_subqueries_are_no_twins(session):
+    session.execute(SALES)
+    counted = "(SELECT count(*) FROM sale WHERE id > (SELECT {}(c) FROM sale))"
+    query = f"SELECT * FROM {counted.format('min')} x, {counted.format('max')} y"
+    assert_offloaded(session, query)

@@ -8,12 +8,14 @@
 
 #include "postgres/common/guard.h"
 #include "postgres/common/signature.h"
+#include "postgres/common/subtransaction.h"
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/planner/join_orders.h"
 #include "postgres/planner/shape.h"
 #include "postgres/planner/statement.h"
 
 extern "C" {
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -102,6 +104,29 @@ bool may_keep(const OffloadedStatement& planned) {
          std::ranges::all_of(fragment.inputs, is_plain_table);
 }
 
+// With what the backend computes from the result, since an error there has no fallback.
+std::uint64_t fingerprint_of(const OffloadedStatement& planned) {
+  if (!may_keep(planned)) return 0;
+  const FragmentPlan fragment = planned.fragment(0);
+  Signature all;
+  all.add(fragment.estimate.fingerprint);
+  any_node(fragment.finish, [&](Node* node) {
+    all.add_node(node);
+    return false;
+  });
+  return all.value();
+}
+
+// A constant may have guarded a CASE's arm, whose error folding it would have kept away.
+OffloadedStatement plan_with_parameters(NativePlan native, const Shape& shape, PlanForDevice plan,
+                                        void* context) {
+  native.untouched.query = shape.query;
+  native.untouched.parameters = as_estimates(shape.constants);
+  OffloadedStatement planned;
+  const auto work = [&] { planned = call_postgres([&] { return plan(native, context); }); };
+  return called_by_postgres([&] { return attempt(work); }) ? planned : OffloadedStatement{};
+}
+
 void note(std::uint64_t key, const Statement& statement) {
   called_by_postgres([&] { statements[key] = statement; });
 }
@@ -143,38 +168,33 @@ OffloadedStatement kept_or_planned(const NativePlan& native, std::uint64_t kind,
   const auto found = statements.find(key);
   if (found == statements.end() || Clock::now() > found->second.seen_at + life_of_a_plan) {
     const OffloadedStatement planned = plan(native, context);
-    if (may_keep(planned)) note(key, {planned.fragment(0).estimate.fingerprint, Clock::now()});
+    if (const std::uint64_t print = fingerprint_of(planned)) note(key, {print, Clock::now()});
     return planned;
   }
-  if (found->second.misses == most_misses) return plan(native, context);
+  if (found->second.misses == most_misses || IsInParallelMode()) return plan(native, context);
 
   // Whatever reads a catalog may drop all that is kept.
   const std::uint64_t earlier_invalidations = invalidations;
   const Shape shape = shape_of(native.untouched);
   tidy();
-  if (shape.query == nullptr || !statements.contains(key)) return plan(native, context);
+  if (!statements.contains(key)) return plan(native, context);
   Statement statement = statements[key];
-  if (statement.shape != nullptr && equal(statement.shape, shape.query)) {
+  if (shape.query != nullptr && equal(statement.shape, shape.query)) {
     const OffloadedStatement again =
         with_constants(native, *copy_node(statement.fragment_root), shape, common);
     if (again.statement != nullptr) return again;
   }
 
-  if (statement.shape == nullptr) {
-    NativePlan general = native;
-    general.untouched.query = shape.query;
-    general.untouched.parameters = as_estimates(shape.constants);
-    const OffloadedStatement planned = plan(general, context);
-    if (may_keep(planned) && planned.fragment(0).estimate.fingerprint == statement.fingerprint) {
+  if (shape.query != nullptr && statement.shape == nullptr && statement.fingerprint != 0) {
+    const OffloadedStatement planned = plan_with_parameters(native, shape, plan, context);
+    if (fingerprint_of(planned) == statement.fingerprint) {
       const auto& root = *nth<CustomScan>(planned.fragment_roots, 0);
       if (invalidations == earlier_invalidations) keep(key, statement, shape, root);
       return with_constants(native, root, shape, common);
     }
   }
   const OffloadedStatement planned = plan(native, context);
-  const std::uint64_t fingerprint =
-      planned.is_whole() ? planned.fragment(0).estimate.fingerprint : 0;
-  note(key, {fingerprint, statement.seen_at, statement.misses + 1});
+  note(key, {fingerprint_of(planned), statement.seen_at, statement.misses + 1});
   return planned;
 }
 

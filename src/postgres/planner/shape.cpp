@@ -3,11 +3,15 @@
 #include "postgres/common/guard.h"
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/planner/expressions/builtins.h"
+#include "postgres/planner/expressions/speculation.h"
 
 extern "C" {
+#include "access/transam.h"
+#include "catalog/pg_type_d.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 }
 
@@ -35,6 +39,18 @@ bool is_plain_test(Oid test) {
   return builtin && (is_comparison(builtin->function) || builtin->function == plan::Function::like);
 }
 
+// The planner folds calls on constants into the plan. That is right for later runs only if the
+// function is the same then, and follows no setting. Some that PostgreSQL calls immutable do, as in
+// printing a float, and those all make texts or the like, or convert time zones.
+bool may_change(Oid function, void* /*context*/) {
+  if (function >= FirstNormalObjectId) return true;
+  if (called_by_postgres([&] { return find_function(function); }) || is_pure_function(function))
+    return false;
+  const Oid result = get_func_rettype(function);
+  return !(get_typbyval(result) || result == NUMERICOID || result == INTERVALOID) ||
+         function == F_TIMEZONE_TEXT_TIMESTAMP || function == F_TIMEZONE_TEXT_TIMESTAMPTZ;
+}
+
 class Generalizer {
  public:
   explicit Generalizer(ParamListInfo given) : given_(given) {}
@@ -52,6 +68,8 @@ class Generalizer {
       return as<Node>(query_tree_mutator(as<Query>(node), tree_callback(visit), context, 0));
     if (is_external(node)) return self.value_of(*as<Param>(node));
     Node* copy = expression_tree_mutator(node, tree_callback(visit), context);
+    if (!IsA(copy, Aggref) && !IsA(copy, WindowFunc))
+      self.has_failed_ = self.has_failed_ || check_functions_in_node(copy, may_change, nullptr);
     if (IsA(copy, OpExpr)) self.generalize_test(as<OpExpr>(copy)->opno, as<OpExpr>(copy)->args);
     if (auto* test = as<ScalarArrayOpExpr>(copy);
         IsA(copy, ScalarArrayOpExpr) && IsA(llast(test->args), ArrayExpr)) {
@@ -119,6 +137,7 @@ void bind_plan(Plan* node, const List* constants) {
   bind(node->qual, constants);
   if (IsA(node, HashJoin) || IsA(node, NestLoop)) bind(as<Join>(node)->joinqual, constants);
   if (IsA(node, HashJoin)) bind(as<HashJoin>(node)->hashclauses, constants);
+  if (IsA(node, WindowAgg)) bind(as<WindowAgg>(node)->runConditionOrig, constants);
   if (IsA(node, Result)) bind(as<Result>(node)->resconstantqual, constants);
   for_each_child(node, [&](Plan* child) { bind_plan(child, constants); });
 }

@@ -8,7 +8,7 @@
 namespace pg_gpu::postgres {
 
 struct Shape {
-  Query* query = nullptr;  // Null if it has none. It shares nodes with the original.
+  Query* query = nullptr;  // Null if a plan of it may not last. It shares nodes with the original.
   List* constants = NIL;   // For $1 and on.
 };
 

@@ -40,14 +40,6 @@ void widen(plan::Expression& value, Kind other) {
   }
 }
 
-// Whether the first equals one of the others, in the form in which a join finds its keys.
-plan::Expression equals_any(const std::vector<plan::Expression>& values) {
-  std::vector<plan::Expression> arms;
-  for (const plan::Expression& other : std::span(values).subspan(1))
-    arms.push_back(plan::predicate(Function::equal, {values.front(), other}));
-  return arms.size() == 1 ? arms.front() : plan::predicate(Function::logical_or, std::move(arms));
-}
-
 // NIL unless the array is written out or constant, and has a fitting number of items.
 List* array_items(Expr* array) {
   if (IsA(array, ArrayExpr)) {
@@ -206,7 +198,14 @@ Translated ExpressionTranslator::in_list(const ScalarArrayOpExpr& node) {
   }
   if (has_columns) {
     if (std::cmp_greater(list_length(items), plan::most_alternative_keys)) return std::nullopt;
-    return negated_if(!node.useOr, equals_any(arguments));
+    // In this form a join finds its keys.
+    std::vector<plan::Expression> arms;
+    for (const plan::Expression& item : std::span(arguments).subspan(1)) {
+      if (nodes_ > max_expression_nodes) return std::nullopt;
+      arms.push_back(plan::predicate(Function::equal, {repeated(arguments.front()), item}));
+    }
+    return negated_if(
+        !node.useOr, arms.size() == 1 ? arms.front() : plan::predicate(Function::logical_or, arms));
   }
   return negated_if(!node.useOr, plan::call(Function::in_list, boolean, std::move(arguments)));
 }

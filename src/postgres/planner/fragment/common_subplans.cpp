@@ -48,6 +48,8 @@ class Twins {
     for (plan::Expression& argument : expression.arguments) use_first_parameters(argument);
     if (expression.function != plan::Function::parameter) return;
     const auto& [own, values] = std::tie(expression.index, requirements_.parameter_values);
+    // These all have the same placeholder for a value.
+    if (requirements_.parameters[own].use == ParameterUse::computed) return;
     std::uint32_t first = 0;
     while (first < own &&
            (requirements_.parameters[first].use != requirements_.parameters[own].use ||
@@ -61,6 +63,23 @@ class Twins {
   std::map<std::string, OperatorId> by_form_;
   std::vector<OperatorId> first_;
 };
+
+// For each operator, whether only its one parent sees its rows and those beneath, as far as they
+// are a twin's. Twins may break ties differently, so another reader could not go on with the
+// first's groups.
+std::vector<bool> find_own_rows(const plan::Fragment& fragment,
+                                const std::vector<OperatorId>& first) {
+  const std::vector<int> parents = plan::count_parents(fragment);
+  std::vector<bool> is_own;
+  for (const plan::Operator& each : fragment.operators) {
+    const std::size_t id = is_own.size();
+    bool all = parents[id] == 1;
+    const auto look_at = [&](OperatorId child) { all = all && is_own[child]; };
+    std::visit([&](const auto& step) { plan::for_each_child(step, look_at); }, each.step);
+    is_own.push_back(all || first[id] == id);
+  }
+  return is_own;
+}
 
 }  // namespace
 
@@ -77,8 +96,10 @@ std::vector<OperatorId> share_common_aggregates(plan::Fragment& fragment,
   std::vector<bool> runs(operators.size());
   runs.back() = true;
   for (const plan::ComputedParameter& each : fragment.computed) runs[each.source] = true;
+  const std::vector<bool> is_own = find_own_rows(fragment, first);
   const auto read = [&](OperatorId& child) {
-    if (std::holds_alternative<plan::Aggregate>(operators[child].step)) child = first[child];
+    const auto* groups = std::get_if<plan::Aggregate>(&operators[child].step);
+    if (groups != nullptr && is_own[groups->child]) child = first[child];
     runs[child] = true;
   };
   for (std::size_t id = operators.size(); id-- > 0;) {

@@ -113,11 +113,7 @@ void push_rankings_into_joins(FragmentBuilder& builder) {
   // The backend may order a side's values, which the join itself may be there to hide.
   if (builder.fragment().hides_rows) return;
   std::vector<plan::Operator>& operators = builder.fragment().operators;
-  std::vector<int> parents(operators.size());
-  for (const plan::Operator& each : operators) {
-    const auto children = [](const auto& step) { return plan::children_of(step); };
-    for (const OperatorId child : std::visit(children, each.step)) ++parents[child];
-  }
+  const std::vector<int> parents = plan::count_parents(builder.fragment());
   for (plan::Operator& each : operators) {
     const auto ranking = std::visit([](const auto& step) { return ranking_of(step); }, each.step);
     if (!ranking || parents[ranking->child] != 1) continue;
