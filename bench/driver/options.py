@@ -9,8 +9,12 @@ from driver.server import CORES
 from events.workload import Events
 from tpcds.workload import Tpcds
 from tpch.workload import Tpch
+from weblog.workload import Weblog
 
-WORKLOADS = {workload.name: workload for workload in (Tpch(), Events())}
+WORKLOADS = {
+    workload.name: workload
+    for workload in (Tpch(), Events(), Weblog("weblog", "en-US-x-icu"), Weblog("weblog_c", "C"))
+}
 
 
 def parse_options() -> argparse.Namespace:
@@ -23,7 +27,7 @@ def parse_options() -> argparse.Namespace:
         "workload", nargs="?", choices=[*WORKLOADS, "tpcds"], default="tpch", help="(default: tpch)"
     )
     add("--outside", type=Path, help="for tpcds: a folder with schema/*.sql and queries/NN.sql")
-    add("--scale", type=scale_factor, default=1.0, help="TPC-H's factor, or millions of events (1)")
+    add("--scale", type=scale_factor, default=1.0, help="TPC-H's factor, or millions of rows (1)")
     add("--queries", type=query_list, help="such as 1,3,5,6 (default: all)")
     add("--skip", choices=SYSTEMS, action="append", default=[], help="a system to leave out")
     add("--runs", type=count, default=5, help="warm runs after the first (default: 5)")

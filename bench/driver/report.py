@@ -35,6 +35,8 @@ class Result:
     def agreement(self) -> dict[str, bool]:
         """Whether every answer of the first system measured equals that of each of the others."""
         subject, *peers = [system for system in SYSTEMS if system in self.measured] or [""]
+        if self.query.differs_in_duckdb:
+            peers = [peer for peer in peers if peer != "duckdb"]
         return {peer: self._agree(subject, peer) for peer in peers}
 
     def is_sound(self) -> bool:

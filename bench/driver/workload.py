@@ -16,6 +16,7 @@ class Query:
     # Rows that agree in these columns may change places. None if the order is total.
     tie_columns: list[str] | None = None
     runs_in_duckdb: bool = True
+    differs_in_duckdb: bool = False  # So it is timed there, but its answer is not compared.
     # DuckDB divides in floating point, and so may round a half the other way.
     rounds: bool = False
 

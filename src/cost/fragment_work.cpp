@@ -37,7 +37,10 @@ struct Operations {
   void add(const Expression& expression) {
     const Function function = expression.function;
     if (expression.arguments.empty()) return;
-    ++(function == Function::like || function >= Function::length ? on_texts : plain);
+    const bool is_collated = expression.collation != plan::bytewise;
+    ++(function == Function::like || function >= Function::length || is_collated ? on_texts
+                                                                                 : plain);
+    if (function >= Function::concatenate) on_texts += 2;  // It is measured, written and read.
     for (const Expression& argument : expression.arguments) add(argument);
   }
 };

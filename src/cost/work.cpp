@@ -68,9 +68,21 @@ Work sort(double rows, double kept_rows, double keys) {
 
 // A column with too many texts for a dictionary goes through the host, row by row.
 Work rank(double rows, double texts) {
+  const Work sorting{{rank_comparisons, texts * std::log2(std::max(texts, 1.0))}};
+  if (texts <= static_cast<double>(column::max_coded_texts)) return sorting;
+  // The device finds the distinct texts, and then each row's.
+  return sorting + Work{{rank_rows, texts}, {aggregate_text_keys, rows}, {join_text_keys, rows}};
+}
+
+Work rank_by_weights(double rows, double texts, double wanted) {
+  constexpr double kept_by_a_pivot = 32;  // For each text that is wanted.
+  constexpr double comparisons_for_one_in_the_backend = 10;
   const bool is_coded = texts <= static_cast<double>(column::max_coded_texts);
-  return {{rank_rows, is_coded ? 0 : rows},
-          {rank_comparisons, texts * std::log2(std::max(texts, 1.0))}};
+  const double share = is_coded ? 1 : std::min(kept_by_a_pivot * wanted / rows, 1.0);
+  Work work = rank(rows * share, std::min(texts, rows * share));
+  work[rank_comparisons] /= comparisons_for_one_in_the_backend;
+  if (share < 1) work[scan_text_operations] += 2 * rows;
+  return work;
 }
 
 Work compute(double values) { return {{compute_calls, 1}, {compute_values, values}}; }

@@ -22,6 +22,8 @@ Work sort(double rows, double kept_rows, double keys);
 
 // Of the distinct texts among `rows`.
 Work rank(double rows, double texts);
+// Likewise, under a collation that has weights, if only the `wanted` first rows matter.
+Work rank_by_weights(double rows, double texts, double wanted);
 
 // The backend evaluates an expression for this many values.
 Work compute(double values);

@@ -32,6 +32,10 @@ KERNEL_CODE u64 compare_and_swap(u64* word, u64 expected, u64 value) {
 }
 
 KERNEL_CODE u64 aligned_word(u64 address) { return load(at_address<const u64>(address)); }
+// The first `count` bytes of a word, to any address.
+KERNEL_CODE void store_bytes(u8* target, u64 word, u32 count) {
+  for (u32 i = 0; i < count; ++i, word >>= 8) target[i] = word;
+}
 KERNEL_CODE u32 lowest_bit(u64 word) { return __ffsll(static_cast<i64>(word)) - 1; }
 KERNEL_CODE i32 leading_zeros(u64 word) { return __clzll(static_cast<i64>(word)); }
 KERNEL_CODE u64 bytes_reversed(u64 word) {
@@ -79,6 +83,13 @@ KERNEL_CODE u64 aligned_word(u64 address) {
   u64 word = 0;
   __builtin_memcpy(&word, at_address<const u8>(address), sizeof(word));
   return word;
+}
+KERNEL_CODE void store_bytes(u8* target, u64 word, u32 count) {
+  if (count == sizeof(word)) {
+    __builtin_memcpy(target, &word, sizeof(word));
+  } else {
+    for (u32 i = 0; i < count; ++i, word >>= 8) target[i] = word;
+  }
 }
 KERNEL_CODE u32 lowest_bit(u64 word) { return __builtin_ctzll(word); }
 KERNEL_CODE i32 leading_zeros(u64 word) { return word == 0 ? 64 : __builtin_clzll(word); }

@@ -55,7 +55,7 @@ class Lead {
       const u8 symbol = symbols;
       // A blank may be one that the text is held without.
       plain = plain && symbol > ' ' && symbol != '%' && symbol != '_' && symbol != '\\';
-      repeated_[i] = symbol * ones;
+      repeated_[i] = symbol * low_bit_of_bytes;
       counts_[i] = plain ? ~u64{0} : 0;
     }
   }
@@ -75,7 +75,8 @@ class Lead {
         differences |= ((word >> i * 8 | after << (64 - i * 8)) ^ repeated_[i]) & counts_[i];
       }
       // The lowest bit here is in the first byte that is zero.
-      if (const u64 zeros = (differences - ones) & ~differences & ones << 7; zeros != 0) {
+      if (const u64 zeros = (differences - low_bit_of_bytes) & ~differences & high_bit_of_bytes;
+          zeros != 0) {
         const u64 found = address + lowest_bit(zeros) / 8;
         return found < end ? static_cast<u32>(found - start) : nowhere;
       }
@@ -88,7 +89,6 @@ class Lead {
 
  private:
   static constexpr u32 most_bytes = 3;
-  static constexpr u64 ones = 0x0101010101010101;
 
   u64 repeated_[most_bytes];
   u64 counts_[most_bytes];

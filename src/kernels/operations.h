@@ -7,6 +7,7 @@
 #include "kernels/join_table.h"
 #include "kernels/like.h"
 #include "kernels/numerics.h"
+#include "kernels/strings.h"
 #include "kernels/window.h"
 #include "kernels/zone.h"
 
@@ -108,6 +109,36 @@ enum Classes : u8 { fixed = 1, integers = 3, floats = 12, numbers = 15 };
   X(slice, costly, fixed, i64, (u64 text, i64 first, i64 end), slice(text_at(text), first, end)) \
   X(text_sort_word, costly, fixed, i64, (u64 text, u32 first), \
     text_sort_word(text_at(text), first)) \
+  X(position, costly, fixed, i32, (u64 text, u64 sought), \
+    position(text_at(text), text_at(sought))) \
+  X(starts_with, costly, fixed, bool, (u64 text, u64 sought), \
+    has_at(text_at(text), 0, text_at(sought))) \
+  X(trimmed, costly, fixed, i64, (u64 text, u64 set, bool at_start, bool at_end), \
+    trimmed(text_at(text), text_at(set), at_start, at_end)) \
+  X(field_of, costly, fixed, i64, (u64 text, u64 separator, i64 number), \
+    field_of(text_at(text), text_at(separator), number)) \
+  /* Texts and a CharacterMap. */ \
+  X(has_doubtful, costly, fixed, bool, (u64 text, u64 map), has_doubtful(text_at(text), {map})) \
+  X(is_accepted, costly, fixed, bool, (u64 text, u64 map), is_accepted(text_at(text), {map})) \
+  X(compare_weights, costly, fixed, i32, (u64 x, u64 y, u64 map), \
+    compare_weights(text_at(x), text_at(y), {map})) \
+  /* Making texts. */ \
+  X(reserve_text, acts, fixed, i64, (bool wanted, u64 stripes, u64 row, u32 length), \
+    wanted ? reserve_text(stripes, row, length) : 0) \
+  X(reserved_address, costly, fixed, i64, (u64 starts, u64 reservation), \
+    reserved_address(starts, reservation)) \
+  X(put_length, acts, fixed, i64, (bool writes, u64 end, u64 length), \
+    put_length(writes, end, length)) \
+  X(put_text, acts, fixed, i64, (bool writes, u64 end, u64 text), \
+    put_text(writes, end, text_at(text))) \
+  X(put_mapped, acts, fixed, i64, (bool writes, u64 end, u64 text, u64 map), \
+    put_mapped(writes, end, text_at(text), {map})) \
+  X(put_replaced, acts, fixed, i64, (bool writes, u64 end, u64 text, u64 from, u64 to), \
+    put_replaced(writes, end, text_at(text), text_at(from), text_at(to))) \
+  X(put_cycled, acts, fixed, i64, (bool writes, u64 end, u64 text, i64 count), \
+    put_cycled(writes, end, text_at(text), count)) \
+  X(put_digits, acts, fixed, i64, (bool writes, u64 end, i64 number), \
+    put_digits(writes, end, number)) \
   /* Hashes. */ \
   X(hash_text, costly, fixed, i64, (u64 text), hash_text(text)) \
   X(mix, cheap, fixed, i64, (u64 hash, u64 x), mix(hash, x)) \

@@ -11,6 +11,8 @@ namespace pg_gpu::kernel {
 constexpr u32 address_bits = 48;
 constexpr u32 longest_slice = 510;
 constexpr u32 long_text_mark = 255;
+constexpr u64 low_bit_of_bytes = 0x0101010101010101;
+constexpr u64 high_bit_of_bytes = low_bit_of_bytes << 7;
 
 struct Text {
   const u8* bytes;
@@ -62,6 +64,18 @@ KERNEL_CODE bool equal_texts(u64 left, u64 right) {
   return text_at(left).length == text_at(right).length && compare_texts(left, right) == 0;
 }
 
+// How many bytes both begin with.
+KERNEL_CODE u32 common_bytes(Text left, Text right) {
+  const u32 most = left.length < right.length ? left.length : right.length;
+  for (u32 first = 0; first < most; first += 8) {
+    if (const u64 differences = left.word(first) ^ right.word(first); differences != 0) {
+      const u32 place = first + lowest_bit(differences) / 8;
+      return place < most ? place : most;
+    }
+  }
+  return most;
+}
+
 constexpr u32 sort_word_bytes = 7;
 
 // Some bytes as a number that sorts as they do. Zeros pad it, which characters never are.
@@ -90,9 +104,20 @@ KERNEL_ROUTINE bool in_sorted_texts(u64 addresses, u64 count, u64 text) {
 KERNEL_CODE bool starts_character(u8 byte) { return (byte & 0xc0) != 0x80; }
 
 KERNEL_CODE u32 character_count(Text text) {
-  u32 count = 0;
-  for (u32 i = 0; i < text.length; ++i) count += starts_character(text[i]) ? 1 : 0;
+  u32 count = text.length;
+  for (u32 first = 0; first < text.length; first += 8) {
+    const u64 word = text.word(first);
+    const u64 continuing = (word & ~(word << 1) & high_bit_of_bytes) >> 7;
+    count -= continuing * low_bit_of_bytes >> 56;
+  }
   return count;
+}
+
+// 0 if it is too long.
+KERNEL_CODE u64 slice_of_bytes(Text text, u32 start, u32 end) {
+  const u64 length = end - start;
+  if (length > longest_slice) return 0;
+  return (reinterpret_cast<u64>(text.bytes) + start) | (length + 1) << address_bits;
 }
 
 // The characters from `first` up to `end`, counted from 0, as far as the text has them.
@@ -107,8 +132,7 @@ KERNEL_ROUTINE u64 slice(Text text, i64 first, i64 end) {
     return byte;
   };
   const u32 start = advance_to(first);
-  const u64 length = advance_to(end) - start;
-  return (reinterpret_cast<u64>(text.bytes) + start) | (length + 1) << address_bits;
+  return slice_of_bytes(text, start, advance_to(end));
 }
 
 }  // namespace pg_gpu::kernel

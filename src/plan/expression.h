@@ -24,7 +24,7 @@ enum class Function : std::uint8_t {
   // Both arguments are exact (integers and numerics mix freely), or of one kind.
   equal,
   not_equal,
-  less,  // The four orderings of text follow `collation`.
+  less,  // The four orderings of text follow `collation`; any but bytewise only in a formula.
   less_equal,
   greater,
   greater_equal,
@@ -71,11 +71,24 @@ enum class Function : std::uint8_t {
   universal_time,
 
   // Functions of texts come last, which cost/fragment_work.cpp relies on.
-  length,  // In characters.
+  length,    // In characters.
+  position,  // Of the second argument in the first.
+  starts_with,
   // These only in a formula.
   substring,
   left,
   right,
+  trim,  // A text and a set of characters. `index` is the Ends to take them from.
+  split_part,
+  // A text and a parameter with an automaton, as in kernels/characters.h; or with nothing in it, if
+  // the pattern has none.
+  matches,
+  // These make new texts.
+  concatenate,  // Of any number of texts. With an `index` of 1, it passes over NULLs.
+  change_case,  // A text and a parameter with a CharacterMap, or likewise with nothing in it.
+  replace,
+  pad,     // A text, a length and a filling. `index` is the Ends to fill, of which there is one.
+  digits,  // Of an integer.
 };
 
 // The comparison that holds with the arguments exchanged.
@@ -90,6 +103,8 @@ constexpr Function mirrored(Function relation) {
 }
 
 constexpr bool is_ordering(Function function) { return mirrored(function) != function; }
+
+enum class Ends : std::uint8_t { start, end, both };
 
 enum class Rounding : std::uint8_t { nearest, towards_zero, down, up };
 

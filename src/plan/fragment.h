@@ -158,7 +158,8 @@ struct Evaluate {
   std::vector<Expression> arguments;
   Type type;
   // The same value, by functions that a device has only for some ranges of their arguments. The
-  // engine takes it instead where the ranges allow.
+  // engine takes it instead where the ranges allow. Functions of texts may also be in doubt in some
+  // rows, which then go to the backend after all.
   std::optional<Expression> formula;
   // The value is the only argument's rank among all rows, so the backend must see those at once.
   bool ranks = false;

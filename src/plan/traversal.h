@@ -2,6 +2,7 @@
 
 // Visits the parts of an operator, which may be const or not.
 
+#include <functional>
 #include <type_traits>
 #include <vector>
 
@@ -87,6 +88,23 @@ template <typename AnyExpression, typename Visit>
 void for_each_column(AnyExpression& expression, const Visit& visit) {
   if (expression.function == Function::column) visit(expression);
   for (auto& argument : expression.arguments) for_each_column(argument, visit);
+}
+
+// Makes a value NULL, and leaves it uncomputed, in the rows whose CASEs do not get to some place.
+using Reached = std::function<Expression(Expression)>;
+
+// That of a call's argument. It refers to the call and to the call's own.
+inline Reached reached_within(const Expression& call, std::size_t argument, const Reached& outer) {
+  if (call.function != Function::choose) return outer;
+  return [&call, argument, &outer](const Expression& value) {
+    std::vector<Expression> arms;
+    arms.reserve(argument + 2);
+    for (std::size_t earlier = 0; earlier < argument; ++earlier)
+      arms.push_back(earlier % 2 == 0 ? call.arguments[earlier] : null(value.type));
+    arms.push_back(value);
+    if (argument % 2 == 1) arms.push_back(null(value.type));
+    return outer(plan::call(Function::choose, value.type, std::move(arms)));
+  };
 }
 
 }  // namespace pg_gpu::plan

@@ -57,6 +57,8 @@ constexpr bool has_representations(Kind kind) {
 struct Collation {
   std::uint32_t id = 0;
   std::uint32_t less_than = 0;  // For an opaque value: its type's operator.
+  // If its order follows from weights of characters: a hash of its locale, whatever the database.
+  std::uint64_t locale = 0;
 
   auto operator<=>(const Collation&) const = default;
 };

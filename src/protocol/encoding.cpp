@@ -19,7 +19,7 @@ namespace pg_gpu::protocol {
   }
 
 FIELDS(plan::Type, kind, padded_length, content, fixed_length)
-FIELDS(plan::Collation, id, less_than)
+FIELDS(plan::Collation, id, less_than, locale)
 FIELDS(plan::Decimal, digits, scale)
 FIELDS(plan::Interval, months, days, microseconds)
 FIELDS(plan::Scan, input)
@@ -86,8 +86,10 @@ FIELDS(Run, fragment, parameters, count_rows, compile, compile_ms, trace, piece_
 FIELDS(Progress, phase)
 FIELDS(BatchSize, rows, bytes)
 FIELDS(WantRows, input, size)
-FIELDS(RankTexts, collation, texts)
+FIELDS(RankTexts, collation, texts, in_pairs)
 FIELDS(TextRanks, ranks)
+FIELDS(WeighCharacters, collation)
+FIELDS(CharacterWeights, map)
 FIELDS(Compute, call, arguments)
 FIELDS(Computed, results)
 FIELDS(ResultRows, blocks, block_ends, begins_run, bytes_on_disk)

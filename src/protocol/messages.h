@@ -6,8 +6,8 @@
 //   StoreSegment -> SegmentStored
 //   AddRows                         no reply; a failure is kept and answers the next request
 //   Run -> Result or Failure        before which the engine may ask RankTexts -> TextRanks,
-//                                   Compute -> Computed and WantRows -> AddRows, and may send
-//                                   ResultRows and Progress
+//                                   WeighCharacters -> CharacterWeights, Compute -> Computed and
+//                                   WantRows -> AddRows, and may send ResultRows and Progress
 //
 // A backend cancels by closing its connection.
 
@@ -28,7 +28,7 @@
 namespace pg_gpu::protocol {
 
 // Both sides must have the same. Raise it with every change of a message.
-inline constexpr std::uint32_t version = 14;
+inline constexpr std::uint32_t version = 15;
 
 // Relative to the data directory, which base backups copy without this folder's contents.
 inline constexpr const char* socket_path = "pg_stat_tmp/pg_gpu.socket";
@@ -299,11 +299,21 @@ struct WantRows {
 
 struct RankTexts {
   plan::Collation collation = plan::bytewise;
-  std::vector<std::string> texts;  // Distinct.
+  std::vector<std::string> texts;
+  bool in_pairs =
+      false;  // Only the order within each pair matters. Those that matter are distinct.
 };
 
 struct TextRanks {
   std::vector<std::uint32_t> ranks;  // For each text, how many of them sort before it.
+};
+
+struct WeighCharacters {
+  plan::Collation collation;  // One that has a locale.
+};
+
+struct CharacterWeights {
+  std::string map;  // A kernel::CharacterMap; or empty, if the collation turns out to have none.
 };
 
 // For a plan::Evaluate, or a window that assembles.
@@ -360,6 +370,7 @@ using Message =
     std::variant<Failure, EngineSettings, DescribeDevice, DeviceStatus, OpenInputs, InputsOpened,
                  StoreSegment, AddRows, CloseInputs, Done, DropTables, ListCache, CacheListing, Run,
                  RankTexts, TextRanks, Result, Compute, Computed, SegmentStored, ResultRows,
-                 Progress, Solve, solver::Solution, WantRows, PatchSegments, SegmentsPatched>;
+                 Progress, Solve, solver::Solution, WantRows, PatchSegments, SegmentsPatched,
+                 WeighCharacters, CharacterWeights>;
 
 }  // namespace pg_gpu::protocol

@@ -77,6 +77,8 @@ std::vector<Message> every_message() {
               true,
               Compile::off},
           RankTexts{{1}, {"b", "", "a"}},
+          WeighCharacters{{1, 0, 2}},
+          CharacterWeights{"map"},
           TextRanks{{2, 0, 1}},
           Result{small_batch(), {1, 2}, {3}},
           Compute{1, small_batch()},
@@ -115,7 +117,7 @@ TEST(Encoding, KeepsEveryKindOfMessage) {
 TEST(Encoding, TheVersionGoesWithTheMessages) {
   std::size_t bytes = 0;
   for (const Message& message : every_message()) bytes += encode(message).size();
-  EXPECT_EQ(std::pair(version, bytes), std::pair(14U, 5025UL));
+  EXPECT_EQ(std::pair(version, bytes), std::pair(15U, 5357UL));
 }
 
 TEST(Encoding, KeepsValues) {

@@ -158,12 +158,11 @@ Flag number_in(Scope& scope, const Measure& side, const std::vector<const plan::
 
 }  // namespace
 
-Flag compare_values(Block& block, const Value& left, Function relation, const Value& right,
-                    plan::Collation collation) {
+Flag compare_values(Block& block, const Value& left, Function relation, const Value& right) {
   if (left.type.kind == Kind::text) {
     if (relation == Function::equal) return texts_equal(block, left, right);
     if (relation == Function::not_equal) return negation(texts_equal(block, left, right));
-    return compare(block, order_of(block, left, right, collation), relation, literal(0));
+    return compare(block, order_of(block, left, right), relation, literal(0));
   }
   const int scale = std::max(left.scale, right.scale);
   const auto form = [&](const Value& value) {
@@ -179,9 +178,11 @@ Value lower_comparison(Scope& scope, const Expression& comparison) {
   }
   const Value left = lower(scope, comparison.arguments[0]);
   const Value right = lower(scope, comparison.arguments[1]);
-  return boolean(
-      compare_values(scope.block, left, comparison.function, right, comparison.collation),
-      scope.block.either(left.null, right.null));
+  const Flag null = scope.block.either(left.null, right.null);
+  if (comparison.collation == plan::bytewise)
+    return boolean(compare_values(scope.block, left, comparison.function, right), null);
+  const Term order = order_of(scope, left, right, comparison.collation);
+  return boolean(compare(scope.block, order, comparison.function, literal(0)), null);
 }
 
 std::optional<ColumnBounds> passing_bounds(const Environment& environment,

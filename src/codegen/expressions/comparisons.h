@@ -5,8 +5,7 @@
 namespace pg_gpu::codegen {
 
 // Whatever it is where either is NULL.
-Flag compare_values(Block& block, const Value& left, plan::Function relation, const Value& right,
-                    plan::Collation collation = plan::bytewise);
+Flag compare_values(Block& block, const Value& left, plan::Function relation, const Value& right);
 
 Value lower_comparison(Scope& scope, const plan::Expression& comparison);
 Value lower_in_list(Scope& scope, const plan::Expression& in_list);

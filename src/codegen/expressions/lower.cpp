@@ -1,12 +1,13 @@
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "codegen/expressions/arithmetic.h"
 #include "codegen/expressions/casts.h"
 #include "codegen/expressions/comparisons.h"
 #include "codegen/expressions/lower.h"
 #include "codegen/expressions/numerics.h"
-#include "codegen/expressions/slices.h"
+#include "codegen/expressions/strings.h"
 #include "codegen/expressions/texts.h"
 #include "codegen/expressions/timestamps.h"
 #include "codegen/ir/integers.h"
@@ -175,6 +176,12 @@ FloatingNumeric lower_floating(Scope& scope, const Expression& call) {
   return floating_quotient(scope.block, first, lower(scope, call.arguments.at(1)));
 }
 
+Flag doubt_in(Scope& scope, const Expression& formula) {
+  scope.block.doubt = never;
+  lower(scope, formula);
+  return std::exchange(scope.block.doubt, std::nullopt).value();
+}
+
 Value lower(Scope& scope, const Expression& expression) {
   const auto argument = [&](std::size_t i) { return lower(scope, expression.arguments.at(i)); };
   switch (expression.function) {
@@ -185,6 +192,11 @@ Value lower(Scope& scope, const Expression& expression) {
       scope.block.fail_if(is_true(scope.block, argument(0)), kernel::backend_error);
       return argument(1);
     case Function::representation: return representation(scope.block, argument(0));
+    case Function::concatenate:
+    case Function::change_case:
+    case Function::replace:
+    case Function::pad:
+    case Function::digits:
     case Function::backend:
     case Function::formula: break;
     case Function::equal:
@@ -225,6 +237,11 @@ Value lower(Scope& scope, const Expression& expression) {
     case Function::local_time:
     case Function::universal_time: return lower_timestamp(scope, expression);
     case Function::length: return lower_length(scope, expression);
+    case Function::position:
+    case Function::starts_with: return lower_search(scope, expression);
+    case Function::matches: return lower_match(scope, expression);
+    case Function::trim:
+    case Function::split_part:
     case Function::substring:
     case Function::left:
     case Function::right: return lower_slice(scope, expression);

@@ -8,6 +8,8 @@ namespace pg_gpu::codegen {
 
 // Generates the code of an expression.
 Value lower(Scope& scope, const plan::Expression& expression);
+// True in the rows for which that code may not give PostgreSQL's value.
+Flag doubt_in(Scope& scope, const plan::Expression& formula);
 // Of a quotient or a root of numerics.
 FloatingNumeric lower_floating(Scope& scope, const plan::Expression& call);
 

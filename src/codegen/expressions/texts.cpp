@@ -6,6 +6,7 @@
 #include "codegen/ir/integers.h"
 #include "column/column.h"
 #include "device/failure.h"
+#include "kernels/characters.h"
 #include "kernels/like.h"
 
 namespace pg_gpu::codegen {
@@ -154,18 +155,34 @@ Value lower_like(Scope& scope, const plan::Expression& like) {
   return boolean(block.test(Op::like, {address, literal(padded_length), placed}), text.null);
 }
 
-Term order_of(Block& block, const Value& left, const Value& right, plan::Collation collation) {
-  if (collation != plan::bytewise) {
-    throw device::unrepresentable("too many distinct texts to compare under a collation");
-  }
+Term order_by_weights(Scope& scope, const Value& left, const Value& right,
+                      plan::Collation collation) {
+  Block& block = scope.block;
+  const std::uint64_t weights = scope.environment.weights(collation);
+  if (weights == 0) throw device::unrepresentable("only PostgreSQL can follow the collation");
+  return block.define({-1, kernel::undecided}, Op::compare_weights,
+                      {text_address(block, left), text_address(block, right),
+                       block.arguments().word(weights, "weights")});
+}
+
+Term order_of(Block& block, const Value& left, const Value& right) {
   return block.define(bounds_of<std::int32_t>, Op::compare_texts,
                       {text_address(block, left), text_address(block, right)});
+}
+
+Term order_of(Scope& scope, const Value& left, const Value& right, plan::Collation collation) {
+  Block& block = scope.block;
+  if (collation == plan::bytewise) return order_of(block, left, right);
+  const Guard present(block, negation(block.either(left.null, right.null)));
+  const Term order = order_by_weights(scope, left, right, collation);
+  block.doubt_if(compare(block, order, plan::Function::equal, literal(kernel::undecided)));
+  return order;
 }
 
 Term order_against(Scope& scope, const Value& text, std::string_view constant,
                    plan::Collation collation) {
   if (!text.dictionary) {
-    return order_of(scope.block, text, text_constant(scope, text.type, constant), collation);
+    return order_of(scope, text, text_constant(scope, text.type, constant), collation);
   }
   const Dictionary& dictionary = *text.dictionary;
   const auto codes = scope.environment.sorted_codes(dictionary, collation);

@@ -22,8 +22,13 @@ Flag texts_equal(Block& block, const Value& left, const Value& right);
 Flag text_in(Scope& scope, const Value& text, std::vector<std::string_view> list);
 Value lower_like(Scope& scope, const plan::Expression& like);
 
-// Both are below, at or above 0. Only a coded text against a constant may have a collation.
-Term order_of(Block& block, const Value& left, const Value& right, plan::Collation collation);
+// -1, 0, 1 or kernel::undecided. Throws if the collation has no weights.
+Term order_by_weights(Scope& scope, const Value& left, const Value& right,
+                      plan::Collation collation);
+// All are below, at or above 0. Under a collation, they are in doubt where its weights leave them
+// undecided; but not for a coded text against a constant.
+Term order_of(Block& block, const Value& left, const Value& right);
+Term order_of(Scope& scope, const Value& left, const Value& right, plan::Collation collation);
 Term order_against(Scope& scope, const Value& text, std::string_view constant,
                    plan::Collation collation);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -75,6 +76,13 @@ class Block {
   // True in rows where what is being computed counts. Faults are reported, and memory is read, only
   // under it.
   Flag guard = always;
+
+  // While it is set: true in the rows for which what has been computed may not be PostgreSQL's
+  // value.
+  std::optional<Flag> doubt;
+  void doubt_if(const Flag& condition) {
+    if (doubt) doubt = either(*doubt, both(guard, condition));
+  }
 
   void fail_if(const Flag& condition, kernel::Fault fault);
   // Values past a failed check are out of bounds, and must reach no table and no sink.

@@ -66,6 +66,8 @@ class Environment {
   // Of two texts that differ.
   virtual bool sorts_before(std::string_view left, std::string_view right,
                             plan::Collation collation) = 0;
+  // The address of the collation's kernel::CharacterMap of weights, or 0 if it has none.
+  virtual std::uint64_t weights(plan::Collation collation) = 0;
 
   template <typename T>
   std::uint64_t place_array(const std::vector<T>& array) {

@@ -16,7 +16,10 @@ Value Scope::slot(std::uint32_t index) {
   if (const std::optional<Value>& known = values_.at(index)) return *known;
   // Its first use may be in a CASE, but later ones need it right for every row.
   const Flag guard = std::exchange(block.guard, row_guard_);
+  // A slot's doubts were settled when it was added.
+  const std::optional<Flag> doubt = std::exchange(block.doubt, std::nullopt);
   Value value = slots_[index].read(*this);
+  block.doubt = doubt;
   block.guard = guard;
   values_[index] = value;  // A loop may have replaced the vector.
   return value;

@@ -286,9 +286,10 @@ Described describe_value(const Pipeline& pipeline, Environment& environment,
   Scope scratch(environment, pipeline.slots(), parts, Block(arguments, 'v'));
   plan::for_each_column(expression, [&](const Expression& column) { lower(scratch, column); });
   scratch.block.take_risk_of_width();
+  scratch.block.doubt = never;
   const Value value = lower(scratch, expression);
-  return {layout_of(scratch.block, value), value.null == always,
-          scratch.block.take_risk_of_width()};
+  return {layout_of(scratch.block, value), value.null == always, scratch.block.take_risk_of_width(),
+          scratch.block.doubt != never};
 }
 
 }  // namespace pg_gpu::codegen

@@ -63,6 +63,7 @@ struct Described {
   ColumnLayout layout;  // How the expression's values would be stored.
   bool is_always_null;
   bool risks_width;  // Computing it from its columns may fail for a number that is too wide.
+  bool may_doubt;
 };
 
 Described describe_value(const Pipeline& pipeline, Environment& environment,

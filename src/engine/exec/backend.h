@@ -17,6 +17,8 @@ struct Backend {
   std::function<void(protocol::ResultRows)> deliver = nullptr;
   std::function<void(protocol::Phase)> report = [](protocol::Phase /*phase*/) {};
   std::function<column::Batch(protocol::WantRows)> more_rows = nullptr;
+  // With none, no collation has weights.
+  std::function<std::string(protocol::WeighCharacters)> weigh = nullptr;
 };
 
 }  // namespace pg_gpu::engine

@@ -25,12 +25,22 @@ std::uint32_t Context::parallelism() const {
 DictionaryVersion::Codes Context::sorted_codes(const codegen::Dictionary& dictionary,
                                                plan::Collation collation) {
   return engine::sorted_codes(static_cast<const DictionaryVersion&>(dictionary), collation,
-                              backend_, queue_);
+                              backend_, cancel_);
 }
 
 bool Context::sorts_before(std::string_view left, std::string_view right,
                            plan::Collation collation) {
   return engine::sorts_before(left, right, collation, backend_);
+}
+
+std::uint64_t Context::weights(plan::Collation collation) {
+  if (const auto found = weights_.find(collation.locale); found != weights_.end())
+    return found->second.address();
+  const Weights map = weights_of(collation, backend_);
+  if (!map) return 0;
+  const device::Buffer copy = memory_.allocate(map->size());
+  queue_.upload(copy.data(), map->data(), map->size());
+  return (weights_[collation.locale] = copy).address();
 }
 
 }  // namespace pg_gpu::engine

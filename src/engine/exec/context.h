@@ -45,6 +45,7 @@ class Context final : public codegen::Environment {
                                         plan::Collation collation) override;
   bool sorts_before(std::string_view left, std::string_view right,
                     plan::Collation collation) override;
+  std::uint64_t weights(plan::Collation collation) override;
 
   std::vector<std::uint64_t> operator_rows;
   protocol::Launches launches;
@@ -58,6 +59,7 @@ class Context final : public codegen::Environment {
   RunMemory memory_;
   std::stop_token cancel_;
   std::map<std::uint32_t, plan::Value> computed_;
+  std::map<std::uint64_t, device::Buffer> weights_;  // By locale.
   std::uint32_t spare_parameter_ = UINT32_MAX;
 };
 

@@ -1,5 +1,7 @@
 #include "engine/exec/flow.h"
 
+#include "codegen/ir/integers.h"
+
 namespace pg_gpu::engine {
 
 using plan::Expression;
@@ -61,6 +63,14 @@ Expression Flow::add_row_numbers() {
   const auto read = [type, rows = table.value().rows](codegen::Scope& scope) {
     return codegen::make_value(type, scope.block.define({0, rows}, scope.block.chunk_row()),
                                codegen::never);
+  };
+  return add_column(type, {read, false});
+}
+
+Expression Flow::add_constant(Int128 value) {
+  constexpr plan::Type type{plan::Kind::int64};
+  const auto read = [type, value](codegen::Scope& scope) {
+    return codegen::make_value(type, codegen::constant(scope.block, value), codegen::never);
   };
   return add_column(type, {read, false});
 }

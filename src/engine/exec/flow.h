@@ -67,6 +67,8 @@ struct Flow {
   plan::Expression add_column(plan::Type type, codegen::Slot slot);
   // Likewise, for each row's place in the table that is the source.
   plan::Expression add_row_numbers();
+  // Likewise, for an int64 that the engine has found.
+  plan::Expression add_constant(Int128 value);
   // These expressions become the columns.
   void project(const std::vector<plan::Expression>& expressions, const Needed& needed);
   codegen::PlacedColumn hold(const StoredColumn& column);

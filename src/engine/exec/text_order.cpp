@@ -1,45 +1,196 @@
 #include "engine/exec/text_order.h"
 
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/parallel_sort.h>
+
 #include <algorithm>
+#include <map>
 #include <numeric>
+
+#include "device/failure.h"
+#include "kernels/characters.h"
 
 namespace pg_gpu::engine {
 namespace {
 
-std::vector<std::uint32_t> sort_by_bytes(const codegen::Dictionary& dictionary,
-                                         device::Queue& queue) {
-  std::vector<std::uint32_t> codes(dictionary.size());
-  std::iota(codes.begin(), codes.end(), 0);
-  std::uint16_t comparisons = 0;
-  std::sort(codes.begin(), codes.end(), [&](std::uint32_t left, std::uint32_t right) {
-    if (++comparisons == 0) queue.wait();  // Which throws once the run is cancelled.
-    return dictionary.text(left) < dictionary.text(right);
-  });
-  return codes;
+using kernel::CharacterMap;
+using Codes = std::vector<std::uint32_t>;
+
+// The backend sorts these sooner than it would weigh the characters.
+constexpr std::size_t few_texts = 256;
+constexpr std::size_t most_locales_kept = 64;
+
+// A text with as many of its first weights as a word holds, which decide most comparisons.
+struct Abbreviated {
+  std::uint64_t weights = 0;
+  std::uint32_t code = 0;
+  bool is_doubtful = false;
+};
+
+Abbreviated abbreviate(std::uint32_t code, kernel::Text text, std::uint32_t first,
+                       CharacterMap map) {
+  Abbreviated result{0, code};
+  kernel::Characters lead(text, first);
+  for (int i = 0; i < 4; ++i) result.weights = result.weights << 16 | map[lead.take()];
+  for (kernel::Characters all(text); all.are_left() && !result.is_doubtful;)
+    result.is_doubtful = map[all.take()] == CharacterMap::doubtful;
+  return result;
 }
 
-std::vector<std::uint32_t> sort_in_backend(const codegen::Dictionary& dictionary,
-                                           plan::Collation collation, const Backend& backend) {
-  protocol::RankTexts request{collation, {}};
-  request.texts.reserve(dictionary.size());
-  for (std::uint32_t code = 0; code < dictionary.size(); ++code) {
-    request.texts.emplace_back(dictionary.text(code));
+class Sorter {
+ public:
+  Sorter(const codegen::Dictionary& dictionary, plan::Collation collation, const Backend& backend,
+         const std::stop_token& cancel)
+      : dictionary_(dictionary), collation_(collation), backend_(backend), cancel_(cancel) {}
+
+  Codes sorted(Codes codes) const {
+    if (collation_ == plan::bytewise) {
+      sort(codes, [&](std::uint32_t left, std::uint32_t right) { return precedes(left, right); });
+      return codes;
+    }
+    const Weights weights = codes.size() > few_texts ? weights_of(collation_, backend_) : nullptr;
+    if (!weights) return sorted_in_backend(codes);
+    return sorted_by_weights(codes, {reinterpret_cast<std::uint64_t>(weights->data())});
   }
-  const std::vector<std::uint32_t> ranks = backend.rank(std::move(request));
-  std::vector<std::uint32_t> codes(dictionary.size());
-  for (std::uint32_t code = 0; code < codes.size(); ++code) codes.at(ranks.at(code)) = code;
-  return codes;
-}
+
+  // Of two sorted lists.
+  Codes merged(const Codes& many, const Codes& few) const {
+    if (many.size() < few.size()) return merged(few, many);
+    Codes all;
+    all.reserve(many.size() + few.size());
+    std::size_t next = 0;
+    const std::vector<std::size_t> places = places_among(many, few);
+    for (std::size_t i = 0; i < few.size(); ++i) {
+      while (next < places[i]) all.push_back(many[next++]);
+      all.push_back(few[i]);
+    }
+    while (next < many.size()) all.push_back(many[next++]);
+    return all;
+  }
+
+ private:
+  kernel::Text text(std::uint32_t code) const {
+    return kernel::text_at(dictionary_.host_address(code));
+  }
+
+  bool precedes(std::uint32_t left, std::uint32_t right) const {
+    return dictionary_.text(left) < dictionary_.text(right);
+  }
+
+  template <typename Element, typename Less>
+  void sort(std::vector<Element>& elements, const Less& less) const {
+    tbb::parallel_sort(elements, [&](const Element& left, const Element& right) {
+      if (cancel_.stop_requested()) throw device::cancelled();
+      return less(left, right);
+    });
+  }
+
+  std::vector<std::uint32_t> ranks_of(const Codes& codes, bool in_pairs) const {
+    protocol::RankTexts request{collation_, {}, in_pairs};
+    request.texts.reserve(codes.size());
+    for (const std::uint32_t code : codes) request.texts.emplace_back(dictionary_.text(code));
+    return backend_.rank(std::move(request));
+  }
+
+  Codes sorted_in_backend(const Codes& codes) const {
+    if (codes.size() <= 1) return codes;
+    const std::vector<std::uint32_t> ranks = ranks_of(codes, false);
+    Codes order(codes.size());
+    for (std::size_t i = 0; i < codes.size(); ++i) order.at(ranks.at(i)) = codes[i];
+    return order;
+  }
+
+  // The bytes of the characters that all begin with.
+  std::uint32_t common_prefix(const Codes& codes) const {
+    const kernel::Text first = text(codes.front());
+    std::uint32_t length = first.length;
+    for (const std::uint32_t code : codes) length = common_bytes({first.bytes, length}, text(code));
+    while (length < first.length && !kernel::starts_character(first[length])) --length;
+    return length;
+  }
+
+  Codes sorted_by_weights(const Codes& codes, CharacterMap map) const {
+    const std::uint32_t prefix = common_prefix(codes);
+    std::vector<Abbreviated> texts(codes.size());
+    tbb::parallel_for(std::size_t{0}, codes.size(), [&](std::size_t i) {
+      texts[i] = abbreviate(codes[i], text(codes[i]), prefix, map);
+    });
+    Codes undecided;
+    std::erase_if(texts, [&](const Abbreviated& each) {
+      if (each.is_doubtful) undecided.push_back(each.code);
+      return each.is_doubtful;
+    });
+    const auto less = [&](const Abbreviated& left, const Abbreviated& right) {
+      if (left.weights != right.weights) return left.weights < right.weights;
+      return compare_weights(text(left.code), text(right.code), map) == -1;
+    };
+    sort(texts, less);
+    // Of texts that differ only in accents or case, the weights can place no more than one.
+    Codes decided;
+    for (std::size_t i = 0; i < texts.size(); ++i)
+      (i == 0 || less(texts[i - 1], texts[i]) ? decided : undecided).push_back(texts[i].code);
+    return merged(decided, sorted_in_backend(undecided));
+  }
+
+  // For each pair, whether its first text comes first.
+  std::vector<bool> compare_pairs(const Codes& pairs) const {
+    const bool by_bytes = collation_ == plan::bytewise;
+    const std::vector<std::uint32_t> ranks = by_bytes ? Codes() : ranks_of(pairs, true);
+    std::vector<bool> in_order;
+    for (std::size_t i = 0; i < pairs.size(); i += 2)
+      in_order.push_back(by_bytes ? precedes(pairs[i], pairs[i + 1])
+                                  : ranks.at(i) < ranks.at(i + 1));
+    return in_order;
+  }
+
+  // All binary searches take their steps together, so that each step is one call of the backend.
+  std::vector<std::size_t> places_among(const Codes& order, const Codes& sought) const {
+    std::vector<std::size_t> places(sought.size());
+    for (std::size_t left = order.size() + 1; left > 1 && !sought.empty(); left -= left / 2) {
+      Codes pairs;
+      for (std::size_t i = 0; i < sought.size(); ++i)
+        pairs.insert(pairs.end(), {order[places[i] + left / 2 - 1], sought[i]});
+      const std::vector<bool> is_later = compare_pairs(pairs);
+      for (std::size_t i = 0; i < sought.size(); ++i) places[i] += is_later[i] ? left / 2 : 0;
+    }
+    return places;
+  }
+
+  const codegen::Dictionary& dictionary_;
+  plan::Collation collation_;
+  const Backend& backend_;
+  const std::stop_token& cancel_;
+};
 
 }  // namespace
 
+Weights weights_of(plan::Collation collation, const Backend& backend) {
+  static std::mutex mutex;
+  static std::map<std::uint64_t, Weights> known;
+  if (collation.locale == 0 || !backend.weigh) return nullptr;
+  std::unique_lock lock(mutex);
+  if (const auto found = known.find(collation.locale); found != known.end()) return found->second;
+  lock.unlock();
+  std::string map = backend.weigh({collation});
+  lock.lock();
+  if (known.size() == most_locales_kept) known.clear();
+  return known[collation.locale] =
+             map.empty() ? nullptr : std::make_shared<const std::string>(std::move(map));
+}
+
 DictionaryVersion::Codes sorted_codes(const DictionaryVersion& dictionary,
                                       plan::Collation collation, const Backend& backend,
-                                      device::Queue& queue) {
+                                      const std::stop_token& cancel) {
   if (!backend.rank) collation = plan::bytewise;
-  return dictionary.sorted_codes(collation, [&] {
-    return collation == plan::bytewise ? sort_by_bytes(dictionary, queue)
-                                       : sort_in_backend(dictionary, collation, backend);
+  const Sorter sorter(dictionary, collation, backend, cancel);
+  return dictionary.sorted_codes(collation, [&](const Codes& known) {
+    // Placing a text in the backend costs as much as sorting many by their weights.
+    const bool has_few_new = dictionary.size() - known.size() < known.size() / 32;
+    const std::uint32_t first = has_few_new ? known.size() : 0;
+    Codes codes(dictionary.size() - first);
+    std::iota(codes.begin(), codes.end(), first);
+    codes = sorter.sorted(std::move(codes));
+    return has_few_new ? sorter.merged(known, codes) : codes;
   });
 }
 

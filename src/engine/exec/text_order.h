@@ -1,16 +1,24 @@
 #pragma once
 
-// The order of texts: by their bytes in the engine, or else under a collation in the backend.
+// The order of texts. The engine finds it by their bytes, or by a collation's weights, and asks the
+// backend about what those leave undecided.
+
+#include <stop_token>
 
 #include "engine/exec/backend.h"
 #include "engine/storage/dictionary.h"
 
 namespace pg_gpu::engine {
 
-// The dictionary's codes in the order of their texts. Throws once the queue is cancelled.
+// A kernel::CharacterMap; or null, if the collation has none.
+using Weights = std::shared_ptr<const std::string>;
+// Only the first call for a locale asks the backend, which takes about a tenth of a second.
+Weights weights_of(plan::Collation collation, const Backend& backend);
+
+// The dictionary's codes in the order of their texts.
 DictionaryVersion::Codes sorted_codes(const DictionaryVersion& dictionary,
                                       plan::Collation collation, const Backend& backend,
-                                      device::Queue& queue);
+                                      const std::stop_token& cancel);
 
 // Of two texts that differ.
 bool sorts_before(std::string_view left, std::string_view right, plan::Collation collation,

@@ -134,7 +134,7 @@ Flow aggregate(Context& context, const plan::Aggregate& aggregate, Flow input,
   plan::Aggregate bound = aggregate;
   std::map<std::size_t, ColumnPointer> picked_by_place;
   for (std::size_t i = 0; i < bound.calls.size(); ++i) {
-    code_texts_to_rank(context, input, bound.calls[i]);
+    code_texts_to_rank(context, input, &bound.keys, bound.calls[i]);
     if (!picks_wide_value(context, input, bound.calls[i])) continue;
     picked_by_place[bound.keys.size() + i] = pick_by_place(context, input, bound.calls[i]);
   }

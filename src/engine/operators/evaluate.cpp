@@ -8,13 +8,16 @@
 #include "engine/exec/backend_calls.h"
 #include "engine/exec/materialize.h"
 #include "engine/operators/compaction.h"
+#include "engine/operators/distinct_values.h"
 #include "engine/operators/measured_formula.h"
 #include "engine/operators/operators.h"
+#include "engine/operators/text_making.h"
 
 namespace pg_gpu::engine {
 namespace {
 
 using plan::Expression;
+using plan::Function;
 
 constexpr plan::Type boolean{plan::Kind::boolean};
 
@@ -66,45 +69,57 @@ Flow evaluate_for_codes(Context& context, const plan::Evaluate& evaluate, Flow i
   return input;
 }
 
-// Runs the flow once to find the distinct arguments, and joins it with their answers.
-Flow evaluate_for_distinct(Context& context, const plan::Evaluate& evaluate, Flow input) {
-  plan::Aggregate distinct;
-  plan::Join join{0, 0, {}, {}, plan::JoinKind::any};
+// Runs `asking` to find the distinct arguments, and gives the flow the operator's two columns, with
+// the backend's answers to those. Returns false, and adds nothing, if there are none.
+bool add_answers(Context& context, const plan::Evaluate& evaluate, Flow& flow, Flow asking) {
+  std::vector<Expression> keys;
   std::vector<std::size_t> argument_columns;
   for (const Expression& argument : evaluate.arguments) {
-    argument_columns.push_back(distinct.keys.size());
-    for (const Expression& key : plan::identity_of(argument)) {
-      join.keys.push_back({key, plan::column(distinct.keys.size(), key.type), true});
-      distinct.keys.push_back(key);
-    }
+    argument_columns.push_back(keys.size());
+    std::ranges::copy(plan::identity_of(argument), std::back_inserter(keys));
   }
-  Table table =
-      materialize(context, aggregate(context, distinct, input, input.estimated_rows / 16));
+  const double estimated_values = asking.estimated_rows / 16;
+  Table table = distinct_values(context, keys, std::move(asking), estimated_values);
+  if (table.rows == 0) return false;
   Table arguments{table.rows, {}};
   for (const std::size_t column : argument_columns)
     arguments.columns.push_back(table.columns[column]);
   const Answer answer = ask_backend(context, evaluate.call, evaluate.type, arguments);
 
-  const std::size_t width = input.columns.size();
-  table.columns.insert(table.columns.end(), {answer.values, answer.failed});
-  Needed needed(width + table.columns.size());
-  needed.end()[-2] = true;
-  needed.end()[-1] = answer.failed != nullptr;
-  Flow flow = engine::join(context, join, std::move(input), Flow::over(std::move(table)), needed);
-  flow.columns.erase(flow.columns.begin() + static_cast<std::ptrdiff_t>(width),
-                     flow.columns.end() - 2);
-  if (!answer.failed) flow.columns.back() = flow.pipeline.add_computed(plan::null(boolean));
-  return flow;
+  table.columns.push_back(answer.values);
+  if (answer.failed) table.columns.push_back(answer.failed);
+  look_up(context, flow, keys, std::move(table));
+  if (!answer.failed) flow.add_column(plan::null(boolean));
+  return true;
+}
+
+bool reads_or_makes_whole_texts(const Expression& formula) {
+  return formula.function >= Function::matches ||
+         std::ranges::any_of(formula.arguments, reads_or_makes_whole_texts);
+}
+
+// The backend then takes less time over the distinct values than the device would over all rows,
+// and its texts come with a dictionary.
+bool has_few_arguments(Context& context, const plan::Evaluate& evaluate, const Flow& input) {
+  constexpr double rows_for_a_value = 10;  // On one thread of the host.
+  double values = 1;
+  for (const Expression& argument : evaluate.arguments) {
+    const column::Range range =
+        codegen::describe(input.pipeline, context, input.bind(argument)).values.range;
+    values *= static_cast<double>(codegen::Bounds{range.min, range.max}.size());
+  }
+  return values * rows_for_a_value * context.parallelism() < input.estimated_rows;
 }
 
 // A numeric must leave room for its sum, which the backend's answer might.
 bool formula_fits(Context& context, const Flow& input, const Expression& formula) {
   try {
-    const auto [layout, is_null, risks_width] =
+    const codegen::Described described =
         codegen::describe_value(input.pipeline, context, input.bind(formula));
+    const codegen::ColumnLayout& layout = described.layout;
     const codegen::Bounds bounds{layout.values.range.min, layout.values.range.max};
     const auto rows = static_cast<Int128>(std::clamp(input.row_bound, 1.0, 1e8));
-    return !risks_width && bounds.magnitude() <= plan::max_finite_digits / rows;
+    return !described.risks_width && bounds.magnitude() <= plan::max_finite_digits / rows;
   } catch (const device::RunFailure& failure) {
     if (failure.kind() != protocol::FailureKind::unrepresentable) throw;
     return false;
@@ -112,16 +127,69 @@ bool formula_fits(Context& context, const Flow& input, const Expression& formula
 }
 
 // Over the input's slots. Each way to narrow the bounds costs more than the one before.
-std::optional<Expression> device_formula(Context& context, const plan::Evaluate& evaluate,
-                                         Flow& input) {
-  if (!evaluate.formula) return std::nullopt;
-  const Expression& formula = *evaluate.formula;
-  const bool is_numeric = evaluate.type.kind == plan::Kind::numeric;
+std::optional<Expression> fitted(Context& context, const Expression& formula, Flow& input) {
+  const bool is_numeric = formula.type.kind == plan::Kind::numeric;
   if (formula_fits(context, input, formula) ||
       (is_numeric && compact(context, input) && formula_fits(context, input, formula))) {
     return input.bind(formula);
   }
   return with_measured_bounds(context, input, input.bind(formula));
+}
+
+// Adds the operator's two columns: the formula's value, which is over slots, but the backend's
+// where one of the `doubts` is true.
+void add_formula(Context& context, plan::Evaluate evaluate, Flow& flow, const Expression& formula,
+                 std::vector<Expression> doubts) {
+  if (codegen::describe_value(flow.pipeline, context, formula).may_doubt) {
+    const auto read = [formula](codegen::Scope& scope) {
+      return codegen::boolean(doubt_in(scope, formula));
+    };
+    doubts.push_back(flow.add_column(boolean, {read}));
+  }
+  if (!doubts.empty()) {
+    const Expression doubt =
+        flow.add_column(plan::predicate(Function::logical_or, std::move(doubts)));
+    for (Expression& argument : evaluate.arguments) argument = plan::only_if(doubt, argument);
+    Flow doubtful = flow;
+    doubtful.add_condition(doubt);
+    doubtful.estimated_rows /= 16;
+    if (add_answers(context, evaluate, flow, std::move(doubtful))) {
+      const auto settle = [&](std::optional<Expression>& answer, const Expression& otherwise) {
+        answer = flow.pipeline.add_computed(plan::call(
+            Function::choose, otherwise.type, {flow.bind(doubt), answer.value(), otherwise}));
+      };
+      settle(flow.columns.end()[-2], formula);
+      settle(flow.columns.back(), plan::null(boolean));
+      return;
+    }
+  }
+  flow.columns.emplace_back(flow.pipeline.add_computed(formula));
+  flow.add_column(plan::null(boolean));
+}
+
+// Likewise, and perhaps others before them; or returns false if the device cannot follow the
+// formula.
+bool try_formula(Context& context, const plan::Evaluate& evaluate, Flow& flow) {
+  if (!evaluate.formula) return false;
+  Expression formula = *evaluate.formula;
+  if (reads_or_makes_whole_texts(formula) && has_few_arguments(context, evaluate, flow))
+    return false;
+  std::vector<Expression> doubts;
+  try {
+    Flow with_texts = flow;
+    doubts = make_texts(context, with_texts, formula);
+    flow = std::move(with_texts);
+  } catch (const device::RunFailure& failure) {
+    // An operand may fail in a row that an AND would have kept from it. The backend knows.
+    using enum protocol::FailureKind;
+    if (failure.kind() != unrepresentable && failure.kind() != data_error) throw;
+    return false;
+  }
+  const std::optional<Expression> bound = fitted(context, formula, flow);
+  if (!bound) return false;
+  add_formula(context, evaluate, flow, *bound, std::move(doubts));
+  flow.is_dear = flow.is_dear || evaluate.type.kind == plan::Kind::numeric;
+  return true;
 }
 
 }  // namespace
@@ -135,13 +203,13 @@ Flow evaluate(Context& context, const plan::Evaluate& evaluate, Flow input) {
       return evaluate_for_codes(context, evaluate, std::move(input), argument, layout);
     }
   }
-  if (const auto formula = device_formula(context, evaluate, input)) {
-    input.columns.emplace_back(input.pipeline.add_computed(*formula));
+  const std::ptrdiff_t width = std::ssize(input.columns);
+  if (!try_formula(context, evaluate, input) && !add_answers(context, evaluate, input, input)) {
+    input.add_column(plan::null(evaluate.type));
     input.add_column(plan::null(boolean));
-    input.is_dear = input.is_dear || evaluate.type.kind == plan::Kind::numeric;
-    return input;
   }
-  return evaluate_for_distinct(context, evaluate, std::move(input));
+  input.columns.erase(input.columns.begin() + width, input.columns.end() - 2);
+  return input;
 }
 
 }  // namespace pg_gpu::engine

@@ -11,6 +11,7 @@
 #include "engine/exec/download.h"
 #include "engine/exec/materialize.h"
 #include "engine/operators/operators.h"
+#include "plan/traversal.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -65,25 +66,13 @@ Expression without_errors(Expression expression) {
   return expression;
 }
 
-// Makes a value NULL in the rows whose CASE does not get to it.
-using Reached = std::function<Expression(Expression)>;
-
 // Inner ones first, whose bounds the outer ones need. Returns how many it has replaced.
 int replace_calls(Context& context, const Flow& flow, Expression& expression,
-                  const Reached& reached) {
+                  const plan::Reached& reached) {
   int replaced = 0;
   for (std::size_t i = 0; i < expression.arguments.size(); ++i) {
-    const auto in_arm = [&](Expression value) {
-      if (expression.function != Function::choose) return reached(std::move(value));
-      std::vector<Expression> arms;
-      for (std::size_t earlier = 0; earlier < i; ++earlier) {
-        arms.push_back(earlier % 2 == 0 ? expression.arguments[earlier] : plan::null(value.type));
-      }
-      arms.push_back(value);
-      if (i % 2 == 1) arms.push_back(plan::null(value.type));
-      return reached(plan::call(Function::choose, value.type, std::move(arms)));
-    };
-    replaced += replace_calls(context, flow, expression.arguments[i], in_arm);
+    replaced += replace_calls(context, flow, expression.arguments[i],
+                              plan::reached_within(expression, i, reached));
   }
   if (expression.type.kind != plan::Kind::numeric ||
       (expression.function != Function::divide && expression.function != Function::square_root)) {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "codegen/ir/integers.h"
 #include "codegen/pipeline/sort_key.h"
 #include "engine/exec/materialize.h"
 #include "engine/operators/operators.h"
+#include "engine/operators/pivots.h"
 #include "engine/operators/text_coding.h"
 
 namespace pg_gpu::engine {
@@ -13,12 +13,24 @@ namespace {
 Flow drop_rows_before_ranking(Context& context, plan::Sort sort, Flow input, std::uint64_t wanted) {
   constexpr double few_texts = 256;
   if (wanted < sort.wanted_of_group) sort = {0, std::move(sort.keys), wanted};
-  if (input.row_bound < few_texts + static_cast<double>(sort.wanted_of_group)) return input;
+  if (sort.wanted_of_group == 0 ||
+      input.row_bound < few_texts + static_cast<double>(sort.wanted_of_group))
+    return input;
   const auto costly = std::ranges::find_if(
       sort.keys, [&](const plan::SortKey& key) { return must_be_coded(context, input, key); });
-  if (costly == sort.keys.end() || costly - sort.keys.begin() <= sort.group_keys) return input;
+  if (costly == sort.keys.end() || costly - sort.keys.begin() < sort.group_keys) return input;
+  const plan::SortKey text = *costly;
   sort.keys.erase(costly, sort.keys.end());
-  return keep_leaders(context, sort, std::move(input));
+  if (sort.keys.size() > sort.group_keys) input = keep_leaders(context, sort, std::move(input));
+
+  std::vector<plan::Expression> groups;
+  groups.reserve(sort.keys.size());
+  for (const plan::SortKey& key : sort.keys) groups.push_back(key.value);
+  const Needed present = input.present();
+  const auto may_lead = not_after_pivot(context, input, groups, text, sort.wanted_of_group);
+  if (may_lead) input.add_condition(*may_lead);
+  input.keep_only(present);
+  return input;
 }
 
 }  // namespace
@@ -33,13 +45,9 @@ Flow keep_leaders(Context& context, const plan::Sort& leading, Flow input) {
   }
   Flow flow =
       window(context, ranking, sort(context, leading, std::move(input), present, UINT64_MAX));
-  const auto last = [rank = leading.wanted_of_group](codegen::Scope& scope) {
-    return codegen::make_value({plan::Kind::int64}, codegen::constant(scope.block, rank),
-                               codegen::never);
-  };
   flow.add_condition(plan::predicate(
       plan::Function::less_equal,
-      {plan::column(present.size(), int64), flow.add_column(int64, {last, false})}));
+      {plan::column(present.size(), int64), flow.add_constant(leading.wanted_of_group)}));
   flow.keep_only(present);
   return flow;
 }

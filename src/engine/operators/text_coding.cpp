@@ -4,6 +4,8 @@
 #include "codegen/pipeline/sort_key.h"
 #include "engine/exec/download.h"
 #include "engine/exec/materialize.h"
+#include "engine/operators/distinct_values.h"
+#include "engine/operators/pivots.h"
 #include "engine/storage/storage.h"
 
 namespace pg_gpu::engine {
@@ -36,10 +38,10 @@ ColumnPointer coded(Context& context, const ColumnPointer& texts, std::uint32_t 
 
 void code_texts(Context& context, Flow& flow, plan::Expression& text) {
   text = flow.add_column(text);
-  Table table = materialize(context, flow);
-  ColumnPointer& texts = table.columns.back();
-  texts = coded(context, texts, table.rows);
-  flow = Flow::over(std::move(table));
+  Table texts = distinct_values(context, {text}, flow, flow.estimated_rows);
+  texts.columns.push_back(coded(context, texts.columns.front(), texts.rows));
+  look_up(context, flow, {text}, std::move(texts));
+  text = plan::column(flow.columns.size() - 1, text.type);
 }
 
 }  // namespace
@@ -52,17 +54,27 @@ bool must_be_coded(Context& context, const Flow& flow, const plan::SortKey& key)
 
 void code_texts_to_sort(Context& context, Flow& flow, std::vector<plan::SortKey>& keys) {
   for (plan::SortKey& key : keys) {
-    if (must_be_coded(context, flow, key)) code_texts(context, flow, key.value);
+    if (!must_be_coded(context, flow, key)) continue;
+    if (!flow.pipeline.keeps_every_row()) flow = Flow::over(materialize(context, flow));
+    code_texts(context, flow, key.value);
   }
 }
 
-void code_texts_to_rank(Context& context, Flow& flow, plan::AggregateCall& call) {
+void code_texts_to_rank(Context& context, Flow& flow, const std::vector<plan::Expression>* groups,
+                        plan::AggregateCall& call) {
   if (call.collation == plan::bytewise || !call.argument) return;
   // Comparing texts under a collation is leakproof, but another type's operator may not be.
   const bool is_confined = context.request().fragment.hides_rows && call.argument->type.is_opaque();
   const auto layout = codegen::describe(flow.pipeline, context, flow.bind(*call.argument));
   if (!layout.is_plain_text() && !is_confined) return;
   if (call.filter) call.argument = plan::only_if(*call.filter, *call.argument);
+  const plan::SortKey order{*call.argument, call.function == plan::AggregateFunction::max, false,
+                            call.collation};
+  const bool is_extreme = order.descending || call.function == plan::AggregateFunction::min;
+  if (groups != nullptr && is_extreme) {
+    if (const auto may_lead = not_after_pivot(context, flow, *groups, order, 1))
+      call.argument = plan::only_if(*may_lead, *call.argument);
+  }
   code_texts(context, flow, *call.argument);
 }
 

@@ -90,7 +90,11 @@ protocol::Result Session::execute(const protocol::Run& request) {
   const auto deliver = [&](protocol::ResultRows rows) { channel_.send(std::move(rows)); };
   const auto report = [&](protocol::Phase phase) { channel_.send(protocol::Progress{phase}); };
   const auto more_rows = [&](protocol::WantRows call) { return callbacks.more_rows(call); };
-  protocol::Result result = run().execute(request, {rank, compute, deliver, report, more_rows});
+  const auto weigh = [&](protocol::WeighCharacters call) {
+    return std::get<protocol::CharacterWeights>(callbacks.ask(call)).map;
+  };
+  protocol::Result result =
+      run().execute(request, {rank, compute, deliver, report, more_rows, weigh});
   callbacks.settle();
   return result;
 }

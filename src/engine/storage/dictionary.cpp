@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <string>
 #include <unordered_map>
 
@@ -40,6 +41,7 @@ class DictionaryTexts {
   mutable std::mutex mutex;
   std::deque<std::string> texts;
   std::unordered_map<std::string_view, std::uint32_t> codes;
+  mutable std::map<plan::Collation, DictionaryVersion::Codes> orders;  // Of the first codes.
   std::size_t bytes = 0;
   std::uint64_t memory = 0;  // On the host, with one version; counted only if it has a limit.
 };
@@ -61,8 +63,7 @@ DictionaryVersion::DictionaryVersion(const DictionaryVersion& original, device::
     : index_(original.index_),
       texts_(original.texts_),
       offsets_(original.offsets_),
-      longest_text_(original.longest_text_),
-      orders_(original.orders_) {
+      longest_text_(original.longest_text_) {
   upload(queue, device::Lifetime::work);
 }
 
@@ -97,14 +98,20 @@ std::uint64_t DictionaryVersion::host_address(std::uint32_t code) const {
   return reinterpret_cast<std::uint64_t>(texts_.bytes.data()) + offsets_.at(code);
 }
 
-DictionaryVersion::Codes DictionaryVersion::sorted_codes(
-    plan::Collation collation, const std::function<std::vector<std::uint32_t>()>& sort) const {
-  std::unique_lock lock(mutex_);
-  if (const auto found = orders_.find(collation); found != orders_.end()) return found->second;
+DictionaryVersion::Codes DictionaryVersion::sorted_codes(plan::Collation collation,
+                                                         const Extend& extend) const {
+  std::unique_lock lock(index_->mutex);
+  Codes& kept = index_->orders[collation];
+  if (!kept) kept = std::make_shared<const std::vector<std::uint32_t>>();
+  Codes known = kept;
   lock.unlock();  // Sorting may wait for a backend, which no other session should.
-  auto codes = std::make_shared<const std::vector<std::uint32_t>>(sort());
+  if (known->size() == size()) return known;
+  auto codes = std::make_shared<std::vector<std::uint32_t>>(known->size() < size() ? extend(*known)
+                                                                                   : *known);
+  std::erase_if(*codes, [&](std::uint32_t code) { return code >= size(); });
   lock.lock();
-  return orders_.emplace(collation, std::move(codes)).first->second;
+  if (kept->size() < codes->size()) kept = codes;
+  return codes;
 }
 
 GrowingDictionary::GrowingDictionary(device::Lifetime lifetime, bool bounded,

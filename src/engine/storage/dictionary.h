@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <functional>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -40,9 +39,10 @@ class DictionaryVersion final : public codegen::Dictionary {
   std::uint64_t device_bytes() const { return device_texts_.size() + device_addresses_.size(); }
   std::uint32_t longest_text() const { return longest_text_; }
 
-  // Calls `sort` only the first time for each collation.
-  Codes sorted_codes(plan::Collation collation,
-                     const std::function<std::vector<std::uint32_t>()>& sort) const;
+  // The order is kept from version to version. `extend` is called only if there are new texts, with
+  // the order of the codes before those, and returns that of all.
+  using Extend = std::function<std::vector<std::uint32_t>(const std::vector<std::uint32_t>&)>;
+  Codes sorted_codes(plan::Collation collation, const Extend& extend) const;
 
  private:
   void upload(device::Queue& queue, device::Lifetime lifetime);
@@ -54,7 +54,6 @@ class DictionaryVersion final : public codegen::Dictionary {
   device::Buffer device_texts_;
   device::Buffer device_addresses_;
   mutable std::mutex mutex_;
-  mutable std::map<plan::Collation, Codes> orders_;
   mutable std::weak_ptr<const DictionaryVersion> twin_;
 };
 

@@ -141,6 +141,7 @@ bool leaves_run_open(const protocol::Message& reply) {
          std::holds_alternative<protocol::ResultRows>(reply) ||
          std::holds_alternative<protocol::WantRows>(reply) ||
          std::holds_alternative<protocol::RankTexts>(reply) ||
+         std::holds_alternative<protocol::WeighCharacters>(reply) ||
          std::holds_alternative<protocol::Compute>(reply);
 }
 

@@ -9,6 +9,7 @@
 #include "postgres/common/scratch_memory.h"
 #include "postgres/common/subtransaction.h"
 #include "postgres/executor/assembler.h"
+#include "postgres/types/collation.h"
 #include "postgres/types/datum.h"
 #include "postgres/types/time_zone.h"
 
@@ -39,7 +40,7 @@ struct Order {
 };
 
 template <typename Compare>
-Order order_by(std::size_t count, bool find_ties, const Compare& compare) {
+Order order_by(std::size_t count, bool in_pairs, bool find_ties, const Compare& compare) {
   Order order{std::vector<std::uint32_t>(count), std::vector<bool>(count)};
   std::iota(order.numbers.begin(), order.numbers.end(), 0);
   call_postgres([&] {
@@ -48,8 +49,11 @@ Order order_by(std::size_t count, bool find_ties, const Compare& compare) {
       return (*static_cast<const Compare*>(function))(*static_cast<const std::uint32_t*>(left),
                                                       *static_cast<const std::uint32_t*>(right));
     };
-    qsort_interruptible(order.numbers.data(), count, sizeof(std::uint32_t), by_number,
-                        const_cast<Compare*>(&compare));
+    const std::size_t together = in_pairs ? 2 : count;
+    for (std::size_t first = 0; first < count; first += together) {
+      qsort_interruptible(&order.numbers[first], std::min(together, count - first),
+                          sizeof(std::uint32_t), by_number, const_cast<Compare*>(&compare));
+    }
     for (std::size_t i = 1; find_ties && i < count; ++i) {
       order.ties[i] = compare(order.numbers[i - 1], order.numbers[i]) == 0;
     }
@@ -57,12 +61,13 @@ Order order_by(std::size_t count, bool find_ties, const Compare& compare) {
   return order;
 }
 
-Order order_datums(const std::vector<Datum>& values, Oid less_than, Oid collation) {
+Order order_datums(const std::vector<Datum>& values, Oid less_than, Oid collation,
+                   bool in_pairs = false) {
   SortSupportData support{};
   support.ssup_cxt = CurrentMemoryContext;
   support.ssup_collation = collation;
   call_postgres([&] { PrepareSortSupportFromOrderingOp(less_than, &support); });
-  return order_by(values.size(), true, [&](std::uint32_t left, std::uint32_t right) {
+  return order_by(values.size(), in_pairs, !in_pairs, [&](std::uint32_t left, std::uint32_t right) {
     return support.comparator(values[left], values[right], &support);
   });
 }
@@ -72,10 +77,11 @@ Order order_texts(const protocol::RankTexts& request) {
   const Oid collation = request.collation.id;
   const Oid less_than = request.collation.less_than;
   if (!OidIsValid(less_than)) {
-    return order_by(texts.size(), false, [&](std::uint32_t left, std::uint32_t right) {
-      return varstr_cmp(texts[left].data(), static_cast<int>(texts[left].size()),
-                        texts[right].data(), static_cast<int>(texts[right].size()), collation);
-    });
+    return order_by(
+        texts.size(), request.in_pairs, false, [&](std::uint32_t left, std::uint32_t right) {
+          return varstr_cmp(texts[left].data(), static_cast<int>(texts[left].size()),
+                            texts[right].data(), static_cast<int>(texts[right].size()), collation);
+        });
   }
   Oid type = InvalidOid;
   call_postgres([&] { op_input_types(less_than, &type, &type); });
@@ -83,7 +89,7 @@ Order order_texts(const protocol::RankTexts& request) {
   std::vector<Datum> values;
   values.reserve(texts.size());
   for (const std::string& text : texts) values.push_back(text_datum(text, form));
-  return order_datums(values, less_than, collation);
+  return order_datums(values, less_than, collation, request.in_pairs);
 }
 
 // The two columns of a protocol::Computed.
@@ -219,6 +225,10 @@ protocol::Message answer(const protocol::RankTexts& request) {
     reply.ranks[order.numbers[place]] = place;
   }
   return reply;
+}
+
+protocol::Message answer(const protocol::WeighCharacters& request) {
+  return protocol::CharacterWeights{primary_weights(request.collation.id)};
 }
 
 protocol::Message answer(const protocol::Compute& request, FragmentState& state) {

@@ -124,6 +124,8 @@ protocol::Result await_result(Connection& connection, FragmentState& state, Unse
     } else if (const auto* texts = std::get_if<protocol::RankTexts>(&message)) {
       unsent.dismiss_workers();  // Parallel mode forbids subtransactions.
       connection.send(answer(*texts));
+    } else if (const auto* weighing = std::get_if<protocol::WeighCharacters>(&message)) {
+      connection.send(answer(*weighing));
     } else if (const auto* call = std::get_if<protocol::Compute>(&message)) {
       refuse_if_too_long(*call, patience.for_callback_ms, state.memory->totals);
       unsent.dismiss_workers();

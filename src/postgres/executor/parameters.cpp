@@ -5,6 +5,7 @@
 #include "postgres/common/subtransaction.h"
 #include "postgres/engine_client/connection.h"
 #include "postgres/types/datum.h"
+#include "postgres/types/letter_case.h"
 #include "postgres/types/time_zone.h"
 
 extern "C" {
@@ -54,6 +55,13 @@ plan::Value checked_value(Datum datum, bool is_null, PlannedParameter parameter)
   if (is_null) return *std::move(value);
   if (parameter.use == ParameterUse::named_zone)
     return zone_value(named_zone(std::get<std::string>(*value)));
+  if (parameter.use == ParameterUse::lower_case)
+    return case_map(LetterCase::lower, parameter.collation).encoded;
+  if (parameter.use == ParameterUse::upper_case)
+    return case_map(LetterCase::upper, parameter.collation).encoded;
+  if (parameter.use >= ParameterUse::regex)
+    return automaton_for(std::get<std::string>(*value), syntax_of(parameter.use),
+                         parameter.collation);
   if (parameter.use == ParameterUse::like_pattern &&
       ends_in_escape(std::get<std::string>(*value))) {
     fail(FailureKind::data_error, "a LIKE pattern ends in an escape");

@@ -8,6 +8,7 @@
 #include "plan/fragment.h"
 #include "postgres/common/postgres.h"
 #include "postgres/plan_nodes/estimate.h"
+#include "postgres/types/automaton.h"
 
 extern "C" {
 #include "nodes/params.h"
@@ -41,11 +42,27 @@ enum class ParameterUse : std::uint8_t {
   named_zone,
   session_zone,
   computed,  // By the engine.
+  // These become a kernel::CharacterMap.
+  lower_case,
+  upper_case,
+  regex,
+  regex_ignoring_case,
+  like_ignoring_case,
 };
+
+inline PatternSyntax syntax_of(ParameterUse pattern) {
+  if (pattern == ParameterUse::like_ignoring_case) return PatternSyntax::like_ignoring_case;
+  return pattern == ParameterUse::regex ? PatternSyntax::regex : PatternSyntax::regex_ignoring_case;
+}
 
 struct PlannedParameter {
   plan::Type type;
   ParameterUse use = ParameterUse::value;
+  Oid collation = InvalidOid;  // Of a kernel::CharacterMap.
+
+  bool is_used_like(const PlannedParameter& other) const {
+    return use == other.use && collation == other.collation;
+  }
 };
 
 // A node of the device plan that EXPLAIN shows as an operator.

@@ -90,7 +90,6 @@ DevicePlanning device_planning_for(const NativePlan& native, Extent extent, Find
   DevicePlanning device_planning{
       .model = called_by_postgres(shipped_model),
       .forced = extent != Extent::mixed,
-      .risks_fallbacks = extent == Extent::forced,
       .is_pure = !contain_volatile_functions(as<Node>(native.untouched.query)),
       .native_merge_joins = current_device_planning() != nullptr
                                 ? current_device_planning()->native_merge_joins
@@ -110,7 +109,7 @@ DevicePlanning device_planning_for(const NativePlan& native, Extent extent, Find
 // True rows are worth a new search at first, and then ever more rarely.
 std::uint64_t kind_of(const DevicePlanning& planning) {
   return Signature()
-      .add((planning.forced ? 2 : 0) + (planning.risks_fallbacks ? 1 : 0))
+      .add(planning.forced ? 1 : 0)
       .add(planning.excluded)
       .add(std::bit_width(planning.corrections))
       .value();

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
+
 #include "postgres/common/postgres.h"
 
 extern "C" {
@@ -16,5 +19,13 @@ inline bool orders_bytewise(Oid collation) {
   return lc_collate_is_c(collation);
 #endif
 }
+
+// Most collations order texts by their characters' primary weights first, and look at accents and
+// case only where those are all equal. Both functions throw PostgresError.
+
+// plan::Collation::locale.
+std::uint64_t weighable_locale(Oid collation);
+// A kernel::CharacterMap, found by asking the collation itself; or empty if it fails a check.
+std::string primary_weights(Oid collation);
 
 }  // namespace pg_gpu::postgres

@@ -30,6 +30,7 @@ struct RecordingEnvironment final : Environment {
   bool sorts_before(std::string_view left, std::string_view right, plan::Collation) override {
     return left < right;
   }
+  std::uint64_t weights(plan::Collation /*collation*/) override { return 0; }
 
   support::Query query;
   std::string placed;

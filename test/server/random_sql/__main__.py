@@ -6,9 +6,8 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from driver.options import count, setting
 from driver.progress import Progress
-from random_sql.campaign import QUERIES_PER_SEED, Campaign, prepare_settings
+from random_sql.campaign import QUERIES_PER_SEED, Campaign, cases_for, prepare_settings
 from random_sql.forms import FORMS
-from random_sql.schema import Schema
 from scratch import kernel_cache_for_tests, run_as_command
 
 PLACES = ("device", "fallback", "native")
@@ -26,6 +25,7 @@ def parse_options() -> argparse.Namespace:
     add("--seed", type=int, default=0, help="the first seed (default: 0)")
     add("--jobs", type=count, default=1, help="servers at once (default: 1)")
     add("--forms", type=form_list, default=list(FORMS), help=f"some of {','.join(FORMS)}")
+    add("--texts", action="store_true", help="instead: string functions, patterns and collations")
     add("--depth", type=int, choices=range(4), default=2, help="of nesting, at most (default: 2)")
     add("--compiled", type=float, default=0.05, help="the share that is also compiled (0.05)")
     add("--assert", metavar="MAJOR", help="on an assertion build of that PostgreSQL")
@@ -60,7 +60,7 @@ def run(campaign: Campaign, jobs: int) -> None:
 
 
 def print_places(campaign: Campaign) -> None:
-    by_form: dict[str, Counter[str]] = {form: Counter() for form in [*FORMS, "all"]}
+    by_form: dict[str, Counter[str]] = {form: Counter() for form in [*FORMS, "texts", "all"]}
     for (form, place), queries in campaign.places.items():
         by_form[form][place] += queries
         by_form["all"][place] += queries
@@ -87,7 +87,7 @@ def summarise(campaign: Campaign, plannings: int | None) -> None:
 
 def main(options: argparse.Namespace) -> bool:
     if options.schema:
-        print(Schema(options.seed).script(), end="")
+        print(cases_for(options, options.seed).schema.script(), end="")
         return True
     campaign = Campaign(options)
     try:

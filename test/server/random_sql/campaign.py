@@ -12,7 +12,7 @@ from random import Random
 import psycopg
 
 from crashes import SURVIVING, CrashWatch, connect_after_recovery
-from random_sql.cases import Case, Cases
+from random_sql.cases import Case, Cases, TextCases
 from random_sql.planning import Planning
 from random_sql.verdict import Verdict, judge, planning_failure
 from scratch import Cluster, Connection, Settings, give_to_server, settings_for_tests
@@ -30,6 +30,12 @@ def prepare_settings(kernel_cache: Path) -> Settings:
     shutil.rmtree(folder, ignore_errors=True)  # Its precompiled prelude may be another build's.
     compiler = shutil.copy(Path(__file__).with_name("precompiling.sh"), give_to_server(folder))
     return {**settings, "pg_gpu.host_compiler": compiler, "statement_timeout": "1min"}
+
+
+def cases_for(options: Namespace, seed: int) -> Cases | TextCases:
+    if options.texts:
+        return TextCases(seed)
+    return Cases(seed, options.forms, options.depth, options.plan_only or 1)
 
 
 class Campaign:
@@ -64,7 +70,7 @@ class Campaign:
 
     def _try_seed(self, cluster: Cluster, watch: CrashWatch, seed: int, count: int) -> None:
         options = self._options
-        cases = Cases(seed, options.forms, options.depth, options.plan_only or 1)
+        cases = cases_for(options, seed)
         session = cluster.connect(DATABASE)
         cases.create_tables(session)
 

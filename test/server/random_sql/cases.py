@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from random import Random
 
@@ -13,6 +14,7 @@ from random_sql.forms import FORMS, nested_forms
 from random_sql.generator import Generator
 from random_sql.planning import Planning, draw_planning, switches_of
 from random_sql.schema import Schema
+from random_sql.texts import TextQueries, TextSchema
 from random_sql.values import TIME_ZONES
 from scratch import Connection
 
@@ -76,3 +78,24 @@ class Cases:
                     for i in range(self._plannings)
                 ]
                 return Case(form, plannings, query.is_ordered, expected)
+
+
+class TextCases:
+    """Likewise, of texts alone."""
+
+    def __init__(self, seed: int) -> None:
+        self.schema = TextSchema(seed)
+        self._seeds = (f"text query {seed} {number}" for number in itertools.count(1))
+
+    def create_tables(self, session: Connection) -> None:
+        session.execute("SET pg_gpu.offload = off")
+        session.execute(self.schema.script())
+        take_place(session)
+
+    def draw(self, session: Connection) -> Case:
+        queries = TextQueries(Random(next(self._seeds)), self.schema.letters)
+        while True:
+            query, is_ordered = queries.query()
+            # Such as a pattern that is invalid.
+            with suppress(psycopg.DataError):
+                return Case("texts", [Planning({}, query)], is_ordered, rows(session, query))

@@ -134,10 +134,9 @@ std::optional<Builtin> find_function(Oid function) {
 
 std::optional<plan::Collation> device_collation(Oid collation) {
   if (!OidIsValid(collation)) return std::nullopt;  // PostgreSQL has an error for this.
-  return call_postgres([&]() -> std::optional<plan::Collation> {
-    if (!get_collation_isdeterministic(collation)) return std::nullopt;
-    return orders_bytewise(collation) ? plan::bytewise : plan::Collation{collation};
-  });
+  if (!call_postgres([&] { return get_collation_isdeterministic(collation); })) return std::nullopt;
+  if (call_postgres([&] { return orders_bytewise(collation); })) return plan::bytewise;
+  return plan::Collation{.id = collation, .locale = weighable_locale(collation)};
 }
 
 }  // namespace pg_gpu::postgres

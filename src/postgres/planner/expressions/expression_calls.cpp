@@ -120,15 +120,6 @@ Translated ExpressionTranslator::comparison(Builtin builtin, const List* argumen
     if (!found) return std::nullopt;
     if (is_ordering(builtin.function)) order = *found;
   }
-  if (order != plan::bytewise) {
-    const bool column_first = left->function == Function::column;
-    const plan::Expression& ranked = column_first ? *left : *right;
-    const plan::Expression& bound = column_first ? *right : *left;
-    if (ranked.function != Function::column || bound.function != Function::parameter) {
-      return std::nullopt;
-    }
-    needs_.ranked_columns.push_back(ColumnId::of(ranked));
-  }
   plan::Expression compared =
       plan::call(builtin.function, boolean, {*std::move(left), *std::move(right)});
   compared.collation = order;

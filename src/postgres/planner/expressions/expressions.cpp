@@ -63,7 +63,7 @@ bool needs_formula(const plan::Expression& expression) {
     case substring:
     case left:
     case right: return true;
-    default: return false;
+    default: return is_ordering(expression.function) && expression.collation != plan::bytewise;
   }
 }
 
@@ -146,18 +146,17 @@ Param* ExpressionTranslator::computed_parameter(plan::Type device, Oid type, Oid
 
 ExpressionTranslator::Mark ExpressionTranslator::mark() const {
   return {needs_.parameters.size(), needs_.functions.size(), needs_.backend_calls.size(),
-          needs_.backend_inputs.size(), needs_.ranked_columns.size()};
+          needs_.backend_inputs.size()};
 }
 
 void ExpressionTranslator::forget_since(const Mark& mark) {
-  const auto [parameters, functions, calls, inputs, ranked_columns] = mark;
+  const auto [parameters, functions, calls, inputs] = mark;
   needs_.parameter_values.resize(parameters);
   needs_.parameters.resize(parameters);
   needs_.functions.resize(functions);
   needs_.backend_calls.resize(calls);
   needs_.call_expressions.resize(calls);
   needs_.backend_inputs.resize(inputs);
-  needs_.ranked_columns.resize(ranked_columns);
 }
 
 Translated ExpressionTranslator::refuse(const char* reason) {
@@ -186,22 +185,33 @@ Translated ExpressionTranslator::visit(Expr* expression) {
   call_postgres(check_stack_depth);
   const Mark before = mark();
   ++depth_;
-  const bool is_constant = is_parameter(expression);
-  Translated translated = is_constant ? parameter(expression) : dispatch(expression);
-  if (nodes_ > max_expression_nodes) translated = refuse("an expression is too large");
-  const bool is_unsure = translated && reach_ != Reach::formulas &&
-                         (needs_formula(*translated) || continues_backend_arithmetic(*translated));
-  if (!translated || is_unsure) {
-    forget_since(before);
-    const bool may_go_on = !is_constant && nodes_ < max_expression_nodes;
-    translated = may_go_on && !is_unsure ? derived_column(expression) : std::nullopt;
-    if (!translated && may_go_on && reach_ == Reach::backend) {
-      translated = is_unsure ? with_formula(expression) : backend_call(expression);
-    }
-  }
+  Translated translated =
+      is_parameter(expression) ? parameter(expression) : visit_varying(expression);
   if (!translated) forget_since(before);
   --depth_;
   return translated;
+}
+
+Translated ExpressionTranslator::visit_varying(Expr* expression) {
+  const Mark before = mark();
+  const std::optional<TextCall> call = as_text_call(expression);
+  if (call && !call->searches()) {
+    if (Translated derived = derived_column(expression)) return derived;
+  }
+  const bool allows_formula = reach_ == Reach::formulas;
+  bool is_unsure = call && call->needs_formula() && !allows_formula;
+  if (!is_unsure) {
+    Translated translated = call ? text_call(expression, *call) : dispatch(expression);
+    if (nodes_ > max_expression_nodes) return refuse("an expression is too large");
+    is_unsure = translated && !allows_formula &&
+                (needs_formula(*translated) || continues_backend_arithmetic(*translated));
+    if (translated && !is_unsure) return translated;
+    forget_since(before);
+  }
+  if (nodes_ >= max_expression_nodes) return std::nullopt;
+  Translated derived = is_unsure ? std::nullopt : derived_column(expression);
+  if (derived || reach_ != Reach::backend) return derived;
+  return is_unsure ? with_formula(expression) : backend_call(expression);
 }
 
 Translated ExpressionTranslator::dispatch(Expr* expression) {
@@ -252,20 +262,21 @@ std::optional<std::vector<plan::Expression>> ExpressionTranslator::visit_all(
   return all;
 }
 
-plan::Expression ExpressionTranslator::add_parameter(Expr* value, plan::Type type,
-                                                     ParameterUse use) {
+plan::Expression ExpressionTranslator::add_parameter(Expr* value, plan::Type type, ParameterUse use,
+                                                     Oid collation) {
+  const PlannedParameter planned{type, use, collation};
   // A zone is large, and no kernel depends on which it is.
   const bool is_zone = use == ParameterUse::named_zone || use == ParameterUse::session_zone;
   std::size_t index = is_zone ? 0 : std::min(share_from_, needs_.parameters.size());
   for (; index < needs_.parameters.size(); ++index) {
-    if (needs_.parameters[index].use == use &&
+    if (needs_.parameters[index].is_used_like(planned) &&
         call_postgres([&] { return equal(needs_.parameter_values[index], value); })) {
       break;
     }
   }
   if (index == needs_.parameters.size()) {
     needs_.parameter_values.push_back(value);
-    needs_.parameters.push_back({type, use});
+    needs_.parameters.push_back(planned);
   }
   return plan::parameter(static_cast<std::uint32_t>(index), type);
 }

@@ -12,6 +12,7 @@
 #include "postgres/plan_nodes/fragment_plan.h"
 #include "postgres/planner/expressions/builtins.h"
 #include "postgres/planner/expressions/speculation.h"
+#include "postgres/planner/expressions/text_functions.h"
 
 namespace pg_gpu::postgres {
 
@@ -50,8 +51,6 @@ struct Requirements {
   std::vector<BackendCall> backend_calls;
   std::vector<Node*> call_expressions;  // As in FragmentPlan.
   std::vector<Expr*> backend_inputs;    // Their arguments, for pricing.
-  // Columns that are compared by rank under a collation, which takes a dictionary.
-  std::vector<ColumnId> ranked_columns;
 };
 
 // Whether an expression has one value for a whole run. Throws PostgresError.
@@ -120,7 +119,7 @@ class ExpressionTranslator {
   enum class Reach : std::uint8_t { nothing, derived_columns, formulas, backend };
 
   // How many requirements there are of each kind, for going back on a failure.
-  using Mark = std::array<std::size_t, 5>;
+  using Mark = std::array<std::size_t, 4>;
   Mark mark() const;
   void forget_since(const Mark& mark);
   Translated refuse(const char* reason);
@@ -128,10 +127,12 @@ class ExpressionTranslator {
 
   Translated translate_as(Reach reach, Expr* expression);
   Translated visit(Expr* expression);
+  Translated visit_varying(Expr* expression);
   Translated dispatch(Expr* expression);
   std::optional<std::vector<plan::Expression>> visit_all(const List* expressions);
 
-  plan::Expression add_parameter(Expr* value, plan::Type type, ParameterUse use);
+  plan::Expression add_parameter(Expr* value, plan::Type type, ParameterUse use,
+                                 Oid collation = InvalidOid);
   Translated parameter(Expr* value);
   Translated relabel(const RelabelType& node);
 
@@ -160,6 +161,10 @@ class ExpressionTranslator {
   Translated zone_named(Expr* name);
   // Of a timestamp and further values. `zone_name` is null for the session's zone.
   Translated in_zone(plan::Function function, const List* values, Expr* zone_name = nullptr);
+
+  // text_functions.cpp
+  Translated text_call(Expr* expression, const TextCall& call);
+  Translated printed(Expr* value);
 
   // backend_calls.cpp
   Translated backend_call(Expr* expression);

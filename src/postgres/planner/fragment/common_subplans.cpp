@@ -52,7 +52,7 @@ class Twins {
     if (requirements_.parameters[own].use == ParameterUse::computed) return;
     std::uint32_t first = 0;
     while (first < own &&
-           (requirements_.parameters[first].use != requirements_.parameters[own].use ||
+           (!requirements_.parameters[first].is_used_like(requirements_.parameters[own]) ||
             !same_node(values[first], values[own]))) {
       ++first;
     }

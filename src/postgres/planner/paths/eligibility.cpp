@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "column/builder.h"
 #include "postgres/common/trees.h"
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/planner/aggregates/aggregates.h"
@@ -16,7 +15,6 @@ extern "C" {
 #include "access/tableam.h"
 #include "access/transam.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
 #include "optimizer/clauses.h"
@@ -35,33 +33,11 @@ bool is_computed_column(Node* node) {
   return IsA(node, Var) && as<Var>(node)->varno == computed_column;
 }
 
-bool has_few_values(PlannerInfo* root, ColumnId column) {
-  if (column.source == computed_column ||
-      static_cast<int>(column.source) >= root->simple_rel_array_size ||
-      root->simple_rel_array[column.source] == nullptr) {
-    return false;
-  }
-  Expr* var = column.var({plan::Kind::text}, TEXTOID, DEFAULT_COLLATION_OID);
-  return call_postgres([&] {
-    VariableStatData statistics;
-    examine_variable(root, as<Node>(var), 0, &statistics);
-    bool is_guess = false;
-    const double distinct = get_variable_numdistinct(&statistics, &is_guess);
-    ReleaseVariableStats(statistics);
-    // Samples underestimate distinct values.
-    return !is_guess && distinct < static_cast<double>(column::max_coded_texts) / 2;
-  });
-}
-
 bool would_derive(const PlannerInfo& root, const Var& column, const List* spared_tables) {
   if (column.varno == computed_column || column.varno >= root.simple_rel_array_size) return false;
   const RangeTblEntry* entry = root.simple_rte_array[column.varno];
   return entry->rtekind == RTE_RELATION && !list_member_oid(spared_tables, entry->relid) &&
          is_worth_deriving(entry->relid, column.varattno);
-}
-
-bool is_collated(Expr* value) {
-  return device_collation(collation_of(value)).value_or(plan::bytewise) != plan::bytewise;
 }
 
 Plan* subplan(const PlannerInfo& root, int plan_id) {
@@ -123,7 +99,6 @@ bool Eligibility::can_scan(const RangeTblEntry& entry) const {
   return (is_heap && readable) || refuse("it is no heap table that this session can read");
 }
 
-// Left to choose, it also refuses what is likely to fall back.
 template <typename Work>
 bool Eligibility::passes(Work work) {
   const char* objection = called_by_postgres([&]() -> const char* {
@@ -147,11 +122,7 @@ bool Eligibility::passes(Work work) {
     for (const plan::Operator& each : builder.fragment().operators) {
       sorts_ += std::holds_alternative<plan::Sort>(each.step) ? 1 : 0;
     }
-    const auto is_coded = [&](ColumnId column) { return has_few_values(root_, column); };
-    const bool is_safe =
-        planning_.risks_fallbacks ||
-        std::all_of(needs.ranked_columns.begin(), needs.ranked_columns.end(), is_coded);
-    return is_safe ? nullptr : "it compares too many distinct texts under a collation";
+    return nullptr;
   });
   return objection == nullptr || refuse(objection);
 }
@@ -221,11 +192,12 @@ bool Eligibility::can_group(List* clauses, List* results) {
   List* keys = get_sortgrouplist_exprs(clauses, root_->processed_tlist);
   auto* simple = as<List>(simplified(lappend(lappend(NIL, keys), results), true));
   if (simple == NIL) return false;
+  group_keys_ = nth<List>(simple, 0);
   any_node(results, [&](Node* node) {
     if (IsA(node, OpExpr) || IsA(node, FuncExpr)) ++operations_;
     const auto* call = as<Aggref>(node);
     if (IsA(node, Aggref) && (call->aggtranstype == TEXTOID || call->aggtranstype == BPCHAROID)) {
-      collated_ = lappend(collated_, argument_of(*call, 0));
+      extremes_ = lappend(extremes_, argument_of(*call, 0));
     }
     return false;
   });
@@ -243,7 +215,7 @@ bool Eligibility::can_group(List* clauses, List* results) {
 bool Eligibility::can_sort(List* clauses) {
   List* keys = get_sortgrouplist_exprs(clauses, root_->processed_tlist);
   const auto* simple = as<List>(simplified(keys));
-  collated_ = list_concat(collated_, simple);
+  sorted_ = list_concat(sorted_, simple);
   if (simple == NIL) return false;
   return passes([&](FragmentBuilder& builder, plan::OperatorId /*rows*/) {
     for (int i = 0; i < list_length(clauses); ++i) {
@@ -272,6 +244,17 @@ double Eligibility::distinct_values(List* expressions, double rows) const {
   return estimate_num_groups(root_, expressions, rows, nullptr, nullptr);
 }
 
+Cost Eligibility::ranking_cost(Expr* value, double rows, double wanted) const {
+  const plan::Collation collation = called_by_postgres(
+      [&] { return device_collation(collation_of(value)).value_or(plan::bytewise); });
+  if (collation == plan::bytewise) return 0;
+  const double texts = distinct_values(lappend(NIL, value), rows);
+  const cost::Work work =
+      collation.locale != 0 ? cost::rank_by_weights(rows, texts, wanted) : cost::rank(rows, texts);
+  planning_.findings->note_backend_help(value, work);
+  return planning_.price(work);
+}
+
 Cost Eligibility::further_cost(double rows) const {
   Cost total = sorts_ * planning_.price(cost::sort(rows, rows, 2)) +
                assembled_ * (planning_.price(cost::hand_back(rows, 4)) +
@@ -283,12 +266,10 @@ Cost Eligibility::further_cost(double rows) const {
              planning_.price(cost::compute(values));
     planning_.findings->note_backend_help(input, cost::compute(values));
   }
-  for (Expr* text : ListOf<Expr>(collated_)) {
-    if (!called_by_postgres([&] { return is_collated(text); })) continue;
-    const cost::Work ranking = cost::rank(rows, distinct_values(lappend(NIL, text), rows));
-    total += planning_.price(ranking);
-    planning_.findings->note_backend_help(text, ranking);
-  }
+  for (Expr* key : ListOf<Expr>(sorted_))
+    total += ranking_cost(key, rows, root_->limit_tuples > 0 ? root_->limit_tuples : rows);
+  for (Expr* text : ListOf<Expr>(extremes_))
+    total += ranking_cost(text, rows, group_keys_ == NIL ? 1 : distinct_values(group_keys_, rows));
   for (const SubPlan* subquery : ListOf<SubPlan>(subqueries_)) {
     Plan* top = subplan(*root_, subquery->plan_id);
     const double values = subquery->args == NIL ? 1 : distinct_values(subquery->args, rows);

@@ -46,6 +46,8 @@ class Eligibility {
   // With columns in the place of what operators beneath will have computed. Null if one cannot.
   Node* simplified(void* expression, bool keep_aggregates = false);
   double distinct_values(List* expressions, double rows) const;
+  // Of finding the `wanted` first.
+  Cost ranking_cost(Expr* value, double rows, double wanted) const;
 
   const DevicePlanning& planning_;
   PlannerInfo* root_;
@@ -55,7 +57,9 @@ class Eligibility {
   double operations_ = 0;
   List* subqueries_ = NIL;
   List* backend_inputs_ = NIL;
-  List* collated_ = NIL;  // Texts that the backend puts in order.
+  List* sorted_ = NIL;  // These are put in order, which for texts may take the backend.
+  List* extremes_ = NIL;
+  List* group_keys_ = NIL;
   int sorts_ = 0;
   int assembled_ = 0;
 };

@@ -25,8 +25,7 @@ struct DevicePlanning {
   double unit_ms = 0.0025;  // What a unit of the native plan's cost takes.
   std::optional<StatementKey> true_rows_key = std::nullopt;  // If there are any to ask for.
   unsigned corrections = 0;
-  bool forced = false;  // Whatever the costs.
-  bool risks_fallbacks = false;
+  bool forced = false;             // Whatever the costs.
   bool is_pure = false;            // Nothing is volatile, so rows may be computed twice, or never.
   bool native_merge_joins = true;  // The setting enable_mergejoin, which this planning turns off.
   unsigned excluded = 0;           // A bit for each Stage that is left to PostgreSQL.

@@ -1,0 +1,1 @@
+"""A log of page views: a workload of texts."""

@@ -1,0 +1,98 @@
+#include "engine/operators/pivots.h"
+
+#include "codegen/expressions/lower.h"
+#include "codegen/expressions/texts.h"
+#include "codegen/ir/integers.h"
+#include "engine/exec/materialize.h"
+#include "engine/operators/distinct_values.h"
+#include "engine/operators/operators.h"
+
+namespace pg_gpu::engine {
+namespace {
+
+using codegen::Op;
+using codegen::Scope;
+using plan::Expression;
+using plan::Function;
+
+constexpr plan::Type boolean{plan::Kind::boolean};
+constexpr plan::Type int64{plan::Kind::int64};
+
+// One row in 32 is sampled, and so about 32 remain for each that is wanted.
+constexpr int sample_bits = 5;
+constexpr double few_rows = 512;
+
+// Of these columns, in rows where the last is not NULL.
+Table sample_of(Context& context, Flow flow, const std::vector<Expression>& columns) {
+  const auto is_drawn = [](Scope& scope) {
+    codegen::Block& block = scope.block;
+    const codegen::Operand hash = block.compute(Op::mix, {codegen::literal(1), block.source_row()});
+    return codegen::boolean(is_zero(
+        block,
+        block.compute(Op::shift_right_unsigned, {hash, codegen::literal(64 - sample_bits)})));
+  };
+  flow.add_condition(flow.add_column(boolean, {is_drawn, true}));
+  flow.add_condition(plan::negation(plan::is_null(columns.back())));
+  flow.estimated_rows /= 1 << sample_bits;
+  flow.project(columns, Needed(columns.size(), true));
+  return materialize(context, flow);
+}
+
+// The row at that place in each group, whose keys are all but the last column.
+Table rows_at(Context& context, const Table& sample, plan::SortKey last, std::uint64_t place) {
+  const std::size_t width = sample.columns.size();
+  plan::Sort order{0, {}, place, static_cast<std::uint32_t>(width - 1)};
+  plan::Window numbering{0, {}, {}, {}, {{plan::WindowFunction::row_number, int64, {}, {}}}};
+  for (std::size_t i = 0; i + 1 < width; ++i) {
+    numbering.partition.push_back(plan::column(i, sample.columns[i]->layout.type));
+    order.keys.push_back({numbering.partition.back()});
+  }
+  last.value = plan::column(width - 1, last.value.type);
+  order.keys.push_back(std::move(last));
+  const Needed all(width, true);
+  Flow flow = window(context, numbering, sort(context, order, Flow::over(sample), all, UINT64_MAX));
+  flow.add_condition(
+      plan::predicate(Function::equal,
+                      {plan::column(width, int64), flow.add_constant(static_cast<Int128>(place))}));
+  flow.keep_only(all);
+  return materialize(context, flow);
+}
+
+}  // namespace
+
+std::optional<Expression> not_after_pivot(Context& context, Flow& flow,
+                                          const std::vector<Expression>& groups,
+                                          const plan::SortKey& key, std::uint64_t wanted) {
+  const double worthwhile_rows = few_rows + static_cast<double>(wanted) * (2 << sample_bits);
+  const bool by_bytes = key.collation == plan::bytewise;
+  if (flow.row_bound < worthwhile_rows || (!by_bytes && key.collation.locale == 0))
+    return std::nullopt;
+  std::vector<Expression> columns = groups;
+  columns.push_back(key.value);
+  const Table sample = sample_of(context, flow, columns);
+  if (static_cast<double>(sample.rows) * (1 << sample_bits) < worthwhile_rows ||
+      (!by_bytes && context.weights(key.collation) == 0)) {
+    return std::nullopt;
+  }
+  Table pivots = rows_at(context, sample, key, wanted);
+  if (pivots.rows == 0) return std::nullopt;
+  look_up(context, flow, groups, std::move(pivots));
+
+  const auto may_lead = [key, by_bytes, own = flow.bind(key.value),
+                         pivot = flow.columns.back().value()](Scope& scope) {
+    codegen::Block& block = scope.block;
+    codegen::Value earlier = lower(scope, pivot);
+    codegen::Value later = lower(scope, own);
+    if (key.descending) std::swap(earlier, later);
+    const codegen::Flag is_after =
+        by_bytes ? compare(block, order_of(block, later, earlier), Function::greater,
+                           codegen::literal(0))
+                 : compare(block, order_by_weights(scope, later, earlier, key.collation),
+                           Function::equal, codegen::literal(1));
+    return codegen::boolean(
+        block.either(negation(is_after), block.either(earlier.null, later.null)));
+  };
+  return flow.add_column(boolean, {may_lead});
+}
+
+}  // namespace pg_gpu::engine

@@ -1,0 +1,125 @@
+#pragma once
+
+// Texts as characters, and what a table from the backend says of each: its other case, its class in
+// a pattern, or its weight in a collation.
+
+#include "kernels/text.h"
+
+namespace pg_gpu::kernel {
+
+// Reads UTF-8, which is known to be valid, from the start of a character.
+class Characters {
+ public:
+  KERNEL_CODE explicit Characters(Text whole, u32 first = 0) : text_(whole), place_(first) {}
+
+  KERNEL_CODE bool are_left() const { return place_ < text_.length; }
+  KERNEL_CODE u32 place() const { return place_; }
+
+  // The next code point, or 0 past the end.
+  KERNEL_CODE u32 take() {
+    u32 code = take_byte();
+    if (code < 0x80) return code;
+    u32 more = code < 0xe0 ? 1 : code < 0xf0 ? 2 : 3;
+    for (code &= 0x3f >> more; more != 0; --more) code = code << 6 | (take_byte() & 0x3f);
+    return code;
+  }
+
+ private:
+  KERNEL_CODE u32 take_byte() {
+    if (held_ == 0) {
+      word_ = text_.word(place_);
+      held_ = 8;
+    }
+    const u32 byte = word_ & 0xff;
+    word_ >>= 8;
+    --held_;
+    ++place_;
+    return byte;
+  }
+
+  Text text_;
+  u32 place_;
+  u32 held_ = 0;
+  u64 word_ = 0;
+};
+
+// A number for each character, all in u16s:
+//
+//   number of each page | has_doubts | width | page_count | pages of 256 entries | transitions
+//
+// Equal pages are one, and page 0 is the first. All characters from `mapped` on share an entry.
+struct CharacterMap {
+  static constexpr u32 page_size = 256;
+  static constexpr u32 mapped = 0x10000;
+  static constexpr u32 has_doubts_field = mapped / page_size + 1;
+  static constexpr u32 width_field = has_doubts_field + 1;
+  static constexpr u32 page_count_field = width_field + 1;
+  static constexpr u32 first_page = page_count_field + 1;
+  // The entry of a character that only PostgreSQL can deal with.
+  static constexpr u32 doubtful = 0xffff;
+
+  u64 address;
+
+  KERNEL_CODE u32 field(u32 index) const { return element<u16>(address, index); }
+
+  KERNEL_CODE u32 operator[](u32 code) const {
+    if (code >= page_size) {
+      code = code < mapped ? code : mapped;
+      code = field(code / page_size) * page_size + code % page_size;
+    }
+    return field(first_page + code);
+  }
+};
+
+// For a map that has no doubt about ASCII.
+KERNEL_ROUTINE bool has_doubtful(Text text, CharacterMap map) {
+  u32 first = 0;
+  while (first < text.length && (text.word(first) & high_bit_of_bytes) == 0) first += 8;
+  for (Characters characters(text, first); characters.are_left();) {
+    if (map[characters.take()] == CharacterMap::doubtful) return true;
+  }
+  return false;
+}
+
+// The rows of a deterministic automaton's transitions. Each has `width` columns: one for the end of
+// the text, and one for each class of characters. A state is where its row begins.
+enum class AutomatonRow : u8 { rejected, accepted, start };
+
+KERNEL_ROUTINE bool is_accepted(Text text, CharacterMap classes) {
+  const u32 transitions = CharacterMap::first_page +
+                          classes.field(CharacterMap::page_count_field) * CharacterMap::page_size;
+  const u32 start = classes.field(CharacterMap::width_field) * u32(AutomatonRow::start);
+  u32 state = start;
+  for (Characters characters(text); state >= start && characters.are_left();) {
+    const u32 column = classes[characters.take()];
+    if (column == CharacterMap::doubtful) return false;
+    state = classes.field(transitions + state + column);
+  }
+  return classes.field(transitions + state) != 0;
+}
+
+constexpr i32 undecided = 2;
+
+// -1, 0 or 1 as a collation has it, or `undecided`. The first primary weight that differs decides,
+// unless a character beside it is doubtful: the two might form a contraction.
+KERNEL_ROUTINE i32 compare_weights(Text left, Text right, CharacterMap weights) {
+  u32 first = common_bytes(left, right);
+  if (first == left.length && first == right.length) return 0;
+  while (first != 0 && first < left.length && !starts_character(left[first])) --first;
+  while (first != 0 && !starts_character(left[--first])) continue;
+
+  Characters ours(left, first);
+  Characters theirs(right, first);
+  u32 our = weights[ours.take()];
+  u32 their = weights[theirs.take()];
+  while (our != CharacterMap::doubtful && their != CharacterMap::doubtful && (our | their) != 0) {
+    const i32 order = our < their ? -1 : our > their ? 1 : 0;
+    our = weights[ours.take()];
+    their = weights[theirs.take()];
+    if (order != 0 && our != CharacterMap::doubtful && their != CharacterMap::doubtful)
+      return order;
+  }
+  return undecided;
+}
+
+}  // namespace pg_gpu::kernel

@@ -1,0 +1,168 @@
+#include "postgres/types/collation.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "postgres/common/scratch_memory.h"
+#include "postgres/types/character_map.h"
+
+extern "C" {
+#include "access/htup_details.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_database.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/syscache.h"
+#include "utils/varlena.h"
+}
+
+#if PG_VERSION_NUM < 170000
+#define Anum_pg_collation_colllocale Anum_pg_collation_colliculocale
+#define Anum_pg_database_datlocale Anum_pg_database_daticulocale
+#endif
+#if PG_VERSION_NUM < 160000
+#define Anum_pg_collation_collicurules InvalidAttrNumber
+#define Anum_pg_database_daticurules InvalidAttrNumber
+#endif
+
+namespace pg_gpu::postgres {
+namespace {
+
+// Those in which no two of the plain characters form a contraction, as "ch" does in Czech, or "aa"
+// in Danish.
+constexpr std::string_view plain_languages =
+    " C af ar be bg ca de el en es et eu fr ga gl he id is it ko lt lv ms nl pl pt ro ru sl sv sw "
+    "tr "
+    "uk und vi ";
+
+// Letters, digits and signs that stand alone. Left out are combining marks, the dots of Catalan's
+// l·l, Thai and its kin, which put vowels first, and all that is rare.
+constexpr std::initializer_list<CharacterRange> plain_ranges{
+    {0x1, 0xb6},      {0xb8, 0x2ff},    {0x370, 0x386},   {0x388, 0x482},   {0x48a, 0x58f},
+    {0x5d0, 0x5ea},   {0x621, 0x64a},   {0x660, 0x66f},   {0x671, 0x6d3},   {0x901, 0x93b},
+    {0x93d, 0x94c},   {0x955, 0x97f},   {0x10a0, 0x10ff}, {0x1e00, 0x206f}, {0x20a0, 0x20bf},
+    {0x2100, 0x27bf}, {0x3000, 0x3029}, {0x3041, 0x3096}, {0x309b, 0x30ff}, {0x4e00, 0x9fff},
+    {0xac00, 0xd7a3}, {0xff01, 0xff5e}};
+
+// Where a catalog has a locale's definition.
+struct LocaleColumns {
+  int cache;
+  AttrNumber provider;
+  AttrNumber of_libc;
+  AttrNumber of_icu;
+  AttrNumber rules;
+};
+constexpr LocaleColumns of_databases{DATABASEOID, Anum_pg_database_datlocprovider,
+                                     Anum_pg_database_datcollate, Anum_pg_database_datlocale,
+                                     Anum_pg_database_daticurules};
+constexpr LocaleColumns of_collations{COLLOID, Anum_pg_collation_collprovider,
+                                      Anum_pg_collation_collcollate, Anum_pg_collation_colllocale,
+                                      Anum_pg_collation_collicurules};
+
+// The provider's letter and the locale's name; or null, if it has rules of its own.
+const char* definition_of(Oid collation) {
+  const bool is_default = collation == DEFAULT_COLLATION_OID;
+  const LocaleColumns& columns = is_default ? of_databases : of_collations;
+  HeapTuple row =
+      SearchSysCache1(columns.cache, ObjectIdGetDatum(is_default ? MyDatabaseId : collation));
+  if (!HeapTupleIsValid(row)) return nullptr;
+  bool is_null = true;
+  const auto read = [&](AttrNumber column) {
+    return SysCacheGetAttr(columns.cache, row, column, &is_null);
+  };
+  if (columns.rules != InvalidAttrNumber) read(columns.rules);
+  const bool has_rules = !is_null;
+  const char provider = DatumGetChar(read(columns.provider));
+  const Datum name = read(provider == COLLPROVIDER_LIBC ? columns.of_libc : columns.of_icu);
+  const char* definition =
+      has_rules || is_null ? nullptr : psprintf("%c%s", provider, TextDatumGetCString(name));
+  ReleaseSysCache(row);
+  return definition;
+}
+
+// Such as en, de-AT or en_US.UTF-8. Anything more may ask for another order.
+bool is_plain_locale(std::string_view name) {
+  const std::string_view language = name.substr(0, name.find_first_of("-_."));
+  const std::string_view rest = name.substr(language.size());
+  const std::string_view country = rest.substr(0, rest.find('.'));
+  return plain_languages.find(" " + std::string(language) + " ") != std::string_view::npos &&
+         (country.empty() || country.size() == 3) && rest.find('@') == std::string_view::npos;
+}
+
+class Comparer {
+ public:
+  explicit Comparer(Oid collation) : collation_(collation) {}
+
+  bool operator()(const std::string& left, const std::string& right) const {
+    return call_postgres([&] {
+      CHECK_FOR_INTERRUPTS();
+      return varstr_cmp(left.data(), static_cast<int>(left.size()), right.data(),
+                        static_cast<int>(right.size()), collation_) < 0;
+    });
+  }
+
+ private:
+  Oid collation_;
+};
+
+// Numbers the classes of characters that have the same primary weights, in their order. One whose
+// weights only begin with a class's, as æ's do with a's, stays doubtful; as does one that has none.
+CharacterEntries find_weights(const Comparer& precedes) {
+  std::vector<std::pair<std::string, char32_t>> characters;
+  for (const auto [first, last] : plain_ranges) {
+    for (char32_t each = first; each <= last; ++each) characters.emplace_back(in_utf8(each), each);
+  }
+  std::ranges::stable_sort(characters, precedes,
+                           [](const auto& each) -> const std::string& { return each.first; });
+  const std::string& top = characters.back().first;
+  const std::string tops = top + top;
+
+  CharacterEntries weights = all_doubtful();
+  std::uint16_t weight = 0;
+  std::string base;  // The first of the last class.
+  for (const auto& [own, code] : characters) {
+    if (weight == 0 ? precedes(own + tops, top + "0") : precedes(base + tops, own)) {
+      base = own;
+      weights[code] = ++weight;
+    } else if (weight != 0 && precedes(base + top, own + tops) && precedes(own, base + "0")) {
+      weights[code] = weight;
+    }
+  }
+  return weights;
+}
+
+// An administrator may have changed what a locale's name stands for.
+bool orders_pairs_of_letters(const CharacterEntries& weights, const Comparer& precedes) {
+  constexpr std::string_view letters = "0123456789abcdefghijklmnopqrstuvwxyz";
+  std::vector<std::pair<std::array<std::uint16_t, 2>, std::string>> pairs;
+  for (const unsigned char first : letters) {
+    for (const unsigned char second : letters) {
+      if (weights[first] == doubtful || weights[second] == doubtful) continue;
+      pairs.push_back({{weights[first], weights[second]},
+                       {static_cast<char>(first), static_cast<char>(second)}});
+    }
+  }
+  std::ranges::sort(pairs);
+  const auto disagree = [&](const auto& left, const auto& right) {
+    return left.first != right.first && !precedes(left.second, right.second);
+  };
+  return std::ranges::adjacent_find(pairs, disagree) == pairs.end();
+}
+
+}  // namespace
+
+std::uint64_t weighable_locale(Oid collation) {
+  const char* definition = call_postgres([&] { return definition_of(collation); });
+  if (definition == nullptr || !is_plain_locale(definition + 1)) return 0;
+  return std::hash<std::string_view>()(definition) | 1;
+}
+
+std::string primary_weights(Oid collation) {
+  const ScratchMemory memory;
+  const Comparer precedes(collation);
+  const CharacterEntries weights = find_weights(precedes);
+  return orders_pairs_of_letters(weights, precedes) ? encode_map(weights) : std::string();
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,182 @@
+"""String functions, patterns and collations on a device, and what it leaves to the backend."""
+
+from random import Random
+
+import psycopg
+import pytest
+
+from offload import assert_offloaded, assert_same_answer, nodes, offloading, plan, rows, value
+from random_sql.cases import TextCases
+from random_sql.texts import ALPHABETS
+from random_sql.verdict import judge
+
+pytestmark = pytest.mark.older_server
+
+ICU = '"en-US-x-icu"'
+# With too many names for a dictionary.
+PEOPLE = f"""
+    CREATE TABLE person AS
+    SELECT g AS id, g % 5 AS team,
+           (CASE WHEN g % 97 <> 0
+                 THEN ('{{Ana,ángel,Ben,chloé,Émile,ZOË,Яна,陽菜}}'::text[])[1 + g % 8] || ' '
+                      || substr(md5((g / 2)::text), 1, 7) END) COLLATE {ICU} AS name,
+           ('  Desk ' || g % 3000 || '/' || g % 7) COLLATE {ICU} AS desk
+    FROM generate_series(1, 40000) g;
+    ALTER TABLE person SET (autovacuum_enabled = off)
+"""
+
+
+@pytest.fixture(scope="module")
+def people(cluster):
+    cluster.psql("CREATE DATABASE people")
+    with cluster.connect("people") as session:
+        session.execute(PEOPLE)
+        yield session
+    cluster.psql("DROP DATABASE people WITH (FORCE)")
+
+
+def backend_values(session, query):
+    with offloading(session, "always"):
+        return sum(node.get("Backend Values", 0) for node in nodes(plan(session, query)))
+
+
+@pytest.mark.as_shipped
+@pytest.mark.in_pieces
+@pytest.mark.parametrize("seed", range(3))
+def test_random_queries_give_postgresqls_answers(session, seed):
+    cases = TextCases(seed)
+    cases.create_tables(session)
+    for _ in range(15):
+        case = cases.draw(session)
+        verdict = judge(session, case)
+        assert (verdict.difference, verdict.row_error) == (None, None), case.planning.script()
+        assert verdict.place.startswith("device"), case.planning.script()
+
+
+@pytest.mark.as_shipped
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "upper(name) || '@' || lower(btrim(desk)) || id",
+        "concat(name, ': ', team, desk)",
+        "replace(name, left(desk, 1), split_part(desk, '/', -1))",
+        "lpad(name, team * 4, desk) || rpad(id::text, 7)",
+        "strpos(name, split_part(desk, '/', 2))",
+        "starts_with(name, ltrim(desk, ' Desk'))",
+        "name ILIKE '%É% _a%'",
+        "name ~* '^(ana|zoë) [0-9]+[a-f]' OR desk !~ '\\m1\\d{2}\\M'",
+        "name < desk OR name >= 'я'",
+    ],
+)
+def test_the_device_computes_it_alone(people, expression):
+    query = f"SELECT {expression}, count(*) FROM person GROUP BY 1"
+    assert_offloaded(people, query)
+    assert backend_values(people, query) == 0
+
+
+@pytest.mark.parametrize(
+    ("expression", "odd"),
+    [
+        ("upper(a || b)", "ß"),
+        ("lower(a || b)", "ΟΔΟΣ"),
+        ("a ILIKE '%i%'", "İ"),
+        ("a ~ '^\\w+$'", "𐐀"),
+        ("a < b", "e\u0301"),
+        ("btrim(a, b)", "x" * 600),
+        ("lpad(a, length(a) * 100, b)", "x" * 700),
+    ],
+)
+def test_only_doubtful_rows_go_to_the_backend(session, expression, odd):
+    session.execute(
+        f"""CREATE TABLE t AS
+            SELECT ('x' || g) COLLATE {ICU} AS a, 'F' || g AS b FROM generate_series(1, 2000) g;
+            INSERT INTO t VALUES ('{odd}', 'F')"""
+    )
+    query = f"SELECT {expression}, count(*) FROM t GROUP BY 1"
+    assert_offloaded(session, query)
+    assert backend_values(session, query) == 1
+
+
+@pytest.mark.parametrize("pattern", ["(.)\\1", "a(?=.b)", "a.{20}$"])
+def test_the_backend_matches_a_pattern_that_has_no_automaton(people, pattern):
+    query = "SELECT count(*) FROM person WHERE name ~ {}"
+    assert_offloaded(people, query.format(f"'{pattern}'"))
+    people.execute(f"SET my.pattern = '{pattern}'")
+    assert_offloaded(people, query.format("current_setting('my.pattern')"))
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "name ~ '(a'",
+        "name ILIKE '%a\\'",
+        "split_part(name, desk, team) = ''",
+        "lpad(name, id * 50000, desk) = ''",
+    ],
+)
+def test_errors_are_postgresqls(people, test):
+    def error(mode):
+        with offloading(people, mode), pytest.raises(psycopg.Error) as raised:
+            rows(people, f"SELECT count(*) FROM person WHERE id > 39990 AND {test}")
+        return raised.value.sqlstate
+
+    assert error("always") == error("off")
+
+
+def test_a_case_keeps_rows_from_a_text_that_would_fail(people):
+    made = "lower(split_part(name, desk, team))"
+    query = f"SELECT upper(CASE WHEN team <> 0 THEN {made} END), count(*) FROM person GROUP BY 1"
+    assert_offloaded(people, query)
+    assert backend_values(people, query) == 0
+
+
+def test_a_new_word_builds_no_derived_column(session):
+    session.execute(f"{PEOPLE}; ANALYZE person")
+    for test in "name ILIKE '%{}%'", "name ~ '{}+'", "strpos(name, '{}') > 0":
+        for word in "ab", "ë":
+            assert_offloaded(session, f"SELECT count(*) FROM person WHERE {test.format(word)}")
+    assert value(session, "SELECT count(*) FROM gpu.cache WHERE relation = 'person'::regclass") == 1
+
+
+@pytest.mark.in_pieces
+@pytest.mark.parametrize("collation", [ICU, '"default"', '"cs-x-icu"'])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT id FROM person ORDER BY {}, id LIMIT 20 OFFSET 3",
+        "SELECT id FROM person WHERE id % 97 <> 0 ORDER BY team DESC, {} DESC, id LIMIT 5",
+        "SELECT team, min({0}), max({0}) FILTER (WHERE id < 30000), count({0}) FROM person GROUP BY 1 ORDER BY 1",
+        "SELECT DISTINCT ON (team) id FROM person ORDER BY team, {} DESC NULLS LAST, id",
+        "SELECT id FROM person ORDER BY {}, id",
+    ],
+)
+def test_many_texts_are_put_in_order(people, query, collation):
+    assert_offloaded(people, query.format(f"name COLLATE {collation}"), ordered=True)
+
+
+@pytest.mark.parametrize("locale", ["en", "de-u-co-phonebk", "en-u-kn", "es", "ko", "ru", "tr"])
+def test_any_characters_are_ordered_as_the_collation_does(session, locale):
+    random = Random(locale)
+    common = "".join(ALPHABETS.values())
+
+    def character():
+        code = random.choice([random.randrange(1, 0x600), random.randrange(0x1E00, 0x3100)])
+        return random.choice([chr(code), random.choice(common), "a"])
+
+    texts = ["".join(character() for _ in range(random.randint(1, 3))) for _ in range(6000)]
+    session.execute(f"CREATE COLLATION own (provider = icu, locale = '{locale}')")
+    session.execute("CREATE TABLE t (id serial, a text COLLATE own)")
+    session.execute("INSERT INTO t (a) SELECT unnest(%s::text[])", [texts])
+    assert_offloaded(session, "SELECT id FROM t ORDER BY a, id", ordered=True)
+    # Neighbours are the hardest to tell apart.
+    session.execute("CREATE TABLE pair AS SELECT id, a, lag(a) OVER (ORDER BY a) AS b FROM t")
+    assert_offloaded(session, "SELECT id FROM pair WHERE a > b")
+
+
+def test_a_dictionarys_order_follows_new_texts(session):
+    session.execute(f"CREATE TABLE t (a text COLLATE {ICU})")
+    session.execute("INSERT INTO t SELECT md5(g::text) FROM generate_series(1, 3000) g")
+    for added in "''", "'ß'", "'8'), ('É'), ('zz'), ('e'", "'E'":
+        assert_offloaded(session, "SELECT a FROM t ORDER BY a", ordered=True)
+        assert_same_answer(session, "SELECT count(*) FROM t WHERE a > 'e'")
+        session.execute(f"INSERT INTO t VALUES ({added})")
