@@ -38,6 +38,7 @@ enum Fault : u32 {  // NOLINT(performance-enum-size): kernels OR them into a wor
   stopped = 32,  // By a cancel, or by another thread's fault.
   set_full = 64,
   backend_error = 128,
+  in_doubt = 256,
 };
 
 struct alignas(16) Status {

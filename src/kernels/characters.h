@@ -108,6 +108,19 @@ KERNEL_ROUTINE i32 compare_weights(Text left, Text right, CharacterMap weights) 
   while (first != 0 && first < left.length && !starts_character(left[first])) --first;
   while (first != 0 && !starts_character(left[--first])) continue;
 
+  // Most often a few bytes of ASCII decide, which need no decoding.
+  const u64 our_bytes = left.word(first);
+  const u64 their_bytes = right.word(first);
+  const u64 beyond_ascii = (our_bytes | their_bytes) & high_bit_of_bytes;
+  const u32 plain_bits = beyond_ascii == 0 ? 64 : lowest_bit(beyond_ascii) - 7;
+  for (u32 bit = 0; bit + 8 < plain_bits; bit += 8) {
+    const u32 our = weights[our_bytes >> bit & 0x7f];
+    const u32 their = weights[their_bytes >> bit & 0x7f];
+    if (our == CharacterMap::doubtful || their == CharacterMap::doubtful) return undecided;
+    // No character of ASCII ends a contraction.
+    if (our != their) return our < their ? -1 : 1;
+  }
+
   Characters ours(left, first);
   Characters theirs(right, first);
   u32 our = weights[ours.take()];

@@ -132,7 +132,7 @@ def test_so_is_one_whose_plan_stays_cheap(shop):
 
 def test_a_search_derives_a_column_only_for_a_word_that_comes_again(shop):
     shop.execute("SELECT gpu.freeze_costs()")
-    search = "SELECT count(*) FROM sales WHERE note ILIKE '%{}%'"
+    search = "SELECT count(*) FROM sales WHERE regexp_count(note, '{}') > 0"
     derived = "SELECT count(*) FROM gpu.cache WHERE encoding LIKE 'derived%'"
     loaders = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'pg_gpu loader'"
     for word in range(100, 112):

@@ -145,7 +145,9 @@ def test_a_new_word_builds_no_derived_column(session):
     [
         "SELECT id FROM person ORDER BY {}, id LIMIT 20 OFFSET 3",
         "SELECT id FROM person WHERE id % 97 <> 0 ORDER BY team DESC, {} DESC, id LIMIT 5",
-        "SELECT team, min({0}), max({0}) FILTER (WHERE id < 30000), count({0}) FROM person GROUP BY 1 ORDER BY 1",
+        """SELECT nullif(team, 1), min({0}), count({0}), max({0}) FILTER (WHERE team < 3)
+           FROM person GROUP BY 1 ORDER BY 1""",
+        "SELECT max({}) FROM person",
         "SELECT DISTINCT ON (team) id FROM person ORDER BY team, {} DESC NULLS LAST, id",
         "SELECT id FROM person ORDER BY {}, id",
     ],

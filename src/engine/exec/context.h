@@ -49,6 +49,8 @@ class Context final : public codegen::Environment {
 
   std::vector<std::uint64_t> operator_rows;
   protocol::Launches launches;
+  // While it is set, a kernel that meets a row in doubt may end the run with `Doubted`.
+  bool can_start_over = false;
 
  private:
   Processor& processor_;

@@ -18,6 +18,7 @@ using protocol::Compile;
 using protocol::FailureKind;
 
 void throw_on_faults(kernel::u32 faults) {
+  if ((faults & kernel::in_doubt) != 0) throw Doubted();  // Which may have caused the others.
   if ((faults & kernel::division_by_zero) != 0) {
     throw RunFailure(FailureKind::data_error, "division by zero");
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <stdexcept>
+
 #include "codegen/pipeline/kernel_writer.h"
 #include "engine/exec/context.h"
 #include "engine/exec/flow.h"
@@ -11,6 +13,10 @@ struct SinkTarget {
   kernel::u64* groups = nullptr;
   std::uint64_t capacity = 0;
   std::uint64_t row_limit = 0;
+};
+
+struct Doubted : std::runtime_error {
+  Doubted() : std::runtime_error("a row is in doubt") {}
 };
 
 // Runs a flow's program over at most `most_rows` of its source, and waits. Throws on all faults but

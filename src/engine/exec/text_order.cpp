@@ -20,9 +20,9 @@ using Codes = std::vector<std::uint32_t>;
 constexpr std::size_t few_texts = 256;
 constexpr std::size_t most_locales_kept = 64;
 
-// A text with as many of its first weights as a word holds, which decide most comparisons.
+// A text with as many of its first weights as a number holds, which decide most comparisons.
 struct Abbreviated {
-  std::uint64_t weights = 0;
+  UInt128 weights = 0;
   std::uint32_t code = 0;
   bool is_doubtful = false;
 };
@@ -31,7 +31,7 @@ Abbreviated abbreviate(std::uint32_t code, kernel::Text text, std::uint32_t firs
                        CharacterMap map) {
   Abbreviated result{0, code};
   kernel::Characters lead(text, first);
-  for (int i = 0; i < 4; ++i) result.weights = result.weights << 16 | map[lead.take()];
+  for (int i = 0; i < 8; ++i) result.weights = result.weights << 16 | map[lead.take()];
   for (kernel::Characters all(text); all.are_left() && !result.is_doubtful;)
     result.is_doubtful = map[all.take()] == CharacterMap::doubtful;
   return result;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cassert>
 #include <map>
@@ -9,7 +10,10 @@
 #include "codegen/pipeline/kernel_writer.h"
 #include "device/failure.h"
 #include "engine/exec/launch.h"
+#include "engine/exec/materialize.h"
+#include "engine/operators/distinct_values.h"
 #include "engine/operators/operators.h"
+#include "engine/operators/pivots.h"
 #include "engine/operators/preaggregation.h"
 #include "engine/operators/text_coding.h"
 #include "plan/traversal.h"
@@ -129,12 +133,14 @@ Flow group(Context& context, const plan::Aggregate& aggregate, const Flow& input
   }
 }
 
-Flow aggregate(Context& context, const plan::Aggregate& aggregate, Flow input,
-               double estimated_groups) {
+namespace {
+
+Flow aggregate_all_rows(Context& context, const plan::Aggregate& aggregate, Flow input,
+                        double estimated_groups) {
   plan::Aggregate bound = aggregate;
   std::map<std::size_t, ColumnPointer> picked_by_place;
   for (std::size_t i = 0; i < bound.calls.size(); ++i) {
-    code_texts_to_rank(context, input, &bound.keys, bound.calls[i]);
+    code_texts_to_rank(context, input, bound.calls[i]);
     if (!picks_wide_value(context, input, bound.calls[i])) continue;
     picked_by_place[bound.keys.size() + i] = pick_by_place(context, input, bound.calls[i]);
   }
@@ -150,6 +156,69 @@ Flow aggregate(Context& context, const plan::Aggregate& aggregate, Flow input,
     };
     groups.columns[column] = groups.pipeline.add_slot(values->layout.type, {read, false});
   }
+  return groups;
+}
+
+// True for the few rows that may hold a group's least or greatest text. Nothing for other calls.
+std::optional<plan::Expression> may_be_extreme(Context& context, Flow& flow,
+                                               const std::vector<plan::Expression>& keys,
+                                               const plan::AggregateCall& call) {
+  const bool is_max = call.function == plan::AggregateFunction::max;
+  if (!(is_max || call.function == plan::AggregateFunction::min) ||
+      !must_be_coded(context, flow, call))
+    return std::nullopt;
+  const plan::Expression text = flow.add_column(
+      call.filter ? plan::only_if(*call.filter, call.argument.value()) : call.argument.value());
+  const auto may_lead =
+      not_after_pivot(context, flow, keys, {text, is_max, false, call.collation}, 1);
+  if (!may_lead) return std::nullopt;
+  return plan::predicate(plan::Function::logical_and,
+                         {plan::negation(plan::is_null(text)), *may_lead});
+}
+
+}  // namespace
+
+// The extremes of collated texts are found among their few candidates, and joined to the other
+// totals.
+Flow aggregate(Context& context, const plan::Aggregate& aggregate, Flow input,
+               double estimated_groups) {
+  const auto is_collated = [](const plan::AggregateCall& call) {
+    return call.collation.locale != 0;
+  };
+  if (std::ranges::none_of(aggregate.calls, is_collated))
+    return aggregate_all_rows(context, aggregate, std::move(input), estimated_groups);
+
+  plan::Aggregate extremes{0, aggregate.keys, {}};
+  plan::Aggregate others{0, aggregate.keys, {}};
+  Flow candidates = input;
+  std::vector<plan::Expression> conditions;
+  std::vector<bool> is_extreme;
+  for (const plan::AggregateCall& call : aggregate.calls) {
+    const auto condition = may_be_extreme(context, candidates, aggregate.keys, call);
+    if (condition) conditions.push_back(*condition);
+    (condition ? extremes : others).calls.push_back(call);
+    is_extreme.push_back(condition.has_value());
+  }
+  if (conditions.empty())
+    return aggregate_all_rows(context, aggregate, std::move(input), estimated_groups);
+  candidates.add_condition(plan::predicate(plan::Function::logical_or, std::move(conditions)));
+  Needed read(input.columns.size());
+  plan::for_each_expression(extremes, [&](const plan::Expression& each) { add_needs(read, each); });
+  candidates.keep_only(read);
+  Table found = materialize(
+      context, aggregate_all_rows(context, extremes, Flow::over(materialize(context, candidates)),
+                                  estimated_groups));
+
+  Flow groups = aggregate_all_rows(context, others, std::move(input), estimated_groups);
+  std::vector<plan::Expression> columns;
+  columns.reserve(aggregate.keys.size() + aggregate.calls.size());
+  for (const plan::Expression& key : aggregate.keys)
+    columns.push_back(plan::column(columns.size(), key.type));
+  std::array next{columns.size(), groups.columns.size()};  // Of the others, and of the extremes.
+  look_up(context, groups, columns, std::move(found));
+  for (std::size_t i = 0; i < aggregate.calls.size(); ++i)
+    columns.push_back(plan::column(next.at(is_extreme[i] ? 1 : 0)++, aggregate.calls[i].type));
+  groups.project(columns, Needed(columns.size(), true));
   return groups;
 }
 

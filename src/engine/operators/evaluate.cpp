@@ -140,7 +140,19 @@ std::optional<Expression> fitted(Context& context, const Expression& formula, Fl
 // where one of the `doubts` is true.
 void add_formula(Context& context, plan::Evaluate evaluate, Flow& flow, const Expression& formula,
                  std::vector<Expression> doubts) {
-  if (codegen::describe_value(flow.pipeline, context, formula).may_doubt) {
+  const bool may_doubt = codegen::describe_value(flow.pipeline, context, formula).may_doubt;
+  // Finding the doubts of a comparison or a slice takes as long as computing it, and few have any.
+  if (may_doubt && doubts.empty() && context.can_start_over &&
+      !reads_or_makes_whole_texts(formula)) {
+    const auto read = [formula](codegen::Scope& scope) {
+      scope.block.fail_if(doubt_in(scope, formula), kernel::in_doubt);
+      return lower(scope, formula);
+    };
+    flow.add_column(evaluate.type, {read});
+    flow.add_column(plan::null(boolean));
+    return;
+  }
+  if (may_doubt) {
     const auto read = [formula](codegen::Scope& scope) {
       return codegen::boolean(doubt_in(scope, formula));
     };

@@ -5,6 +5,7 @@
 
 #include "device/failure.h"
 #include "engine/exec/download.h"
+#include "engine/exec/launch.h"
 #include "engine/exec/materialize.h"
 #include "engine/exec/needs.h"
 #include "engine/operators/compaction.h"
@@ -198,7 +199,13 @@ device::RunFailure several_rows() {
 
 Table execute(Context& context, const plan::Fragment& fragment,
               const std::vector<std::shared_ptr<const Relation>>& inputs) {
-  return Executor(context, fragment, inputs).run();
+  context.can_start_over = true;
+  try {
+    return Executor(context, fragment, inputs).run();
+  } catch (const Doubted&) {
+    context.can_start_over = false;
+    return Executor(context, fragment, inputs).run();
+  }
 }
 
 }  // namespace pg_gpu::engine

@@ -5,7 +5,6 @@
 #include "engine/exec/download.h"
 #include "engine/exec/materialize.h"
 #include "engine/operators/distinct_values.h"
-#include "engine/operators/pivots.h"
 #include "engine/storage/storage.h"
 
 namespace pg_gpu::engine {
@@ -60,22 +59,19 @@ void code_texts_to_sort(Context& context, Flow& flow, std::vector<plan::SortKey>
   }
 }
 
-void code_texts_to_rank(Context& context, Flow& flow, const std::vector<plan::Expression>* groups,
-                        plan::AggregateCall& call) {
-  if (call.collation == plan::bytewise || !call.argument) return;
+bool must_be_coded(Context& context, const Flow& flow, const plan::AggregateCall& call) {
+  if (call.collation == plan::bytewise || !call.argument) return false;
   // Comparing texts under a collation is leakproof, but another type's operator may not be.
   const bool is_confined = context.request().fragment.hides_rows && call.argument->type.is_opaque();
-  const auto layout = codegen::describe(flow.pipeline, context, flow.bind(*call.argument));
-  if (!layout.is_plain_text() && !is_confined) return;
-  if (call.filter) call.argument = plan::only_if(*call.filter, *call.argument);
-  const plan::SortKey order{*call.argument, call.function == plan::AggregateFunction::max, false,
-                            call.collation};
-  const bool is_extreme = order.descending || call.function == plan::AggregateFunction::min;
-  if (groups != nullptr && is_extreme) {
-    if (const auto may_lead = not_after_pivot(context, flow, *groups, order, 1))
-      call.argument = plan::only_if(*may_lead, *call.argument);
-  }
-  code_texts(context, flow, *call.argument);
+  return is_confined ||
+         codegen::describe(flow.pipeline, context, flow.bind(*call.argument)).is_plain_text();
+}
+
+void code_texts_to_rank(Context& context, Flow& flow, plan::AggregateCall& call) {
+  if (!must_be_coded(context, flow, call)) return;
+  plan::Expression& text = call.argument.value();
+  if (call.filter) text = plan::only_if(*call.filter, text);
+  code_texts(context, flow, text);
 }
 
 }  // namespace pg_gpu::engine

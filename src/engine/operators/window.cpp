@@ -46,7 +46,7 @@ class WindowBuilder {
     std::vector<plan::SortKey> partition = as_keys(context, input, window_.partition);
     std::vector<plan::SortKey> peers = as_keys(context, input, window_.peers);
     for (plan::WindowCall& call : window_.calls) {
-      code_texts_to_rank(context, input, nullptr, call.aggregate);
+      code_texts_to_rank(context, input, call.aggregate);
       if (reads_other_rows(call.function))
         call.arguments[0] = input.add_column(call.arguments.at(0));
     }

@@ -1,5 +1,7 @@
 """Queries on texts in many scripts: string functions, patterns, and orders under collations."""
 
+# ruff: noqa: RUF001
+
 from random import Random
 
 from psycopg import sql
@@ -16,9 +18,10 @@ ALPHABETS = {
     "eastern": "あアぁがー々中文一日本가각나ａＡ，",
     "others": "אבְاأـकिं़เกา😀𐐀𐐨€…‼½²\t\n\u200b\ufe0f",
 }
+LANGUAGES = ["cs", "da", "de", "el", "es", "ja", "ko", "lt", "ru", "sv", "tr", "uk", "vi", "zh"]
 COLLATIONS = [
     '"C"', '"default"', '"en-US-x-icu"', '"en-US-x-icu"', '"und-x-icu"',
-    *(f'"{language}-x-icu"' for language in "cs da de el es ja ko lt ru sv tr uk vi zh".split()),
+    *(f'"{language}-x-icu"' for language in LANGUAGES),
 ]
 REGEX_ATOMS = [
     ".", ".", "\\d", "\\w", "\\W", "\\s", "[[:alpha:]]", "[[:upper:]]", "[a-h]", "[^a-z]", "[α-ω]",
