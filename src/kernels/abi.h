@@ -39,6 +39,7 @@ enum Fault : u32 {  // NOLINT(performance-enum-size): kernels OR them into a wor
   set_full = 64,
   backend_error = 128,
   in_doubt = 256,
+  too_long = 512,
 };
 
 struct alignas(16) Status {

@@ -14,8 +14,10 @@ KERNEL_CODE bool has_at(Text text, u32 place, Text sought) {
 // Where a text that is not empty next begins, from byte `first` on; or else the other's length.
 KERNEL_ROUTINE u32 find(Text text, Text sought, u32 first) {
   const u64 lead = sought[0] * low_bit_of_bytes;
+  const u64 last = sought[sought.length - 1] * low_bit_of_bytes;
   for (; first + sought.length <= text.length; first += 8) {
-    const u64 differences = text.word(first) ^ lead;
+    const u64 differences =
+        (text.word(first) ^ lead) | (text.word(first + sought.length - 1) ^ last);
     // A bit in each byte that is zero, and perhaps in a later one.
     u64 zeros = (differences - low_bit_of_bytes) & ~differences & high_bit_of_bytes;
     for (; zeros != 0; zeros &= zeros - 1) {

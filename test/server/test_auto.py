@@ -92,14 +92,28 @@ def test_prepared_plan_declines_when_its_columns_are_gone(session):
 @pytest.mark.parametrize(
     "query",
     [
+        "SELECT count(*) FROM sales WHERE note < 'b'",
+        "SELECT note FROM sales ORDER BY note LIMIT 3",
+        "SELECT min(note) FROM sales",
+    ],
+)
+def test_takes_the_order_of_many_texts(session, query):
+    session.execute("SELECT gpu.prewarm('sales')")
+    assert is_offloaded(session, query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
         "SELECT * FROM sales WHERE id = 5",
         "SELECT sum(amount) FROM sales WHERE id BETWEEN 5 AND 50",
         "SELECT * FROM sales",
         "SELECT id FROM sales WHERE kind = 1 LIMIT 3",
         "SELECT id FROM sales ORDER BY id DESC LIMIT 3",
-        "SELECT count(*) FROM sales WHERE note < 'b'",  # Too many values to rank.
-        "SELECT note FROM sales ORDER BY note LIMIT 3",
-        "SELECT min(note) FROM sales",
+        # Too many values to rank, under a collation that has no weights.
+        """SELECT count(*) FROM sales WHERE note < 'b' COLLATE "cs-x-icu" """,
+        'SELECT note FROM sales ORDER BY note COLLATE "cs-x-icu" LIMIT 3',
+        'SELECT min(note COLLATE "cs-x-icu") FROM sales',
     ],
 )
 def test_leaves_what_would_not_gain(session, query):

@@ -17,8 +17,8 @@ QUERIES = [
        JOIN shop ON shop = shop.id WHERE day >= date '2020-01-0{0}' + interval '{1} days'
        AND region <> {1} GROUP BY 1 HAVING count(*) > 1{0}""",
     "SELECT id FROM sale WHERE shop IN (1{0}, 2{1}, NULL) AND note LIKE 'n{1}%' AND code <> '{0} '",
-    """SELECT shop = {0}, max(id) FROM sale WHERE total > (SELECT avg(total) FROM sale s
-       WHERE s.shop = sale.shop AND s.id > 10{1}) GROUP BY shop = {0}""",
+    """SELECT shop = {0}, max(id) FROM sale WHERE id < 60 AND total > (SELECT min(total) / 3
+       FROM sale s WHERE s.shop = sale.shop AND s.id > 10{1}) GROUP BY shop = {0}""",
     "SELECT id, upper(note) || (shop < 2{0})::text FROM sale WHERE id < 9{1} ORDER BY 1 LIMIT {0}",
 ]
 

@@ -196,7 +196,7 @@ def test_no_derived_column_is_computed_for_a_value_that_no_cancel_would_end(sess
            ELSE md5(g::text) END AS body FROM generate_series(1, 9000) g;
            ANALYZE t; SET statement_timeout = '20s'"""
     )
-    pattern = "%" + "=" * 2000 + "end%"
+    pattern = "%" + "=" * 5000 + "end%"  # Too long for an automaton.
     assert_offloaded(session, f"SELECT count(*) FROM t WHERE id > 7 AND body ILIKE '{pattern}'")
     assert derived_shares(session) == [1]
 

@@ -123,6 +123,26 @@ def test_errors_are_postgresqls(people, test):
     assert error("always") == error("off")
 
 
+@pytest.mark.parametrize(
+    "search",
+    ["strpos(a, b) > 0", "split_part(a, b, 2) = ''", "replace(a, b, '') = ''", "a LIKE '%{}x%'"],
+)
+def test_a_search_that_might_never_end_is_left_to_postgresql(session, search):
+    session.execute(
+        """CREATE TABLE t AS SELECT repeat('0', 1000000) AS a, repeat('0', 9000) || 'x0' AS b;
+           SET statement_timeout = '20s'"""
+    )
+    query = f"SELECT count(*) FROM t WHERE {search.format('0' * 70)}"
+    stats = assert_same_answer(session, query)
+    assert stats.fallbacks + backend_values(session, query) == 1
+
+
+def test_a_run_of_wildcards_is_one(people):
+    query = f"SELECT count(*) FROM person WHERE name ILIKE '{'%' * 4000}a'"
+    assert_offloaded(people, query)
+    assert backend_values(people, query) == 0
+
+
 def test_a_case_keeps_rows_from_a_text_that_would_fail(people):
     made = "lower(split_part(name, desk, team))"
     query = f"SELECT upper(CASE WHEN team <> 0 THEN {made} END), count(*) FROM person GROUP BY 1"
@@ -156,7 +176,7 @@ def test_many_texts_are_put_in_order(people, query, collation):
     assert_offloaded(people, query.format(f"name COLLATE {collation}"), ordered=True)
 
 
-@pytest.mark.parametrize("locale", ["en", "de-u-co-phonebk", "en-u-kn", "es", "ko", "ru", "tr"])
+@pytest.mark.parametrize("locale", ["en", "de-u-co-phonebk", "en-u-kn", "es", "lt", "ru", "tr"])
 def test_any_characters_are_ordered_as_the_collation_does(session, locale):
     random = Random(locale)
     common = "".join(ALPHABETS.values())
@@ -166,6 +186,7 @@ def test_any_characters_are_ordered_as_the_collation_does(session, locale):
         return random.choice([chr(code), random.choice(common), "a"])
 
     texts = ["".join(character() for _ in range(random.randint(1, 3))) for _ in range(6000)]
+    texts += [f"{random.choice('aZяω')}{n}" for n in range(40000)]  # So that few are undecided.
     session.execute(f"CREATE COLLATION own (provider = icu, locale = '{locale}')")
     session.execute("CREATE TABLE t (id serial, a text COLLATE own)")
     session.execute("INSERT INTO t (a) SELECT unnest(%s::text[])", [texts])

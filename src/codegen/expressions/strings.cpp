@@ -25,6 +25,12 @@ bool has_table(const Expression& call) {
   return call.function == Function::matches || call.function == Function::change_case;
 }
 
+bool searches(const Expression& call) {
+  using enum Function;
+  return call.function == position || call.function == trim || call.function == split_part ||
+         call.function == replace;
+}
+
 // The arguments of a strict function, but for its table. While they live, only the rows in which
 // none is NULL count.
 class StrictArguments {
@@ -34,6 +40,7 @@ class StrictArguments {
     for (std::size_t i = 0; i < (has_table(call) ? 1 : call.arguments.size()); ++i)
       null = block_.either(null, values_.emplace_back(lower(scope, call.arguments[i])).null);
     present_.narrow(negation(null));
+    if (searches(call)) present_.narrow(limit_search(block_, values_[0], values_[1]));
   }
 
   const Value& operator[](std::size_t i) const { return values_.at(i); }

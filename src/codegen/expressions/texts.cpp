@@ -14,6 +14,13 @@ namespace {
 
 // The engine would take longer over a larger dictionary than a device over the rows.
 constexpr std::uint32_t most_codes_matched_ahead = 4096;
+constexpr std::uint32_t longest_always_sought = 64;
+constexpr Int128 most_search_steps = Int128{1} << 24;
+
+bool may_search_long(std::uint32_t longest_text, std::uint32_t longest_sought) {
+  return longest_sought > longest_always_sought &&
+         Int128{longest_text} * longest_sought > most_search_steps;
+}
 
 Flag is_readable(Block& block, const Value& value) {
   return block.both(block.guard, negation(value.null));
@@ -130,6 +137,19 @@ Flag text_in(Scope& scope, const Value& text, std::vector<std::string_view> list
   return block.test(Op::in_sorted_texts, {table, count, text_address(block, text)});
 }
 
+Flag limit_search(Block& block, const Value& text, const Value& sought) {
+  if (!may_search_long(text.longest_text, sought.longest_text)) return always;
+  const auto bytes = [&](const Value& value) {
+    return block.define({0, value.longest_text}, Op::byte_count, {text_address(block, value)});
+  };
+  const Term steps = multiply(block, bytes(text), bytes(sought));
+  const Flag is_too_long = block.both(
+      compare(block, bytes(sought), plan::Function::greater, literal(longest_always_sought)),
+      compare(block, steps, plan::Function::greater, literal(most_search_steps)));
+  block.fail_if(is_too_long, kernel::too_long);
+  return negation(is_too_long);
+}
+
 Value lower_like(Scope& scope, const plan::Expression& like) {
   Block& block = scope.block;
   const Value text = lower(scope, like.arguments.at(0));
@@ -138,7 +158,8 @@ Value lower_like(Scope& scope, const plan::Expression& like) {
   if (pattern == nullptr) return boolean(never, always);
   const std::uint32_t padded_length = text.type.padded_length;
 
-  if (text.dictionary && text.dictionary->size() <= most_codes_matched_ahead) {
+  if (text.dictionary && text.dictionary->size() <= most_codes_matched_ahead &&
+      !may_search_long(text.longest_text, pattern->size())) {
     column::TextPool pool;
     pool.append(*pattern);
     pool.bytes.append(sizeof(kernel::u64), 0);
@@ -150,9 +171,10 @@ Value lower_like(Scope& scope, const plan::Expression& like) {
     }
     return boolean(is_marked(scope, text, std::move(marks)), text.null);
   }
+  const Value placed = text_constant(scope, text.type, *pattern);
+  const Guard searched(block, limit_search(block, text, placed));
   const Term address = text_address(block, text);
-  const Term placed = text_constant(scope, text.type, *pattern).term;
-  return boolean(block.test(Op::like, {address, literal(padded_length), placed}), text.null);
+  return boolean(block.test(Op::like, {address, literal(padded_length), placed.term}), text.null);
 }
 
 Term order_by_weights(Scope& scope, const Value& left, const Value& right,

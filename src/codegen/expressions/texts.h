@@ -20,6 +20,9 @@ Value recoded(Scope& scope, const Value& text, const std::shared_ptr<const Dicti
 
 Flag texts_equal(Block& block, const Value& left, const Value& right);
 Flag text_in(Scope& scope, const Value& text, std::vector<std::string_view> list);
+// A search may take the product of both lengths, and nothing can cancel it. Fails in the rows where
+// that is too much, and returns a guard that keeps them from searching.
+Flag limit_search(Block& block, const Value& text, const Value& sought);
 Value lower_like(Scope& scope, const plan::Expression& like);
 
 // -1, 0, 1 or kernel::undecided. Throws if the collation has no weights.

@@ -28,6 +28,9 @@ void throw_on_faults(kernel::u32 faults) {
   if ((faults & kernel::backend_error) != 0) {
     throw RunFailure(FailureKind::data_error, "an expression raises an error");
   }
+  if ((faults & kernel::too_long) != 0) {
+    throw device::unrepresentable("a long text is searched for another long one");
+  }
   if ((faults & kernel::too_wide) != 0) {
     throw device::unrepresentable("a number is too large for the device");
   }

@@ -6,6 +6,7 @@
 #include "postgres/common/signature.h"
 
 extern "C" {
+#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 }
 
@@ -25,12 +26,23 @@ bool varies_between_runs(Node* condition) {
 
 Key scan_key(Oid table, const List* conditions) {
   std::uint64_t sum = 0;
-  for (Node* each : ListOf<Node>(conditions)) {
-    Node* condition = IsA(each, RestrictInfo) ? as<Node>(as<RestrictInfo>(each)->clause) : each;
+  for (Node* condition : ListOf<Node>(conditions)) {
     if (varies_between_runs(condition)) return std::nullopt;
     sum += Signature().add_with_constants(condition).value();
   }
   return Signature().add(table).add(sum).value();
+}
+
+// A plan that is to be kept is made with parameters in place of this statement's constants.
+List* conditions_of(const PlannerInfo& root, const RelOptInfo& table) {
+  List* conditions = NIL;
+  for (const RestrictInfo* each : ListOf<RestrictInfo>(table.baserestrictinfo)) {
+    Node* condition = as<Node>(each->clause);
+    if (varies_between_runs(condition))
+      condition = estimate_expression_value(const_cast<PlannerInfo*>(&root), condition);
+    conditions = lappend(conditions, condition);
+  }
+  return conditions;
 }
 
 Key key_of(const PlannedStmt& device_plan, Plan* node) {
@@ -64,7 +76,7 @@ std::optional<double> true_rows_of(StatementKey statement, const PlannerInfo& ro
     const RangeTblEntry& entry = *root.simple_rte_array[i];
     if (entry.rtekind == RTE_JOIN) continue;
     if (entry.rtekind != RTE_RELATION || entry.inh) return std::nullopt;
-    const Key key = scan_key(entry.relid, root.simple_rel_array[i]->baserestrictinfo);
+    const Key key = scan_key(entry.relid, conditions_of(root, *root.simple_rel_array[i]));
     if (!key) return std::nullopt;
     sum += *key;
   }

@@ -40,6 +40,7 @@ struct NativePlan {
   Estimate estimate;  // As far as the native plan tells.
   RowsRead rows_read;
   JoinSearches searches;
+  double planned_since;  // In seconds.
   bool eliminates_joins = false;
 };
 

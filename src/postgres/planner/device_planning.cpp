@@ -10,6 +10,7 @@
 #include "postgres/costs/models.h"
 #include "postgres/costs/native_floor.h"
 #include "postgres/costs/native_work.h"
+#include "postgres/costs/records.h"
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/planner/elimination/rewrite.h"
 #include "postgres/planner/join_orders.h"
@@ -69,6 +70,7 @@ PlannedStmt* plan_again(const DevicePlanning* device_planning, const Planning& p
 }
 
 NativePlan plan_and_assess(const Planning& planning, decltype(plan_once) plan) {
+  const double started = now_in_seconds();
   Planning untouched = planning;
   untouched.query = copy_node(planning.query);
   JoinSearches searches;
@@ -83,7 +85,8 @@ NativePlan plan_and_assess(const Planning& planning, decltype(plan_once) plan) {
                             native.work[cost::Term::native_returned_values]}},
            .native_jit_flags = statement->jitFlags},
           native.rows_read,
-          searches};
+          searches,
+          started};
 }
 
 DevicePlanning device_planning_for(const NativePlan& native, Extent extent, Findings& findings) {

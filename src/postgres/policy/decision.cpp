@@ -162,10 +162,10 @@ ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Inten
   const bool is_due = known.record.backoff.is_due();
   if (!is_due && intent == Intent::to_run) return natively(not_due, {});
 
-  const double started = now_in_seconds();
+  // With the native planning, which a prepared statement repeats just for this.
   const auto in_vain = [&](const char* reason, const cost::PredictedTimes& predicted) {
     if (intent == Intent::to_run)
-      LockedRecord(key)->backoff.note_planning((now_in_seconds() - started) * 1000);
+      LockedRecord(key)->backoff.note_planning((now_in_seconds() - native.planned_since) * 1000);
     return natively(reason, predicted);
   };
   const Candidate best = best_candidate(native, planner, known);

@@ -143,6 +143,8 @@ std::optional<CodePoints> like_as_regex(const CodePoints& pattern) {
     if (pattern[i] == '%' || pattern[i] == '_') {
       regex.push_back('.');
       if (pattern[i] == '%') regex.push_back('*');
+      // Compiling takes the cube of the number of .* in a row.
+      while (pattern[i] == '%' && i + 1 < pattern.size() && pattern[i + 1] == '%') ++i;
       continue;
     }
     if (pattern[i] == '\\' && ++i == pattern.size()) return std::nullopt;

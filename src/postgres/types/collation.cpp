@@ -32,18 +32,19 @@ namespace {
 // Those in which no two of the plain characters form a contraction, as "ch" does in Czech, or "aa"
 // in Danish.
 constexpr std::string_view plain_languages =
-    " C af ar be bg ca de el en es et eu fr ga gl he id is it ko lt lv ms nl pl pt ro ru sl sv sw "
+    " C af ar be bg ca de el en es et eu fr ga gl he id is it lt lv ms nl pl pt ro ru sl sv sw "
     "tr "
     "uk und vi ";
 
 // Letters, digits and signs that stand alone. Left out are combining marks, the dots of Catalan's
-// l·l, Thai and its kin, which put vowels first, and all that is rare.
+// l·l, Thai and its kin, which put vowels first, Hangul, whose syllables extend each other, and all
+// that is rare.
 constexpr std::initializer_list<CharacterRange> plain_ranges{
     {0x1, 0xb6},      {0xb8, 0x2ff},    {0x370, 0x386},   {0x388, 0x482},   {0x48a, 0x58f},
     {0x5d0, 0x5ea},   {0x621, 0x64a},   {0x660, 0x66f},   {0x671, 0x6d3},   {0x901, 0x93b},
     {0x93d, 0x94c},   {0x955, 0x97f},   {0x10a0, 0x10ff}, {0x1e00, 0x206f}, {0x20a0, 0x20bf},
     {0x2100, 0x27bf}, {0x3000, 0x3029}, {0x3041, 0x3096}, {0x309b, 0x30ff}, {0x4e00, 0x9fff},
-    {0xac00, 0xd7a3}, {0xff01, 0xff5e}};
+    {0xff01, 0xff5e}};
 
 // Where a catalog has a locale's definition.
 struct LocaleColumns {

@@ -179,7 +179,9 @@ Translated ExpressionTranslator::with_formula(Expr* expression) {
   Translated call = backend_call(expression);
   Translated formula = call ? translate_as(Reach::formulas, expression) : std::nullopt;
   if (!formula) return call;
-  needs_.backend_inputs.resize(inputs);  // Most formulas fit, and are priced so.
+  // Most formulas fit, and are priced so; but a collation needs weights for that.
+  if (formula->collation == plan::bytewise || formula->collation.locale != 0)
+    needs_.backend_inputs.resize(inputs);
   call->function = plan::Function::formula;
   call->arguments.push_back(*std::move(formula));
   return call;
