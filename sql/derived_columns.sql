@@ -14,10 +14,10 @@ ANALYZE documents;
 
 SELECT verify_who($$SELECT doc -> 'tags' ->> 1, count(*), sum((doc -> 'price')::numeric), count(doc['tags'][0]) FROM documents
   WHERE doc @> '{"tags": [1]}' AND doc ? 'n' GROUP BY 1$$);
-SELECT verify_who($$SELECT count(*), count(DISTINCT upper(title)) FROM documents WHERE title ~ '[0-9]{5}' OR title ILIKE '%AB%'$$);
+SELECT verify_who($$SELECT count(*), count(DISTINCT upper(title)) FROM documents WHERE regexp_count(title, '[0-9]{5}') > 0 OR initcap(title) = ''$$);
 -- Neither the documents nor the titles themselves are cached.
 SELECT DISTINCT column_name, encoding LIKE 'derived, %' FROM gpu.cache WHERE relation::text LIKE 'documents%' ORDER BY 1;
-SELECT plan_of($$SELECT count(*) FROM documents WHERE title ~ '[0-9]{5}'$$, 'ANALYZE') @? '$.**."Heap Pages Read" ? (@ > 0)';
+SELECT plan_of($$SELECT count(*) FROM documents WHERE regexp_count(title, '[0-9]{5}') > 0$$, 'ANALYZE') @? '$.**."Heap Pages Read" ? (@ > 0)';
 
 -- An error counts only where the query reaches it.
 SELECT verify_who($$SELECT sum((doc ->> 'n')::int) FROM documents WHERE id % 7 <> 0$$);
@@ -31,7 +31,7 @@ UPDATE documents SET doc = '{"tags": [1, "new"], "n": 0}' WHERE id % 500 = 1;
 SELECT verify_who($$SELECT doc -> 'tags' ->> 1, count(*) FROM documents GROUP BY 1$$);
 -- These follow a setting, have several columns, or have few values.
 SELECT verify_who($$SELECT count(*) FROM documents WHERE (doc ->> 'price')::money > '10'$$);
-SELECT verify_who($$SELECT count(DISTINCT title || body) FROM documents WHERE id < 100$$);
+SELECT verify_who($$SELECT count(DISTINCT md5(title || body)) FROM documents WHERE id < 100$$);
 SELECT verify_who($$SELECT upper(word), count(*) FROM things GROUP BY 1$$);
 
 -- A device takes parts of texts itself.

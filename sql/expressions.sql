@@ -50,7 +50,7 @@ SELECT verify($$SELECT id + 1, upper(word) || id, price / 7, 'constant' FROM thi
 
 -- It computes what a device lacks, once for each distinct value.
 SELECT verify_who($$SELECT id FROM things WHERE code = label COLLATE "C"$$);
-SELECT verify_who($$SELECT id FROM things WHERE label < word COLLATE english$$);
+SELECT verify_who($$SELECT id FROM things WHERE label < initcap(word) COLLATE english$$);
 SELECT verify_who($$SELECT id FROM things WHERE coalesce(code, 'ox ') LIKE 'ox '$$);
 SELECT verify_who($$SELECT id FROM things WHERE grp = ANY ('{}')$$);
 CREATE COLLATION caseless (provider = icu, locale = 'en-u-ks-level2', deterministic = false);

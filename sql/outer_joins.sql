@@ -24,7 +24,7 @@ SELECT verify($$SELECT id, name, rate FROM things t LEFT JOIN groups g ON g.grp 
 SELECT plan_of($$SELECT id FROM things t WHERE NOT EXISTS (SELECT FROM groups g WHERE g.parent = t.grp)$$) ->> 'Join Type';
 
 -- Conditions over both sides that only the backend can compute.
-SELECT verify_who($$SELECT id, name, upper(word) FROM things t LEFT JOIN groups g ON g.grp = t.grp AND upper(word) || name ~ '1g.*[13]'$$);
+SELECT verify_who($$SELECT id, name, upper(word) FROM things t LEFT JOIN groups g ON g.grp = t.grp AND regexp_count(upper(word) || name, '1g.*[13]') > 0$$);
 SELECT verify_who($$SELECT id, name FROM things t FULL JOIN groups g ON g.grp = t.grp AND price / (rate + 1) > 200$$);
 SELECT verify_who($$SELECT name FROM groups g WHERE NOT EXISTS (SELECT FROM things WHERE strpos(word || 'p', right(name, 1) || 'p') = 3 AND id < 14)$$);
 SELECT verify_who($$SELECT id, EXISTS (SELECT FROM groups WHERE gcd(grp, id) = 4), id > ANY (SELECT 50 * grp FROM groups) FROM things ORDER BY id DESC LIMIT 30$$);

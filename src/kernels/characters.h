@@ -105,8 +105,10 @@ constexpr i32 undecided = 2;
 KERNEL_ROUTINE i32 compare_weights(Text left, Text right, CharacterMap weights) {
   u32 first = common_bytes(left, right);
   if (first == left.length && first == right.length) return 0;
+  // Back to the character before the one that differs.
   while (first != 0 && first < left.length && !starts_character(left[first])) --first;
-  while (first != 0 && !starts_character(left[--first])) continue;
+  if (first != 0) --first;
+  while (first != 0 && !starts_character(left[first])) --first;
 
   // Most often a few bytes of ASCII decide, which need no decoding.
   const u64 our_bytes = left.word(first);

@@ -67,6 +67,14 @@ constexpr bool keeps_unmatched(JoinKind kind) {
   return kind != JoinKind::inner && kind != JoinKind::semi;
 }
 
+// For a join whose conditions bound one value of one side. Each row of the other side wants only
+// its `rows` matches with the greatest or the least of those values.
+struct Nearest {
+  bool sorts_left = false;
+  bool greatest = false;
+  std::uint64_t rows = 1;
+};
+
 // Yields the left columns, then the right ones. Two rows match if their keys are equal and they
 // meet `conditions`, which see both. The engine chooses which side to build a table of. With no
 // keys, it sorts that side if a condition is an inequality, makes a table for each arm of an OR of
@@ -84,13 +92,6 @@ struct Join {
   // The rest are hints that only the first rows in some order are wanted, so that pairs which
   // enough others come before may be left out. Ties are kept.
 
-  // The conditions bound one value of one side. Each row of the other side wants only its `rows`
-  // matches with the greatest or the least of those values.
-  struct Nearest {
-    bool sorts_left = false;
-    bool greatest = false;
-    std::uint64_t rows = 1;
-  };
   std::optional<Nearest> nearest = {};
   // For a side, which their `child` names as 0 or 1: the rows that are wanted of each key. Over
   // both's columns.

@@ -7,11 +7,11 @@
 #include "device/failure.h"
 #include "engine/exec/backend_calls.h"
 #include "engine/exec/materialize.h"
+#include "engine/exec/text_making.h"
 #include "engine/operators/compaction.h"
 #include "engine/operators/distinct_values.h"
 #include "engine/operators/measured_formula.h"
 #include "engine/operators/operators.h"
-#include "engine/operators/text_making.h"
 
 namespace pg_gpu::engine {
 namespace {

@@ -19,7 +19,7 @@ Flow drop_rows_before_ranking(Context& context, plan::Sort sort, Flow input, std
   const auto costly = std::ranges::find_if(
       sort.keys, [&](const plan::SortKey& key) { return must_be_coded(context, input, key); });
   if (costly == sort.keys.end() || costly - sort.keys.begin() < sort.group_keys) return input;
-  const plan::SortKey text = *costly;
+  const plan::SortKey text = std::move(*costly);
   sort.keys.erase(costly, sort.keys.end());
   if (sort.keys.size() > sort.group_keys) input = keep_leaders(context, sort, std::move(input));
 

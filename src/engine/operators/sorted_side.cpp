@@ -32,7 +32,7 @@ struct Stretch {
 };
 
 template <typename Compute>
-Expression add_place(Flow& probe, Compute compute) {
+Expression add_place(Flow& probe, const Compute& compute) {
   const auto read = [compute](codegen::Scope& scope) {
     return make_value(place_type, compute(scope), codegen::never);
   };
@@ -98,7 +98,7 @@ Expression edge(Flow& probe, const StoredColumn& column, const Stretch& among,
 
 // Cuts the stretch down to its nearest rows, and those that tie with the furthest of them.
 void keep_nearest(Flow& probe, const StoredColumn& column, Stretch& stretch,
-                  plan::Join::Nearest nearest) {
+                  plan::Nearest nearest) {
   const bool keeps_end = nearest.greatest;
   const auto cut = [placed = probe.hold(column), whole = stretch, keeps_end,
                     rows = std::min(nearest.rows, most_chunk_rows)](codegen::Scope& scope) {
@@ -140,7 +140,7 @@ Flow with_running_maximum(Context& context, Flow sorted, const Expression& value
 SortedSide sort_side(Context& context, Flow build, Flow& probe,
                      const std::vector<Inequality>& inequalities,
                      const std::vector<plan::JoinKey>& keys,
-                     const std::optional<plan::Join::Nearest>& nearest) {
+                     const std::optional<plan::Nearest>& nearest) {
   const auto none = inequalities.end();
   const auto upper = std::find_if(inequalities.begin(), none, limits_from_above);
   auto lower = std::find_if_not(inequalities.begin(), none, limits_from_above);

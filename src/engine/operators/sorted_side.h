@@ -28,6 +28,6 @@ struct SortedSide {
 SortedSide sort_side(Context& context, Flow build, Flow& probe,
                      const std::vector<Inequality>& inequalities,
                      const std::vector<plan::JoinKey>& keys = {},
-                     const std::optional<plan::Join::Nearest>& nearest = {});
+                     const std::optional<plan::Nearest>& nearest = {});
 
 }  // namespace pg_gpu::engine

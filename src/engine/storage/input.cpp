@@ -101,16 +101,17 @@ bool Input::try_to_place(const protocol::StoreSegment& message, const column::Ba
                     pages_per_byte, wanted_.pinned, wanted_.role};
   const auto place = placement_.admit(*table_, message.columns,
                                       {message.use.segment, segment.version, {}}, bytes, merit);
-  return place && within_memory(queue_, [&] {
-           Storage storage(queue_, *place, segment.rows);
-           std::vector<ColumnPointer> columns;
-           columns.reserve(message.columns.size());
-           for (std::size_t i = 0; i < message.columns.size(); ++i) {
-             columns.push_back(storage.store(batch.columns.at(i),
-                                             cache_.dictionary(*table_, message.columns[i])));
-           }
-           segment.columns = std::move(columns);
-         });
+  if (!place) return false;
+  return within_memory(queue_, [&] {
+    Storage storage(queue_, *place, segment.rows);
+    std::vector<ColumnPointer> columns;
+    columns.reserve(message.columns.size());
+    for (std::size_t i = 0; i < message.columns.size(); ++i) {
+      columns.push_back(
+          storage.store(batch.columns.at(i), cache_.dictionary(*table_, message.columns[i])));
+    }
+    segment.columns = std::move(columns);
+  });
 }
 
 // `whole` has the input's columns, and `sent` the message's.

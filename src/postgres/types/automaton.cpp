@@ -147,7 +147,8 @@ std::optional<CodePoints> like_as_regex(const CodePoints& pattern) {
       while (pattern[i] == '%' && i + 1 < pattern.size() && pattern[i + 1] == '%') ++i;
       continue;
     }
-    if (pattern[i] == '\\' && ++i == pattern.size()) return std::nullopt;
+    if (pattern[i] == '\\') ++i;
+    if (i == pattern.size()) return std::nullopt;
     if (std::u32string_view(U"\\^$.|?*+()[]{}").find(pattern[i]) != std::u32string_view::npos)
       regex.push_back('\\');
     regex.push_back(pattern[i]);

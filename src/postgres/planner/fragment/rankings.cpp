@@ -36,9 +36,8 @@ std::optional<plan::Sort> ranking_of(const plan::Aggregate& groups) {
 std::optional<plan::Sort> ranking_of(const auto& /*other*/) { return std::nullopt; }
 
 // The conditions must only bound the first key that is not the probing side's, once from each end.
-std::optional<plan::Join::Nearest> nearest_in(const FragmentBuilder& builder,
-                                              const plan::Join& join, const plan::Sort& ranking,
-                                              bool sorts_left) {
+std::optional<plan::Nearest> nearest_in(const FragmentBuilder& builder, const plan::Join& join,
+                                        const plan::Sort& ranking, bool sorts_left) {
   const OperatorId sorted = sorts_left ? join.left : join.right;
   const OperatorId probing = sorts_left ? join.right : join.left;
   const auto key = std::ranges::find_if(ranking.keys, [&](const plan::SortKey& each) {
@@ -60,7 +59,7 @@ std::optional<plan::Join::Nearest> nearest_in(const FragmentBuilder& builder,
     ++bounds[is_less == is_first ? 0 : 1];
   }
   if (std::ranges::max(bounds) != 1) return std::nullopt;
-  return plan::Join::Nearest{sorts_left, key->descending, ranking.wanted_of_group};
+  return plan::Nearest{sorts_left, key->descending, ranking.wanted_of_group};
 }
 
 // If one row comes before another of its side, so do its pairs with the same partner.

@@ -1,4 +1,4 @@
-#include "engine/operators/text_making.h"
+#include "engine/exec/text_making.h"
 
 #include "codegen/expressions/lower.h"
 #include "codegen/expressions/strings.h"
