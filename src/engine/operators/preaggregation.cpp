@@ -67,8 +67,7 @@ void preaggregate(Context& context, plan::Aggregate& aggregate, Flow& input,
            });
   });
   if (found == input.joined.end()) return;
-  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): `input` is replaced below.
-  const Flow::Joined table = *found;
+  const Flow::Joined& table = *found;
 
   const auto read_match = [step = table.step, rows = table.rows](codegen::Scope& scope) {
     return make_value(number_type, scope.block.define({0, rows}, scope.match(step)),
