@@ -162,9 +162,8 @@ KERNEL_CODE void find_groups(Machine& machine, const Instruction& instruction) {
   const GroupTable table = table_of(machine);
   const auto result = typed<i32>(machine, instruction.result);
   const u64* operands = machine.bytecode().constants + instruction.immediate(0);
-  machine.for_each_active([&](u32 lane) {
-    result.set(lane, table.find(ListedKey<Machine>{machine, operands, lane}));
-  });
+  machine.for_each_active(
+      [&](u32 lane) { result.set(lane, table.find(ListedKey<Machine>{machine, operands, lane})); });
 }
 
 // Calls `use` with a zero of the unsigned type that has `width` bytes, up to eight.
@@ -220,10 +219,8 @@ KERNEL_CODE void compute(Machine& machine, const Instruction& instruction) {
   }
 }
 
-#define KERNEL_CASE(name, of, T)                    \
-  case opcode_of(Op::name, of):                     \
-    compute<Op::name, of, T>(machine, instruction); \
-    break;
+#define KERNEL_CASE(name, of, T) \
+  case opcode_of(Op::name, of): compute<Op::name, of, T>(machine, instruction); break;
 #define KERNEL_CASES(name, ...)          \
   KERNEL_CASE(name, Class::narrow, i64)  \
   KERNEL_CASE(name, Class::wide, i128)   \
