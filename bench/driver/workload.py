@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import duckdb
@@ -51,3 +52,15 @@ class Workload(ABC):
 
 def read_query(workload_folder: Path, number: int) -> str:
     return (workload_folder / "queries" / f"q{number:02}.sql").read_text().strip().removesuffix(";")
+
+
+def read_script(workload_folder: Path, name: str) -> str:
+    return (workload_folder / f"{name}.sql").read_text()
+
+
+def for_each_stream(script: str, rows: int, streams: int) -> list[str]:
+    """Copies of a psql script, each with its own stretch of the rows as :first and :last."""
+    ends = [rows * stream // streams for stream in range(streams + 1)]
+    return [
+        f"\\set first {before + 1}\n\\set last {last}\n{script}" for before, last in pairwise(ends)
+    ]

@@ -1,13 +1,12 @@
 """The events workload, as the driver sees it."""
 
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 from pathlib import Path
 
 import duckdb
 
 from driver.progress import Progress
-from driver.workload import Query, Workload, read_query
+from driver.workload import Query, Workload, for_each_stream, read_query, read_script
 from scratch import Cluster
 
 FOLDER = Path(__file__).parent
@@ -42,13 +41,14 @@ class Events(Workload):
         """Each stream writes a stretch of time, in the order of its events' arrival."""
         cluster.psql(f"ALTER DATABASE {database} SET timezone = 'UTC'")
         rows = {name: round(n * scale) for name, n in ROWS_AT_SCALE_1.items()}
-        draws = "".join(f"\\set {name} {n}\n" for name, n in rows.items()) + _script("draws")
-        ends = [rows["events"] * stream // streams for stream in range(streams + 1)]
-        scripts = [_script("data")] + [
-            f"\\set first {before + 1}\n\\set last {last}\n{_script('events')}"
-            for before, last in pairwise(ends)
+        draws = "".join(f"\\set {name} {n}\n" for name, n in rows.items()) + read_script(
+            FOLDER, "draws"
+        )
+        scripts = [
+            read_script(FOLDER, "data"),
+            *for_each_stream(read_script(FOLDER, "events"), rows["events"], streams),
         ]
-        cluster.psql(_script("schema"), database)
+        cluster.psql(read_script(FOLDER, "schema"), database)
         with Progress(f"Generating events at scale {scale:g}"), ThreadPoolExecutor(streams) as pool:
             list(pool.map(lambda script: cluster.psql(draws + script, database), scripts))
         with Progress("Vacuuming and analysing"):
@@ -58,7 +58,9 @@ class Events(Workload):
 
     def add_indexes(self, cluster: Cluster, database: str, foreign_keys: bool = True) -> None:
         with Progress("Indexing"):
-            cluster.psql(f"\\set foreign_keys {foreign_keys}\n{_script('indexes')}", database)
+            cluster.psql(
+                f"\\set foreign_keys {foreign_keys}\n{read_script(FOLDER, 'indexes')}", database
+            )
 
     def write_files(self, folder: Path, scale: float, cluster: Cluster | None) -> None:
         assert cluster
@@ -74,11 +76,7 @@ class Events(Workload):
             list(pool.map(write, cluster.psql(stored, self.name).split()))
 
     def read_files(self, folder: Path, database: duckdb.DuckDBPyConnection) -> None:
-        database.execute(_script("schema_duckdb"))
+        database.execute(read_script(FOLDER, "schema_duckdb"))
         for table in TABLES:
             options = "HEADER false, AUTO_DETECT false, ALLOW_QUOTED_NULLS false"
             database.execute(f"COPY {table} FROM ? ({options})", [str(folder / f"{table}*.csv")])
-
-
-def _script(name: str) -> str:
-    return (FOLDER / f"{name}.sql").read_text()

@@ -1,13 +1,12 @@
 """The web log, as the driver sees it."""
 
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 from pathlib import Path
 
 import duckdb
 
 from driver.progress import Progress
-from driver.workload import Query, Workload, read_query
+from driver.workload import Query, Workload, for_each_stream, read_query, read_script
 from scratch import Cluster
 
 FOLDER = Path(__file__).parent
@@ -37,12 +36,12 @@ class Weblog(Workload):
 
     def load(self, cluster: Cluster, database: str, scale: float, streams: int) -> None:
         views = round(VIEWS_AT_SCALE_1 * scale)
-        ends = [views * stream // streams for stream in range(streams + 1)]
-        scripts = [
-            f"\\set views {views}\n\\set first {before + 1}\n\\set last {last}\n{_script('views')}"
-            for before, last in pairwise(ends)
-        ]
-        cluster.psql(f"\\set collation {self._collation}\n{_script('schema')}", database)
+        scripts = for_each_stream(
+            f"\\set views {views}\n{read_script(FOLDER, 'views')}", views, streams
+        )
+        cluster.psql(
+            f"\\set collation {self._collation}\n{read_script(FOLDER, 'schema')}", database
+        )
         with Progress(f"Generating views at scale {scale:g}"), ThreadPoolExecutor(streams) as pool:
             list(pool.map(lambda script: cluster.psql(script, database), scripts))
         with Progress("Vacuuming and analysing"):
@@ -67,10 +66,6 @@ class Weblog(Workload):
 
     def read_files(self, folder: Path, database: duckdb.DuckDBPyConnection) -> None:
         database.execute("SET default_null_order = 'nulls_last_on_asc_first_on_desc'")
-        database.execute(_script("schema").replace('COLLATE :"collation"', ""))
+        database.execute(read_script(FOLDER, "schema").replace('COLLATE :"collation"', ""))
         options = "HEADER false, AUTO_DETECT false, ALLOW_QUOTED_NULLS false"
         database.execute(f"COPY views FROM ? ({options})", [str(folder / "*.csv")])
-
-
-def _script(name: str) -> str:
-    return (FOLDER / f"{name}.sql").read_text()
