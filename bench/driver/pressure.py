@@ -6,6 +6,7 @@ import signal
 import statistics
 import time
 
+from driver.batch_jobs import batch
 from driver.cold_table import cold
 from driver.external_sort import settings_for_sort, sort
 from driver.growth import growth
@@ -103,7 +104,8 @@ def recovery(cluster: Cluster, _: argparse.Namespace) -> bool:
 
 
 SCENARIOS = {
-    each.__name__: each for each in (live, writers, lookups, short, cold, sort, recovery, growth)
+    each.__name__: each
+    for each in (live, writers, lookups, short, cold, batch, sort, recovery, growth)
 }
 
 
@@ -112,9 +114,11 @@ def main() -> bool:
     parser.add_argument("scenario", choices=SCENARIOS)
     parser.add_argument("--limit", type=int, default=32, help="sort: each limit, in MB (32)")
     parser.add_argument("--seconds", type=int, default=20, help="of timing on each side (20)")
-    parser.add_argument("--rounds", type=int, default=3, help="sort: runs of each system (3)")
     parser.add_argument(
-        "--rows", type=int, default=60_000_000, help="cold, live: of the table (60 M)"
+        "--rounds", type=int, default=3, help="batch, sort: runs of each system (3)"
+    )
+    parser.add_argument(
+        "--rows", type=int, default=60_000_000, help="batch, cold, live: of the table (60 M)"
     )
     parser.add_argument(
         "--rates", type=int, nargs="+", default=[100, 2000], help="live: updates a second"
@@ -123,7 +127,7 @@ def main() -> bool:
     settings: Settings = {**tuned_settings(2048), **PRELOAD}
     if options.scenario == "sort":
         settings = {**settings, **settings_for_sort(options.limit)}
-    if options.scenario in ("short", "cold"):
+    if options.scenario in ("short", "cold", "batch"):
         settings = {**PRELOAD}  # As a user's server has them.
     if options.scenario == "live":
         settings = {**settings, "synchronous_commit": "off"}  # Or the disk would limit the rate.

@@ -212,7 +212,8 @@ def test_replaced_texts_do_not_pile_up(server):
         size = "SELECT sum(bytes) FROM gpu.cache"
         fresh = value(session, size)
         for turn in range(12):
-            session.execute(f"UPDATE t SET note = md5(note) WHERE id % 2000 = {turn}")
+            with offloading(session, "off"):  # Or the cache would gain the rows' places.
+                session.execute(f"UPDATE t SET note = md5(note) WHERE id % 2000 = {turn}")
             wait_until_current(session, "t")
             assert value(session, size) / fresh < 1.2
         check_cached(session, "t", query)

@@ -1,14 +1,17 @@
 #include "postgres/executor/callbacks.h"
 
 #include <algorithm>
+#include <bit>
+#include <chrono>
 #include <numeric>
 
-#include "column/builder.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/common/scratch_memory.h"
 #include "postgres/common/subtransaction.h"
 #include "postgres/executor/assembler.h"
+#include "postgres/executor/evaluator.h"
+#include "postgres/executor/parallel_evaluation.h"
 #include "postgres/types/collation.h"
 #include "postgres/types/datum.h"
 #include "postgres/types/time_zone.h"
@@ -24,10 +27,14 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
-using column::ColumnBuilder;
+bool is_evaluating = false;
 
-// Past this, an answer is given up.
-constexpr std::size_t max_answer_bytes = std::size_t{1} << 30;
+struct Evaluating {
+  Evaluating() { is_evaluating = true; }
+  Evaluating(const Evaluating&) = delete;
+  Evaluating& operator=(const Evaluating&) = delete;
+  ~Evaluating() { is_evaluating = false; }
+};
 
 protocol::Failure failure(const char* reason) {
   return {protocol::FailureKind::data_error, reason};
@@ -92,28 +99,6 @@ Order order_texts(const protocol::RankTexts& request) {
   return order_datums(values, less_than, collation, request.in_pairs);
 }
 
-// The two columns of a protocol::Computed.
-class Results {
- public:
-  explicit Results(plan::Type type) : values_(type) {}
-
-  std::uint64_t rows() const { return rows_; }
-
-  void add(Datum value, bool is_null, bool failed = false) {
-    append_datum(values_, value, is_null);
-    failed_.append_integer(failed ? 1 : 0);
-    ++rows_;
-    if (values_.bytes() > max_answer_bytes) throw std::bad_alloc();
-  }
-
-  protocol::Computed finish() { return {{rows_, {values_.finish(), failed_.finish()}}}; }
-
- private:
-  ColumnBuilder values_;
-  ColumnBuilder failed_{{plan::Kind::boolean}};
-  std::uint64_t rows_ = 0;
-};
-
 protocol::Message rank(const BackendCall& call, const column::Batch& arguments) {
   std::vector<Datum> values;
   std::vector<std::uint32_t> rows;
@@ -135,7 +120,7 @@ protocol::Message rank(const BackendCall& call, const column::Batch& arguments) 
   }
   Results results({plan::Kind::int32});
   for (const int32 each : ranks) results.add(Int32GetDatum(each), each == 0);
-  return results.finish();
+  return protocol::Computed{results.finish()};
 }
 
 // A name that is unknown, or that has no form on a device, counts as an error.
@@ -150,57 +135,59 @@ protocol::Message find_zones(const column::Batch& names) {
     }
   };
   if (!attempt(find_all)) return failure("reading a time zone raised an error");
-  return results.finish();
+  return protocol::Computed{results.finish()};
 }
 
-TupleTableSlot* argument_slot(Expr* call, std::size_t columns) {
-  TupleDesc description = CreateTemplateTupleDesc(static_cast<int>(columns));
-  any_node(call, [&](Node* node) {
-    if (IsA(node, Var)) {
-      const auto* var = as<Var>(node);
-      TupleDescInitEntry(description, var->varattno, nullptr, var->vartype, var->vartypmod, 0);
-    }
-    return false;
-  });
-  return MakeSingleTupleTableSlot(description, &TTSOpsVirtual);
-}
-
-// Computes the rows that have no result yet, up to one that raises an error.
-void compute_rest(ExprState* compiled, ExprContext* context, const column::Batch& arguments,
-                  Results& results) {
-  TupleTableSlot* slot = context->ecxt_outertuple;
-  ScratchMemory memory;
-  while (results.rows() < arguments.rows) {
-    check_for_interrupts();
-    ExecClearTuple(slot);
-    store_row({&arguments, results.rows()}, *slot);
-    ExecStoreVirtualTuple(slot);
-    bool is_null = false;
-    const Datum value = call_postgres([&] { return ExecEvalExpr(compiled, context, &is_null); });
-    results.add(value, is_null);
-    memory.reset();
-  }
-}
-
-protocol::Message compute(Expr* call, const column::Batch& arguments, Results& results,
-                          ExprContext* context) {
-  context->ecxt_outertuple =
-      call_postgres([&] { return argument_slot(call, arguments.columns.size()); });
-  while (true) {
-    // Compiled anew after an error, which may leave a function's cache in any state.
-    const ScratchMemory memory;
-    ExprState* compiled = nullptr;
+// Goes on from the rows that have a result, while `wants` the next. A row that raises an error is
+// marked. Returns false if the call cannot even be prepared.
+template <typename Wants>
+bool compute_while(Expr* call, const column::Batch& arguments, ExprContext* context,
+                   Results& results, Wants wants) {
+  while (wants(results.rows())) {
+    bool is_prepared = false;
     const bool finished = attempt([&] {
-      compiled = call_postgres([&] { return ExecInitExpr(call, nullptr); });
-      compute_rest(compiled, context, arguments, results);
+      Evaluator evaluator(call, arguments, context);
+      is_prepared = true;
+      while (wants(results.rows())) evaluator.add_result(results.rows(), results);
     });
-    if (finished) return results.finish();
-    if (compiled == nullptr) return failure("preparing an expression raised an error");
+    if (finished || !is_prepared) return finished;
     results.add(0, true, true);
   }
+  return true;
 }
 
-protocol::Message assemble(Aggref* call, const column::Batch& arguments, Results& results) {
+// The first rows tell whether the rest is worth parallel workers.
+protocol::Message compute(Expr* call, const column::Batch& arguments, ExprContext* context) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds probing_time{3};
+  const Evaluating evaluating;
+  Results results(call);
+  const Clock::time_point started = Clock::now();
+  const auto is_probing = [&](std::uint64_t row) {
+    return row < arguments.rows &&
+           (row < 4 || !std::has_single_bit(row) || Clock::now() < started + probing_time);
+  };
+  const auto compute_until = [&](std::uint64_t end) {
+    return compute_while(call, arguments, context, results,
+                         [&](std::uint64_t row) { return row < end; });
+  };
+  bool is_prepared = compute_while(call, arguments, context, results, is_probing);
+  if (is_prepared && results.rows() < arguments.rows) {
+    const double row_seconds = std::chrono::duration<double>(Clock::now() - started).count() /
+                               static_cast<double>(results.rows());
+    for (Chunk& chunk :
+         evaluate_in_parallel(call, arguments, results.rows(), row_seconds, context)) {
+      if (const auto done = std::exchange(chunk.results, std::nullopt)) results.add_all(*done);
+      is_prepared = is_prepared && compute_until(chunk.end);
+    }
+  }
+  if (!is_prepared || !compute_until(arguments.rows))
+    return failure("preparing an expression raised an error");
+  return protocol::Computed{results.finish()};
+}
+
+protocol::Message assemble(Aggref* call, const column::Batch& arguments) {
+  Results results(&call->xpr);
   const auto work = [&] {
     Assembler assembler(call, arguments);
     for (std::uint64_t row = 0; row < arguments.rows; ++row) {
@@ -209,10 +196,12 @@ protocol::Message assemble(Aggref* call, const column::Batch& arguments, Results
     }
   };
   if (!attempt(work)) return failure("an aggregate raises an error");
-  return results.finish();
+  return protocol::Computed{results.finish()};
 }
 
 }  // namespace
+
+bool is_in_backend_call() { return is_evaluating; }
 
 protocol::Message answer(const protocol::RankTexts& request) {
   const ScratchMemory memory;
@@ -239,10 +228,9 @@ protocol::Message answer(const protocol::Compute& request, FragmentState& state)
   if (form.kind == Kind::time_zone) return find_zones(request.arguments);
 
   auto* call = nth<Node>(state.fragment.call_expressions, static_cast<int>(request.call));
-  Results results(device_type(exprType(call), exprTypmod(call)).value());
-  if (form.kind == Kind::aggregate) return assemble(as<Aggref>(call), request.arguments, results);
+  if (form.kind == Kind::aggregate) return assemble(as<Aggref>(call), request.arguments);
   ExprContext* context = call_postgres([&] { return CreateExprContext(state.node.ss.ps.state); });
-  protocol::Message reply = compute(as<Expr>(call), request.arguments, results, context);
+  protocol::Message reply = compute(as<Expr>(call), request.arguments, context);
   call_postgres([&] { FreeExprContext(context, true); });
   return reply;
 }

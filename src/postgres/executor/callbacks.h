@@ -12,4 +12,8 @@ protocol::Message answer(const protocol::RankTexts& request);
 protocol::Message answer(const protocol::WeighCharacters& request);
 protocol::Message answer(const protocol::Compute& request, FragmentState& state);
 
+// Whether this is a statement of a function that is being computed for a run. The engine may have
+// no room for it until that run has ended.
+bool is_in_backend_call();
+
 }  // namespace pg_gpu::postgres

@@ -10,6 +10,7 @@
 #include "postgres/common/settings.h"
 #include "postgres/costs/models.h"
 #include "postgres/costs/true_rows.h"
+#include "postgres/executor/callbacks.h"
 #include "postgres/executor/exchange.h"
 #include "postgres/executor/parameters.h"
 #include "postgres/monitoring/counters.h"
@@ -76,6 +77,7 @@ const char* obstacle(const FragmentState& state) {
     return run_by_other_extension;
   if (GetUserId() != state.user) return "another role opened the cursor";
   if (is_deep_in_parameters()) return "it is nested in the parameters of other fragments";
+  if (is_in_backend_call()) return "it is nested in a function that another fragment calls";
   const auto is_allowed = [&](Oid function) { return may_execute(function, state.user); };
   if (!call_postgres([&] { return std::ranges::all_of(state.fragment.functions, is_allowed); })) {
     return "the user may not execute a function";

@@ -19,6 +19,7 @@
 #include "postgres/types/datum.h"
 
 extern "C" {
+#include "access/sysattr.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/varlena.h"
@@ -65,6 +66,14 @@ class FeedReader {
     return total;
   }
 
+  // A feed's ctid is the number of its row.
+  void append_place(column::ColumnBuilder& builder) const {
+    ItemPointerData place;
+    ItemPointerSet(&place, static_cast<BlockNumber>(rows_ / MaxOffsetNumber),
+                   static_cast<OffsetNumber>(rows_ % MaxOffsetNumber + 1));
+    append_datum(builder, PointerGetDatum(&place), false);
+  }
+
   bool append_row() {
     const TupleTableSlot* row = call_postgres([&]() -> TupleTableSlot* {
       TupleTableSlot* slot = ExecProcNode(source_);
@@ -76,8 +85,13 @@ class FeedReader {
     MemoryContext caller_memory = MemoryContextSwitchTo(row_memory_);
     for (std::size_t i = 0; i < builders_.size(); ++i) {
       const int position = attributes_[i] - 1;
-      append_datum(builders_[i], row->tts_values[position], row->tts_isnull[position]);
+      if (attributes_[i] == SelfItemPointerAttributeNumber) {
+        append_place(builders_[i]);
+      } else {
+        append_datum(builders_[i], row->tts_values[position], row->tts_isnull[position]);
+      }
     }
+    ++rows_;
     MemoryContextSwitchTo(caller_memory);
     MemoryContextReset(row_memory_);
     return true;
@@ -87,6 +101,7 @@ class FeedReader {
   MemoryContext row_memory_;
   std::vector<AttrNumber> attributes_;
   std::vector<column::ColumnBuilder> builders_;
+  std::uint64_t rows_ = 0;
   bool at_end_ = false;
 };
 

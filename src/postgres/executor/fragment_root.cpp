@@ -155,7 +155,9 @@ void digest_to_verify(FragmentState& state) {
 bool fetch(FragmentState& state) {
   PlanState& self = state.node.ss.ps;
   if (!state.has_result && outerPlanState(&self) == nullptr) {
-    state.has_result = called_by_postgres([&] { return run_on_device(state); });
+    // EvalPlanQual checks one changed row again, by giving it to the native plan's scans.
+    const bool is_recheck = state.fragment.is_whole() && self.state->es_epq_active != nullptr;
+    state.has_result = !is_recheck && called_by_postgres([&] { return run_on_device(state); });
     if (state.has_result) digest_to_verify(state);
     if (state.hedge != nullptr) {
       outerPlanState(&self) = state.hedge->plan();

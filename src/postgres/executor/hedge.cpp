@@ -72,6 +72,11 @@ void Hedge::start(const PlanState& root, int executor_flags) {
   *native = *outer.es_plannedstmt;
   native->planTree = outerPlan(root.plan);
   native->jitFlags = PGJIT_NONE;
+  if (Plan* write = outer.es_plannedstmt->planTree; IsA(write, ModifyTable)) {
+    native->commandType = CMD_SELECT;
+    native->planTree = copy_node(native->planTree);
+    native->planTree->initPlan = list_concat_copy(write->initPlan, native->planTree->initPlan);
+  }
   query_ = CreateQueryDesc(native, outer.es_sourceText, outer.es_snapshot, InvalidSnapshot,
                            None_Receiver, outer.es_param_list_info, outer.es_queryEnv,
                            outer.es_instrument);

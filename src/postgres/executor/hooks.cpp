@@ -1,8 +1,10 @@
 #include "postgres/executor/hooks.h"
 
 #include <unordered_map>
+#include <utility>
 
 #include "postgres/common/guard.h"
+#include "postgres/executor/bulk_insert.h"
 #include "postgres/executor/explain_times.h"
 #include "postgres/executor/feed.h"
 #include "postgres/executor/fragment_root.h"
@@ -53,8 +55,12 @@ void observe_suspended(const QueryDesc& query, const Execution& execution) {
 bool is_of_interest(const QueryDesc& query, double ms) {
   const bool is_slight = ms < least_ms && !is_marked(*query.plannedstmt, Verdict::weighed) &&
                          fragment_state_of(query.planstate) == nullptr;
-  return !is_slight && query.tupDesc != nullptr && !IsParallelWorker() &&
-         (query.operation == CMD_SELECT || query.operation == CMD_INSERT);
+  return !is_slight && query.tupDesc != nullptr && !IsParallelWorker();
+}
+
+bool writes(const QueryDesc& query) {
+  return query.operation != CMD_SELECT || query.plannedstmt->hasModifyingCTE ||
+         stores_in_new_table(*query.dest);
 }
 
 std::int64_t pages_read() {
@@ -64,6 +70,7 @@ std::int64_t pages_read() {
 
 void on_executor_start(QueryDesc* query, int flags) {
   start_without_subplans(query, flags, next_executor_start);
+  batch_inserts(*query);
   predict_if_explained(*query);
 }
 
@@ -76,7 +83,9 @@ void on_executor_run(QueryDesc* query, ScanDirection direction, uint64 count, Re
   if (is_first) expect_rows(query->planstate, count);
   const std::int64_t pages_before = pages_read();
   const BusyTimer timer;
+  DestReceiver* receiver = std::exchange(query->dest, batching_receiver(*query));
   next_executor_run(query, direction, count, rest...);
+  query->dest = receiver;
   const BusyTimer::Time time = timer.elapsed();
   const std::uint64_t rows = query->estate->es_processed;
   const std::int64_t pages = pages_read() - pages_before;
@@ -84,8 +93,9 @@ void on_executor_run(QueryDesc* query, ScanDirection direction, uint64 count, Re
   if (is_first) {
     if (!is_of_interest(*query, time.busy_ms())) return;
     const FragmentRuns fragments = fragment_runs(query->planstate);
-    const Execution execution{time, rows, pages, has_ended ? Reading::at_once : Reading::abandoned,
-                              running_native_work(*query, fragments)};
+    const Execution execution{time,           rows,
+                              pages,          has_ended ? Reading::at_once : Reading::abandoned,
+                              writes(*query), running_native_work(*query, fragments)};
     has_ended ? observe_statement(*query, fragments, execution) : suspend(query->estate, execution);
   } else if (Execution* so_far = find_suspended(*query)) {
     so_far->time += time;

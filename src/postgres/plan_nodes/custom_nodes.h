@@ -30,6 +30,11 @@ inline bool is_one_fragment(Plan* tree) {
   return is_fragment_root(tree) && tree->qual == NIL && !needs_native_plan(tree);
 }
 
+// The plan of the rows that a statement returns, or of those that it writes.
+inline Plan* plan_for_rows(const PlannedStmt& statement) {
+  return IsA(statement.planTree, ModifyTable) ? outerPlan(statement.planTree) : statement.planTree;
+}
+
 // Calls `visit` for each child of a node, SubPlans aside.
 template <typename Visit>
 void for_each_child(Plan* node, Visit visit) {

@@ -89,11 +89,24 @@ NativePlan plan_and_assess(const Planning& planning, decltype(plan_once) plan) {
           started};
 }
 
+// The values that a statement writes are computed last, once for each row, whatever came before.
+bool reads_purely(const Query& query) {
+  Query reading = query;
+  if (query.commandType != CMD_SELECT) {
+    reading.targetList = NIL;
+    for (TargetEntry* value : ListOf<TargetEntry>(query.targetList)) {
+      if (any_node(value, [](Node* node) { return IsA(node, SubLink); }))
+        reading.targetList = lappend(reading.targetList, value);
+    }
+  }
+  return !query.hasModifyingCTE && !contain_volatile_functions(as<Node>(&reading));
+}
+
 DevicePlanning device_planning_for(const NativePlan& native, Extent extent, Findings& findings) {
   DevicePlanning device_planning{
       .model = called_by_postgres(shipped_model),
       .forced = extent != Extent::mixed,
-      .is_pure = !contain_volatile_functions(as<Node>(native.untouched.query)),
+      .is_pure = reads_purely(*native.untouched.query),
       .native_merge_joins = current_device_planning() != nullptr
                                 ? current_device_planning()->native_merge_joins
                                 : enable_mergejoin,
@@ -141,6 +154,7 @@ OffloadedStatement plan_for_device(const NativePlan& native, void* request) {
   planning.options = device_planning_options(*native.statement, planning.options);
   while (true) {
     findings.backend_help = NIL;
+    findings.writes_device_rows = false;
     planning.query = copy_node(native.untouched.query);
     JoinSearches searches{kind_of(device_planning)};
     PlannedStmt* device_plan = plan_again(&device_planning, planning, &searches);
@@ -213,9 +227,10 @@ OffloadedStatement offload(const NativePlan& native, Extent extent, Findings& fi
     common.all_rows = native_floor(*native.statement, Demand::all_rows);
     common.first_row = native_floor(*native.statement, Demand::first_row);
   }
-  common.is_volatile = !request.device_planning.is_pure;
+  common.is_volatile = contain_volatile_functions(as<Node>(native.untouched.query));
   common.is_mixed = extent == Extent::mixed;
-  if (common.is_mixed) return plan_for_device(native, &request);
+  if (common.is_mixed || native.statement->commandType != CMD_SELECT)
+    return plan_for_device(native, &request);
   return kept_or_planned(native, kind_of(request.device_planning), common, plan_for_device,
                          &request);
 }

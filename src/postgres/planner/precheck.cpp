@@ -10,6 +10,7 @@ extern "C" {
 #include "access/xact.h"
 #include "catalog/pg_class_d.h"
 #include "commands/extension.h"
+#include "miscadmin.h"
 #include "utils/fmgroids.h"
 }
 
@@ -17,12 +18,13 @@ namespace pg_gpu::postgres {
 namespace {
 
 constexpr const char* reads_no_table = "it reads no table of a user's";
+constexpr const char* locks_rows = "it locks rows, with FOR UPDATE or the like";
 
 // False for INSERT ... VALUES, however long, and for queries of the catalogs alone.
 bool may_read_user_table(const Query& query) {
   int index = 0;
   for (const RangeTblEntry* entry : ListOf<RangeTblEntry>(query.rtable)) {
-    if (++index == query.resultRelation) continue;
+    if (++index == query.resultRelation && query.commandType == CMD_INSERT) continue;
     // A function in FROM may be inlined.
     if (is_user_table(*entry) || entry->relkind == RELKIND_PARTITIONED_TABLE ||
         entry->rtekind == RTE_SUBQUERY || entry->rtekind == RTE_FUNCTION) {
@@ -87,11 +89,10 @@ bool asks_how_values_are_stored(Node* node, void* context) {
 bool has_extension() { return OidIsValid(get_extension_oid("pg_gpu", true)); }
 
 const char* objection_to_query(const Query& query) {
-  if (query.commandType != CMD_SELECT && query.commandType != CMD_INSERT)
-    return "it is no SELECT or INSERT";
-  if (query.hasModifyingCTE) return "a WITH query in it writes";
-  if (query.rowMarks != NIL) return "it locks rows";
+  if (query.rowMarks != NIL) return locks_rows;
   if (!may_read_user_table(query)) return reads_no_table;
+  if (query.commandType != CMD_SELECT && InNoForceRLSOperation())
+    return "it enforces a foreign key";
   return IsInParallelMode() ? "it is part of a parallel operation" : nullptr;
 }
 
@@ -99,7 +100,9 @@ const char* objection_to_plan(Query* query, const PlannedStmt& native, int curso
   if ((cursor_options & CURSOR_OPT_FAST_PLAN) != 0 && is_updatable_cursor(native.planTree)) {
     return "WHERE CURRENT OF could use the cursor";
   }
-  if (native.rowMarks != NIL) return "it locks rows";
+  for (const PlanRowMark* mark : ListOf<PlanRowMark>(native.rowMarks)) {
+    if (mark->strength != LCS_NONE) return locks_rows;
+  }
   if (!has_user_table(native.rtable)) return reads_no_table;
   if (!engine_expected()) return "there is no device";
   if (!has_extension()) return "the database lacks the extension";

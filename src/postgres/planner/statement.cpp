@@ -8,7 +8,7 @@
 #include "cost/fragment_work.h"
 #include "cost/work.h"
 #include "postgres/common/guard.h"
-#include "postgres/common/nodes.h"
+#include "postgres/common/trees.h"
 #include "postgres/costs/models.h"
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/planner/expressions/size_limits.h"
@@ -96,24 +96,43 @@ Bitmapset* all_tables(const PlannedStmt& statement) {
   return tables;
 }
 
-// The native statement, with a new fragment root over its plan.
+// ModifyTable insists on a NULL constant for a column that is dropped or generated.
+List* with_null_constants(List* references, const List* targets) {
+  for (int i = 0; i < list_length(targets); ++i) {
+    Expr* value = nth<TargetEntry>(targets, i)->expr;
+    if (IsA(value, Const) && as<Const>(value)->constisnull)
+      nth<TargetEntry>(references, i)->expr = value;
+  }
+  return references;
+}
+
+// The native statement, with a new fragment root over the plan for its rows.
 PlannedStmt* wrap_native(const PlannedStmt& native, const PlannedStmt& device_plan) {
   CustomScan* fragment_root = makeNode(CustomScan);
-  make_outer_plan(fragment_root, native.planTree);
+  Plan* native_rows = plan_for_rows(native);
+  const Plan* device_rows = plan_for_rows(device_plan);
+  make_outer_plan(fragment_root, native_rows);
   fragment_root->custom_relids = all_tables(native);
   Plan& top = fragment_root->scan.plan;
   top.targetlist = references_to(fragment_root->custom_scan_tlist, INDEX_VAR);
-  top.startup_cost = device_plan.planTree->startup_cost;
-  top.total_cost = device_plan.planTree->total_cost;
-  top.plan_rows = device_plan.planTree->plan_rows;
-  top.plan_width = device_plan.planTree->plan_width;
+  top.startup_cost = device_rows->startup_cost;
+  top.total_cost = device_rows->total_cost;
+  top.plan_rows = device_rows->plan_rows;
+  top.plan_width = device_rows->plan_width;
   top.plan_node_id = -1;
-  top.extParam = bms_copy(native.planTree->extParam);
-  top.allParam = bms_copy(native.planTree->allParam);
+  top.extParam = bms_copy(native_rows->extParam);
+  top.allParam = bms_copy(native_rows->allParam);
 
   PlannedStmt* statement = makeNode(PlannedStmt);
   *statement = native;
   statement->planTree = &top;
+  if (IsA(native.planTree, ModifyTable)) {
+    top.targetlist = with_null_constants(top.targetlist, native_rows->targetlist);
+    ModifyTable* write = makeNode(ModifyTable);
+    *write = *as<ModifyTable>(native.planTree);
+    outerPlan(write) = &top;
+    statement->planTree = &write->plan;
+  }
   statement->jitFlags = PGJIT_NONE;
   statement->relationOids = list_concat_copy(native.relationOids, device_plan.relationOids);
   statement->invalItems = list_concat_copy(native.invalItems, device_plan.invalItems);
@@ -197,8 +216,7 @@ OffloadedStatement offload_whole(const PlannedStmt& native, PlannedStmt* device_
   // Postponing subqueries leaves a plan that cannot run, and after a refusal parts of this one may.
   if (device_plan->subplans != NIL)
     device_plan = call_postgres([&] { return as<PlannedStmt>(copyObjectImpl(device_plan)); });
-  Translation translation =
-      translate_fragment(*device_plan, *as<CustomScan>(device_plan->planTree), findings, true);
+  Translation translation = translate_fragment(*device_plan, device_plan->planTree, findings, true);
   add_work(estimate, translation);
   for (ShownNode& node : translation.shown) {
     if (node.relation == 0) continue;
@@ -206,9 +224,31 @@ OffloadedStatement offload_whole(const PlannedStmt& native, PlannedStmt* device_
     if (node.relation == 0) throw Refusal{"it reads a table that the native plan does not"};
   }
   PlannedStmt* statement = call_postgres([&] { return wrap_native(native, *device_plan); });
-  attach(as<CustomScan>(statement->planTree), outerPlan(device_plan->planTree), translation,
-         estimate, device_plan);
-  return {statement, call_postgres([&] { return lappend(NIL, statement->planTree); })};
+  auto* fragment_root = as<CustomScan>(plan_for_rows(*statement));
+  attach(fragment_root, outerPlan(device_plan->planTree), translation, estimate, device_plan);
+  return {statement, call_postgres([&] { return lappend(NIL, fragment_root); })};
+}
+
+// The native ModifyTable finds its columns by their places.
+void check_same_columns(const Plan& native, const Plan& device) {
+  bool are_same = list_length(native.targetlist) == list_length(device.targetlist);
+  for (int i = 0; are_same && i < list_length(native.targetlist); ++i) {
+    are_same = type_of(nth<TargetEntry>(native.targetlist, i)->expr) ==
+               type_of(nth<TargetEntry>(device.targetlist, i)->expr);
+  }
+  if (!are_same) throw Refusal{"they have other columns than in the native plan"};
+}
+
+TranslatedStatement offload_write(const PlannedStmt& native, PlannedStmt* device_plan,
+                                  const Findings& findings, const Estimate& estimate) {
+  try {
+    return {in_stage(Stage::writes, [&] {
+      check_same_columns(*plan_for_rows(native), *plan_for_rows(*device_plan));
+      return offload_whole(native, device_plan, findings, estimate);
+    })};
+  } catch (const Refusal& found) {
+    return {.refusal = found};
+  }
 }
 
 OffloadedStatement offload_parts(PlannedStmt* device_plan, List* fragment_roots,
@@ -218,7 +258,8 @@ OffloadedStatement offload_parts(PlannedStmt* device_plan, List* fragment_roots,
   std::vector<Translation> translations;
   for (CustomScan* fragment_root : ListOf<CustomScan>(fragment_roots)) {
     call_postgres([&] { gather_init_plans(outerPlan(fragment_root), &fragment_root->scan.plan); });
-    translations.push_back(translate_fragment(*device_plan, *fragment_root, findings, false));
+    translations.push_back(
+        translate_fragment(*device_plan, outerPlan(fragment_root), findings, false));
     add_work(estimate, translations.back());
   }
   for (int i = 0; i < list_length(fragment_roots); ++i) {
@@ -257,10 +298,11 @@ OffloadedStatement offload_again(const PlannedStmt& native, const CustomScan& ea
 TranslatedStatement offload_statement(const PlannedStmt& native, PlannedStmt* device_plan,
                                       const Findings& findings, Estimate estimate) {
   List* fragment_roots = call_postgres([&] { return fragment_roots_of(*device_plan); });
+  if (findings.writes_device_rows) return offload_write(native, device_plan, findings, estimate);
   if (fragment_roots == NIL) return {};
   Refusal refusal{"the rest of the statement is not one fragment"};
   try {
-    if (is_one_fragment(device_plan->planTree))
+    if (is_one_fragment(device_plan->planTree) && !native.hasModifyingCTE)
       return {offload_whole(native, device_plan, findings, estimate)};
   } catch (const Refusal& found) {
     refusal = found;

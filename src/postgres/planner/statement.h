@@ -18,9 +18,9 @@ struct TranslatedStatement {
 };
 
 // Translates the fragments of a device plan. If one fragment is all of it, the statement is the
-// native one under a fragment root; otherwise it is the device plan, where each fragment root falls
-// back on its own subtree. `native` is left as it is, and `estimate` is completed. Throws
-// PostgresError.
+// native one with a fragment root over its rows; otherwise it is the device plan, where each
+// fragment root falls back on its own subtree. `native` is left as it is, and `estimate` is
+// completed. Throws PostgresError.
 TranslatedStatement offload_statement(const PlannedStmt& native, PlannedStmt* device_plan,
                                       const Findings& findings, Estimate estimate);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "postgres/common/nodes.h"
 #include "postgres/common/settings.h"
@@ -58,7 +59,8 @@ std::optional<double> record_time(const Run& run, cost::Place place, double ms) 
   } else if (!run.is_distorted()) {
     record->experience.recent_native.add(std::min(ms, run.explicable_ms()));
   }
-  if (run.is_distorted() || !run.is_complete() || !is_worth_a_sample(observed.runs))
+  if (run.is_distorted() || run.execution.writes || !run.is_complete() ||
+      !is_worth_a_sample(observed.runs))
     return std::nullopt;
   return observed.milliseconds / (on_device && observed.runs == 1 ? first_run_factor : 1);
 }
@@ -90,6 +92,10 @@ void count_run(const Run& run, cost::Place place, double ms) {
 void observe_native(const QueryDesc& query, const Execution& execution, NativeWork native,
                     double ms) {
   const Run run{query, execution, native.key};
+  // Triggers and indexes may make it slow, but a device could save only its reading.
+  if (query.operation != CMD_SELECT &&
+      modelled_ms(native.shape_key, cost::Place::native, native.work) < least_native_ms)
+    return;
   const std::optional<double> usual_ms = record(run, cost::Place::native, ms);
   count_run(run, cost::Place::native, ms);
   if (ms >= least_native_ms) ShortStatement::forget(*query.plannedstmt);
@@ -149,8 +155,13 @@ std::optional<NativeWork> running_native_work(const QueryDesc& query,
                                               const FragmentRuns& fragments) {
   if (fragments.fragment == nullptr) return native_work_of(*query.plannedstmt);
   if (fragments.all_on_device || !fragments.fragment->is_whole()) return std::nullopt;
-  return native_work_of(*query.plannedstmt, fragments.fallback,
-                        fragments.fragment->estimate.native_jit_flags);
+  Plan* top = fragments.fallback;
+  ModifyTable write;
+  if (IsA(query.plannedstmt->planTree, ModifyTable)) {
+    write = *as<ModifyTable>(query.plannedstmt->planTree);
+    outerPlan(&write) = std::exchange(top, &write.plan);
+  }
+  return native_work_of(*query.plannedstmt, top, fragments.fragment->estimate.native_jit_flags);
 }
 
 void observe_statement(const QueryDesc& query, const FragmentRuns& fragments,

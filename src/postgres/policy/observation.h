@@ -33,6 +33,7 @@ struct Execution {
   std::uint64_t rows;
   std::int64_t pages;  // That it has asked the buffer manager for.
   Reading reading;
+  bool writes;                       // Which takes time that no model knows of.
   std::optional<NativeWork> native;  // Of the native plan, if it is the one that runs.
 };
 

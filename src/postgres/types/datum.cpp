@@ -150,6 +150,7 @@ std::optional<plan::Type> device_type(Oid type, int32 modifier) {
     case INT2OID: return plan::Type{Kind::int16};
     case INT4OID: return plan::Type{Kind::int32};
     case INT8OID:
+    case MONEYOID:
     case TIMEOID: return plan::Type{Kind::int64};
     case FLOAT4OID: return plan::Type{Kind::float32};
     case FLOAT8OID: return plan::Type{Kind::float64};

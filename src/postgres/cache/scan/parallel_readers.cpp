@@ -11,15 +11,9 @@
 
 extern "C" {
 #include "access/table.h"
-#include "access/xact.h"
-#include "miscadmin.h"
 #include "optimizer/paths.h"
-#include "storage/latch.h"
-#include "storage/proc.h"
-#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
-#include "utils/wait_event.h"
 
 PGDLLEXPORT void pg_gpu_parallel_reader_main(dsm_segment* memory, shm_toc* contents);
 }
@@ -29,7 +23,7 @@ namespace pg_gpu::postgres {
 // The leader could pass on no more.
 constexpr std::size_t most_workers = 12;
 
-// In dynamic shared memory, as are the three arrays.
+// In dynamic shared memory, as are the two arrays.
 struct ParallelReaders::Job {
   std::uint32_t input;
   Oid table;
@@ -49,36 +43,14 @@ struct ParallelReaders::Job {
 
 namespace {
 
-enum Key : std::uint8_t { job_key, columns_key, blocks_key, queues_key, key_count };
+enum Area : std::uint8_t { job_area, columns_area, blocks_area };
 
 constexpr std::size_t pages_at_a_time = 64;
-constexpr std::size_t queue_bytes = std::size_t{1} << 20;
 // Each worker holds a batch, and so does the leader for each.
 constexpr std::uint64_t most_batch_bytes = std::uint64_t{4} << 20;
 
-shm_mq* queue_of(char* queues, int worker) {
-  return reinterpret_cast<shm_mq*>(queues + worker * queue_bytes);
-}
-
-// False if the leader has gone.
-bool send(shm_mq_handle* queue, const protocol::Message& message) {
-  const protocol::Slices slices = protocol::encode_in_slices(message);
-  std::vector<shm_mq_iovec> parts;
-  std::size_t bytes = 0;
-  for (const protocol::Slice& slice : slices) {
-    bytes += slice.copied.size() + slice.borrowed.size();
-    if (bytes > MaxAllocSize) throw std::bad_alloc();  // Which is the most that a queue passes on.
-    parts.push_back({slice.copied.data(), slice.copied.size()});
-    parts.push_back({slice.borrowed.data(), slice.borrowed.size()});
-  }
-  return call_postgres([&] {
-    return shm_mq_sendv(queue, parts.data(), static_cast<int>(parts.size()), false, true) ==
-           SHM_MQ_SUCCESS;
-  });
-}
-
 void read_pages(ParallelReaders::Job& job, Relation table, std::string_view encoded_columns,
-                const BlockNumber* blocks, shm_mq_handle* queue) {
+                const BlockNumber* blocks, const LeaderLink& leader) {
   const auto take_pages = [&]() -> RowStream::Pages {
     const std::size_t first = job.pages_taken.fetch_add(pages_at_a_time);
     if (first >= job.pages) return {};
@@ -90,7 +62,8 @@ void read_pages(ParallelReaders::Job& job, Relation table, std::string_view enco
     column::Batch batch = stream.next(job.size);
     if (batch.rows == 0) return;
     if (job.drops_dictionaries) stream.learn_from(batch);
-    if (!send(queue, protocol::AddRows{job.input, std::move(batch)})) return;
+    const protocol::Message rows = protocol::AddRows{job.input, std::move(batch)};
+    if (!leader.send(protocol::encode_in_slices(rows))) return;
   }
   const auto& [unread, rows_read] = stream.unread();
   if (unread.empty()) return;
@@ -105,71 +78,30 @@ std::optional<ParallelReaders> ParallelReaders::start(const Task& task,
   const std::size_t shares = blocks.size() / std::max(min_parallel_table_scan_size, 1);
   const int workers = allowed_workers(task.table, std::min(shares, most_workers));
   if (workers == 0) return std::nullopt;
-  const std::string columns = protocol::encode(task.columns);
-  ParallelReaders readers;
-  readers.blocks_ = blocks;
-  readers.queues_.resize(workers);
-  call_postgres([&] { readers.launch(task, columns, workers); });
-  readers.queues_.resize(readers.context_->nworkers_launched);
-  if (!readers.queues_.empty()) return readers;
+  ParallelReaders readers(task, blocks, protocol::encode(task.columns), workers);
+  if (readers.workers_.launch() != 0) return readers;
   readers.finish();
   return std::nullopt;
 }
 
-void ParallelReaders::launch(const Task& task, std::string_view columns, int workers) {
-  EnterParallelMode();
-  context_ = CreateParallelContext("pg_gpu", "pg_gpu_parallel_reader_main", workers);
-  const std::array<std::size_t, key_count> sizes{sizeof(Job), columns.size(), blocks_.size_bytes(),
-                                                 workers * queue_bytes};
-  for (const std::size_t size : sizes) shm_toc_estimate_chunk(&context_->estimator, size);
-  shm_toc_estimate_keys(&context_->estimator, key_count);
-  PushActiveSnapshot(task.snapshot);
-  InitializeParallelDSM(context_);
-  PopActiveSnapshot();
-  std::array<void*, key_count> areas{};
-  for (std::size_t key = 0; key < key_count; ++key) {
-    areas[key] = shm_toc_allocate(context_->toc, sizes[key]);
-    shm_toc_insert(context_->toc, key, areas[key]);
-  }
-  job_ = new (areas[job_key]) Job{task.input,
-                                  RelationGetRelid(task.table),
-                                  {task.size.rows, std::min(task.size.bytes, most_batch_bytes)},
-                                  task.drops_dictionaries,
-                                  columns.size(),
-                                  blocks_.size()};
-  columns.copy(static_cast<char*>(areas[columns_key]), columns.size());
-  std::ranges::copy(blocks_, static_cast<BlockNumber*>(areas[blocks_key]));
-  char* queues = static_cast<char*>(areas[queues_key]);
-  for (int i = 0; i < workers; ++i) {
-    shm_mq_set_receiver(shm_mq_create(queue_of(queues, i), queue_bytes), MyProc);
-  }
-  LaunchParallelWorkers(context_);
-  for (int i = 0; i < context_->nworkers_launched; ++i) {
-    queues_[i] = shm_mq_attach(queue_of(queues, i), context_->seg, context_->worker[i].bgwhandle);
-  }
+ParallelReaders::ParallelReaders(const Task& task, std::span<const BlockNumber> blocks,
+                                 std::string_view columns, int workers)
+    : blocks_(blocks),
+      workers_("pg_gpu_parallel_reader_main", workers,
+               std::array{sizeof(Job), columns.size(), blocks.size_bytes()}, task.snapshot),
+      job_(new(workers_.area(job_area))
+               Job{task.input,
+                   RelationGetRelid(task.table),
+                   {task.size.rows, std::min(task.size.bytes, most_batch_bytes)},
+                   task.drops_dictionaries,
+                   columns.size(),
+                   blocks.size()}) {
+  columns.copy(static_cast<char*>(workers_.area(columns_area)), columns.size());
+  std::ranges::copy(blocks, static_cast<BlockNumber*>(workers_.area(blocks_area)));
 }
 
 std::optional<std::string_view> ParallelReaders::next() {
-  const auto message = call_postgres([&]() -> std::optional<std::string_view> {
-    for (std::size_t idle = 0; !queues_.empty();) {
-      CHECK_FOR_INTERRUPTS();
-      turn_ = (turn_ + 1) % queues_.size();
-      Size size = 0;
-      void* bytes = nullptr;
-      const shm_mq_result result = shm_mq_receive(queues_[turn_], &size, &bytes, true);
-      if (result == SHM_MQ_SUCCESS) return std::string_view(static_cast<char*>(bytes), size);
-      if (result == SHM_MQ_DETACHED) {
-        shm_mq_detach(queues_[turn_]);
-        queues_.erase(queues_.begin() + static_cast<std::ptrdiff_t>(turn_));
-        idle = 0;
-      } else if (++idle == queues_.size()) {
-        WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, -1, WAIT_EVENT_EXECUTE_GATHER);
-        ResetLatch(MyLatch);
-        idle = 0;
-      }
-    }
-    return std::nullopt;
-  });
+  const std::optional<std::string_view> message = workers_.next();
   if (job_->has_lost_rows) {
     throw DeviceFailure{{protocol::FailureKind::out_of_memory, "a reader is out of memory"}};
   }
@@ -184,16 +116,10 @@ void ParallelReaders::take_no_more() { job_->is_closed = true; }
 
 ParallelReaders::Outcome ParallelReaders::finish() {
   take_no_more();
-  Outcome outcome;
-  decltype(Job::rests) rests{};
-  call_postgres([&] {
-    for (shm_mq_handle* queue : queues_) shm_mq_detach(queue);
-    WaitForParallelWorkersToFinish(context_);  // Raises the error of one that ended too soon.
-    outcome.pages_taken = pages_taken();
-    rests = job_->rests;
-    DestroyParallelContext(context_);
-    ExitParallelMode();
-  });
+  workers_.wait_for_end();
+  Outcome outcome{pages_taken(), {}};
+  const auto rests = job_->rests;
+  workers_.destroy();
   for (const auto& [first, count, rows_read] : rests) {
     if (count != 0) outcome.unread.push_back({blocks_.subspan(first, count), rows_read});
   }
@@ -204,21 +130,19 @@ ParallelReaders::Outcome ParallelReaders::finish() {
 
 void pg_gpu_parallel_reader_main(dsm_segment* memory, shm_toc* contents) {
   using namespace pg_gpu::postgres;
-  const auto area = [&](Key key) { return shm_toc_lookup(contents, key, false); };
-  auto& job = *static_cast<ParallelReaders::Job*>(area(job_key));
-  const std::string_view columns(static_cast<const char*>(area(columns_key)), job.column_bytes);
-  const auto* blocks = static_cast<const BlockNumber*>(area(blocks_key));
-  shm_mq* own = queue_of(static_cast<char*>(area(queues_key)), ParallelWorkerNumber);
-  shm_mq_set_sender(own, MyProc);
-  shm_mq_handle* queue = shm_mq_attach(own, memory, nullptr);
+  const LeaderLink leader(memory, contents);
+  auto& job = *static_cast<ParallelReaders::Job*>(leader.area(job_area));
+  const std::string_view columns(static_cast<const char*>(leader.area(columns_area)),
+                                 job.column_bytes);
+  const auto* blocks = static_cast<const BlockNumber*>(leader.area(blocks_area));
   Relation table = table_open(job.table, AccessShareLock);
   called_by_postgres([&] {
     try {
-      read_pages(job, table, columns, blocks, queue);
+      read_pages(job, table, columns, blocks, leader);
     } catch (const std::bad_alloc&) {
       job.has_lost_rows = true;
     }
   });
   table_close(table, AccessShareLock);
-  shm_mq_detach(queue);
+  leader.close();
 }

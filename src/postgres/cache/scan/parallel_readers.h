@@ -8,11 +8,7 @@
 
 #include "postgres/cache/scan/row_stream.h"
 #include "postgres/cache/scan/run_input.h"
-
-extern "C" {
-#include "access/parallel.h"
-#include "storage/shm_mq.h"
-}
+#include "postgres/common/parallel_workers.h"
 
 namespace pg_gpu::postgres {
 
@@ -50,13 +46,12 @@ class ParallelReaders {
   struct Job;
 
  private:
-  void launch(const Task& task, std::string_view columns, int workers);
+  ParallelReaders(const Task& task, std::span<const BlockNumber> blocks, std::string_view columns,
+                  int workers);
 
   std::span<const BlockNumber> blocks_;
-  ParallelContext* context_ = nullptr;
-  Job* job_ = nullptr;
-  std::vector<shm_mq_handle*> queues_;
-  std::size_t turn_ = 0;
+  ParallelWorkers workers_;
+  Job* job_;
 };
 
 }  // namespace pg_gpu::postgres

@@ -110,7 +110,7 @@ Expr* AggregateBuilder::add_aggref(const Aggref& call) {
   Expr* result = have_order ? nullptr
                             : float_statistic(*this, call,
                                               std::bind_front(&AggregateBuilder::over_group, this));
-  return result != nullptr ? only_for_device(result) : assemble(call, have_order);
+  return result != nullptr ? only_for_device(result) : assemble(call);
 }
 
 Expr* AggregateBuilder::over_group(AggregateFunction function, Expr* value, Expr* filter) {

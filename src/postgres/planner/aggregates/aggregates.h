@@ -41,7 +41,8 @@ class AggregateBuilder final : public TotalsBuilder {
   Expr* over_group(plan::AggregateFunction function, Expr* value, Expr* filter);
 
   // These are in ordered_aggregates.cpp.
-  Expr* assemble(const Aggref& call, bool have_order);
+  Expr* assemble(const Aggref& call);
+  const Order& any_one_order();
   Expr* percentile(const Aggref& call);
   Expr* mode(const Aggref& call);
   Order order_of(const Aggref& call, const List* clauses);
@@ -56,6 +57,7 @@ class AggregateBuilder final : public TotalsBuilder {
   plan::Aggregate aggregate_;
   std::vector<Key> keys_;
   Order sorted_by_;
+  Order numbering_;
   Source broadcast_source_ = 0;
   std::vector<plan::AggregateCall> broadcast_;
 };

@@ -77,13 +77,26 @@ plan::Expression AggregateBuilder::over_ordered(Order order, plan::WindowCall ca
   return ColumnId::at(source, 0).column(type);
 }
 
-Expr* AggregateBuilder::assemble(const Aggref& call, bool have_order) {
+// Two arrays of one group must have its rows in the same places, whatever is sorted in between.
+const AggregateBuilder::Order& AggregateBuilder::any_one_order() {
+  if (!numbering_.empty()) return numbering_;
+  const Source source = builder().new_source();
+  aggregate_.child = builder().add(
+      plan::Window{
+          aggregate_.child, {}, {}, {}, {{WindowFunction::row_number, int64_type, {}, {}}}},
+      source);
+  return numbering_ = {{ColumnId::at(source, 0).column(int64_type)}};
+}
+
+Expr* AggregateBuilder::assemble(const Aggref& call) {
   // All others are NULL for no rows, as the value taken from any of them is.
   if (call.aggfnoid == F_REGR_COUNT) throw Refusal{"regr_count has DISTINCT"};
   plan::Expression counts =
       builder().translate(call.aggfilter != nullptr ? call.aggfilter : true_constant());
   Order order = order_of(call, call.aggdistinct != NIL ? call.aggdistinct : call.aggorder);
   if (order.empty()) order = input_order_;
+  if (order.empty() && call_postgres([&] { return shows_input_order(call); }))
+    order = any_one_order();
   if (call.aggdistinct != NIL) {
     if (call.aggfilter != nullptr) order.push_back({counts});
     const auto place = [&](WindowFunction function) {
@@ -93,8 +106,7 @@ Expr* AggregateBuilder::assemble(const Aggref& call, bool have_order) {
         plan::Function::equal, {place(WindowFunction::rank), place(WindowFunction::row_number)});
     counts = plan::predicate(plan::Function::logical_and, {counts, is_first});
   }
-  return any_value_of(over_ordered(order, assembled(call, counts, have_order)),
-                      as_expression(call));
+  return any_value_of(over_ordered(order, assembled(call, counts, true)), as_expression(call));
 }
 
 // The argument of an ordered-set aggregate, which passes over NULLs, and the key that sorts it.

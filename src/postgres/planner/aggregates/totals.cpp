@@ -12,6 +12,7 @@ extern "C" {
 #include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/regproc.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
@@ -23,11 +24,9 @@ namespace {
 using enum plan::AggregateFunction;
 
 // Valid for the aggregates that pick the first value in some order.
-Oid ordering_of(Oid aggregate) {
-  return call_postgres([&] {
-    HeapTuple tuple = SearchSysCacheCopy1(AGGFNOID, ObjectIdGetDatum(aggregate));
-    return as<FormData_pg_aggregate>(GETSTRUCT(tuple))->aggsortop;
-  });
+Oid sort_operator_of(Oid aggregate) {
+  HeapTuple tuple = SearchSysCacheCopy1(AGGFNOID, ObjectIdGetDatum(aggregate));
+  return as<FormData_pg_aggregate>(GETSTRUCT(tuple))->aggsortop;
 }
 
 [[noreturn]] void refuse(const Aggref& call, const char* fault) {
@@ -46,16 +45,16 @@ bool has_unusual_equality(const Aggref& call) {
   });
 }
 
-// Those that collect their arguments into a larger value show the order in which they got them.
-bool shows_order(const Aggref& call, plan::Type result) {
-  const bool is_varlena = result.kind == plan::Kind::text && result.fixed_length == 0;
-  return is_varlena && call.aggtype != BITOID;
-}
-
 }  // namespace
 
 Expr* argument_of(const Aggref& call, int position) {
   return nth<TargetEntry>(call.args, position)->expr;
+}
+
+bool shows_input_order(const Aggref& call) {
+  return call.aggkind == AGGKIND_NORMAL && call.aggorder == NIL && call.aggdistinct == NIL &&
+         get_typlen(call.aggtype) == -1 && call.aggtype != NUMERICOID && call.aggtype != BITOID &&
+         !OidIsValid(sort_operator_of(call.aggfnoid));
 }
 
 Expr* TotalsBuilder::total(plan::AggregateFunction function, Expr* argument, Expr* filter, Oid type,
@@ -81,7 +80,8 @@ Expr* TotalsBuilder::from_totals(const Aggref& call, bool have_order) {
   if (call.aggfnoid >= FirstNormalObjectId) refuse(call, "is not built in");
   if (has_unusual_equality(call)) refuse(call, "has a DISTINCT with an equality of its own");
   builder_.expressions().require_function(call.aggfnoid);
-  if (const Oid ordering = ordering_of(call.aggfnoid)) return extreme(call, ordering);
+  if (const Oid ordering = call_postgres([&] { return sort_operator_of(call.aggfnoid); }))
+    return extreme(call, ordering);
 
   Expr* argument = call.args != NIL ? argument_of(call, 0) : nullptr;
   const bool distinct = call.aggdistinct != NIL;
@@ -102,6 +102,9 @@ Expr* TotalsBuilder::from_totals(const Aggref& call, bool have_order) {
     case F_SUM_INT8:
     case F_SUM_INTERVAL:
     case F_SUM_NUMERIC: return of_argument(sum, call.aggtype);
+    case F_SUM_MONEY:
+      return only_for_device(
+          relabelled(function_call(F_INT8_NUMERIC, {of_argument(sum, NUMERICOID)}), MONEYOID));
     case F_AVG_INTERVAL:
       return function_call(F_INTERVAL_DIV,
                            {of_argument(sum, INTERVALOID),
@@ -142,7 +145,8 @@ plan::WindowCall TotalsBuilder::assembled(const Aggref& call, plan::Expression c
   const std::optional<plan::Type> type = device_type(call.aggtype, -1);
   if (!type) refuse(call, "yields a pseudo-type");
   if (call.aggkind != AGGKIND_NORMAL || call.aggvariadic) refuse(call, "has no form on a device");
-  if (!have_order && shows_order(call, *type)) refuse(call, "has no ORDER BY");
+  if (!have_order && call_postgres([&] { return shows_input_order(call); }))
+    refuse(call, "is over a window with no ORDER BY");
   plan::WindowCall step{plan::WindowFunction::assemble, *type, {}, {}};
   for (int i = 0; i < list_length(call.aggargtypes); ++i) {
     plan::Expression argument = builder_.translate(argument_of(call, i));

@@ -39,5 +39,8 @@ class TotalsBuilder {
 };
 
 Expr* argument_of(const Aggref& call, int position);
+// Whether it collects its arguments into a larger value, in whatever order they come. Raises
+// errors.
+bool shows_input_order(const Aggref& call);
 
 }  // namespace pg_gpu::postgres

@@ -1,5 +1,6 @@
 // ExpressionTranslator, for what only PostgreSQL can compute.
 
+#include <algorithm>
 #include <utility>
 
 #include "postgres/common/guard.h"
@@ -7,6 +8,7 @@
 #include "postgres/common/trees.h"
 #include "postgres/planner/expressions/derivable.h"
 #include "postgres/planner/expressions/expressions.h"
+#include "postgres/planner/expressions/formulas.h"
 #include "postgres/planner/expressions/size_limits.h"
 #include "postgres/types/datum.h"
 
@@ -23,6 +25,8 @@ namespace pg_gpu::postgres {
 namespace {
 
 using Translated = ExpressionTranslator::Translated;
+
+bool is_users_function(Oid function) { return function >= FirstNormalObjectId; }
 
 // Nodes that do nothing but call the functions that they name.
 bool is_plain_node(const Node* node) {
@@ -86,14 +90,16 @@ bool may_make_users_type(Node* node) {
 const char* objection_to(Oid function) {
   const char* fault = nullptr;
   const Oid result = get_func_rettype(function);
+  const bool is_safe = func_parallel(function) == PROPARALLEL_SAFE;
   if (func_volatile(function) == PROVOLATILE_VOLATILE) {
     fault = "is volatile";
-  } else if (function >= FirstNormalObjectId) {
-    fault = "is not built in";
   } else if (get_func_retset(function)) {
     fault = "returns a set";
-  } else if (func_parallel(function) != PROPARALLEL_SAFE || result == TSQUERYOID ||
-             result == TSVECTOROID) {
+  } else if (is_users_function(function)) {
+    fault = func_volatile(function) != PROVOLATILE_IMMUTABLE ? "is not declared IMMUTABLE"
+            : !is_safe                                       ? "is not declared PARALLEL SAFE"
+                                                             : nullptr;
+  } else if (!is_safe || result == TSQUERYOID || result == TSVECTOROID) {
     fault = "may do more than return a value";
   }
   return fault == nullptr ? nullptr : psprintf("%s %s", format_procedure(function), fault);
@@ -145,7 +151,6 @@ Translated ExpressionTranslator::backend_call(Expr* expression) {
       Translated value = translate_as(Reach::derived_columns, as<Expr>(node));
       if (!value) return nullptr;
       arguments.push_back(*std::move(value));
-      needs_.backend_inputs.push_back(as<Expr>(node));
       push(sources, node);
     }
     return call_postgres([&] {
@@ -154,6 +159,7 @@ Translated ExpressionTranslator::backend_call(Expr* expression) {
     });
   };
   bool possible = true;
+  bool has_users_function = false;
   const auto replacement = [&](Node* node) -> void* {
     if (IsA(node, List) || IsA(node, CaseWhen)) return nullptr;
     if (!possible || is_parameter(as<Expr>(node))) return node;
@@ -162,14 +168,28 @@ Translated ExpressionTranslator::backend_call(Expr* expression) {
       if (Var* column = argument(node)) return column;
     }
     possible = possible && may_run_in_backend(node);
+    has_users_function =
+        has_users_function || std::ranges::any_of(functions_of(node), is_users_function);
     return possible ? nullptr : node;
   };
   Node* body = replaced(as<Node>(expression), replacement);
   if (!possible || arguments.empty()) return std::nullopt;
+  needs_.backend_inputs.push_back(sources);
+  if (has_users_function) {
+    // A row that a CASE or an OR keeps from the call has NULLs for all arguments. The function may
+    // not be made for those, so one more argument tells them from real ones.
+    arguments.push_back(add_parameter(true_constant(), {plan::Kind::boolean}, ParameterUse::value));
+    Var* is_reached = call_postgres([&] {
+      return makeVar(OUTER_VAR, static_cast<AttrNumber>(arguments.size()), BOOLOID, -1, InvalidOid,
+                     0);
+    });
+    body = as<Node>(when(as<Expr>(is_reached), as<Expr>(body)));
+  }
   const std::optional<plan::Type> type = device_type(exprType(body), exprTypmod(body));
   if (!type) return refuse("it has a value of a pseudo-type");
   plan::Expression call = plan::call(plan::Function::backend, *type, std::move(arguments));
-  const bool is_speculative = call_postgres([&] { return may_speculate(body, exposure_); });
+  const bool is_speculative =
+      !has_users_function && call_postgres([&] { return may_speculate(body, exposure_); });
   call.index = add_backend_call({.is_speculative = is_speculative}, body);
   return call;
 }
@@ -218,7 +238,7 @@ std::uint32_t ExpressionTranslator::add_backend_call(BackendCall call, Node* exp
 
 plan::Expression ExpressionTranslator::rank(Expr* source, plan::Expression value, Oid less_than,
                                             Oid collation) {
-  needs_.backend_inputs.push_back(source);
+  needs_.backend_inputs.push_back(list_with({source}));
   plan::Expression call =
       plan::call(plan::Function::backend, {plan::Kind::int32}, {std::move(value)});
   const bool is_speculative = exposure_ != Exposure::protected_rows || call_postgres([&] {

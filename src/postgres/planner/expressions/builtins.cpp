@@ -36,7 +36,7 @@ constexpr std::initializer_list<std::array<Oid, 6>> comparisons{
     COMPARISONS(INT4, ), COMPARISONS(INT42, ), COMPARISONS(INT48, ),
     COMPARISONS(INT8, ), COMPARISONS(INT82, ), COMPARISONS(INT84, ),
     COMPARISONS(FLOAT4, ), COMPARISONS(FLOAT48, ), COMPARISONS(FLOAT8, ), COMPARISONS(FLOAT84, ),
-    COMPARISONS(NUMERIC_, ), COMPARISONS(INTERVAL_, ), COMPARISONS(TIME_, ),
+    COMPARISONS(NUMERIC_, ), COMPARISONS(INTERVAL_, ), COMPARISONS(TIME_, ), COMPARISONS(CASH_, ),
     COMPARISONS(DATE_, ), COMPARISONS(DATE_, _TIMESTAMP),
     COMPARISONS(TIMESTAMP_, ), COMPARISONS(TIMESTAMP_, _DATE), COMPARISONS(TIMESTAMPTZ_, ),
     {F_TEXTEQ, F_TEXTNE, F_TEXT_LT, F_TEXT_LE, F_TEXT_GT, F_TEXT_GE}};
@@ -75,18 +75,21 @@ FunctionTable make_function_table() {
     }
     add({.function = comparison_functions[i], .blank_padded = true}, {padded_comparisons[i]});
   }
-  add({.function = Function::equal, .opaque = true}, {F_ENUM_EQ, F_OIDEQ, F_CHAREQ});
-  add({.function = Function::not_equal, .opaque = true}, {F_ENUM_NE, F_OIDNE, F_CHARNE});
+  add({.function = Function::equal, .opaque = true}, {F_ENUM_EQ, F_OIDEQ, F_CHAREQ, F_NETWORK_EQ});
+  add({.function = Function::not_equal, .opaque = true},
+      {F_ENUM_NE, F_OIDNE, F_CHARNE, F_NETWORK_NE});
   add({Function::like}, {F_TEXTLIKE, F_BPCHARLIKE});
   add({.function = Function::like, .negated = true}, {F_TEXTNLIKE, F_BPCHARNLIKE});
 
   for (std::size_t i = 0; i < arithmetic_functions.size(); ++i) {
     for (const auto& family : arithmetic) add({arithmetic_functions[i]}, {family[i]});
   }
-  add({Function::add}, {F_NUMERIC_ADD, F_DATE_PLI, F_INTERVAL_PL, F_TIMESTAMP_PL_INTERVAL});
+  add({Function::add},
+      {F_NUMERIC_ADD, F_DATE_PLI, F_INTERVAL_PL, F_TIMESTAMP_PL_INTERVAL, F_CASH_PL});
   add({Function::subtract}, {F_NUMERIC_SUB, F_DATE_MII, F_DATE_MI, F_INTERVAL_MI, F_TIMESTAMP_MI,
-                             F_TIMESTAMPTZ_MI, F_TIMESTAMP_MI_INTERVAL});
-  add({Function::multiply}, {F_NUMERIC_MUL});
+                             F_TIMESTAMPTZ_MI, F_TIMESTAMP_MI_INTERVAL, F_CASH_MI});
+  add({Function::multiply}, {F_NUMERIC_MUL, F_CASH_MUL_INT2, F_CASH_MUL_INT4, F_CASH_MUL_INT8,
+                             F_INT2_MUL_CASH, F_INT4_MUL_CASH, F_INT8_MUL_CASH});
   add({Function::divide}, {F_NUMERIC_DIV});
   add({Function::modulo}, {F_INT2MOD, F_INT4MOD, F_INT8MOD, F_NUMERIC_MOD, F_MOD_INT2_INT2,
                            F_MOD_INT4_INT4, F_MOD_INT8_INT8, F_MOD_NUMERIC_NUMERIC});

@@ -194,7 +194,7 @@ Translated ExpressionTranslator::zone_named(Expr* name) {
   // There are far fewer names than times, so the backend only looks the zones up.
   Translated value = reach_ == Reach::backend ? visit(name) : std::nullopt;
   if (!value || value->type != text) return std::nullopt;
-  needs_.backend_inputs.push_back(name);
+  needs_.backend_inputs.push_back(list_with({name}));
   plan::Expression call = plan::call(Function::backend, zone_type, {*std::move(value)});
   call.index =
       add_backend_call({BackendCall::Kind::time_zone, exposure_ != Exposure::protected_rows});

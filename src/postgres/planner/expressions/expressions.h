@@ -50,7 +50,7 @@ struct Requirements {
   std::vector<Oid> functions;
   std::vector<BackendCall> backend_calls;
   std::vector<Node*> call_expressions;  // As in FragmentPlan.
-  std::vector<Expr*> backend_inputs;    // Their arguments, for pricing.
+  std::vector<List*> backend_inputs;    // Their arguments, for pricing.
 };
 
 // Whether an expression has one value for a whole run. Throws PostgresError.

@@ -3,7 +3,9 @@
 #include "postgres/common/trees.h"
 
 extern "C" {
+#include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
+#include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 }
@@ -95,6 +97,33 @@ Expr* when(Expr* condition, Expr* then, Expr* otherwise) {
   choice->args = list_with({arm});
   choice->defresult = otherwise != nullptr ? otherwise : null_like(then);
   return as<Expr>(choice);
+}
+
+Expr* array_of_all(Expr* value, Oid type) {
+  return call_postgres([&] {
+    Aggref* call = makeNode(Aggref);
+    const bool is_array = OidIsValid(get_element_type(type_of(value))) && type_of(value) == type;
+    call->aggfnoid = is_array ? F_ARRAY_AGG_ANYARRAY : F_ARRAY_AGG_ANYNONARRAY;
+    call->aggtype = type;
+    call->aggcollid = call->inputcollid = collation_of(value);
+    call->aggargtypes = lappend_oid(NIL, type_of(value));
+    call->args = lappend(NIL, makeTargetEntry(value, 1, nullptr, false));
+    call->aggkind = AGGKIND_NORMAL;
+    return as<Expr>(call);
+  });
+}
+
+Expr* empty_array_like(const Expr* array) {
+  return call_postgres([&] {
+    const ArrayType* empty = construct_empty_array(get_element_type(type_of(array)));
+    return as<Expr>(makeConst(type_of(array), -1, collation_of(array), -1, PointerGetDatum(empty),
+                              false, false));
+  });
+}
+
+Expr* relabelled(Expr* value, Oid type) {
+  return call_postgres(
+      [&] { return as<Expr>(makeRelabelType(value, type, -1, InvalidOid, COERCE_IMPLICIT_CAST)); });
 }
 
 // PostgreSQL itself never relabels in this form.

@@ -29,6 +29,11 @@ Expr* either(Expr* first, Expr* second);
 Expr* negation(Expr* condition);
 // NULL if there is no `otherwise`.
 Expr* when(Expr* condition, Expr* then, Expr* otherwise = nullptr);
+// The aggregate call that makes an array of this type, as ARRAY(SELECT value) does of some rows.
+Expr* array_of_all(Expr* value, Oid type);
+Expr* empty_array_like(const Expr* array);
+// Another type that has the same representation.
+Expr* relabelled(Expr* value, Oid type);
 // Marks a formula that may raise an error where PostgreSQL's own code does not. The select list
 // must not compute it, since it is then too late to fall back.
 Expr* only_for_device(Expr* value);

@@ -15,7 +15,8 @@ enum class Stage : std::uint8_t {
   windows = 1 << 4,
   grouping_sets = 1 << 5,
   distinct_on = 1 << 6,
-  all = (1 << 7) - 1,
+  writes = 1 << 7,
+  all = UINT8_MAX,
 };
 
 constexpr const char* name_of(Stage stage) {
@@ -27,6 +28,7 @@ constexpr const char* name_of(Stage stage) {
     case Stage::windows: return "window";
     case Stage::grouping_sets: return "grouping sets";
     case Stage::distinct_on: return "DISTINCT";
+    case Stage::writes: return "rows to write";
     default: return "statement";
   }
 }

@@ -88,6 +88,7 @@ bool has_one_time_filter(const List* restrictions) {
 
 void offer_fragment_root(const DevicePlanning& planning, RelOptInfo* rel, const DevicePath& device,
                          PathTarget* target, List* conditions) {
+  if (planning.changes_rows) return;
   const Path& child = *device.path;
   CustomPath* fragment_root = boundary_path(rel, device.path, fragment_root_path_methods);
   fragment_root->flags = CUSTOMPATH_SUPPORT_PROJECTION;

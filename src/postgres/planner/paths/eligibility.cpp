@@ -40,6 +40,14 @@ bool would_derive(const PlannerInfo& root, const Var& column, const List* spared
          is_worth_deriving(entry->relid, column.varattno);
 }
 
+// A statement that changes rows keeps these, in case it has to check one again. The backend puts
+// them together from the subquery's columns.
+bool is_row_of_subquery(const PlannerInfo& root, const Var& column) {
+  if (column.varattno != InvalidAttrNumber || column.vartype != RECORDOID) return false;
+  const RTEKind kind = root.simple_rte_array[column.varno]->rtekind;
+  return kind == RTE_SUBQUERY || kind == RTE_CTE;
+}
+
 Plan* subplan(const PlannerInfo& root, int plan_id) {
   return nth<Plan>(root.glob->subplans, plan_id - 1);
 }
@@ -116,7 +124,7 @@ bool Eligibility::passes(Work work) {
       return refusal.reason;
     }
     const Requirements& needs = builder.expressions().requirements();
-    for (Expr* input : needs.backend_inputs) push(backend_inputs_, input);
+    for (List* inputs : needs.backend_inputs) push(backend_inputs_, inputs);
     assembled_ +=
         std::ranges::count(needs.backend_calls, BackendCall::Kind::aggregate, &BackendCall::kind);
     for (const plan::Operator& each : builder.fragment().operators) {
@@ -183,7 +191,11 @@ bool Eligibility::can_defer(List* expressions) {
     return false;
   });
   if (simple == nullptr || !can_compute(placeholders)) return false;
-  const List* columns = pull_var_clause(simple, 0);
+  List* columns = NIL;
+  for (Var* column : ListOf<Var>(pull_var_clause(simple, 0))) {
+    if (!planning_.changes_rows || !is_row_of_subquery(*root_, *column))
+      columns = lappend(columns, column);
+  }
   return passes(
       [&](FragmentBuilder& builder, plan::OperatorId /*rows*/) { builder.translate_all(columns); });
 }
@@ -259,12 +271,12 @@ Cost Eligibility::further_cost(double rows) const {
   Cost total = sorts_ * planning_.price(cost::sort(rows, rows, 2)) +
                assembled_ * (planning_.price(cost::hand_back(rows, 4)) +
                              planning_.price(cost::feed(rows, 2)));
-  for (Expr* input : ListOf<Expr>(backend_inputs_)) {
-    const double values = distinct_values(lappend(NIL, input), rows);
+  for (List* inputs : ListOf<List>(backend_inputs_)) {
+    const double values = distinct_values(inputs, rows);
     total += planning_.price(cost::aggregate(rows, values, 1, 0)) +
              planning_.price(cost::keyed_join(values, rows, rows, 0)) +
              planning_.price(cost::compute(values));
-    planning_.findings->note_backend_help(input, cost::compute(values));
+    planning_.findings->note_backend_help(as<Expr>(inputs), cost::compute(values));
   }
   for (Expr* key : ListOf<Expr>(sorted_))
     total += ranking_cost(key, rows, root_->limit_tuples > 0 ? root_->limit_tuples : rows);

@@ -56,8 +56,8 @@ class Eligibility {
 
   double operations_ = 0;
   List* subqueries_ = NIL;
-  List* backend_inputs_ = NIL;
-  List* sorted_ = NIL;  // These are put in order, which for texts may take the backend.
+  List* backend_inputs_ = NIL;  // A list for each call.
+  List* sorted_ = NIL;          // These are put in order, which for texts may take the backend.
   List* extremes_ = NIL;
   List* group_keys_ = NIL;
   int sorts_ = 0;

@@ -6,15 +6,16 @@
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/planner/expressions/builtins.h"
+#include "postgres/planner/expressions/join_keys.h"
 #include "postgres/planner/expressions/size_limits.h"
 #include "postgres/planner/paths/eligibility.h"
 #include "postgres/planner/paths/paths.h"
 #include "postgres/planner/paths/row_estimates.h"
-#include "postgres/types/datum.h"
 
 extern "C" {
 #include "optimizer/clauses.h"
 #include "optimizer/pathnode.h"
+#include "optimizer/restrictinfo.h"
 #include "utils/lsyscache.h"
 }
 
@@ -34,17 +35,6 @@ bool compares_the_sides(const RestrictInfo& info, const RelOptInfo& outer,
 bool equates_the_sides(const RestrictInfo& info, const RelOptInfo& outer, const RelOptInfo& inner) {
   return (OidIsValid(info.hashjoinoperator) || info.mergeopfamilies != NIL) &&
          compares_the_sides(info, outer, inner);
-}
-
-bool is_device_equality(const OpExpr& test) {
-  const Oid function = get_opcode(test.opno);
-  return called_by_postgres([&] {
-    const std::optional<Builtin> builtin = find_function(function);
-    const std::optional<plan::Type> type =
-        device_type(exprType(nth<Node>(test.args, 0)), exprTypmod(nth<Node>(test.args, 0)));
-    return builtin && type && (builtin->takes(*type) || builtin->blank_padded) &&
-           (!OidIsValid(test.inputcollid) || device_collation(test.inputcollid));
-  });
 }
 
 // An OR with an equality of the sides in each arm, for each of which a device makes a table.
@@ -82,9 +72,9 @@ bool matches_nulls(const RestrictInfo& info) {
   return is_notclause(info.clause) && IsA(get_notclausearg(info.clause), DistinctExpr);
 }
 
-// An opaque type that the backend has to compare would have it look at every pair.
+// With no key that a device can compare, the backend would have to look at every pair.
 bool can_join(Eligibility& eligibility, const RelOptInfo& joined, const List* restrictions,
-              const List* keys) {
+              List* keys) {
   bool has_device_key = false;
   for (RestrictInfo* info : ListOf<RestrictInfo>(restrictions)) {
     if (!eligibility.can_compute(lappend(NIL, info->clause))) return false;
@@ -92,8 +82,12 @@ bool can_join(Eligibility& eligibility, const RelOptInfo& joined, const List* re
     Expr* test = matches_nulls(*info) ? get_notclausearg(info->clause) : info->clause;
     has_device_key = has_device_key || is_device_equality(*as<OpExpr>(test));
   }
-  if (keys != NIL && !has_device_key)
-    return eligibility.refuse("only PostgreSQL can compare its keys");
+  if (keys != NIL && !has_device_key) {
+    List* hashes = equal_hashes(get_actual_clauses(keys));
+    if (hashes == NIL)
+      return eligibility.refuse("only PostgreSQL can compare its keys, and it cannot hash them");
+    if (!eligibility.can_compute(hashes)) return false;
+  }
   return eligibility.can_defer(joined.reltarget->exprs);
 }
 

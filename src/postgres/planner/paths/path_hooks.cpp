@@ -37,6 +37,8 @@ const DevicePlanning* in_force = nullptr;
 std::optional<DevicePlanning> device_planning_of(const PlannerInfo& root) {
   if (in_force == nullptr) return std::nullopt;
   DevicePlanning level = *in_force;
+  level.changes_rows =
+      root.parse->commandType != CMD_SELECT && root.parse->commandType != CMD_INSERT;
   for (const PlannerInfo* outer = root.parent_root; outer != nullptr; outer = outer->parent_root) {
     if (outer->hasRecursion) {
       level.findings->note("WITH RECURSIVE", "it has no form on a device");

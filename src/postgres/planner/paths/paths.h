@@ -30,10 +30,13 @@ struct DevicePlanning {
   bool native_merge_joins = true;  // The setting enable_mergejoin, which this planning turns off.
   unsigned excluded = 0;           // A bit for each Stage that is left to PostgreSQL.
   bool is_correlated = false;      // This query level refers to an outer row.
+  // This level updates, deletes or merges. It can be offloaded only as a whole, since PostgreSQL
+  // may check a row again by running it with other scans.
+  bool changes_rows = false;
   Findings* findings = nullptr;
 
   bool allows(Stage stage) const { return (excluded & static_cast<unsigned>(stage)) == 0; }
-  bool allows_feeds() const { return is_pure && !is_correlated; }
+  bool allows_feeds() const { return is_pure && !is_correlated && !changes_rows; }
   Cost price(const cost::Work& work) const { return model.milliseconds(work) / unit_ms; }
 };
 
@@ -82,6 +85,10 @@ Path* projected(PlannerInfo* root, Path* path, PathTarget* target);
 
 // What it costs to run a correlated plan or path of this many rows for `values` outer values.
 Cost correlation_cost(const DevicePlanning& planning, double values, double rows_each);
+
+// For the final relation of a level that writes, given the device's path for its rows.
+void add_write_path(const DevicePlanning& planning, PlannerInfo* root, const DevicePath& device,
+                    RelOptInfo* rel);
 
 // The three hooks.
 void add_scan_paths(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,

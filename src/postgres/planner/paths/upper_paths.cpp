@@ -196,7 +196,6 @@ void add_sort_paths(const DevicePlanning& planning, PlannerInfo* root, DevicePat
 void add_final_paths(const DevicePlanning& planning, PlannerInfo* root, DevicePath device,
                      RelOptInfo* rel, const FinalPathExtraData& extra) {
   const Query& query = *root->parse;
-  if (query.commandType != CMD_SELECT) return;
   if (!extra.limit_needed) {
     offer_stage(planning, rel, device, device.path);
     return;
@@ -223,6 +222,8 @@ void add_upper_paths(const DevicePlanning& planning, PlannerInfo* root, UpperRel
     Eligibility(planning, root, "select list").refuse("it yields a set");
     return;
   }
+  if (root->parse->commandType != CMD_SELECT)
+    return add_write_path(planning, root, *device_path_of(*input), output);
   const DevicePath device = upper_input(planning, root, *input);
   if (device.path == nullptr) return;
   switch (stage) {

@@ -16,6 +16,8 @@ struct Findings {
   List* reasons = NIL;  // Of pairs of Strings: a part of the query, and why it stays native.
   List* backend_help = NIL;
   bool hides_rows = false;  // The statement has row security, or a view with a security barrier.
+  // The plan is a ModifyTable over device operators, with no fragment root between them.
+  bool writes_device_rows = false;
   // Those of whose rows only a few get as far as a regular expression.
   List* filtered_tables = NIL;
   // Holds the lists. The genetic optimiser calls the hooks in memory that it soon deletes.

@@ -92,9 +92,8 @@ Translator::Translator(const PlannedStmt& device_plan, const Findings& findings,
   builder_.expressions().derive_with(std::bind_front(&DerivedColumns::derive, &derived_));
 }
 
-Translation Translator::translate(CustomScan& fragment_root) {
-  Plan* top = is_whole_ ? &fragment_root.scan.plan : outerPlan(&fragment_root);
-  add_result(visit(top));
+Translation Translator::translate(Plan* top) {
+  add_result(IsA(top, ModifyTable) ? rows_to_write(*as<ModifyTable>(top)) : visit(top));
   put_top_last(top);
   push_rankings_into_joins(builder_);
   result_.derivations = derived_.derivations();
@@ -113,6 +112,14 @@ Translation Translator::translate(CustomScan& fragment_root) {
   }
   if (is_whole_ && !is_complete) throw Refusal{"it needs a value from a native plan"};
   return std::move(result_);
+}
+
+// In the order of their places, so that two such statements wait for each other rather than
+// deadlock, and each page is visited once.
+Rows Translator::rows_to_write(const ModifyTable& node) {
+  note_init_plans(node.plan);
+  return visit_keeping(node.operation == CMD_INSERT ? ScanOrder::none : ScanOrder::of_target,
+                       outerPlan(&node));
 }
 
 Rows Translator::visit(Plan* node) {
@@ -160,6 +167,7 @@ Rows Translator::scan(const Scan& node) {
 
   const Source source = scans_[node.scanrelid] = builder_.new_source();
   Rows rows{builder_.add(plan::Scan{input}, inputs[input].rows, source)};
+  order_by_place(rows, source, node.scanrelid);
   List* own = resolved(scanned(node.scanrelid, node.plan.qual));
   List* conditions = concatenated(one_time_conditions_for(node), own);
   filter(rows, conditions, node.plan, conditions != NIL ? nth<Expr>(conditions, 0) : nullptr);
@@ -194,10 +202,10 @@ List* Translator::one_time_conditions_for(const Scan& node) const {
   return conditions;
 }
 
-Rows Translator::visit_subplan(Plan* top, const Correlation* correlation) {
+Rows Translator::visit_subplan(Plan* top, const Correlation* correlation, ScanOrder kept) {
   const Correlation* outer = std::exchange(correlation_, correlation);
   List* outer_conditions = std::exchange(one_time_conditions_, NIL);
-  Rows rows = visit(top);
+  Rows rows = visit_keeping(kept, top);
   one_time_conditions_ = outer_conditions;
   correlation_ = outer;
   return rows;
@@ -216,7 +224,9 @@ Rows Translator::feed(const Plan& node, List* outputs) {
   const Source source = builder_.new_source();
   const plan::OperatorId id = builder_.add(plan::Scan{input}, node.plan_rows, source);
   result_.shown.push_back({node.plan_node_id, id, input, 0, true});
-  return {id, attribute_to(source, InvalidOid, outputs)};
+  Rows rows{id, attribute_to(source, InvalidOid, outputs)};
+  order_by_place(rows, source, 0);
+  return rows;
 }
 
 // Native nodes may read it too, and must see the same rows; so only a whole statement computes it.
@@ -233,10 +243,13 @@ Rows Translator::with_query(const CteScan& node) {
     Plan* subplan = subplan_of(node.ctePlanId);
     if (uses_outer_values(*subplan))
       throw Refusal{"a WITH query is correlated", Stage::correlation};
-    Rows rows = copied(visit_subplan(subplan, nullptr));
-    with_queries_[node.ctePlanId] = std::move(rows);
+    Rows rows = copied(visit_subplan(subplan, nullptr, scan_order_));
+    with_queries_[node.ctePlanId] = {std::move(rows), scan_order_};
   }
-  Rows rows = pass_on(scan, copied(with_queries_[node.ctePlanId]));
+  const auto& [all, kept] = with_queries_[node.ctePlanId];
+  if (scan_order_ == ScanOrder::of_all && kept != scan_order_ && all.order.empty())
+    throw Refusal{"an aggregate with no ORDER BY reads a WITH query that others read too"};
+  Rows rows = pass_on(scan, copied(all));
   if (scan.qual == NIL) show(scan, rows);
   return rows;
 }
@@ -336,9 +349,9 @@ void Translator::put_top_last(Plan* node) {
   put_top_last(IsA(node, SubqueryScan) ? as<SubqueryScan>(node)->subplan : outerPlan(node));
 }
 
-Translation translate_fragment(const PlannedStmt& device_plan, CustomScan& fragment_root,
-                               const Findings& findings, bool is_whole) {
-  return Translator(device_plan, findings, is_whole).translate(fragment_root);
+Translation translate_fragment(const PlannedStmt& device_plan, Plan* top, const Findings& findings,
+                               bool is_whole) {
+  return Translator(device_plan, findings, is_whole).translate(top);
 }
 
 }  // namespace pg_gpu::postgres

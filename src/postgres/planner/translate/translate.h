@@ -22,11 +22,10 @@ struct Translation {
   std::vector<ShownNode> shown;
 };
 
-// Translates the subtree under a fragment root of a finished device plan, down to its scans and
-// feeds. It is to yield the fragment root's scan tuple. If it `is_whole`, it yields the fragment
-// root's own target list, and takes in all subqueries, since no other part of the device plan will
-// run. Throws Refusal and PostgresError.
-Translation translate_fragment(const PlannedStmt& device_plan, CustomScan& fragment_root,
-                               const Findings& findings, bool is_whole);
+// Translates a part of a finished device plan, from `top` down to its scans and feeds. If that
+// `is_whole`, it takes in all subqueries, since no other part of the device plan will run; and of a
+// ModifyTable, it yields the rows to write. Throws Refusal and PostgresError.
+Translation translate_fragment(const PlannedStmt& device_plan, Plan* top, const Findings& findings,
+                               bool is_whole);
 
 }  // namespace pg_gpu::postgres

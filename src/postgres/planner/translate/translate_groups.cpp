@@ -75,8 +75,12 @@ SetKeys keys_of(const SetOp& node) {
 }  // namespace
 
 Rows Translator::aggregate(const Agg& node) {
-  const Rows input = visit(unsorted_child(node));
   List* results = list_with({target_expressions(node.plan), node.plan.qual});
+  const bool shows_order = contains(results, [](Node* each) {
+    return IsA(each, Aggref) && shows_input_order(*as<Aggref>(each));
+  });
+  const Rows input =
+      visit_keeping(shows_order ? ScanOrder::of_all : ScanOrder::none, unsorted_child(node));
   Rows rows =
       node.groupingSets == NIL
           ? grouped(node, node, node.numCols, input, for_set(results, nullptr, nullptr))
@@ -200,7 +204,7 @@ Rows Translator::append(const Plan& node, const List* children) {
   return in_stage(Stage::appends, [&] {
     std::vector<Rows> branches;
     for (Plan* child : ListOf<Plan>(children)) branches.push_back(visit(child));
-    Rows rows = united(std::move(branches));
+    Rows rows = united_in_order(std::move(branches));
     show(node, rows);
     return pass_on(node, std::move(rows));
   });

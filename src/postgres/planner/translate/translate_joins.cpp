@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "postgres/planner/expressions/formulas.h"
+#include "postgres/planner/expressions/join_keys.h"
 #include "postgres/planner/translate/postponing.h"
 #include "postgres/planner/translate/translator.h"
 
@@ -52,14 +53,15 @@ Rows Translator::full_join(const Join& node, List* conditions, Rows left, Rows r
   Rows matched = joined(node, JoinKind::left, conditions, left, right);
 
   plan::Join step{0, 0, identical(right.context, left.context), {}, JoinKind::anti};
-  step.conditions =
-      builder_.translate_all(prepared_for_join(over(conditions, left, right), right, left));
+  step.conditions = join_conditions(prepared_for_join(over(conditions, left, right), right, left));
   step.left = right.id;
   step.right = left.id;
   Rows unmatched{builder_.add(std::move(step), builder_.rows_of(right.id)), NIL, right.context};
   Rows nulls;
   for (const Expr* output : ListOf<Expr>(left.outputs)) push(nulls.outputs, null_like(output));
-  return united({std::move(matched), after_join(node, std::move(unmatched), nulls, right)});
+  order_pairs(unmatched, right, {});
+  return united_in_order(
+      {std::move(matched), after_join(node, std::move(unmatched), nulls, right)});
 }
 
 Rows Translator::joined(const Join& node, JoinKind kind, List* conditions, Rows left, Rows right) {
@@ -78,9 +80,10 @@ Rows Translator::joined(const Join& node, JoinKind kind, List* conditions, Rows 
   }
 
   plan::Join step{left.id, right.id, identical(left.context, right.context),
-                  builder_.translate_all(conditions), kind};
+                  join_conditions(conditions), kind};
   Rows rows{0, NIL, left.context != NIL ? left.context : right.context};
   rows.id = builder_.add(std::move(step), estimate(node.plan, rows));
+  order_pairs(rows, left, kind == JoinKind::inner || kind == JoinKind::left ? right : Rows{});
   filter(rows, afterwards, node.plan);
   return after_join(node, std::move(rows), left, right);
 }
@@ -114,7 +117,8 @@ Rows Translator::lateral_join(const NestLoop& node) {
     push(arguments, each->paramval);
   }
   arguments = over(arguments, left);
-  Rows right = copied(visit_for(left, innerPlan(&node), std::move(parameters), arguments));
+  Rows right =
+      copied(visit_for(left, innerPlan(&node), std::move(parameters), arguments, scan_order_));
   std::vector<plan::JoinKey> keys = identical(arguments, std::exchange(right.context, NIL));
   List* conditions = prepared_for_join(over(node.join.joinqual, left, right), left, right);
   if (right.context != NIL) throw Refusal{"a lateral join's condition is correlated"};
@@ -122,9 +126,15 @@ Rows Translator::lateral_join(const NestLoop& node) {
   plan::Join step{left.id, right.id, std::move(keys), builder_.translate_all(conditions),
                   kind_of(node.join)};
   Rows rows{builder_.add(std::move(step), estimate(node.join.plan, left)), NIL, left.context};
+  order_pairs(rows, left, right);
   rows = after_join(node.join, std::move(rows), left, right);
   show(node.join.plan, rows);
   return rows;
+}
+
+Translator::Expressions Translator::join_conditions(List* conditions) {
+  return builder_.translate_all(
+      concatenated(call_postgres([&] { return equal_hashes(conditions); }), conditions));
 }
 
 // No keys if either list is empty.

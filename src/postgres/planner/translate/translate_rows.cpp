@@ -8,6 +8,7 @@
 extern "C" {
 #include "optimizer/clauses.h"
 #include "optimizer/tlist.h"
+#include "parser/parsetree.h"
 }
 
 namespace pg_gpu::postgres {
@@ -57,8 +58,22 @@ List* Translator::over(List* expressions, const Rows& outer, const Rows& inner) 
     if (const auto relation = static_cast<Index>(var->varno); scans_.contains(relation)) {
       return nth<Expr>(scanned(relation, list_with({node})), 0);  // From a postponed condition.
     }
-    if (var->varattno <= 0) throw Refusal{"it uses a whole row"};
+    if (var->varattno <= 0) return whole_row(*var, outer);
     return nth<Expr>((var->varno == INNER_VAR ? inner : outer).outputs, var->varattno - 1);
+  });
+}
+
+Expr* Translator::whole_row(const Var& row, const Rows& subquery) const {
+  if (row.varattno != InvalidAttrNumber || row.vartype != RECORDOID || IS_SPECIAL_VARNO(row.varno))
+    throw Refusal{"it uses a whole row"};
+  return call_postgres([&] {
+    RowExpr* made = makeNode(RowExpr);
+    made->colnames = rt_fetch(row.varno, device_plan_.rtable)->eref->colnames;
+    made->args = list_truncate(list_copy(subquery.outputs), list_length(made->colnames));
+    made->row_typeid = RECORDOID;
+    made->row_format = COERCE_IMPLICIT_CAST;
+    made->location = -1;
+    return as<Expr>(made);
   });
 }
 

@@ -10,7 +10,6 @@
 #include "postgres/planner/translate/translator.h"
 
 extern "C" {
-#include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -56,8 +55,8 @@ List* conjuncts(Expr* condition) {
   return call_postgres([&] { return make_ands_implicit(condition); });
 }
 
-// Whether it is a built-in `outer value = subquery's value`. A user's operator may have been
-// inlined into any expression of the two.
+// Whether it is `outer value = subquery's value`, and NULL just if one of those is. A user's
+// operator may have been inlined into any expression of the two.
 bool equates_the_sides(Expr* test, const std::vector<int>& parameters) {
   const auto* comparison = as<OpExpr>(test);
   if (!IsA(test, OpExpr) || list_length(comparison->args) != 2) return false;
@@ -66,10 +65,10 @@ bool equates_the_sides(Expr* test, const std::vector<int>& parameters) {
            std::ranges::count(parameters, as<Param>(node)->paramid) != 0;
   };
   const auto is_outer = [](Node* node) { return IsA(node, Var); };
-  return comparison->opno < FirstNormalObjectId &&
-         !contains(linitial(comparison->args), is_inner) &&
-         !contains(lsecond(comparison->args), is_outer) &&
-         call_postgres([&] { return get_mergejoin_opfamilies(comparison->opno) != NIL; });
+  return !contains(linitial(comparison->args), is_inner) &&
+         !contains(lsecond(comparison->args), is_outer) && call_postgres([&] {
+           return op_strict(comparison->opno) && get_mergejoin_opfamilies(comparison->opno) != NIL;
+         });
 }
 
 }  // namespace
@@ -115,20 +114,34 @@ Expr* Translator::init_plan_value(const Param& parameter) {
 Expr* Translator::subquery_value(Rows& rows, const SubPlan& subquery) {
   Plan* subplan = subplan_of(subquery.plan_id);
   List* arguments = prepared(rows, subquery.args);
-  Rows inner = visit_for(rows, subplan, integers(subquery.parParam), arguments);
+  const bool is_array = subquery.subLinkType == ARRAY_SUBLINK;
+  Rows inner = visit_for(rows, subplan, integers(subquery.parParam), arguments,
+                         is_array ? ScanOrder::of_all : ScanOrder::none);
+  if (is_array) inner = as_array(inner, type_of(&subquery));
   inner.forget_order();
   switch (subquery.subLinkType) {
     case EXISTS_SUBLINK: inner.outputs = NIL; return has_match(rows, arguments, inner, nullptr);
     case ANY_SUBLINK:
     case ALL_SUBLINK: return membership(rows, subquery, arguments, inner);
+    case ARRAY_SUBLINK:
     case EXPR_SUBLINK: break;
-    default: throw Refusal{"a subquery yields an array or a row"};
+    default: throw Refusal{"a subquery yields a row of several columns"};
   }
   inner.outputs = list_with({linitial(inner.outputs)});
-  inner = has_one_row_at_most(subplan) ? copied(inner) : single_row(inner);
+  inner = is_array || has_one_row_at_most(subplan) ? copied(inner) : single_row(inner);
   plan::Join step{rows.id, inner.id, identical(arguments, inner.context), {}, plan::JoinKind::any};
   rows.id = builder_.add(std::move(step), builder_.rows_of(rows.id));
-  return nth<Expr>(inner.outputs, 0);
+  auto* value = nth<Expr>(inner.outputs, 0);
+  return is_array ? when(is_not_null(value), value, empty_array_like(value)) : value;
+}
+
+Rows Translator::as_array(const Rows& rows, Oid type) {
+  AggregateBuilder groups(builder_, rows.id, rows.outputs, rows.order);
+  for (Expr* key : ListOf<Expr>(rows.context)) groups.add_key(key);
+  Rows array{0, groups.lift(list_with({array_of_all(nth<Expr>(rows.outputs, 0), type)})),
+             groups.lift(rows.context)};
+  array.id = groups.finish(rows.context == NIL ? 1 : builder_.rows_of(rows.id));
+  return array;
 }
 
 // The fragment fails if some context has several.
@@ -145,8 +158,8 @@ Rows Translator::single_row(const Rows& rows) {
   return copied(one);
 }
 
-Rows Translator::visit_for(Rows& rows, Plan* subplan, std::vector<int> parameters,
-                           List*& arguments) {
+Rows Translator::visit_for(Rows& rows, Plan* subplan, std::vector<int> parameters, List*& arguments,
+                           ScanOrder kept) {
   if (uses_outer_values(*subplan)) {
     depend(rows);
     for (std::size_t i = 0; i < correlation_->parameters.size(); ++i) {
@@ -174,7 +187,7 @@ Rows Translator::visit_for(Rows& rows, Plan* subplan, std::vector<int> parameter
     correlation.domain.id = builder_.add(std::move(distinct), builder_.rows_of(rows.id), source);
   }
   ++subquery_depth_;
-  Rows inner = visit_subplan(subplan, arguments != NIL ? &correlation : nullptr);
+  Rows inner = visit_subplan(subplan, arguments != NIL ? &correlation : nullptr, kept);
   --subquery_depth_;
   return inner;
 }
@@ -184,7 +197,7 @@ Expr* Translator::has_match(Rows& rows, const List* arguments, Rows inner, Expr*
   inner.outputs = concatenated(inner.outputs, list_with({true_constant()}));
   inner = copied(inner);
   plan::Join step{rows.id, inner.id, identical(arguments, inner.context), {}, plan::JoinKind::any};
-  step.conditions = builder_.translate_all(with_values(conjuncts(test), parameters, inner.outputs));
+  step.conditions = join_conditions(with_values(conjuncts(test), parameters, inner.outputs));
   rows.id = builder_.add(std::move(step), builder_.rows_of(rows.id));
   return is_not_null(as<Expr>(llast(inner.outputs)));
 }
@@ -258,11 +271,8 @@ void Translator::depend(Rows& rows, List* conditions) {
   if (rows.context != NIL) return;
   const Rows outer = domain();
   rows.context = outer.context;
-  const plan::Join step{rows.id,
-                        outer.id,
-                        {},
-                        builder_.translate_all(bound(rows, conditions)),
-                        plan::JoinKind::inner};
+  const plan::Join step{
+      rows.id, outer.id, {}, join_conditions(bound(rows, conditions)), plan::JoinKind::inner};
   const double each = conditions == NIL ? builder_.rows_of(outer.id) : 1;
   rows.id = builder_.add(step, builder_.rows_of(rows.id) * each);
   rows.is_sorted = false;

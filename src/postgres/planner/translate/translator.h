@@ -34,7 +34,7 @@ class Translator {
  public:
   Translator(const PlannedStmt& device_plan, const Findings& findings, bool is_whole);
 
-  Translation translate(CustomScan& fragment_root);
+  Translation translate(Plan* top);
 
  private:
   using Expressions = FragmentBuilder::Expressions;
@@ -45,11 +45,15 @@ class Translator {
     Rows domain;  // Their distinct values, as the first columns of its context.
   };
 
+  // Which scans give their rows the order of their places in the table.
+  enum class ScanOrder : std::uint8_t { none, of_target, of_all };
+
   // translate.cpp
   Rows visit(Plan* node);
   Rows dispatch(Plan* node);
   // Of a subquery or a WITH query.
-  Rows visit_subplan(Plan* top, const Correlation* correlation);
+  Rows visit_subplan(Plan* top, const Correlation* correlation, ScanOrder kept = ScanOrder::none);
+  Rows rows_to_write(const ModifyTable& node);
   Rows scan(const Scan& node);
   Rows one_time_filter(const Result& node);
   List* one_time_conditions_for(const Scan& node) const;
@@ -67,6 +71,7 @@ class Translator {
   List* resolved(List* expressions);
   // Over the children's outputs.
   List* over(List* expressions, const Rows& outer, const Rows& inner = {});
+  Expr* whole_row(const Var& row, const Rows& subquery) const;
   // With columns in the place of subqueries and of outer values, which it joins to the rows.
   List* prepared(Rows& rows, List* expressions);
   Expr* prepared(Rows& rows, Node* expression);
@@ -83,6 +88,13 @@ class Translator {
   double estimate(const Plan& node, const Rows& rows) const;
   void show(const Plan& node, const Rows& rows);
 
+  // translate_order.cpp
+  Rows visit_keeping(ScanOrder kept, Plan* node);
+  // `relation` is 0 for a feed, which numbers its rows.
+  void order_by_place(Rows& rows, Source scan, Index relation) const;
+  void order_pairs(Rows& pairs, const Rows& left, const Rows& right) const;
+  Rows united_in_order(std::vector<Rows> branches);
+
   // translate_joins.cpp
   Rows join(Join& node, List* hash_conditions);
   Rows full_join(const Join& node, List* conditions, Rows left, Rows right);
@@ -90,6 +102,7 @@ class Translator {
   Rows joined(const Join& node, plan::JoinKind kind, List* conditions, Rows left, Rows right);
   List* prepared_for_join(List* conditions, Rows& left, Rows& right);
   Rows after_join(const Join& node, Rows rows, const Rows& left, const Rows& right);
+  Expressions join_conditions(List* conditions);
   std::vector<plan::JoinKey> identical(const List* left, const List* right);
 
   // translate_groups.cpp
@@ -109,13 +122,15 @@ class Translator {
   Expr* subquery_value(Rows& rows, const SubPlan& subquery);
   // Translates a plan for all values that `arguments` take among the rows. Appends the expressions
   // that its context must be `identical` to.
-  Rows visit_for(Rows& rows, Plan* subplan, std::vector<int> parameters, List*& arguments);
+  Rows visit_for(Rows& rows, Plan* subplan, std::vector<int> parameters, List*& arguments,
+                 ScanOrder kept);
   // Joins one row of `inner`, if there is one, and gives a condition that says so. `test`
   // may be null; in it, `parameters` stand for the inner outputs.
   Expr* has_match(Rows& rows, const List* arguments, Rows inner, Expr* test,
                   const std::vector<int>& parameters = {});
   Expr* membership(Rows& rows, const SubPlan& subquery, const List* arguments, const Rows& inner);
   Rows single_row(const Rows& rows);
+  Rows as_array(const Rows& rows, Oid type);
   bool is_outer_value(const Node* node) const;
   bool uses_outer_values(const Plan& node) const;
   Rows domain();
@@ -133,12 +148,13 @@ class Translator {
   DerivedColumns derived_;
 
   int subquery_depth_ = 0;
+  ScanOrder scan_order_ = ScanOrder::none;
   const Correlation* correlation_ = nullptr;
   List* one_time_conditions_ = NIL;           // Of the nodes above, if the statement hides rows.
   std::map<Index, Source> scans_;             // By range table entry.
   std::map<int, const SubPlan*> init_plans_;  // By the parameters that they set.
   std::map<int, Expr*> init_plan_values_;
-  std::map<int, Rows> with_queries_;  // By plan.
+  std::map<int, std::pair<Rows, ScanOrder>> with_queries_;  // By plan.
 };
 
 List* target_expressions(const Plan& node);

@@ -1,0 +1,61 @@
+#include "postgres/planner/expressions/join_keys.h"
+
+#include "postgres/common/guard.h"
+#include "postgres/common/nodes.h"
+#include "postgres/planner/expressions/builtins.h"
+#include "postgres/types/datum.h"
+
+extern "C" {
+#include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+}
+
+namespace pg_gpu::postgres {
+namespace {
+
+bool is_hashable_equality(Node* condition) {
+  const auto* test = as<OpExpr>(condition);
+  return IsA(condition, OpExpr) && list_length(test->args) == 2 &&
+         contain_var_clause(nth<Node>(test->args, 0)) &&
+         contain_var_clause(nth<Node>(test->args, 1)) && op_strict(test->opno) &&
+         op_hashjoinable(test->opno, exprType(nth<Node>(test->args, 0)));
+}
+
+FuncExpr* call_of(Oid function, Oid result, List* arguments, Oid collation) {
+  return makeFuncExpr(function, result, arguments, InvalidOid, collation, COERCE_EXPLICIT_CALL);
+}
+
+}  // namespace
+
+bool is_device_equality(const OpExpr& test) {
+  const Oid function = get_opcode(test.opno);
+  return called_by_postgres([&] {
+    const std::optional<Builtin> builtin = find_function(function);
+    const std::optional<plan::Type> type =
+        device_type(exprType(nth<Node>(test.args, 0)), exprTypmod(nth<Node>(test.args, 0)));
+    return builtin && type && (builtin->takes(*type) || builtin->blank_padded) &&
+           (!OidIsValid(test.inputcollid) || device_collation(test.inputcollid));
+  });
+}
+
+List* equal_hashes(const List* conditions) {
+  List* tests = NIL;
+  for (Node* condition : ListOf<Node>(conditions)) {
+    if (!is_hashable_equality(condition)) continue;
+    const OpExpr& test = *as<OpExpr>(condition);
+    if (is_device_equality(test)) return NIL;
+    RegProcedure left = InvalidOid;
+    RegProcedure right = InvalidOid;
+    if (!get_op_hash_functions(test.opno, &left, &right)) continue;
+    const auto hash = [&](Oid function, int side) {
+      return call_of(function, INT4OID, lappend(NIL, list_nth(test.args, side)), test.inputcollid);
+    };
+    tests =
+        lappend(tests, call_of(F_INT4EQ, BOOLOID,
+                               lappend(lappend(NIL, hash(left, 0)), hash(right, 1)), InvalidOid));
+  }
+  return tests;
+}
+
+}  // namespace pg_gpu::postgres
