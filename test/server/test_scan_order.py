@@ -33,6 +33,8 @@ ANALYZE; SET enable_sort = off; SET max_parallel_workers_per_gather = 0"""
            FROM generate_series(40, 1, -1) g""",
         "SELECT id, ARRAY(SELECT name FROM line WHERE basket = b.id) FROM basket b",
         "SELECT ARRAY(SELECT ARRAY[id, 1] FROM line WHERE basket = b.id ORDER BY id) FROM basket b",
+        "SELECT id, array_agg(name) OVER (ROWS 2 PRECEDING) FROM line",
+        "SELECT array_agg(v) FROM basket, LATERAL (VALUES (id), (-id), (0)) AS listed (v)",
         """SELECT basket, sum(price * 3 - price), min(price), sum(DISTINCT price) FROM line
            WHERE price > 2::money GROUP BY 1""",
     ],

@@ -119,7 +119,10 @@ plan::Type text_type(Oid type, int32 modifier) {
 std::optional<plan::Type> uncommon_type(Oid type, int32 modifier) {
   const Oid base = call_postgres([&] { return getBaseTypeAndTypmod(type, &modifier); });
   if (base != type) return device_type(base, modifier);
-  if (call_postgres([&] { return get_typtype(type) == TYPTYPE_PSEUDO; })) return std::nullopt;
+  // A record names its row type by a number that holds in this session and its workers.
+  const bool is_record = type == RECORDOID || type == RECORDARRAYOID;
+  if (!is_record && call_postgres([&] { return get_typtype(type) == TYPTYPE_PSEUDO; }))
+    return std::nullopt;
   return opaque_type(type);
 }
 

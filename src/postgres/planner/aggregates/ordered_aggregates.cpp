@@ -106,7 +106,7 @@ Expr* AggregateBuilder::assemble(const Aggref& call) {
         plan::Function::equal, {place(WindowFunction::rank), place(WindowFunction::row_number)});
     counts = plan::predicate(plan::Function::logical_and, {counts, is_first});
   }
-  return any_value_of(over_ordered(order, assembled(call, counts, true)), as_expression(call));
+  return any_value_of(over_ordered(order, assembled(call, counts)), as_expression(call));
 }
 
 // The argument of an ordered-set aggregate, which passes over NULLs, and the key that sorts it.

@@ -51,10 +51,14 @@ Expr* argument_of(const Aggref& call, int position) {
   return nth<TargetEntry>(call.args, position)->expr;
 }
 
+bool collects_values(Oid aggregate, Oid result) {
+  return get_typlen(result) == -1 && result != NUMERICOID && result != BITOID &&
+         !OidIsValid(sort_operator_of(aggregate));
+}
+
 bool shows_input_order(const Aggref& call) {
   return call.aggkind == AGGKIND_NORMAL && call.aggorder == NIL && call.aggdistinct == NIL &&
-         get_typlen(call.aggtype) == -1 && call.aggtype != NUMERICOID && call.aggtype != BITOID &&
-         !OidIsValid(sort_operator_of(call.aggfnoid));
+         collects_values(call.aggfnoid, call.aggtype);
 }
 
 Expr* TotalsBuilder::total(plan::AggregateFunction function, Expr* argument, Expr* filter, Oid type,
@@ -140,13 +144,11 @@ Expr* TotalsBuilder::count_distinct(const Aggref& call) {
   return add_call(std::move(step), INT8OID, InvalidOid);
 }
 
-plan::WindowCall TotalsBuilder::assembled(const Aggref& call, plan::Expression counts,
-                                          bool have_order) {
+plan::WindowCall TotalsBuilder::assembled(const Aggref& call, plan::Expression counts) {
   const std::optional<plan::Type> type = device_type(call.aggtype, -1);
   if (!type) refuse(call, "yields a pseudo-type");
-  if (call.aggkind != AGGKIND_NORMAL || call.aggvariadic) refuse(call, "has no form on a device");
-  if (!have_order && call_postgres([&] { return shows_input_order(call); }))
-    refuse(call, "is over a window with no ORDER BY");
+  if (call.aggkind != AGGKIND_NORMAL || call.aggvariadic)
+    refuse(call, "is a hypothetical-set aggregate, or takes a variable number of arguments");
   plan::WindowCall step{plan::WindowFunction::assemble, *type, {}, {}};
   for (int i = 0; i < list_length(call.aggargtypes); ++i) {
     plan::Expression argument = builder_.translate(argument_of(call, i));

@@ -24,7 +24,7 @@ class TotalsBuilder {
   // their rows `have_order`, on which PostgreSQL's rounding then depends.
   Expr* from_totals(const Aggref& call, bool have_order);
   // As a call that the backend assembles from the rows for which `counts` is true.
-  plan::WindowCall assembled(const Aggref& call, plan::Expression counts, bool have_order);
+  plan::WindowCall assembled(const Aggref& call, plan::Expression counts);
 
   // Returns the column for it.
   virtual Expr* add_call(plan::AggregateCall call, Oid type, Oid collation) = 0;
@@ -39,8 +39,9 @@ class TotalsBuilder {
 };
 
 Expr* argument_of(const Aggref& call, int position);
-// Whether it collects its arguments into a larger value, in whatever order they come. Raises
-// errors.
+// Whether it collects its arguments into a larger value; and whether it does so in whatever order
+// they come. These raise errors.
+bool collects_values(Oid aggregate, Oid result);
 bool shows_input_order(const Aggref& call);
 
 }  // namespace pg_gpu::postgres

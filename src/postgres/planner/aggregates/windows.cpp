@@ -106,11 +106,20 @@ plan::FrameBound WindowBuilder::bound(bool is_end) {
   if ((node_.frameOptions & FRAMEOPTION_RANGE) != 0) {
     return {FrameEdge::value, value_at_distance(distance, preceding)};
   }
-  if (!counts_rows) throw Refusal{"a frame counts GROUPS"};
-  const auto rows = builder().expressions().checked_parameter(distance, ParameterUse::frame_offset);
-  if (!rows) throw Refusal{"a frame's offset is no constant"};
-  return {FrameEdge::rows,
-          preceding ? plan::call(plan::Function::negate, rows->type, {*rows}) : *rows};
+  auto offset = builder().expressions().checked_parameter(distance, ParameterUse::frame_offset);
+  if (!offset) throw Refusal{"a frame's offset is no constant"};
+  if (preceding) offset = plan::call(plan::Function::negate, offset->type, {*offset});
+  if (counts_rows) return {FrameEdge::rows, offset};
+  return {FrameEdge::value, group_at_distance(*std::move(offset))};
+}
+
+// GROUPS is a RANGE over the numbers of the peer groups.
+plan::Expression WindowBuilder::group_at_distance(plan::Expression distance) {
+  if (groups_source_ == 0) groups_source_ = builder().new_source();
+  const plan::Type type{plan::Kind::int64};
+  const plan::Expression group = ColumnId::at(groups_source_, 0).column(type);
+  window_.frame.ordering = {group};
+  return plan::call(plan::Function::add, type, {group, std::move(distance)});
 }
 
 plan::Expression WindowBuilder::value_at_distance(Expr* distance, bool preceding) {
@@ -194,8 +203,7 @@ Expr* WindowBuilder::add_aggregate(const WindowFunc& function) {
   });
   if (Expr* result = from_totals(call, has_order_)) return result;
   Expr* counts = call.aggfilter != nullptr ? call.aggfilter : true_constant();
-  return add_call(assembled(call, builder().translate(counts), has_order_), call.aggtype,
-                  call.aggcollid);
+  return add_call(assembled(call, builder().translate(counts)), call.aggtype, call.aggcollid);
 }
 
 Expr* WindowBuilder::add_call(plan::AggregateCall call, Oid type, Oid collation) {
@@ -259,6 +267,11 @@ void WindowBuilder::keep_from_going_back(plan::FrameBound& bound) {
 plan::OperatorId WindowBuilder::finish(plan::OperatorId child) {
   if (window_.calls.empty()) return child;
   window_.child = child;
+  if (groups_source_ != 0) {
+    const plan::WindowCall rank{WindowFunction::dense_rank, {plan::Kind::int64}, {}, {}};
+    window_.child = builder().add(plan::Window{child, window_.partition, window_.peers, {}, {rank}},
+                                  groups_source_);
+  }
   if (needs_order()) {
     keep_from_going_back(window_.frame.start);
     keep_from_going_back(window_.frame.end);

@@ -33,11 +33,13 @@ class WindowBuilder final : public TotalsBuilder {
   Expr* add_aggregate(const WindowFunc& function);
   plan::FrameBound bound(bool is_end);
   plan::Expression value_at_distance(Expr* distance, bool preceding);
+  plan::Expression group_at_distance(plan::Expression distance);
   void keep_from_going_back(plan::FrameBound& bound);
 
   const WindowAgg& node_;
   const List* inputs_;
   Source source_;
+  Source groups_source_ = 0;  // Of the rows' dense ranks, if the frame counts GROUPS.
   bool has_order_;
   plan::Window window_;
 };

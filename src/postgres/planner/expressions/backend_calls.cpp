@@ -16,6 +16,7 @@ extern "C" {
 #include "access/transam.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
@@ -42,6 +43,12 @@ bool is_plain_node(const Node* node) {
     case T_DistinctExpr:
     case T_FieldSelect:
     case T_FuncExpr:
+#if PG_VERSION_NUM >= 170000
+    case T_JsonExpr:
+#endif
+#if PG_VERSION_NUM >= 160000
+    case T_JsonIsPredicate:
+#endif
     case T_MinMaxExpr:
     case T_NullIfExpr:
     case T_NullTest:
@@ -55,6 +62,20 @@ bool is_plain_node(const Node* node) {
   }
 }
 
+const char* objection_to_node(const Node* node) {
+  switch (nodeTag(node)) {
+    case T_CoerceToDomain:
+      return psprintf("a cast to the domain %s checks its constraints; use its base type",
+                      format_type_be(exprType(node)));
+    case T_ConvertRowtypeExpr: return "it uses a table's whole row; name the columns instead";
+    case T_CurrentOfExpr: return "it has WHERE CURRENT OF";
+    case T_XmlExpr: return "it has an XML expression, which only a native plan computes";
+    default:
+      return psprintf("only a native plan computes its expression of type %s",
+                      format_type_be(exprType(node)));
+  }
+}
+
 // A CaseTestExpr, or a node that gives those beneath it their value.
 bool has_to_do_with_operand(Node* node) {
   return IsA(node, CaseTestExpr) || IsA(node, ArrayCoerceExpr) ||
@@ -64,6 +85,9 @@ bool has_to_do_with_operand(Node* node) {
 // Making a value of a user's type runs the checks of any domain in it, and those are users' code.
 bool may_make_users_type(Node* node) {
   if (IsA(node, CoerceViaIO)) return as<CoerceViaIO>(node)->resulttype >= FirstNormalObjectId;
+#if PG_VERSION_NUM >= 170000
+  if (IsA(node, JsonExpr)) return exprType(node) >= FirstNormalObjectId;
+#endif
   if (!IsA(node, FuncExpr) && !IsA(node, OpExpr)) return false;
   switch (functions_of(node).front()) {
 #if PG_VERSION_NUM >= 170000
@@ -109,15 +133,15 @@ const char* objection_to(Oid function) {
 
 bool ExpressionTranslator::may_run_in_backend(Node* node) {
   if (IsA(node, Var)) {
-    refuse(
-        "it uses a whole row, a system column other than ctid and tableoid, or a value of a "
-        "pseudo-type");
+    refuse(as<Var>(node)->varattno == InvalidAttrNumber
+               ? "it uses a table's whole row; name the columns instead"
+           : as<Var>(node)->varattno < 0 ? "it uses a system column other than ctid and tableoid"
+                                         : "it has a value of a pseudo-type");
     return false;
   }
   // The operand of a CASE that is on the device would be unknown there, or be taken for another.
   if (!is_plain_node(node) || (case_operand_ != nullptr && has_to_do_with_operand(node))) {
-    refuse(IsA(node, CoerceToDomain) ? "it checks a domain's constraints"
-                                     : "it has a kind of expression that only a native plan runs");
+    refuse(call_postgres([&] { return objection_to_node(node); }));
     return false;
   }
   if (may_make_users_type(node)) {

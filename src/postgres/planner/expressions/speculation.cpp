@@ -56,7 +56,10 @@ bool is_among(std::initializer_list<Oid> functions, Oid function) {
 }
 
 bool may_do_more_than_return(Node* node) {
-  // These two call functions that they do not name.
+  // These call functions that they do not name.
+#if PG_VERSION_NUM >= 170000
+  if (IsA(node, JsonExpr)) return true;
+#endif
   if (IsA(node, MinMaxExpr)) return true;
   if (IsA(node, SubscriptingRef)) return as<SubscriptingRef>(node)->refcontainertype != JSONBOID;
   const auto is_unknown = [](Oid function, void* /*context*/) {

@@ -40,12 +40,26 @@ bool would_derive(const PlannerInfo& root, const Var& column, const List* spared
          is_worth_deriving(entry->relid, column.varattno);
 }
 
-// A statement that changes rows keeps these, in case it has to check one again. The backend puts
-// them together from the subquery's columns.
-bool is_row_of_subquery(const PlannerInfo& root, const Var& column) {
-  if (column.varattno != InvalidAttrNumber || column.vartype != RECORDOID) return false;
-  const RTEKind kind = root.simple_rte_array[column.varno]->rtekind;
-  return kind == RTE_SUBQUERY || kind == RTE_CTE;
+const char* kind_of_table(const RangeTblEntry& entry) {
+  if (entry.tablesample != nullptr) return "it has TABLESAMPLE";
+  if (entry.relkind == RELKIND_FOREIGN_TABLE) return "it is a foreign table";
+  return entry.relid < FirstNormalObjectId ? "it is a system catalog" : "it is no ordinary table";
+}
+
+bool is_row_of_subquery(const PlannerInfo& root, Node* node) {
+  const auto* column = as<Var>(node);
+  if (!IsA(node, Var) || column->varattno != InvalidAttrNumber || column->vartype != RECORDOID)
+    return false;
+  const RTEKind kind = root.simple_rte_array[column->varno]->rtekind;
+  return kind == RTE_SUBQUERY || kind == RTE_CTE || kind == RTE_VALUES || kind == RTE_FUNCTION;
+}
+
+// The backend puts such a row together from columns, which may differ in each.
+RowExpr* row_of_unknown_columns() {
+  RowExpr* row = makeNode(RowExpr);
+  row->args = lappend(NIL, makeVar(computed_column, 1, INT8OID, -1, InvalidOid, 0));
+  row->row_typeid = RECORDOID;
+  return row;
 }
 
 Plan* subplan(const PlannerInfo& root, int plan_id) {
@@ -98,13 +112,15 @@ bool Eligibility::refuse(const char* reason) const {
 }
 
 bool Eligibility::can_scan(const RangeTblEntry& entry) const {
-  if (entry.rtekind != RTE_RELATION) return refuse("PostgreSQL makes its rows");
-  if (!is_user_table(entry)) return refuse("it is a catalog, a foreign table or a sample");
+  if (entry.rtekind != RTE_RELATION)
+    return refuse("its rows come from a function or VALUES, which PostgreSQL runs");
+  if (!is_user_table(entry)) return refuse(kind_of_table(entry));
   Relation table = table_open(entry.relid, NoLock);
   const bool is_heap = table->rd_tableam == GetHeapamTableAmRoutine();
   const bool readable = !RELATION_IS_OTHER_TEMP(table);
   table_close(table, NoLock);
-  return (is_heap && readable) || refuse("it is no heap table that this session can read");
+  if (!is_heap) return refuse("its access method is not heap");
+  return readable || refuse("it is a temporary table of another session");
 }
 
 template <typename Work>
@@ -138,6 +154,7 @@ bool Eligibility::passes(Work work) {
 Node* Eligibility::simplified(void* expression, bool keep_aggregates) {
   bool possible = true;
   Node* simple = rewrite(as<Node>(expression), [&](Node* node) -> void* {
+    if (is_row_of_subquery(*root_, node)) return row_of_unknown_columns();
     if (IsA(node, PlaceHolderVar)) {
       Node* inner = simplified(as<PlaceHolderVar>(node)->phexpr);
       possible = possible && inner != nullptr;
@@ -182,7 +199,7 @@ bool Eligibility::can_defer(List* expressions) {
   if (expressions == NIL) return true;
   if (contain_volatile_functions(as<Node>(expressions)))
     return refuse("it yields a volatile value");
-  if (expression_returns_set(as<Node>(expressions))) return refuse("it yields a set");
+  if (expression_returns_set(as<Node>(expressions))) return refuse(yields_a_set);
   Node* simple = simplified(expressions);
   // A placeholder has its value where it is computed, and is NULL where an outer join says so.
   List* placeholders = NIL;
@@ -191,11 +208,7 @@ bool Eligibility::can_defer(List* expressions) {
     return false;
   });
   if (simple == nullptr || !can_compute(placeholders)) return false;
-  List* columns = NIL;
-  for (Var* column : ListOf<Var>(pull_var_clause(simple, 0))) {
-    if (!planning_.changes_rows || !is_row_of_subquery(*root_, *column))
-      columns = lappend(columns, column);
-  }
+  const List* columns = pull_var_clause(simple, 0);
   return passes(
       [&](FragmentBuilder& builder, plan::OperatorId /*rows*/) { builder.translate_all(columns); });
 }

@@ -7,6 +7,9 @@
 
 namespace pg_gpu::postgres {
 
+inline constexpr const char* yields_a_set =
+    "it calls a function that returns a set, such as unnest, which only a native plan expands";
+
 // By its kind alone; reads no catalog.
 bool is_user_table(const RangeTblEntry& entry);
 

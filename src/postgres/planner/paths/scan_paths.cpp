@@ -73,6 +73,22 @@ DevicePath with_query_path(const DevicePlanning& planning, PlannerInfo* root, Re
   return {.path = scan};
 }
 
+// Of a lateral VALUES, or of a lateral subquery with no FROM.
+DevicePath listed_rows_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
+                            const RangeTblEntry& entry, Eligibility& eligibility) {
+  if (!planning.is_pure || !planning.allows(Stage::correlation) ||
+      list_length(entry.values_lists) > max_branches) {
+    return {};
+  }
+  for (List* row : ListOf<List>(entry.values_lists)) {
+    if (!eligibility.can_compute(row)) return {};
+  }
+  Path* rows = entry.rtekind == RTE_VALUES ? create_valuesscan_path(root, rel, rel->lateral_relids)
+                                           : create_resultscan_path(root, rel, rel->lateral_relids);
+  set_device_cost(rows, 0);
+  return {.path = rows};
+}
+
 // Of partitions, of children by inheritance, or of the branches of a UNION ALL.
 DevicePath append_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
                        Eligibility& eligibility) {
@@ -113,12 +129,17 @@ void add_scan_paths(const DevicePlanning& planning, PlannerInfo* root, RelOptInf
   const bool is_lateral = !bms_is_empty(rel->lateral_relids);
   Eligibility eligibility(planning, root, "scan", rel->relids);
   if (IS_DUMMY_REL(rel) || (entry.inh && !planning.allows(Stage::appends))) return;
-  if (is_lateral &&
-      (entry.inh || rel->subroot == nullptr || !IS_SIMPLE_REL(rel) || IS_OTHER_REL(rel))) {
-    eligibility.refuse("it is lateral, and no subquery");
+  const bool is_listed = is_lateral && (entry.rtekind == RTE_VALUES || entry.rtekind == RTE_RESULT);
+  if (is_lateral && (entry.inh || (rel->subroot == nullptr && !is_listed) || IS_OTHER_REL(rel))) {
+    eligibility.refuse(entry.rtekind == RTE_FUNCTION
+                           ? "a function in FROM takes columns of the tables before it, so only a "
+                             "native plan can call it"
+                           : "it refers to the tables before it, and PostgreSQL has merged it into "
+                             "the outer query; OFFSET 0 in the subquery would prevent that");
     return;
   }
-  const bool is_table = !entry.inh && entry.rtekind != RTE_SUBQUERY && entry.rtekind != RTE_CTE;
+  const bool is_table =
+      !entry.inh && !is_listed && entry.rtekind != RTE_SUBQUERY && entry.rtekind != RTE_CTE;
   if (is_table && !eligibility.can_scan(entry)) return;
   if (is_table && is_filtered(root, *rel)) planning.findings->note_filtered(entry.relid);
   if (is_table) correct_estimate(planning, *root, rel);
@@ -131,6 +152,8 @@ void add_scan_paths(const DevicePlanning& planning, PlannerInfo* root, RelOptInf
   DevicePath device;
   if (entry.inh) {
     device = append_path(planning, root, rel, eligibility);
+  } else if (is_listed) {
+    device = listed_rows_path(planning, root, rel, entry, eligibility);
   } else if (entry.rtekind == RTE_CTE) {
     device = with_query_path(planning, root, rel, entry);
   } else {

@@ -218,8 +218,9 @@ void add_upper_paths(const DevicePlanning& planning, PlannerInfo* root, UpperRel
   }
   if (input != nullptr) feed_for_subqueries(planning, *root, input);
   if (input == nullptr || IS_OTHER_REL(input) || device_path_of(*input) == nullptr) return;
-  if (root->parse->hasTargetSRFs) {
-    Eligibility(planning, root, "select list").refuse("it yields a set");
+  // PostgreSQL expands the sets after the aggregation at the earliest, unless they are its input.
+  if (root->parse->hasTargetSRFs && stage != UPPERREL_GROUP_AGG) {
+    Eligibility(planning, root, "select list").refuse(yields_a_set);
     return;
   }
   if (root->parse->commandType != CMD_SELECT)

@@ -136,6 +136,7 @@ Rows Translator::dispatch(Plan* node) {
   switch (nodeTag(node)) {
     case T_SeqScan: return scan(*as<Scan>(node));
     case T_CteScan: return with_query(*as<CteScan>(node));
+    case T_ValuesScan: return lateral_values(*as<ValuesScan>(node));
     case T_SubqueryScan: return pass_on(*node, visit(as<SubqueryScan>(node)->subplan));
     case T_HashJoin: return join(*as<Join>(node), as<HashJoin>(node)->hashclauses);
     case T_NestLoop:
@@ -183,7 +184,8 @@ Rows Translator::one_time_filter(const Result& node) {
   List* conditions = as<List>(node.resconstantqual);
   List* above = one_time_conditions_;
   if (hides_rows_) one_time_conditions_ = concatenated(above, resolved(conditions));
-  Rows rows = visit(outerPlan(&node));
+  const bool is_lateral = outerPlan(&node) == nullptr && correlation_ != nullptr;
+  Rows rows = is_lateral ? domain() : visit(outerPlan(&node));
   one_time_conditions_ = above;
   return pass_on(node.plan, std::move(rows), conditions);
 }
@@ -229,6 +231,17 @@ Rows Translator::feed(const Plan& node, List* outputs) {
   return rows;
 }
 
+// Each of its rows, once for each outer value.
+Rows Translator::lateral_values(const ValuesScan& node) {
+  if (correlation_ == nullptr) throw Refusal{"a part of it has a native plan"};
+  std::vector<Rows> branches;
+  for (List* values : ListOf<List>(node.values_lists)) {
+    Rows& rows = branches.emplace_back(domain());
+    rows.outputs = prepared(rows, resolved(values));
+  }
+  return pass_on(node.scan.plan, united_in_order(std::move(branches)));
+}
+
 // Native nodes may read it too, and must see the same rows; so only a whole statement computes it.
 Rows Translator::with_query(const CteScan& node) {
   const Plan& scan = node.scan.plan;
@@ -271,8 +284,12 @@ Rows Translator::sort(const Sort& node) {
                             node.sortOperators[i], node.collations[i], node.nullsFirst[i]));
   }
   // PostgreSQL leaves rows alone that are in order already, and queries count on that for ties.
-  if (std::ranges::mismatch(keys, rows.order).in1 != keys.end()) rows.order = std::move(keys);
+  if (std::ranges::mismatch(keys, rows.order).in1 != keys.end()) {
+    if (scan_order_ != ScanOrder::of_all) rows.order.clear();
+    rows.order.insert(rows.order.begin(), keys.begin(), keys.end());
+  }
   rows.is_sorted = false;
+  rows.has_order_by = true;
   rows.unshown_sort = &node.plan;
   return pass_on(node.plan, std::move(rows));
 }

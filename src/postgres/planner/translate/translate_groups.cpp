@@ -17,10 +17,17 @@ namespace {
 
 using plan::Function;
 
-// A device needs no sort to find groups.
+// A device needs no sort to find groups, and sorts for itself where a call needs that.
 Plan* unsorted_child(const Agg& node) {
   Plan* child = outerPlan(&node);
-  const bool sorts_for_groups = node.aggstrategy != AGG_PLAIN && node.aggstrategy != AGG_HASHED;
+  bool sorts_for_groups = node.aggstrategy != AGG_PLAIN && node.aggstrategy != AGG_HASHED;
+#if PG_VERSION_NUM >= 160000
+  const auto is_presorted = [](Node* each) {
+    return IsA(each, Aggref) && as<Aggref>(each)->aggpresorted;
+  };
+  sorts_for_groups = sorts_for_groups || contains(node.plan.targetlist, is_presorted) ||
+                     contains(node.plan.qual, is_presorted);
+#endif
   return sorts_for_groups && IsA(child, Sort) && child->initPlan == NIL ? outerPlan(child) : child;
 }
 
@@ -150,7 +157,12 @@ Rows Translator::grouped(const Agg& node, const Agg& keys, int key_count, Rows i
 }
 
 Rows Translator::window(const WindowAgg& node) {
-  Rows rows = visit(outerPlan(&node));
+  const bool shows_order = node.ordNumCols == 0 && contains(node.plan.targetlist, [](Node* each) {
+                             const auto* call = as<WindowFunc>(each);
+                             return IsA(each, WindowFunc) && call->winagg &&
+                                    collects_values(call->winfnoid, call->wintype);
+                           });
+  Rows rows = visit_keeping(shows_order ? ScanOrder::of_all : scan_order_, outerPlan(&node));
   List* results =
       replaced(over(list_with({target_expressions(node.plan), node.plan.qual}), rows),
                [&](Node* each) { return IsA(each, WindowFunc) ? prepared(rows, each) : nullptr; });

@@ -83,7 +83,11 @@ Rows Translator::joined(const Join& node, JoinKind kind, List* conditions, Rows 
                   join_conditions(conditions), kind};
   Rows rows{0, NIL, left.context != NIL ? left.context : right.context};
   rows.id = builder_.add(std::move(step), estimate(node.plan, rows));
-  order_pairs(rows, left, kind == JoinKind::inner || kind == JoinKind::left ? right : Rows{});
+  if (kind == JoinKind::inner && right.has_order_by && !left.has_order_by) {
+    order_pairs(rows, right, left);  // PostgreSQL's joins often keep a subquery's order.
+  } else {
+    order_pairs(rows, left, kind == JoinKind::inner || kind == JoinKind::left ? right : Rows{});
+  }
   filter(rows, afterwards, node.plan);
   return after_join(node, std::move(rows), left, right);
 }

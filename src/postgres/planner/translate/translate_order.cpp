@@ -16,11 +16,9 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
-bool is_place(const plan::SortKey& key) { return key.value.type.content == plan::Content::tid; }
-
 bool is_in_scan_order(const Rows& rows) {
-  return rows.order.size() == 1 && is_place(rows.order[0]) && !rows.order[0].descending &&
-         rows.order[0].value.function == plan::Function::column;
+  return rows.order.size() == 1 && !rows.has_order_by &&
+         rows.order[0].value.type.content == plan::Content::tid;
 }
 
 }  // namespace
@@ -40,17 +38,17 @@ void Translator::order_by_place(Rows& rows, Source scan, Index relation) const {
   }
 }
 
-// What a side was sorted by comes first, since PostgreSQL's joins often keep that order.
-void Translator::order_pairs(Rows& pairs, const Rows& left, const Rows& right) const {
+void Translator::order_pairs(Rows& pairs, const Rows& major, const Rows& minor) const {
   if (scan_order_ == ScanOrder::none) return;
-  pairs.order = left.order;
-  pairs.order.insert(pairs.order.end(), right.order.begin(), right.order.end());
-  std::ranges::stable_partition(pairs.order, std::not_fn(is_place));
+  pairs.order = major.order;
+  pairs.order.insert(pairs.order.end(), minor.order.begin(), minor.order.end());
+  pairs.has_order_by = major.has_order_by;
 }
 
 Rows Translator::united_in_order(std::vector<Rows> branches) {
+  const auto has_order = [](const Rows& each) { return !each.order.empty(); };
   if (scan_order_ == ScanOrder::none ||
-      std::ranges::all_of(branches, [](const Rows& each) { return each.order.empty(); })) {
+      (scan_order_ == ScanOrder::of_target && std::ranges::none_of(branches, has_order))) {
     return united(std::move(branches));
   }
   const bool are_scans = std::ranges::all_of(branches, is_in_scan_order);

@@ -159,6 +159,7 @@ Rows Translator::copied(const Rows& rows) {
   Rows copy = with_columns_of(builder_.add(std::move(step), source), source, rows, types);
   copy.order = std::move(order);
   copy.is_sorted = rows.is_sorted;
+  copy.has_order_by = rows.has_order_by;
   return copy;
 }
 
@@ -192,7 +193,8 @@ Rows Translator::with_constants_as_columns(Rows rows) {
     place_of(value);
     return as<Expr>(value);
   });
-  Rows copy = copied({rows.id, values, rows.context, rows.order, rows.is_sorted});
+  Rows copy =
+      copied({rows.id, values, rows.context, rows.order, rows.is_sorted, rows.has_order_by});
   copy.outputs =
       with_columns([&](void* value) { return nth<Expr>(copy.outputs, place_of(value)); });
   copy.unshown_sort = rows.unshown_sort;

@@ -25,6 +25,7 @@ struct Rows {
 
   std::vector<plan::SortKey> order = {};
   bool is_sorted = false;
+  bool has_order_by = false;  // Its order is more than that of scans.
   const Plan* unshown_sort = nullptr;
 
   void forget_order() { *this = {id, outputs, context}; }
@@ -60,6 +61,7 @@ class Translator {
   // Makes the Vars of a table name the columns of its latest scan.
   List* scanned(Index relation, List* expressions);
   Rows feed(const Plan& node, List* outputs);
+  Rows lateral_values(const ValuesScan& node);
   Rows with_query(const CteScan& node);
   Rows pass_on(const Plan& node, Rows input, List* one_time_conditions = NIL);
   Rows sort(const Sort& node);
@@ -92,7 +94,7 @@ class Translator {
   Rows visit_keeping(ScanOrder kept, Plan* node);
   // `relation` is 0 for a feed, which numbers its rows.
   void order_by_place(Rows& rows, Source scan, Index relation) const;
-  void order_pairs(Rows& pairs, const Rows& left, const Rows& right) const;
+  void order_pairs(Rows& pairs, const Rows& major, const Rows& minor) const;
   Rows united_in_order(std::vector<Rows> branches);
 
   // translate_joins.cpp

@@ -1,0 +1,69 @@
+"""Forms of SQL that BI tools and ORMs write."""
+
+import pytest
+
+from offload import assert_offloaded, nodes, offloading, plan
+
+pytestmark = [pytest.mark.older_server, pytest.mark.in_pieces]
+
+TABLES = """
+CREATE TABLE shop AS SELECT g AS id, nullif(g % 4, 3) AS zone, jsonb_build_object('size', g % 6) AS doc
+FROM generate_series(1, 60) g;
+CREATE TABLE sale AS SELECT g AS id, nullif(g % 50, 9) AS shop, (g % 90 / 4.0)::numeric(6, 2) AS price
+FROM generate_series(1, 3000) g; ANALYZE"""
+TOTALS = "(SELECT shop, sum(price) AS total FROM sale GROUP BY 1 ORDER BY max(id))"
+FRAMES = [
+    "1 PRECEDING AND 2 FOLLOWING",
+    "3 PRECEDING AND 1 PRECEDING",
+    "0 FOLLOWING AND 99 FOLLOWING",
+]
+
+
+def assert_whole(session, query):
+    session.execute(TABLES)
+    assert_offloaded(session, query)
+    with offloading(session, "always"):
+        assert {node["Node Type"] for node in nodes(plan(session, query))} == {"Custom Scan"}
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        f"SELECT json_agg(s) FROM {TOTALS} s (place, amount)",
+        f"SELECT to_json(s), s, s IS NULL FROM {TOTALS} s",
+        f"SELECT id, to_json(s), s IS NULL FROM shop LEFT JOIN {TOTALS} s ON s.shop = id",
+        """SELECT id, (SELECT json_agg(s) FROM (SELECT id, price FROM sale WHERE shop = p.id) s)
+           FROM shop p""",
+        "SELECT count(DISTINCT (shop, price)) FROM sale",
+        "SELECT k, sum(v) FROM sale, LATERAL (VALUES ('a', id), ('b', shop * 2)) l (k, v) GROUP BY 1",
+        "SELECT id, v FROM shop LEFT JOIN LATERAL (VALUES (id), (zone)) l (v) ON v % 2 = 0",
+        "SELECT id, x FROM shop LEFT JOIN LATERAL (SELECT id + 1 AS x WHERE zone = 1) l ON true",
+        *(
+            f"""SELECT id, sum(price) OVER w, count(*) OVER w, min(id) OVER w FROM sale WINDOW w AS
+                (PARTITION BY id % 3 ORDER BY shop DESC, price > 9 GROUPS BETWEEN {frame})"""
+            for frame in FRAMES
+        ),
+    ],
+)
+def test_it_is_wholly_offloaded(session, query):
+    assert_whole(session, query)
+
+
+def test_sql_json(session):
+    if session.info.server_version < 170000:
+        pytest.skip("JSON_VALUE came with PostgreSQL 17")
+    assert_whole(
+        session,
+        """SELECT json_value(doc, '$.size ? (@ > $z)' PASSING zone AS z RETURNING int), count(*)
+           FROM shop WHERE doc IS JSON OBJECT GROUP BY 1""",
+    )
+
+
+def test_an_aggregate_beneath_a_set(session):
+    session.execute(TABLES)
+    query = "SELECT shop, unnest(ARRAY[min(price), max(price)]) FROM sale GROUP BY 1 ORDER BY 2, 1"
+    assert_offloaded(session, query, ordered=True)
+    with offloading(session, "always"):
+        assert "GpuAggregate" in {
+            n.get("Custom Plan Provider") for n in nodes(plan(session, query))
+        }
