@@ -25,6 +25,9 @@ ifeq ($(wildcard $(PGXS)),)
 $(error $(PG_CONFIG) leads to no PostgreSQL development files: run scripts/setup, or set PG_CONFIG)
 endif
 include $(PGXS)
+ifeq ($(filter $(MAJORVERSION),15 16 17 18),)
+$(error pg_gpu supports PostgreSQL 15 to 18, but $(PG_CONFIG) is of $(MAJORVERSION))
+endif
 CXX := $(own_cxx)
 CXXFLAGS := $(own_cxxflags)
 LDFLAGS := $(own_ldflags)
@@ -55,7 +58,7 @@ uninstall: uninstall-binaries
 
 extension: $(module)
 
-$(DATA_built): $(patsubst %,src/sql/%.sql,schema watching cache costs solver dpop)
+$(DATA_built): $(patsubst %,src/sql/%.sql,schema watching cache advice costs solver dpop)
 	@mkdir -p $(@D)
 	cat $^ > $@
 

@@ -130,7 +130,7 @@ Choice choose_native_or_device(const Experience& experience, const PredictedTime
       if (predicted.may_hedge && (experience.native.runs == 0 || native_ms > 4 * warm_ms)) {
         choice.hedge = {2 * warm_ms, 2 * warm_ms, 2 * warm_ms};
       } else {
-        choice = natively("a trial of the native plan");
+        choice = natively(native_trial);
       }
       choice.is_trial = true;
       choice.loss_ms = loss_ms;

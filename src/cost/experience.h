@@ -167,6 +167,7 @@ struct Choice {
 };
 
 inline constexpr const char* native_is_cheaper = "its native plan is cheaper";
+inline constexpr const char* native_trial = "a trial of the native plan";
 inline constexpr const char* may_end_early = "its native plan may end early";
 inline constexpr const char* new_expression =
     "it would have to compute an expression for all rows, with constants that it has not had "

@@ -14,6 +14,7 @@
 #include "postgres/monitoring/activity.h"
 #include "postgres/monitoring/counters.h"
 #include "postgres/monitoring/statements.h"
+#include "postgres/monitoring/workload.h"
 #include "postgres/planner/hooks.h"
 #include "postgres/policy/history.h"
 #include "postgres/supervisor/supervisor.h"
@@ -33,6 +34,7 @@ void start_up() {
   reserve_directory();
   reserve_statistics();
   reserve_statement_counts();
+  reserve_workload();
   reserve_activity();
   reserve_history();
   reserve_models();

@@ -10,7 +10,21 @@ CREATE FUNCTION gpu.read_cache(
 RETURNS SETOF record
 AS 'MODULE_PATHNAME', 'pg_gpu_read_cache' LANGUAGE C VOLATILE ROWS 100;
 
-CREATE VIEW gpu.cache AS SELECT * FROM gpu.read_cache();
+-- A function cannot gain a column and keep its grants, so the one above stays as it was released.
+CREATE FUNCTION gpu.read_cached_columns(
+    OUT relation regclass,
+    OUT column_name name,
+    OUT bytes bigint,
+    OUT encoding text,
+    OUT location text,
+    OUT current_share double precision,
+    OUT uses bigint,
+    OUT device_bytes bigint,
+    OUT expression text)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'pg_gpu_read_cache' LANGUAGE C VOLATILE ROWS 100;
+
+CREATE VIEW gpu.cache AS SELECT * FROM gpu.read_cached_columns();
 COMMENT ON VIEW gpu.cache IS 'the cached columns of this database that the current role may read';
 GRANT SELECT ON gpu.cache TO PUBLIC;
 

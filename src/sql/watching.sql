@@ -10,7 +10,10 @@ CREATE FUNCTION gpu.read_stats(
     OUT host_runs bigint)
 AS 'MODULE_PATHNAME', 'pg_gpu_read_stats' LANGUAGE C VOLATILE PARALLEL SAFE;
 
-CREATE VIEW gpu.stats AS SELECT * FROM gpu.read_stats();
+CREATE FUNCTION gpu.read_native_stats(OUT native_runs bigint, OUT missed_deadlines bigint)
+AS 'MODULE_PATHNAME', 'pg_gpu_read_native_stats' LANGUAGE C VOLATILE PARALLEL SAFE;
+
+CREATE VIEW gpu.stats AS SELECT * FROM gpu.read_stats(), gpu.read_native_stats();
 COMMENT ON VIEW gpu.stats IS 'what the whole server has offloaded since it started';
 GRANT SELECT ON gpu.stats TO PUBLIC;
 
@@ -25,7 +28,10 @@ CREATE FUNCTION gpu.read_devices(
 RETURNS SETOF record
 AS 'MODULE_PATHNAME', 'pg_gpu_read_devices' LANGUAGE C VOLATILE PARALLEL SAFE ROWS 1;
 
-CREATE VIEW gpu.devices AS SELECT * FROM gpu.read_devices();
+CREATE FUNCTION gpu.read_cache_used() RETURNS bigint
+AS 'MODULE_PATHNAME', 'pg_gpu_read_cache_used' LANGUAGE C VOLATILE PARALLEL SAFE;
+
+CREATE VIEW gpu.devices AS SELECT *, gpu.read_cache_used() AS cache_used FROM gpu.read_devices();
 COMMENT ON VIEW gpu.devices IS 'the device that runs offloaded queries';
 GRANT SELECT ON gpu.devices TO PUBLIC;
 
@@ -56,15 +62,47 @@ CREATE FUNCTION gpu.read_statements(
 RETURNS SETOF record
 AS 'MODULE_PATHNAME', 'pg_gpu_read_statements' LANGUAGE C VOLATILE ROWS 100;
 
+CREATE FUNCTION gpu.read_workload(
+    OUT dbid oid,
+    OUT userid oid,
+    OUT queryid bigint,
+    OUT statement bigint,
+    OUT query text,
+    OUT native_reason text,
+    OUT runs bigint,
+    OUT milliseconds double precision,
+    OUT lost_ms double precision,
+    OUT measured_saving_ms double precision,
+    OUT estimated_saving_ms double precision,
+    OUT gpu_saving_ms double precision)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'pg_gpu_read_workload' LANGUAGE C VOLATILE ROWS 100;
+
 CREATE VIEW gpu.statements AS
 SELECT dbid, userid, queryid,
        coalesce(sum(fragments) FILTER (WHERE fallback_reason IS NULL), 0)::bigint AS device_runs,
-       sum(milliseconds) AS device_ms,
+       coalesce(sum(device_ms), 0) AS device_ms,
        coalesce(sum(fragments) FILTER (WHERE fallback_reason IS NOT NULL), 0)::bigint AS fallbacks,
        jsonb_object_agg(fallback_reason, fragments) FILTER (WHERE fallback_reason IS NOT NULL)
-           AS fallback_reasons
-FROM gpu.read_statements() GROUP BY dbid, userid, queryid;
-COMMENT ON VIEW gpu.statements IS 'runs, time and fallbacks by query id';
+           AS fallback_reasons,
+       coalesce(sum(runs) FILTER (WHERE native_reason IS NOT NULL), 0)::bigint AS native_runs,
+       coalesce(sum(ms) FILTER (WHERE native_reason IS NOT NULL), 0) AS native_ms,
+       jsonb_object_agg(native_reason, runs) FILTER (WHERE native_reason IS NOT NULL)
+           AS native_reasons,
+       coalesce(sum(lost_ms), 0) AS lost_ms,
+       coalesce(sum(saved_ms), 0) AS saved_ms,
+       coalesce(bool_or(is_estimate), false) AS saved_is_estimate
+FROM (SELECT dbid, userid, queryid, fallback_reason, fragments, milliseconds AS device_ms,
+             NULL AS native_reason, NULL AS runs, NULL AS ms, NULL AS lost_ms, NULL AS saved_ms,
+             NULL AS is_estimate
+      FROM gpu.read_statements()
+      UNION ALL
+      SELECT dbid, userid, queryid, NULL, NULL, NULL, native_reason, sum(runs), sum(milliseconds),
+             sum(lost_ms), sum(measured_saving_ms + estimated_saving_ms),
+             bool_or(estimated_saving_ms <> 0)
+      FROM gpu.read_workload() GROUP BY dbid, userid, queryid, native_reason) AS counts
+GROUP BY dbid, userid, queryid;
+COMMENT ON VIEW gpu.statements IS 'runs, times and reasons by query id, on a device and natively';
 GRANT SELECT ON gpu.statements TO PUBLIC;
 
 CREATE FUNCTION gpu.reset_statements() RETURNS void

@@ -92,8 +92,11 @@ def test_a_query_that_loads_such_a_pattern_ends_natively_at_its_deadline(eager, 
     eager.execute(f"SET plan_cache_mode = force_generic_plan; PREPARE q (int) AS {query}")
     with offloading(eager, "off"):
         expected = rows(eager, "EXECUTE q(1)")
+    missed = "SELECT missed_deadlines FROM gpu.stats"
+    missed_before = value(eager, missed)
     with eager.transaction():
         wait_until(lambda: misses_deadline(eager, "EXECUTE q(1)"), "a try on the device")
+        assert value(eager, missed) == missed_before + 1
         assert rows(eager, "EXECUTE q(1)") == expected
     wait_for_loaders_to_end(eager)
 

@@ -2,6 +2,7 @@
 
 extern "C" {
 #include "catalog/objectaddress.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_proc_d.h"
 #include "miscadmin.h"
@@ -37,6 +38,12 @@ void require_ownership(Oid table) {
     aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(table)),
                    get_rel_name(table));
   }
+}
+
+bool may_see_all_statistics() { return has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS); }
+
+bool may_see_statistics_of(Oid role) {
+  return may_see_all_statistics() || has_privs_of_role(GetUserId(), role);
 }
 
 }  // namespace pg_gpu::postgres

@@ -17,4 +17,8 @@ bool may_execute(Oid function, Oid role);
 // Raises unless the current role owns the relation.
 void require_ownership(Oid table);
 
+// As in pg_stat_activity.
+bool may_see_all_statistics();
+bool may_see_statistics_of(Oid role);
+
 }  // namespace pg_gpu::postgres

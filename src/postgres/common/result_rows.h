@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 #include <type_traits>
+#include <utility>
 
 #include "postgres/common/postgres.h"
 
@@ -27,10 +28,10 @@ class ResultRows {
   }
 
   // Of numbers, booleans, C strings and NullableDatums. A null pointer or an empty optional is
-  // NULL.
+  // NULL. The function may lack the last columns.
   template <typename... Values>
   void add(const Values&... row) const {
-    if (result_.setDesc->natts != sizeof...(row)) {
+    if (std::cmp_greater(result_.setDesc->natts, sizeof...(row))) {
       elog(ERROR, "a function's definition does not match the loaded version of pg_gpu");
     }
     const std::array<NullableDatum, sizeof...(row)> all{datum_of(row)...};

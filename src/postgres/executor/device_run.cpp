@@ -61,7 +61,7 @@ class ParallelModePause {
 
 const char* obstacle(const FragmentState& state) {
   if (is_barred(state.fragment.estimate.fingerprint)) return crashes_the_engine;
-  if (IsolationIsSerializable()) return "the transaction is SERIALIZABLE";
+  if (IsolationIsSerializable()) return is_serializable;
   if (state.node.ss.ps.state->es_snapshot->snapshot_type != SNAPSHOT_MVCC) {
     return "the snapshot is not an MVCC one";
   }
@@ -237,6 +237,7 @@ bool run_as_decided(FragmentState& state, RunDecision& decision) {
   try {
     accept(state, request_result(state, decision));
     decision.note_success(totals.place);
+    totals.device_ms += elapsed_ms();
     count_for_statement({}, elapsed_ms());
     return true;
   } catch (const DeviceFailure& failure) {

@@ -222,6 +222,7 @@ void explain_outcome(const FragmentState& fragment_root, ExplainState* output) {
   }
   if (const auto calls = std::ssize(fragment_root.fragment.backend_calls); calls > 0) {
     ExplainPropertyInteger("Backend Calls", nullptr, calls, output);
+    ExplainPropertyList("Backend Computes", backend_work(fragment_root.fragment), output);
     if (output->analyze)
       ExplainPropertyUInteger("Backend Values", nullptr, memory.totals.backend_values, output);
   }

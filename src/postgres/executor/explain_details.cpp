@@ -7,6 +7,7 @@ extern "C" {
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/regproc.h"
 #include "utils/ruleutils.h"
 #include "utils/typcache.h"
 }
@@ -144,6 +145,31 @@ void explain_details(Plan* node, const Naming& naming, ExplainState* output) {
     default: break;
   }
   details.conditions("Filter", node->qual);
+}
+
+List* backend_work(const FragmentPlan& fragment) {
+  List* names = NIL;
+  const auto add = [&](const char* name) {
+    for (const char* known : ListOf<char>(names)) {
+      if (strcmp(known, name) == 0) return;
+    }
+    names = lappend(names, const_cast<char*>(name));
+  };
+  for (int i = 0; i < std::ssize(fragment.backend_calls); ++i) {
+    const BackendCall& call = fragment.backend_calls[i];
+    if (call.kind == BackendCall::Kind::time_zone) add("time zones");
+    if (call.kind == BackendCall::Kind::rank)
+      add(psprintf("the order of %s", format_operator(call.less_than)));
+    any_node(list_nth(fragment.call_expressions, i), [&](Node* node) {
+      if (IsA(node, FuncExpr)) add(get_func_name(as<FuncExpr>(node)->funcid));
+      if (IsA(node, Aggref)) add(get_func_name(as<Aggref>(node)->aggfnoid));
+      if (IsA(node, OpExpr)) add(format_operator(as<OpExpr>(node)->opno));
+      if (IsA(node, CoerceViaIO)) add(psprintf("a cast to %s", format_type_be(exprType(node))));
+      return false;
+    });
+  }
+  if (names == NIL) add("expressions");
+  return names;
 }
 
 }  // namespace pg_gpu::postgres

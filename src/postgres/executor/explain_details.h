@@ -1,6 +1,7 @@
 #pragma once
 
 #include "postgres/common/postgres.h"
+#include "postgres/plan_nodes/fragment_plan.h"
 
 extern "C" {
 #include "commands/explain.h"
@@ -22,5 +23,8 @@ struct Naming {
 
 // Prints the filters and keys of a device plan's node, under the labels that PostgreSQL uses.
 void explain_details(Plan* node, const Naming& naming, ExplainState* output);
+
+// C strings that name the functions, operators and rankings of its backend calls.
+List* backend_work(const FragmentPlan& fragment);
 
 }  // namespace pg_gpu::postgres

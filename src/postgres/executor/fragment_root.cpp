@@ -238,7 +238,11 @@ bool add_runs(PlanState* node, void* found) {
     runs.totals = &fragment_root->memory->totals;
     runs.fallback = outerPlan(node->plan);
     runs.all_on_device = runs.all_on_device && outerPlanState(node) == nullptr;
-    runs.preparing_ms += fragment_root->memory->totals.preparing_ms;
+    if (outerPlanState(node) != nullptr)
+      runs.native_reason = fragment_root->memory->native_reason.text.c_str();
+    runs.preparing_ms += runs.totals->preparing_ms;
+    runs.device_ms += runs.totals->device_ms;
+    runs.lost_ms += runs.totals->lost_ms;
     if (fragment_root->fragment.is_whole()) return true;
   }
   return planstate_tree_walker(node, tree_callback(add_runs), found);

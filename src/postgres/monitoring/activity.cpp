@@ -4,15 +4,14 @@
 #include <atomic>
 
 #include "postgres/common/guard.h"
+#include "postgres/common/privileges.h"
 #include "postgres/common/result_rows.h"
 #include "postgres/common/shared_memory.h"
 
 extern "C" {
-#include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/proc.h"
-#include "utils/acl.h"
 #include "utils/backend_status.h"
 #include "utils/timestamp.h"
 
@@ -87,11 +86,10 @@ int running_fragments() { return activity->running; }
 
 extern "C" Datum pg_gpu_read_activity(PG_FUNCTION_ARGS) {
   const ResultRows rows = ResultRows::start(fcinfo);
-  const bool sees_all = has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
   for (int i = 0; i < MaxBackends; ++i) {
     const Slot& slot = activity->slots()[i];
     const int pid = slot.pid;
-    if (pid == 0 || !(sees_all || has_privs_of_role(GetUserId(), slot.user))) continue;
+    if (pid == 0 || !may_see_statistics_of(slot.user)) continue;
     const std::uint64_t query = slot.query;
     rows.add(pid, slot.user.load(), query != 0 ? std::optional(query) : std::nullopt,
              phase_names[slot.phase], slot.started.load());

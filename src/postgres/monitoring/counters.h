@@ -14,7 +14,9 @@ enum class Counter : std::uint8_t {
   temporary_bytes,
   verified,
   differences,
-  host_runs
+  host_runs,
+  native_runs,
+  missed_deadlines
 };
 
 // Only while the library is being preloaded.

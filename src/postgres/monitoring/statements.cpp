@@ -3,16 +3,16 @@
 #include <array>
 
 #include "postgres/common/ascii.h"
+#include "postgres/common/privileges.h"
 #include "postgres/common/recent_table.h"
 #include "postgres/common/result_rows.h"
 #include "postgres/common/role.h"
 #include "postgres/common/shared_memory.h"
 #include "postgres/common/signature.h"
+#include "postgres/monitoring/workload.h"
 
 extern "C" {
-#include "catalog/pg_authid.h"
 #include "miscadmin.h"
-#include "utils/acl.h"
 #include "utils/backend_status.h"
 
 PG_FUNCTION_INFO_V1(pg_gpu_read_statements);
@@ -66,9 +66,8 @@ extern "C" Datum pg_gpu_read_statements(PG_FUNCTION_ARGS) {
   LWLockAcquire(outcomes_lock, LW_SHARED);
   *copy = *outcomes;
   LWLockRelease(outcomes_lock);
-  const bool sees_all = has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
   copy->for_each([&](const Outcome& each) {
-    if (!sees_all && !has_privs_of_role(GetUserId(), each.user)) return;
+    if (!may_see_statistics_of(each.user)) return;
     rows.add(each.database, each.user, each.query != 0 ? std::optional(each.query) : std::nullopt,
              each.fallback_reason[0] != 0 ? each.fallback_reason.data() : nullptr, each.count,
              each.milliseconds);
@@ -80,6 +79,7 @@ extern "C" Datum pg_gpu_reset_statements(FunctionCallInfo /*call*/) {
   LWLockAcquire(outcomes_lock, LW_EXCLUSIVE);
   outcomes->clear();
   LWLockRelease(outcomes_lock);
+  forget_workload();
   return 0;
 }
 

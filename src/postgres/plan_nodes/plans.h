@@ -54,6 +54,7 @@ enum class Extent : std::uint8_t {
 struct OffloadedStatement {
   PlannedStmt* statement = nullptr;  // Null if nothing can be offloaded.
   List* fragment_roots = NIL;
+  const char* refusal = nullptr;  // Why not, if the planner has been asked to say.
 
   int fragment_count() const { return list_length(fragment_roots); }
   FragmentPlan fragment(int number) const {

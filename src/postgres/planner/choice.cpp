@@ -27,9 +27,11 @@ const char* objection_to(const NativePlan& native) {
 }
 
 OffloadedStatement safely_offloaded(const NativePlan& native, Extent extent) {
-  Findings findings;
+  Findings findings{.wants_reasons = true};
   const OffloadedStatement plan = offload(native, extent, findings);
-  return may_run_away(plan, native) ? OffloadedStatement{} : plan;
+  if (plan.statement == nullptr) return {.refusal = findings.first_reason()};
+  if (!may_run_away(plan, native)) return plan;
+  return {.refusal = "a device would call a slow function for rows that the native plan skips"};
 }
 
 }  // namespace

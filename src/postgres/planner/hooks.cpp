@@ -5,6 +5,7 @@
 #include "postgres/common/settings.h"
 #include "postgres/planner/choice.h"
 #include "postgres/planner/precheck.h"
+#include "postgres/policy/native_reason.h"
 #include "postgres/policy/short_statements.h"
 
 extern "C" {
@@ -32,7 +33,9 @@ PlannedStmt* plan_by_cost(const Planning& planning) {
   const NativePlan native = best_native_plan(planning);
   const ChosenPlan chosen = choose_plan(native);
   recent.learn(*chosen.statement, chosen.is_short && !native.eliminates_joins);
-  return conclude_planning(native, chosen.statement);
+  PlannedStmt* statement = conclude_planning(native, chosen.statement);
+  return chosen.reason == nullptr || chosen.is_short ? statement
+                                                     : with_native_reason(statement, chosen.reason);
 }
 
 PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamListInfo parameters) {
@@ -43,17 +46,20 @@ PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamLi
     return native.statement;
   }
   const bool forced = offload_setting() == Offload::always;
-  if (offload_setting() == Offload::off || objection_to_query(*query) != nullptr) {
+  if (offload_setting() == Offload::off || !may_read_user_table(*query))
     return plan_natively({query, text, options, parameters});
-  }
+  if (const char* objection = objection_to_query(*query))
+    return with_native_reason(plan_natively({query, text, options, parameters}), objection);
   if (!forced) return plan_by_cost({query, text, options, parameters});
   const NativePlan native = best_native_plan({query, text, options, parameters});
-  if (objection_to_plan(native.untouched.query, *native.statement, options) != nullptr) {
-    return conclude_planning(native, native.statement);
+  const char* reason = objection_to_plan(native.untouched.query, *native.statement, options);
+  if (reason == nullptr) {
+    Findings findings{.wants_reasons = true};
+    if (PlannedStmt* offloaded = offload(native, Extent::forced, findings).statement)
+      return conclude_planning(native, offloaded);
+    reason = findings.first_reason();
   }
-  Findings findings;
-  PlannedStmt* offloaded = offload(native, Extent::forced, findings).statement;
-  return conclude_planning(native, offloaded != nullptr ? offloaded : native.statement);
+  return with_native_reason(conclude_planning(native, native.statement), reason);
 }
 
 }  // namespace

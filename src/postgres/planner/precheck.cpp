@@ -17,22 +17,7 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
-constexpr const char* reads_no_table = "it reads no table of a user's";
 constexpr const char* locks_rows = "it locks rows, with FOR UPDATE or the like";
-
-// False for INSERT ... VALUES, however long, and for queries of the catalogs alone.
-bool may_read_user_table(const Query& query) {
-  int index = 0;
-  for (const RangeTblEntry* entry : ListOf<RangeTblEntry>(query.rtable)) {
-    if (++index == query.resultRelation && query.commandType == CMD_INSERT) continue;
-    // A function in FROM may be inlined.
-    if (is_user_table(*entry) || entry->relkind == RELKIND_PARTITIONED_TABLE ||
-        entry->rtekind == RTE_SUBQUERY || entry->rtekind == RTE_FUNCTION) {
-      return true;
-    }
-  }
-  return query.hasSubLinks || query.cteList != NIL;
-}
 
 // WHERE CURRENT OF needs such a plan's scan as it is.
 bool is_updatable_cursor(Plan* node) {
@@ -88,9 +73,21 @@ bool asks_how_values_are_stored(Node* node, void* context) {
 
 bool has_extension() { return OidIsValid(get_extension_oid("pg_gpu", true)); }
 
+bool may_read_user_table(const Query& query) {
+  int index = 0;
+  for (const RangeTblEntry* entry : ListOf<RangeTblEntry>(query.rtable)) {
+    if (++index == query.resultRelation && query.commandType == CMD_INSERT) continue;
+    // A function in FROM may be inlined.
+    if (is_user_table(*entry) || entry->relkind == RELKIND_PARTITIONED_TABLE ||
+        entry->rtekind == RTE_SUBQUERY || entry->rtekind == RTE_FUNCTION) {
+      return true;
+    }
+  }
+  return query.hasSubLinks || query.cteList != NIL;
+}
+
 const char* objection_to_query(const Query& query) {
   if (query.rowMarks != NIL) return locks_rows;
-  if (!may_read_user_table(query)) return reads_no_table;
   if (query.commandType != CMD_SELECT && InNoForceRLSOperation())
     return "it enforces a foreign key";
   return IsInParallelMode() ? "it is part of a parallel operation" : nullptr;
@@ -104,15 +101,17 @@ const char* objection_to_plan(Query* query, const PlannedStmt& native, int curso
     if (mark->strength != LCS_NONE) return locks_rows;
   }
   if (!has_user_table(native.rtable)) return reads_no_table;
-  if (!engine_expected()) return "there is no device";
-  if (!has_extension()) return "the database lacks the extension";
+  if (!engine_expected()) return "there is no device; gpu.self_test() says why";
+  if (!has_extension()) return "the database lacks the extension; run CREATE EXTENSION pg_gpu";
   if (involves_other_extension(native)) return run_by_other_extension;
   for (const RangeTblEntry* entry : ListOf<RangeTblEntry>(native.rtable)) {
     if (is_user_table(*entry) && is_kept_native(entry->relid))
-      return "a table's placement is native";
+      return psprintf("the placement of %s is native; gpu.set_placement changes that",
+                      entry->eref->aliasname);
   }
-  return asks_how_values_are_stored(as<Node>(query), nullptr) ? "it asks how values are stored"
-                                                              : nullptr;
+  return asks_how_values_are_stored(as<Node>(query), nullptr)
+             ? "it calls pg_column_size or the like, which needs values as the heap stores them"
+             : nullptr;
 }
 
 }  // namespace pg_gpu::postgres

@@ -14,6 +14,11 @@ namespace pg_gpu::postgres {
 // Of this database.
 bool has_extension();
 
+// False for INSERT ... VALUES, however long, and for queries of the catalogs alone.
+bool may_read_user_table(const Query& query);
+inline constexpr const char* reads_no_table =
+    "it reads no table, or only catalogs, samples and foreign tables";
+
 // Both say why a statement stays native; null if it need not.
 
 // Before any planning: whether the query is worth copying.

@@ -254,7 +254,7 @@ TranslatedStatement offload_write(const PlannedStmt& native, PlannedStmt* device
 OffloadedStatement offload_parts(PlannedStmt* device_plan, List* fragment_roots,
                                  const Findings& findings, Estimate estimate) {
   if (list_length(fragment_roots) > max_statement_fragments)
-    throw Refusal{"it has too many fragments"};
+    throw Refusal{"it would have over 128 fragments"};
   std::vector<Translation> translations;
   for (CustomScan* fragment_root : ListOf<CustomScan>(fragment_roots)) {
     call_postgres([&] { gather_init_plans(outerPlan(fragment_root), &fragment_root->scan.plan); });
@@ -300,7 +300,8 @@ TranslatedStatement offload_statement(const PlannedStmt& native, PlannedStmt* de
   List* fragment_roots = call_postgres([&] { return fragment_roots_of(*device_plan); });
   if (findings.writes_device_rows) return offload_write(native, device_plan, findings, estimate);
   if (fragment_roots == NIL) return {};
-  Refusal refusal{"the rest of the statement is not one fragment"};
+  Refusal refusal{
+      "it can be offloaded only with the whole statement, of which another part stays native"};
   try {
     if (is_one_fragment(device_plan->planTree) && !native.hasModifyingCTE)
       return {offload_whole(native, device_plan, findings, estimate)};

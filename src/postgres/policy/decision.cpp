@@ -7,12 +7,15 @@
 
 #include "postgres/cache/load/supply.h"
 #include "postgres/cache/maintenance/background_load.h"
+#include "postgres/common/ascii.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/settings.h"
 #include "postgres/common/signature.h"
 #include "postgres/costs/models.h"
 #include "postgres/engine_client/engine_state.h"
+#include "postgres/monitoring/counters.h"
 #include "postgres/plan_nodes/inputs.h"
+#include "postgres/policy/accounting.h"
 #include "postgres/policy/history.h"
 #include "postgres/policy/replanning.h"
 
@@ -154,13 +157,17 @@ ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Inten
     depend_on_record(statement, key, Verdict::weighed);
     return ChosenPlan{statement, reason, predicted};
   };
-  if (is_settled(known)) return natively(cost::native_is_cheaper, known.predicted);
+  const char* refusal =
+      known.record.refusal[0] != 0 ? pstrdup(known.record.refusal.data()) : nullptr;
+  if (is_settled(known))
+    return natively(refusal != nullptr ? refusal : cost::native_is_cheaper, known.predicted);
   if (const char* objection = planner.objection(native)) {
     return {statement, objection};
   }
-  if (IsolationIsSerializable()) return natively("the transaction is SERIALIZABLE", {});
+  if (IsolationIsSerializable()) return natively(is_serializable, {});
   const bool is_due = known.record.backoff.is_due();
-  if (!is_due && intent == Intent::to_run) return natively(not_due, {});
+  if (!is_due && intent == Intent::to_run)
+    return natively(refusal != nullptr ? refusal : not_due, {});
 
   // With the native planning, which a prepared statement repeats just for this.
   const auto in_vain = [&](const char* reason, const cost::PredictedTimes& predicted) {
@@ -170,11 +177,16 @@ ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Inten
   };
   const Candidate best = best_candidate(native, planner, known);
   if (known.record.experience.device.runs == 0) {
+    const double on_gpu = best.statement == nullptr ? 0
+                                                    : gpu_ms(best.fragment(0).estimate,
+                                                             best.fragment(0).estimate.device_work);
     const LockedRecord record(key);
+    record->gpu_ms = static_cast<float>(on_gpu);
+    store_as_ascii(record->refusal, best.statement == nullptr ? best.refusal : "");
     record->modelled_device_ms = static_cast<float>(best.device_ms);
     record->host_factor = static_cast<float>(best.host_factor);
   }
-  if (best.statement == nullptr) return in_vain(cost::native_is_cheaper, {});
+  if (best.statement == nullptr) return in_vain(best.refusal, {});
   Forecast forecast = forecast_of(best.fragment(0).estimate);
   expect_demand(forecast.predicted, best.fragment(0),
                 client_may_stop(native, best, known.record.experience));
@@ -187,7 +199,9 @@ ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Inten
     if (!is_due) return natively(not_due, {});
     // A whole one chooses anew as it runs.
     if (!best.is_whole()) depend_on_record(best.statement, key, Verdict::weighed);
-    return {best.statement, nullptr, forecast.predicted};
+    const bool may_win = forecast.record.experience.lost_hedges == 0;
+    return {best.statement, nullptr,         forecast.predicted,
+            false,          best.is_whole(), may_win ? choice.hedge.first_ms : 0};
   }
   if (intent == Intent::to_run) count_trial(key, choice);
   return choice.is_trial ? natively(choice.reason, forecast.predicted)
@@ -315,6 +329,7 @@ const char* RunDecision::note_failure(const DeviceFailure& error, double lost_ms
   }
   count_trial(estimate_.key, choice_);
   if (is_late) {
+    count(Counter::missed_deadlines);
     if (!fragment_.is_whole()) remember_failure(estimate_.fingerprint);
     return error.failure.reason.c_str();
   }

@@ -24,6 +24,8 @@ struct ChosenPlan {
   const char* reason = nullptr;  // If it is the native one.
   cost::PredictedTimes predicted = {};
   bool is_short = false;  // It was not even weighed.
+  bool is_whole = false;  // Of an offloaded one.
+  double hedge_ms = 0;    // For how long its native plan runs first, if that may well end by then.
 };
 
 enum class Intent : std::uint8_t { to_run, to_explain };
@@ -34,6 +36,8 @@ ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Inten
 
 // Below this, a device planning and a request to the engine would eat most of the gain.
 inline constexpr double least_native_ms = 2;
+inline constexpr const char* is_serializable = "the transaction is SERIALIZABLE";
+inline constexpr const char* expected_to_be_short = "its reading was expected to take under 2 ms";
 
 // After a run of a native plan: whether to plan the statement anew, if it is a prepared one.
 bool is_outdated(const PlannedStmt& native, const Forecast& known);

@@ -7,6 +7,7 @@
 #include "postgres/common/nodes.h"
 #include "postgres/common/settings.h"
 #include "postgres/costs/models.h"
+#include "postgres/policy/accounting.h"
 #include "postgres/policy/decision.h"
 #include "postgres/policy/forecast.h"
 #include "postgres/policy/replanning.h"
@@ -166,6 +167,7 @@ std::optional<NativeWork> running_native_work(const QueryDesc& query,
 
 void observe_statement(const QueryDesc& query, const FragmentRuns& fragments,
                        const Execution& execution) {
+  account_for(query, fragments, execution);
   if (fragments.fragment != nullptr) return observe_offloaded(query, fragments, execution);
   observe_native(query, execution, execution.native.value(), execution.time.busy_ms());
 }

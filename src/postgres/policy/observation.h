@@ -22,7 +22,10 @@ struct FragmentRuns {
   const RunTotals* totals = nullptr;
   Plan* fallback = nullptr;
   bool all_on_device = true;
+  const char* native_reason = nullptr;  // Of one that was not.
   double preparing_ms = 0;
+  double device_ms = 0;
+  double lost_ms = 0;
 };
 
 // How the client took the rows. A cursor may be abandoned before its end, as SELECT INTO always is.

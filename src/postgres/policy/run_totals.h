@@ -19,6 +19,7 @@ struct RunTotals {
   std::uint64_t pieces = 0;
   std::uint64_t temporary_bytes = 0;
   double preparing_ms = 0;  // For loading, compiling and interpreting, which a warm run is spared.
+  double device_ms = 0;     // Of the runs that a device finished.
   double lost_ms = 0;       // On tries that ended in the native plan.
   double refused_ms = 0;    // What a callback would have taken, for which the last try was cut off.
   double hedge_ms = 0;      // On a native plan that was given up for the device.

@@ -1,4 +1,4 @@
-// The function behind gpu.cache.
+// The functions behind gpu.cache, and its total in gpu.devices.
 
 #include <algorithm>
 #include <optional>
@@ -7,10 +7,12 @@
 #include "postgres/cache/directory/segment_plan.h"
 #include "postgres/cache/directory/shared_directory.h"
 #include "postgres/cache/maintenance/engine_cache.h"
+#include "postgres/cache/scan/derivation.h"
 #include "postgres/cache/scan/table.h"
 #include "postgres/cache/wal/follower.h"
 #include "postgres/common/compatibility.h"
 #include "postgres/common/guard.h"
+#include "postgres/common/nodes.h"
 #include "postgres/common/privileges.h"
 #include "postgres/common/result_rows.h"
 #include "postgres/engine_client/engine_state.h"
@@ -19,8 +21,10 @@ extern "C" {
 #include "access/relation.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/ruleutils.h"
 
 PG_FUNCTION_INFO_V1(pg_gpu_read_cache);
+PG_FUNCTION_INFO_V1(pg_gpu_read_cache_used);
 }
 
 namespace pg_gpu::postgres {
@@ -66,17 +70,33 @@ const char* location_of(const protocol::CachedColumn& column) {
                                              : "both";
 }
 
+// Null for a stored column. Another role's constants, such as the words of its searches, are its
+// own.
+const char* expression_of(Relation table, const std::string& derivation) {
+  if (derivation.empty() || !call_postgres(may_see_all_statistics) ||
+      Derivation(derivation).names_dropped_object()) {
+    return nullptr;
+  }
+  return call_postgres([&] {
+    return deparse_expression(
+        as<Node>(stringToNode(derivation.c_str())),
+        deparse_context_for(RelationGetRelationName(table), RelationGetRelid(table)), false, false);
+  });
+}
+
 void add_row(ResultRows rows, Relation table, const protocol::CachedColumn& column) {
   if (column.column.marks_errors || !is_column_of(table, column.column)) return;
   const std::optional<double> share = current_share(column, page_count(table));
   if (!share) return;
   const char* location = location_of(column);
+  const char* expression = expression_of(table, column.column.derivation);
   call_postgres([&] {
     const AttrNumber number = column.column.attribute;
     if (!may_read_whole_column(RelationGetRelid(table), number)) return;
     const NameData& name = attribute_of(table, number)->attname;
     rows.add(RelationGetRelid(table), NullableDatum{NameGetDatum(&name), false}, column.bytes,
-             column.encoding.c_str(), location, *share, column.uses, column.device_bytes);
+             column.encoding.c_str(), location, *share, column.uses, column.device_bytes,
+             expression);
   });
 }
 
@@ -100,4 +120,13 @@ Datum pg_gpu_read_cache(PG_FUNCTION_ARGS) {
   const ResultRows rows = ResultRows::start(fcinfo);
   called_by_postgres([&] { list_cache(rows); });
   PG_RETURN_VOID();
+}
+
+Datum pg_gpu_read_cache_used(FunctionCallInfo /*call*/) {
+  using namespace pg_gpu::postgres;
+  return called_by_postgres([] {
+    std::uint64_t bytes = 0;
+    for (const auto& column : cached_columns()) bytes += column.bytes;
+    return UInt64GetDatum(bytes);
+  });
 }

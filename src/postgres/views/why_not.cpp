@@ -15,6 +15,7 @@
 #include "postgres/policy/history.h"
 
 extern "C" {
+#include "access/xact.h"
 #include "executor/executor.h"
 #include "rewrite/rewriteHandler.h"
 #include "tcop/tcopprot.h"
@@ -62,7 +63,7 @@ void check_privileges(const PlannedStmt& native) {
 // Returns whether any of it can be offloaded.
 bool note_what_cannot(const NativePlan& native, Findings& findings) {
   Query* query = native.untouched.query;
-  const char* objection = objection_to_query(*query);
+  const char* objection = may_read_user_table(*query) ? objection_to_query(*query) : reads_no_table;
   if (objection == nullptr) {
     objection = objection_to_plan(query, *native.statement, native.untouched.options);
   }
@@ -75,7 +76,9 @@ bool note_what_cannot(const NativePlan& native, Findings& findings) {
   if (most.is_whole()) {
     findings.reasons = NIL;
   } else if (findings.reasons == NIL) {
-    findings.note("statement", "PostgreSQL runs a part of it that has no form on a device");
+    findings.note("statement",
+                  "a step of its plan has no counterpart on a device; EXPLAIN shows which under "
+                  "pg_gpu.offload = always");
   }
   for (int i = 0; i < most.fragment_count(); ++i) {
     if (is_barred(most.fragment(i).estimate.fingerprint))
@@ -84,11 +87,22 @@ bool note_what_cannot(const NativePlan& native, Findings& findings) {
   return most.statement != nullptr;
 }
 
-const char* reason_by_cost(const NativePlan& native) {
-  const auto [statement, reason, times, is_short] = choose_plan(native, Intent::to_explain);
-  if (reason != cost::native_is_cheaper || !std::isnormal(times.device_ms)) return reason;
-  return psprintf("%s: %.1f ms against %.1f ms", reason, times.native_ms,
-                  times.device_ms + times.queue_ms);
+// By the decision that a run would take.
+const char* reason_by_cost(const NativePlan& native, bool could_be_whole) {
+  const ChosenPlan chosen = choose_plan(native, Intent::to_explain);
+  const cost::PredictedTimes& times = chosen.predicted;
+  if (chosen.reason == cost::native_is_cheaper && std::isnormal(times.device_ms)) {
+    return psprintf("%s: %.1f ms against %.1f ms", chosen.reason, times.native_ms,
+                    times.device_ms + times.queue_ms);
+  }
+  if (chosen.reason != nullptr) return chosen.reason;
+  if (chosen.hedge_ms != 0) {
+    return psprintf("its native plan runs first for %.1f ms, and answers if it ends by then",
+                    chosen.hedge_ms);
+  }
+  return could_be_whole && !chosen.is_whole
+             ? "some of its steps are cheaper natively; EXPLAIN shows which"
+             : nullptr;
 }
 
 void note_reasons(const NativePlan& native, void* reasons) {
@@ -98,7 +112,10 @@ void note_reasons(const NativePlan& native, void* reasons) {
   if (offload_setting() == Offload::off) {
     findings.note("statement", "pg_gpu.offload is off");
   } else if (offload_setting() == Offload::by_cost && can_offload) {
-    if (const char* reason = reason_by_cost(native)) findings.note("statement", reason);
+    if (const char* reason = reason_by_cost(native, findings.reasons == NIL))
+      findings.note("statement", reason);
+  } else if (can_offload && IsolationIsSerializable()) {
+    findings.note("statement", is_serializable);
   }
   *static_cast<std::optional<List*>*>(reasons) = findings.reasons;
 }

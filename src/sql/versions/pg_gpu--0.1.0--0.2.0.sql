@@ -3,6 +3,138 @@
 -- A section for each file of src/sql that has changed, in the Makefile's order. Replace or alter an
 -- object rather than drop it, so that users' grants and views stay.
 
+-- watching.sql
+
+CREATE FUNCTION gpu.read_native_stats(OUT native_runs bigint, OUT missed_deadlines bigint)
+AS 'MODULE_PATHNAME', 'pg_gpu_read_native_stats' LANGUAGE C VOLATILE PARALLEL SAFE;
+
+CREATE OR REPLACE VIEW gpu.stats AS SELECT * FROM gpu.read_stats(), gpu.read_native_stats();
+
+CREATE FUNCTION gpu.read_cache_used() RETURNS bigint
+AS 'MODULE_PATHNAME', 'pg_gpu_read_cache_used' LANGUAGE C VOLATILE PARALLEL SAFE;
+
+CREATE OR REPLACE VIEW gpu.devices AS SELECT *, gpu.read_cache_used() AS cache_used FROM gpu.read_devices();
+
+CREATE FUNCTION gpu.read_workload(
+    OUT dbid oid,
+    OUT userid oid,
+    OUT queryid bigint,
+    OUT statement bigint,
+    OUT query text,
+    OUT native_reason text,
+    OUT runs bigint,
+    OUT milliseconds double precision,
+    OUT lost_ms double precision,
+    OUT measured_saving_ms double precision,
+    OUT estimated_saving_ms double precision,
+    OUT gpu_saving_ms double precision)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'pg_gpu_read_workload' LANGUAGE C VOLATILE ROWS 100;
+
+CREATE OR REPLACE VIEW gpu.statements AS
+SELECT dbid, userid, queryid,
+       coalesce(sum(fragments) FILTER (WHERE fallback_reason IS NULL), 0)::bigint AS device_runs,
+       coalesce(sum(device_ms), 0) AS device_ms,
+       coalesce(sum(fragments) FILTER (WHERE fallback_reason IS NOT NULL), 0)::bigint AS fallbacks,
+       jsonb_object_agg(fallback_reason, fragments) FILTER (WHERE fallback_reason IS NOT NULL)
+           AS fallback_reasons,
+       coalesce(sum(runs) FILTER (WHERE native_reason IS NOT NULL), 0)::bigint AS native_runs,
+       coalesce(sum(ms) FILTER (WHERE native_reason IS NOT NULL), 0) AS native_ms,
+       jsonb_object_agg(native_reason, runs) FILTER (WHERE native_reason IS NOT NULL)
+           AS native_reasons,
+       coalesce(sum(lost_ms), 0) AS lost_ms,
+       coalesce(sum(saved_ms), 0) AS saved_ms,
+       coalesce(bool_or(is_estimate), false) AS saved_is_estimate
+FROM (SELECT dbid, userid, queryid, fallback_reason, fragments, milliseconds AS device_ms,
+             NULL AS native_reason, NULL AS runs, NULL AS ms, NULL AS lost_ms, NULL AS saved_ms,
+             NULL AS is_estimate
+      FROM gpu.read_statements()
+      UNION ALL
+      SELECT dbid, userid, queryid, NULL, NULL, NULL, native_reason, sum(runs), sum(milliseconds),
+             sum(lost_ms), sum(measured_saving_ms + estimated_saving_ms),
+             bool_or(estimated_saving_ms <> 0)
+      FROM gpu.read_workload() GROUP BY dbid, userid, queryid, native_reason) AS counts
+GROUP BY dbid, userid, queryid;
+COMMENT ON VIEW gpu.statements IS 'runs, times and reasons by query id, on a device and natively';
+
+-- cache.sql
+
+CREATE FUNCTION gpu.read_cached_columns(
+    OUT relation regclass,
+    OUT column_name name,
+    OUT bytes bigint,
+    OUT encoding text,
+    OUT location text,
+    OUT current_share double precision,
+    OUT uses bigint,
+    OUT device_bytes bigint,
+    OUT expression text)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'pg_gpu_read_cache' LANGUAGE C VOLATILE ROWS 100;
+
+CREATE OR REPLACE VIEW gpu.cache AS SELECT * FROM gpu.read_cached_columns();
+
+-- advice.sql
+
+CREATE FUNCTION gpu.advise(
+    OUT topic text,
+    OUT finding text,
+    OUT milliseconds double precision,
+    OUT bytes bigint,
+    OUT is_estimate boolean,
+    OUT advice text)
+RETURNS SETOF record
+LANGUAGE plpgsql VOLATILE ROWS 10 SET search_path = pg_catalog, pg_temp SET pg_gpu.offload = off AS $$
+DECLARE
+    device record;
+    work record;
+    needed bigint;
+    spilled bigint := (SELECT runs_in_pieces FROM gpu.stats);
+BEGIN
+    SELECT * INTO device FROM gpu.devices;
+    SELECT coalesce(sum(w.runs) FILTER (WHERE native_reason IS NULL), 0) AS offloaded,
+           coalesce(sum(w.runs), 0) AS runs, sum(w.milliseconds) AS taken, sum(lost_ms) AS lost,
+           sum(measured_saving_ms + estimated_saving_ms) AS saved,
+           bool_or(estimated_saving_ms <> 0) AS is_guessed, sum(gpu_saving_ms) AS gpu_saving,
+           coalesce(sum(w.milliseconds) FILTER (WHERE native_reason LIKE '%not cached%'), 0) AS uncached
+    INTO work FROM gpu.read_workload() AS w;
+    IF work.runs = 0 THEN
+        RETURN QUERY SELECT 'time saved', 'No costly statement has been counted yet.', NULL::float8, NULL::bigint, false,
+                            'Run your usual workload with pg_gpu.offload = auto, and ask again.';
+        RETURN;
+    END IF;
+
+    RETURN QUERY SELECT 'time saved',
+        format('%s of %s costly runs were offloaded. All took %s ms together.', work.offloaded, work.runs, round(work.taken)),
+        work.saved, NULL::bigint, work.is_guessed,
+        CASE WHEN work.is_guessed THEN 'Run a statement once with pg_gpu.offload = off to have its saving measured.' END;
+    RETURN QUERY SELECT 'time lost', 'Trials, hedges and runs that a device did not finish took this long.',
+                        work.lost, NULL::bigint, false, NULL WHERE work.lost > 0;
+    RETURN QUERY SELECT 'stays native', min(w.query), sum(w.milliseconds), NULL::bigint, false,
+                        (array_agg(native_reason ORDER BY w.milliseconds DESC))[1]
+                 FROM gpu.read_workload() AS w GROUP BY dbid, statement
+                 HAVING bool_and(native_reason IS NOT NULL) ORDER BY 3 DESC LIMIT 5;
+    IF device IS NULL THEN RETURN; END IF;
+
+    -- A table that has only partly found room would need that much more.
+    SELECT greatest(device.cache_used, sum(c.bytes / greatest(current_share, 0.01))) INTO needed FROM gpu.cache AS c;
+    RETURN QUERY SELECT 'memory',
+        format('The columns in use need about %s. The cache holds %s, and may hold %s.', pg_size_pretty(needed),
+               pg_size_pretty(device.cache_used), pg_size_pretty(device.cache_allowed)),
+        CASE WHEN is_short THEN work.uncached END, needed, true,
+        CASE WHEN is_short THEN 'Raise pg_gpu.host_memory_limit. The time is that of statements which ran natively for want of cached columns.'
+             WHEN spilled > 0 THEN format('%s runs did not fit the working memory. Raise pg_gpu.memory_limit to speed them up.', spilled)
+             ELSE 'More memory would bring nothing.' END
+    FROM (SELECT needed > 0.9 * device.cache_allowed) AS cache (is_short);
+    -- Beside the columns, a GPU needs room for hash tables and for its CUDA context.
+    RETURN QUERY SELECT 'gpu', format('A GPU like the H100 would have saved about %s%% of the time of these runs.',
+                                      round(100 * work.gpu_saving / work.taken)),
+        work.gpu_saving, 2 * needed + (1::bigint << 30), true,
+        format('It should have at least %s of memory.', pg_size_pretty(2 * needed + (1::bigint << 30)))
+    WHERE device.kind = 'host';
+END $$;
+COMMENT ON FUNCTION gpu.advise IS 'what pg_gpu has saved, what stays native, and what memory or a GPU would bring';
+
 -- dpop.sql
 
 CREATE OR REPLACE FUNCTION gpu.dpop_variables(problem regclass) RETURNS SETOF text

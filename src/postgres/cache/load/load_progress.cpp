@@ -4,11 +4,11 @@
 #include <array>
 
 #include "postgres/common/guard.h"
+#include "postgres/common/privileges.h"
 #include "postgres/common/result_rows.h"
 #include "postgres/common/shared_memory.h"
 
 extern "C" {
-#include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "utils/acl.h"
@@ -56,7 +56,7 @@ void free_own_rows(int /*code*/, Datum /*argument*/) {
 
 bool may_watch(Oid table) {
   bool is_gone = false;
-  return has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS) ||
+  return may_see_all_statistics() ||
          pg_class_aclcheck_ext(table, GetUserId(), ACL_SELECT, &is_gone) == ACLCHECK_OK;
 }
 

@@ -25,7 +25,7 @@ std::size_t place_among(std::vector<plan::AggregateCall>& calls, plan::Aggregate
 }
 
 void check_width(std::size_t columns) {
-  if (columns > max_aggregate_columns) throw Refusal{"it has too many keys and aggregates"};
+  if (columns > max_aggregate_columns) throw Refusal{"it has over 256 keys and aggregate calls"};
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "postgres/types/datum.h"
 
 extern "C" {
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 }
@@ -41,13 +42,17 @@ const TypeCacheEntry& own_operators(const Expr* value, plan::Type type, Oid coll
   });
   if (own == nullptr || !OidIsValid(own->lt_opr) || type.kind != plan::Kind::text ||
       has_composite(type_of(value))) {
-    throw Refusal{"a key has no order that a device can follow"};
+    throw Refusal{call_postgres([&] {
+      return psprintf("a key has the type %s, which is composite or has no order",
+                      format_type_be(type_of(value)));
+    })};
   }
   return *own;
 }
 
 [[noreturn]] void refuse_operator() {
-  throw Refusal{"a key is not compared by its type's own operator"};
+  throw Refusal{
+      "a key is compared by another operator than its type's own, as with ORDER BY ... USING"};
 }
 
 }  // namespace

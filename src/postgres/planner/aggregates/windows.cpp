@@ -85,7 +85,8 @@ WindowBuilder::WindowBuilder(FragmentBuilder& builder, const WindowAgg& node, co
   for (int i = 0; i < node.ordNumCols; ++i) {
     window_.peers.push_back(key(node.ordColIdx[i], node.ordOperators[i], node.ordCollations[i]));
   }
-  if ((node.frameOptions & FRAMEOPTION_EXCLUSION) != 0) throw Refusal{"a frame has EXCLUDE"};
+  if ((node.frameOptions & FRAMEOPTION_EXCLUSION) != 0)
+    throw Refusal{"a frame has EXCLUDE, which only PostgreSQL computes"};
   window_.frame.start = bound(false);
   window_.frame.end = bound(true);
 }
@@ -143,7 +144,8 @@ plan::Expression WindowBuilder::value_at_distance(Expr* distance, bool preceding
       limit = function_call(subtracts ? F_INTERVAL_MI : F_INTERVAL_PL, {value, distance});
       break;
     default: {
-      if (type_of(distance) == INTERVALOID) throw Refusal{"a RANGE is over times of day"};
+      if (type_of(distance) == INTERVALOID)
+        throw Refusal{"a RANGE frame is over the type time; use timestamp or interval"};
       const Oid type = type_of(distance) == FLOAT8OID ? FLOAT8OID : NUMERICOID;
       const Number own(value, type);
       const Number step(distance, type);
@@ -182,7 +184,9 @@ Expr* WindowBuilder::add_function(const WindowFunc& function) {
     call.type = {plan::Kind::float64};
   }
   if (call.arguments.size() == 3 && call.arguments[2].type != call.type) {
-    throw Refusal{"a default is of another length than the value"};
+    throw Refusal{
+        "the default of lag or lead is a char(n) of another length than the value; cast both to "
+        "text"};
   }
   return add_call(std::move(call), function.wintype, function.wincollid);
 }

@@ -145,7 +145,9 @@ bool ExpressionTranslator::may_run_in_backend(Node* node) {
     return false;
   }
   if (may_make_users_type(node)) {
-    refuse("it may check a domain's constraints");
+    refuse(
+        "it makes a value of a user's type from a text or from JSON, which may check a domain's "
+        "constraints");
     return false;
   }
   for (const Oid function : functions_of(node)) {

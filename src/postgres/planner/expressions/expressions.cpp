@@ -113,7 +113,7 @@ bool is_computed_parameter(const Node* node) {
 
 Translated ExpressionTranslator::translate(Expr* expression) {
   nodes_ = 0;
-  refusal_ = "it has no form on a device";
+  refusal_ = "an expression has no counterpart on a device";
   return visit(expression);
 }
 
@@ -180,7 +180,7 @@ void ExpressionTranslator::require_function(Oid function) {
 Translated ExpressionTranslator::visit(Expr* expression) {
   if (depth_ >= max_expression_depth || ++nodes_ > max_expression_nodes) {
     nodes_ = max_expression_nodes;
-    return refuse("an expression is too large");
+    return refuse("an expression is over 64 deep or has over 1,024 nodes");
   }
   call_postgres(check_stack_depth);
   const Mark before = mark();
@@ -202,7 +202,8 @@ Translated ExpressionTranslator::visit_varying(Expr* expression) {
   bool is_unsure = call && call->needs_formula() && !allows_formula;
   if (!is_unsure) {
     Translated translated = call ? text_call(expression, *call) : dispatch(expression);
-    if (nodes_ > max_expression_nodes) return refuse("an expression is too large");
+    if (nodes_ > max_expression_nodes)
+      return refuse("an expression is over 64 deep or has over 1,024 nodes");
     is_unsure = translated && !allows_formula &&
                 (needs_formula(*translated) || continues_backend_arithmetic(*translated));
     if (translated && !is_unsure) return translated;

@@ -59,7 +59,8 @@ bool FragmentBuilder::is_over(Id id, const Expression& expression) const {
 
 template <typename Step>
 Id FragmentBuilder::push(Step step, double rows, Source source) {
-  if (fragment_.operators.size() >= max_fragment_operators) throw Refusal{"it has too many steps"};
+  if (fragment_.operators.size() >= max_fragment_operators)
+    throw Refusal{"it needs more than 8,192 operators; split the statement"};
   assert(std::ranges::all_of(plan::children_of(step),
                              [&](Id child) { return child < fragment_.operators.size(); }));
   constexpr bool hides_children = std::is_same_v<Step, plan::Project> ||
@@ -69,7 +70,8 @@ Id FragmentBuilder::push(Step step, double rows, Source source) {
   for (const Id child : hides_children ? std::vector<Id>() : plan::children_of(step)) {
     yielded.insert(yielded.end(), yielded_[child].begin(), yielded_[child].end());
   }
-  if (yielded.size() >= max_fragment_operators) throw Refusal{"it has too many steps"};
+  if (yielded.size() >= max_fragment_operators)
+    throw Refusal{"it needs more than 8,192 operators; split the statement"};
   if (source != 0) yielded.push_back(source);
   yielded_.push_back(std::move(yielded));
   sources_.push_back(source);

@@ -198,7 +198,7 @@ bool Eligibility::can_compute(List* expressions) {
 bool Eligibility::can_defer(List* expressions) {
   if (expressions == NIL) return true;
   if (contain_volatile_functions(as<Node>(expressions)))
-    return refuse("it yields a volatile value");
+    return refuse("it calls a volatile function, such as random(), whose values later steps need");
   if (expression_returns_set(as<Node>(expressions))) return refuse(yields_a_set);
   Node* simple = simplified(expressions);
   // A placeholder has its value where it is computed, and is NULL where an outer join says so.
@@ -255,7 +255,7 @@ bool Eligibility::can_limit() const {
     return count == nullptr || called_by_postgres([&] { return is_parameter(as<Expr>(count)); });
   };
   return (fits(root_->parse->limitOffset) && fits(root_->parse->limitCount)) ||
-         refuse("its count is no constant");
+         refuse("its count has a column or a volatile function in it");
 }
 
 double Eligibility::distinct_values(List* expressions, double rows) const {

@@ -170,7 +170,7 @@ void consider_join(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo
   if (!can_join(eligibility, *joined, extra.restrictlist, keys)) return;
   Path* join = join_path(joined, probing.path, built.path, type, extra, keys);
   if (join == nullptr) {
-    eligibility.refuse("it is a full join with no key");
+    eligibility.refuse("it is a full join with no equality of the two sides");
     return;
   }
   set_device_cost(join,

@@ -41,7 +41,9 @@ std::optional<DevicePlanning> device_planning_of(const PlannerInfo& root) {
       root.parse->commandType != CMD_SELECT && root.parse->commandType != CMD_INSERT;
   for (const PlannerInfo* outer = root.parent_root; outer != nullptr; outer = outer->parent_root) {
     if (outer->hasRecursion) {
-      level.findings->note("WITH RECURSIVE", "it has no form on a device");
+      level.findings->note(
+          "WITH RECURSIVE",
+          "only PostgreSQL iterates; the query that reads its rows can still be offloaded");
       return std::nullopt;
     }
     if (outer->plan_params != NIL) level.is_correlated = level.forced = true;

@@ -112,7 +112,9 @@ DevicePath append_path(const DevicePlanning& planning, PlannerInfo* root, RelOpt
   }
   if (!any_on_device) return {};
   if (list_length(branches) > max_branches) {
-    eligibility.refuse("it has too many partitions");
+    eligibility.refuse(
+        "it has over 1,024 partitions or branches; a condition on the partition key would prune "
+        "them");
     return {};
   }
   all.path = &create_append_path(root, rel, branches, NIL, NIL, nullptr, 0, false, -1)->path;

@@ -26,6 +26,12 @@ void Findings::note(const char* part, const char* reason) {
   MemoryContextSwitchTo(caller_memory);
 }
 
+const char* Findings::first_reason() const {
+  if (reasons == NIL) return "no step of its plan has a counterpart on a device";
+  const auto* pair = nth<List>(reasons, 0);
+  return psprintf("%s: %s", strVal(linitial(pair)), strVal(lsecond(pair)));
+}
+
 void Findings::note_backend_help(Expr* expression, const cost::Work& work) {
   for (Help* known : ListOf<Help>(backend_help)) {
     if (!equal(known->expression, expression)) continue;

@@ -24,6 +24,8 @@ struct Findings {
   MemoryContext memory = CurrentMemoryContext;
 
   void note(const char* part, const char* reason);
+  // With its part.
+  const char* first_reason() const;
   // What the backend does for one expression, which a fragment does not show. The least counts.
   void note_backend_help(Expr* expression, const cost::Work& work);
   cost::Work all_backend_help() const;

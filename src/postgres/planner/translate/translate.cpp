@@ -110,7 +110,8 @@ Translation Translator::translate(Plan* top) {
   for (Node* call : result_.requirements.call_expressions) {
     is_complete = is_complete && !needs_running_plan(call);
   }
-  if (is_whole_ && !is_complete) throw Refusal{"it needs a value from a native plan"};
+  if (is_whole_ && !is_complete)
+    throw Refusal{"it needs the value of a subquery that stays native"};
   return std::move(result_);
 }
 
@@ -124,7 +125,8 @@ Rows Translator::rows_to_write(const ModifyTable& node) {
 
 Rows Translator::visit(Plan* node) {
   call_postgres(check_stack_depth);
-  if (node == nullptr) throw Refusal{"a part of it reads no table"};
+  if (node == nullptr)
+    throw Refusal{"it has a subquery with no FROM, or one that a condition proves empty"};
   if (is_whole_) note_init_plans(*node);
   Rows rows = dispatch(node);
   return has_barrier_view_ ? with_constants_as_columns(std::move(rows)) : rows;
@@ -154,7 +156,10 @@ Rows Translator::dispatch(Plan* node) {
     case T_Result: return one_time_filter(*as<Result>(node));
     case T_Hash:
     case T_Material: return pass_on(*node, visit(outerPlan(node)));
-    default: throw Refusal{"a part of it has a native plan"};
+    default:
+      throw Refusal{
+          "it takes rows from a step that only PostgreSQL can run, such as a foreign scan or a "
+          "function in FROM"};
   }
 }
 
@@ -220,7 +225,10 @@ List* Translator::scanned(Index relation, List* expressions) {
 
 Rows Translator::feed(const Plan& node, List* outputs) {
   const bool is_possible = is_whole_ ? stands_alone(outerPlan(&node)) : subquery_depth_ == 0;
-  if (!is_possible) throw Refusal{"a part of it has a native plan"};
+  if (!is_possible)
+    throw Refusal{
+        "it takes rows from a step that only PostgreSQL can run, such as a foreign scan or a "
+        "function in FROM"};
   const auto input = static_cast<std::uint32_t>(result_.inputs.size());
   result_.inputs.push_back({.feed_node = node.plan_node_id});
   const Source source = builder_.new_source();
@@ -233,7 +241,10 @@ Rows Translator::feed(const Plan& node, List* outputs) {
 
 // Each of its rows, once for each outer value.
 Rows Translator::lateral_values(const ValuesScan& node) {
-  if (correlation_ == nullptr) throw Refusal{"a part of it has a native plan"};
+  if (correlation_ == nullptr)
+    throw Refusal{
+        "it takes rows from a step that only PostgreSQL can run, such as a foreign scan or a "
+        "function in FROM"};
   std::vector<Rows> branches;
   for (List* values : ListOf<List>(node.values_lists)) {
     Rows& rows = branches.emplace_back(domain());
@@ -347,7 +358,8 @@ void Translator::add_result(Rows rows) {
   put_in_order(rows);
   ResultBuilder result(builder_.expressions());
   for (Expr* output : ListOf<Expr>(rows.outputs)) {
-    if (!result.add_output(output)) throw Refusal{"it yields a value that a device cannot hold"};
+    if (!result.add_output(output))
+      throw Refusal{"a column has a pseudo-type, such as cstring or void; cast it"};
   }
   result_.result_columns = result.column_targets();
   result_.finish = result.finish();

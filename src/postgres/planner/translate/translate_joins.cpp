@@ -18,7 +18,7 @@ JoinKind kind_of(const Join& node) {
     case JOIN_LEFT: return JoinKind::left;
     case JOIN_SEMI: return JoinKind::semi;
     case JOIN_ANTI: return JoinKind::anti;
-    default: throw Refusal{"a join has a native plan"};
+    default: throw Refusal{"a join is of a kind that only PostgreSQL has"};
   }
 }
 

@@ -65,7 +65,7 @@ List* Translator::over(List* expressions, const Rows& outer, const Rows& inner) 
 
 Expr* Translator::whole_row(const Var& row, const Rows& subquery) const {
   if (row.varattno != InvalidAttrNumber || row.vartype != RECORDOID || IS_SPECIAL_VARNO(row.varno))
-    throw Refusal{"it uses a whole row"};
+    throw Refusal{"it uses a table's or a view's whole row; name the columns instead"};
   return call_postgres([&] {
     RowExpr* made = makeNode(RowExpr);
     made->colnames = rt_fetch(row.varno, device_plan_.rtable)->eref->colnames;
@@ -215,7 +215,7 @@ Rows Translator::united(std::vector<Rows> branches) {
     for (std::size_t i = 0; i < step.columns.size(); ++i) {
       if (is_null_constant(nth<Expr>(values, static_cast<int>(i)))) continue;
       if (known_types[i].value_or(step.columns[i].type) != step.columns[i].type) {
-        throw Refusal{"a column of char has different lengths in the branches"};
+        throw Refusal{"a column of char(n) has different lengths in the branches; cast it to text"};
       }
       known_types[i] = step.columns[i].type;
     }

@@ -89,7 +89,8 @@ Expr* Translator::init_plan_value(const Param& parameter) {
   if (parameter.paramkind != PARAM_EXEC || found == init_plans_.end()) return nullptr;
   const SubPlan& subquery = *found->second;
   if (subquery.subLinkType != EXPR_SUBLINK && subquery.subLinkType != EXISTS_SUBLINK) {
-    throw Refusal{"a subquery yields an array or a row"};
+    throw Refusal{
+        "an uncorrelated subquery yields an array or a row; IN (SELECT ...) would be offloaded"};
   }
   Plan* subplan = subplan_of(subquery.plan_id);
   if (uses_outer_values(*subplan)) return const_cast<Expr*>(&subquery.xpr);
@@ -169,7 +170,10 @@ Rows Translator::visit_for(Rows& rows, Plan* subplan, std::vector<int> parameter
   }
   Correlation correlation{std::move(parameters), {}};
   if (arguments != NIL) {
-    if (!is_whole_) throw Refusal{"a part of the statement is native", Stage::correlation};
+    if (!is_whole_)
+      throw Refusal{
+          "it can be offloaded only with the whole statement, of which another part stays native",
+          Stage::correlation};
     const Source source = builder_.new_source();
     plan::Aggregate distinct{rows.id, builder_.translate_all(arguments), {}};
     for (std::size_t i = 0; i < correlation.parameters.size(); ++i) {
