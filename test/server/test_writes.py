@@ -119,6 +119,46 @@ def test_triggers_fire_in_the_order_of_a_scan(session):
     assert_same_writes(session, "UPDATE part SET total = 5 WHERE id IN (SELECT id FROM customer)")
 
 
+@pytest.mark.parametrize(
+    "statement",
+    [
+        f"UPDATE customer SET total = 1 FROM {TOTALS} s WHERE customer = id RETURNING id",
+        """UPDATE customer SET total = 1 FROM (SELECT customer FROM sale GROUP BY 1 ORDER BY 1 DESC) s
+           WHERE customer = id RETURNING id""",
+        f"INSERT INTO customer (id) SELECT customer + 500 FROM {TOTALS} s ON CONFLICT DO NOTHING RETURNING id",
+        "INSERT INTO customer SELECT id FROM sale ON CONFLICT (id) DO UPDATE SET total = 1 RETURNING id",
+        "INSERT INTO numbered (customer) SELECT id FROM sale WHERE price > 1 RETURNING customer",
+    ],
+)
+def test_rows_are_written_in_an_order_that_lasts(session, statement):
+    session.execute(
+        f"""{SHOP}; UPDATE customer SET total = 2 WHERE id % 3 = 0; SET enable_hashjoin = off;
+            SET enable_mergejoin = off; SET random_page_cost = 0; SET enable_material = off"""
+    )
+    with offloading(session, "always"), counting(session) as stats:
+        written = session.execute(statement).fetchall()
+    assert (stats.device_runs, len(written) > 40, written) == (1, True, sorted(written))
+
+
+def test_a_domains_check_sees_the_rows_before_it(session):
+    session.execute(
+        f"""{SHOP}; CREATE FUNCTION is_new(int) RETURNS bool LANGUAGE plpgsql
+            AS 'BEGIN RETURN NOT EXISTS (SELECT FROM seen WHERE n = $1); END';
+            CREATE DOMAIN fresh AS int CHECK (is_new(VALUE)); CREATE TABLE seen (n fresh);
+            SET pg_gpu.offload = always; ALTER FUNCTION is_new SET pg_gpu.offload = off"""
+    )
+    with pytest.raises(psycopg.errors.CheckViolation):
+        session.execute("INSERT INTO seen SELECT customer FROM sale WHERE id < 100")
+
+
+def test_rows_with_no_columns_are_verified(session):
+    session.execute(f"{SHOP}; SET pg_gpu.offload = always; SET pg_gpu.verify_sample_rate = 1")
+    counts = "SELECT verified, differences FROM gpu.stats"
+    verified, differences = session.execute(counts).fetchone()
+    assert session.execute("CREATE TABLE bare AS SELECT FROM sale").rowcount == 6000
+    assert session.execute(counts).fetchone() == (verified + 1, differences)
+
+
 def test_policies_hide_and_check_rows(session, database):
     session.execute(
         f"""{SHOP}; CREATE ROLE {database}; GRANT ALL ON ALL TABLES IN SCHEMA public TO {database};

@@ -76,10 +76,11 @@ class RowBatch {
   std::size_t bytes_ = 0;
 };
 
-// A volatile function could look for the rows before it.
+// A volatile function or a domain's check could look for the rows before it.
 bool may_batch_from(const PlanState* source) {
   const FragmentState* root = fragment_state_of(source);
-  return root != nullptr && root->fragment.is_whole() && !root->fragment.estimate.is_volatile;
+  return root != nullptr && root->fragment.is_whole() && !root->fragment.estimate.is_volatile &&
+         !any_node(root->fragment.finish, [](Node* node) { return IsA(node, CoerceToDomain); });
 }
 
 bool is_heap(Relation table) { return table->rd_tableam == GetHeapamTableAmRoutine(); }

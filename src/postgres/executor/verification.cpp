@@ -29,7 +29,7 @@ std::optional<double> float_at(const TupleTableSlot& row, const List* targets, i
 
 Signature hash_without_floats(const TupleTableSlot& row, const List* targets) {
   Signature hash;
-  for (int i = 0; i < row.tts_tupleDescriptor->natts; ++i) {
+  for (int i = 0; i < list_length(targets); ++i) {
     const FormData_pg_attribute* column = TupleDescAttr(row.tts_tupleDescriptor, i);
     if (nth<TargetEntry>(targets, i)->resjunk) continue;
     hash.add(row.tts_isnull[i] ? 1 : 0);
@@ -53,7 +53,7 @@ bool is_within_rounding(const Digest::FloatSum& device, const Digest::FloatSum& 
 void Digest::add(TupleTableSlot* row, const List* targets) {
   slot_getallattrs(row);
   const Signature hash = hash_without_floats(*row, targets);
-  for (int i = 0; i < row->tts_tupleDescriptor->natts; ++i) {
+  for (int i = 0; i < list_length(targets); ++i) {
     const std::optional<double> number = float_at(*row, targets, i);
     if (!number || !std::isfinite(*number)) continue;
     const std::uint64_t drawn = Signature(hash).add(i).value();

@@ -140,6 +140,16 @@ int device_planning_options(const PlannedStmt& native, int cursor_options) {
          (may_scroll ? CURSOR_OPT_SCROLL : 0);
 }
 
+bool is_driven_by_scan_of_target(const PlannedStmt& native) {
+  Plan* node = plan_for_rows(native);
+  while (node != nullptr &&
+         (IsA(node, Result) || IsA(node, NestLoop) || IsA(node, HashJoin) || IsA(node, Append))) {
+    node = IsA(node, Append) ? nth<Plan>(as<Append>(node)->appendplans, 0) : outerPlan(node);
+  }
+  return node != nullptr && (IsA(node, SeqScan) || IsA(node, BitmapHeapScan)) &&
+         list_member_int(native.resultRelations, static_cast<int>(as<Scan>(node)->scanrelid));
+}
+
 struct Request {
   DevicePlanning device_planning;
   Estimate common;
@@ -150,6 +160,7 @@ struct Request {
 OffloadedStatement plan_for_device(const NativePlan& native, void* request) {
   DevicePlanning device_planning = static_cast<Request*>(request)->device_planning;
   Findings& findings = *device_planning.findings;
+  findings.scans_target = is_driven_by_scan_of_target(*native.statement);
   Planning planning = native.untouched;
   planning.options = device_planning_options(*native.statement, planning.options);
   while (true) {

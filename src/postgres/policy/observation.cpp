@@ -94,7 +94,7 @@ void observe_native(const QueryDesc& query, const Execution& execution, NativeWo
                     double ms) {
   const Run run{query, execution, native.key};
   // Triggers and indexes may make it slow, but a device could save only its reading.
-  if (query.operation != CMD_SELECT &&
+  if (query.operation != CMD_SELECT && native.rows_read != RowsRead::until_limit &&
       modelled_ms(native.shape_key, cost::Place::native, native.work) < least_native_ms)
     return;
   const std::optional<double> usual_ms = record(run, cost::Place::native, ms);

@@ -18,6 +18,8 @@ struct Findings {
   bool hides_rows = false;  // The statement has row security, or a view with a security barrier.
   // The plan is a ModifyTable over device operators, with no fragment root between them.
   bool writes_device_rows = false;
+  // The native plan changes rows in the order of their places.
+  bool scans_target = false;
   // Those of whose rows only a few get as far as a regular expression.
   List* filtered_tables = NIL;
   // Holds the lists. The genetic optimiser calls the hooks in memory that it soon deletes.

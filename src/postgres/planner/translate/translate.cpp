@@ -86,6 +86,7 @@ Translator::Translator(const PlannedStmt& device_plan, const Findings& findings,
       hides_rows_(findings.hides_rows),
       has_barrier_view_(has_barrier_view(device_plan)),
       is_whole_(is_whole),
+      scans_target_(findings.scans_target),
       derived_(builder_, result_.inputs, findings.filtered_tables) {
   builder_.fragment().hides_rows = hides_rows_;
   builder_.expressions().expose_to(findings.exposure());
@@ -113,14 +114,6 @@ Translation Translator::translate(Plan* top) {
   if (is_whole_ && !is_complete)
     throw Refusal{"it needs the value of a subquery that stays native"};
   return std::move(result_);
-}
-
-// In the order of their places, so that two such statements wait for each other rather than
-// deadlock, and each page is visited once.
-Rows Translator::rows_to_write(const ModifyTable& node) {
-  note_init_plans(node.plan);
-  return visit_keeping(node.operation == CMD_INSERT ? ScanOrder::none : ScanOrder::of_target,
-                       outerPlan(&node));
 }
 
 Rows Translator::visit(Plan* node) {
@@ -173,7 +166,7 @@ Rows Translator::scan(const Scan& node) {
 
   const Source source = scans_[node.scanrelid] = builder_.new_source();
   Rows rows{builder_.add(plan::Scan{input}, inputs[input].rows, source)};
-  order_by_place(rows, source, node.scanrelid);
+  order_scan(rows, source, node.scanrelid);
   List* own = resolved(scanned(node.scanrelid, node.plan.qual));
   List* conditions = concatenated(one_time_conditions_for(node), own);
   filter(rows, conditions, node.plan, conditions != NIL ? nth<Expr>(conditions, 0) : nullptr);
@@ -235,7 +228,7 @@ Rows Translator::feed(const Plan& node, List* outputs) {
   const plan::OperatorId id = builder_.add(plan::Scan{input}, node.plan_rows, source);
   result_.shown.push_back({node.plan_node_id, id, input, 0, true});
   Rows rows{id, attribute_to(source, InvalidOid, outputs)};
-  order_by_place(rows, source, 0);
+  order_scan(rows, source, 0);
   return rows;
 }
 

@@ -1,5 +1,5 @@
-// Translator, for the order in which a sequential scan would yield its rows. SQL does not promise
-// it, but array_agg(x) shows it, and statements that change rows lock them in it.
+// Translator, for the order of rows where SQL promises none, but array_agg(x) shows it, or a
+// statement locks rows in it.
 
 #include <algorithm>
 #include <utility>
@@ -9,8 +9,16 @@
 #include "postgres/types/datum.h"
 
 extern "C" {
+#include "access/htup_details.h"
 #include "access/sysattr.h"
+#include "access/table.h"
+#include "catalog/pg_index.h"
 #include "catalog/pg_type.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
 }
 
 namespace pg_gpu::postgres {
@@ -21,7 +29,48 @@ bool is_in_scan_order(const Rows& rows) {
          rows.order[0].value.type.content == plan::Content::tid;
 }
 
+// Of the index, or else of the table's primary key. Expressions are left out.
+std::vector<AttrNumber> key_columns(Oid table, Oid index = InvalidOid) {
+  const auto* key = call_postgres([&]() -> const FormData_pg_index* {
+    if (!OidIsValid(index)) {
+      Relation relation = table_open(table, NoLock);
+      list_free(RelationGetIndexList(relation));
+      index = relation->rd_pkindex;
+      table_close(relation, NoLock);
+    }
+    HeapTuple tuple = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(index));
+    return tuple != nullptr ? as<FormData_pg_index>(GETSTRUCT(tuple)) : nullptr;
+  });
+  std::vector<AttrNumber> columns;
+  for (int i = 0; key != nullptr && i < key->indnkeyatts; ++i) {
+    if (key->indkey.values[i] > 0) columns.push_back(key->indkey.values[i]);
+  }
+  return columns;
+}
+
 }  // namespace
+
+// Two statements that lock the same rows in different orders would deadlock, and a device's own
+// order differs from run to run.
+Rows Translator::rows_to_write(const ModifyTable& node) {
+  note_init_plans(node.plan);
+  Plan* source = outerPlan(&node);
+  if (node.operation != CMD_INSERT) return visit_keeping(ScanOrder::of_target, source);
+  const bool may_conflict = node.onConflictAction != ONCONFLICT_NONE;
+  const bool is_numbered =
+      call_postgres([&] { return contain_volatile_functions(as<Node>(source->targetlist)); });
+  Rows rows =
+      visit_keeping(may_conflict || is_numbered ? ScanOrder::of_all : ScanOrder::none, source);
+  if (!may_conflict || !rows.order.empty()) return rows;
+  const Oid table = rt_fetch(node.nominalRelation, device_plan_.rtable)->relid;
+  const Oid arbiter = node.arbiterIndexes != NIL ? linitial_oid(node.arbiterIndexes) : InvalidOid;
+  for (const AttrNumber column : key_columns(table, arbiter)) {
+    if (auto key = builder_.expressions().translate_for_device(nth<Expr>(rows.outputs, column - 1)))
+      rows.order.push_back({*std::move(key)});
+  }
+  rows.is_sorted = false;
+  return rows;
+}
 
 Rows Translator::visit_keeping(ScanOrder kept, Plan* node) {
   const ScanOrder outer = std::exchange(scan_order_, kept);
@@ -30,19 +79,35 @@ Rows Translator::visit_keeping(ScanOrder kept, Plan* node) {
   return rows;
 }
 
-void Translator::order_by_place(Rows& rows, Source scan, Index relation) const {
-  if (scan_order_ == ScanOrder::of_all ||
-      (scan_order_ == ScanOrder::of_target &&
-       list_member_int(device_plan_.resultRelations, static_cast<int>(relation)))) {
-    rows.order = {{ColumnId{scan, SelfItemPointerAttributeNumber}.column(opaque_type(TIDOID))}};
+// An update moves a row but leaves its key, so that is the better order to change rows in, unless
+// the native plan would go by their places.
+void Translator::order_scan(Rows& rows, Source scan, Index relation) {
+  const bool is_target = scan_order_ == ScanOrder::of_target &&
+                         list_member_int(device_plan_.resultRelations, static_cast<int>(relation));
+  if (!is_target && scan_order_ != ScanOrder::of_all) return;
+  if (is_target && !scans_target_) {
+    const Oid table = rt_fetch(relation, device_plan_.rtable)->relid;
+    for (const AttrNumber column : key_columns(table)) {
+      Var* key = call_postgres([&] {
+        Var* stored = makeVar(static_cast<int>(scan), column, InvalidOid, -1, InvalidOid, 0);
+        get_atttypetypmodcoll(table, column, &stored->vartype, &stored->vartypmod,
+                              &stored->varcollid);
+        return stored;
+      });
+      rows.order.push_back({builder_.translate(as<Expr>(key))});
+    }
   }
+  if (rows.order.empty())
+    rows.order = {{ColumnId{scan, SelfItemPointerAttributeNumber}.column(opaque_type(TIDOID))}};
 }
 
 void Translator::order_pairs(Rows& pairs, const Rows& major, const Rows& minor) const {
   if (scan_order_ == ScanOrder::none) return;
-  pairs.order = major.order;
-  pairs.order.insert(pairs.order.end(), minor.order.begin(), minor.order.end());
-  pairs.has_order_by = major.has_order_by;
+  for (const Rows* side : {&major, &minor}) {
+    if (scan_order_ == ScanOrder::of_target && side->has_order_by) continue;
+    pairs.order.insert(pairs.order.end(), side->order.begin(), side->order.end());
+  }
+  pairs.has_order_by = scan_order_ == ScanOrder::of_all && major.has_order_by;
 }
 
 Rows Translator::united_in_order(std::vector<Rows> branches) {

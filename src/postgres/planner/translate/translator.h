@@ -54,7 +54,6 @@ class Translator {
   Rows dispatch(Plan* node);
   // Of a subquery or a WITH query.
   Rows visit_subplan(Plan* top, const Correlation* correlation, ScanOrder kept = ScanOrder::none);
-  Rows rows_to_write(const ModifyTable& node);
   Rows scan(const Scan& node);
   Rows one_time_filter(const Result& node);
   List* one_time_conditions_for(const Scan& node) const;
@@ -91,9 +90,10 @@ class Translator {
   void show(const Plan& node, const Rows& rows);
 
   // translate_order.cpp
+  Rows rows_to_write(const ModifyTable& node);
   Rows visit_keeping(ScanOrder kept, Plan* node);
   // `relation` is 0 for a feed, which numbers its rows.
-  void order_by_place(Rows& rows, Source scan, Index relation) const;
+  void order_scan(Rows& rows, Source scan, Index relation);
   void order_pairs(Rows& pairs, const Rows& major, const Rows& minor) const;
   Rows united_in_order(std::vector<Rows> branches);
 
@@ -145,6 +145,7 @@ class Translator {
   bool hides_rows_;
   bool has_barrier_view_;
   bool is_whole_;
+  bool scans_target_;
   FragmentBuilder builder_;
   Translation result_;
   DerivedColumns derived_;
