@@ -38,6 +38,8 @@ def assert_whole(session, query):
         "SELECT k, sum(v) FROM sale, LATERAL (VALUES ('a', id), ('b', shop * 2)) l (k, v) GROUP BY 1",
         "SELECT id, v FROM shop LEFT JOIN LATERAL (VALUES (id), (zone)) l (v) ON v % 2 = 0",
         "SELECT id, x FROM shop LEFT JOIN LATERAL (SELECT id + 1 AS x WHERE zone = 1) l ON true",
+        """SELECT id, count(*) OVER (ORDER BY time '20:00' + shop * interval '17 min' DESC
+                                    RANGE BETWEEN '1 day 1 h' PRECEDING AND '5 h' FOLLOWING) FROM sale""",
         *(
             f"""SELECT id, sum(price) OVER w, count(*) OVER w, min(id) OVER w FROM sale WINDOW w AS
                 (PARTITION BY id % 3 ORDER BY shop DESC, price > 9 GROUPS BETWEEN {frame})"""

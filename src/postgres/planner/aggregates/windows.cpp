@@ -140,12 +140,20 @@ plan::Expression WindowBuilder::value_at_distance(Expr* distance, bool preceding
       limit = function_call(subtracts ? F_TIMESTAMPTZ_MI_INTERVAL : F_TIMESTAMPTZ_PL_INTERVAL,
                             {value, distance});
       break;
+    case TIMEOID: {
+      // Only the interval's time counts, and the frame does not wrap around midnight.
+      const int64 microseconds = DatumGetIntervalP(as<Const>(distance)->constvalue)->time;
+      value = relabelled(value, INT8OID);
+      limit =
+          function_call(subtracts ? F_INT8MI : F_INT8PL, {value, bigint_constant(microseconds)});
+      break;
+    }
     case INTERVALOID:
       limit = function_call(subtracts ? F_INTERVAL_MI : F_INTERVAL_PL, {value, distance});
       break;
     default: {
       if (type_of(distance) == INTERVALOID)
-        throw Refusal{"a RANGE frame is over the type time; use timestamp or interval"};
+        throw Refusal{"a RANGE frame is over time with time zone"};
       const Oid type = type_of(distance) == FLOAT8OID ? FLOAT8OID : NUMERICOID;
       const Number own(value, type);
       const Number step(distance, type);

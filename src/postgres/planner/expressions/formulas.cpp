@@ -38,6 +38,13 @@ Expr* integer_constant(std::int32_t value) {
   });
 }
 
+Expr* bigint_constant(std::int64_t value) {
+  return call_postgres([&] {
+    return as<Expr>(
+        makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(value), false, true));
+  });
+}
+
 Expr* true_constant() {
   return call_postgres([] { return as<Expr>(makeBoolConst(true, false)); });
 }
