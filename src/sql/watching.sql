@@ -68,7 +68,8 @@ CREATE FUNCTION gpu.read_workload(
     OUT queryid bigint,
     OUT statement bigint,
     OUT query text,
-    OUT native_reason text,
+    OUT is_offloaded boolean,
+    OUT reason text,
     OUT runs bigint,
     OUT milliseconds double precision,
     OUT lost_ms double precision,
@@ -97,10 +98,10 @@ FROM (SELECT dbid, userid, queryid, fallback_reason, fragments, milliseconds AS 
              NULL AS is_estimate
       FROM gpu.read_statements()
       UNION ALL
-      SELECT dbid, userid, queryid, NULL, NULL, NULL, native_reason, sum(runs), sum(milliseconds),
-             sum(lost_ms), sum(measured_saving_ms + estimated_saving_ms),
+      SELECT dbid, userid, queryid, NULL, NULL, NULL, CASE WHEN NOT is_offloaded THEN reason END,
+             sum(runs), sum(milliseconds), sum(lost_ms), sum(measured_saving_ms + estimated_saving_ms),
              bool_or(estimated_saving_ms <> 0)
-      FROM gpu.read_workload() GROUP BY dbid, userid, queryid, native_reason) AS counts
+      FROM gpu.read_workload() GROUP BY dbid, userid, queryid, 7) AS counts
 GROUP BY dbid, userid, queryid;
 COMMENT ON VIEW gpu.statements IS 'runs, times and reasons by query id, on a device and natively';
 GRANT SELECT ON gpu.statements TO PUBLIC;

@@ -100,6 +100,25 @@ def test_advice(shop):
     assert ("gpu" in found) == (value(shop, "SELECT kind FROM gpu.devices") == "host")
 
 
+def test_advice_names_what_keeps_a_part_native(shop):
+    for _ in range(3):
+        shop.execute("SELECT count(*) FROM sales WHERE id % 9 = 0 GROUP BY unmarked(kind)")
+    [reason] = [row["advice"] for topic, row in advice(shop).items() if topic.endswith(" native")]
+    assert reason == "aggregation: unmarked(integer) is not declared PARALLEL SAFE"
+
+
+def test_changed_pages_need_no_more_memory(shop):
+    shop.execute(f"{REPORT}; UPDATE sales SET kind = 1")
+    assert advice(shop)["memory"]["bytes"] == value(shop, "SELECT cache_used FROM gpu.devices")
+
+
+def test_why_not_knows_cursors_and_copy(shop):
+    reasons = "SELECT reason FROM gpu.why_not('{}')"
+    cursor = reasons.format("DECLARE c CURSOR FOR SELECT id FROM sales WHERE kind = 1")
+    assert rows(shop, cursor) == [("WHERE CURRENT OF could use the cursor",)]
+    assert rows(shop, reasons.format(f"COPY ({REPORT}) TO STDOUT")) == []
+
+
 def test_a_role_gets_advice_on_its_own_statements(shop):
     shop.execute(NATIVE)
     shop.execute("CREATE ROLE guest; SET ROLE guest")

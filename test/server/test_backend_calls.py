@@ -70,6 +70,31 @@ def test_a_function_sees_only_values_that_reach_it(session):
         session.execute("SELECT sum(tell(shop)) FROM visit")
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT count(*) FROM visit WHERE id > 2 OR tell(id) IN (SELECT shop FROM visit)",
+        "SELECT sum(CASE WHEN id < 3 THEN (SELECT max(tell(v.id) + id) FROM one) END) FROM visit v",
+        "SELECT sum((SELECT tell(v.id) + id FROM one)) FILTER (WHERE id < 3) FROM visit v",
+    ],
+)
+def test_a_function_in_a_subquery_sees_only_values_that_reach_it(session, query):
+    tell = function("tell", "RAISE NOTICE '%', n; RETURN n")
+    session.execute(f"{VISITS}; {tell}; CREATE TABLE one AS SELECT 1 AS id")
+    assert_offloaded(session, query)
+    assert set(notices_of(session, query)) == {"1", "2"}
+
+
+def test_a_function_that_keeps_failing_is_given_up(session):
+    fail = function("fail", "RAISE NOTICE '%', n; RETURN 1 / (n - n)")
+    session.execute(f"{fail}; CREATE TABLE t AS SELECT generate_series(1, 50000) AS n")
+    notices = []
+    session.add_notice_handler(notices.append)
+    with offloading(session, "always"), pytest.raises(psycopg.errors.DivisionByZero):
+        session.execute("SELECT sum(fail(n)) FROM t")
+    assert 1 < len(notices) < 5000
+
+
 def test_a_function_runs_as_its_caller_and_sees_no_hidden_row(session, database):
     tell = function("tell", "RAISE NOTICE '% %', current_user, n; RETURN n")
     session.execute(

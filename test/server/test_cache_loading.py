@@ -276,7 +276,7 @@ def test_bad_arguments(session):
         "prewarm('t', '{}')": "must not be empty",
         "prewarm('t', '{NULL}')": "must not be null",
         "prewarm('t', '{nothing}')": "does not exist",
-        "prewarm('t', '{ctid}')": "does not exist",
+        "prewarm('t', '{xmin}')": "does not exist",
     }.items():
         with pytest.raises(psycopg.Error, match=complaint):
             session.execute(f"SELECT gpu.{call}")

@@ -40,6 +40,7 @@ def assert_whole(session, query):
         "SELECT id, x FROM shop LEFT JOIN LATERAL (SELECT id + 1 AS x WHERE zone = 1) l ON true",
         """SELECT id, count(*) OVER (ORDER BY time '20:00' + shop * interval '17 min' DESC
                                     RANGE BETWEEN '1 day 1 h' PRECEDING AND '5 h' FOLLOWING) FROM sale""",
+        "SELECT id, (SELECT zone WHERE id > 9), (SELECT to_json(z) FROM (SELECT id, zone) z) FROM shop",
         *(
             f"""SELECT id, sum(price) OVER w, count(*) OVER w, min(id) OVER w FROM sale WINDOW w AS
                 (PARTITION BY id % 3 ORDER BY shop DESC, price > 9 GROUPS BETWEEN {frame})"""
@@ -49,6 +50,20 @@ def assert_whole(session, query):
 )
 def test_it_is_wholly_offloaded(session, query):
     assert_whole(session, query)
+
+
+@pytest.mark.parametrize(
+    "subquery",
+    [
+        "(SELECT max(id) + zone FROM sale WHERE false)",
+        "ARRAY(SELECT id + zone FROM sale WHERE false)",
+        """(SELECT count(*) FROM sale s LEFT JOIN (SELECT * FROM sale WHERE false) z USING (id)
+            WHERE s.shop = zone)""",
+    ],
+)
+def test_an_empty_table_in_a_correlated_subquery(session, subquery):
+    session.execute(TABLES)
+    assert_offloaded(session, f"SELECT id, {subquery} FROM shop")
 
 
 def test_sql_json(session):

@@ -192,6 +192,14 @@ def test_errors_are_postgresqls(session, statement, error):
     assert value(session, "SELECT count(*) FROM archive") == 0
 
 
+def test_a_prewarmed_target_is_not_read(session):
+    session.execute(f"{SHOP}; SET pg_gpu.offload = always")
+    session.execute("SELECT gpu.prewarm('part', '{ctid, id}')")
+    with counting(session) as stats:
+        assert session.execute("DELETE FROM part WHERE id % 4 = 0").rowcount == 100
+    assert (stats.device_runs, stats.pages_from_heap) == (1, 0)
+
+
 def test_a_cascade_stays_native(session):
     session.execute(
         f"""{SHOP}; DELETE FROM sale WHERE customer NOT BETWEEN 1 AND 300;

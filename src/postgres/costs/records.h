@@ -19,7 +19,7 @@ struct StatementRecord {
   float modelled_device_ms = 0;  // When it was last planned twice; infinite if that gave no plan.
   float host_factor = 0;  // Likewise, what the CPU co-processor takes for each of the GPU's ms.
   float gpu_ms = 0;       // Likewise, by the weights that are shipped for a GPU.
-  std::array<char, 200> refusal{};  // Likewise, why there was no plan.
+  std::array<char, 200> refusal{};  // Likewise, why there was no whole plan.
   float device_total_ms = 0;
   std::optional<float> returned_rows;  // By its last whole run.
   bool is_mixed = false;  // Its device plan is the one that leaves to PostgreSQL what is cheaper.

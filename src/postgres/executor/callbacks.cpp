@@ -139,11 +139,14 @@ protocol::Message find_zones(const column::Batch& names) {
 }
 
 // Goes on from the rows that have a result, while `wants` the next. A row that raises an error is
-// marked. Returns false if the call cannot even be prepared.
+// marked. Returns false if the call cannot even be prepared, or if so many rows fail that the
+// native plan would reach one of them sooner.
 template <typename Wants>
 bool compute_while(Expr* call, const column::Batch& arguments, ExprContext* context,
                    Results& results, Wants wants) {
+  constexpr std::uint64_t most_failures = 4096;
   while (wants(results.rows())) {
+    if (results.failures() > most_failures) return false;
     bool is_prepared = false;
     const bool finished = attempt([&] {
       Evaluator evaluator(call, arguments, context);
@@ -171,18 +174,17 @@ protocol::Message compute(Expr* call, const column::Batch& arguments, ExprContex
     return compute_while(call, arguments, context, results,
                          [&](std::uint64_t row) { return row < end; });
   };
-  bool is_prepared = compute_while(call, arguments, context, results, is_probing);
-  if (is_prepared && results.rows() < arguments.rows) {
+  bool goes_on = compute_while(call, arguments, context, results, is_probing);
+  if (goes_on && results.rows() < arguments.rows) {
     const double row_seconds = std::chrono::duration<double>(Clock::now() - started).count() /
                                static_cast<double>(results.rows());
     for (Chunk& chunk :
          evaluate_in_parallel(call, arguments, results.rows(), row_seconds, context)) {
       if (const auto done = std::exchange(chunk.results, std::nullopt)) results.add_all(*done);
-      is_prepared = is_prepared && compute_until(chunk.end);
+      goes_on = goes_on && compute_until(chunk.end);
     }
   }
-  if (!is_prepared || !compute_until(arguments.rows))
-    return failure("preparing an expression raised an error");
+  if (!goes_on || !compute_until(arguments.rows)) return failure("an expression raises an error");
   return protocol::Computed{results.finish()};
 }
 

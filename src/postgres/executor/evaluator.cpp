@@ -36,6 +36,7 @@ void Results::add(Datum value, bool is_null, bool failed) {
   append_datum(values_, value, is_null);
   failed_.append_integer(failed ? 1 : 0);
   ++rows_;
+  failures_ += failed ? 1 : 0;
   if (values_.bytes() > max_answer_bytes) throw std::bad_alloc();
 }
 

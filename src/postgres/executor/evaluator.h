@@ -22,6 +22,7 @@ class Results {
   explicit Results(const Expr* call);
 
   std::uint64_t rows() const { return rows_; }
+  std::uint64_t failures() const { return failures_; }
 
   void add(Datum value, bool is_null, bool failed = false);
   // Of another's `finish`, in which no row has failed.
@@ -33,6 +34,7 @@ class Results {
   column::ColumnBuilder values_;
   column::ColumnBuilder failed_{{plan::Kind::boolean}};
   std::uint64_t rows_ = 0;
+  std::uint64_t failures_ = 0;
 };
 
 // Must not be used after an error, which may leave a function's cache in any state.

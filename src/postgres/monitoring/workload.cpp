@@ -25,8 +25,9 @@ struct Runs {
   Oid user;
   std::uint64_t query;
   std::uint64_t statement;
+  bool is_offloaded;
   std::array<char, 200> text;
-  std::array<char, 200> native_reason;
+  std::array<char, 200> reason;
   std::uint64_t count;
   StatementTimes times;
 };
@@ -45,15 +46,15 @@ void reserve_workload() {
   reserve_shared_area({"pg_gpu workload", [] { return sizeof(Workload); }, attach});
 }
 
-void add_to_workload(std::uint64_t statement, std::string_view text, std::string_view native_reason,
-                     const StatementTimes& times) {
+void add_to_workload(std::uint64_t statement, std::string_view text, bool is_offloaded,
+                     std::string_view reason, const StatementTimes& times) {
   const auto query = static_cast<std::uint64_t>(pgstat_get_my_query_id());
-  Runs first{MyDatabaseId, GetUserId(), query, statement, {}, {}, 0, {}};
+  Runs first{MyDatabaseId, GetUserId(), query, statement, is_offloaded, {}, {}, 0, {}};
   store_as_ascii(first.text, text);
-  store_as_ascii(first.native_reason, native_reason);
+  store_as_ascii(first.reason, reason);
   Signature key;
-  key.add(first.database).add(first.user).add(query).add(statement);
-  key.add(std::hash<std::string_view>()(first.native_reason.data()));
+  key.add(first.database).add(first.user).add(query).add(statement).add(is_offloaded ? 1 : 0);
+  key.add(std::hash<std::string_view>()(first.reason.data()));
   LWLockAcquire(workload_lock, LW_EXCLUSIVE);
   Runs& all = workload->at(acting_role(), key.value());
   if (all.count == 0) all = first;
@@ -82,8 +83,8 @@ extern "C" Datum pg_gpu_read_workload(PG_FUNCTION_ARGS) {
     if (!may_see_statistics_of(each.user)) return;
     const StatementTimes& times = each.times;
     rows.add(each.database, each.user, each.query != 0 ? std::optional(each.query) : std::nullopt,
-             each.statement, each.text.data(),
-             each.native_reason[0] != 0 ? each.native_reason.data() : nullptr, each.count, times.ms,
+             each.statement, each.text.data(), each.is_offloaded,
+             each.reason[0] != 0 ? each.reason.data() : nullptr, each.count, times.ms,
              times.lost_ms, times.measured_saving_ms, times.estimated_saving_ms,
              times.gpu_saving_ms);
   });

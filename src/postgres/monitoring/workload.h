@@ -20,9 +20,9 @@ struct StatementTimes {
   double gpu_saving_ms = 0;        // What a GPU is estimated to save, if the server has none.
 };
 
-// With no reason, it ran on a device. These raise no error.
-void add_to_workload(std::uint64_t statement, std::string_view text, std::string_view native_reason,
-                     const StatementTimes& times);
+// `reason` says why it ran natively, or else why a part of it did, if any. These raise no error.
+void add_to_workload(std::uint64_t statement, std::string_view text, bool is_offloaded,
+                     std::string_view reason, const StatementTimes& times);
 void forget_workload();
 
 }  // namespace pg_gpu::postgres

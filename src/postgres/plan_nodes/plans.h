@@ -54,7 +54,7 @@ enum class Extent : std::uint8_t {
 struct OffloadedStatement {
   PlannedStmt* statement = nullptr;  // Null if nothing can be offloaded.
   List* fragment_roots = NIL;
-  const char* refusal = nullptr;  // Why not, if the planner has been asked to say.
+  const char* refusal = nullptr;  // Why it is not whole, if the planner knows.
 
   int fragment_count() const { return list_length(fragment_roots); }
   FragmentPlan fragment(int number) const {

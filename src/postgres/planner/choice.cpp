@@ -28,8 +28,9 @@ const char* objection_to(const NativePlan& native) {
 
 OffloadedStatement safely_offloaded(const NativePlan& native, Extent extent) {
   Findings findings{.wants_reasons = true};
-  const OffloadedStatement plan = offload(native, extent, findings);
-  if (plan.statement == nullptr) return {.refusal = findings.first_reason()};
+  OffloadedStatement plan = offload(native, extent, findings);
+  if (plan.statement == nullptr || (!plan.is_whole() && findings.reasons != NIL))
+    plan.refusal = findings.first_reason();
   if (!may_run_away(plan, native)) return plan;
   return {.refusal = "a device would call a slow function for rows that the native plan skips"};
 }

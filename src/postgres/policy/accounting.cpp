@@ -61,7 +61,7 @@ void account_for_native(const QueryDesc& query, StatementKey key, const char* re
   if (record.gpu_ms != 0 && !writes && lacks_gpu())
     times.gpu_saving_ms = std::max(times.ms - record.gpu_ms, 0.0);
   count(Counter::native_runs);
-  add_to_workload(key, text_of(query), reason, times);
+  add_to_workload(key, text_of(query), false, reason, times);
 }
 
 StatementTimes times_on_device(const FragmentRuns& fragments, const Execution& execution) {
@@ -103,7 +103,9 @@ void account_for(const QueryDesc& query, const FragmentRuns& fragments,
     account_for_native(query, fragments.fragment->estimate.key, fragments.native_reason,
                        {ms, fragments.lost_ms}, execution.writes);
   } else {
-    add_to_workload(fragments.fragment->estimate.key, text_of(query), {},
+    const StatementKey key = fragments.fragment->estimate.key;
+    add_to_workload(key, text_of(query), true,
+                    fragments.fragment->is_whole() ? "" : recall(key).record.refusal.data(),
                     times_on_device(fragments, execution));
   }
 }

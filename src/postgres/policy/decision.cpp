@@ -157,8 +157,9 @@ ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Inten
     depend_on_record(statement, key, Verdict::weighed);
     return ChosenPlan{statement, reason, predicted};
   };
-  const char* refusal =
-      known.record.refusal[0] != 0 ? pstrdup(known.record.refusal.data()) : nullptr;
+  const char* refusal = known.record.refusal[0] != 0 && intent == Intent::to_run
+                            ? pstrdup(known.record.refusal.data())
+                            : nullptr;
   if (is_settled(known))
     return natively(refusal != nullptr ? refusal : cost::native_is_cheaper, known.predicted);
   if (const char* objection = planner.objection(native)) {
@@ -182,7 +183,7 @@ ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Inten
                                                              best.fragment(0).estimate.device_work);
     const LockedRecord record(key);
     record->gpu_ms = static_cast<float>(on_gpu);
-    store_as_ascii(record->refusal, best.statement == nullptr ? best.refusal : "");
+    store_as_ascii(record->refusal, best.refusal != nullptr ? best.refusal : "");
     record->modelled_device_ms = static_cast<float>(best.device_ms);
     record->host_factor = static_cast<float>(best.host_factor);
   }
@@ -204,6 +205,9 @@ ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Inten
             false,          best.is_whole(), may_win ? choice.hedge.first_ms : 0};
   }
   if (intent == Intent::to_run) count_trial(key, choice);
+  // What keeps a part native says more than that the rest does not pay. gpu.why_not gives both.
+  if (best.refusal != nullptr && !choice.is_trial && intent == Intent::to_run)
+    choice.reason = best.refusal;
   return choice.is_trial ? natively(choice.reason, forecast.predicted)
                          : in_vain(choice.reason, forecast.predicted);
 }

@@ -14,6 +14,7 @@
 
 extern "C" {
 #include "access/relation.h"
+#include "access/sysattr.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "fmgr.h"
@@ -75,9 +76,11 @@ AttributeSet readable_columns(Relation table) {
   return columns;
 }
 
-AttrNumber named_column(Relation table, const char* name) {
+// Its place in an AttributeSet.
+std::size_t named_column(Relation table, const char* name) {
   const AttrNumber number = get_attnum(RelationGetRelid(table), name);
-  if (number <= 0) {
+  const bool is_ctid = number == SelfItemPointerAttributeNumber;
+  if (number <= 0 && !is_ctid) {
     ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
             errmsg("column \"%s\" of relation \"%s\" does not exist", name,
                    RelationGetRelationName(table)));
@@ -87,7 +90,7 @@ AttrNumber named_column(Relation table, const char* name) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("column \"%s\" cannot be cached", name), errdetail("It is not stored."));
   }
-  return number;
+  return is_ctid ? ctid_bit : number;
 }
 
 AttributeSet named_columns(Relation table, ArrayType* names) {
@@ -113,6 +116,7 @@ AttributeSet named_columns(Relation table, ArrayType* names) {
 // A partition may number its columns otherwise than its parent.
 AttributeSet same_columns(Relation root, const AttributeSet& columns, Relation member) {
   AttributeSet translated;
+  translated[ctid_bit] = columns[ctid_bit];
   for (AttrNumber number = 1; number <= RelationGetNumberOfAttributes(root); ++number) {
     if (!columns[number]) continue;
     const char* name = NameStr(TupleDescAttr(RelationGetDescr(root), number - 1)->attname);

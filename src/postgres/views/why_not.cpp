@@ -27,25 +27,33 @@ PG_FUNCTION_INFO_V1(pg_gpu_why_not);
 namespace pg_gpu::postgres {
 namespace {
 
-// It may have parameters, whose types follow from their use.
-List* queries_in(const char* sql) {
+RawStmt* only_statement(const char* sql) {
   const List* statements = pg_parse_query(sql);
   if (list_length(statements) != 1) {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
             errmsg("gpu.why_not takes one statement, but got %d", list_length(statements)));
   }
+  return nth<RawStmt>(statements, 0);
+}
+
+// It may have parameters, whose types follow from their use.
+List* queries_in(RawStmt* statement, const char* sql) {
+  if (const auto* copy = as<CopyStmt>(statement->stmt);
+      IsA(copy, CopyStmt) && copy->query != nullptr)
+    statement->stmt = copy->query;
   Oid* types = nullptr;
   int count = 0;
   List* queries = NIL;
-  for (Query* query : ListOf<Query>(pg_analyze_and_rewrite_varparams(
-           nth<RawStmt>(statements, 0), sql, &types, &count, nullptr))) {
+  for (Query* query :
+       ListOf<Query>(pg_analyze_and_rewrite_varparams(statement, sql, &types, &count, nullptr))) {
     if (query->commandType != CMD_UTILITY) {
       queries = lappend(queries, query);
     } else if (Query* inner = UtilityContainsQuery(query->utilityStmt)) {
       queries = list_concat(queries, QueryRewrite(inner));
     } else {
       ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-              errmsg("the statement holds no query"));
+              errmsg("the statement holds no query"),
+              errhint("For a prepared statement, give its text, with $1 and so on in it."));
     }
   }
   return queries;
@@ -121,10 +129,10 @@ void note_reasons(const NativePlan& native, void* reasons) {
 }
 
 // As in Findings.
-List* reasons_of(Query* query, const char* sql) {
+List* reasons_of(Query* query, const char* sql, int options) {
   std::optional<List*> reasons;
   const PlannedStmt* native =
-      plan_and_inspect({query, sql, CURSOR_OPT_PARALLEL_OK, nullptr}, note_reasons, &reasons);
+      plan_and_inspect({query, sql, options, nullptr}, note_reasons, &reasons);
   if (reasons && !involves_other_extension(*native)) return *reasons;
   check_privileges(*native);
   Findings findings{.wants_reasons = true};
@@ -137,8 +145,12 @@ List* reasons_of(Query* query, const char* sql) {
 extern "C" Datum pg_gpu_why_not(PG_FUNCTION_ARGS) {
   const char* sql = text_to_cstring(PG_GETARG_TEXT_PP(0));
   const ResultRows rows = ResultRows::start(fcinfo);
-  for (Query* query : ListOf<Query>(queries_in(sql))) {
-    for (const List* pair : ListOf<List>(reasons_of(query, sql))) {
+  RawStmt* statement = only_statement(sql);
+  const int options = IsA(statement->stmt, DeclareCursorStmt)
+                          ? as<DeclareCursorStmt>(statement->stmt)->options
+                          : CURSOR_OPT_PARALLEL_OK;
+  for (Query* query : ListOf<Query>(queries_in(statement, sql))) {
+    for (const List* pair : ListOf<List>(reasons_of(query, sql, options))) {
       rows.add(strVal(linitial(pair)), strVal(lsecond(pair)));
     }
   }

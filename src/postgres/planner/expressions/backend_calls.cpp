@@ -202,6 +202,7 @@ Translated ExpressionTranslator::backend_call(Expr* expression) {
   if (!possible || arguments.empty()) return std::nullopt;
   needs_.backend_inputs.push_back(sources);
   if (has_users_function) {
+    ++users_calls_;
     // A row that a CASE or an OR keeps from the call has NULLs for all arguments. The function may
     // not be made for those, so one more argument tells them from real ones.
     arguments.push_back(add_parameter(true_constant(), {plan::Kind::boolean}, ParameterUse::value));

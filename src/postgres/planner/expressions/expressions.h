@@ -109,6 +109,9 @@ class ExpressionTranslator {
                                                        plan::Type type, bool is_risky)>;
   void derive_with(Derive derive) { derive_ = std::move(derive); }
 
+  // How often a call of a user's function has been translated.
+  int users_calls() const { return users_calls_; }
+
   void require_function(Oid function);
   const Requirements& requirements() const { return needs_; }
 
@@ -180,6 +183,7 @@ class ExpressionTranslator {
   Reach reach_ = Reach::backend;
   Exposure exposure_ = Exposure::some_rows;
   Derive derive_;
+  int users_calls_ = 0;
   int depth_ = 0;
   int nodes_ = 0;
 };

@@ -182,8 +182,12 @@ Rows Translator::one_time_filter(const Result& node) {
   List* conditions = as<List>(node.resconstantqual);
   List* above = one_time_conditions_;
   if (hides_rows_) one_time_conditions_ = concatenated(above, resolved(conditions));
-  const bool is_lateral = outerPlan(&node) == nullptr && correlation_ != nullptr;
-  Rows rows = is_lateral ? domain() : visit(outerPlan(&node));
+  // One that stands for an empty table has no child either, but still has the table's Vars.
+  const auto is_column = [](Node* each) { return IsA(each, Var); };
+  const bool has_no_from =
+      outerPlan(&node) == nullptr && correlation_ != nullptr &&
+      !contains(list_with({node.plan.targetlist, node.plan.qual, conditions}), is_column);
+  Rows rows = has_no_from ? domain() : visit(outerPlan(&node));
   one_time_conditions_ = above;
   return pass_on(node.plan, std::move(rows), conditions);
 }

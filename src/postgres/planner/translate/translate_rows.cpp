@@ -18,6 +18,16 @@ bool has_subquery(void* expression) {
   return contains(expression, [](Node* node) { return IsA(node, SubPlan); });
 }
 
+bool has_guarded_subquery(void* expression) {
+  return contains(expression, [](Node* node) {
+    const bool guards = IsA(node, CaseExpr) || IsA(node, CoalesceExpr) ||
+                        (IsA(node, BoolExpr) && as<BoolExpr>(node)->boolop != NOT_EXPR) ||
+                        (IsA(node, Aggref) && as<Aggref>(node)->aggfilter != nullptr) ||
+                        (IsA(node, WindowFunc) && as<WindowFunc>(node)->aggfilter != nullptr);
+    return guards && contain_subplans(node);
+  });
+}
+
 bool is_null_constant(Expr* value) { return IsA(value, Const) && as<Const>(value)->constisnull; }
 
 // Vars for the columns of `source` from `first` on, which hold these expressions.
@@ -83,11 +93,19 @@ List* Translator::prepared(Rows& rows, List* expressions) {
     expressions = bound(rows, expressions);
   }
   if (!has_subquery(expressions)) return expressions;
+  const bool is_guarded = has_guarded_subquery(expressions);
   return replaced(expressions, [&](Node* node) -> Expr* {
     if (!IsA(node, SubPlan)) return nullptr;
     const auto& subquery = *as<SubPlan>(node);
-    const Stage stage = subquery.args != NIL ? Stage::correlation : Stage::subplans;
-    return in_stage(stage, [&] { return subquery_value(rows, subquery); });
+    return in_stage(subquery.args != NIL ? Stage::correlation : Stage::subplans, [&] {
+      const int earlier_calls = builder_.expressions().users_calls();
+      Expr* value = subquery_value(rows, subquery);
+      // It has been joined to all rows, and the function may not be made for some of them.
+      if (is_guarded && builder_.expressions().users_calls() != earlier_calls)
+        throw Refusal{
+            "it calls a user's function, and a CASE, an OR or a FILTER keeps rows from it"};
+      return value;
+    });
   });
 }
 

@@ -21,7 +21,10 @@ namespace {
 using plan::Function;
 
 bool has_one_row_at_most(const Plan* node) {
-  while (is_fragment_root(node) || IsA(node, Result) || IsA(node, Material)) node = outerPlan(node);
+  while (is_fragment_root(node) || IsA(node, Result) || IsA(node, Material)) {
+    node = outerPlan(node);
+    if (node == nullptr) return true;
+  }
   if (IsA(node, Agg)) {
     const auto* aggregate = reinterpret_cast<const Agg*>(node);
     return aggregate->numCols == 0 && aggregate->groupingSets == NIL;
