@@ -7,8 +7,8 @@ from scratch import Cluster, Connection
 
 SOURCES = """
 CREATE TABLE raw_sales AS
-SELECT n AS id, (n::bigint * 7919 % 50000)::int AS customer, n % 2000 AS product, n % 5 + 1 AS units,
-       (n % 9973 / 100.0)::numeric(8, 2) AS price, n % 50 = 0 AS is_void,
+SELECT n AS id, (n::bigint * 7919 % 50000)::int AS customer, n % 2000 AS product,
+       n % 5 + 1 AS units, (n % 9973 / 100.0)::numeric(8, 2) AS price, n % 50 = 0 AS is_void,
        timestamp '2024-01-01' + n % 525600 * interval '1 minute' AS sold_at
 FROM (SELECT generate_series(1, {rows}) AS n) numbers;
 CREATE TABLE raw_products AS

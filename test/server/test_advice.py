@@ -7,7 +7,8 @@ from offload import counting, offloading, plan, rows, value, wait_until
 pytestmark = pytest.mark.older_server
 
 SALES = """
-CREATE TABLE sales AS SELECT g AS id, g % 7 AS kind, md5(g::text) AS note FROM generate_series(1, 200000) g;
+CREATE TABLE sales AS SELECT g AS id, g % 7 AS kind, md5(g::text) AS note
+FROM generate_series(1, 200000) g;
 ALTER TABLE sales ADD PRIMARY KEY (id); ANALYZE sales;
 CREATE FUNCTION unmarked(n int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN n; END'"""
 REPORT = "SELECT kind, sum(id) FROM sales GROUP BY kind"

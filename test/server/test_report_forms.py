@@ -7,9 +7,11 @@ from offload import assert_offloaded, nodes, offloading, plan
 pytestmark = [pytest.mark.older_server, pytest.mark.in_pieces]
 
 TABLES = """
-CREATE TABLE shop AS SELECT g AS id, nullif(g % 4, 3) AS zone, jsonb_build_object('size', g % 6) AS doc
+CREATE TABLE shop AS
+SELECT g AS id, nullif(g % 4, 3) AS zone, jsonb_build_object('size', g % 6) AS doc
 FROM generate_series(1, 60) g;
-CREATE TABLE sale AS SELECT g AS id, nullif(g % 50, 9) AS shop, (g % 90 / 4.0)::numeric(6, 2) AS price
+CREATE TABLE sale AS
+SELECT g AS id, nullif(g % 50, 9) AS shop, (g % 90 / 4.0)::numeric(6, 2) AS price
 FROM generate_series(1, 3000) g; ANALYZE"""
 TOTALS = "(SELECT shop, sum(price) AS total FROM sale GROUP BY 1 ORDER BY max(id))"
 FRAMES = [
@@ -35,12 +37,14 @@ def assert_whole(session, query):
         """SELECT id, (SELECT json_agg(s) FROM (SELECT id, price FROM sale WHERE shop = p.id) s)
            FROM shop p""",
         "SELECT count(DISTINCT (shop, price)) FROM sale",
-        "SELECT k, sum(v) FROM sale, LATERAL (VALUES ('a', id), ('b', shop * 2)) l (k, v) GROUP BY 1",
+        "SELECT k, sum(v) FROM sale, LATERAL (VALUES ('a', id), ('b', -shop)) l (k, v) GROUP BY 1",
         "SELECT id, v FROM shop LEFT JOIN LATERAL (VALUES (id), (zone)) l (v) ON v % 2 = 0",
         "SELECT id, x FROM shop LEFT JOIN LATERAL (SELECT id + 1 AS x WHERE zone = 1) l ON true",
         """SELECT id, count(*) OVER (ORDER BY time '20:00' + shop * interval '17 min' DESC
-                                    RANGE BETWEEN '1 day 1 h' PRECEDING AND '5 h' FOLLOWING) FROM sale""",
-        "SELECT id, (SELECT zone WHERE id > 9), (SELECT to_json(z) FROM (SELECT id, zone) z) FROM shop",
+                                    RANGE BETWEEN '1 day 1 h' PRECEDING AND '5 h' FOLLOWING)
+           FROM sale""",
+        """SELECT id, (SELECT zone WHERE id > 9), (SELECT to_json(z) FROM (SELECT id, zone) z)
+           FROM shop""",
         *(
             f"""SELECT id, sum(price) OVER w, count(*) OVER w, min(id) OVER w FROM sale WINDOW w AS
                 (PARTITION BY id % 3 ORDER BY shop DESC, price > 9 GROUPS BETWEEN {frame})"""

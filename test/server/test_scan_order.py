@@ -26,7 +26,7 @@ ANALYZE; SET enable_sort = off; SET max_parallel_workers_per_gather = 0"""
         "SELECT array_agg(id) FROM (SELECT id FROM line LIMIT 70) s",
         "SELECT b.id, array_agg(l.id) FROM basket b LEFT JOIN line l ON basket = b.id GROUP BY 1",
         "SELECT id, (SELECT string_agg(name, '') FROM line WHERE basket = b.id) FROM basket b",
-        "WITH l AS MATERIALIZED (SELECT * FROM line_2 WHERE basket < 9) SELECT array_agg(id) FROM l",
+        "WITH l AS MATERIALIZED (SELECT * FROM line WHERE basket < 9) SELECT array_agg(id) FROM l",
         """SELECT array_agg(id) FROM ((SELECT id FROM line ORDER BY id DESC LIMIT 9)
                                       UNION ALL SELECT id FROM basket) s""",
         """SELECT array_agg((SELECT count(*) FROM line WHERE basket = g) + g)

@@ -111,7 +111,8 @@ def test_a_device_runs_the_subqueries(session, statement):
 def test_triggers_fire_in_the_order_of_a_scan(session):
     session.execute(
         f"""{SHOP}; CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS
-            $$ BEGIN RAISE NOTICE '% %', old, new; RETURN CASE WHEN old.id % 4 > 0 THEN new END; END $$;
+            $$ BEGIN RAISE NOTICE '% %', old, new;
+                     RETURN CASE WHEN old.id % 4 > 0 THEN new END; END $$;
             CREATE TRIGGER tell BEFORE UPDATE ON part FOR EACH ROW EXECUTE FUNCTION tell();
             UPDATE part SET total = 1 WHERE id % 3 = 0; SET enable_nestloop = off"""
     )
@@ -123,10 +124,13 @@ def test_triggers_fire_in_the_order_of_a_scan(session):
     "statement",
     [
         f"UPDATE customer SET total = 1 FROM {TOTALS} s WHERE customer = id RETURNING id",
-        """UPDATE customer SET total = 1 FROM (SELECT customer FROM sale GROUP BY 1 ORDER BY 1 DESC) s
+        """UPDATE customer SET total = 1
+           FROM (SELECT customer FROM sale GROUP BY 1 ORDER BY 1 DESC) s
            WHERE customer = id RETURNING id""",
-        f"INSERT INTO customer (id) SELECT customer + 500 FROM {TOTALS} s ON CONFLICT DO NOTHING RETURNING id",
-        "INSERT INTO customer SELECT id FROM sale ON CONFLICT (id) DO UPDATE SET total = 1 RETURNING id",
+        f"""INSERT INTO customer (id) SELECT customer + 500 FROM {TOTALS} s
+            ON CONFLICT DO NOTHING RETURNING id""",
+        """INSERT INTO customer SELECT id FROM sale
+           ON CONFLICT (id) DO UPDATE SET total = 1 RETURNING id""",
         "INSERT INTO numbered (customer) SELECT id FROM sale WHERE price > 1 RETURNING customer",
     ],
 )
@@ -271,7 +275,8 @@ def test_a_changed_row_fails_repeatable_read(connect):
 )
 def test_rows_are_stored_in_batches(session, statement):
     session.execute(SHOP)
-    query = """SELECT id, nullif(price, 1), repeat(md5(id::text), CASE id WHEN 77 THEN 90000 ELSE 1 END)
+    query = """SELECT id, nullif(price, 1),
+                      repeat(md5(id::text), CASE id WHEN 77 THEN 90000 ELSE 1 END)
                FROM sale ORDER BY id"""
     with offloading(session, "always"), counting(session) as stats:
         session.execute(statement.format(query))
