@@ -27,6 +27,9 @@ def regression_suite() -> Path:
 
 def _add_libraries(suite: Path) -> None:
     flags = ["-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{pg_config('--includedir-server')}"]
+    # As in the Makefile, for conda-forge's headers.
+    for folder in pg_config("--includedir"), Path(__file__).parents[2] / "src/postgres/compat":
+        flags += ["-idirafter", str(folder)]
     output_of(["cc", *flags, "regress.c", "-o", "regress.so"], cwd=suite)
     for library in "autoinc.so", "refint.so":
         shutil.copy(Path(pg_config("--pkglibdir")) / library, suite)
