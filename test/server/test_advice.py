@@ -126,6 +126,26 @@ def test_a_role_gets_advice_on_its_own_statements(shop):
     assert list(advice(shop)) == ["time saved"]
 
 
+def test_a_role_sees_no_text_of_anothers(shop):
+    shop.execute(
+        f"""CREATE ROLE guest; GRANT SELECT ON sales TO guest;
+            CREATE MATERIALIZED VIEW mine AS {NATIVE}; ALTER TABLE mine OWNER TO guest"""
+    )
+    shop.execute("SELECT 'secret'; REFRESH MATERIALIZED VIEW mine")
+    shop.execute(f"SET ROLE guest; EXPLAIN ANALYZE {NATIVE}; RESET ROLE; SELECT 'secret'")
+    shop.execute("SET ROLE guest")
+    texts = rows(shop, "SELECT query FROM gpu.read_workload()")
+    assert texts != []
+    assert "secret" not in str(texts)
+
+
+@pytest.mark.parametrize("explain", ["", "EXPLAIN"])
+def test_why_not_passes_over_a_rules_notify(session, explain):
+    session.execute("CREATE TABLE t (a int); CREATE RULE n AS ON INSERT TO t DO ALSO NOTIFY t")
+    found = rows(session, f"SELECT part FROM gpu.why_not('{explain} INSERT INTO t VALUES (1)')")
+    assert found == [("statement",)]
+
+
 def test_derived_columns_and_backend_calls_are_named(shop):
     query = "SELECT count(*) FROM sales WHERE initcap(note) LIKE 'A%' AND gcd(id, 6) = 2"
     with offloading(shop, "always"):

@@ -63,10 +63,15 @@ def test_it_is_wholly_offloaded(session, query):
         "ARRAY(SELECT id + zone FROM sale WHERE false)",
         """(SELECT count(*) FROM sale s LEFT JOIN (SELECT * FROM sale WHERE false) z USING (id)
             WHERE s.shop = zone)""",
+        # PostgreSQL sorts these only once, beneath the node that finds distinct rows.
+        "(SELECT zone * 9000001 UNION SELECT 7 UNION SELECT -id ORDER BY 1 DESC LIMIT 1)",
+        "ARRAY(SELECT DISTINCT x FROM (VALUES (zone * 9000001), (7), (id)) v (x) ORDER BY 1)",
+        "(SELECT id * 100003 FROM sale WHERE shop = zone UNION SELECT 7 ORDER BY 1 LIMIT 1)",
+        "ARRAY(SELECT x FROM (VALUES (zone * 9000001), (7), (id)) v (x) GROUP BY 1 ORDER BY 1)",
     ],
 )
-def test_an_empty_table_in_a_correlated_subquery(session, subquery):
-    session.execute(TABLES)
+def test_correlated_subqueries_with_native_plans(session, subquery):
+    session.execute(f"{TABLES}; SET enable_hashagg = off")
     assert_offloaded(session, f"SELECT id, {subquery} FROM shop")
 
 

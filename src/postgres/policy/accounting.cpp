@@ -16,19 +16,29 @@
 extern "C" {
 #include "access/transam.h"
 #include "catalog/pg_class_d.h"
+#include "miscadmin.h"
 }
 
 namespace pg_gpu::postgres {
 namespace {
 
-// A stored query, such as a view's, may have the place of a text that is long gone.
+// The current role will see it, so there is none where another role may have written it: as when
+// that refreshes this one's view, or has this one's function move through its cursor.
 std::string_view text_of(const QueryDesc& query) {
-  constexpr std::size_t most_bytes = 1024;
+  constexpr std::size_t most_bytes = 1 << 16;
+  if (query.sourceText == nullptr || InLocalUserIdChange() || InSecurityRestrictedOperation())
+    return {};
+  const std::string_view all(query.sourceText, strnlen(query.sourceText, most_bytes));
   const PlannedStmt& statement = *query.plannedstmt;
-  const std::size_t place = std::max(statement.stmt_location, 0);
-  if (query.sourceText == nullptr || strnlen(query.sourceText, place) < place) return {};
-  const char* start = query.sourceText + place;
-  return {start, strnlen(start, statement.stmt_len > 0 ? statement.stmt_len : most_bytes)};
+  if (statement.stmt_location >= 0 && statement.stmt_len > 0 && statement.canSetTag)
+    return all.substr(std::min<std::size_t>(statement.stmt_location, all.size()),
+                      statement.stmt_len);
+  // The last statement of a string has no length, but neither has one within another.
+  const std::string_view rest =
+      all.substr(std::clamp<int>(statement.stmt_location, 0, static_cast<int>(all.size())));
+  const bool is_alone =
+      rest.find_first_not_of("; \t\r\n", rest.find(';')) == std::string_view::npos;
+  return is_alone ? rest : std::string_view();
 }
 
 bool lacks_gpu() {

@@ -50,7 +50,7 @@ List* queries_in(RawStmt* statement, const char* sql) {
       queries = lappend(queries, query);
     } else if (Query* inner = UtilityContainsQuery(query->utilityStmt)) {
       queries = list_concat(queries, QueryRewrite(inner));
-    } else {
+    } else if (query->querySource == QSRC_ORIGINAL) {
       ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
               errmsg("the statement holds no query"),
               errhint("For a prepared statement, give its text, with $1 and so on in it."));
@@ -150,6 +150,7 @@ extern "C" Datum pg_gpu_why_not(PG_FUNCTION_ARGS) {
                           ? as<DeclareCursorStmt>(statement->stmt)->options
                           : CURSOR_OPT_PARALLEL_OK;
   for (Query* query : ListOf<Query>(queries_in(statement, sql))) {
+    if (query->commandType == CMD_UTILITY) continue;  // A rule's NOTIFY.
     for (const List* pair : ListOf<List>(reasons_of(query, sql, options))) {
       rows.add(strVal(linitial(pair)), strVal(lsecond(pair)));
     }

@@ -112,7 +112,8 @@ BEGIN
         CASE WHEN work.is_guessed THEN 'Some of these statements had never run natively, so their native time is a prediction.' END;
     RETURN QUERY SELECT 'time lost', 'Trials, hedges and runs that a device did not finish took this long.',
                         round(work.lost), NULL::bigint, false, NULL WHERE work.lost >= 1;
-    RETURN QUERY SELECT CASE WHEN bool_or(is_offloaded) THEN 'partly native' ELSE 'stays native' END, min(w.query),
+    RETURN QUERY SELECT CASE WHEN bool_or(is_offloaded) THEN 'partly native' ELSE 'stays native' END,
+                        coalesce(nullif(max(w.query), ''), '(a statement inside another, or in a function)'),
                         round(sum(w.milliseconds)), NULL::bigint, false, (array_agg(reason ORDER BY w.milliseconds DESC))[1]
                  FROM gpu.read_workload() AS w WHERE reason IS NULL OR reason NOT LIKE '%under 2 ms' GROUP BY dbid, statement
                  HAVING bool_and(reason IS NOT NULL) ORDER BY 3 DESC LIMIT 5;

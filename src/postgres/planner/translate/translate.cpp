@@ -72,6 +72,22 @@ std::uint64_t rows_wanted(const Limit& node) {
   return are_small ? offset + count : UINT64_MAX;
 }
 
+// As a native node, it may yield its rows in an order that saves a Sort above it, and that its
+// translation would lose. Device paths promise none.
+bool may_promise_order(Plan* node) {
+  switch (nodeTag(node)) {
+    case T_Agg:
+      return as<Agg>(node)->aggstrategy != AGG_PLAIN && as<Agg>(node)->aggstrategy != AGG_HASHED;
+    case T_Append:
+    case T_MergeAppend:
+    case T_NestLoop:
+    case T_SetOp:
+    case T_Unique:
+    case T_WindowAgg: return true;
+    default: return false;
+  }
+}
+
 // Only a plan that runs sets these.
 bool needs_running_plan(void* expression) {
   return contains(expression, [](Node* node) {
@@ -127,7 +143,13 @@ Rows Translator::visit(Plan* node) {
 
 Rows Translator::dispatch(Plan* node) {
   if (is_feed(node)) return feed(*node, target_expressions(*node));
-  if (is_fragment_root(node)) return pass_on(*node, visit(outerPlan(node)));
+  if (is_fragment_root(node)) {
+    const bool outer = std::exchange(is_native_, false);
+    Rows rows = visit(outerPlan(node));
+    is_native_ = outer;
+    return pass_on(*node, std::move(rows));
+  }
+  if (is_native_ && may_promise_order(node)) throw Refusal{"a subquery in it stays native"};
   switch (nodeTag(node)) {
     case T_SeqScan: return scan(*as<Scan>(node));
     case T_CteScan: return with_query(*as<CteScan>(node));
@@ -209,7 +231,10 @@ List* Translator::one_time_conditions_for(const Scan& node) const {
 Rows Translator::visit_subplan(Plan* top, const Correlation* correlation, ScanOrder kept) {
   const Correlation* outer = std::exchange(correlation_, correlation);
   List* outer_conditions = std::exchange(one_time_conditions_, NIL);
+  const bool outer_is_native =
+      std::exchange(is_native_, list_member_ptr(device_plan_.subplans, top));
   Rows rows = visit_keeping(kept, top);
+  is_native_ = outer_is_native;
   one_time_conditions_ = outer_conditions;
   correlation_ = outer;
   return rows;

@@ -151,6 +151,7 @@ class Translator {
   DerivedColumns derived_;
 
   int subquery_depth_ = 0;
+  bool is_native_ = false;  // In a subquery's plan, and not beneath a fragment root there.
   ScanOrder scan_order_ = ScanOrder::none;
   const Correlation* correlation_ = nullptr;
   List* one_time_conditions_ = NIL;           // Of the nodes above, if the statement hides rows.
