@@ -21,8 +21,8 @@ FRAMES = [
 ]
 
 
-def assert_whole(session, query):
-    session.execute(TABLES)
+def assert_whole(session, query, changes=""):
+    session.execute(f"{TABLES}; {changes}")
     assert_offloaded(session, query)
     with offloading(session, "always"):
         assert {node["Node Type"] for node in nodes(plan(session, query))} == {"Custom Scan"}
@@ -54,6 +54,34 @@ def assert_whole(session, query):
 )
 def test_it_is_wholly_offloaded(session, query):
     assert_whole(session, query)
+
+
+# A dropped column, one with a default that no row stores, and a partition with another order.
+ALTERED = """
+ALTER TABLE shop DROP zone, ADD code char(4) DEFAULT 'x';
+CREATE VIEW total AS SELECT shop, sum(price) FROM sale GROUP BY 1;
+CREATE TABLE part (id int, price numeric) PARTITION BY RANGE (id);
+CREATE TABLE high (price numeric, id int);
+CREATE TABLE low PARTITION OF part FOR VALUES FROM (0) TO (900);
+ALTER TABLE part ATTACH PARTITION high FOR VALUES FROM (900) TO (MAXVALUE);
+INSERT INTO part SELECT id, price FROM sale; ANALYZE"""
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT p, to_json(p) FROM shop p WHERE id > 7",
+        "SELECT json_agg(p), count(p) FROM shop p",
+        "SELECT count(*) FROM sale s WHERE s IS NOT NULL AND s::text LIKE '%1.%'",
+        "SELECT s.id, p, p IS NULL, to_jsonb(p) FROM sale s LEFT JOIN shop p ON p.id = s.shop + 30",
+        "SELECT s, p FROM sale s FULL JOIN shop p ON p.id = s.shop + 30",
+        "SELECT id, (SELECT json_agg(s) FROM sale s WHERE s.shop = p.id) FROM shop p",
+        "SELECT id % 5, json_agg(t ORDER BY id) FROM part t GROUP BY 1",
+        "SELECT t, to_json(t), pg_typeof(t) FROM total t",
+    ],
+)
+def test_whole_rows(session, query):
+    assert_whole(session, query, ALTERED)
 
 
 @pytest.mark.parametrize(

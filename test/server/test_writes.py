@@ -155,6 +155,15 @@ def test_a_domains_check_sees_the_rows_before_it(session):
         session.execute("INSERT INTO seen SELECT customer FROM sale WHERE id < 100")
 
 
+def test_a_value_sees_the_setting_that_an_earlier_one_has_changed(session):
+    session.execute(f"{SHOP}; SET my.last = ''")
+    assert_same_writes(
+        session,
+        """UPDATE customer SET name = set_config('my.last', id::text, true),
+                               total = id + length(current_setting('my.last'))""",
+    )
+
+
 def test_rows_with_no_columns_are_verified(session):
     session.execute(f"{SHOP}; SET pg_gpu.offload = always; SET pg_gpu.verify_sample_rate = 1")
     counts = "SELECT verified, differences FROM gpu.stats"

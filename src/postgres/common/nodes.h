@@ -10,6 +10,7 @@
 #include "postgres/common/postgres.h"
 
 extern "C" {
+#include "access/transam.h"
 #include "catalog/pg_type_d.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -46,6 +47,9 @@ template <typename T>
 T* nth(const List* list, int index) {
   return static_cast<T*>(list_nth(list, index));
 }
+
+// An extension's counts as a user's.
+inline bool is_users_function(Oid function) { return function >= FirstNormalObjectId; }
 
 // C's cast between a node and the struct that it begins with.
 template <typename T>

@@ -13,7 +13,6 @@
 
 extern "C" {
 #include "access/relation.h"
-#include "access/transam.h"
 #include "jit/jit.h"
 #include "miscadmin.h"
 #include "optimizer/plancat.h"
@@ -310,7 +309,7 @@ class Walk {
       }
       if (IsA(node, FuncExpr)) {
         const Oid function = as<FuncExpr>(node)->funcid;
-        is_typical = is_typical && function < FirstNormalObjectId && function != F_PG_SLEEP;
+        is_typical = is_typical && !is_users_function(function) && function != F_PG_SLEEP;
       }
       return false;
     });

@@ -2,17 +2,22 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
+#include "postgres/common/privileges.h"
 #include "postgres/types/datum.h"
 
 extern "C" {
 #include "access/htup_details.h"
 #include "catalog/pg_aggregate.h"
+#include "catalog/pg_proc.h"
 #include "parser/parse_agg.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/expandeddatum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
@@ -42,6 +47,16 @@ FunctionCallInfo prepare_call(Oid function, Expr* expression, int arguments, Oid
   return call;
 }
 
+// The native plan, which runs next, raises the error that the user sees.
+void require_owners_privileges(const FormData_pg_aggregate& aggregate) {
+  HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(aggregate.aggfnoid));
+  const Oid owner = as<FormData_pg_proc>(GETSTRUCT(tuple))->proowner;
+  for (const Oid function : {aggregate.aggtransfn, aggregate.aggfinalfn}) {
+    if (OidIsValid(function) && !may_execute(function, owner))
+      aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, get_func_name(function));
+  }
+}
+
 bool has_null(FunctionCallInfo call, int first) {
   return std::any_of(call->args + first, call->args + call->nargs,
                      [](const NullableDatum& each) { return each.isnull; });
@@ -67,6 +82,7 @@ void Assembler::look_up(Aggref* call) {
 
   HeapTuple tuple = SearchSysCacheCopy1(AGGFNOID, ObjectIdGetDatum(call->aggfnoid));
   const auto* form = as<FormData_pg_aggregate>(GETSTRUCT(tuple));
+  require_owners_privileges(*form);
   std::array<Oid, FUNC_MAX_ARGS> types{};
   get_aggregate_argtypes(call, types.data());
   const Oid state_type = resolve_aggregate_transtype(call->aggfnoid, form->aggtranstype,
@@ -113,6 +129,7 @@ void Assembler::restart(std::int64_t row) {
   start_ = end_ = row;
   MemoryContextReset(host_->curaggcontext);
   state_ = initial_;
+  awaits_first_value_ = state_.isnull;
   if (state_.isnull) return;
   MemoryContextSwitchTo(host_->curaggcontext);
   state_.value =
@@ -128,27 +145,41 @@ void Assembler::take_in(std::int64_t row) {
     const std::optional<Datum> value = to_datum(rows_.columns[i], row);
     step_->args[i + 1] = {value.value_or(0), !value};
   }
-  call_postgres([&] { advance(step_); });
+  call_postgres([&] { advance(); });
 }
 
-// A strict step passes over NULLs, and starts with the first value if it has no initial state.
-void Assembler::advance(FunctionCallInfo step) {
-  const bool is_strict = step->flinfo->fn_strict;
-  if (is_strict && has_null(step, 1)) return;
-  step->args[0] = state_;
-  NullableDatum next = is_strict && state_.isnull ? step->args[1] : invoke(step);
-  if (!state_by_value_ && !next.isnull && next.value != state_.value) {
+// A strict step passes over NULLs, and starts with the first value if it has no initial state. Once
+// it has returned NULL, it is not called again.
+void Assembler::advance() {
+  if (step_->flinfo->fn_strict) {
+    if (has_null(step_, 1)) return;
+    if (std::exchange(awaits_first_value_, false)) return replace_state(step_->args[1]);
+    if (state_.isnull) return;
+  }
+  step_->args[0] = state_;
+  replace_state(invoke(step_));
+}
+
+// An expanded array is not copied, so that appending to it takes constant time.
+void Assembler::replace_state(NullableDatum next) {
+  if (next.isnull) next.value = 0;
+  if (!state_by_value_ && next.value != state_.value) {
     MemoryContextSwitchTo(host_->curaggcontext);
-    next.value = datumCopy(next.value, false, state_length_);
+    if (!next.isnull) next.value = datumTransfer(next.value, false, state_length_);
     MemoryContextSwitchTo(row_memory_);
-    if (!state_.isnull) pfree(DatumGetPointer(state_.value));
+    if (DatumIsReadWriteExpandedObject(state_.value, state_.isnull, state_length_)) {
+      DeleteExpandedObject(state_.value);
+    } else if (!state_.isnull) {
+      pfree(DatumGetPointer(state_.value));
+    }
   }
   state_ = next;
 }
 
 NullableDatum Assembler::finish() {
   if (final_ == nullptr) return state_;
-  final_->args[0] = state_;
+  final_->args[0] = {MakeExpandedObjectReadOnly(state_.value, state_.isnull, state_length_),
+                     state_.isnull};
   if (final_->flinfo->fn_strict && has_null(final_, 0)) return {0, true};
   return invoke(final_);
 }

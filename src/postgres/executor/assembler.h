@@ -12,7 +12,7 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-// Runs one of PostgreSQL's aggregates over frames of rows that a device has put in order. All of
+// Runs an aggregate's own functions over frames of rows that a device has put in order. All of
 // it lies in the current memory context, and it throws PostgresError.
 class Assembler {
  public:
@@ -27,7 +27,8 @@ class Assembler {
   void look_up(Aggref* call);
   void restart(std::int64_t row);
   void take_in(std::int64_t row);
-  void advance(FunctionCallInfo step);
+  void advance();
+  void replace_state(NullableDatum next);
   NullableDatum finish();
 
   const column::Batch& rows_;
@@ -42,6 +43,7 @@ class Assembler {
   NullableDatum initial_{0, true};
 
   NullableDatum state_{0, true};
+  bool awaits_first_value_ = true;
   std::int64_t start_ = -1;  // Of the rows that the state has seen.
   std::int64_t end_ = -1;
 };

@@ -189,6 +189,7 @@ protocol::Message compute(Expr* call, const column::Batch& arguments, ExprContex
 }
 
 protocol::Message assemble(Aggref* call, const column::Batch& arguments) {
+  const Evaluating evaluating;
   Results results(&call->xpr);
   const auto work = [&] {
     Assembler assembler(call, arguments);

@@ -1,7 +1,6 @@
 #include "postgres/plan_nodes/custom_nodes.h"
 
 extern "C" {
-#include "access/transam.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "parser/parsetree.h"
@@ -26,9 +25,7 @@ CustomScanMethods feed{"GpuFeed", nullptr};
 
 // A fallback would run a user's function a second time, which might show.
 bool needs_statement(Node* node) {
-  const auto is_users = [](Oid function, void* /*context*/) {
-    return function >= FirstNormalObjectId;
-  };
+  const auto is_users = [](Oid function, void* /*context*/) { return is_users_function(function); };
   return IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) || IsA(node, CoerceToDomain) ||
          (IsA(node, Param) && as<Param>(node)->paramkind != PARAM_EXTERN) ||
          check_functions_in_node(node, is_users, nullptr);

@@ -6,7 +6,6 @@
 #include "postgres/planner/expressions/speculation.h"
 
 extern "C" {
-#include "access/transam.h"
 #include "catalog/pg_type_d.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -43,7 +42,7 @@ bool is_plain_test(Oid test) {
 // function is the same then, and follows no setting. Some that PostgreSQL calls immutable do, as in
 // printing a float, and those all make texts or the like, or convert time zones.
 bool may_change(Oid function, void* /*context*/) {
-  if (function >= FirstNormalObjectId) return true;
+  if (is_users_function(function)) return true;
   if (called_by_postgres([&] { return find_function(function); }) || is_pure_function(function))
     return false;
   const Oid result = get_func_rettype(function);

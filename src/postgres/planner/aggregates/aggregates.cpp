@@ -44,6 +44,7 @@ void AggregateBuilder::add_key(Expr* key, Oid comparison, Oid collation) {
   GroupKey found = OidIsValid(comparison) ? group_key(builder(), key, comparison, collation)
                                           : GroupKey{builder().translate(key)};
   builder().hoist(aggregate_.child, found.value);
+  is_total_ = is_total_ && !OidIsValid(comparison);
   keys_.push_back({key, found.is_rank});
   aggregate_.keys.push_back(std::move(found.value));
   check_width(keys_.size());

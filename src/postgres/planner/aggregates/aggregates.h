@@ -56,6 +56,7 @@ class AggregateBuilder final : public TotalsBuilder {
   Order input_order_;
   plan::Aggregate aggregate_;
   std::vector<Key> keys_;
+  bool is_total_ = true;  // No key has a comparison, so a group may have no rows.
   Order sorted_by_;
   Order numbering_;
   Source broadcast_source_ = 0;

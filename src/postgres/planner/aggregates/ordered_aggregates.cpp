@@ -89,8 +89,8 @@ const AggregateBuilder::Order& AggregateBuilder::any_one_order() {
 }
 
 Expr* AggregateBuilder::assemble(const Aggref& call) {
-  // All others are NULL for no rows, as the value taken from any of them is.
-  if (call.aggfnoid == F_REGR_COUNT) throw Refusal{"regr_count has DISTINCT"};
+  // Its value is taken from any of the group's rows.
+  if (is_total_) require_null_for_no_rows(call);
   plan::Expression counts =
       builder().translate(call.aggfilter != nullptr ? call.aggfilter : true_constant());
   Order order = order_of(call, call.aggdistinct != NIL ? call.aggdistinct : call.aggorder);
@@ -106,7 +106,7 @@ Expr* AggregateBuilder::assemble(const Aggref& call) {
         plan::Function::equal, {place(WindowFunction::rank), place(WindowFunction::row_number)});
     counts = plan::predicate(plan::Function::logical_and, {counts, is_first});
   }
-  return any_value_of(over_ordered(order, assembled(call, counts)), as_expression(call));
+  return any_value_of(over_ordered(order, assembled(call, counts, false)), as_expression(call));
 }
 
 // The argument of an ordered-set aggregate, which passes over NULLs, and the key that sorts it.

@@ -7,7 +7,6 @@
 
 extern "C" {
 #include "access/htup_details.h"
-#include "access/transam.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
@@ -23,10 +22,28 @@ namespace {
 
 using enum plan::AggregateFunction;
 
+HeapTuple catalog_row(Oid aggregate) {
+  return SearchSysCacheCopy1(AGGFNOID, ObjectIdGetDatum(aggregate));
+}
+
+const FormData_pg_aggregate& definition_of(Oid aggregate) {
+  return *as<FormData_pg_aggregate>(GETSTRUCT(catalog_row(aggregate)));
+}
+
 // Valid for the aggregates that pick the first value in some order.
-Oid sort_operator_of(Oid aggregate) {
-  HeapTuple tuple = SearchSysCacheCopy1(AGGFNOID, ObjectIdGetDatum(aggregate));
-  return as<FormData_pg_aggregate>(GETSTRUCT(tuple))->aggsortop;
+Oid sort_operator_of(Oid aggregate) { return definition_of(aggregate).aggsortop; }
+
+// The backend runs each aggregate as PostgreSQL runs it over a window that has no inverse.
+const char* objection_to_users(Oid aggregate, bool is_window) {
+  const FormData_pg_aggregate& definition = definition_of(aggregate);
+  for (const Oid function : {definition.aggtransfn, definition.aggfinalfn}) {
+    if (const char* objection = OidIsValid(function) ? objection_to_calling(function) : nullptr)
+      return psprintf("cannot be assembled, since %s", objection);
+  }
+  if (definition.aggfinalmodify != AGGMODIFY_READ_ONLY)
+    return "has a final function that changes its state";
+  const bool is_moving = is_window && OidIsValid(definition.aggmtransfn);
+  return is_moving ? "has functions of its own for a moving frame" : nullptr;
 }
 
 [[noreturn]] void refuse(const Aggref& call, const char* fault) {
@@ -51,14 +68,26 @@ Expr* argument_of(const Aggref& call, int position) {
   return nth<TargetEntry>(call.args, position)->expr;
 }
 
-bool collects_values(Oid aggregate, Oid result) {
+bool depends_on_order(Oid aggregate, Oid result) {
+  if (is_users_function(aggregate)) return true;
   return get_typlen(result) == -1 && result != NUMERICOID && result != BITOID &&
          !OidIsValid(sort_operator_of(aggregate));
 }
 
 bool shows_input_order(const Aggref& call) {
   return call.aggkind == AGGKIND_NORMAL && call.aggorder == NIL && call.aggdistinct == NIL &&
-         collects_values(call.aggfnoid, call.aggtype);
+         depends_on_order(call.aggfnoid, call.aggtype);
+}
+
+void require_null_for_no_rows(const Aggref& call) {
+  if (call.aggfnoid == F_REGR_COUNT) refuse(call, "has DISTINCT");
+  const bool is_null = !is_users_function(call.aggfnoid) || call_postgres([&] {
+    const Oid final_function = definition_of(call.aggfnoid).aggfinalfn;
+    return heap_attisnull(catalog_row(call.aggfnoid), Anum_pg_aggregate_agginitval, nullptr) &&
+           (!OidIsValid(final_function) || func_strict(final_function));
+  });
+  if (!is_null)
+    refuse(call, "may have a value for no rows, so it needs a GROUP BY to be offloaded");
 }
 
 Expr* TotalsBuilder::total(plan::AggregateFunction function, Expr* argument, Expr* filter, Oid type,
@@ -81,9 +110,9 @@ Expr* TotalsBuilder::extreme(const Aggref& call, Oid ordering) {
 }
 
 Expr* TotalsBuilder::from_totals(const Aggref& call, bool have_order) {
-  if (call.aggfnoid >= FirstNormalObjectId) refuse(call, "is not built in");
   if (has_unusual_equality(call)) refuse(call, "has a DISTINCT with an equality of its own");
   builder_.expressions().require_function(call.aggfnoid);
+  if (is_users_function(call.aggfnoid)) return nullptr;
   if (const Oid ordering = call_postgres([&] { return sort_operator_of(call.aggfnoid); }))
     return extreme(call, ordering);
 
@@ -144,11 +173,17 @@ Expr* TotalsBuilder::count_distinct(const Aggref& call) {
   return add_call(std::move(step), INT8OID, InvalidOid);
 }
 
-plan::WindowCall TotalsBuilder::assembled(const Aggref& call, plan::Expression counts) {
+plan::WindowCall TotalsBuilder::assembled(const Aggref& call, plan::Expression counts,
+                                          bool is_window) {
   const std::optional<plan::Type> type = device_type(call.aggtype, -1);
   if (!type) refuse(call, "yields a pseudo-type");
   if (call.aggkind != AGGKIND_NORMAL || call.aggvariadic)
-    refuse(call, "is a hypothetical-set aggregate, or takes a variable number of arguments");
+    refuse(call, "has WITHIN GROUP, or takes a variable number of arguments");
+  if (is_users_function(call.aggfnoid)) {
+    const auto objection = [&] { return objection_to_users(call.aggfnoid, is_window); };
+    if (const char* fault = call_postgres(objection)) refuse(call, fault);
+    builder_.expressions().note_users_call();
+  }
   plan::WindowCall step{plan::WindowFunction::assemble, *type, {}, {}};
   for (int i = 0; i < list_length(call.aggargtypes); ++i) {
     plan::Expression argument = builder_.translate(argument_of(call, i));

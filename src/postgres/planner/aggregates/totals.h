@@ -24,7 +24,7 @@ class TotalsBuilder {
   // their rows `have_order`, on which PostgreSQL's rounding then depends.
   Expr* from_totals(const Aggref& call, bool have_order);
   // As a call that the backend assembles from the rows for which `counts` is true.
-  plan::WindowCall assembled(const Aggref& call, plan::Expression counts);
+  plan::WindowCall assembled(const Aggref& call, plan::Expression counts, bool is_window);
 
   // Returns the column for it.
   virtual Expr* add_call(plan::AggregateCall call, Oid type, Oid collation) = 0;
@@ -39,9 +39,11 @@ class TotalsBuilder {
 };
 
 Expr* argument_of(const Aggref& call, int position);
-// Whether it collects its arguments into a larger value; and whether it does so in whatever order
-// they come. These raise errors.
-bool collects_values(Oid aggregate, Oid result);
+// Whether the order of its rows can show in its value, as in an array; and whether the call leaves
+// that order to its input. These raise errors.
+bool depends_on_order(Oid aggregate, Oid result);
 bool shows_input_order(const Aggref& call);
+// Throws Refusal unless the call is NULL for no rows.
+void require_null_for_no_rows(const Aggref& call);
 
 }  // namespace pg_gpu::postgres

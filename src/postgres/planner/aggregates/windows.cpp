@@ -215,7 +215,7 @@ Expr* WindowBuilder::add_aggregate(const WindowFunc& function) {
   });
   if (Expr* result = from_totals(call, has_order_)) return result;
   Expr* counts = call.aggfilter != nullptr ? call.aggfilter : true_constant();
-  return add_call(assembled(call, builder().translate(counts)), call.aggtype, call.aggcollid);
+  return add_call(assembled(call, builder().translate(counts), true), call.aggtype, call.aggcollid);
 }
 
 Expr* WindowBuilder::add_call(plan::AggregateCall call, Oid type, Oid collation) {

@@ -7,7 +7,6 @@
 
 extern "C" {
 #include "access/htup_details.h"
-#include "access/transam.h"
 #include "catalog/pg_aggregate.h"
 #include "utils/fmgroids.h"
 #include "utils/syscache.h"
@@ -24,7 +23,7 @@ bool picks_an_argument(Oid function) {
   HeapTuple row = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(function));
   const bool picks = OidIsValid(reinterpret_cast<Form_pg_aggregate>(GETSTRUCT(row))->aggsortop);
   ReleaseSysCache(row);
-  return picks && function < FirstNormalObjectId;
+  return picks && !is_users_function(function);
 }
 
 Fold fold_of(const Aggref& call) {

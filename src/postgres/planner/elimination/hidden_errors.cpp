@@ -5,7 +5,6 @@
 #include "postgres/planner/elimination/polynomial.h"
 
 extern "C" {
-#include "access/transam.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
@@ -47,7 +46,7 @@ bool with_query_may_raise(const Query& query, const RangeTblEntry& entry, AttrNu
 
 bool may_be_inlined(const RangeTblFunction& function) {
   return IsA(function.funcexpr, FuncExpr) &&
-         as<FuncExpr>(function.funcexpr)->funcid >= FirstNormalObjectId;
+         is_users_function(as<FuncExpr>(function.funcexpr)->funcid);
 }
 
 bool hides_error(const Query& query, const Var& column) {

@@ -99,7 +99,7 @@ bool spans_levels(List* expressions) {
 // The rewritten query may not call them, and so would not check who may.
 bool has_restricted_builtin(List* expressions) {
   const auto is_restricted = [](Oid function, void* /*context*/) {
-    return function < FirstNormalObjectId && !may_execute(function, ACL_ID_PUBLIC);
+    return !is_users_function(function) && !may_execute(function, ACL_ID_PUBLIC);
   };
   return any_node(expressions, [&](Node* node) {
     return check_functions_in_node(node, is_restricted, nullptr);

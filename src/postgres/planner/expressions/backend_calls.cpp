@@ -10,10 +10,10 @@
 #include "postgres/planner/expressions/expressions.h"
 #include "postgres/planner/expressions/formulas.h"
 #include "postgres/planner/expressions/size_limits.h"
+#include "postgres/planner/expressions/whole_rows.h"
 #include "postgres/types/datum.h"
 
 extern "C" {
-#include "access/transam.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
@@ -27,8 +27,6 @@ namespace {
 
 using Translated = ExpressionTranslator::Translated;
 
-bool is_users_function(Oid function) { return function >= FirstNormalObjectId; }
-
 // Nodes that do nothing but call the functions that they name.
 bool is_plain_node(const Node* node) {
   switch (nodeTag(node)) {
@@ -40,6 +38,7 @@ bool is_plain_node(const Node* node) {
     case T_CaseTestExpr:
     case T_CoalesceExpr:
     case T_CoerceViaIO:
+    case T_ConvertRowtypeExpr:
     case T_DistinctExpr:
     case T_FieldSelect:
     case T_FuncExpr:
@@ -67,7 +66,6 @@ const char* objection_to_node(const Node* node) {
     case T_CoerceToDomain:
       return psprintf("a cast to the domain %s checks its constraints; use its base type",
                       format_type_be(exprType(node)));
-    case T_ConvertRowtypeExpr: return "it uses a table's whole row; name the columns instead";
     case T_CurrentOfExpr: return "it has WHERE CURRENT OF";
     case T_XmlExpr: return "it has an XML expression, which only a native plan computes";
     default:
@@ -108,10 +106,11 @@ bool may_make_users_type(Node* node) {
   }
 }
 
-// The backend calls a function once for each distinct value, rather than for each row. So it should
-// do no more than return a result: those that are safe in a worker touch no state of the session,
-// but text search often sends notices. Null if it qualifies.
-const char* objection_to(Oid function) {
+}  // namespace
+
+// Functions that are safe in a worker touch no state of the session, but text search often sends
+// notices.
+const char* objection_to_calling(Oid function) {
   const char* fault = nullptr;
   const Oid result = get_func_rettype(function);
   const bool is_safe = func_parallel(function) == PROPARALLEL_SAFE;
@@ -129,12 +128,9 @@ const char* objection_to(Oid function) {
   return fault == nullptr ? nullptr : psprintf("%s %s", format_procedure(function), fault);
 }
 
-}  // namespace
-
 bool ExpressionTranslator::may_run_in_backend(Node* node) {
   if (IsA(node, Var)) {
-    refuse(as<Var>(node)->varattno == InvalidAttrNumber
-               ? "it uses a table's whole row; name the columns instead"
+    refuse(as<Var>(node)->varattno == InvalidAttrNumber ? whole_row_refusal
            : as<Var>(node)->varattno < 0 ? "it uses a system column other than ctid and tableoid"
                                          : "it has a value of a pseudo-type");
     return false;
@@ -151,7 +147,7 @@ bool ExpressionTranslator::may_run_in_backend(Node* node) {
     return false;
   }
   for (const Oid function : functions_of(node)) {
-    if (const char* objection = call_postgres([&] { return objection_to(function); })) {
+    if (const char* objection = call_postgres([&] { return objection_to_calling(function); })) {
       refuse(objection);
       return false;
     }
@@ -202,7 +198,7 @@ Translated ExpressionTranslator::backend_call(Expr* expression) {
   if (!possible || arguments.empty()) return std::nullopt;
   needs_.backend_inputs.push_back(sources);
   if (has_users_function) {
-    ++users_calls_;
+    note_users_call();
     // A row that a CASE or an OR keeps from the call has NULLs for all arguments. The function may
     // not be made for those, so one more argument tells them from real ones.
     arguments.push_back(add_parameter(true_constant(), {plan::Kind::boolean}, ParameterUse::value));

@@ -61,6 +61,10 @@ inline bool is_backend_call(const plan::Expression& expression) {
          expression.function == plan::Function::formula;
 }
 
+// The backend calls a function for other rows than a native plan would, or in another order. So it
+// must do no more than return a result. Null if it qualifies. Raises errors.
+const char* objection_to_calling(Oid function);
+
 // Whether ExpressionTranslator::computed_parameter made it.
 bool is_computed_parameter(const Node* node);
 
@@ -111,6 +115,7 @@ class ExpressionTranslator {
 
   // How often a call of a user's function has been translated.
   int users_calls() const { return users_calls_; }
+  void note_users_call() { ++users_calls_; }
 
   void require_function(Oid function);
   const Requirements& requirements() const { return needs_; }

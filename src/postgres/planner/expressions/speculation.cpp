@@ -6,7 +6,6 @@
 #include "postgres/common/nodes.h"
 
 extern "C" {
-#include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "optimizer/clauses.h"
 #include "utils/fmgroids.h"
@@ -77,7 +76,7 @@ bool is_pure_function(Oid function) {
 
 bool matches_regular_expression(Node* expression) {
   const auto matches = [](Oid function, void* /*context*/) {
-    if (function >= FirstNormalObjectId) return false;
+    if (is_users_function(function)) return false;
     const std::string_view name = get_func_name(function);
     return is_among(pure_matching_functions, function) || name.starts_with("regexp_") ||
            name.starts_with("jsonb_path_");

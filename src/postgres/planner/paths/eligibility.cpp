@@ -9,6 +9,7 @@
 #include "postgres/planner/aggregates/keys.h"
 #include "postgres/planner/expressions/builtins.h"
 #include "postgres/planner/expressions/derivable.h"
+#include "postgres/planner/expressions/whole_rows.h"
 
 extern "C" {
 #include "access/table.h"
@@ -46,20 +47,17 @@ const char* kind_of_table(const RangeTblEntry& entry) {
   return entry.relid < FirstNormalObjectId ? "it is a system catalog" : "it is no ordinary table";
 }
 
-bool is_row_of_subquery(const PlannerInfo& root, Node* node) {
-  const auto* column = as<Var>(node);
-  if (!IsA(node, Var) || column->varattno != InvalidAttrNumber || column->vartype != RECORDOID)
-    return false;
-  const RTEKind kind = root.simple_rte_array[column->varno]->rtekind;
-  return kind == RTE_SUBQUERY || kind == RTE_CTE || kind == RTE_VALUES || kind == RTE_FUNCTION;
-}
-
-// The backend puts such a row together from columns, which may differ in each.
-RowExpr* row_of_unknown_columns() {
-  RowExpr* row = makeNode(RowExpr);
-  row->args = lappend(NIL, makeVar(computed_column, 1, INT8OID, -1, InvalidOid, 0));
-  row->row_typeid = RECORDOID;
-  return row;
+// Null unless the node is a whole row that the backend can put together.
+Expr* row_of_fields(const PlannerInfo& root, Node* node) {
+  if (!IsA(node, Var) || as<Var>(node)->varattno != InvalidAttrNumber) return nullptr;
+  const Var& row = *as<Var>(node);
+  const RangeTblEntry& entry = *root.simple_rte_array[row.varno];
+  // Any column will do for a subquery's, which its own paths have tried.
+  List* unknown = lappend(NIL, makeVar(computed_column, 1, INT8OID, -1, InvalidOid, 0));
+  return called_by_postgres([&] {
+    Expr* stored = row_of_table(entry, row);
+    return stored != nullptr ? stored : row_of_subquery(entry, row, unknown);
+  });
 }
 
 Plan* subplan(const PlannerInfo& root, int plan_id) {
@@ -154,7 +152,7 @@ bool Eligibility::passes(Work work) {
 Node* Eligibility::simplified(void* expression, bool keep_aggregates) {
   bool possible = true;
   Node* simple = rewrite(as<Node>(expression), [&](Node* node) -> void* {
-    if (is_row_of_subquery(*root_, node)) return row_of_unknown_columns();
+    if (Expr* row = row_of_fields(*root_, node)) return row;
     if (IsA(node, PlaceHolderVar)) {
       Node* inner = simplified(as<PlaceHolderVar>(node)->phexpr);
       possible = possible && inner != nullptr;
@@ -221,6 +219,8 @@ bool Eligibility::can_group(List* clauses, List* results) {
   any_node(results, [&](Node* node) {
     if (IsA(node, OpExpr) || IsA(node, FuncExpr)) ++operations_;
     const auto* call = as<Aggref>(node);
+    if (IsA(node, Aggref) && is_users_function(call->aggfnoid))
+      users_aggregates_ = lappend(users_aggregates_, node);
     if (IsA(node, Aggref) && (call->aggtranstype == TEXTOID || call->aggtranstype == BPCHAROID)) {
       extremes_ = lappend(extremes_, argument_of(*call, 0));
     }
@@ -290,6 +290,10 @@ Cost Eligibility::further_cost(double rows) const {
              planning_.price(cost::keyed_join(values, rows, rows, 0)) +
              planning_.price(cost::compute(values));
     planning_.findings->note_backend_help(as<Expr>(inputs), cost::compute(values));
+  }
+  for (Expr* call : ListOf<Expr>(users_aggregates_)) {
+    total += planning_.price(cost::compute(rows));
+    planning_.findings->note_backend_help(call, cost::compute(rows));
   }
   for (Expr* key : ListOf<Expr>(sorted_))
     total += ranking_cost(key, rows, root_->limit_tuples > 0 ? root_->limit_tuples : rows);

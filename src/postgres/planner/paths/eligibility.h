@@ -63,6 +63,7 @@ class Eligibility {
   List* sorted_ = NIL;          // These are put in order, which for texts may take the backend.
   List* extremes_ = NIL;
   List* group_keys_ = NIL;
+  List* users_aggregates_ = NIL;
   int sorts_ = 0;
   int assembled_ = 0;
 };

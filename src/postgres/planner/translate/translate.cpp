@@ -5,6 +5,7 @@
 
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/planner/aggregates/keys.h"
+#include "postgres/planner/expressions/whole_rows.h"
 #include "postgres/planner/fragment/common_subplans.h"
 #include "postgres/planner/fragment/numbering.h"
 #include "postgres/planner/fragment/rankings.h"
@@ -241,8 +242,11 @@ Rows Translator::visit_subplan(Plan* top, const Correlation* correlation, ScanOr
 }
 
 List* Translator::scanned(Index relation, List* expressions) {
-  return attribute_to(scans_.at(relation), rt_fetch(relation, device_plan_.rtable)->relid,
-                      expressions);
+  const RangeTblEntry& table = *rt_fetch(relation, device_plan_.rtable);
+  expressions = replaced(expressions, [&](Node* node) {
+    return IsA(node, Var) ? row_of_table(table, *as<Var>(node)) : nullptr;
+  });
+  return attribute_to(scans_.at(relation), table.relid, expressions);
 }
 
 Rows Translator::feed(const Plan& node, List* outputs) {
@@ -378,7 +382,7 @@ Rows Translator::limit(const Limit& node) {
 
 void Translator::add_result(Rows rows) {
   put_in_order(rows);
-  ResultBuilder result(builder_.expressions());
+  ResultBuilder result(builder_.expressions(), rows.outputs);
   for (Expr* output : ListOf<Expr>(rows.outputs)) {
     if (!result.add_output(output))
       throw Refusal{"a column has a pseudo-type, such as cstring or void; cast it"};

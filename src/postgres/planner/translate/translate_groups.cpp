@@ -160,7 +160,7 @@ Rows Translator::window(const WindowAgg& node) {
   const bool shows_order = node.ordNumCols == 0 && contains(node.plan.targetlist, [](Node* each) {
                              const auto* call = as<WindowFunc>(each);
                              return IsA(each, WindowFunc) && call->winagg &&
-                                    collects_values(call->winfnoid, call->wintype);
+                                    depends_on_order(call->winfnoid, call->wintype);
                            });
   Rows rows = visit_keeping(shows_order ? ScanOrder::of_all : scan_order_, outerPlan(&node));
   List* results =

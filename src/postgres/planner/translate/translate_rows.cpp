@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "postgres/planner/expressions/whole_rows.h"
 #include "postgres/planner/translate/translator.h"
 
 extern "C" {
@@ -74,17 +75,11 @@ List* Translator::over(List* expressions, const Rows& outer, const Rows& inner) 
 }
 
 Expr* Translator::whole_row(const Var& row, const Rows& subquery) const {
-  if (row.varattno != InvalidAttrNumber || row.vartype != RECORDOID || IS_SPECIAL_VARNO(row.varno))
-    throw Refusal{"it uses a table's or a view's whole row; name the columns instead"};
-  return call_postgres([&] {
-    RowExpr* made = makeNode(RowExpr);
-    made->colnames = rt_fetch(row.varno, device_plan_.rtable)->eref->colnames;
-    made->args = list_truncate(list_copy(subquery.outputs), list_length(made->colnames));
-    made->row_typeid = RECORDOID;
-    made->row_format = COERCE_IMPLICIT_CAST;
-    made->location = -1;
-    return as<Expr>(made);
-  });
+  Expr* made =
+      IS_SPECIAL_VARNO(row.varno)
+          ? nullptr
+          : row_of_subquery(*rt_fetch(row.varno, device_plan_.rtable), row, subquery.outputs);
+  return made != nullptr ? made : throw Refusal{whole_row_refusal};
 }
 
 List* Translator::prepared(Rows& rows, List* expressions) {
