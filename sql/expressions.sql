@@ -58,10 +58,10 @@ SELECT verify_who($$SELECT id FROM things WHERE label = 'PEAR' COLLATE caseless$
 
 -- Other types pass through.
 SELECT verify_who($$SELECT other, count(*) FROM things WHERE other > '80000000000000000000000000000000' GROUP BY 1$$);
+SELECT verify($$SELECT things FROM things$$);
 
 -- These stay with PostgreSQL.
 SELECT verify($$SELECT xmin FROM things$$);
-SELECT verify($$SELECT things FROM things$$);
 SELECT verify($$SELECT id FROM things WHERE random() < 2$$);
 SELECT verify($$SELECT pg_column_size(word), pg_column_size(price) FROM things$$);
 
