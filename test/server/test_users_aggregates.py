@@ -3,7 +3,7 @@
 import psycopg
 import pytest
 
-from offload import assert_offloaded, assert_wholly_offloaded, offloading, rows
+from offload import assert_offloaded, assert_wholly_offloaded, counting, offloading, rows
 
 pytestmark = [pytest.mark.older_server, pytest.mark.in_pieces]
 
@@ -24,6 +24,10 @@ FROM generate_series(1, 4000) g; ANALYZE visit;
 {function("until_nine(a int, b int)", "int", "RETURN CASE WHEN b <> 9 THEN a + b END", "STRICT")}
 {function("middle(a int[])", "int", "a[1] := 0; RETURN coalesce(a[cardinality(a) / 2], -1)")}
 {function("weigh(a text, b text, c int)", "text", "RETURN md5(concat(a, b, c))")}
+{function("push(a int[], b int)", "int[]", "a := a || b; RETURN a")}
+{function("add_up(a visit, b int)", "visit", "a.n := concat(a.n % 9, b)::int; RETURN a")}
+CREATE AGGREGATE pushed(int) (SFUNC = push, STYPE = int[], INITCOND = '{{}}');
+CREATE AGGREGATE added(int) (SFUNC = add_up, STYPE = visit, INITCOND = '(1,1,1,x)');
 CREATE AGGREGATE first(anyelement) (SFUNC = keep, STYPE = anyelement);
 CREATE AGGREGATE latest(anyelement) (SFUNC = newer, STYPE = anyelement);
 CREATE AGGREGATE spoilt(int) (SFUNC = until_nine, STYPE = int);
@@ -51,6 +55,9 @@ def reasons(session, query):
         "SELECT shop, spoilt(n), median(n), digest(name, n) FROM visit GROUP BY 1",
         "SELECT shop, median(DISTINCT n % 9), first(n ORDER BY name, id) FROM visit GROUP BY 1",
         "SELECT shop, median(n) FILTER (WHERE shop > 9 AND n > 50) FROM visit GROUP BY 1",
+        "SELECT shop, pushed(n), added(n), latest(visit), first(visit) FROM visit GROUP BY 1",
+        """SELECT pushed(n) OVER w, added(n) OVER w, latest(visit) OVER w FROM visit
+           WINDOW w AS (PARTITION BY shop ORDER BY id)""",
         "SELECT min(name::citext), max(name::citext), first(id) FROM visit",
         "SELECT first(n), latest(name) FROM visit WHERE id + n < 0",
         "SELECT id, latest(name) OVER w, median(n) OVER w FROM visit WINDOW w AS (ORDER BY id)",
@@ -101,6 +108,20 @@ def test_what_stays_native(visits, change, call, reason):
     query = f"SELECT {call} FROM visit GROUP BY shop"
     assert_offloaded(visits, query)
     assert reason in reasons(visits, query)
+
+
+@pytest.mark.parametrize("beside", ["", ", (SELECT count(*) FROM pg_am)"])
+def test_a_prepared_plan_follows_a_change_of_its_functions(visits, beside):
+    visits.execute(
+        f"""ALTER FUNCTION middle STRICT; SET pg_gpu.offload = always;
+            CREATE AGGREGATE mid(int) (SFUNC = push, STYPE = int[], FINALFUNC = middle);
+            PREPARE p AS SELECT mid(n) {beside} FROM visit WHERE id + n < 0"""
+    )
+    with counting(visits) as stats:
+        assert rows(visits, "EXECUTE p")[0][0] is None
+    assert stats.device_runs == 1
+    visits.execute("ALTER FUNCTION middle CALLED ON NULL INPUT")
+    assert rows(visits, "EXECUTE p")[0][0] == "-1"
 
 
 def test_a_long_array_is_not_copied_for_each_row(visits):

@@ -155,13 +155,19 @@ def test_a_domains_check_sees_the_rows_before_it(session):
         session.execute("INSERT INTO seen SELECT customer FROM sale WHERE id < 100")
 
 
-def test_a_value_sees_the_setting_that_an_earlier_one_has_changed(session):
-    session.execute(f"{SHOP}; SET my.last = ''")
-    assert_same_writes(
-        session,
+@pytest.mark.parametrize(
+    "statement",
+    [
         """UPDATE customer SET name = set_config('my.last', id::text, true),
                                total = id + length(current_setting('my.last'))""",
-    )
+        """UPDATE customer SET name = set_config('timezone', 'Asia/Tokyo', true),
+           total = (SELECT max(extract(hour FROM to_timestamp(id))) FROM sale WHERE id = customer.id)""",
+    ],
+)
+def test_a_statement_that_changes_a_setting_stays_native(session, statement):
+    session.execute(f"{SHOP}; SET my.last = ''")
+    actual, stats = outcome(session, statement, "always")
+    assert (actual, stats.device_runs) == (outcome(session, statement, "off")[0], 0)
 
 
 def test_rows_with_no_columns_are_verified(session):

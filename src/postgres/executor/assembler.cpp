@@ -160,12 +160,16 @@ void Assembler::advance() {
   replace_state(invoke(step_));
 }
 
-// An expanded array is not copied, so that appending to it takes constant time.
+// An array that the step has expanded in the state's own memory is not copied, so that appending to
+// it takes constant time. Any other must be, since PL/pgSQL would free it as its own.
 void Assembler::replace_state(NullableDatum next) {
   if (next.isnull) next.value = 0;
   if (!state_by_value_ && next.value != state_.value) {
+    const bool is_in_place =
+        DatumIsReadWriteExpandedObject(next.value, next.isnull, state_length_) &&
+        MemoryContextGetParent(DatumGetEOHP(next.value)->eoh_context) == host_->curaggcontext;
     MemoryContextSwitchTo(host_->curaggcontext);
-    if (!next.isnull) next.value = datumTransfer(next.value, false, state_length_);
+    if (!next.isnull && !is_in_place) next.value = datumCopy(next.value, false, state_length_);
     MemoryContextSwitchTo(row_memory_);
     if (DatumIsReadWriteExpandedObject(state_.value, state_.isnull, state_length_)) {
       DeleteExpandedObject(state_.value);

@@ -49,24 +49,27 @@ bool has_user_table(const List* range_table) {
   return false;
 }
 
-// Values that have been on a device are neither compressed nor toasted any more.
-bool asks_how_values_are_stored(Node* node, void* context) {
-  if (node == nullptr) return false;
-  if (IsA(node, Query)) {
-    return query_tree_walker(as<Query>(node), tree_callback(asks_how_values_are_stored), context,
-                             0);
-  }
-  if (IsA(node, FuncExpr)) {
-    switch (as<FuncExpr>(node)->funcid) {
+const char* objection_to_call(Oid function) {
+  switch (function) {
 #if PG_VERSION_NUM >= 170000
-      case F_PG_COLUMN_TOAST_CHUNK_ID:
+    case F_PG_COLUMN_TOAST_CHUNK_ID:
 #endif
-      case F_PG_COLUMN_COMPRESSION:
-      case F_PG_COLUMN_SIZE: return true;
-      default: break;
-    }
+    case F_PG_COLUMN_COMPRESSION:
+    case F_PG_COLUMN_SIZE:
+      return "it calls pg_column_size or the like, which needs values as the heap stores them";
+    case F_SET_CONFIG:
+      return "it calls set_config, whose effect a device would miss; call that beforehand";
+    default: return nullptr;
   }
-  return expression_tree_walker(node, tree_callback(asks_how_values_are_stored), context);
+}
+
+bool find_objection_to_call(Node* node, void* found) {
+  if (node == nullptr) return false;
+  const auto visit = tree_callback(find_objection_to_call);
+  if (IsA(node, Query)) return query_tree_walker(as<Query>(node), visit, found, 0);
+  auto& objection = *static_cast<const char**>(found);
+  if (IsA(node, FuncExpr)) objection = objection_to_call(as<FuncExpr>(node)->funcid);
+  return objection != nullptr || expression_tree_walker(node, visit, found);
 }
 
 }  // namespace
@@ -109,9 +112,9 @@ const char* objection_to_plan(Query* query, const PlannedStmt& native, int curso
       return psprintf("the placement of %s is native; gpu.set_placement changes that",
                       entry->eref->aliasname);
   }
-  return asks_how_values_are_stored(as<Node>(query), nullptr)
-             ? "it calls pg_column_size or the like, which needs values as the heap stores them"
-             : nullptr;
+  const char* objection = nullptr;
+  find_objection_to_call(as<Node>(query), static_cast<void*>(&objection));
+  return objection;
 }
 
 }  // namespace pg_gpu::postgres

@@ -11,6 +11,7 @@
 #include "postgres/common/trees.h"
 #include "postgres/costs/models.h"
 #include "postgres/plan_nodes/custom_nodes.h"
+#include "postgres/planner/aggregates/totals.h"
 #include "postgres/planner/expressions/size_limits.h"
 #include "postgres/planner/paths/paths.h"
 #include "postgres/planner/translate/translate.h"
@@ -166,6 +167,17 @@ void add_work(Estimate& estimate, const Translation& translation) {
   }
 }
 
+Translation translate(PlannedStmt& device_plan, Plan* top, const Findings& findings,
+                      bool is_whole) {
+  Translation translation = translate_fragment(device_plan, top, findings, is_whole);
+  for (Node* call : translation.requirements.call_expressions) {
+    if (!IsA(call, Aggref)) continue;
+    device_plan.invalItems = call_postgres(
+        [&] { return with_dependencies_of(*as<Aggref>(call), device_plan.invalItems); });
+  }
+  return translation;
+}
+
 // The part of a plan's cost that is not its fragments'.
 Cost native_cost(Plan* node, bool is_native) {
   Cost beneath = 0;
@@ -216,7 +228,7 @@ OffloadedStatement offload_whole(const PlannedStmt& native, PlannedStmt* device_
   // Postponing subqueries leaves a plan that cannot run, and after a refusal parts of this one may.
   if (device_plan->subplans != NIL)
     device_plan = call_postgres([&] { return as<PlannedStmt>(copyObjectImpl(device_plan)); });
-  Translation translation = translate_fragment(*device_plan, device_plan->planTree, findings, true);
+  Translation translation = translate(*device_plan, device_plan->planTree, findings, true);
   add_work(estimate, translation);
   for (ShownNode& node : translation.shown) {
     if (node.relation == 0) continue;
@@ -258,8 +270,7 @@ OffloadedStatement offload_parts(PlannedStmt* device_plan, List* fragment_roots,
   std::vector<Translation> translations;
   for (CustomScan* fragment_root : ListOf<CustomScan>(fragment_roots)) {
     call_postgres([&] { gather_init_plans(outerPlan(fragment_root), &fragment_root->scan.plan); });
-    translations.push_back(
-        translate_fragment(*device_plan, outerPlan(fragment_root), findings, false));
+    translations.push_back(translate(*device_plan, outerPlan(fragment_root), findings, false));
     add_work(estimate, translations.back());
   }
   for (int i = 0; i < list_length(fragment_roots); ++i) {

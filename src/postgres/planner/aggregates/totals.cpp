@@ -79,6 +79,18 @@ bool shows_input_order(const Aggref& call) {
          depends_on_order(call.aggfnoid, call.aggtype);
 }
 
+List* with_dependencies_of(const Aggref& call, List* items) {
+  const FormData_pg_aggregate& definition = definition_of(call.aggfnoid);
+  for (const Oid function : {definition.aggtransfn, definition.aggfinalfn}) {
+    if (!is_users_function(function)) continue;
+    PlanInvalItem* item = makeNode(PlanInvalItem);
+    item->cacheId = PROCOID;
+    item->hashValue = GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(function));
+    items = lappend(items, item);
+  }
+  return items;
+}
+
 void require_null_for_no_rows(const Aggref& call) {
   if (call.aggfnoid == F_REGR_COUNT) refuse(call, "has DISTINCT");
   const bool is_null = !is_users_function(call.aggfnoid) || call_postgres([&] {

@@ -43,6 +43,9 @@ Expr* argument_of(const Aggref& call, int position);
 // that order to its input. These raise errors.
 bool depends_on_order(Oid aggregate, Oid result);
 bool shows_input_order(const Aggref& call);
+// Adds the aggregate's own functions to a plan's `invalItems`. PostgreSQL does not, since it looks
+// at them only as the plan runs. Raises errors.
+List* with_dependencies_of(const Aggref& call, List* items);
 // Throws Refusal unless the call is NULL for no rows.
 void require_null_for_no_rows(const Aggref& call);
 

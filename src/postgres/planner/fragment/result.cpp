@@ -1,14 +1,8 @@
 #include "postgres/planner/fragment/result.h"
 
-#include "postgres/common/trees.h"
+#include "postgres/common/guard.h"
+#include "postgres/common/nodes.h"
 #include "postgres/planner/expressions/formulas.h"
-
-extern "C" {
-#include "catalog/pg_proc.h"
-#include "optimizer/optimizer.h"
-#include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
-}
 
 namespace pg_gpu::postgres {
 namespace {
@@ -19,25 +13,11 @@ List* with_target(List* targets, Expr* value) {
       [&] { return lappend(targets, makeTargetEntry(value, number, nullptr, false)); });
 }
 
-bool may_change_settings(Node* node) {
-  const auto may_do_so = [](Oid function, void* /*context*/) {
-    return function == F_SET_CONFIG ||
-           (is_users_function(function) && func_volatile(function) == PROVOLATILE_VOLATILE);
-  };
-  return check_functions_in_node(node, may_do_so, nullptr);
-}
-
 }  // namespace
-
-ResultBuilder::ResultBuilder(ExpressionTranslator& expressions, List* outputs)
-    : expressions_(expressions), may_change_settings_(contains(outputs, may_change_settings)) {}
 
 // The device gets all of an output or none of it, as a part might fail in a branch not taken.
 bool ResultBuilder::add_output(Expr* output) {
-  // A stable function sees the settings that the outputs before it have left.
-  const bool must_wait = may_change_settings_ &&
-                         call_postgres([&] { return contain_mutable_functions(as<Node>(output)); });
-  Expr* value = must_wait || is_parameter(output) ? nullptr : device_column(output);
+  Expr* value = is_parameter(output) ? nullptr : device_column(output);
   bool complete = true;
   const auto from_device = [&](Node* node) -> Expr* {
     if (!IsA(node, Var) && !is_computed_parameter(node) && !is_only_for_device(node))

@@ -10,7 +10,7 @@ namespace pg_gpu::postgres {
 // result, or else the backend computes it from such columns. Throws PostgresError.
 class ResultBuilder {
  public:
-  ResultBuilder(ExpressionTranslator& expressions, List* outputs);
+  explicit ResultBuilder(ExpressionTranslator& expressions) : expressions_(expressions) {}
 
   // False if it needs a column that a device cannot hold.
   bool add_output(Expr* output);
@@ -24,7 +24,6 @@ class ResultBuilder {
   Expr* device_column(Expr* value);
 
   ExpressionTranslator& expressions_;
-  bool may_change_settings_;
   std::vector<plan::Expression> columns_;
   List* column_targets_ = NIL;
   List* finish_ = NIL;

@@ -382,7 +382,7 @@ Rows Translator::limit(const Limit& node) {
 
 void Translator::add_result(Rows rows) {
   put_in_order(rows);
-  ResultBuilder result(builder_.expressions(), rows.outputs);
+  ResultBuilder result(builder_.expressions());
   for (Expr* output : ListOf<Expr>(rows.outputs)) {
     if (!result.add_output(output))
       throw Refusal{"a column has a pseudo-type, such as cstring or void; cast it"};
