@@ -171,7 +171,7 @@ Translation translate(PlannedStmt& device_plan, Plan* top, const Findings& findi
                       bool is_whole) {
   Translation translation = translate_fragment(device_plan, top, findings, is_whole);
   for (Node* call : translation.requirements.call_expressions) {
-    if (!IsA(call, Aggref)) continue;
+    if (call == nullptr || !IsA(call, Aggref)) continue;
     device_plan.invalItems = call_postgres(
         [&] { return with_dependencies_of(*as<Aggref>(call), device_plan.invalItems); });
   }
