@@ -10,6 +10,7 @@
 #include "postgres/costs/native_work.h"
 #include "postgres/executor/explain.h"
 #include "postgres/executor/fragment_root.h"
+#include "postgres/policy/decision.h"
 #include "postgres/policy/forecast.h"
 
 extern "C" {
@@ -55,10 +56,12 @@ void standard_ExplainOneQuery(Query* query, int options, IntoClause* into, Expla
 void on_explain(Query* query, int options, IntoClause* into, ExplainState* output, const char* text,
                 ParamListInfo parameters, QueryEnvironment* environment) {
   const Explaining outer = std::exchange(explaining, {output, text});
+  const char* outer_text = set_only_explained(output->analyze ? nullptr : text);
   PG_TRY();
   next_explain(query, options, into, output, text, parameters, environment);
   PG_FINALLY();
   explaining = outer;
+  set_only_explained(outer_text);
   PG_END_TRY();
 }
 

@@ -5,6 +5,6 @@
 namespace pg_gpu::postgres {
 
 // Under `auto`: makes the device plans that the policy asks for, and returns its choice.
-ChosenPlan choose_plan(const NativePlan& native, Intent intent = Intent::to_run);
+ChosenPlan choose_plan(const NativePlan& native, Intent intent);
 
 }  // namespace pg_gpu::postgres

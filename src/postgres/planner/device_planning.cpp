@@ -76,17 +76,19 @@ NativePlan plan_and_assess(const Planning& planning, decltype(plan_once) plan) {
   JoinSearches searches;
   PlannedStmt* statement = plan(nullptr, planning, &searches);
   const NativeWork native = native_work_of(*statement);
-  return {untouched,
-          statement,
-          {.key = native.key,
-           .shape_key = native.shape_key,
-           .native_ms = modelled_ms(native.shape_key, cost::Place::native, native.work),
-           .device_work = {{cost::Term::returned_values,
-                            native.work[cost::Term::native_returned_values]}},
-           .native_jit_flags = statement->jitFlags},
-          native.rows_read,
-          searches,
-          started};
+  NativePlan assessed{untouched,
+                      statement,
+                      {.key = native.key,
+                       .shape_key = native.shape_key,
+                       .native_ms = modelled_ms(native.shape_key, cost::Place::native, native.work),
+                       .device_work = {{cost::Term::returned_values,
+                                        native.work[cost::Term::native_returned_values]}},
+                       .native_jit_flags = statement->jitFlags},
+                      native.rows_read,
+                      searches,
+                      started};
+  assessed.estimate.key = key_as_searched(assessed);
+  return assessed;
 }
 
 // The values that a statement writes are computed last, once for each row, whatever came before.

@@ -31,7 +31,7 @@ PlannedStmt* plan_by_cost(const Planning& planning) {
     return statement;
   }
   const NativePlan native = best_native_plan(planning);
-  const ChosenPlan chosen = choose_plan(native);
+  const ChosenPlan chosen = choose_plan(native, intent_of(planning.text));
   recent.learn(*chosen.statement, chosen.is_short && !native.eliminates_joins);
   PlannedStmt* statement = conclude_planning(native, chosen.statement);
   return chosen.reason == nullptr || chosen.is_short ? statement

@@ -52,9 +52,15 @@ struct Order {
   std::span<Pair> all() { return {pairs.data(), count}; }
 };
 
+struct Searched {
+  StatementKey key;
+  Cost cost;
+};
+
 join_search_hook_type next_search = nullptr;
 JoinSearches* searches = nullptr;
 std::unordered_map<std::uint64_t, Order> orders;
+std::unordered_map<std::uint64_t, Searched> statements;
 
 std::uint64_t key_of(const PlannerInfo& root, const List* relations) {
   Signature key;
@@ -206,6 +212,19 @@ RelOptInfo* search(PlannerInfo* root, int count, List* relations) {
   return joined;
 }
 
+bool add_to_signature(Node* node, void* signature) {
+  if (node == nullptr) return false;
+  static_cast<Signature*>(signature)->add_node(node);
+  if (IsA(node, RangeTblEntry)) {
+    static_cast<Signature*>(signature)->add(as<RangeTblEntry>(node)->relid);
+    return false;
+  }
+  const auto visit = tree_callback(add_to_signature);
+  return IsA(node, Query)
+             ? query_tree_walker(as<Query>(node), visit, signature, QTW_EXAMINE_RTES_BEFORE)
+             : expression_tree_walker(node, visit, signature);
+}
+
 }  // namespace
 
 void install_join_orders() { next_search = std::exchange(join_search_hook, search); }
@@ -217,6 +236,27 @@ void trust_join_orders(const JoinSearches& log, bool is_trusted) {
     if (const auto found = orders.find(key); found != orders.end())
       found->second.is_trusted = is_trusted;
   }
+}
+
+StatementKey key_as_searched(const NativePlan& native) {
+  // Beyond this, it is the constants that make the difference.
+  constexpr double greatest_ratio = 1.25;
+  const Searched own{native.estimate.key, native.statement->planTree->total_cost};
+  if (native.searches.count == 0) return own.key;
+  Signature statement;
+  add_to_signature(as<Node>(native.untouched.query), &statement);
+  for (const std::uint64_t key : native.searches.keys) statement.add(key);
+  if (!native.searches.has_replayed) {
+    called_by_postgres([&] {
+      if (statements.size() >= most_orders) statements.clear();
+      statements[statement.value()] = own;
+    });
+    return own.key;
+  }
+  const auto found = statements.find(statement.value());
+  if (found == statements.end()) return own.key;
+  const auto [less, more] = std::minmax(own.cost, found->second.cost);
+  return more <= greatest_ratio * less ? found->second.key : own.key;
 }
 
 }  // namespace pg_gpu::postgres

@@ -28,4 +28,8 @@ JoinSearches* log_join_searches(JoinSearches* log);
 // A remembered order is used only once it is trusted, and until it is not.
 void trust_join_orders(const JoinSearches& log, bool is_trusted);
 
+// A remembered order may lead to a slightly different native plan than the search did, and so to
+// another key. This gives the key that the search led to, so that the statement keeps one history.
+StatementKey key_as_searched(const NativePlan& native);
+
 }  // namespace pg_gpu::postgres

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cassert>
 #include <cmath>
+#include <utility>
 
 #include "postgres/cache/load/supply.h"
 #include "postgres/cache/maintenance/background_load.h"
@@ -36,6 +37,8 @@ constexpr double max_patience_ms = 10'000;
 
 constexpr const char* not_due =
     "it has stayed native of late, and is planned for the device again only after some more runs";
+
+const char* only_explained = nullptr;
 
 void count_trial(StatementKey key, const cost::Choice& choice) {
   if (choice.is_trial) LockedRecord(key)->experience.count_trial(choice.loss_ms);
@@ -140,6 +143,12 @@ cost::Choice weigh(const Candidate& best, Forecast& forecast, ParamListInfo para
 
 }  // namespace
 
+const char* set_only_explained(const char* text) { return std::exchange(only_explained, text); }
+
+Intent intent_of(const char* text) {
+  return text != nullptr && text == only_explained ? Intent::to_explain : Intent::to_run;
+}
+
 bool is_outdated(const PlannedStmt& native, const Forecast& known) {
   if (known.predicted.native_ms < least_native_ms) return is_marked(native, Verdict::weighed);
   return known.record.backoff.is_due() && !IsolationIsSerializable() && !is_settled(known);
@@ -200,9 +209,8 @@ ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Inten
     if (!is_due) return natively(not_due, {});
     // A whole one chooses anew as it runs.
     if (!best.is_whole()) depend_on_record(best.statement, key, Verdict::weighed);
-    const bool may_win = forecast.record.experience.lost_hedges == 0;
     return {best.statement, nullptr,         forecast.predicted,
-            false,          best.is_whole(), may_win ? choice.hedge.first_ms : 0};
+            false,          best.is_whole(), choice.hedge.full_ms};
   }
   if (intent == Intent::to_run) count_trial(key, choice);
   // What keeps a part native says more than that the rest does not pay. gpu.why_not gives both.

@@ -25,10 +25,15 @@ struct ChosenPlan {
   cost::PredictedTimes predicted = {};
   bool is_short = false;  // It was not even weighed.
   bool is_whole = false;  // Of an offloaded one.
-  double hedge_ms = 0;    // For how long its native plan runs first, if that may well end by then.
+  double hedge_ms = 0;    // For how long its native plan runs first, at most.
 };
 
 enum class Intent : std::uint8_t { to_run, to_explain };
+
+// Names, by the address of its text, the statement that EXPLAIN plans and will not run, or none.
+// Returns the one before. Its planning must not use up a trial that the next run is to make.
+const char* set_only_explained(const char* text);
+Intent intent_of(const char* text);
 
 // Under `auto`. If the plan is to run, this may have columns cached in the background. Raises
 // errors.

@@ -51,7 +51,11 @@ std::optional<double> record_time(const Run& run, cost::Place place, double ms) 
   if (on_device) record->expect_plan(run.is_mixed);
   cost::ObservedTime& observed = record->experience.in(place);
   if (models_are_frozen() || (run.is_distorted() && observed.runs != 0)) return std::nullopt;
-  observed.observe(ms, LockedRecord::slowdown(place), now_in_seconds());
+  // A mere call, as of gpu.why_not, takes what its arguments make it, whatever the load.
+  cost::Slowdown& slowdown = LockedRecord::slowdown(place);
+  cost::Slowdown copy = slowdown;
+  observed.observe(ms, run.query.plannedstmt->relationOids != NIL ? slowdown : copy,
+                   now_in_seconds());
   if (on_device) {
     record->device_total_ms =
         static_cast<float>(std::min(record->device_total_ms + ms, cost::most_ms));

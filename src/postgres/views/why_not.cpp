@@ -100,13 +100,17 @@ const char* reason_by_cost(const NativePlan& native, bool could_be_whole) {
   const ChosenPlan chosen = choose_plan(native, Intent::to_explain);
   const cost::PredictedTimes& times = chosen.predicted;
   if (chosen.reason == cost::native_is_cheaper && std::isnormal(times.device_ms)) {
-    return psprintf("%s: %.1f ms against %.1f ms", chosen.reason, times.native_ms,
-                    times.device_ms + times.queue_ms);
+    const double device_ms = times.device_ms + times.queue_ms;
+    return psprintf(
+        "%s: %.1f ms against %.1f ms",
+        times.native_ms <= device_ms ? chosen.reason : "its native plan is nearly as cheap",
+        times.native_ms, device_ms);
   }
   if (chosen.reason != nullptr) return chosen.reason;
   if (chosen.hedge_ms != 0) {
-    return psprintf("its native plan runs first for %.1f ms, and answers if it ends by then",
-                    chosen.hedge_ms);
+    return psprintf(
+        "its native plan runs first for up to %.1f ms; unless it ends by then, a device answers",
+        chosen.hedge_ms);
   }
   return could_be_whole && !chosen.is_whole
              ? "some of its steps are cheaper natively; EXPLAIN shows which"

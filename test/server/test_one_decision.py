@@ -1,0 +1,50 @@
+"""Under `auto`, gpu.why_not and EXPLAIN say where the next run of each workload's queries goes."""
+
+import pytest
+
+from events.workload import Events
+from offload import counting, nodes, plan, value
+from tpch.workload import Tpch
+from weblog.workload import Weblog
+
+WORKLOADS = [(Tpch(), 0.03), (Events(), 0.1), (Weblog("weblog", "en-US-x-icu"), 0.03)]
+WEIGHTS = "SELECT array_agg(nanoseconds) FROM gpu.cost_model"
+MAY_RUN_ON_DEVICE = ("its native plan runs first", "some of its steps are cheaper natively")
+
+
+def runs_where_told(session, query):
+    """Returns whether a device ran, or None if the models were fitted anew meanwhile."""
+    weights = value(session, WEIGHTS)
+    with counting(session) as stats:
+        told = [why for _, why in session.execute("SELECT * FROM gpu.why_not(%s)", [query])]
+        top = plan(session, query, "COSTS off")
+        session.execute(query)
+    if value(session, WEIGHTS) != weights:
+        return None
+    shown = [node.get("Custom Plan Provider") for node in nodes(top)]
+    if not told:
+        assert all(shown), query
+        assert stats.device_runs + stats.missed_deadlines == 1, query
+    elif told[-1].startswith(MAY_RUN_ON_DEVICE):
+        assert any(shown), (query, told)
+    else:
+        assert (any(shown), stats.device_runs) == (False, 0), (query, told)
+    return stats.device_runs > 0
+
+
+@pytest.mark.parametrize(("workload", "scale"), WORKLOADS, ids=["tpch", "events", "weblog"])
+def test_from_the_first_run_on(make_cluster, workload, scale):
+    # No worker is left to cache a table between a question and the run.
+    cluster = make_cluster({"max_worker_processes": 3, "pg_gpu.learn": "on"})
+    workload.load(cluster, "postgres", scale, streams=2)
+    workload.add_indexes(cluster, "postgres")
+    queries = [workload.query(number, scale).text for number in workload.query_numbers]
+    with cluster.connect() as session:
+        places = [runs_where_told(session, query) for query in queries]
+        session.execute(
+            "SELECT gpu.prewarm(relid) FROM pg_stat_user_tables WHERE schemaname = 'public'"
+        )
+        places += [runs_where_told(session, query) for query in queries for _ in range(5)]
+    print("NONES", places.count(None), len(places))
+    assert {False, True} <= set(places)
+    assert places.count(None) < len(places) / 2
