@@ -21,6 +21,9 @@ def make_table(session, name="t", *, kind="", rows=ROWS, fillfactor=70):
 
 
 def make_table_of_pages(session, name, count):
+    """Under `auto`, the statements that change a large table might load it, so that is ended."""
+    session.execute(f"ALTER DATABASE {session.info.dbname} SET pg_gpu.offload = off")
+    session.execute("SET pg_gpu.offload = off")
     session.execute(
         f"CREATE TABLE {name} (id int, v int, pad char(500) DEFAULT '') WITH (fillfactor = 10)"
     )

@@ -296,8 +296,10 @@ def test_rows_are_stored_in_batches(session, statement):
     with offloading(session, "always"), counting(session) as stats:
         session.execute(statement.format(query))
     assert (stats.device_runs, stats.fallbacks) == (1, 0)
+    # As natively, an INSERT may put a short row into a gap of an earlier page.
+    stored = "TABLE made ORDER BY id" if "INSERT" in statement else "TABLE made"
     with offloading(session, "off"):
-        assert rows(session, "TABLE made") == rows(session, query)
+        assert rows(session, stored) == rows(session, query)
 
 
 @pytest.mark.parametrize("statement", ["CREATE TABLE made AS", "INSERT INTO archive"])
