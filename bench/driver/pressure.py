@@ -44,7 +44,7 @@ def compare_pgbench(cluster: Cluster, plain: Cluster, seconds: int, *arguments: 
 
 def writers(cluster: Cluster, options: argparse.Namespace) -> bool:
     """pgbench with the extension and a report each second, and on a server without either."""
-    clients = max(CORES // 4, 1)
+    clients = options.clients
     # Each of pgbench's transactions adds the same amount to both sums.
     report = cluster.socket_folder / "report.sql"
     report.write_text(
@@ -126,6 +126,12 @@ def main() -> bool:
     )
     parser.add_argument(
         "--rates", type=int, nargs="+", default=[100, 2000], help="live: updates a second"
+    )
+    parser.add_argument(
+        "--clients",
+        type=int,
+        default=max(CORES // 4, 1),
+        help="writers: of pgbench (one for four cores)",
     )
     options = parser.parse_args()
     settings: Settings = {**tuned_settings(2048), **PRELOAD}
