@@ -195,14 +195,15 @@ class Builder:
         subprocess.run(command, cwd=ROOT, check=True)
 
 
-def run_tests(library_folder: Path, words: str) -> int:
+def run_tests(library_folder: Path, words: str) -> subprocess.CompletedProcess[str]:
     command = [sys.executable, "-m", "pytest", "-x", "-k", words]
     return subprocess.run(
         [*command, *(ROOT / "test/server" / name for name in TESTS)],
         env={**os.environ, "PG_GPU_TEST_LIBRARY_PATH": f"{library_folder}:$libdir"},
-        stdout=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        text=True,
         check=False,
-    ).returncode
+    )
 
 
 def main(arguments: list[str]) -> int:
@@ -215,12 +216,13 @@ def main(arguments: list[str]) -> int:
         library_folder = Path(folder)
         builder = Builder([each for each in arguments if "=" in each], library_folder)
         builder.build(None)
-        if run_tests(library_folder, " or ".join(m.test for m in chosen.values())) != 0:
-            sys.exit("the tests fail with every rule in place")
+        intact = run_tests(library_folder, " or ".join(m.test for m in chosen.values()))
+        if intact.returncode != 0:
+            sys.exit(f"{intact.stdout}the tests fail with every rule in place")
         missed = 0
         for name, mutation in chosen.items():
             builder.build(mutation)
-            caught = run_tests(library_folder, mutation.test) == TESTS_FAILED
+            caught = run_tests(library_folder, mutation.test).returncode == TESTS_FAILED
             print(f"{'caught' if caught else 'MISSED'}  {name}", flush=True)
             missed += not caught
     return 1 if missed else 0

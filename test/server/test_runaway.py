@@ -230,9 +230,9 @@ def start_slow_load(session):
     rows(session, STEADY)
     assert rows(session, "TABLE gpu.loads") == derived_shares(session) == []
     session.execute("SELECT gpu.set_cost('heap_read', 'pages', 1e7)")
-    wait_until(
-        lambda: plan(session, STEADY, "COSTS") and rows(session, "TABLE gpu.loads"), "a load"
-    )
+    # This makes the plan that a run would get, whereas a plain EXPLAIN starts no load.
+    planning = f"PREPARE steady AS {STEADY}; EXPLAIN EXECUTE steady; DEALLOCATE steady"
+    wait_until(lambda: session.execute(planning) and rows(session, "TABLE gpu.loads"), "a load")
 
 
 def test_a_long_load_holds_back_neither_vacuum_nor_an_index(make_cluster):
