@@ -29,7 +29,6 @@ class Stats:
     runs_in_pieces: int = 0
     temporary_bytes: int = 0
     host_runs: int = 0
-    missed_deadlines: int = 0
 
 
 def value(session: Connection, query: str) -> Any:
@@ -54,6 +53,11 @@ def plan(session: Connection, query: str, options: str = "ANALYZE") -> dict[str,
     """The top node of EXPLAIN."""
     top: dict[str, Any] = value(session, f"EXPLAIN (FORMAT JSON, {options}) {query}")[0]["Plan"]
     return top
+
+
+def plan_to_run(session: Connection, query: str) -> None:
+    """Unlike a plain EXPLAIN, this may start a load in the background. Nothing runs."""
+    session.execute(f"PREPARE planned AS {query}; EXPLAIN EXECUTE planned; DEALLOCATE planned")
 
 
 def nodes(node: dict[str, Any]) -> Iterator[dict[str, Any]]:

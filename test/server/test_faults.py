@@ -15,6 +15,7 @@ from offload import (
     assert_same_answer,
     freeze,
     offloading,
+    plan_to_run,
     rows,
     value,
     wait_for_engine,
@@ -123,7 +124,7 @@ def test_a_terminated_loader_or_follower_loses_no_change(server, numbers):
 
     def has_ended_a_loader():
         numbers.execute("SELECT gpu.evict('numbers')")
-        numbers.execute(f"EXPLAIN {QUERY}")
+        plan_to_run(numbers, QUERY)
         return any(rows(numbers, end_loaders) for _ in range(200))
 
     rows(numbers, QUERY)

@@ -9,12 +9,13 @@ from weblog.workload import Weblog
 
 WORKLOADS = [(Tpch(), 0.03), (Events(), 0.1), (Weblog("weblog", "en-US-x-icu"), 0.03)]
 WEIGHTS = "SELECT array_agg(nanoseconds) FROM gpu.cost_model"
+MISSED = "SELECT missed_deadlines FROM gpu.stats"
 MAY_RUN_ON_DEVICE = ("its native plan runs first", "some of its steps are cheaper natively")
 
 
 def runs_where_told(session, query):
     """Returns whether a device ran, or None if the models were fitted anew meanwhile."""
-    weights = value(session, WEIGHTS)
+    weights, missed = value(session, WEIGHTS), value(session, MISSED)
     with counting(session) as stats:
         told = [why for _, why in session.execute("SELECT * FROM gpu.why_not(%s)", [query])]
         top = plan(session, query, "COSTS off")
@@ -24,7 +25,7 @@ def runs_where_told(session, query):
     shown = [node.get("Custom Plan Provider") for node in nodes(top)]
     if not told:
         assert all(shown), query
-        assert stats.device_runs + stats.missed_deadlines == 1, query
+        assert stats.device_runs + value(session, MISSED) - missed == 1, query
     elif told[-1].startswith(MAY_RUN_ON_DEVICE):
         assert any(shown), (query, told)
     else:

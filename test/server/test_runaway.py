@@ -13,6 +13,7 @@ from offload import (
     nodes,
     offloading,
     plan,
+    plan_to_run,
     rows,
     value,
     wait_for_replay,
@@ -230,9 +231,12 @@ def start_slow_load(session):
     rows(session, STEADY)
     assert rows(session, "TABLE gpu.loads") == derived_shares(session) == []
     session.execute("SELECT gpu.set_cost('heap_read', 'pages', 1e7)")
-    # This makes the plan that a run would get, whereas a plain EXPLAIN starts no load.
-    planning = f"PREPARE steady AS {STEADY}; EXPLAIN EXECUTE steady; DEALLOCATE steady"
-    wait_until(lambda: session.execute(planning) and rows(session, "TABLE gpu.loads"), "a load")
+
+    def is_loading():
+        plan_to_run(session, STEADY)
+        return rows(session, "TABLE gpu.loads")
+
+    wait_until(is_loading, "a load")
 
 
 def test_a_long_load_holds_back_neither_vacuum_nor_an_index(make_cluster):
