@@ -161,7 +161,8 @@ def test_a_domains_check_sees_the_rows_before_it(session):
         """UPDATE customer SET name = set_config('my.last', id::text, true),
                                total = id + length(current_setting('my.last'))""",
         """UPDATE customer SET name = set_config('timezone', 'Asia/Tokyo', true),
-           total = (SELECT max(extract(hour FROM to_timestamp(id))) FROM sale WHERE id = customer.id)""",
+           total = (SELECT max(extract(hour FROM to_timestamp(id))) FROM sale
+                    WHERE id = customer.id)""",
     ],
 )
 def test_a_statement_that_changes_a_setting_stays_native(session, statement):
