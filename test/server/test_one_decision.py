@@ -46,6 +46,5 @@ def test_from_the_first_run_on(make_cluster, workload, scale):
             "SELECT gpu.prewarm(relid) FROM pg_stat_user_tables WHERE schemaname = 'public'"
         )
         places += [runs_where_told(session, query) for query in queries for _ in range(5)]
-    print("NONES", places.count(None), len(places))
     assert {False, True} <= set(places)
     assert places.count(None) < len(places) / 2

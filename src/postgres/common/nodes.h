@@ -88,6 +88,22 @@ bool any_node(void* expression, Test test) {
   return Walk::visit(as<Node>(expression), &test);
 }
 
+// The same for all of a query, with its subqueries and the entries of its range tables.
+template <typename Test>
+bool any_node_of_query(Query* query, Test test) {
+  struct Walk {
+    static bool visit(Node* node, void* context) {
+      if (node == nullptr) return false;
+      if ((*static_cast<Test*>(context))(node)) return true;
+      if (IsA(node, RangeTblEntry)) return false;  // Its query's walker goes into it.
+      return IsA(node, Query) ? query_tree_walker(as<Query>(node), tree_callback(visit), context,
+                                                  QTW_EXAMINE_RTES_BEFORE)
+                              : expression_tree_walker(node, tree_callback(visit), context);
+    }
+  };
+  return Walk::visit(as<Node>(query), &test);
+}
+
 // A copy in which each outermost node for which `replace` returns another is replaced by that.
 template <typename T, typename Replace>
 T* rewrite(T* expression, Replace replace) {

@@ -212,19 +212,6 @@ RelOptInfo* search(PlannerInfo* root, int count, List* relations) {
   return joined;
 }
 
-bool add_to_signature(Node* node, void* signature) {
-  if (node == nullptr) return false;
-  static_cast<Signature*>(signature)->add_node(node);
-  if (IsA(node, RangeTblEntry)) {
-    static_cast<Signature*>(signature)->add(as<RangeTblEntry>(node)->relid);
-    return false;
-  }
-  const auto visit = tree_callback(add_to_signature);
-  return IsA(node, Query)
-             ? query_tree_walker(as<Query>(node), visit, signature, QTW_EXAMINE_RTES_BEFORE)
-             : expression_tree_walker(node, visit, signature);
-}
-
 }  // namespace
 
 void install_join_orders() { next_search = std::exchange(join_search_hook, search); }
@@ -244,7 +231,11 @@ StatementKey key_as_searched(const NativePlan& native) {
   const Searched own{native.estimate.key, native.statement->planTree->total_cost};
   if (native.searches.count == 0) return own.key;
   Signature statement;
-  add_to_signature(as<Node>(native.untouched.query), &statement);
+  any_node_of_query(native.untouched.query, [&](Node* node) {
+    statement.add_node(node);
+    if (IsA(node, RangeTblEntry)) statement.add(as<RangeTblEntry>(node)->relid);
+    return false;
+  });
   for (const std::uint64_t key : native.searches.keys) statement.add(key);
   if (!native.searches.has_replayed) {
     called_by_postgres([&] {

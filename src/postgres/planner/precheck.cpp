@@ -63,15 +63,6 @@ const char* objection_to_call(Oid function) {
   }
 }
 
-bool find_objection_to_call(Node* node, void* found) {
-  if (node == nullptr) return false;
-  const auto visit = tree_callback(find_objection_to_call);
-  if (IsA(node, Query)) return query_tree_walker(as<Query>(node), visit, found, 0);
-  auto& objection = *static_cast<const char**>(found);
-  if (IsA(node, FuncExpr)) objection = objection_to_call(as<FuncExpr>(node)->funcid);
-  return objection != nullptr || expression_tree_walker(node, visit, found);
-}
-
 }  // namespace
 
 bool has_extension() { return OidIsValid(get_extension_oid("pg_gpu", true)); }
@@ -113,7 +104,10 @@ const char* objection_to_plan(Query* query, const PlannedStmt& native, int curso
                       entry->eref->aliasname);
   }
   const char* objection = nullptr;
-  find_objection_to_call(as<Node>(query), static_cast<void*>(&objection));
+  any_node_of_query(query, [&](Node* node) {
+    if (IsA(node, FuncExpr)) objection = objection_to_call(as<FuncExpr>(node)->funcid);
+    return objection != nullptr;
+  });
   return objection;
 }
 

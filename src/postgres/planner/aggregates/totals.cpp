@@ -94,8 +94,9 @@ List* with_dependencies_of(const Aggref& call, List* items) {
 void require_null_for_no_rows(const Aggref& call) {
   if (call.aggfnoid == F_REGR_COUNT) refuse(call, "has DISTINCT");
   const bool is_null = !is_users_function(call.aggfnoid) || call_postgres([&] {
-    const Oid final_function = definition_of(call.aggfnoid).aggfinalfn;
-    return heap_attisnull(catalog_row(call.aggfnoid), Anum_pg_aggregate_agginitval, nullptr) &&
+    HeapTuple row = catalog_row(call.aggfnoid);
+    const Oid final_function = as<FormData_pg_aggregate>(GETSTRUCT(row))->aggfinalfn;
+    return heap_attisnull(row, Anum_pg_aggregate_agginitval, nullptr) &&
            (!OidIsValid(final_function) || func_strict(final_function));
   });
   if (!is_null)
