@@ -12,7 +12,7 @@ from driver import service
 from driver.chart import draw
 from driver.constants import time_other_constants
 from driver.duckdb_data import load_duckdb, write_missing_files
-from driver.measure import Measurement, first_error, run_in_psql, time_in_duckdb
+from driver.measure import Measurement, compile_kernels, first_error, run_in_psql, time_in_duckdb
 from driver.options import parse_options
 from driver.profile import profile
 from driver.progress import Progress
@@ -138,13 +138,14 @@ def time_queries(
     with Progress(f"Timing {system}") as progress:
         texts = [result.query.text for result in results]
         firsts = run_in_psql(cluster, database, texts, settings)
+        if waits_for_kernels:
+            progress.update("compiling")
+            sound = [text for text, first in zip(texts, firsts, strict=True) if not first.error]
+            compile_kernels(cluster, database, sound, settings)
         for result, text, first in zip(results, texts, firsts, strict=True):
             progress.update(f"Q{result.query.number}")
             timed = [first]
             if not first.error:
-                # Instead of repeating it until the background has compiled all its kernels.
-                if waits_for_kernels:
-                    run_in_psql(cluster, database, [text], {**settings, "compile": "always"})
                 timed += run_in_psql(cluster, database, [text] * runs, settings)
             if error := first_error(timed):
                 result.errors[system] = f"{error}\nThe server's log ends:\n{cluster.log()[-1000:]}"

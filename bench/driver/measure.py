@@ -2,10 +2,12 @@
 
 import csv
 import io
+import os
 import re
 import statistics
 import time
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -83,6 +85,15 @@ def run_in_psql(
         )
         before = after
     return runs
+
+
+def compile_kernels(
+    cluster: Cluster, database: str, queries: list[str], settings: Mapping[str, str]
+) -> None:
+    """Instead of repeating them until the background has compiled all their kernels."""
+    waiting = {**settings, "compile": "always"}
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(lambda query: run_in_psql(cluster, database, [query], waiting), queries))
 
 
 def rate_of(printed_by_pgbench: str) -> float:
