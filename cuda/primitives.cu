@@ -65,14 +65,34 @@ __global__ void copy_codes(const __grid_constant__ CodeCopies all) {
   all.copies[blockIdx.y](blockIdx.x * blockDim.x + threadIdx.x, gridDim.x * blockDim.x);
 }
 
+// Rows that tie keep their order.
+__device__ bool comes_before(const u64* const* words, u32 first_word, u32 word_count, u32 row,
+                             u32 other) {
+  for (u32 i = first_word; i < word_count; ++i) {
+    if (words[i][row] != words[i][other]) return words[i][row] < words[i][other];
+  }
+  return row < other;
+}
+
+// As many of a key's words as are worth a place among a kernel's arguments.
+struct LeadingWords {
+  static constexpr u32 most = 64;
+
+  const u64* words[most];
+  u32 count;
+
+  explicit LeadingWords(std::span<const SortWord> key)
+      : words(), count(std::min<u32>(key.size(), most)) {
+    for (u32 i = 0; i < count; ++i) words[i] = key[i].values;
+  }
+};
+
 // Sorts few rows in one launch: a warp for each row counts the rows that come before it.
 struct PlaceByCounting {
   static constexpr u32 lanes = 32;
   static constexpr u32 most_rows = 10'000;
-  static constexpr u32 most_words = 24;
 
-  const u64* words[most_words];
-  u32 word_count;
+  LeadingWords key;
   u32 rows;
   const u32* chosen;  // The rows' numbers if `stride` is 0; else it takes every `stride`th.
   u32 stride;
@@ -82,25 +102,20 @@ struct PlaceByCounting {
 
   __device__ void operator()(u32 thread) const {
     const u32 own = row_at(thread / lanes);
-    const u64 leading = words[0][own];
+    const u64 leading = key.words[0][own];
     u32 before = 0;
 #pragma unroll 4
     for (u32 place = thread % lanes; place < rows; place += lanes) {
       const u32 other = row_at(place);
-      const u64 word = words[0][other];
-      before += word < leading || (word == leading && wins_tie(other, own)) ? 1 : 0;
+      const u64 word = key.words[0][other];
+      const bool ties = word == leading && other != own;
+      before +=
+          word < leading || (ties && comes_before(key.words, 1, key.count, other, own)) ? 1 : 0;
     }
     for (u32 distance = lanes / 2; distance > 0; distance /= 2) {
       before += __shfl_xor_sync(~0U, before, distance);
     }
     if (thread % lanes == 0) order[before] = own;
-  }
-
-  __device__ bool wins_tie(u32 row, u32 other) const {
-    for (u32 i = 1; i < word_count; ++i) {
-      if (words[i][row] != words[i][other]) return words[i][row] < words[i][other];
-    }
-    return row < other;
   }
 };
 
@@ -124,15 +139,22 @@ struct NumberRows {
   __device__ void operator()(u32 place) const { order[place] = place * stride; }
 };
 
-// Collects the rows whose word is no greater than that of the row `*last`.
+// Collects the rows that do not come after the row `*last`. If the key has further words, it takes
+// all that tie with it.
 struct SelectUpTo {
-  const u64* words;
+  LeadingWords key;
+  bool is_whole_key;
   const u32* last;
   u32* selected;
   u32* count;
 
   __device__ void operator()(u32 row) const {
-    if (words[row] <= words[*last]) selected[atomicAdd(count, 1)] = row;
+    u32 word = 0;
+    while (word < key.count && key.words[word][row] == key.words[word][*last]) ++word;
+    if (word < key.count ? key.words[word][row] < key.words[word][*last]
+                         : !is_whole_key || row <= *last) {
+      selected[atomicAdd(count, 1)] = row;
+    }
   }
 };
 
@@ -141,10 +163,7 @@ struct ComesBefore {
   u32 word_count;
 
   __device__ bool operator()(u32 row, u32 other) const {
-    for (u32 i = 0; i < word_count; ++i) {
-      if (words[i][row] != words[i][other]) return words[i][row] < words[i][other];
-    }
-    return row < other;
+    return comes_before(words, 0, word_count, row, other);
   }
 };
 
@@ -160,12 +179,13 @@ class Sorter {
     // For a top-N: N rows of a sample are no later than its Nth, so no row after that is wanted.
     // This sample's size makes it as large as what then remains to be sorted.
     const auto sample_rows = static_cast<u32>(std::sqrt(static_cast<double>(rows) * wanted));
+    const LeadingWords leading(key);
     const Buffer sample =
-        sorted(key.first(1), row_numbers(sample_rows), sample_rows, rows / sample_rows);
+        sorted(key.first(leading.count), row_numbers(sample_rows), sample_rows, rows / sample_rows);
     const Buffer counter = row_numbers(1);
     queue_.clear(counter.data(), sizeof(u32));
-    launch(SelectUpTo{key[0].values, sample.data<u32>() + wanted - 1, order.data<u32>(),
-                      counter.data<u32>()},
+    launch(SelectUpTo{leading, leading.count == key.size(), sample.data<u32>() + wanted - 1,
+                      order.data<u32>(), counter.data<u32>()},
            rows, stream_);
     u32 selected = 0;
     queue_.download(&selected, counter.data(), sizeof(selected));
@@ -197,10 +217,9 @@ class Sorter {
   // Radix sorts are stable, so sorting by each word, last to first, sorts by all.
   Buffer sorted(std::span<const SortWord> key, const Buffer& order, u32 rows, u32 stride) {
     Buffer other_order = row_numbers(rows);
-    if (rows <= PlaceByCounting::most_rows && key.size() <= PlaceByCounting::most_words) {
-      PlaceByCounting step{{},     static_cast<u32>(key.size()), rows, order.data<u32>(),
-                           stride, other_order.data<u32>()};
-      for (std::size_t i = 0; i < key.size(); ++i) step.words[i] = key[i].values;
+    if (rows <= PlaceByCounting::most_rows && key.size() <= LeadingWords::most) {
+      const PlaceByCounting step{LeadingWords(key), rows, order.data<u32>(), stride,
+                                 other_order.data<u32>()};
       launch(step, rows * PlaceByCounting::lanes, stream_);
       return other_order;
     }

@@ -11,6 +11,7 @@
 #include "combination.h"
 #include "interpreter.h"
 #include "kernel.h"
+#include "kernels/shape.h"
 #include "primitives.h"
 
 namespace pg_gpu::cuda {
@@ -121,6 +122,16 @@ class StreamQueue final : public device::Queue {
                 layout.blocks,
                 Interpreted{bytecode, layout, spilled, &take_over}};
     start(false);
+  }
+
+  // A warp pauses or heeds a cancel only between two of its tiles.
+  bool ends_by_itself() override {
+    if (running_ &&
+        device::launch_in(running_->parameters).tiles > running_->blocks * kernel::block_warps) {
+      return false;
+    }
+    running_.reset();
+    return true;
   }
 
   void for_each_row(const device::RowStep& step, std::uint32_t rows) override {

@@ -82,6 +82,8 @@ class Queue {
   // Likewise, with no kernel. `take_over` must live as one would.
   virtual void interpret(const kernel::Bytecode& bytecode, std::span<const kernel::u64> parameters,
                          const TakeOver& take_over) = 0;
+  // Whether the last launch is sure to come to its end with no wait. Then any work may follow.
+  virtual bool ends_by_itself() = 0;
   virtual void for_each_row(const RowStep& step, std::uint32_t rows) = 0;
   virtual void combine(const kernel::Combination& step, solver::CostType type) = 0;
   // Row numbers in the order of their keys, most significant word first. Only the first `wanted`

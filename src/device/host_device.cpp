@@ -207,6 +207,11 @@ class HostQueue : public Queue {
     return order;
   }
 
+  bool ends_by_itself() override {
+    wait();
+    return true;
+  }
+
   void wait() override { throw_if_cancelled(); }
   void abandon() noexcept override { reset_status(); }
 

@@ -29,6 +29,7 @@ class TracingQueue final : public Queue {
   void launch(const Kernel& kernel, std::span<const kernel::u64> parameters) override;
   void interpret(const kernel::Bytecode& bytecode, std::span<const kernel::u64> parameters,
                  const TakeOver& take_over) override;
+  bool ends_by_itself() override { return queue_.ends_by_itself(); }
   void for_each_row(const RowStep& step, std::uint32_t rows) override;
   void combine(const kernel::Combination& step, solver::CostType type) override {
     queue_.combine(step, type);

@@ -105,6 +105,7 @@ class GroupTable {
  public:
   KERNEL_CODE GroupTable(const Launch& launch, u32 key_words, u32 total_words)
       : groups_(launch.groups),
+        status_(launch.status),
         capacity_(static_cast<u32>(launch.capacity)),
         key_words_(key_words),
         group_words_(key_words + total_words) {}
@@ -126,12 +127,16 @@ class GroupTable {
       bool mine = true;
       for (u32 i = 0; i < key_words_; ++i) mine = mine && claim(held + i, key[i]) == key[i];
       if (mine) return group;
+      // In a table that is full, all threads' searches are long, and all are in vain.
+      if (step % 16 == 15 && load_shared(&status_->faults) != 0) return no_group;
     }
+    atomic_or(&status_->faults, table_full);
     return no_group;
   }
 
  private:
   u64* groups_;
+  Status* status_;
   u32 capacity_;
   u32 key_words_;
   u32 group_words_;

@@ -132,21 +132,28 @@ struct LinkRepeated {
   }
 };
 
-// Sets Status::produced if a key comes `often` times among `count` rows that lie `stride` apart.
+// Sets Status::produced if a key comes `often` times among the rows that lie `stride` apart.
 struct FindCommonKey {
   static constexpr const char* name = "look for a common key in";
 
+  struct Tally {
+    u64 key;  // Plus one.
+    u64 rows;
+  };
+
   const u64* places;
-  u32 count;
+  Tally* tallies;  // Cleared, and more than the samples.
+  u32 mask;
   u32 stride;
   u32 often;
   Status* status;
 
   KERNEL_CODE void operator()(u32 sample) const {
     const u64 own = places[u64{sample} * stride];
-    u32 equal = 0;
-    for (u64 other = 0; other < count; ++other) equal += places[other * stride] == own ? 1 : 0;
-    if (own != no_key && equal >= often) raise_flag(status);
+    if (own == no_key) return;
+    u32 slot = join_hash(own) >> 40 & mask;
+    while (claim(&tallies[slot].key, own + 1) != own + 1) slot = (slot + 1) & mask;
+    if (atomic_add(&tallies[slot].rows, 1) + 1 >= often) raise_flag(status);
   }
 };
 

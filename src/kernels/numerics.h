@@ -101,4 +101,36 @@ KERNEL_ROUTINE i128 shifted_root(u128 digits, i32 shift) {
   return root > most_digits ? -1 : static_cast<i128>(root);
 }
 
+constexpr i32 printed_scale_bits = 6;
+constexpr i32 most_printed_scale = 32;
+
+// The digits that printf's %g gives a float which is not negative, with their scale in the lowest
+// bits; or -1 if 128 bits would not do. They are rounded half to even from the float's exact value.
+KERNEL_ROUTINE i128 printed_float(f64 size, i32 precision) {
+  if (size == 0) return 0;
+  if (is_nan(size) || size < 1e-17 || size >= 1e33) return -1;
+  const i64 bits = float_bits(size);
+  const i32 exponent = static_cast<i32>(bits >> 52) - 1023;
+  const u64 mantissa = (bits & ((i64{1} << 52) - 1)) | i64{1} << 52;
+  // This is log10(2), which leaves the scale right or one too high.
+  i32 scale = precision - 1 - (exponent * 1233 >> 12);
+  u128 digits = 0;
+  for (;; --scale) {
+    const i32 places = scale < 0 ? -scale : scale;
+    const u128 fives = power_of_ten(places) >> places;
+    const i32 twos = exponent - 52 + scale;
+    const u128 top = (scale < 0 ? mantissa : mantissa * fives) << (twos < 0 ? 0 : twos);
+    const u128 bottom = (scale < 0 ? fives : 1) << (twos < 0 ? -twos : 0);
+    digits = top / bottom;
+    if (digits >= static_cast<u128>(power_of_ten(precision))) continue;
+    const u128 twice_the_rest = 2 * (top - digits * bottom);
+    if (twice_the_rest + digits % 2 > bottom) ++digits;
+    break;
+  }
+  auto shown = static_cast<u64>(digits);
+  for (; scale > 0 && shown % 10 == 0; --scale) shown /= 10;
+  if (scale < 0) return shown * power_of_ten(-scale) << printed_scale_bits;
+  return i128{shown} << printed_scale_bits | scale;
+}
+
 }  // namespace pg_gpu::kernel

@@ -85,6 +85,7 @@ enum Classes : u8 { fixed = 1, integers = 3, floats = 12, numbers = 15 };
   X(shifted_quotient, costly, fixed, i128, (i128 x, i128 y, i32 shift), \
     shifted_quotient(x, y, shift)) \
   X(shifted_root, costly, fixed, i128, (i128 x, i32 shift), shifted_root(x, shift)) \
+  X(printed_float, costly, fixed, i128, (f64 x, i32 precision), printed_float(x, precision)) \
   /* Dates and zones. */ \
   X(year_of, costly, fixed, i32, (i32 days), civil_date(days).year) \
   X(month_of, costly, fixed, i32, (i32 days), civil_date(days).month) \

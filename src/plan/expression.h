@@ -49,7 +49,7 @@ enum class Function : std::uint8_t {
   negate,
   absolute,
   square_root,  // Of a float64; or, only in a formula, of a numeric, at that numeric's scale.
-  // Only in the engine. A quotient or a root of numerics, and two parameters with its least and its
+  // Only in the engine. A call that `has_floating_scale`, and two parameters with its least and its
   // greatest digits, and one with its least scale. With an `index` of 1, an error is NULL instead.
   measured,
   // `index` is a Rounding. A numeric may be followed by two parameters: how many digits it is to
@@ -58,7 +58,7 @@ enum class Function : std::uint8_t {
 
   // Between integers, and from boolean; between integers and numeric; between integers and floats;
   // between floats; between date and timestamp; from timestamp to int64, its time of day; from
-  // char(n) to text; and, only in a formula, from numeric to float64.
+  // char(n) to text; and, only in a formula, from numeric to float64 and from a float to numeric.
   cast,
 
   // `index` is a DateField. `date_part` takes a date, a timestamp, an interval or a time of day,
@@ -137,6 +137,13 @@ struct Expression {
 
   bool operator==(const Expression&) const = default;
 };
+
+// Whether the call gives a numeric whose scale depends on its operands' values.
+inline bool has_floating_scale(const Expression& call) {
+  return call.type.kind == Kind::numeric &&
+         (call.function == Function::divide || call.function == Function::square_root ||
+          (call.function == Function::cast && is_float(call.arguments[0].type.kind)));
+}
 
 inline Expression column(std::uint32_t index, Type type) {
   return {Function::column, type, index, bytewise, {}};

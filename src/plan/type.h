@@ -43,6 +43,10 @@ struct Type {
   bool operator==(const Type&) const = default;
 };
 
+constexpr bool is_whole_number(Kind kind) {
+  return kind == Kind::int16 || kind == Kind::int32 || kind == Kind::int64 || kind == Kind::date;
+}
+
 constexpr bool is_float(Kind kind) { return kind == Kind::float32 || kind == Kind::float64; }
 
 // Whether equal values may print differently, as 1.0 and 1.00 do, or 1 day and 24 hours. Such a

@@ -36,7 +36,7 @@ class CompiledBlocks {
   void add(const std::vector<Bounds>& inputs,
            const std::function<Terms(Block&, const Terms&)>& write) {
     Arguments arguments;
-    Block block(arguments, 'v');
+    Block block(arguments, "consume");
     Terms terms;
     for (const Bounds bounds : inputs) {
       terms.push_back(block.define(word_for(bounds), bounds, arguments.integer(0, Word::i128)));

@@ -4,6 +4,7 @@
 #include "codegen/expressions/dates.h"
 #include "codegen/expressions/numerics.h"
 #include "codegen/ir/integers.h"
+#include "device/failure.h"
 
 namespace pg_gpu::codegen {
 namespace {
@@ -57,6 +58,7 @@ Term converted(Block& block, const Value& value, Kind kind) {
   if (kind == Kind::timestamp) return date_to_timestamp(block, value.term);
   if (kind == Kind::date) return timestamp_to_date(block, value.term);
   if (plan::is_float(from)) {
+    if (kind == Kind::numeric) throw device::unrepresentable("a float's digits are not measured");
     return float_to_integer(block, value.term, bounds_of_kind(kind));
   }
   const Term whole = from == Kind::numeric

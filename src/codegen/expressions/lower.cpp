@@ -35,7 +35,7 @@ Value lower_parameter(Scope& scope, const Expression& expression) {
   const plan::Value& given = scope.environment.parameter(expression.index);
   const plan::Type type = expression.type;
   Block& block = scope.block;
-  const std::string name = "parameter " + std::to_string(expression.index);
+  const Name name = Name("parameter").of(expression.index);
   const auto argument = [&](Int128 number) {
     return block.arguments().integer(number, word_for({number, number}), name);
   };
@@ -172,6 +172,7 @@ Value lower_choice(Scope& scope, const Expression& expression) {
 
 FloatingNumeric lower_floating(Scope& scope, const Expression& call) {
   const Value first = lower(scope, call.arguments.at(0));
+  if (call.function == Function::cast) return floating_cast(scope.block, first);
   if (call.function == Function::square_root) return floating_root(scope.block, first);
   return floating_quotient(scope.block, first, lower(scope, call.arguments.at(1)));
 }

@@ -10,7 +10,7 @@ namespace pg_gpu::codegen {
 Value lower(Scope& scope, const plan::Expression& expression);
 // True in the rows for which that code may not give PostgreSQL's value.
 Flag doubt_in(Scope& scope, const plan::Expression& formula);
-// Of a quotient or a root of numerics.
+// Of a quotient or a root of numerics, or a float's cast to one.
 FloatingNumeric lower_floating(Scope& scope, const plan::Expression& call);
 
 }  // namespace pg_gpu::codegen

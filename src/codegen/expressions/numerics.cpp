@@ -1,6 +1,7 @@
 #include "codegen/expressions/numerics.h"
 
 #include <algorithm>
+#include <cfloat>
 
 #include "codegen/ir/integers.h"
 #include "device/failure.h"
@@ -221,6 +222,20 @@ FloatingNumeric floating_root(Block& block, const Value& value) {
   const Term zeros = assume(block, subtract(block, literal(value.scale), scale), {0, value.scale});
   const Term own_digits = divide(block, value.term, power_of_ten(block, zeros));
   return {checked_digits(block, Op::shifted_root, {own_digits, scale}), scale, null, is_undefined};
+}
+
+FloatingNumeric floating_cast(Block& block, const Value& value) {
+  const Guard present(block, negation(value.null));
+  const int precision = value.type.kind == plan::Kind::float32 ? FLT_DIG : DBL_DIG;
+  const Operand number = block.convert(value.term, Word::f64);
+  const Term printed = checked_digits(block, Op::printed_float,
+                                      {block.compute(Op::magnitude, {number}), literal(precision)});
+  const Term size = high_bits(block, printed, kernel::printed_scale_bits);
+  const Term scale = assume(block, low_bits(block, printed, kernel::printed_scale_bits),
+                            {0, kernel::most_printed_scale});
+  const Flag negative = compare(block, number, Function::less, float_literal(0));
+  return {select(block, negative, subtract(block, literal(0), size), size), scale, value.null,
+          never};
 }
 
 Value approximately(Block& block, const FloatingNumeric& value) {

@@ -28,6 +28,8 @@ struct FloatingNumeric {
 // Both fail in a row whose own digits are too many. The root has the scale of its argument.
 FloatingNumeric floating_quotient(Block& block, const Value& dividend, const Value& divisor);
 FloatingNumeric floating_root(Block& block, const Value& value);
+// Fails in a row whose float is not finite, or is huge or tiny.
+FloatingNumeric floating_cast(Block& block, const Value& value);
 // A float64, if the scale is one that a device can hold.
 Value approximately(Block& block, const FloatingNumeric& value);
 

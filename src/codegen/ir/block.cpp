@@ -22,13 +22,18 @@ Op conversion_to(Word word) {
 
 }  // namespace
 
-Term Arguments::integer(Int128 value, Word type, std::string name) {
+Term Arguments::integer(Int128 value, Word type, Name name) {
   const std::size_t size = type == Word::i128 ? 2 : 1;
   const std::array halves{static_cast<kernel::u64>(value), static_cast<kernel::u64>(value >> 64)};
   std::size_t index = words_.size();
-  if (!name.empty()) {
-    name.append(reinterpret_cast<const char*>(halves.data()), size * sizeof(kernel::u64));
-    index = named_.try_emplace(name + static_cast<char>(size), index).first->second;
+  if (name != Name()) {
+    name = name.of(size);
+    const auto is_same = [&](const std::pair<Name, std::size_t>& earlier) {
+      return earlier.first == name && earlier.second + size <= words_.size() &&
+             std::equal(halves.begin(), halves.begin() + size, &words_[earlier.second]);
+    };
+    const auto found = std::ranges::find_if(named_, is_same);
+    index = found != named_.end() ? found->second : named_.emplace_back(name, index).second;
   }
   if (index == words_.size()) words_.insert(words_.end(), halves.begin(), halves.begin() + size);
   if (words_.size() > most_arguments) {
@@ -37,22 +42,32 @@ Term Arguments::integer(Int128 value, Word type, std::string name) {
   return {{index, Operand::Kind::argument, type}, {value, value}};
 }
 
-std::string Block::name_of(const Operand& operand) const {
-  std::string name{name_};
-  append_key(name, {Kind::resize, operand.word, {operand}});
-  return name;
+std::uint32_t& Block::slot_for(const Instruction& instruction) {
+  for (std::size_t place = hash_of(instruction);; ++place) {
+    std::uint32_t& slot = defined_[place & (defined_.size() - 1)];
+    if (slot == 0 || (is_in_scope_[slot - 1] && code_[slot - 1] == instruction)) return slot;
+  }
 }
 
 Operand Block::append(Instruction instruction) {
-  std::uint32_t number = code_.size();
-  const Word word = instruction.word;
-  if (instruction.is_pure()) {
-    std::string key;
-    append_key(key, instruction);
-    number = defined_.try_emplace(std::move(key), number).first->second;
+  constexpr std::size_t first_room = 128;
+  if (2 * code_.size() >= defined_.size()) {
+    defined_.assign(std::max(4 * defined_.size(), first_room), 0);
+    code_.reserve(defined_.size() / 2);
+    for (std::uint32_t i = 0; i < code_.size(); ++i) {
+      if (is_in_scope_[i]) slot_for(code_[i]) = i + 1;
+    }
   }
-  if (number == code_.size()) code_.push_back(std::move(instruction));
-  return {number, Operand::Kind::result, word};
+  const Word word = instruction.word;
+  const bool is_pure = instruction.is_pure();
+  if (is_pure) {
+    std::uint32_t& slot = slot_for(instruction);
+    if (slot != 0) return {slot - 1, Operand::Kind::result, word};
+    slot = code_.size() + 1;
+  }
+  code_.push_back(std::move(instruction));
+  is_in_scope_.push_back(is_pure);
+  return {code_.size() - 1, Operand::Kind::result, word};
 }
 
 Operand Block::compute(Op op, Operands operands, Word least) {
@@ -87,9 +102,8 @@ Operand Block::convert(const Operand& operand, Word word) {
 
 Term Block::define(Bounds bounds, Op op, Operands operands) {
   if (!bounds.is_point()) return define(word_for(bounds), bounds, op, std::move(operands));
-  std::string name{name_};
-  append_key(name, {Kind::compute, {}, std::move(operands), 0, op});
-  return arguments_.integer(bounds.min, word_for(bounds), std::move(name));
+  const Name name = name_.of(hash_of(Instruction{Kind::compute, {}, std::move(operands), 0, op}));
+  return arguments_.integer(bounds.min, word_for(bounds), name);
 }
 
 Term Block::define(Bounds bounds, const Operand& operand) {
@@ -144,7 +158,7 @@ Label Block::begin(Kind block_or_loop) { return append({block_or_loop}).value; }
 
 void Block::end(Label label) {
   append({Kind::end, {}, {}, label});
-  std::erase_if(defined_, [&](const auto& each) { return each.second > label; });
+  std::fill(is_in_scope_.begin() + label, is_in_scope_.end(), false);
 }
 
 void Block::leave_if(const Flag& condition, Label label) {

@@ -2,8 +2,7 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
-#include <unordered_map>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -11,21 +10,40 @@
 
 namespace pg_gpu::codegen {
 
+// Says what an argument is for. It is only a hash: arguments of equal value may always be one.
+class Name {
+ public:
+  Name() = default;
+  constexpr Name(const char* purpose) {
+    for (const char letter : std::string_view(purpose)) *this = of(letter);
+  }
+
+  constexpr Name of(std::uint64_t detail) const {
+    Name name;
+    name.hash_ = mixed(hash_, detail) | 1;
+    return name;
+  }
+  bool operator==(const Name&) const = default;
+
+ private:
+  std::uint64_t hash_ = 0;
+};
+
 // What a kernel is given at launch: all constants, bounds and addresses. None stands in its code,
 // so that it serves again when they change.
 class Arguments {
  public:
   // Arguments with one `name` and value are one, which lets equal expressions be seen as such.
-  Term integer(Int128 value, Word type, std::string name = {});
-  Term word(std::uint64_t value, std::string name = {}) {
-    return integer(static_cast<std::int64_t>(value), Word::i64, std::move(name));
+  Term integer(Int128 value, Word type, Name name = {});
+  Term word(std::uint64_t value, Name name = {}) {
+    return integer(static_cast<std::int64_t>(value), Word::i64, name);
   }
 
   const std::vector<kernel::u64>& words() const { return words_; }
 
  private:
   std::vector<kernel::u64> words_;
-  std::unordered_map<std::string, std::size_t> named_;
+  std::vector<std::pair<Name, std::size_t>> named_;
 };
 
 // Builds the code of one function. Each value is defined once. What CASE or AND would skip is
@@ -36,11 +54,11 @@ class Block {
   using Operands = std::vector<Operand>;
 
   // `name` tells it from the kernel's other function.
-  Block(Arguments& arguments, char name) : arguments_(arguments), name_(name) {}
+  Block(Arguments& arguments, Name name) : arguments_(arguments), name_(name) {}
 
   Arguments& arguments() { return arguments_; }
   // For an argument that belongs to the operand.
-  std::string name_of(const Operand& operand) const;
+  Name name_of(const Operand& operand) const { return name_.of(hash_of(operand)); }
   Code take_code() { return std::move(code_); }
 
   // Operands are converted as in C++. `T` is the widest of those that have it, and of `least`.
@@ -92,10 +110,15 @@ class Block {
   bool take_risk_of_width() { return std::exchange(risks_width_, false); }
 
  private:
+  // The slot of `defined_` that has an equal instruction, or else the free one where it belongs.
+  std::uint32_t& slot_for(const Instruction& instruction);
+
   Arguments& arguments_;
-  char name_;
+  Name name_;
   Code code_;
-  std::unordered_map<std::string, std::uint32_t> defined_;
+  // A hash table of the pure instructions' numbers, plus one. It is never more than half full.
+  std::vector<std::uint32_t> defined_;
+  std::vector<bool> is_in_scope_;  // For each instruction: whether it may stand for an equal one.
   bool may_have_failed_ = false;
   bool risks_width_ = false;
 };

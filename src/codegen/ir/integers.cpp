@@ -129,7 +129,7 @@ Flag is_zero(Block& block, const Operand& operand) { return negation(block.is_no
 Flag within(Block& block, const Term& term, Bounds bounds) {
   if (term.bounds.max < bounds.min || term.bounds.min > bounds.max) return never;
   const auto limit = [&](Int128 value) {
-    return block.arguments().integer(value, term.word, "limit of " + block.name_of(term));
+    return block.arguments().integer(value, term.word, block.name_of(term).of('l'));
   };
   Flag inside = always;
   if (term.bounds.min < bounds.min)

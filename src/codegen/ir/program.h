@@ -60,6 +60,7 @@ struct Instruction {
 
   // Whether it may be left out, moved further down, or stand for an equal one.
   bool is_pure() const;
+  bool operator==(const Instruction&) const = default;
 };
 
 using Code = std::vector<Instruction>;
@@ -102,9 +103,16 @@ struct Program {
   std::size_t chunk_bytes() const;
   // Bytes that are equal just if two programs differ in their arguments' values at most.
   std::string key() const;
+  // Whether it can end with a fault, a count, or a number of rows that is not known beforehand.
+  bool may_report() const;
 };
 
-void append_key(std::string& key, const Instruction& instruction);
+constexpr std::uint64_t mixed(std::uint64_t hash, std::uint64_t word) {
+  hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+  return hash ^ hash >> 32;
+}
+std::uint64_t hash_of(const Operand& operand);
+std::uint64_t hash_of(const Instruction& instruction);
 
 // The parts whose codes it reads, in order.
 std::vector<std::uint32_t> parts_read_by(const Program& program, const Code& code);

@@ -63,8 +63,8 @@ void leave_unless(Block& block, const Flag& flag, Label label) {
 
 KernelWriter::KernelWriter(const Pipeline& pipeline, Environment& environment)
     : pipeline_(pipeline),
-      prefilter_(environment, pipeline.slots(), parts_, Block(arguments_, 's')),
-      consume_(environment, pipeline.slots(), parts_, Block(arguments_, 'v')) {
+      prefilter_(environment, pipeline.slots(), parts_, Block(arguments_, "prefilter")),
+      consume_(environment, pipeline.slots(), parts_, Block(arguments_, "consume")) {
   const std::vector<Step>& steps = pipeline.steps();
   counters_ = std::count_if(steps.begin(), steps.end(),
                             [](const Step& step) { return std::holds_alternative<Count>(step); });
@@ -283,7 +283,7 @@ Described describe_value(const Pipeline& pipeline, Environment& environment,
                          const plan::Expression& expression) {
   Arguments arguments;
   std::vector<SourcePart> parts;
-  Scope scratch(environment, pipeline.slots(), parts, Block(arguments, 'v'));
+  Scope scratch(environment, pipeline.slots(), parts, Block(arguments, "consume"));
   plan::for_each_column(expression, [&](const Expression& column) { lower(scratch, column); });
   scratch.block.take_risk_of_width();
   scratch.block.doubt = never;

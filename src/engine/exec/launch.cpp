@@ -96,7 +96,14 @@ class Launcher {
     }
   }
 
-  // Once the queue has waited. Returns a remark for a trace.
+  // Whether the engine can go on to the next pipeline at once. An interpreter's time is measured.
+  bool needs_no_wait() {
+    if (bytecode_ || program_.may_report() || !context_.queue().ends_by_itself()) return false;
+    context_.memory().keep(code_);
+    return true;
+  }
+
+  // Once the queue has waited, if it has to. Returns a remark for a trace.
   const char* finish() {
     context_.launches.compiled += has_used_kernel_ ? 1 : 0;
     if (!bytecode_) return "";
@@ -162,7 +169,7 @@ kernel::Status launch(Context& context, const Flow& flow, const codegen::Program
                      sink.capacity, sink.row_limit});
   }
   queue.download(counts.data(), device_counts.data(), device_counts.size());
-  const kernel::Status status = queue.take_status();
+  const kernel::Status status = launcher.needs_no_wait() ? kernel::Status{} : queue.take_status();
   const char* tier = launcher.finish();
   if (device::TracingQueue* trace = context.tracing())
     trace->annotate(summary(flow, program, sink, status) + tier);

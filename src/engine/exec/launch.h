@@ -19,8 +19,8 @@ struct Doubted : std::runtime_error {
   Doubted() : std::runtime_error("a row is in doubt") {}
 };
 
-// Runs a flow's program over at most `most_rows` of its source, and waits. Throws on all faults but
-// those of the sink.
+// Runs a flow's program over at most `most_rows` of its source, and waits if it may have something
+// to report. Throws on all faults but those of the sink.
 kernel::Status launch(Context& context, const Flow& flow, const codegen::Program& program,
                       SinkTarget sink, std::uint64_t most_rows = UINT64_MAX);
 

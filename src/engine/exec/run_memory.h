@@ -37,7 +37,7 @@ class RunMemory {
   }
   device::Buffer allocate_cleared(std::size_t bytes) { return queue_.allocate_cleared(bytes); }
   // Until the run ends, since the addresses of texts may outlive the columns that hold them.
-  void keep(std::shared_ptr<const void> texts) { kept_.push_back(std::move(texts)); }
+  void keep(std::shared_ptr<const void> used) { kept_.push_back(std::move(used)); }
   // As much memory as an operator may take merely to save time.
   std::uint64_t spare_bytes() const { return device_bytes_ / 16; }
   // Throws unless the run may keep that much in host memory.

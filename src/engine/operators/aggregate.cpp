@@ -112,7 +112,9 @@ Flow group(Context& context, const plan::Aggregate& aggregate, const Flow& input
   const u64 beside_scan = std::bit_ceil(static_cast<u64>(std::min(scanned / width, 0x1p40))) / 32;
   const u64 cheap = std::min(std::clamp(beside_scan, cached_places / 16, cached_places), enough);
   // The bound of a join's or a filter's rows is mostly far too high.
-  const u64 likely = input.table && input.pipeline.keeps_every_row() ? enough : enough / 4;
+  const u64 by_estimate =
+      std::bit_ceil(static_cast<u64>(std::min(2 * input.estimated_rows, 0x1p40)));
+  const u64 likely = std::clamp(by_estimate, enough / 4, enough);
   const u64 most = std::max(cached_places, std::min(likely, affordable));
   // Where PostgreSQL expects many groups, there are often nearly as many as rows.
   const auto plausible =

@@ -68,11 +68,6 @@ Flow needed_of(Side build, const Needed& needed) {
   return std::move(build.flow);
 }
 
-bool is_whole_number(plan::Kind kind) {
-  using enum plan::Kind;
-  return kind == int16 || kind == int32 || kind == int64 || kind == date;
-}
-
 // A dimension often has far more keys than its facts use, as a calendar has more years. Without
 // those, its table is smaller, and its size tells how many probes will find something.
 void keep_within(Flow& build, const Expression& key, column::Range& keys, codegen::Bounds sought) {
@@ -139,7 +134,7 @@ std::optional<Table> build_and_add_probe(Context& context, const plan::Join& joi
     codegen::JoinKey::Part& part = parts.emplace_back();
     part.built = codegen::describe(build.flow.pipeline, context, build.keys[i]);
     part.nulls_match = join.keys[i].nulls_match;
-    const bool is_counted = is_whole_number(part.built.type.kind) && !part.nulls_match;
+    const bool is_counted = plan::is_whole_number(part.built.type.kind) && !part.nulls_match;
     if (!part.built.dictionary && !is_counted) continue;
     const codegen::ColumnLayout probing =
         codegen::describe(probe.flow.pipeline, context, probe.keys[i]);

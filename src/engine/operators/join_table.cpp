@@ -137,8 +137,12 @@ class TableBuilder {
     const double too_long = std::max<double>(probing_.rows / context_.parallelism(), short_chain);
     const double often = chance_meetings + too_long / stride;
     if (often > samples) return false;
+    using Tally = kernel::FindCommonKey::Tally;
+    const u32 slots = std::bit_ceil(2 * samples);
+    const device::Buffer tallies = context_.memory().allocate_cleared(slots * sizeof(Tally));
     context_.queue().for_each_row(
-        kernel::FindCommonKey{rows_.places, samples, stride, static_cast<u32>(often), rows_.status},
+        kernel::FindCommonKey{rows_.places, tallies.data<Tally>(), slots - 1, stride,
+                              static_cast<u32>(often), rows_.status},
         samples);
     return flag_is_raised();
   }

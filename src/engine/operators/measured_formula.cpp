@@ -74,10 +74,7 @@ int replace_calls(Context& context, const Flow& flow, Expression& expression,
     replaced += replace_calls(context, flow, expression.arguments[i],
                               plan::reached_within(expression, i, reached));
   }
-  if (expression.type.kind != plan::Kind::numeric ||
-      (expression.function != Function::divide && expression.function != Function::square_root)) {
-    return replaced;
-  }
+  if (!plan::has_floating_scale(expression)) return replaced;
   Expression scanned = expression;
   for (Expression& operand : scanned.arguments) operand = without_errors(reached(operand));
   const auto [digits, scales] = measure(context, flow, scanned);

@@ -10,8 +10,8 @@
 
 namespace pg_gpu::engine {
 
-// The formula, which is over the flow's slots, with the bounds of each quotient and each root.
-// Nothing if it has none, or if some row has more digits than a device holds.
+// The formula, which is over the flow's slots, with the bounds of each quotient, root and cast of a
+// float. Nothing if it has none, or if some row has more digits than a device holds.
 std::optional<plan::Expression> with_measured_bounds(Context& context, const Flow& flow,
                                                      plan::Expression formula);
 

@@ -5,7 +5,7 @@
 
 #include "engine/exec/materialize.h"
 #include "engine/exec/needs.h"
-#include "engine/operators/executor.h"
+#include "engine/in_core/executor.h"
 #include "engine/operators/operators.h"
 #include "engine/out_of_core/loader.h"
 #include "engine/out_of_core/operators.h"

@@ -5,7 +5,7 @@
 #include "column/selection.h"
 #include "device/failure.h"
 #include "engine/exec/download.h"
-#include "engine/operators/executor.h"
+#include "engine/in_core/executor.h"
 #include "engine/out_of_core/executor.h"
 #include "engine/solver/solve.h"
 #include "engine/storage/patching.h"

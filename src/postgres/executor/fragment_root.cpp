@@ -98,6 +98,7 @@ void begin_native_plan(FragmentState& state) {
   SetUserIdAndSecContext(state.user,
                          restrictions | (user != state.user ? SECURITY_LOCAL_USERID_CHANGE : 0));
   if (state.fragment.is_whole()) {
+    estate->es_param_list_info = native_parameters(self.plan, estate->es_param_list_info);
     estate->es_jit_flags = state.fragment.estimate.native_jit_flags;
     start_subplans(estate, state.executor_flags);
   }

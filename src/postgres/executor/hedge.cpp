@@ -7,6 +7,7 @@
 #include "postgres/common/nodes.h"
 #include "postgres/common/subtransaction.h"
 #include "postgres/executor/held_notices.h"
+#include "postgres/plan_nodes/custom_nodes.h"
 
 extern "C" {
 #include "executor/executor.h"
@@ -78,8 +79,8 @@ void Hedge::start(const PlanState& root, int executor_flags) {
     native->planTree->initPlan = list_concat_copy(write->initPlan, native->planTree->initPlan);
   }
   query_ = CreateQueryDesc(native, outer.es_sourceText, outer.es_snapshot, InvalidSnapshot,
-                           None_Receiver, outer.es_param_list_info, outer.es_queryEnv,
-                           outer.es_instrument);
+                           None_Receiver, native_parameters(root.plan, outer.es_param_list_info),
+                           outer.es_queryEnv, outer.es_instrument);
   start_unaudited(query_, executor_flags);
   held_ = tuplestore_begin_heap(false, false, work_mem);
   held_row_ = MakeSingleTupleTableSlot(ExecGetResultType(plan()), &TTSOpsMinimalTuple);

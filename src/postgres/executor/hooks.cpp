@@ -5,6 +5,7 @@
 
 #include "postgres/common/guard.h"
 #include "postgres/executor/bulk_insert.h"
+#include "postgres/executor/bulk_output.h"
 #include "postgres/executor/explain_times.h"
 #include "postgres/executor/feed.h"
 #include "postgres/executor/fragment_root.h"
@@ -84,6 +85,7 @@ void on_executor_run(QueryDesc* query, ScanDirection direction, uint64 count, Re
   const std::int64_t pages_before = pages_read();
   const BusyTimer timer;
   DestReceiver* receiver = std::exchange(query->dest, batching_receiver(*query));
+  if (count == 0 && query->dest == receiver) query->dest = bulk_output_receiver(*query);
   next_executor_run(query, direction, count, rest...);
   query->dest = receiver;
   const BusyTimer::Time time = timer.elapsed();

@@ -134,4 +134,13 @@ Plan* find_plan_node(const PlannedStmt& statement, int id) {
   return found;
 }
 
+ParamListInfo as_estimates(const List* constants) {
+  ParamListInfo values = makeParamList(list_length(constants));
+  for (int i = 0; i < list_length(constants); ++i) {
+    const auto* constant = nth<Const>(constants, i);
+    values->params[i] = {constant->constvalue, false, 0, constant->consttype};
+  }
+  return values;
+}
+
 }  // namespace pg_gpu::postgres

@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "nodes/extensible.h"
+#include "nodes/params.h"
 #include "nodes/plannodes.h"
 }
 
@@ -28,6 +29,16 @@ bool stands_alone(Plan* tree);
 bool needs_native_plan(Plan* tree);
 inline bool is_one_fragment(Plan* tree) {
   return is_fragment_root(tree) && tree->qual == NIL && !needs_native_plan(tree);
+}
+
+// From which the planner estimates, but which it does not take for constants. Raises errors.
+ParamListInfo as_estimates(const List* constants);
+
+// A fragment root's custom_exprs are the values of its native plan's parameters, if that is a kept
+// one. Otherwise the plan has the statement's `own`.
+inline ParamListInfo native_parameters(Plan* fragment_root, ParamListInfo own) {
+  const List* constants = as<CustomScan>(fragment_root)->custom_exprs;
+  return constants != NIL ? as_estimates(constants) : own;
 }
 
 // The plan of the rows that a statement returns, or of those that it writes.

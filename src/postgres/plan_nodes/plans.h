@@ -33,6 +33,18 @@ struct JoinSearches {
 // Of a plan's tables.
 enum class RowsRead : std::uint8_t { all, by_index, until_limit };
 
+// A query with parameters in place of the constants that it compares columns with.
+struct Shape {
+  Query* query = nullptr;  // Null if a plan of it may not last. It shares nodes with the original.
+  List* constants = NIL;   // For $1 and on.
+};
+
+// Of a statement that the session has offloaded before; else it has no shape.
+struct FallbackKey {
+  Shape shape;
+  std::uint64_t hash = 0;  // Equal for statements that may share a native plan.
+};
+
 // A native plan, and its query as it was before.
 struct NativePlan {
   Planning untouched;
@@ -42,6 +54,8 @@ struct NativePlan {
   JoinSearches searches;
   double planned_since;  // In seconds.
   bool eliminates_joins = false;
+  FallbackKey fallback_key = {};
+  bool is_kept = false;  // It is a plan of the shape, and only good for a fallback.
 };
 
 // How much of a statement the device is to get.

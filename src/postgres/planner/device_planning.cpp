@@ -14,6 +14,7 @@
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/planner/elimination/rewrite.h"
 #include "postgres/planner/join_orders.h"
+#include "postgres/planner/kept_fallbacks.h"
 #include "postgres/planner/kept_plans.h"
 #include "postgres/planner/paths/path_hooks.h"
 #include "postgres/planner/precheck.h"
@@ -190,6 +191,24 @@ OffloadedStatement plan_for_device(const NativePlan& native, void* request) {
   }
 }
 
+// Another extension's planner may want to see each statement.
+bool may_skip_planning() { return next_planner == standard_planner; }
+
+PlannedStmt* plan_in_remembered_order(const Planning& planning) {
+  JoinSearches searches;
+  return plan_again(nullptr, planning, &searches);
+}
+
+void provide_fallback(const NativePlan& native, PlannedStmt& chosen) {
+  if (!native.is_kept) {
+    if (may_skip_planning()) keep_fallback(native, chosen, plan_in_remembered_order);
+  } else if (auto* root = as<CustomScan>(chosen.planTree);
+             is_fragment_root(chosen.planTree) &&
+             unpack_fragment(root->custom_private).is_whole()) {
+    root->custom_exprs = native.fallback_key.shape.constants;
+  }
+}
+
 }  // namespace
 
 void install_device_planning() {
@@ -201,12 +220,17 @@ PlannedStmt* plan_natively(const Planning& planning) {
   return plan_once(nullptr, planning, nullptr);
 }
 
-// A remembered order is good enough for a fallback, but a statement that stays native gets the
-// plan that it would have without pg_gpu.
+// A remembered order or a kept plan is good enough for a fallback, but a statement that stays
+// native gets the plan that it would have without pg_gpu.
 PlannedStmt* conclude_planning(const NativePlan& native, PlannedStmt* chosen) {
   const bool stays_native = chosen == native.statement;
   trust_join_orders(native.searches, !stays_native);
-  if (!stays_native || !native.searches.has_replayed) return chosen;
+  if (!stays_native) {
+    provide_fallback(native, *chosen);
+    return chosen;
+  }
+  if (native.is_kept) forget_fallback(native);
+  if (!native.searches.has_replayed && !native.is_kept) return chosen;
   Planning planning = native.untouched;
   planning.query = copy_node(planning.query);
   PlannedStmt* own = plan_again(nullptr, planning, nullptr);
@@ -217,7 +241,13 @@ PlannedStmt* conclude_planning(const NativePlan& native, PlannedStmt* chosen) {
 NativePlan best_native_plan(const Planning& planning) {
   // The estimates of grouped subqueries are the poorer ones.
   constexpr double required_lead = 2;
-  const NativePlan plain = plan_and_assess(planning, plan_once);
+  FallbackKey fallback_key = fallback_key_of(planning);
+  if (const std::optional<NativePlan> kept = kept_fallback(planning, fallback_key)) return *kept;
+  // It shares nodes with the query, which planning spoils.
+  fallback_key.shape = {copy_node(fallback_key.shape.query),
+                        copy_node(fallback_key.shape.constants)};
+  NativePlan plain = plan_and_assess(planning, plan_once);
+  plain.fallback_key = fallback_key;
   const Offload elimination = elimination_setting();
   if (elimination == Offload::off || offload_setting() == Offload::off ||
       (elimination == Offload::by_cost && !has_exploding_join(*plain.statement)) ||

@@ -19,7 +19,8 @@ void install_device_planning();
 
 PlannedStmt* plan_natively(const Planning& planning);
 
-// With joins eliminated, if that is cheaper.
+// With joins eliminated, if that is cheaper; or a kept one, which only `conclude_planning` may let
+// run.
 NativePlan best_native_plan(const Planning& planning);
 
 OffloadedStatement offload(const NativePlan& native, Extent extent, Findings& findings);

@@ -43,7 +43,7 @@ PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamLi
     const Inspection inspection = std::exchange(pending_inspection, {});
     const NativePlan native = best_native_plan({query, text, options, parameters});
     inspection.inspect(native, inspection.context);
-    return native.statement;
+    return native.is_kept ? plan_natively({query, text, options, parameters}) : native.statement;
   }
   const bool forced = offload_setting() == Offload::always;
   if (offload_setting() == Offload::off || !may_read_user_table(*query))

@@ -1,9 +1,7 @@
 #include "postgres/planner/kept_plans.h"
 
-#include <algorithm>
 #include <chrono>
 #include <unordered_map>
-#include <unordered_set>
 #include <utility>
 
 #include "postgres/common/guard.h"
@@ -11,16 +9,13 @@
 #include "postgres/common/subtransaction.h"
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/planner/join_orders.h"
+#include "postgres/planner/plan_memory.h"
 #include "postgres/planner/shape.h"
 #include "postgres/planner/statement.h"
 
 extern "C" {
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "utils/inval.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
-#include "utils/syscache.h"
 }
 
 namespace pg_gpu::postgres {
@@ -29,7 +24,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t most_statements = 2048;
-constexpr std::size_t most_bytes = std::size_t{8} << 20;
 // After so many plannings in vain, a statement is only ever planned with its constants.
 constexpr int most_misses = 2;
 
@@ -37,40 +31,17 @@ struct Statement {
   std::uint64_t fingerprint = 0;
   Clock::time_point seen_at;
   int misses = 0;
-  const Query* shape = nullptr;  // These two lie in `memory`.
+  const Query* shape = nullptr;  // These two lie in the plans' memory.
   const CustomScan* fragment_root = nullptr;
 };
 
 std::unordered_map<std::uint64_t, Statement> statements;
-std::unordered_set<Oid> relations;  // On which the kept plans depend.
-MemoryContext memory = nullptr;
-bool is_outdated = false;
-std::uint64_t invalidations = 0;
-
-void on_relation_change(Datum /*argument*/, Oid relation) {
-  ++invalidations;
-  is_outdated = is_outdated || !OidIsValid(relation) || relations.contains(relation);
-}
-
-void on_catalog_change(Datum argument, int /*cache*/, uint32 /*hash*/) {
-  on_relation_change(argument, InvalidOid);
-}
+std::uint64_t generation = 0;
 
 void tidy() {
-  if (memory == nullptr) {
-    memory = AllocSetContextCreate(TopMemoryContext, "pg_gpu kept plans", ALLOCSET_SMALL_MINSIZE,
-                                   ALLOCSET_SMALL_INITSIZE, most_bytes / 32);
-    CacheRegisterRelcacheCallback(on_relation_change, 0);
-    for (const int cache : {OPEROID, AMOPOPID, COLLOID})
-      CacheRegisterSyscacheCallback(cache, on_catalog_change, 0);
-  }
-  if (!std::exchange(is_outdated, false) && statements.size() < most_statements &&
-      MemoryContextMemAllocated(memory, false) < most_bytes) {
-    return;
-  }
-  statements.clear();
-  relations.clear();
-  MemoryContextReset(memory);
+  const std::uint64_t current = tidy_plan_memory();
+  if (std::exchange(generation, current) != current || statements.size() >= most_statements)
+    statements.clear();
 }
 
 void add_estimates(Signature& key, Plan* node) {
@@ -90,23 +61,9 @@ std::uint64_t key_of(const NativePlan& native, std::uint64_t kind) {
   return key.value();
 }
 
-// Constants choose among partitions. Users' functions and policies depend on more than relations
-// do, and a feed would run a part of the plan with parameters.
-bool may_keep(const OffloadedStatement& planned) {
-  if (!planned.is_whole()) return false;
-  const FragmentPlan fragment = planned.fragment(0);
-  const PlannedStmt& plan = *fragment.device_plan;
-  const auto is_plain_table = [](const PlannedInput& input) {
-    return OidIsValid(input.table) && !get_rel_relispartition(input.table);
-  };
-  return plan.invalItems == NIL && !plan.dependsOnRole && !plan.transientPlan &&
-         !fragment.estimate.hides_rows && !fragment.estimate.is_volatile &&
-         std::ranges::all_of(fragment.inputs, is_plain_table);
-}
-
 // With what the backend computes from the result, since an error there has no fallback.
 std::uint64_t fingerprint_of(const OffloadedStatement& planned) {
-  if (!may_keep(planned)) return 0;
+  if (!planned.is_whole() || !may_keep(planned.fragment(0))) return 0;
   const FragmentPlan fragment = planned.fragment(0);
   Signature all;
   all.add(fragment.estimate.fingerprint);
@@ -132,19 +89,13 @@ void note(std::uint64_t key, const Statement& statement) {
 }
 
 void keep(std::uint64_t key, Statement statement, const Shape& shape, const CustomScan& root) {
-  const PlannedStmt& plan = *unpack_fragment(root.custom_private).device_plan;
-  called_by_postgres([&] {
-    for (int i = 0; i < list_length(plan.relationOids); ++i)
-      relations.insert(list_nth_oid(plan.relationOids, i));
-  });
+  drop_plans_on_change_of(unpack_fragment(root.custom_private).device_plan->relationOids);
   CustomScan bare = root;  // Without the native plan.
   bare.scan.plan = {};
   bare.scan.plan.type = T_CustomScan;
   bare.custom_scan_tlist = NIL;
-  MemoryContext caller_memory = MemoryContextSwitchTo(memory);
-  statement.shape = copy_node(shape.query);
-  statement.fragment_root = copy_node(&bare);
-  MemoryContextSwitchTo(caller_memory);
+  statement.shape = as<Query>(copy_to_plan_memory(shape.query));
+  statement.fragment_root = as<CustomScan>(copy_to_plan_memory(&bare));
   note(key, statement);
 }
 
@@ -174,8 +125,9 @@ OffloadedStatement kept_or_planned(const NativePlan& native, std::uint64_t kind,
   if (found->second.misses == most_misses || IsInParallelMode()) return plan(native, context);
 
   // Whatever reads a catalog may drop all that is kept.
-  const std::uint64_t earlier_invalidations = invalidations;
-  const Shape shape = shape_of(native.untouched);
+  const std::uint64_t earlier_invalidations = invalidations_so_far();
+  const Shape shape = native.fallback_key.shape.query != nullptr ? native.fallback_key.shape
+                                                                 : shape_of(native.untouched);
   tidy();
   if (!statements.contains(key)) return plan(native, context);
   Statement statement = statements[key];
@@ -189,7 +141,7 @@ OffloadedStatement kept_or_planned(const NativePlan& native, std::uint64_t kind,
     const OffloadedStatement planned = plan_with_parameters(native, shape, plan, context);
     if (fingerprint_of(planned) == statement.fingerprint) {
       const auto& root = *nth<CustomScan>(planned.fragment_roots, 0);
-      if (invalidations == earlier_invalidations) keep(key, statement, shape, root);
+      if (invalidations_so_far() == earlier_invalidations) keep(key, statement, shape, root);
       return with_constants(native, root, shape, common);
     }
   }

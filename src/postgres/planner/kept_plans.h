@@ -1,11 +1,11 @@
 #pragma once
 
 // A session keeps the device's plan of a statement by its shape, so that one which comes again with
-// other constants is planned only natively.
+// other constants is not planned for the device again.
 //
 //   first time    planned with its constants; only the fragment's fingerprint is noted
 //   second time   planned with parameters; kept if that gives the very same fragment
-//   from then on  the kept fragment gets the constants, and the new native plan as its fallback
+//   from then on  the kept fragment gets the constants, and a native plan as its fallback
 //
 // A plan with parameters is right for any values, as a prepared statement's is, and is dropped when
 // that would be. Whether it is still a good one is told by the native plan's estimates.

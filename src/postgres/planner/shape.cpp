@@ -1,7 +1,7 @@
 #include "postgres/planner/shape.h"
 
 #include "postgres/common/guard.h"
-#include "postgres/plan_nodes/custom_nodes.h"
+#include "postgres/common/subtransaction.h"
 #include "postgres/planner/expressions/builtins.h"
 #include "postgres/planner/expressions/speculation.h"
 
@@ -19,17 +19,6 @@ namespace {
 
 // Each is compared with all before it.
 constexpr int most_constants = 512;
-
-bool is_external(const Node* node) {
-  return IsA(node, Param) && reinterpret_cast<const Param*>(node)->paramkind == PARAM_EXTERN;
-}
-
-bool has_no_column(void* expression) {
-  return !any_node(expression, [](Node* node) {
-    return !IsA(node, Const) && !is_external(node) && !IsA(node, OpExpr) && !IsA(node, FuncExpr) &&
-           !IsA(node, RelabelType) && !IsA(node, ArrayExpr) && !IsA(node, List);
-  });
-}
 
 // A device takes the operands of these as they are, whether constants or parameters.
 bool is_plain_test(Oid test) {
@@ -87,12 +76,22 @@ class Generalizer {
     return value;
   }
 
+  // A list stays one, since a device takes its items.
+  static Node* folded(Node* operand) {
+    if (IsA(operand, Const)) return operand;
+    if (!IsA(operand, ArrayExpr)) return eval_const_expressions(nullptr, operand);
+    List* items = as<ArrayExpr>(operand)->elements;
+    for (int i = 0; i < list_length(items); ++i)
+      lfirst(list_nth_cell(items, i)) = folded(nth<Node>(items, i));
+    return operand;
+  }
+
   void generalize_test(Oid test, List* operands) {
-    if (list_length(operands) != 2) return;
+    if (list_length(operands) != 2 || has_failed_) return;
     const bool is_first = has_no_column(linitial(operands));
     if (is_first == has_no_column(lsecond(operands)) || !is_plain_test(test)) return;
     void*& operand = lfirst(list_nth_cell(operands, is_first ? 0 : 1));
-    operand = rewrite(as<Node>(operand), [&](Node* node) {
+    operand = rewrite(folded(as<Node>(operand)), [&](Node* node) {
       return IsA(node, Const) && !as<Const>(node)->constisnull ? parameter_for(as<Const>(node))
                                                                : nullptr;
     });
@@ -143,17 +142,25 @@ void bind_plan(Plan* node, const List* constants) {
 
 }  // namespace
 
-Shape shape_of(const Planning& planning) {
-  return Generalizer(planning.parameters).generalize(planning.query);
+bool is_external(const Node* node) {
+  return IsA(node, Param) && reinterpret_cast<const Param*>(node)->paramkind == PARAM_EXTERN;
 }
 
-ParamListInfo as_estimates(const List* constants) {
-  ParamListInfo values = makeParamList(list_length(constants));
-  for (int i = 0; i < list_length(constants); ++i) {
-    const auto* constant = nth<Const>(constants, i);
-    values->params[i] = {constant->constvalue, false, 0, constant->consttype};
-  }
-  return values;
+bool has_no_column(void* expression) {
+  return !any_node(expression, [](Node* node) {
+    return !IsA(node, Const) && !is_external(node) && !IsA(node, OpExpr) && !IsA(node, FuncExpr) &&
+           !IsA(node, RelabelType) && !IsA(node, ArrayExpr) && !IsA(node, List);
+  });
+}
+
+// An error in folding a constant is left to the planner, which may not come to it.
+Shape shape_of(const Planning& planning) {
+  Shape shape;
+  const auto work = [&] {
+    shape =
+        call_postgres([&] { return Generalizer(planning.parameters).generalize(planning.query); });
+  };
+  return called_by_postgres([&] { return attempt(work); }) ? shape : Shape{};
 }
 
 void bind_constants(FragmentPlan& fragment, const List* constants) {

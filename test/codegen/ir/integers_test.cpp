@@ -99,7 +99,7 @@ TEST(Integers, ARequirementFailsJustInRowsThatCountAndBreakIt) {
 
 TEST(Integers, WordsWidenAndChecksAppearOnlyWhereTheBoundsCallForThem) {
   Arguments arguments;
-  Block block(arguments, 'v');
+  Block block(arguments, "consume");
   const Term small = block.define({-32'768, 32'767}, block.chunk_row());
   const Term square = multiply(block, small, small);
   EXPECT_EQ(add(block, square, literal((1 << 30) - 1)).word, Word::i32);

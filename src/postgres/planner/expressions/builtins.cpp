@@ -112,6 +112,7 @@ FunctionTable make_function_table() {
   add({Function::cast}, {F_INT4_INT2, F_INT4_INT8, F_INT4_NUMERIC, F_INT4_FLOAT4, F_INT4_FLOAT8});
   add({Function::cast}, {F_INT8_INT2, F_INT8_INT4, F_INT8_NUMERIC, F_INT8_FLOAT4, F_INT8_FLOAT8});
   add({Function::cast}, {F_NUMERIC_INT2, F_NUMERIC_INT4, F_NUMERIC_INT8});
+  add({Function::cast}, {F_NUMERIC_FLOAT4, F_NUMERIC_FLOAT8});
   add({Function::cast}, {F_FLOAT4_INT2, F_FLOAT4_INT4, F_FLOAT4_INT8, F_FLOAT4_FLOAT8});
   add({Function::cast}, {F_FLOAT8_INT2, F_FLOAT8_INT4, F_FLOAT8_INT8, F_FLOAT8_FLOAT4});
   add({Function::cast}, {F_INT4_BOOL, F_DATE_TIMESTAMP, F_TIMESTAMP_DATE, F_TEXT_BPCHAR});

@@ -54,9 +54,8 @@ int size_of(const plan::Expression& expression) {
 // Whether a device has the expression's own function only for some ranges of its arguments.
 bool needs_formula(const plan::Expression& expression) {
   using enum plan::Function;
+  if (plan::has_floating_scale(expression)) return true;
   switch (expression.function) {
-    case divide:
-    case square_root: return expression.type.kind == plan::Kind::numeric;
     case cast:
       return plan::is_float(expression.type.kind) &&
              expression.arguments[0].type.kind == plan::Kind::numeric;
@@ -124,6 +123,16 @@ Translated ExpressionTranslator::translate_as(Reach reach, Expr* expression) {
   nodes_ = nodes;
   reach_ = outer_reach;
   return translated;
+}
+
+bool ExpressionTranslator::is_formula(Expr* expression) {
+  const Mark before = mark();
+  const Derive derive = std::exchange(derive_, nullptr);
+  const bool found =
+      !translate_as(Reach::nothing, expression) && translate_as(Reach::formulas, expression);
+  derive_ = derive;
+  forget_since(before);
+  return found;
 }
 
 Translated ExpressionTranslator::checked_parameter(Expr* expression, ParameterUse use) {

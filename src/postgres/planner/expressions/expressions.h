@@ -84,6 +84,8 @@ class ExpressionTranslator {
   Translated translate_for_device(Expr* expression) {
     return translate_as(Reach::nothing, expression);
   }
+  // Whether a device can compute all of it, but needs a formula for that.
+  bool is_formula(Expr* expression);
   const char* refusal() const { return refusal_; }
 
   // A parameter that is checked for its use; nothing if the expression varies by row.

@@ -31,18 +31,25 @@ bool ResultBuilder::add_output(Expr* output) {
   return complete;
 }
 
+void ResultBuilder::add_output(Expr* output, plan::Expression column) {
+  finish_ = with_target(finish_, add_column(output, std::move(column)));
+}
+
 // A Var for the value among the result's columns; null if a device cannot compute it.
 Expr* ResultBuilder::device_column(Expr* value) {
   std::optional<plan::Expression> column = expressions_.translate_for_device(value);
-  if (!column) return nullptr;
+  return column ? add_column(value, *std::move(column)) : nullptr;
+}
+
+Expr* ResultBuilder::add_column(Expr* value, plan::Expression column) {
   const Oid type = exprType(as<Node>(value));
   int position = 0;
   for (const TargetEntry* target : ListOf<TargetEntry>(column_targets_)) {
-    if (columns_[position] == *column && exprType(as<Node>(target->expr)) == type) break;
+    if (columns_[position] == column && exprType(as<Node>(target->expr)) == type) break;
     ++position;
   }
   if (position == list_length(column_targets_)) {
-    columns_.push_back(*std::move(column));
+    columns_.push_back(std::move(column));
     column_targets_ = with_target(column_targets_, value);
   }
   return call_postgres([&] {

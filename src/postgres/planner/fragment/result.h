@@ -14,6 +14,8 @@ class ResultBuilder {
 
   // False if it needs a column that a device cannot hold.
   bool add_output(Expr* output);
+  // For one that has been translated already.
+  void add_output(Expr* output, plan::Expression column);
 
   const std::vector<plan::Expression>& columns() const { return columns_; }
   // These two are as in FragmentPlan.
@@ -22,6 +24,7 @@ class ResultBuilder {
 
  private:
   Expr* device_column(Expr* value);
+  Expr* add_column(Expr* value, plan::Expression column);
 
   ExpressionTranslator& expressions_;
   std::vector<plan::Expression> columns_;

@@ -383,9 +383,17 @@ Rows Translator::limit(const Limit& node) {
 void Translator::add_result(Rows rows) {
   put_in_order(rows);
   ResultBuilder result(builder_.expressions());
+  // The backend divides so many numerics in the time that a device takes to find their scales.
+  constexpr double few_rows = 2000;
   for (Expr* output : ListOf<Expr>(rows.outputs)) {
-    if (!result.add_output(output))
+    if (builder_.rows_of(rows.id) > few_rows && type_of(output) == NUMERICOID &&
+        builder_.expressions().is_formula(output)) {
+      plan::Expression value = builder_.translate(output);
+      builder_.hoist(rows.id, value);
+      result.add_output(output, std::move(value));
+    } else if (!result.add_output(output)) {
       throw Refusal{"a column has a pseudo-type, such as cstring or void; cast it"};
+    }
   }
   result_.result_columns = result.column_targets();
   result_.finish = result.finish();

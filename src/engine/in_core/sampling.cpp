@@ -1,4 +1,4 @@
-#include "engine/operators/sampling.h"
+#include "engine/in_core/sampling.h"
 
 #include <algorithm>
 

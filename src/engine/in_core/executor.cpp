@@ -1,4 +1,4 @@
-#include "engine/operators/executor.h"
+#include "engine/in_core/executor.h"
 
 #include <algorithm>
 #include <map>
@@ -8,9 +8,12 @@
 #include "engine/exec/launch.h"
 #include "engine/exec/materialize.h"
 #include "engine/exec/needs.h"
+#include "engine/in_core/pushdown.h"
+#include "engine/in_core/sampling.h"
+#include "engine/in_core/transfer.h"
 #include "engine/operators/compaction.h"
 #include "engine/operators/operators.h"
-#include "engine/operators/sampling.h"
+#include "plan/traversal.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -23,6 +26,12 @@ struct Demand {
   const Needed& columns;
   std::uint64_t rows;  // They will look at no more than these.
   double estimated_rows;
+  const Transfers& transfers;           // All that have come to the operator,
+  std::vector<Transfers> beneath = {};  // and those that go on to each child, if any do.
+
+  Transfers for_child(std::size_t place) const {
+    return beneath.empty() ? Transfers() : beneath[place];
+  }
 };
 
 bool yields_only_some(const plan::Operator& node) {
@@ -40,6 +49,9 @@ class Executor {
     widths.reserve(inputs.size());
     for (const auto& input : inputs) widths.push_back(input->layouts.size());
     needs_ = needs_of(fragment, widths);
+    for (const Need& need : needs_) readers_left_.push_back(need.readers);
+    pushed_ = may_drop_early() ? push_down_readers_conditions(fragment, needs_)
+                               : std::vector<PushedDown>(needs_.size());
   }
 
   Table run() {
@@ -50,38 +62,70 @@ class Executor {
   }
 
  private:
+  // EXPLAIN ANALYZE shows the rows that each operator has by the plan.
+  bool may_drop_early() const { return !context_.request().count_rows; }
+
   plan::Value only_value(OperatorId id) {
-    const Table table = materialize(context_, open(id, 2), 2);
+    const Table table = materialize(context_, open(id, {}, 2), 2);
     if (table.rows > 1) throw several_rows();
     return table.rows == 0 ? plan::Null{} : download(context_, table).columns.at(0).value(0);
   }
 
   // Several parents each get a copy of the flow. They share all that it has built or written, and
   // repeat only its last pipeline, which has no choice of rows.
-  Flow open(OperatorId id, std::uint64_t rows = UINT64_MAX) {
-    std::size_t& readers = needs_.at(id).readers;
+  Flow open(OperatorId id, const Transfers& transfers = {}, std::uint64_t rows = UINT64_MAX) {
+    if (needs_.at(id).readers == 1) return build(id, transfers, rows);
     auto found = shared_.find(id);
     if (found == shared_.end()) {
-      if (readers == 1) return build(id, rows);
-      found = shared_.emplace(id, build(id, UINT64_MAX)).first;
+      found = shared_.emplace(id, build(id, {}, UINT64_MAX)).first;
       if (found->second.is_dear) compact(context_, found->second);
     }
-    return --readers == 0 ? std::move(shared_.extract(found).mapped()) : found->second;
+    Flow flow =
+        --readers_left_[id] == 0 ? std::move(shared_.extract(found).mapped()) : found->second;
+    for (const Transfer& each : transfers) test_keys(context_, flow, each);
+    return flow;
   }
 
-  Flow build(OperatorId id, std::uint64_t rows) {
+  // Returns those that cannot go further down.
+  Transfers pass_down(OperatorId id, Demand& demand) const {
+    constexpr std::size_t most_of_a_child = 8;
+    Transfers ending;
+    if (demand.transfers.empty()) return ending;
+    demand.beneath.resize(
+        std::visit([](const auto& step) { return plan::children_of(step).size(); },
+                   fragment_.operators[id].step));
+    for (const Transfer& each : demand.transfers) {
+      const std::vector<Passage> passages = passages_of(fragment_, needs_, id, each.column);
+      if (passages.empty()) ending.push_back(each);
+      for (const Passage& passage : passages) {
+        if (Transfers& all = demand.beneath[passage.place]; all.size() < most_of_a_child)
+          all.push_back(
+              {each.keys, passage.column, each.is_past_breaker || passage.breaks_pipeline});
+      }
+    }
+    return ending;
+  }
+
+  Flow build(OperatorId id, const Transfers& transfers, std::uint64_t rows) {
     const plan::Operator& node = fragment_.operators[id];
-    const Demand demand{needs_[id].columns, rows, node.estimated_rows};
+    Demand demand{needs_[id].columns, rows, node.estimated_rows, transfers};
+    const Transfers ending = pass_down(id, demand);
     Flow flow = std::visit([&](const auto& step) { return flow_of(step, demand); }, node.step);
+    for (const Expression& condition : pushed_[id].conditions) flow.add_condition(condition);
+    for (const Transfer& each : ending) test_keys(context_, flow, each);
     flow.keep_only(demand.columns);
-    double expected = node.estimated_rows * flow.correction;
+    const double share = passing_share(transfers);
+    const bool is_tested =
+        std::ranges::any_of(transfers, [](const Transfer& each) { return each.keys->passing < 1; });
+    double expected = node.estimated_rows * flow.correction * share;
     if (std::holds_alternative<plan::Join>(node.step))
       expected = std::max(expected, std::exchange(flow.rows_by_ranges, 0));
     const bool rows_are_known = flow.pipeline.keeps_every_row();
     flow.estimated_rows = rows_are_known ? flow.row_bound : std::min(expected, flow.row_bound);
     flow.correction = std::max(flow.estimated_rows / std::max(node.estimated_rows, 1.0), 1.0);
     if (!context_.request().count_rows) {
-      note_origin(flow, id, rows == UINT64_MAX && !yields_only_some(node));
+      note_origin(flow, id, rows == UINT64_MAX && !yields_only_some(node),
+                  is_tested || pushed_[id].loses_rows);
       return flow;
     }
     if (rows_are_known) {
@@ -94,13 +138,15 @@ class Executor {
   }
 
   // For the planner, which wants the true rows of scans and joins.
-  void note_origin(Flow& flow, OperatorId id, bool has_all_rows) {
+  void note_origin(Flow& flow, OperatorId id, bool is_read_in_full, bool is_thinned) {
+    const bool has_all_rows = is_read_in_full && !is_thinned;
     const auto& step = fragment_.operators[id].step;
     if (std::holds_alternative<plan::Project>(step) && has_all_rows) return;
     flow.origin.reset();
     if (has_all_rows) flow.origin = {id, flow.pipeline.steps().size()};
     const auto* filter = std::get_if<plan::Filter>(&step);
-    if (context_.request().samples_filters && filter != nullptr && filter->conditions.size() > 1 &&
+    if (context_.request().samples_filters && !is_thinned && filter != nullptr &&
+        filter->conditions.size() > 1 &&
         std::holds_alternative<plan::Scan>(fragment_.operators[filter->child].step)) {
       context_.operator_rows[id] = estimate_rows(context_, flow);
     }
@@ -110,60 +156,73 @@ class Executor {
     return Flow::over(inputs_[scan.input]);
   }
 
-  Flow flow_of(const plan::Filter& filter, const Demand& /*demand*/) {
-    Flow flow = open(filter.child);
+  Flow flow_of(const plan::Filter& filter, const Demand& demand) {
+    Flow flow = open(filter.child, demand.for_child(0));
     for (const Expression& condition : filter.conditions) flow.add_condition(condition);
     return flow;
   }
 
   Flow flow_of(const plan::Project& project, const Demand& demand) {
-    Flow flow = open(project.child, demand.rows);
+    Flow flow = open(project.child, demand.for_child(0), demand.rows);
     flow.project(project.columns, demand.columns);
     return flow;
   }
 
   Flow flow_of(const plan::Join& step, const Demand& demand) {
-    Flow left = open(step.left, step.kind == plan::JoinKind::any ? demand.rows : UINT64_MAX);
-    return ranked_join(context_, step, std::move(left), open(step.right), demand.columns);
+    const auto open_side = [&](bool is_left, Transfers transfers) {
+      std::ranges::copy(demand.for_child(is_left ? 0 : 1), std::back_inserter(transfers));
+      const bool is_limited = is_left && step.kind == plan::JoinKind::any;
+      return open(is_left ? step.left : step.right, transfers,
+                  is_limited ? demand.rows : UINT64_MAX);
+    };
+    const TransferPlan order =
+        may_drop_early() ? plan_transfer(context_, fragment_, needs_, step) : TransferPlan();
+    Flow first = open_side(order.starts_left, {});
+    Flow second =
+        open_side(!order.starts_left,
+                  may_drop_early() ? transfers_from(context_, first, step, order) : Transfers());
+    if (!order.starts_left) std::swap(first, second);
+    return ranked_join(context_, step, std::move(first), std::move(second), demand.columns);
   }
 
   Flow flow_of(const plan::Aggregate& step, const Demand& demand) {
-    Flow input = open(step.child);
+    Flow input = open(step.child, demand.for_child(0));
     // The planner expects no more groups than rows.
     const bool is_capped =
         2 * demand.estimated_rows > fragment_.operators[step.child].estimated_rows;
     const double correction = is_capped && !step.keys.empty() ? input.correction : 1;
-    Flow groups = aggregate(context_, step, std::move(input), demand.estimated_rows * correction);
+    const double expected = demand.estimated_rows * correction * passing_share(demand.transfers);
+    Flow groups = aggregate(context_, step, std::move(input), expected);
     groups.correction = correction;
     return groups;
   }
 
   Flow flow_of(const plan::Sort& step, const Demand& demand) {
-    return sort(context_, step, open(step.child), demand.columns, demand.rows);
+    return sort(context_, step, open(step.child, demand.for_child(0)), demand.columns, demand.rows);
   }
 
   Flow flow_of(const plan::Append& step, const Demand& demand) {
     std::vector<Flow> children;
     for (const OperatorId child : step.children) {
-      children.push_back(open(child, demand.rows));
+      children.push_back(open(child, demand.for_child(children.size()), demand.rows));
       children.back().keep_only(demand.columns);
     }
     return append(context_, std::move(children), demand.rows);
   }
 
   Flow flow_of(const plan::Evaluate& step, const Demand& demand) {
-    Flow flow = open(step.child, demand.rows);
+    Flow flow = open(step.child, demand.for_child(0), demand.rows);
     if (!demand.columns.end()[-2]) return flow;
     return evaluate(context_, step, std::move(flow));
   }
 
-  Flow flow_of(const plan::Window& step, const Demand& /*demand*/) {
-    return window(context_, step, open(step.child));
+  Flow flow_of(const plan::Window& step, const Demand& demand) {
+    return window(context_, step, open(step.child, demand.for_child(0)));
   }
 
   Flow flow_of(const plan::Limit& limit, const Demand& demand) {
     const RowRange range = range_of(context_, limit);
-    Flow flow = open(limit.child, range.end);
+    Flow flow = open(limit.child, {}, range.end);
     flow.keep_only(demand.columns);
     return Flow::over(without_first(context_, materialize(context_, flow, range.end), range.first));
   }
@@ -172,6 +231,8 @@ class Executor {
   const plan::Fragment& fragment_;
   const std::vector<std::shared_ptr<const Relation>>& inputs_;
   std::vector<Need> needs_;
+  std::vector<std::size_t> readers_left_;
+  std::vector<PushedDown> pushed_;
   std::map<OperatorId, Flow> shared_;
 };
 
