@@ -191,6 +191,10 @@ class WarpMachine {
     };
     if (instruction.immediate(1) == 0) {
       for_each_lane([&](u32 i) { x_[i] = 1; });
+    } else if (instruction.immediate(2) != 0) {
+      const u32 bits = load(&part(instruction.immediate(0)).bits);
+      for_each_lane(
+          [&](u32 i) { x_[i] = is_active(i) ? packed_code<u64>(address, bits, rows_[i]) : 0; });
     } else {
       with_code_type(instruction.immediate(1), read_codes);
     }

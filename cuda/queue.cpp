@@ -61,6 +61,8 @@ class StreamQueue final : public device::Queue {
     throw;
   }
 
+  bool favours_packed_bits() const override { return true; }
+
   Buffer allocate_cleared(std::size_t bytes) override {
     std::optional<Buffer> small = from_arena(bytes);
     return small ? *std::move(small) : Queue::allocate_cleared(bytes);

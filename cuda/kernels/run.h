@@ -5,6 +5,7 @@
 // through, the costly rest of the pipeline runs on full warps, and fetches its columns for those
 // rows alone.
 
+#include "kernels/packed_codes.h"
 #include "kernels/sinks.h"
 #include "kernels/stretch.h"
 
@@ -49,6 +50,42 @@ class Tile {
   static constexpr u32 word_count = lane_rows * sizeof(Code) / 4;
 
   u32 words_[word_count];
+};
+
+// A thread's eight codes are as many bytes as each has bits. Registers cannot be indexed, so all of
+// them are shifted along for each code.
+template <typename Code>
+class PackedTile {
+ public:
+  KERNEL_CODE PackedTile(const Codes& codes, u32 first_row) {
+    static_assert(lane_rows == 8);
+    if constexpr (sizeof(Code) > sizeof(u32)) {
+#pragma unroll
+      for (u32 i = 0; i < lane_rows; ++i) codes_[i] = packed_code<Code>(codes, first_row + i);
+    } else {
+      constexpr u32 word_count = lane_rows * sizeof(Code) / 4;
+      const u64 start = u64{first_row / lane_rows} * codes.bits;
+      const u32* source = at_address<const u32>(codes.address) + start / 4;
+      const u32 skipped = start % 4;
+      u32 words[word_count + 1];
+#pragma unroll
+      for (u32 i = 0; i <= word_count; ++i)
+        words[i] = 4 * i < skipped + codes.bits ? __ldcs(source + i) : 0;
+#pragma unroll
+      for (u32 i = 0; i < lane_rows; ++i) {
+        const u32 shift = i == 0 ? 8 * skipped : codes.bits;
+#pragma unroll
+        for (u32 w = 0; w < word_count; ++w)
+          words[w] = __funnelshift_rc(words[w], words[w + 1], shift);
+        codes_[i] = words[0] & ~0U >> (32 - codes.bits);
+      }
+    }
+  }
+
+  KERNEL_CODE Code operator[](u32 index) const { return codes_[index]; }
+
+ private:
+  Code codes_[lane_rows];
 };
 
 // A bit for each of this lane's rows that passes the prefilter.

@@ -58,6 +58,8 @@ class Queue {
   virtual ~Queue() = default;
 
   virtual Buffer allocate(std::size_t bytes, Lifetime lifetime) = 0;
+  // Whether memory is dearer here than the instructions that unpack bits.
+  virtual bool favours_packed_bits() const { return false; }
   // Working memory.
   virtual Buffer allocate_cleared(std::size_t bytes) {
     Buffer buffer = allocate(bytes, Lifetime::work);

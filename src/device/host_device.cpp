@@ -162,8 +162,11 @@ class HostQueue : public Queue {
   }
   void copy_codes(std::span<const kernel::CodeCopy> copies) override {
     for (const kernel::CodeCopy& each : copies) {
-      if (each.shift == 0 && each.source_width == each.target_width) {
-        upload(each.target, each.source, std::size_t{each.rows} * each.target_width);
+      if (each.shift == 0 && each.source_bits == each.target_bits && each.source_bits % 8 == 0) {
+        const std::size_t width = each.target_bits / 8;
+        upload(static_cast<std::byte*>(each.target) + each.target_row * width,
+               static_cast<const std::byte*>(each.source) + each.source_row * width,
+               each.rows * width);
       } else {
         each(0, 1);
       }
@@ -279,6 +282,8 @@ class MimicQueue final : public HostQueue {
   void download(void* target, const void* source, std::size_t bytes) override {
     downloads_.push_back({target, source, bytes});
   }
+
+  bool favours_packed_bits() const override { return true; }
 
   void wait() override {
     for (const Download& each : std::exchange(downloads_, {})) {

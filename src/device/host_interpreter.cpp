@@ -105,6 +105,10 @@ class HostMachine {
       });
     };
     if (instruction.immediate(1) == 0) return decode_each([](std::size_t /*lane*/) { return 1; });
+    if (instruction.immediate(2) != 0) {
+      return decode_each(
+          [&](std::size_t lane) { return kernel::packed_code<u64>(codes, row(lane)); });
+    }
     with_code_type(instruction.immediate(1), [&]<typename Code>(Code /*zero*/) {
       const Code* array = kernel::at_address<const Code>(codes.address);
       if (listed_rows_ != nullptr) {

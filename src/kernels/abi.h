@@ -54,6 +54,7 @@ struct Codes {
   u64 address;
   u64 base_low;
   u64 base_high;
+  u32 bits;  // Of each code, in this chunk.
 };
 
 struct ChunkHeader {

@@ -28,8 +28,8 @@ KERNEL_CODE constexpr u16 opcode_of(Op op, Class of) { return u16(op) * 4 + u16(
 // capitals, start with the fourth place. Where no lane is left, control goes to SKIP.
 enum Opcode : u16 {
   // These are vector instructions, as are the operations on 64 bits that are cheap or only load.
-  source_value = u16(Op::count) * 4,  // PART, WIDTH.
-  source_null,                        // PART, WIDTH.
+  source_value = u16(Op::count) * 4,  // PART, WIDTH, IS_PACKED.
+  source_null,                        // PART, WIDTH, IS_PACKED.
   chunk_row,
   source_row,
   leave_if,      // flag, DEPTH, SKIP. A lane that leaves to depth 0 is dropped.
@@ -39,7 +39,7 @@ enum Opcode : u16 {
   reserve_rows,  // Gives places in the sink. Nothing is stored at those past its room.
   store_code,    // code, place, array, WIDTH.
 
-  wide_source_value,  // PART, WIDTH.
+  wide_source_value,  // PART, WIDTH, IS_PACKED.
   wide_source_null,
   store_wide_code,  // code, place, array.
   assign,           // value. Parked lanes keep what they had.

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "kernels/bytecode.h"
+#include "kernels/packed_codes.h"
 #include "kernels/worker.h"
 
 namespace pg_gpu::kernel {
@@ -167,16 +168,6 @@ KERNEL_CODE void find_groups(Machine& machine, const Instruction& instruction) {
 }
 
 // Calls `use` with a zero of the unsigned type that has `width` bytes, up to eight.
-template <typename Use>
-KERNEL_CODE void with_code_type(u32 width, const Use& use) {
-  switch (width) {
-    case 1: return use(u8{});
-    case 2: return use(u16{});
-    case 4: return use(u32{});
-    default: return use(u64{});
-  }
-}
-
 template <bool tests_null, typename Machine>
 KERNEL_CODE void read_wide_source(Machine& machine, const Instruction& instruction) {
   const Codes& codes = machine.part(instruction.immediate(0));
@@ -186,7 +177,9 @@ KERNEL_CODE void read_wide_source(Machine& machine, const Instruction& instructi
   machine.for_each_active([&](u32 lane) {
     const u32 row = machine.row(lane);
     u128 code = 1;
-    if (width == sizeof code) {
+    if (instruction.immediate(2) != 0) {
+      code = packed_code<u64>(codes, row);
+    } else if (width == sizeof code) {
       code = element<u128>(codes.address, row);
     } else if (width != 0) {
       with_code_type(width, [&](auto zero) { code = element<decltype(zero)>(codes.address, row); });

@@ -26,6 +26,7 @@ KERNEL_CODE T load_shared(const T* source) {
 
 KERNEL_CODE u64 atomic_add(u64* word, u64 value) { return atomicAdd(word, value); }
 KERNEL_CODE u32 atomic_or(u32* word, u32 bits) { return atomicOr(word, bits); }
+KERNEL_CODE u32 atomic_and(u32* word, u32 bits) { return atomicAnd(word, bits); }
 KERNEL_CODE u32 atomic_exchange(u32* word, u32 value) { return atomicExch(word, value); }
 KERNEL_CODE u64 compare_and_swap(u64* word, u64 expected, u64 value) {
   return atomicCAS(word, expected, value);
@@ -69,6 +70,9 @@ KERNEL_CODE u64 atomic_add(u64* word, u64 value) {
 }
 KERNEL_CODE u32 atomic_or(u32* word, u32 bits) {
   return __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);
+}
+KERNEL_CODE u32 atomic_and(u32* word, u32 bits) {
+  return __atomic_fetch_and(word, bits, __ATOMIC_RELAXED);
 }
 KERNEL_CODE u32 atomic_exchange(u32* word, u32 value) {
   return __atomic_exchange_n(word, value, __ATOMIC_RELAXED);

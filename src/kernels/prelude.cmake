@@ -2,7 +2,7 @@
 # the engine needs no files to compile a kernel. The further arguments name the device's own headers.
 function(write_prelude device)
   set(prelude "")
-  foreach(name abi intrinsics numbers numerics calendar text characters strings zone like join_table group_table window worker ${ARGN})
+  foreach(name abi intrinsics packed_codes numbers numerics calendar text characters strings zone like join_table group_table window worker ${ARGN})
     set(header ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${name}.h)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
     file(READ ${header} text)

@@ -121,6 +121,7 @@ def test_sessions_take_turns_at_the_compilers(start, ask, compiler):
 
 def test_a_compiler_ends_with_its_last_waiter(start, ask, compiler):
     cluster = start(2)
+    cluster.psql("SELECT gpu.prewarm('numbers')")  # Rows from the heap may take another kernel.
     first, second = ask(cluster, QUERY), ask(cluster, QUERY)
     wait_until_compiling(cluster, 2)
     wait_until(compiler.running, "the compiler")

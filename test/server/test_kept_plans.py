@@ -1,8 +1,9 @@
-"""A statement that comes again with other constants is planned for the device no more."""
+"""A statement that comes again with other constants is planned no more."""
 
+import psycopg
 import pytest
 
-from offload import assert_offloaded, counting, offloading, plan, rows, value
+from offload import assert_offloaded, assert_same_answer, counting, offloading, plan, rows, value
 
 pytestmark = pytest.mark.older_server
 
@@ -130,3 +131,48 @@ def test_no_folded_value_outlasts_what_it_came_from(tables, query, change):
 def test_a_constant_still_guards_what_would_fail(tables, query):
     for _ in range(4):
         assert_offloaded(tables, query)
+
+
+def fallback_of(session, query):
+    """The native plan, as the text of its nodes."""
+    with offloading(session, "always"), session.transaction():
+        session.execute("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE")
+        return str(plan(session, query))
+
+
+def test_a_fallback_is_kept_for_constants_that_select_alike(tables):
+    tables.execute("CREATE INDEX ON sale (id); CREATE VIEW seen AS SELECT * FROM sale")
+    query = "SELECT sum(total) FROM seen WHERE id < {}"
+    first, _, third = (fallback_of(tables, query.format(n)) for n in (19000, 19001, 19002))
+    assert "$1" not in first
+    assert "(id < $1)" in third
+    assert "Index" not in third
+    assert "Index" in fallback_of(tables, query.format(5))
+    tables.execute("SET enable_seqscan = off")
+    assert "Index" in fallback_of(tables, query.format(19003))
+
+
+@pytest.mark.parametrize("query", QUERIES)
+def test_a_kept_fallback_gets_each_runs_constants(tables, query):
+    tables.execute(
+        """SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;
+           SET min_parallel_table_scan_size = 0"""
+    )
+    for first, second in (2, 3), (3, 4), (4, 2), (2, 4), (3, 2):
+        tables.execute("BEGIN ISOLATION LEVEL SERIALIZABLE")
+        assert assert_same_answer(tables, query.format(first, second)).fallbacks == 1
+        tables.execute("COMMIT")
+
+
+def test_a_kept_fallback_checks_privileges_and_raises_the_planners_errors(tables, database):
+    role = f"{database}_reader"
+    tables.execute(f"CREATE ROLE {role}; GRANT SELECT ON sale TO {role}")
+    query = "SELECT count(*) FROM sale WHERE id < 0 AND shop > 100 / {}"
+    tables.execute(f"SET pg_gpu.offload = always; SET ROLE {role}")
+    for divisor in 10, 11, 12:
+        assert value(tables, query.format(divisor)) == 0
+    with pytest.raises(psycopg.errors.DivisionByZero):
+        value(tables, query.format(0))
+    tables.execute(f"RESET ROLE; REVOKE SELECT ON sale FROM {role}; SET ROLE {role}")
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        value(tables, query.format(10))

@@ -190,12 +190,13 @@ def test_queries_leave_stale_pages_to_upkeep_unless_it_never_comes(make_cluster)
         wait_until(lambda: check(session).pages_from_heap == 0, "a reload")
 
 
-def test_a_wider_value_in_one_segment_is_matched_in_the_others(server):
+def test_a_larger_scale_in_one_segment_is_matched_in_the_others(server):
     with server.connect() as session:
         make_table_of_pages(session, "t", 4200)
+        session.execute("ALTER TABLE t ALTER v TYPE numeric")
         warm(session)
         size = "SELECT bytes FROM gpu.cache WHERE column_name = 'v'"
-        session.execute("UPDATE t SET v = 2000000000 WHERE id = 4199")
+        session.execute("UPDATE t SET v = 0.0000000001 WHERE id = 4199")
         wait_until(lambda: value(session, size) >= 4 * 4200, "the recoding")
         wait_until_current(session, "t")
         check_cached(session)

@@ -73,3 +73,37 @@ def test_a_row_that_a_case_keeps_from_a_quotient_has_a_valid_scale(session):
                FROM z GROUP BY k)
            SELECT v FROM q WHERE mean > 1 UNION ALL SELECT mean FROM q""",
     )
+
+
+@pytest.mark.parametrize("tier", ["off", "always"])
+@pytest.mark.parametrize("kind", ["float4", "float8"])
+def test_a_float_becomes_the_numeric_that_it_prints_as(session, kind, tier):
+    """Each power of ten has its own table, since all its values must fit one scale."""
+    session.execute(f"SET pg_gpu.compile = {tier}; CREATE TABLE floats (x {kind})")
+    for power in (-15, 0, 15, 31) if tier == "always" else range(-15, 32):
+        session.execute(
+            f"""TRUNCATE floats; INSERT INTO floats
+                SELECT x * 1e{power}::float8 FROM (
+                    SELECT sign(hashint4(n)) * (0.5 + abs(hashint4(-n) / 2.0 ^ 28)) FROM generate_series(1, 300) n
+                    UNION ALL SELECT unnest(ARRAY[0, '-0', 1, 0.5, 9.9999995, 0.9999999999999996,
+                        1.000005, 1.000015, 1.000000000000005, 1.000000000000015, 1.25, NULL]::float8[])
+                ) AS all_of (x)"""
+        )
+        query = "SELECT x::numeric, count(*) FROM floats GROUP BY x, 1"
+        assert_offloaded(session, query)
+        with offloading(session, "always"):
+            assert plan(session, query)["Backend Values"] == 0
+
+
+@pytest.mark.parametrize("odd", ["NaN", "-Infinity", "1e-300", "1e300"])
+def test_the_backend_has_the_floats_that_no_scale_holds(session, odd):
+    session.execute(f"CREATE TABLE floats AS SELECT unnest(ARRAY[1.5, '{odd}']::float8[]) AS x")
+    assert_same_answer(session, "SELECT sum(x::numeric) FROM floats")
+
+
+def test_many_quotients_of_a_result_are_the_devices(sales):
+    query = "SELECT price, units, price / nullif(units, 0) FROM sales ORDER BY 1, 2"
+    assert_offloaded(sales, query, ordered=True)
+    with offloading(sales, "always"):
+        top = plan(sales, query)
+    assert (top["Backend Calls"], top["Backend Values"]) == (1, 0)

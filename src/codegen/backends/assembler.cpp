@@ -168,7 +168,8 @@ class FunctionAssembler {
   Input read_source(const Instruction& instruction) {
     const u32 width = program_.parts[instruction.immediate].width;
     const bool is_wide = instruction.word == Word::i128 || width > sizeof(kernel::u64);
-    const std::array<u32, 3> where{instruction.immediate, width};
+    const std::array<u32, 3> where{instruction.immediate, width,
+                                   program_.parts[instruction.immediate].is_packed ? 1U : 0U};
     if (instruction.kind == Kind::source_null) {
       return define({is_wide ? kernel::wide_source_null : kernel::source_null, {}, where});
     }

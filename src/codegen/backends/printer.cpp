@@ -285,7 +285,8 @@ std::string print(const Program& program) {
   std::string tiles;
   std::string tile_loads;
   for (const std::uint32_t part : parts_read_by(program, program.prefilter)) {
-    tiles += fmt::format("    Tile<{}> c{};\n", code_type(program.parts[part].width), part);
+    tiles += fmt::format("    {}Tile<{}> c{};\n", program.parts[part].is_packed ? "Packed" : "",
+                         code_type(program.parts[part].width), part);
     tile_loads +=
         fmt::format("{0} c{1}(chunk.part[{1}], first)", tile_loads.empty() ? " :" : ",", part);
   }
@@ -294,7 +295,9 @@ std::string print(const Program& program) {
   for (const std::uint32_t part : parts_read_by(program, program.consume)) {
     const std::string type = code_type(program.parts[part].width);
     codes += fmt::format("    {} c{};\n", type, part);
-    code_loads.push_back(fmt::format("element<{}>(chunk.part[{}].address, row)", type, part));
+    code_loads.push_back(program.parts[part].is_packed
+                             ? fmt::format("packed_code<{}>(chunk.part[{}], row)", type, part)
+                             : fmt::format("element<{}>(chunk.part[{}].address, row)", type, part));
   }
   // A row with many columns has enough loads in flight by itself, as has one with many matches.
   const std::size_t length = length_of(program.consume);

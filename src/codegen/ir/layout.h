@@ -30,6 +30,10 @@ class Dictionary {
 struct PartLayout {
   column::Range range;
   std::uint8_t width = 0;
+  // If the codes are bit-packed, their bits; of a relation, those of any chunk that has such codes.
+  std::uint8_t packed_bits = 0;
+
+  std::uint8_t bits() const { return packed_bits != 0 ? packed_bits : 8 * width; }
 };
 
 // All that a kernel needs to know of a column, as column::Column has it; but a text that is not

@@ -71,7 +71,7 @@ std::string Program::key() const {
                          sink.index()});
   append_key(key, prefilter);
   append_key(key, consume);
-  for (const SourcePart& part : parts) key.push_back(part.width);
+  for (const SourcePart& part : parts) key.push_back(2 * part.width + (part.is_packed ? 1 : 0));
   if (const auto* groups = std::get_if<GroupSink>(&sink)) {
     key.insert(key.end(), {groups->key_words, groups->has_one_group ? 1U : 0U,
                            groups->has_few_groups ? 1U : 0U});

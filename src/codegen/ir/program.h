@@ -70,6 +70,7 @@ struct SourcePart {
   std::uint32_t column = 0;
   bool representations = false;
   std::uint8_t width = 0;
+  bool is_packed = false;  // Each chunk then says how many bits it has of that width.
 
   bool operator==(const SourcePart&) const = default;
 };

@@ -27,7 +27,7 @@ Value Scope::slot(std::uint32_t index) {
 
 Value Scope::source_column(std::uint32_t column, const ColumnLayout& layout) {
   return read_column(block, layout, [&](const PartLayout& part, bool representations) {
-    const SourcePart wanted{column, representations, part.width};
+    const SourcePart wanted{column, representations, part.width, part.packed_bits != 0};
     const std::uint32_t index = std::find(parts_.begin(), parts_.end(), wanted) - parts_.begin();
     if (index == parts_.size()) parts_.push_back(wanted);
     const Bounds bounds{part.range.min, part.range.max};

@@ -110,7 +110,9 @@ Flow group(Context& context, const plan::Aggregate& aggregate, const Flow& input
   const double scanned = std::max<double>(input.source->all_rows(), input.estimated_rows);
   const double width = std::max<double>(aggregate.keys.size() + aggregate.calls.size(), 8) / 8;
   const u64 beside_scan = std::bit_ceil(static_cast<u64>(std::min(scanned / width, 0x1p40))) / 32;
-  const u64 cheap = std::min(std::clamp(beside_scan, cached_places / 16, cached_places), enough);
+  const u64 least =
+      std::max(std::bit_floor(static_cast<u64>(cached_places / 16.0 / width)), fewest_places);
+  const u64 cheap = std::min(std::clamp(beside_scan, least, cached_places), enough);
   // The bound of a join's or a filter's rows is mostly far too high.
   const u64 by_estimate =
       std::bit_ceil(static_cast<u64>(std::min(2 * input.estimated_rows, 0x1p40)));

@@ -55,8 +55,8 @@ Flow with_true_ranges(Context& context, const Table& table) {
     NoteMagnitudes step{{}, 0, bitmaps.data<kernel::u32>() + first * NoteMagnitudes::words};
     while (step.count < NoteMagnitudes::most_columns && first + step.count < loose.size()) {
       const StoredColumn& column = *table.columns[loose[first + step.count]];
-      const auto& [range, width] = column.layout.values;
-      step.columns[step.count++] = {range.min, column.values.data(), width};
+      const codegen::PartLayout& part = column.layout.values;
+      step.columns[step.count++] = {part.range.min, column.values.data(), part.width};
     }
     context.queue().for_each_row(step, table.rows);
   }

@@ -126,7 +126,7 @@ std::string encoding_of(const StoredColumn& column) {
   const char* form = column.layout.type.kind != plan::Kind::text ? "packed"
                      : column.coded_by                           ? "dictionary"
                                                                  : "plain";
-  return fmt::format("{}, {} bits", form, column.layout.values.width * 8);
+  return fmt::format("{}, {} bits", form, column.layout.values.bits());
 }
 
 }  // namespace
@@ -337,8 +337,8 @@ std::vector<protocol::CachedColumn> ColumnCache::list(
         if (stored->lifetime == device::Lifetime::cache) entry.device_bytes += stored->bytes();
         any_on_host = any_on_host || stored->lifetime != device::Lifetime::cache;
         entry.segments.push_back({number, table->segments[number].version, {}});
-        if (stored->layout.values.width > widest) entry.encoding = encoding_of(*stored);
-        widest = std::max<int>(widest, stored->layout.values.width);
+        if (stored->layout.values.bits() > widest) entry.encoding = encoding_of(*stored);
+        widest = std::max<int>(widest, stored->layout.values.bits());
       }
       if (!any_on_host) entry.device_bytes = entry.bytes;
       if (!key.derivation.empty()) entry.encoding.insert(0, "derived, ");

@@ -67,6 +67,7 @@ codegen::ColumnLayout conform(device::Queue& queue, std::vector<Chunk>& chunks, 
     include(all.representations, own.representations);
     all.longest_text = std::max(all.longest_text, own.longest_text);
   }
+  all.values.packed_bits = all.representations.packed_bits = 0;
   all.values.range.has_nulls |= least.range.has_nulls;
   all.values.width = std::max(all.values.width, least.width);
   for (std::size_t i = 0; i < chunks.size(); ++i) {
@@ -76,6 +77,9 @@ codegen::ColumnLayout conform(device::Queue& queue, std::vector<Chunk>& chunks, 
       change(i,
              [&](Storage& storage, const StoredColumn& old) { return storage.widened(old, all); });
     }
+    all.values.packed_bits = std::max(all.values.packed_bits, stored(i).layout.values.packed_bits);
+    all.representations.packed_bits =
+        std::max(all.representations.packed_bits, stored(i).layout.representations.packed_bits);
   }
   assert(std::ranges::all_of(chunks, [&](const Chunk& chunk) {
     const codegen::ColumnLayout& own = chunk.columns[column]->layout;

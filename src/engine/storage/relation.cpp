@@ -5,7 +5,8 @@ namespace {
 
 kernel::Codes codes_of(const codegen::PartLayout& part, const device::Buffer& array) {
   const Int128 base = part.range.min - 1;
-  return {array.address(), static_cast<kernel::u64>(base), static_cast<kernel::u64>(base >> 64)};
+  return {array.address(), static_cast<kernel::u64>(base), static_cast<kernel::u64>(base >> 64),
+          part.bits()};
 }
 
 Relation::Zone zone_of(const StoredColumn& column) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "device/failure.h"
+#include "engine/storage/bit_packing.h"
 #include "engine/storage/storage.h"
 
 namespace pg_gpu::engine {
@@ -176,13 +177,14 @@ void Splice::splice(codegen::PartLayout& part, Buffer& codes, const Values& valu
   const std::uint8_t width = std::max(part.width, column::code_width(range));
   if (width == 0) return;
 
-  const Buffer fresh = queue_.allocate(whole_tiles(rows_) * width, lifetime);
+  const codegen::PartLayout layout = stored_part(queue_, lifetime, range, width);
+  const Buffer fresh = queue_.allocate(bytes_of(layout, rows_), lifetime);
   const UInt128 shift = static_cast<UInt128>(part.range.min) - static_cast<UInt128>(range.min);
-  pending_.push_back({codes, fresh, part.width, width, shift, patch_codes_.size()});
+  pending_.push_back({codes, fresh, part.bits(), layout, shift, patch_codes_.size()});
   std::vector<std::byte> patch = column::pack(values, range, width).codes;
   patch.resize((patch.size() + sizeof(UInt128) - 1) / sizeof(UInt128) * sizeof(UInt128));
   patch_codes_.insert(patch_codes_.end(), patch.begin(), patch.end());
-  part = {range, width};
+  part = layout;
   codes = fresh;
 }
 
@@ -192,15 +194,14 @@ void Splice::finish() {
   std::vector<kernel::CodeCopy> copies;
   copies.reserve(pending_.size() * (kept_.size() + patched_.size()));
   for (const Pending& part : pending_) {
-    const auto copy = [&](const Stretch& each, const std::byte* codes, std::uint8_t width,
+    const auto copy = [&](const Stretch& each, const std::byte* codes, std::uint8_t bits,
                           UInt128 shift) {
-      copies.push_back({shift, codes + std::size_t{each.from} * width,
-                        part.codes.data() + std::size_t{each.to} * part.width, each.rows, width,
-                        part.width});
+      copies.push_back({shift, codes, part.codes.data(), each.from, each.to, each.rows, bits,
+                        part.layout.bits()});
     };
-    for (const Stretch& each : kept_) copy(each, part.old_codes.data(), part.old_width, part.shift);
+    for (const Stretch& each : kept_) copy(each, part.old_codes.data(), part.old_bits, part.shift);
     for (const Stretch& each : patched_)
-      copy(each, patch.data() + part.patch_offset, part.width, 0);
+      copy(each, patch.data() + part.patch_offset, 8 * part.layout.width, 0);
   }
   queue_.copy_codes(copies);
   queue_.wait();

@@ -38,8 +38,8 @@ class Splice {
   struct Pending {
     device::Buffer old_codes;
     device::Buffer codes;
-    std::uint8_t old_width;
-    std::uint8_t width;
+    std::uint8_t old_bits;
+    codegen::PartLayout layout;
     UInt128 shift;
     std::size_t patch_offset;  // In `patch_codes_`.
   };

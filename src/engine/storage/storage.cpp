@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "device/failure.h"
+#include "engine/storage/bit_packing.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -66,16 +68,19 @@ void Storage::put(const column::Packed& packed, codegen::PartLayout& part, devic
   if (packed.codes.size() != std::size_t{rows_} * packed.width) {
     throw std::invalid_argument("a column has another length than its batch");
   }
-  part = {packed.range, packed.width};
-  buffer = queue_.allocate(whole_tiles(rows_) * packed.width, lifetime_);
-  queue_.upload(buffer.data(), packed.codes.data(), packed.codes.size());
+  part = stored_part(queue_, lifetime_, packed.range, packed.width);
+  buffer = queue_.allocate(bytes_of(part, rows_), lifetime_);
+  if (part.packed_bits == 0)
+    return queue_.upload(buffer.data(), packed.codes.data(), packed.codes.size());
+  const std::vector<std::uint64_t> words = pack_bits(packed, rows_, part.packed_bits);
+  queue_.upload(buffer.data(), words.data(), std::span(words).size_bytes());
 }
 
 column::Packed Storage::get(const codegen::PartLayout& part, const device::Buffer& buffer) {
-  column::Packed packed;
-  download_part(queue_, part, buffer, rows_, packed);
+  std::vector<std::uint64_t> words(buffer.size() / sizeof(std::uint64_t));
+  queue_.download(words.data(), buffer.data(), buffer.size());
   queue_.wait();
-  return packed;
+  return unpack_bits(words, rows_, part);
 }
 
 ColumnPointer Storage::finish(StoredColumn column) {
@@ -192,9 +197,11 @@ ColumnPointer Storage::widened(const StoredColumn& column, const codegen::Column
   StoredColumn wide = column;
   const auto widen = [&](codegen::PartLayout& part, device::Buffer& buffer, std::uint8_t width) {
     if (part.width == width) return;
-    const device::Buffer fresh = queue_.allocate(whole_tiles(rows_) * width, lifetime_);
-    queue_.copy_codes({{{0, buffer.data(), fresh.data(), rows_, part.width, width}}});
-    part.width = width;
+    const codegen::PartLayout old =
+        std::exchange(part, stored_part(queue_, lifetime_, part.range, width));
+    if (part.bits() == old.bits()) return;
+    const device::Buffer fresh = queue_.allocate(bytes_of(part, rows_), lifetime_);
+    queue_.copy_codes({{{0, buffer.data(), fresh.data(), 0, 0, rows_, old.bits(), part.bits()}}});
     buffer = fresh;
   };
   widen(wide.layout.values, wide.values, wanted.values.width);

@@ -39,13 +39,13 @@ class Storage {
   std::uint32_t rows_;
 };
 
-// About what a column takes once it is stored, but for a dictionary.
+// At most what a column takes once it is stored, but for a dictionary.
 std::uint64_t stored_bytes(const column::Column& column, std::uint64_t rows);
 
 // Multiplies numerics' digits by a power of ten. Throws RunFailure if they become too many.
 column::Packed shift_digits(const column::Packed& digits, std::uint32_t rows, int shift);
 
-// Complete once the queue has waited.
+// Of codes that are not bit-packed. Complete once the queue has waited.
 void download_part(device::Queue& queue, const codegen::PartLayout& part,
                    const device::Buffer& buffer, std::uint32_t rows, column::Packed& packed);
 

@@ -4,6 +4,7 @@
 // loop with no branch that the compiler can vectorise; only the rows that remain are consumed.
 
 #include "kernels/host/sinks.h"
+#include "kernels/packed_codes.h"
 #include "kernels/worker.h"
 
 namespace pg_gpu::kernel {
@@ -19,6 +20,19 @@ class Tile {
 
  private:
   const Code* codes_;
+};
+
+template <typename Code>
+class PackedTile {
+ public:
+  PackedTile(const Codes& codes, u32 first_row) {
+    for (u32 i = 0; i < tile_rows; ++i) codes_[i] = packed_code<Code>(codes, first_row + i);
+  }
+
+  Code operator[](u32 index) const { return codes_[index]; }
+
+ private:
+  Code codes_[tile_rows];
 };
 
 // Fills `selected` with the rows of one tile that pass the prefilter, and returns how many do.

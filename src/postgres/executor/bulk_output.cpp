@@ -68,8 +68,32 @@ std::span<Field> fields_of(const FragmentState& root, const column::Batch& rows)
   return {fields, count};
 }
 
+// PostgreSQL would write to the socket for every 8 kB, which takes as long as printing them.
+class Sender {
+ public:
+  void send(char kind, const StringInfoData& message) {
+    const bool is_full = unsent_ + message.len > most_unsent;
+    if (is_full) {
+      pq_flush();
+      unsent_ = 0;
+    }
+    if (message.len > most_unsent) {
+      pq_putmessage(kind, message.data, message.len);
+    } else {
+      pq_putmessage_noblock(kind, message.data, message.len);  // It enlarges the buffer.
+    }
+    unsent_ += message.len + header_bytes;
+  }
+
+ private:
+  static constexpr std::int64_t most_unsent = 48 << 10;
+  static constexpr int header_bytes = 5;
+
+  std::int64_t unsent_ = 0;
+};
+
 // As printtup does.
-void send_row(StringInfo message, std::span<Field> fields, column::Row row) {
+void format_row(StringInfo message, std::span<Field> fields, column::Row row) {
   resetStringInfo(message);
   pq_writeint16(message, fields.size());
   for (Field& field : fields) {
@@ -81,7 +105,6 @@ void send_row(StringInfo message, std::span<Field> fields, column::Row row) {
     const uint32 length = pg_hton32(has_value ? message->len - start : -1);
     std::memcpy(message->data + start - sizeof length, &length, sizeof length);
   }
-  pq_putmessage('D', message->data, message->len);
 }
 
 // Takes all that are left, so that the plan then finds none.
@@ -92,10 +115,12 @@ void send_remaining_rows(const FragmentState& root) {
   if (!row) return;
   const std::span<Field> fields = fields_of(root, *row->batch);
   StringInfo message = makeStringInfo();
+  Sender sender;
   MemoryContext caller_memory = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
   for (; row; row = next()) {
     CHECK_FOR_INTERRUPTS();
-    send_row(message, fields, *row);
+    format_row(message, fields, *row);
+    sender.send('D', *message);
     ++root.node.ss.ps.state->es_processed;
     ResetExprContext(context);
   }

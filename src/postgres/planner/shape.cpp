@@ -1,17 +1,25 @@
 #include "postgres/planner/shape.h"
 
+#include <utility>
+
 #include "postgres/common/guard.h"
 #include "postgres/common/subtransaction.h"
 #include "postgres/planner/expressions/builtins.h"
+#include "postgres/planner/expressions/size_limits.h"
 #include "postgres/planner/expressions/speculation.h"
 
 extern "C" {
+#include "access/htup_details.h"
+#include "catalog/pg_language_d.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type_d.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 }
 
 namespace pg_gpu::postgres {
@@ -27,12 +35,23 @@ bool is_plain_test(Oid test) {
   return builtin && (is_comparison(builtin->function) || builtin->function == plan::Function::like);
 }
 
+// Such a function may be inlined, and its parts be folded.
+bool is_written_in_sql(Oid function) {
+  HeapTuple entry = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+  if (entry == nullptr) return true;
+  const bool found = as<FormData_pg_proc>(GETSTRUCT(entry))->prolang == SQLlanguageId;
+  ReleaseSysCache(entry);
+  return found;
+}
+
 // The planner folds calls on constants into the plan. That is right for later runs only if the
 // function is the same then, and follows no setting. Some that PostgreSQL calls immutable do, as in
 // printing a float, and those all make texts or the like, or convert time zones.
 bool may_change(Oid function, void* /*context*/) {
   if (is_users_function(function)) return true;
   if (called_by_postgres([&] { return find_function(function); }) || is_pure_function(function))
+    return false;
+  if (func_volatile(function) != PROVOLATILE_IMMUTABLE && !is_written_in_sql(function))
     return false;
   const Oid result = get_func_rettype(function);
   return !(get_typbyval(result) || result == NUMERICOID || result == INTERVALOID) ||
@@ -52,15 +71,20 @@ class Generalizer {
   static Node* visit(Node* node, void* context) {
     if (node == nullptr) return nullptr;
     auto& self = *static_cast<Generalizer*>(context);
-    if (IsA(node, Query))
-      return as<Node>(query_tree_mutator(as<Query>(node), tree_callback(visit), context, 0));
+    if (IsA(node, Query)) {
+      const Query* outer = std::exchange(self.query_, as<Query>(node));
+      Query* copy = query_tree_mutator(as<Query>(node), tree_callback(visit), context, 0);
+      self.query_ = outer;
+      return as<Node>(copy);
+    }
     if (is_external(node)) return self.value_of(*as<Param>(node));
     Node* copy = expression_tree_mutator(node, tree_callback(visit), context);
     if (!IsA(copy, Aggref) && !IsA(copy, WindowFunc))
       self.has_failed_ = self.has_failed_ || check_functions_in_node(copy, may_change, nullptr);
     if (IsA(copy, OpExpr)) self.generalize_test(as<OpExpr>(copy)->opno, as<OpExpr>(copy)->args);
     if (auto* test = as<ScalarArrayOpExpr>(copy);
-        IsA(copy, ScalarArrayOpExpr) && IsA(llast(test->args), ArrayExpr)) {
+        IsA(copy, ScalarArrayOpExpr) && IsA(llast(test->args), ArrayExpr) &&
+        list_length(as<ArrayExpr>(llast(test->args))->elements) <= max_list_items) {
       self.generalize_test(test->opno, test->args);
     }
     return copy;
@@ -76,6 +100,16 @@ class Generalizer {
     return value;
   }
 
+  // A bound on one belongs to the shape, as a LIMIT does: it says how few rows need sorting.
+  bool is_ranking(Node* value) const {
+    if (!IsA(value, Var) || as<Var>(value)->varlevelsup != 0) return false;
+    const RangeTblEntry& entry = *rt_fetch(as<Var>(value)->varno, query_->rtable);
+    if (entry.rtekind != RTE_SUBQUERY) return false;
+    const TargetEntry* output =
+        get_tle_by_resno(entry.subquery->targetList, as<Var>(value)->varattno);
+    return output != nullptr && IsA(output->expr, WindowFunc);
+  }
+
   // A list stays one, since a device takes its items.
   static Node* folded(Node* operand) {
     if (IsA(operand, Const)) return operand;
@@ -89,7 +123,9 @@ class Generalizer {
   void generalize_test(Oid test, List* operands) {
     if (list_length(operands) != 2 || has_failed_) return;
     const bool is_first = has_no_column(linitial(operands));
-    if (is_first == has_no_column(lsecond(operands)) || !is_plain_test(test)) return;
+    if (is_first == has_no_column(lsecond(operands)) || !is_plain_test(test) ||
+        is_ranking(nth<Node>(operands, is_first ? 1 : 0)))
+      return;
     void*& operand = lfirst(list_nth_cell(operands, is_first ? 0 : 1));
     operand = rewrite(folded(as<Node>(operand)), [&](Node* node) {
       return IsA(node, Const) && !as<Const>(node)->constisnull ? parameter_for(as<Const>(node))
@@ -115,6 +151,7 @@ class Generalizer {
   }
 
   ParamListInfo given_;
+  const Query* query_ = nullptr;
   List* constants_ = NIL;
   bool has_failed_ = false;
 };
