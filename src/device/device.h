@@ -34,10 +34,11 @@ class Kernel {
 using TakeOver = std::function<const Kernel*()>;
 
 // The steps that are compiled with the engine, and run once for each row.
-using RowStep = std::variant<kernel::InsertDense, kernel::InsertHashed, kernel::NoteFirstRows,
-                             kernel::LinkRepeated, kernel::FindCommonKey, kernel::GatherRows,
-                             kernel::MeasureTexts, kernel::CopyTexts, kernel::GrowTree,
-                             kernel::FindKeyEdges, kernel::StoreWords, kernel::NoteMagnitudes>;
+using RowStep =
+    std::variant<kernel::InsertDense, kernel::InsertHashed, kernel::NoteFirstRows,
+                 kernel::LinkRepeated, kernel::FindCommonKey, kernel::GatherRows,
+                 kernel::MeasureTexts, kernel::CopyTexts, kernel::GrowTree, kernel::FindKeyChanges,
+                 kernel::FindKeyEdges, kernel::StoreWords, kernel::NoteMagnitudes>;
 
 // One word of every row's sort key, of which only the lowest `bits` can be set.
 struct SortWord {

@@ -39,6 +39,34 @@ struct KeyEdges {
   u32 last_end;
 };
 
+// Each call fills one byte of `changes`. A GPU's threads read memory well only if their stretches
+// of it are short.
+struct FindKeyChanges {
+  static constexpr const char* name = "find the changes in";
+  static constexpr u32 rows_of_a_call = 8;
+
+  u64 arrays;
+  u32 words;
+  u32 rows;
+  KeyEdges* edges;
+
+  KERNEL_CODE void operator()(u32 index) const {
+    const u32 first = index * rows_of_a_call;
+    u32 changes = 0;
+    for (u32 i = 0; i < words; ++i) {
+      const u64 array = element<u64>(arrays, i);
+      for (u32 bit = 0; bit < rows_of_a_call; ++bit) {
+        const u32 row = first + bit;
+        if (row % KeyEdges::rows != 0 && row < rows &&
+            element<u64>(array, row) != element<u64>(array, row - 1))
+          changes |= 1U << bit;
+      }
+    }
+    reinterpret_cast<u8*>(&edges[first / KeyEdges::rows].changes)[index % sizeof(u64)] = changes;
+  }
+};
+
+// The rest of each KeyEdges.
 struct FindKeyEdges {
   static constexpr const char* name = "find the edges of";
 
@@ -50,14 +78,8 @@ struct FindKeyEdges {
   KERNEL_CODE void operator()(u32 index) const {
     const u32 first = index * KeyEdges::rows;
     const u32 end = rows - first < KeyEdges::rows ? rows : first + KeyEdges::rows;
-    u64 changes = 0;
-    for (u32 i = 0; i < words; ++i) {
-      const u64* word = at_address<const u64>(element<u64>(arrays, i));
-      for (u32 row = first + 1; row < end; ++row)
-        changes |= u64{word[row] != word[row - 1]} << (row - first);
-    }
-    edges[index] = {changes, first - equal_neighbours(arrays, words, first, -1, first),
-                    end + equal_neighbours(arrays, words, end - 1, 1, rows - end)};
+    edges[index].first_start = first - equal_neighbours(arrays, words, first, -1, first);
+    edges[index].last_end = end + equal_neighbours(arrays, words, end - 1, 1, rows - end);
   }
 };
 

@@ -8,6 +8,7 @@ from offload import (
     assert_same_answer,
     assert_wholly_offloaded,
     offloading,
+    plan,
     rows,
     value,
 )
@@ -183,3 +184,40 @@ def test_keys_that_only_postgresql_can_compare(session, kind):
     ):
         assert_offloaded(session, query)
         assert_wholly_offloaded(session, query)
+
+
+@pytest.fixture
+def notes(session):
+    session.execute(
+        """CREATE TYPE mood AS ENUM ('sad', 'calm', 'glad');
+           CREATE TABLE notes AS SELECT g AS id, g % 5 AS k, nullif(g % 11, 0) AS few,
+               (enum_range(NULL::mood))[1 + g % 4] AS mood, nullif(md5(g::text), md5('9')) AS note
+           FROM generate_series(1, 40000) g; ANALYZE notes"""
+    )
+    return session
+
+
+@pytest.mark.parametrize(
+    ("query", "most"),
+    [
+        ("SELECT k FROM notes WHERE note ILIKE ANY (ARRAY['%AB%', 'f%', NULL])", 0),
+        ("SELECT count(*) FROM notes GROUP BY note NOT LIKE ALL ('{%ab%,f%,NULL}')", 0),
+        ("SELECT count(*) FROM notes GROUP BY note ~ ALL (ARRAY['a.b', '^[0-7]'])", 0),
+        ("SELECT max(mood::text || ' at ' || note COLLATE \"C\") FROM notes", 4),
+        ("SELECT k, array_agg(DISTINCT few ORDER BY few) FROM notes GROUP BY k", 60),
+        (
+            "SELECT k, string_agg(note, '' ORDER BY id) FILTER (WHERE id < 4) FROM notes GROUP BY k",
+            9,
+        ),
+        (
+            """SELECT DISTINCT k, few, array_agg(id % 1) FILTER (WHERE id % 1000 = 0)
+               OVER (PARTITION BY k ORDER BY few RANGE BETWEEN 3 PRECEDING AND 1 PRECEDING)::text
+               FROM notes""",
+            200,
+        ),
+    ],
+)
+def test_the_backend_sees_only_what_it_must(notes, query, most):
+    assert_offloaded(notes, query)
+    with offloading(notes, "always"):
+        assert plan(notes, query).get("Backend Values", 0) <= most

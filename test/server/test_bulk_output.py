@@ -1,5 +1,6 @@
 """A large result goes to the client from its columns, in the very bytes that PostgreSQL sends."""
 
+import psycopg
 import pytest
 
 from offload import assert_offloaded, counting, offloading
@@ -26,8 +27,10 @@ def mixed(session):
             (ARRAY['', E'a\tb\\c\nd\re\b\f\x0b', 'say "x", y', NULL, '\.', '\N', 'a|b', 'é''s'])[1 + g % 8]
                 AS note,
             CASE WHEN g % 1000 = 500 THEN repeat(md5(g::text), 3000) ELSE md5(g::text) END AS long,
-            (g % 9)::text::code AS own, g / 3.0::float8 AS ratio, (g / 7.0)::float4 AS single,
+            (g % 9)::text::code AS own, (ARRAY[g / 3.0, 'NaN', '-0', 1e300, '-Infinity']::float8[])[1 + g % 5] AS ratio, (g / 7.0)::float4 AS single,
             timestamptz '2020-01-01' + g * interval '97 min 0.5 s' AS moment,
+            CASE WHEN g % 50 = 0 THEN '-infinity' ELSE timestamp '2000-01-01 10:00'
+                 + (g - 1500) ^ 3 * interval '1 min 10.01 s' / 2 END AS local,
             g * interval '1 day 1 s' AS span, (g * 1.25)::money AS price, time '1:00' + g * interval '1 s' AS at,
             (ARRAY['sad', 'glad']::mood[])[1 + g % 2] AS mood, md5(g::text)::uuid AS uuid,
             jsonb_build_object('k', g) AS document, ARRAY[g, NULL] AS list
@@ -38,7 +41,13 @@ def mixed(session):
 
 @pytest.mark.parametrize(
     "setting",
-    ["DateStyle = ISO", "DateStyle = German", "client_encoding = LATIN1", "work_mem = '64kB'"],
+    [
+        "DateStyle = ISO",
+        "DateStyle = German",
+        "client_encoding = LATIN1",
+        "extra_float_digits = 0",
+        "work_mem = '64kB'",
+    ],
 )
 def test_as_text(mixed, setting):
     mixed.execute(f"SET {setting}")
@@ -69,3 +78,37 @@ def test_a_cursor_goes_on_where_it_stopped(mixed):
         fetched = [mixed.execute(f"FETCH {n} c").fetchall() for n in (20, 30, "ALL")]
     assert stats.device_runs == 1
     assert [(part[0], len(part)) for part in fetched] == [((1,), 20), ((21,), 30), ((51,), 2950)]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "FORMAT text, HEADER",
+        "DELIMITER '-', NULL 'none'",
+        "DELIMITER E'\\x01'",
+        "FORMAT csv",
+        "FORMAT csv, DELIMITER '.', NULL '0', QUOTE '''', ESCAPE '\\', FORCE_QUOTE (note)",
+        "FORMAT csv, ENCODING 'LATIN1'",
+        "FORMAT binary",
+    ],
+)
+@pytest.mark.parametrize("columns", ["*", "note"])
+def test_copy(mixed, cluster, options, columns):
+    statement = f"COPY (SELECT {columns} FROM mixed ORDER BY id) TO {{}} ({options})"
+    file = cluster.data / "copied"
+
+    def copied(mode):
+        with offloading(mixed, mode), counting(mixed) as stats, mixed.cursor() as cursor:
+            with cursor.copy(statement.format("STDOUT")) as copy:
+                messages = [bytes(message) for message in copy]
+            assert cursor.rowcount == 3000
+            assert cursor.execute(statement.format(f"'{file}'")).rowcount == 3000
+        assert stats.device_runs == 2 * (mode == "always")
+        return messages, file.read_bytes()
+
+    assert copied("always") == copied("off")
+
+
+def test_copy_reports_a_full_disk(mixed):
+    with offloading(mixed, "always"), pytest.raises(psycopg.errors.DiskFull):
+        mixed.execute("COPY (SELECT id, note FROM mixed ORDER BY id) TO '/dev/full'")

@@ -11,7 +11,12 @@ ColumnPointer upload(Context& context, const column::Column& column, std::uint32
   if (!column.representable) {
     throw device::unrepresentable("a computed value has no form on the device");
   }
-  const auto dictionary = std::make_shared<GrowingDictionary>(device::Lifetime::work, false);
+  // Making a dictionary of texts that mostly differ would take longer than computing them did.
+  constexpr std::size_t few_texts = 1024;
+  const bool is_worth_coding =
+      column.dictionary.size() <= std::max<std::size_t>(few_texts, rows / 4);
+  const auto dictionary = std::make_shared<GrowingDictionary>(device::Lifetime::work, false,
+                                                              is_worth_coding ? UINT64_MAX : 0);
   StoredColumn stored =
       *Storage(context.queue(), device::Lifetime::work, rows).store(column, dictionary);
   if (stored.coded_by) {

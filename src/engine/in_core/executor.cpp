@@ -120,6 +120,8 @@ class Executor {
     double expected = node.estimated_rows * flow.correction * share;
     if (std::holds_alternative<plan::Join>(node.step))
       expected = std::max(expected, std::exchange(flow.rows_by_ranges, 0));
+    if (std::holds_alternative<plan::Aggregate>(node.step))
+      expected = std::min(expected, flow.estimated_rows);
     const bool rows_are_known = flow.pipeline.keeps_every_row();
     flow.estimated_rows = rows_are_known ? flow.row_bound : std::min(expected, flow.row_bound);
     flow.correction = std::max(flow.estimated_rows / std::max(node.estimated_rows, 1.0), 1.0);

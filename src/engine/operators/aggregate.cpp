@@ -123,12 +123,19 @@ Flow group(Context& context, const plan::Aggregate& aggregate, const Flow& input
       static_cast<u64>(expected < fewest_places ? 0 : std::min(1.5 * input.estimated_rows, 0x1p30));
   Room room{std::clamp(expected_places, std::min(cheap, affordable), most),
             std::max(8 * expected, plausible), std::clamp(enough, fewest_places, 4 * most)};
+  double overflowed = 1;  // The places of the last table that was too small.
   for (;;) {
     auto outcome = try_to_group(context, aggregate, input, room);
-    if (auto* groups = std::get_if<Flow>(&outcome)) return std::move(*groups);
+    if (auto* groups = std::get_if<Flow>(&outcome)) {
+      groups->row_bound = std::min(groups->row_bound, std::max(input.row_bound, 1.0));
+      groups->estimated_rows =
+          std::min(groups->row_bound, std::max(input.estimated_rows, overflowed));
+      return std::move(*groups);
+    }
     const kernel::u32 faults = std::get<kernel::u32>(outcome);
     if ((faults & kernel::set_full) != 0) room.distinct *= 4;
     if ((faults & kernel::table_full) == 0) continue;
+    overflowed = static_cast<double>(room.groups);
     // Memory may not allow a large table to leap.
     const bool is_large = room.groups >= cached_places;
     const u64 leap = std::max(room.groups * (is_large ? 4 : 16), expected_places);

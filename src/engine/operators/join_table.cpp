@@ -120,7 +120,7 @@ class TableBuilder {
 
   // One thread walks a chain, in which time the whole device could build a table of many rows.
   bool has_long_chain() {
-    constexpr u32 short_chain = 4096;
+    constexpr u32 most_samples = 2048;
     constexpr u32 chance_meetings = 4;
     // The sides were chosen by estimates. If this one's was far too low, the few probing rows would
     // leave most threads idle. They must be cheap to build even if their estimate is as bad.
@@ -131,8 +131,9 @@ class TableBuilder {
         probing_.rows < context_.parallelism() && probing_.most_rows <= cheap_rows) {
       return true;
     }
+    const u32 short_chain = probing_.most_rows <= cheap_rows ? 512 : 4096;
     if (count_ <= short_chain) return false;
-    const u32 samples = std::clamp(context_.parallelism(), 64U, short_chain / 2);
+    const u32 samples = std::min(std::clamp(context_.parallelism(), 64U, most_samples), count_);
     const u32 stride = count_ / samples;
     const double too_long = std::max<double>(probing_.rows / context_.parallelism(), short_chain);
     const double often = chance_meetings + too_long / stride;

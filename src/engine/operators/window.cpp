@@ -99,6 +99,9 @@ class WindowBuilder {
     key.edges = edges.address();
     context_.memory().upload_placed();
     context_.queue().for_each_row(
+        kernel::FindKeyChanges{key_arrays, key.words, table_.rows, edges.data<KeyEdges>()},
+        count * (KeyEdges::rows / kernel::FindKeyChanges::rows_of_a_call));
+    context_.queue().for_each_row(
         kernel::FindKeyEdges{key_arrays, key.words, table_.rows, edges.data<KeyEdges>()}, count);
   }
 
@@ -184,8 +187,14 @@ class WindowBuilder {
     return flow;
   }
 
-  template <typename SpanOf>
-  Expression aggregated(const plan::AggregateCall& call, SpanOf span_of) {
+  using SpanOf = std::function<WindowRow::Span(Scope&, WindowRow&)>;
+
+  Expression aggregated(const plan::AggregateCall& call, const SpanOf& span_of) {
+    return aggregator(call)(span_of);
+  }
+
+  // Gives the call's value for any spans, from one set of trees.
+  std::function<Expression(const SpanOf&)> aggregator(const plan::AggregateCall& call) {
     codegen::GroupReader<Value> read;
     std::vector<kernel::Merge> merges;
     const KeyedTable leaves = materialize_with_key(context_, with_columns({}), [&](Scope& scope) {
@@ -198,9 +207,11 @@ class WindowBuilder {
     trees.reserve(merges.size());
     for (std::size_t i = 0; i < merges.size(); ++i)
       trees.push_back(grow(merges[i], leaves.words[i]));
-    return slot(call.type, [read, trees, span_of](Scope& scope, WindowRow& row) {
-      return read(row.totals(trees, span_of(scope, row)));
-    });
+    return [this, read, trees, type = call.type](const SpanOf& span_of) {
+      return slot(type, [read, trees, span_of](Scope& scope, WindowRow& row) {
+        return read(row.totals(trees, span_of(scope, row)));
+      });
+    };
   }
 
   kernel::TotalTree grow(kernel::Merge merge, const device::Buffer& leaves) {
@@ -213,17 +224,39 @@ class WindowBuilder {
     return tree;
   }
 
+  // A FILTER or a DISTINCT may leave few rows that count, and the backend need not see the others.
   Expression assembled(const plan::WindowCall& call) {
-    std::vector<Expression> arguments = call.arguments;
+    constexpr std::uint32_t few_rows = 1024;
     const plan::Frame& frame = window_.frame;
     const bool peers_agree =
         frame.start.edge != plan::FrameEdge::rows && frame.end.edge != plan::FrameEdge::rows;
-    const Expression answering = peers_agree ? first_peer() : place(std::mem_fn(&WindowRow::place));
-    arguments.insert(arguments.end(),
-                     {place([](WindowRow& row) { return row.frame().start; }),
-                      place([](WindowRow& row) { return row.frame().end; }), is_own(answering)});
-    const Answer answer =
-        ask_backend(context_, call.call, call.type, materialize(context_, with_columns(arguments)));
+    const Expression own = place(std::mem_fn(&WindowRow::place));
+    Expression answering = peers_agree ? first_peer() : own;
+    const Expression is_wanted = is_own(answering);
+    Expression start = place([](WindowRow& row) { return row.frame().start; });
+    Expression end = place([](WindowRow& row) { return row.frame().end; });
+    const Expression& counts = call.arguments.back();
+    const bool sends_all =
+        !peers_agree || table_.rows <= few_rows || counts.function == plan::Function::parameter;
+    const Expression is_sent = plan::predicate(plan::Function::logical_or, {is_wanted, counts});
+    if (!sends_all) {
+      const auto count_sent = aggregator({plan::AggregateFunction::count, own.type, {}, is_sent});
+      for (Expression* each : {&answering, &start, &end}) {
+        *each = count_sent([before = *each](Scope& scope, WindowRow&) {
+          return WindowRow::Span{codegen::literal(0), lower(scope, before).term};
+        });
+      }
+    }
+    std::vector<Expression> arguments = call.arguments;
+    arguments.insert(arguments.end(), {start, end, is_wanted});
+    Flow sent = with_columns(arguments);
+    if (!sends_all) {
+      sent.columns.insert(sent.columns.end(), {own, is_sent});
+      sent.add_condition(plan::column(arguments.size() + 1, is_sent.type));
+      const plan::Sort in_order{0, {{plan::column(arguments.size(), own.type)}}};
+      sent = sort(context_, in_order, std::move(sent), Needed(arguments.size(), true), UINT64_MAX);
+    }
+    const Answer answer = ask_backend(context_, call.call, call.type, materialize(context_, sent));
     if (answer.failed) {
       throw device::RunFailure(protocol::FailureKind::data_error, "an aggregate raises an error");
     }

@@ -1,6 +1,7 @@
 #pragma once
 
-// A device's result goes to the client straight from its columns, with no slot and no projection.
+// A device's result goes to the client, or to COPY's file, straight from its columns, with no slot
+// and no projection.
 
 #include "postgres/common/postgres.h"
 

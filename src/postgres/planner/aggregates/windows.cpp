@@ -246,7 +246,10 @@ std::uint64_t WindowBuilder::rows_wanted(const std::vector<plan::SortKey>& order
   FragmentBuilder::Expressions keys(window_.partition.end() - node_.partNumCols,
                                     window_.partition.end());
   keys.insert(keys.end(), window_.peers.begin(), window_.peers.end());
-  if (!std::ranges::equal(keys, order, {}, {}, &plan::SortKey::value)) return UINT64_MAX;
+  const auto sorts = [&](const plan::Expression& key, const plan::SortKey& by) {
+    return by.value == key || (builder().is_rank(by.value) && by.value.arguments[0] == key);
+  };
+  if (!std::ranges::equal(keys, order, sorts)) return UINT64_MAX;
 
   for (Node* condition : ListOf<Node>(node_.runCondition)) {
     for (Node* bound : ListOf<Node>(as<OpExpr>(condition)->args)) {

@@ -71,6 +71,25 @@ List* array_items(Expr* array) {
 
 }  // namespace
 
+Expr* as_pattern_tests(const ScalarArrayOpExpr& node) {
+  constexpr int most_patterns = 16;
+  const std::optional<Builtin> builtin = find_function(node.opfuncid);
+  if (!(builtin && builtin->function == Function::like) && !is_pattern_match(node.opfuncid))
+    return nullptr;
+  const List* patterns = call_postgres([&] { return array_items(nth<Expr>(node.args, 1)); });
+  if (patterns == NIL || list_length(patterns) > most_patterns) return nullptr;
+  Expr* all = nullptr;
+  for (Expr* pattern : ListOf<Expr>(patterns)) {
+    if (!is_parameter(pattern)) return nullptr;
+    Expr* test = call_postgres([&] {
+      return make_opclause(node.opno, BOOLOID, false, nth<Expr>(node.args, 0), pattern, InvalidOid,
+                           node.inputcollid);
+    });
+    all = node.useOr ? either(all, test) : both(all, test);
+  }
+  return all;
+}
+
 Translated ExpressionTranslator::function(Oid function, const List* arguments, Oid result,
                                           Oid collation) {
   require_function(function);

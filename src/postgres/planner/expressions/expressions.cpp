@@ -5,6 +5,7 @@
 
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
+#include "postgres/common/trees.h"
 #include "postgres/planner/expressions/formulas.h"
 #include "postgres/planner/expressions/size_limits.h"
 #include "postgres/types/datum.h"
@@ -13,6 +14,7 @@ extern "C" {
 #include "access/sysattr.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
 }
 
 namespace pg_gpu::postgres {
@@ -76,6 +78,13 @@ bool continues_backend_arithmetic(const plan::Expression& expression) {
     has_call = true;
   }
   return has_call;
+}
+
+// The backend has these in no time, so they need not keep a formula from the device.
+bool is_enums_label(Expr* value) {
+  if (!IsA(value, CoerceViaIO) || !IsA(as<CoerceViaIO>(value)->arg, Var)) return false;
+  return as<CoerceViaIO>(value)->resulttype == TEXTOID &&
+         call_postgres([&] { return type_is_enum(type_of(as<CoerceViaIO>(value)->arg)); });
 }
 
 Translated column(const Var& var) {
@@ -220,6 +229,7 @@ Translated ExpressionTranslator::visit_varying(Expr* expression) {
   }
   if (nodes_ >= max_expression_nodes) return std::nullopt;
   Translated derived = is_unsure ? std::nullopt : derived_column(expression);
+  if (!derived && allows_formula && is_enums_label(expression)) return backend_call(expression);
   if (derived || reach_ != Reach::backend) return derived;
   return is_unsure ? with_formula(expression) : backend_call(expression);
 }
@@ -250,6 +260,7 @@ Translated ExpressionTranslator::dispatch(Expr* expression) {
     }
     case T_ScalarArrayOpExpr:
       call_postgres([&] { set_sa_opfuncid(as<ScalarArrayOpExpr>(expression)); });
+      if (Expr* tests = as_pattern_tests(*as<ScalarArrayOpExpr>(expression))) return visit(tests);
       return in_list(*as<ScalarArrayOpExpr>(expression));
     case T_BoolExpr: return logical(*as<BoolExpr>(expression));
     case T_NullTest: return null_test(*as<NullTest>(expression));

@@ -72,6 +72,10 @@ bool is_computed_parameter(const Node* node);
 // There are then far fewer distinct values for the backend. Throws PostgresError.
 Expr* with_coarser_times(Expr* expression);
 
+// `x LIKE ANY (ARRAY['a', 'b'])` and its kin as an OR or an AND; null for others. Throws
+// PostgresError.
+Expr* as_pattern_tests(const ScalarArrayOpExpr& node);
+
 // Turns PostgreSQL's expressions into the device's. Throws PostgresError.
 class ExpressionTranslator {
  public:

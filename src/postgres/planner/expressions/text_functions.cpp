@@ -77,6 +77,11 @@ bool is_unfit_pattern(const Expr* pattern, const TextCall& call) {
 
 }  // namespace
 
+bool is_pattern_match(Oid function) {
+  const std::optional<TextFunction> found = find_text_function(function);
+  return found && found->function == Function::matches;
+}
+
 std::optional<TextCall> as_text_call(Expr* expression) {
   std::optional<TextFunction> function;
   const List* arguments = NIL;

@@ -31,4 +31,7 @@ struct TextCall : TextFunction {
 // Nothing if it is none, or has a constant pattern that no device can follow. Throws PostgresError.
 std::optional<TextCall> as_text_call(Expr* expression);
 
+// Whether it tests a text against a regular expression or a pattern of ILIKE.
+bool is_pattern_match(Oid function);
+
 }  // namespace pg_gpu::postgres

@@ -49,6 +49,9 @@ class FragmentBuilder {
   // how many pairs the planner expects.
   void expect_pairs(Id join, double pairs) { pairs_[join] = pairs; }
   double pairs_of(Id join) const { return pairs_.contains(join) ? pairs_.at(join) : rows_of(join); }
+  bool is_rank(const plan::Expression& value) const {
+    return is_backend_call(value) && form_of(value).kind == BackendCall::Kind::rank;
+  }
   bool yields(Id id, Source source) const;
   // Whether the expression uses columns, and only the operator's.
   bool is_over(Id id, const plan::Expression& expression) const;

@@ -1,4 +1,4 @@
-#include "postgres/types/value_output.h"
+#include "postgres/output/value_output.h"
 
 #include <algorithm>
 #include <array>
@@ -9,25 +9,16 @@
 #include "postgres/types/datum.h"
 
 extern "C" {
+#include "common/shortest_dec.h"
 #include "miscadmin.h"
 #include "utils/datetime.h"
+#include "utils/float.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 }
 
 namespace pg_gpu::postgres {
 namespace {
-
-// Returns where they begin. The terminator is left to whoever needs one.
-char* reserve(StringInfo out, std::size_t bytes) {
-  if (bytes >= static_cast<std::size_t>(out->maxlen - out->len))
-    enlargeStringInfo(out, static_cast<int>(std::min<std::size_t>(bytes, INT_MAX)));
-  return out->data + std::exchange(out->len, out->len + static_cast<int>(bytes));
-}
-
-void append_bytes(StringInfo out, std::string_view bytes) {
-  std::ranges::copy(bytes, reserve(out, bytes.size()));
-}
 
 // Writes backwards from `end`, with leading zeros up to `least` digits, and returns the start.
 char* put_digits(char* end, std::uint64_t number, int least) {
@@ -72,6 +63,17 @@ void append_text(StringInfo out, std::string_view text, std::size_t padded_lengt
   std::fill_n(reserve(out, blanks), blanks, ' ');
 }
 
+void append_float(StringInfo out, double value) {
+  char* start = reserve(out, DOUBLE_SHORTEST_DECIMAL_LEN);
+  out->len -= DOUBLE_SHORTEST_DECIMAL_LEN - double_to_shortest_decimal_bufn(value, start);
+}
+
+void append_big_endian(StringInfo out, std::int64_t value, int bytes) {
+  char* next = reserve(out, bytes);
+  for (int shift = 8 * (bytes - 1); shift >= 0; shift -= 8)
+    *next++ = static_cast<char>(value >> shift);
+}
+
 // In ISO's style. False if its year has other than four digits, or is BC.
 bool append_date(StringInfo out, std::int64_t days) {
   constexpr std::int64_t first = -730'119;
@@ -86,6 +88,24 @@ bool append_date(StringInfo out, std::int64_t days) {
   put_digits(text + 7, month, 2);
   put_digits(text + 10, day, 2);
   text[4] = text[7] = '-';
+  return true;
+}
+
+// Likewise, of one that has no zone.
+bool append_timestamp(StringInfo out, std::int64_t microseconds) {
+  const std::int64_t rest = microseconds % USECS_PER_DAY;
+  if (!append_date(out, microseconds / USECS_PER_DAY - (rest < 0 ? 1 : 0))) return false;
+  const std::int64_t time = rest < 0 ? rest + USECS_PER_DAY : rest;
+  char* text = reserve(out, 16);
+  put_digits(text + 3, time / USECS_PER_HOUR, 2);
+  put_digits(text + 6, time / USECS_PER_MINUTE % MINS_PER_HOUR, 2);
+  put_digits(text + 9, time / USECS_PER_SEC % SECS_PER_MINUTE, 2);
+  put_digits(text + 16, time % USECS_PER_SEC, 6);
+  text[0] = ' ';
+  text[3] = text[6] = ':';
+  text[9] = '.';
+  while (out->data[out->len - 1] == '0') --out->len;
+  if (out->data[out->len - 1] == '.') --out->len;
   return true;
 }
 
@@ -104,10 +124,25 @@ ValueOutput::ValueOutput(Oid type, plan::Type held_as, bool is_binary) {
     case F_INT4OUT:
     case F_INT8OUT: way_ = Way::integer; break;
     case F_NUMERIC_OUT: way_ = Way::numeric; break;
+    case F_FLOAT8OUT: way_ = extra_float_digits > 0 ? Way::float64 : Way::output; break;
+    case F_BPCHARSEND:
+    case F_TEXTSEND:
+    case F_VARCHARSEND:
     case F_BPCHAROUT:
     case F_TEXTOUT:
     case F_VARCHAROUT: way_ = Way::text; break;
     case F_DATE_OUT: way_ = DateStyle == USE_ISO_DATES ? Way::date : Way::output; break;
+    case F_TIMESTAMP_OUT: way_ = DateStyle == USE_ISO_DATES ? Way::timestamp : Way::output; break;
+    case F_BOOLSEND:
+    case F_DATE_SEND:
+    case F_INT2SEND:
+    case F_INT4SEND:
+    case F_INT8SEND:
+    case F_TIMESTAMP_SEND:
+    case F_TIMESTAMPTZ_SEND:
+      way_ = Way::big_endian;
+      bytes_ = get_typlen(type);
+      break;
     default: break;
   }
 }
@@ -123,8 +158,11 @@ bool ValueOutput::append(StringInfo out, const column::Column& column, std::size
     case Way::text:
       append_text(out, column.text(row).value_or(""), column.type.padded_length);
       break;
+    case Way::float64: append_float(out, column.floating(row).value_or(0)); break;
+    case Way::big_endian: append_big_endian(out, integer, bytes_); break;
     case Way::date:
-      if (append_date(out, integer)) break;
+    case Way::timestamp:
+      if (way_ == Way::date ? append_date(out, integer) : append_timestamp(out, integer)) break;
       [[fallthrough]];
     default: append_by_function(out, column, row);
   }
