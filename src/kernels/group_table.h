@@ -128,7 +128,7 @@ class GroupTable {
       for (u32 i = 0; i < key_words_; ++i) mine = mine && claim(held + i, key[i]) == key[i];
       if (mine) return group;
       // In a table that is full, all threads' searches are long, and all are in vain.
-      if (step % 16 == 15 && load_shared(&status_->faults) != 0) return no_group;
+      if (step % 16 == 15 && (load_shared(&status_->faults) & table_full) != 0) return no_group;
     }
     atomic_or(&status_->faults, table_full);
     return no_group;

@@ -221,3 +221,25 @@ def test_the_backend_sees_only_what_it_must(notes, query, most):
     assert_offloaded(notes, query)
     with offloading(notes, "always"):
         assert plan(notes, query).get("Backend Values", 0) <= most
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT id FROM a WHERE EXISTS ({})",
+        "SELECT id FROM a WHERE NOT EXISTS ({})",
+        "SELECT id, EXISTS ({}) FROM a",
+    ],
+)
+def test_a_skewed_exists_stops_near_its_first_match(session, query):
+    session.execute(
+        """CREATE TABLE a AS SELECT g AS id, CASE WHEN g % 2 = 0 THEN 0 ELSE g END AS k
+               FROM generate_series(1, 6000) g;
+           CREATE TABLE b AS SELECT * FROM a; ANALYZE a, b"""
+    )
+    # Most rows meet a match at once, two only one of all 3,000, and some none.
+    matches = "CASE WHEN a.id < 5 THEN b.id = 1000 * a.id ELSE gcd(a.id, b.id) = 2 END"
+    query = query.format(f"SELECT FROM b WHERE b.k = a.k AND {matches}")
+    assert_offloaded(session, query)
+    with offloading(session, "always"):
+        assert plan(session, query)["Backend Values"] < 3000 * 3000 / 20

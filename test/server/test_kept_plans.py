@@ -176,3 +176,40 @@ def test_a_kept_fallback_checks_privileges_and_raises_the_planners_errors(tables
     tables.execute(f"RESET ROLE; REVOKE SELECT ON sale FROM {role}; SET ROLE {role}")
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         value(tables, query.format(10))
+
+
+def test_a_union_of_two_types_is_not_estimated_by_the_wrong_one(tables):
+    query = """SELECT count(*) FROM (SELECT shop AS n FROM sale UNION ALL SELECT total FROM sale) u
+               WHERE n > {}"""
+    for bound in range(4):
+        assert_offloaded(tables, query.format(bound))
+
+
+def test_a_test_that_the_planner_drops_raises_no_error(tables):
+    query = "SELECT count(*) FROM sale WHERE id > 3 AND (1 = 1 OR note LIKE '{}')"
+    for pattern in "a%", "b%", "n\\":
+        assert_offloaded(tables, query.format(pattern))
+
+
+def test_no_pattern_is_tried_on_the_statistics_of_hidden_rows(tables, database):
+    role = f"{database}_prober"
+    tables.execute(
+        f"""CREATE ROLE {role}; GRANT SELECT ON sale, shop TO {role};
+            ALTER TABLE sale ENABLE ROW LEVEL SECURITY; SET ROLE {role}"""
+    )
+    # Whether a fallback is kept would tell how much the pattern selects.
+    query = """WITH w AS (SELECT FROM sale WHERE note LIKE '{}')
+               SELECT count(*) FROM shop WHERE id > 1"""
+    for pattern in "a%", "b%", "c%", "n\\":
+        assert "$" not in fallback_of(tables, query.format(pattern))
+
+
+def test_a_folded_call_needs_its_privilege_each_time(tables, database):
+    role = f"{database}_caller"
+    tables.execute(f"CREATE ROLE {role}; GRANT SELECT ON sale TO {role}; SET ROLE {role}")
+    query = "SELECT count(*), abs(-5) FROM sale WHERE id > {}"
+    for bound in range(4):
+        assert_offloaded(tables, query.format(bound))
+    tables.execute(f"RESET ROLE; REVOKE EXECUTE ON FUNCTION abs(int) FROM public; SET ROLE {role}")
+    with offloading(tables, "always"), pytest.raises(psycopg.errors.InsufficientPrivilege):
+        rows(tables, query.format(4))

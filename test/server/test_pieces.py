@@ -103,6 +103,16 @@ def test_pieces_give_the_same_answer(forced, name):
     assert stats.runs_in_pieces == stats.device_runs
 
 
+@pytest.mark.parametrize("keys", [300, 600])
+@pytest.mark.parametrize("query", ["SELECT count(*) FROM ({}) groups", "{}"])
+def test_groups_may_all_lie_in_one_piece_of_their_table(session, keys, query):
+    session.execute(
+        f"""CREATE TABLE t AS SELECT g % {keys} AS k FROM generate_series(1, 1500) g
+            UNION ALL SELECT 7000; ANALYZE t; SET pg_gpu.piece_size = '64kB'"""
+    )
+    assert_offloaded(session, query.format("SELECT k FROM t GROUP BY k"))
+
+
 @pytest.fixture
 def uncached(forced):
     place = "SELECT gpu.set_placement(t, %s) FROM unnest('{a, b}'::regclass[]) t"

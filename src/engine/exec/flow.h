@@ -27,6 +27,7 @@ struct Flow {
   std::vector<std::optional<plan::Expression>> columns;  // Slots; nothing where not needed.
 
   double row_bound = 0;
+  double fan_out = 1;  // The most rows that come of one row of the source.
   double estimated_rows = 0;
   // By which the planner's estimates for the operators so far have turned out too low.
   double correction = 1;

@@ -118,7 +118,7 @@ Flow Workspace::part_of(const Flow& flow, std::uint64_t first, std::uint64_t cou
   Flow part = flow;
   part.source = std::move(source);
   part.table.reset();
-  part.row_bound = part.drops_no_rows() ? visible(*part.source) : std::ceil(flow.row_bound * share);
+  part.row_bound = std::min(flow.row_bound, visible(*part.source) * flow.fan_out);
   part.estimated_rows *= share;
   return part;
 }

@@ -86,8 +86,8 @@ struct BulkReceiver {
   static bool receive(TupleTableSlot* row, DestReceiver* receiver) {
     auto& self = *as<BulkReceiver>(receiver);
     const bool wants_more = self.own->receiveSlot(row, self.own);
-    if (self.root->has_result && ++self.rows == first_rows)
-      self.send_the_rest(*self.root, self.own);
+    if (!self.root->has_result) return wants_more;
+    if (++self.rows == first_rows) self.send_the_rest(*self.root, self.own);
     return wants_more;
   }
 

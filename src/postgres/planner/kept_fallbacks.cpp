@@ -55,7 +55,8 @@ void tidy() {
 std::uint64_t outline_of(Query* query, bool with_constants) {
   Signature outline;
   any_node_of_query(query, [&](Node* node) {
-    with_constants&& IsA(node, Const) ? outline.add_with_constants(node) : outline.add_node(node);
+    const bool is_whole = with_constants && IsA(node, Const);
+    is_whole ? outline.add_with_constants(node) : outline.add_node(node);
     if (IsA(node, RangeTblEntry)) outline.add(as<RangeTblEntry>(node)->relid);
     return false;
   });
@@ -108,9 +109,10 @@ FallbackKey fallback_key_of(const Planning& planning) {
     return {};
   }
   const Shape shape = shape_of(planning);
-  if (shape.query == nullptr) return {};
+  const auto selectivities = shape.query != nullptr ? rough_selectivities(shape) : std::nullopt;
+  if (!selectivities) return {};
   Signature key;
-  key.add(outline_of(shape.query, true)).add(rough_selectivities(shape)).add(planner_settings());
+  key.add(outline_of(shape.query, true)).add(*selectivities).add(planner_settings());
   key.add(planning.options).add(GetUserId()).add(static_cast<int>(elimination_setting()));
   return {shape, key.value()};
 }

@@ -40,7 +40,8 @@ std::uint64_t tidy_plan_memory() {
     memory = AllocSetContextCreate(TopMemoryContext, "pg_gpu kept plans", ALLOCSET_SMALL_MINSIZE,
                                    ALLOCSET_SMALL_INITSIZE, most_bytes / 64);
     CacheRegisterRelcacheCallback(on_relation_change, 0);
-    for (const int cache : {OPEROID, AMOPOPID, COLLOID})
+    // A folded call is not checked again for the right to make it.
+    for (const int cache : {OPEROID, AMOPOPID, COLLOID, PROCOID, AUTHOID, AUTHMEMROLEMEM})
       CacheRegisterSyscacheCallback(cache, on_catalog_change, 0);
   }
   if (std::exchange(is_outdated, false) || MemoryContextMemAllocated(memory, false) >= most_bytes) {

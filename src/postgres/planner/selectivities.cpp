@@ -1,6 +1,8 @@
 #include "postgres/planner/selectivities.h"
 
+#include "postgres/common/guard.h"
 #include "postgres/common/signature.h"
+#include "postgres/common/subtransaction.h"
 #include "postgres/planner/join_orders.h"
 
 extern "C" {
@@ -10,6 +12,7 @@ extern "C" {
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/plancat.h"
+#include "parser/parse_coerce.h"
 #include "parser/parse_relation.h"
 #include "parser/parsetree.h"
 #include "utils/fmgroids.h"
@@ -175,6 +178,11 @@ class Estimator {
   }
 
   void add_test(const RangeTblEntry& table, const Var& var) {
+    // A branch of a set operation gets its cast only from the planner.
+    if (!IsBinaryCoercible(var.vartype, exprType(nth<Node>(operands_of(test_), side_)))) {
+      signature_.add_with_constants(test_, constants_);
+      return;
+    }
     Node* clause = copy_node(test_);
     lfirst(list_nth_cell(operands_of(clause), side_)) =
         makeVar(1, var.varattno, var.vartype, var.vartypmod, var.varcollid, 0);
@@ -200,6 +208,18 @@ class Estimator {
 
 }  // namespace
 
-std::uint64_t rough_selectivities(const Shape& shape) { return Estimator(shape).of(shape.query); }
+std::optional<std::uint64_t> rough_selectivities(const Shape& shape) {
+  // Estimators would run the user's tests on values of hidden rows.
+  const auto hides_rows = [](Node* node) {
+    return IsA(node, RangeTblEntry) && (as<RangeTblEntry>(node)->securityQuals != NIL ||
+                                        as<RangeTblEntry>(node)->security_barrier);
+  };
+  if (any_node_of_query(shape.query, hides_rows)) return std::nullopt;
+  // One may fail on a test that the planner would drop.
+  std::optional<std::uint64_t> hash;
+  const auto work = [&] { hash = call_postgres([&] { return Estimator(shape).of(shape.query); }); };
+  called_by_postgres([&] { return attempt(work); });
+  return hash;
+}
 
 }  // namespace pg_gpu::postgres

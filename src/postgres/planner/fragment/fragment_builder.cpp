@@ -136,23 +136,6 @@ Id FragmentBuilder::add(plan::Join join, double rows) {
   return add(plan::Filter{push(std::move(join), rows, 0), std::move(afterwards)}, rows);
 }
 
-// The backend cannot be asked in the middle of a probe. So the left rows are numbered, an inner
-// join finds the pairs that match, and these are joined back by their numbers.
-Id FragmentBuilder::add_by_pairs(plan::Join join, Expressions late_conditions, double rows) {
-  const plan::Type int64_type{plan::Kind::int64};
-  const Source source = new_source();
-  const Expression number = ColumnId::at(source, 0).column(int64_type);
-  const Id left = add(
-      plan::Window{join.left, {}, {}, {}, {{plan::WindowFunction::row_number, int64_type, {}, {}}}},
-      source);
-  const plan::JoinKind kind = std::exchange(join.kind, plan::JoinKind::inner);
-  join.left = left;
-  const double pair_count = std::max(rows_of(left), rows_of(join.right));
-  const Id pairs =
-      add(plan::Filter{add(std::move(join), pair_count), std::move(late_conditions)}, pair_count);
-  return add(plan::Join{left, pairs, {{number, number}}, {}, kind}, rows);
-}
-
 bool FragmentBuilder::take_as_key(plan::Join& join, const Expression& condition) const {
   const Expression* test = &condition;
   while (test->function == Function::logical_not &&

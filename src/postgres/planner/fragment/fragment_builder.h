@@ -77,13 +77,19 @@ class FragmentBuilder {
   void hoist_all(Step& step);
   void hoist(Id& rows, plan::Expression& expression, std::vector<Guard> guards);
   void hoist(Id& rows, plan::AggregateCall& call);
-  Id add_by_pairs(plan::Join join, Expressions late_conditions, double rows);
   bool hoist_to_sides(plan::Join& join, plan::Expression& condition);
   const BackendCall& form_of(const plan::Expression& call) const {
     return expressions_.requirements().backend_calls.at(call.index);
   }
   Source evaluate(Id& rows, const plan::Expression& call);
   bool take_as_key(plan::Join& join, const plan::Expression& condition) const;
+
+  // late_conditions.cpp
+  Id add_by_pairs(plan::Join join, Expressions late_conditions, double rows);
+  Id add_pairs(plan::Join join, Expressions late_conditions, double rows);
+  Id add_pairs_in_rounds(plan::Join join, const Expressions& late_conditions,
+                         plan::Expression& left_number);
+  plan::Expression add_row_numbers(Id& rows, Expressions partition);
 
   ExpressionTranslator expressions_;
   plan::Fragment fragment_;

@@ -122,7 +122,9 @@ void Translator::filter(Rows& rows, List* conditions, const Plan& node, const Ex
                                                      : builder_.translate(each));
     }
     rows.id = builder_.add(std::move(step), count);
-    if (correlated != NIL) {
+    if (correlated != NIL && is_last && &node == tested_scan_) {
+      find_contexts(rows, correlated);
+    } else if (correlated != NIL) {
       depend(rows, correlated);
       builder_.expect_pairs(rows.id, estimate(node, rows));
     }

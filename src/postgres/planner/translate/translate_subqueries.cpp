@@ -119,8 +119,12 @@ Expr* Translator::subquery_value(Rows& rows, const SubPlan& subquery) {
   Plan* subplan = subplan_of(subquery.plan_id);
   List* arguments = prepared(rows, subquery.args);
   const bool is_array = subquery.subLinkType == ARRAY_SUBLINK;
+  const bool is_tested =
+      subquery.subLinkType == EXISTS_SUBLINK && IsA(subplan, SeqScan) && subplan->targetlist == NIL;
+  const Plan* outer_scan = std::exchange(tested_scan_, is_tested ? subplan : nullptr);
   Rows inner = visit_for(rows, subplan, integers(subquery.parParam), arguments,
                          is_array ? ScanOrder::of_all : ScanOrder::none);
+  tested_scan_ = outer_scan;
   if (is_array) inner = as_array(inner, type_of(&subquery));
   inner.forget_order();
   switch (subquery.subLinkType) {
@@ -283,6 +287,15 @@ void Translator::depend(Rows& rows, List* conditions) {
   const double each = conditions == NIL ? builder_.rows_of(outer.id) : 1;
   rows.id = builder_.add(step, builder_.rows_of(rows.id) * each);
   rows.is_sorted = false;
+}
+
+void Translator::find_contexts(Rows& rows, List* conditions) {
+  Rows outer = domain();
+  rows.context = outer.context;
+  const plan::Join step{
+      outer.id, rows.id, {}, join_conditions(bound(rows, conditions)), plan::JoinKind::semi};
+  outer.id = builder_.add(step, builder_.rows_of(outer.id));
+  rows = outer;
 }
 
 List* Translator::bound(const Rows& rows, List* expressions) const {

@@ -139,6 +139,8 @@ class Translator {
   // Gives rows that are the same for all outer rows a context, and keeps those that meet
   // conditions.
   void depend(Rows& rows, List* conditions = NIL);
+  // Leaves only the contexts for which some row meets the conditions.
+  void find_contexts(Rows& rows, List* conditions);
   List* bound(const Rows& rows, List* expressions) const;
 
   const PlannedStmt& device_plan_;
@@ -154,6 +156,7 @@ class Translator {
   bool is_native_ = false;  // In a subquery's plan, and not beneath a fragment root there.
   ScanOrder scan_order_ = ScanOrder::none;
   const Correlation* correlation_ = nullptr;
+  const Plan* tested_scan_ = nullptr;         // All of an EXISTS, so that one of its rows will do.
   List* one_time_conditions_ = NIL;           // Of the nodes above, if the statement hides rows.
   std::map<Index, Source> scans_;             // By range table entry.
   std::map<int, const SubPlan*> init_plans_;  // By the parameters that they set.
