@@ -12,7 +12,14 @@ from driver import service
 from driver.chart import draw
 from driver.constants import time_other_constants
 from driver.duckdb_data import load_duckdb, write_missing_files
-from driver.measure import Measurement, compile_kernels, first_error, run_in_psql, time_in_duckdb
+from driver.measure import (
+    Measurement,
+    compile_kernels,
+    first_error,
+    run_in_psql,
+    run_natively,
+    time_in_duckdb,
+)
 from driver.options import parse_options
 from driver.profile import profile
 from driver.progress import Progress
@@ -73,7 +80,9 @@ def run_server(
             facts["indexes"] = index_names(cluster, workload.name)
             if "pg_gpu" in options.systems:
                 run_pg_gpu(options, cluster, results, facts)
-            if "postgres" in options.systems:
+            if "postgres" in options.systems and options.postgres_timeout:
+                time_postgres_once(cluster, workload.name, results, options.postgres_timeout)
+            elif "postgres" in options.systems:
                 runs = options.postgres_runs or options.runs
                 time_queries(cluster, workload.name, results, "postgres", runs, {})
             if "duckdb" in options.systems and workload.generated_by_postgres:
@@ -153,6 +162,20 @@ def time_queries(
                 result.measured[system] = Measurement(timed)
 
 
+def time_postgres_once(
+    cluster: Cluster, database: str, results: list[Result], seconds: int
+) -> None:
+    with Progress("Timing postgres"):
+        runs = run_natively(cluster, database, [result.query.text for result in results], seconds)
+    for result, run in zip(results, runs, strict=True):
+        if "statement timeout" in run.error:
+            result.given_up_ms["postgres"] = seconds * 1000
+        elif run.error:
+            result.errors["postgres"] = run.error
+        else:
+            result.measured["postgres"] = Measurement([run])
+
+
 def run_duckdb(
     options: Namespace, files: Path, results: list[Result], facts: dict[str, Any]
 ) -> None:
@@ -179,6 +202,8 @@ def show(options: Namespace, results: list[Result], facts: dict[str, Any]) -> No
         print(f"Device: {device['name']} ({device['kind']})")
         print(f"The engine's peak of host memory: {facts['engine_peak_mb']} MB")
     print(as_table(results, options.systems))
+    if late := [f"Q{result.query.number}" for result in results if result.given_up_ms]:
+        print(f"PostgreSQL passed its timeout, and counts with that, for {', '.join(late)}.")
     if options.profile:
         print(f"\n{as_profile_table(results)}")
     if options.vary and "pg_gpu" in options.systems:

@@ -33,14 +33,14 @@ class Measurement:
     runs: list[Run]
 
     def best_ms(self) -> float:
-        return min(run.ms for run in self.runs[1:])
+        return min(run.ms for run in self.runs[1:] or self.runs)
 
     def ran_on_device(self) -> bool:
         return all(run.stats["device_runs"] and not run.stats["fallbacks"] for run in self.runs[1:])
 
     def summary(self) -> dict[str, Any]:
         first, *warm = self.runs
-        times = [run.ms for run in warm]
+        times = [run.ms for run in warm or [first]]
         summary = {"first_ms": first.ms, "median_ms": statistics.median(times), "warm_ms": times}
         return summary | ({"stats": [run.stats for run in self.runs]} if first.stats else {})
 
@@ -85,6 +85,13 @@ def run_in_psql(
         )
         before = after
     return runs
+
+
+def run_natively(cluster: Cluster, database: str, queries: list[str], seconds: int) -> list[Run]:
+    """Each once, and for at most so long."""
+    return run_in_psql(cluster, database, [f"SET statement_timeout = '{seconds}s'", *queries], {})[
+        1:
+    ]
 
 
 def compile_kernels(

@@ -34,6 +34,7 @@ def parse_options() -> argparse.Namespace:
     add("--no-wait", action="store_true", help="start them without waiting for the kernels")
     add("--vary", action="store_true", help="also time pg_gpu with other dates and numbers")
     add("--postgres-runs", type=count, help="the same, for PostgreSQL alone")
+    add("--postgres-timeout", type=count, help="run PostgreSQL once, for at most so many seconds")
     add("--timeout", type=count, default=600, help="seconds for a statement (default: 600)")
     add("--device", default="auto", help="pg_gpu.device (default: auto)")
     add("--offload", choices=["always", "auto"], default="always", help="pg_gpu.offload")

@@ -20,11 +20,14 @@ class Result:
     query: Query
     measured: dict[str, Measurement] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
+    given_up_ms: dict[str, float] = field(default_factory=dict)
     plan: str | None = None
     profile: Profile | None = None
 
     def best_ms(self, system: str) -> float | None:
-        return self.measured[system].best_ms() if system in self.measured else None
+        if system in self.measured:
+            return self.measured[system].best_ms()
+        return self.given_up_ms.get(system)
 
     def first_ms(self) -> float | None:
         return self.measured["pg_gpu"].runs[0].ms if "pg_gpu" in self.measured else None
@@ -62,6 +65,7 @@ def as_json(results: list[Result], systems: list[str]) -> dict[str, Any]:
             "ran_on_device": result.ran_on_device(),
             "answer_agrees_with": result.agreement(),
             "errors": result.errors,
+            "given_up_ms": result.given_up_ms,
             "plan": result.plan,
             "profile": result.profile and asdict(result.profile),
             **{system: measured.summary() for system, measured in result.measured.items()},
@@ -115,9 +119,8 @@ def _mean_ratio(results: list[Result], peer: str, time: Callable[[Result], float
 
 def _total(results: list[Result], system: str) -> float | None:
     """None if the system left a query out."""
-    if all(system in result.measured for result in results):
-        return sum(result.measured[system].best_ms() for result in results)
-    return None
+    times = [ms for result in results if (ms := result.best_ms(system)) is not None]
+    return sum(times) if len(times) == len(results) else None
 
 
 def _figures(

@@ -215,9 +215,19 @@ def notes(session):
                FROM notes""",
             200,
         ),
+        *(
+            (
+                f"""SELECT {key}, string_agg(note, ','{order}) FROM notes GROUP BY 1
+                    HAVING count(*) > 0 ORDER BY sum(id) DESC, 1 LIMIT 5 OFFSET 2""",
+                200,
+            )
+            for key in ("nullif(id / 10, 3999)", "left(note, 3)", "id / 10 * 0.5")
+            for order in ("", " ORDER BY id DESC")
+        ),
     ],
 )
 def test_the_backend_sees_only_what_it_must(notes, query, most):
+    notes.execute("SET enable_sort = off; SET work_mem = '64MB'")  # Keeps a scan's order natively.
     assert_offloaded(notes, query)
     with offloading(notes, "always"):
         assert plan(notes, query).get("Backend Values", 0) <= most

@@ -3,7 +3,7 @@
 import pytest
 
 from driver.answers import same_text, same_values
-from driver.measure import time_in_psql
+from driver.measure import run_natively, time_in_psql
 from driver.workload import Query
 from offload import assert_wholly_offloaded
 from tpch.workload import Tpch
@@ -46,6 +46,12 @@ def test_a_device_prints_what_postgres_prints(cluster, tpch, number):
 def test_no_native_node_touches_many_rows(cluster, tpch, number):
     with cluster.connect(tpch) as session:
         assert_wholly_offloaded(session, TPCH.query(number, SCALE).text)
+
+
+def test_postgres_is_given_up_at_its_timeout(cluster, tpch):
+    slow, quick = run_natively(cluster, tpch, ["SELECT pg_sleep(60)", "SELECT 1 AS n"], 1)
+    assert "statement timeout" in slow.error
+    assert quick.printed == "n\n1\n"
 
 
 def test_only_tied_rows_may_change_places():

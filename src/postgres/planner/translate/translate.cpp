@@ -194,6 +194,7 @@ Rows Translator::scan(const Scan& node) {
   List* conditions = concatenated(one_time_conditions_for(node), own);
   filter(rows, conditions, node.plan, conditions != NIL ? nth<Expr>(conditions, 0) : nullptr);
   result_.shown.push_back({node.plan.plan_node_id, rows.id, input, node.scanrelid});
+  if (&node.plan == tested_scan_) return rows;
   rows.outputs = prepared(rows, resolved(scanned(node.scanrelid, target_expressions(node.plan))));
   return rows;
 }
@@ -332,7 +333,11 @@ Rows Translator::sort(const Sort& node) {
 }
 
 Rows Translator::limit(const Limit& node) {
+  const bool with_ties = node.limitOption == LIMIT_OPTION_WITH_TIES;
+  const std::uint64_t wanted = with_ties ? UINT64_MAX : rows_wanted(node);
+  const TopGroups outer = std::exchange(top_groups_, top_groups_of(node, wanted));
   Rows rows = visit(outerPlan(&node));
+  top_groups_ = outer;
   const auto row_count = [&](Node* count) -> std::optional<plan::Expression> {
     if (count == nullptr) return std::nullopt;
     auto checked =
@@ -342,8 +347,7 @@ Rows Translator::limit(const Limit& node) {
   };
   const std::optional<plan::Expression> offset = row_count(node.limitOffset);
   const std::optional<plan::Expression> count = row_count(node.limitCount);
-  const bool with_ties = node.limitOption == LIMIT_OPTION_WITH_TIES;
-  put_in_order(rows, with_ties ? UINT64_MAX : rows_wanted(node));
+  put_in_order(rows, wanted);
 
   if (rows.context == NIL && !with_ties) {
     plan::Limit step{rows.id, {}, {}};

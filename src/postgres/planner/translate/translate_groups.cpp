@@ -86,8 +86,9 @@ Rows Translator::aggregate(const Agg& node) {
   const bool shows_order = contains(results, [](Node* each) {
     return IsA(each, Aggref) && shows_input_order(*as<Aggref>(each));
   });
-  const Rows input =
+  Rows input =
       visit_keeping(shows_order ? ScanOrder::of_all : ScanOrder::none, unsorted_child(node));
+  if (top_groups_.groups == &node) keep_rows_of(top_groups_, input);
   Rows rows =
       node.groupingSets == NIL
           ? grouped(node, node, node.numCols, input, for_set(results, nullptr, nullptr))

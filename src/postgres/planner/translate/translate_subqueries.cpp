@@ -119,9 +119,10 @@ Expr* Translator::subquery_value(Rows& rows, const SubPlan& subquery) {
   Plan* subplan = subplan_of(subquery.plan_id);
   List* arguments = prepared(rows, subquery.args);
   const bool is_array = subquery.subLinkType == ARRAY_SUBLINK;
-  const bool is_tested =
-      subquery.subLinkType == EXISTS_SUBLINK && IsA(subplan, SeqScan) && subplan->targetlist == NIL;
-  const Plan* outer_scan = std::exchange(tested_scan_, is_tested ? subplan : nullptr);
+  const Plan* top =
+      is_fragment_root(subplan) && subplan->targetlist == NIL ? outerPlan(subplan) : subplan;
+  const bool is_tested = subquery.subLinkType == EXISTS_SUBLINK && IsA(top, SeqScan);
+  const Plan* outer_scan = std::exchange(tested_scan_, is_tested ? top : nullptr);
   Rows inner = visit_for(rows, subplan, integers(subquery.parParam), arguments,
                          is_array ? ScanOrder::of_all : ScanOrder::none);
   tested_scan_ = outer_scan;

@@ -46,6 +46,12 @@ class Translator {
     Rows domain;  // Their distinct values, as the first columns of its context.
   };
 
+  struct TopGroups {
+    const Agg* groups = nullptr;
+    const Sort* sort = nullptr;
+    std::int32_t wanted = 0;
+  };
+
   // Which scans give their rows the order of their places in the table.
   enum class ScanOrder : std::uint8_t { none, of_target, of_all };
 
@@ -117,6 +123,10 @@ class Translator {
   Rows append(const Plan& node, const List* children);
   Rows set_operation(const SetOp& node);
 
+  // translate_top_groups.cpp
+  TopGroups top_groups_of(const Limit& node, std::uint64_t wanted) const;  // None unless it pays.
+  void keep_rows_of(const TopGroups& top, Rows& input);
+
   // translate_subqueries.cpp
   Plan* subplan_of(int plan_id) const;
   void note_init_plans(const Plan& node);
@@ -156,6 +166,7 @@ class Translator {
   bool is_native_ = false;  // In a subquery's plan, and not beneath a fragment root there.
   ScanOrder scan_order_ = ScanOrder::none;
   const Correlation* correlation_ = nullptr;
+  TopGroups top_groups_;                      // Of the nearest Limit above.
   const Plan* tested_scan_ = nullptr;         // All of an EXISTS, so that one of its rows will do.
   List* one_time_conditions_ = NIL;           // Of the nodes above, if the statement hides rows.
   std::map<Index, Source> scans_;             // By range table entry.
