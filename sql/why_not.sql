@@ -6,7 +6,7 @@ SELECT count(*) FROM gpu.why_not('SELECT grp, count(DISTINCT word) FROM things G
 SELECT * FROM gpu.why_not('SELECT count(*) FROM things WHERE native(grp) = 1');
 SELECT * FROM gpu.why_not('SELECT count(*) FROM things JOIN pg_class ON relpages = id');
 SELECT * FROM gpu.why_not('SELECT rank(3) WITHIN GROUP (ORDER BY id) FROM things');
-SELECT * FROM gpu.why_not('SELECT sum(id) OVER (ORDER BY grp GROUPS 1 PRECEDING EXCLUDE TIES) FROM things');
+SELECT * FROM gpu.why_not('SELECT array_agg(id) OVER (ORDER BY grp GROUPS 1 PRECEDING EXCLUDE TIES) FROM things');
 SELECT * FROM gpu.why_not('SELECT id FROM things FOR UPDATE');
 -- Nothing is run.
 SELECT * FROM gpu.why_not('DELETE FROM things');

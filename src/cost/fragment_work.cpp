@@ -100,6 +100,11 @@ class Estimator {
     return rows(step.child);
   }
 
+  double add(const plan::Expand& step) {
+    work_ += aggregate(rows(step.child), 1, 1, 0) + keyed_join(1, rows(step.child), rows(id_), 0);
+    return rows(id_);
+  }
+
   double add(const plan::Limit& step) {
     wanted_[step.child] = rows(id_);
     return 0;

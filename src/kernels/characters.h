@@ -85,17 +85,57 @@ KERNEL_ROUTINE bool has_doubtful(Text text, CharacterMap map) {
 // the text, and one for each class of characters. A state is where its row begins.
 enum class AutomatonRow : u8 { rejected, accepted, start };
 
-KERNEL_ROUTINE bool is_accepted(Text text, CharacterMap classes) {
-  const u32 transitions = CharacterMap::first_page +
-                          classes.field(CharacterMap::page_count_field) * CharacterMap::page_size;
-  const u32 start = classes.field(CharacterMap::width_field) * u32(AutomatonRow::start);
-  u32 state = start;
-  for (Characters characters(text); state >= start && characters.are_left();) {
-    const u32 column = classes[characters.take()];
-    if (column == CharacterMap::doubtful) return false;
-    state = classes.field(transitions + state + column);
+class Automaton {
+ public:
+  KERNEL_CODE explicit Automaton(CharacterMap classes)
+      : classes_(classes),
+        transitions_(CharacterMap::first_page +
+                     classes.field(CharacterMap::page_count_field) * CharacterMap::page_size),
+        start_(classes.field(CharacterMap::width_field) * u32(AutomatonRow::start)),
+        state_(start_) {}
+
+  KERNEL_CODE bool is_decided() const { return state_ < start_; }
+  KERNEL_CODE bool has_rejected() const { return state_ == 0; }
+  // If the text were to end here.
+  KERNEL_CODE bool accepts() const { return classes_.field(transitions_ + state_) != 0; }
+
+  KERNEL_CODE void read(u32 code) {
+    const u32 column = classes_[code];
+    state_ = column == CharacterMap::doubtful ? 0 : classes_.field(transitions_ + state_ + column);
   }
-  return classes.field(transitions + state) != 0;
+
+ private:
+  CharacterMap classes_;
+  u32 transitions_;
+  u32 start_;
+  u32 state_;
+};
+
+KERNEL_CODE bool accepts_from(Text text, u32 first, Automaton automaton) {
+  for (Characters characters(text, first); !automaton.is_decided() && characters.are_left();)
+    automaton.read(characters.take());
+  return automaton.accepts();
+}
+
+KERNEL_ROUTINE bool is_accepted(Text text, CharacterMap classes) {
+  return accepts_from(text, 0, Automaton(classes));
+}
+
+// A slice, or 0 for a text that is longer than one: the time may grow as the square of its length.
+KERNEL_ROUTINE u64 cut(Text text, CharacterMap of_head, CharacterMap of_tail, bool is_last,
+                       bool keeps_head) {
+  if (text.length > longest_slice) return 0;
+  Automaton head(of_head);
+  const Automaton tail(of_tail);
+  u32 place = 0;
+  for (Characters characters(text); !head.has_rejected(); head.read(characters.take())) {
+    if (head.accepts() && accepts_from(text, characters.place(), tail)) {
+      place = characters.place();
+      if (!is_last) break;
+    }
+    if (!characters.are_left()) break;
+  }
+  return slice_of_bytes(text, keeps_head ? 0 : place, keeps_head ? place : text.length);
 }
 
 constexpr i32 undecided = 2;

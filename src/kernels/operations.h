@@ -121,6 +121,8 @@ enum Classes : u8 { fixed = 1, integers = 3, floats = 12, numbers = 15 };
   /* Texts and a CharacterMap. */ \
   X(has_doubtful, costly, fixed, bool, (u64 text, u64 map), has_doubtful(text_at(text), {map})) \
   X(is_accepted, costly, fixed, bool, (u64 text, u64 map), is_accepted(text_at(text), {map})) \
+  X(cut, costly, fixed, i64, (u64 text, u64 head, u64 tail, u32 how), \
+    cut(text_at(text), {head}, {tail}, (how & 1) != 0, (how & 2) != 0)) \
   X(compare_weights, costly, fixed, i32, (u64 x, u64 y, u64 map), \
     compare_weights(text_at(x), text_at(y), {map})) \
   /* Making texts. */ \
@@ -169,6 +171,7 @@ enum Classes : u8 { fixed = 1, integers = 3, floats = 12, numbers = 15 };
     wanted && is_new_bit(bitmap, key)) \
   X(start_of_key, loads, fixed, i32, (u64 edges, u32 place), start_of_key(edges, place)) \
   X(end_of_key, loads, fixed, i32, (u64 edges, u32 place), end_of_key(edges, place)) \
+  X(merged, costly, fixed, i64, (i32 merge, u64 x, u64 y), merged(Merge(merge), x, y)) \
   X(tree_total, costly, fixed, i64, \
     (i32 merge, u64 leaves, u64 branches, u64 rows, u64 first, u64 end), \
     TotalTree{Merge(merge), leaves, branches, rows}.total(first, end))

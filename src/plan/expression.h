@@ -83,6 +83,10 @@ enum class Function : std::uint8_t {
   // A text and a parameter with an automaton, as in kernels/characters.h; or with nothing in it, if
   // the pattern has none.
   matches,
+  // A text and two such automata. It is cut at the first or the last place where they accept its
+  // head and its tail, and `index` is the one of the Ends to keep.
+  cut_first,
+  cut_last,
   // These make new texts.
   concatenate,  // Of any number of texts. With an `index` of 1, it passes over NULLs.
   change_case,  // A text and a parameter with a CharacterMap, or likewise with nothing in it.

@@ -169,6 +169,16 @@ struct Evaluate {
   bool is_speculative = false;
 };
 
+// Has the backend compute the set of its call number `call`, once for each distinct row of
+// arguments. Yields a row for each member: the child's columns, then the member's, of which the
+// last counts from 1 in each set. An error in any fails the fragment.
+struct Expand {
+  OperatorId child = 0;
+  std::uint32_t call = 0;
+  std::vector<Expression> arguments;
+  std::vector<Type> types;
+};
+
 enum class WindowFunction : std::uint8_t {
   row_number,
   rank,
@@ -214,10 +224,13 @@ struct FrameBound {
   std::optional<Expression> offset;
 };
 
+enum class Exclusion : std::uint8_t { nothing, own_row, peers, other_peers };
+
 struct Frame {
   FrameBound start;
   FrameBound end;
-  std::optional<SortKey> ordering;  // No text.
+  std::optional<SortKey> ordering;           // No text.
+  Exclusion exclusion = Exclusion::nothing;  // Not for a call that assembles.
 };
 
 // Yields the child's columns, then the calls. In the child's order, rows with the same `partition`
@@ -231,7 +244,9 @@ struct Window {
 };
 
 struct Operator {
-  std::variant<Scan, Filter, Project, Join, Aggregate, Sort, Limit, Append, Evaluate, Window> step;
+  std::variant<Scan, Filter, Project, Join, Aggregate, Sort, Limit, Append, Evaluate, Window,
+               Expand>
+      step;
   double estimated_rows = 0;  // A hint for sizes and build sides; never needed to be right.
 };
 

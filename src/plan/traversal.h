@@ -58,6 +58,7 @@ void for_each_expression(Step& step, const Visit& visit) {
     all(step.arguments);
     if_any(step.formula);
   }
+  if constexpr (std::is_same_v<Plain, Expand>) all(step.arguments);
   if constexpr (std::is_same_v<Plain, Sort>) {
     for (auto& key : step.keys) visit(key.value);
   }

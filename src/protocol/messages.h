@@ -28,7 +28,7 @@
 namespace pg_gpu::protocol {
 
 // Both sides must have the same. Raise it with every change of a message.
-inline constexpr std::uint32_t version = 15;
+inline constexpr std::uint32_t version = 16;
 
 // Relative to the data directory, which base backups copy without this folder's contents.
 inline constexpr const char* socket_path = "pg_stat_tmp/pg_gpu.socket";
@@ -316,14 +316,16 @@ struct CharacterWeights {
   std::string map;  // A kernel::CharacterMap; or empty, if the collation turns out to have none.
 };
 
-// For a plan::Evaluate, or a window that assembles.
+// For a plan::Evaluate, a plan::Expand, or a window that assembles.
 struct Compute {
   std::uint32_t call = 0;
   column::Batch arguments;
 };
 
 struct Computed {
-  column::Batch results;  // For each row the value, and whether computing it raised an error.
+  // For each row the value, and whether computing it raised an error. Of sets, for each member its
+  // columns, and the number of its row of arguments.
+  column::Batch results;
 };
 
 // The next rows of a result that the engine or the backend cannot hold at once. That is one run of

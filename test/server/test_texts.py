@@ -5,9 +5,19 @@ from random import Random
 import psycopg
 import pytest
 
-from offload import assert_offloaded, assert_same_answer, nodes, offloading, plan, rows, value
+from offload import (
+    assert_offloaded,
+    assert_same_answer,
+    counting,
+    nodes,
+    offloading,
+    plan,
+    rows,
+    value,
+    wait_until,
+)
 from random_sql.cases import TextCases
-from random_sql.texts import ALPHABETS
+from random_sql.texts import ALPHABETS, TextQueries
 from random_sql.verdict import judge
 
 pytestmark = pytest.mark.older_server
@@ -66,6 +76,9 @@ def test_random_queries_give_postgresqls_answers(session, seed):
         "name ILIKE '%É% _a%'",
         "name ~* '^(ana|zoë) [0-9]+[a-f]' OR desk !~ '\\m1\\d{2}\\M'",
         "name < desk OR name >= 'я'",
+        "regexp_replace(name, '^(Ana )?([^0-9]+)[0-9].*$', '\\2')",
+        "regexp_replace(name, '([a-f]*)([0-9]+)', '\\2<\\&>\\1')",
+        "substring(name FROM ' (\\d|\\d\\d)[a-f]') || regexp_substr(name, '[a-f]+$')",
     ],
 )
 def test_the_device_computes_it_alone(people, expression):
@@ -148,6 +161,47 @@ def test_a_case_keeps_rows_from_a_text_that_would_fail(people):
     query = f"SELECT upper(CASE WHEN team <> 0 THEN {made} END), count(*) FROM person GROUP BY 1"
     assert_offloaded(people, query)
     assert backend_values(people, query) == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_groups_are_those_that_postgresql_finds(session, seed):
+    random = Random(seed)
+    session.execute("CREATE TABLE word (id serial, w text)")
+    words = ["".join(random.choices("aab1é./", k=random.randint(0, 12))) for _ in range(1500)]
+    session.execute("INSERT INTO word (w) SELECT unnest(%s::text[])", [words])
+    queries = TextQueries(random, "aab1é./")
+    on_device = 0
+    for _ in range(60):
+        query = f"SELECT {queries.extraction('w')}, sum(id) FROM word GROUP BY 1"
+        assert_offloaded(session, query)
+        on_device += backend_values(session, query) == 0
+    assert on_device > 20
+
+
+def test_a_first_run_does_not_wait_for_a_derived_column(session):
+    session.execute(
+        """CREATE TABLE page AS SELECT 'x' || g % 9 || '/' || md5(g::text) AS url
+           FROM generate_series(1, 400000) g; ANALYZE page"""
+    )
+    session.execute("SELECT gpu.prewarm('page')")
+    query = "SELECT upper(substring(url FROM '^([^/]*)/')), count(*) FROM page GROUP BY 1"
+    derived = (
+        "SELECT count(*) FROM gpu.cache WHERE relation = 'page'::regclass AND encoding ~ 'der'"
+    )
+    with offloading(session, "off"):
+        expected = sorted(rows(session, query))
+
+    def run():
+        with offloading(session, "auto"), counting(session) as stats:
+            assert sorted(rows(session, query)) == expected
+        return stats
+
+    first = run()
+    assert (first.device_runs, first.pages_from_heap, value(session, derived)) == (1, 0, 0)
+    wait_until(lambda: run() and value(session, derived), "a repeat to have the column derived")
+    with offloading(session, "auto"):
+        wait_until(lambda: plan(session, query).get("Derived Columns") == 1, "its use")
+    assert value(session, derived) == 1
 
 
 def test_a_new_word_builds_no_derived_column(session):

@@ -241,6 +241,8 @@ Value lower(Scope& scope, const Expression& expression) {
     case Function::position:
     case Function::starts_with: return lower_search(scope, expression);
     case Function::matches: return lower_match(scope, expression);
+    case Function::cut_first:
+    case Function::cut_last:
     case Function::trim:
     case Function::split_part:
     case Function::substring:

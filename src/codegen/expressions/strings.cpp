@@ -21,8 +21,12 @@ constexpr int most_character_bytes = 4;
 constexpr Int128 longest_made_text = Int128{1} << 20;
 constexpr Int128 longest_padding = Int128{1} << 16;
 
+bool cuts(const Expression& call) {
+  return call.function == Function::cut_first || call.function == Function::cut_last;
+}
+
 bool has_table(const Expression& call) {
-  return call.function == Function::matches || call.function == Function::change_case;
+  return cuts(call) || call.function == Function::matches || call.function == Function::change_case;
 }
 
 bool searches(const Expression& call) {
@@ -56,9 +60,9 @@ class StrictArguments {
 };
 
 // Places a call's kernel::CharacterMap, and notes the doubts that it has about a text.
-Term table_for(Scope& scope, const Expression& call, const Term& text) {
+Term table_for(Scope& scope, const Expression& call, const Term& text, std::size_t argument = 1) {
   const auto* table =
-      std::get_if<std::string>(&scope.environment.parameter(call.arguments[1].index));
+      std::get_if<std::string>(&scope.environment.parameter(call.arguments[argument].index));
   if (table == nullptr || table->empty())
     throw device::unrepresentable("only PostgreSQL can follow a pattern or a locale");
   Block& block = scope.block;
@@ -207,6 +211,12 @@ Value lower_slice(Scope& scope, const Expression& call) {
     };
     slice = block.compute(Op::trimmed,
                           {given.address(0), given.address(1), has(Ends::end), has(Ends::start)});
+  } else if (cuts(call)) {
+    const Term text = given.address(0);
+    const int how = (call.function == Function::cut_last ? 1 : 0) +
+                    (static_cast<Ends>(call.index) == Ends::start ? 2 : 0);
+    slice = block.compute(Op::cut, {text, table_for(scope, call, text, 1),
+                                    table_for(scope, call, text, 2), literal(how)});
   } else if (call.function == Function::split_part) {
     block.fail_if(is_zero(block, given[2].term), kernel::out_of_range);
     slice = block.compute(Op::field_of, {given.address(0), given.address(1), given[2].term});

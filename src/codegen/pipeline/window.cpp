@@ -1,5 +1,7 @@
 #include "codegen/pipeline/window.h"
 
+#include <algorithm>
+
 #include "codegen/expressions/comparisons.h"
 #include "codegen/expressions/lower.h"
 #include "codegen/ir/integers.h"
@@ -49,6 +51,24 @@ WindowRow::Span WindowRow::equal_rows(WindowRows::Key key) {
 WindowRow::Span WindowRow::frame() {
   const Term start = edge(rows_.frame.start, false);
   return {start, edge(rows_.frame.end, true)};
+}
+
+std::vector<WindowRow::Span> WindowRow::frame_parts() {
+  using plan::Exclusion;
+  const Span whole = frame();
+  const auto part = [&](const Term& start, const Term& end) {
+    const Term first = greater_of(block_, start, whole.start);
+    return Span{first, greater_of(block_, first, lesser_of(block_, end, whole.end))};
+  };
+  const Exclusion exclusion = rows_.frame.exclusion;
+  if (exclusion == Exclusion::nothing)
+    return {{whole.start, greater_of(block_, whole.start, whole.end)}};
+  const Span own{place_, next(block_, place_)};
+  const Span gap = exclusion == Exclusion::own_row ? own : peers();
+  std::vector<Span> parts{part(whole.start, gap.start)};
+  if (exclusion == Exclusion::other_peers) parts.push_back(part(own.start, own.end));
+  parts.push_back(part(gap.end, whole.end));
+  return parts;
 }
 
 Term WindowRow::edge(const plan::FrameBound& bound, bool is_end) {
@@ -124,21 +144,37 @@ Value WindowRow::ranking(const plan::WindowCall& call) {
   }
 }
 
+Value WindowRow::place_in_frame(Term skipped, bool from_end) {
+  std::vector<Span> parts = frame_parts();
+  if (from_end) std::ranges::reverse(parts);
+  Term place = literal(0);
+  Flag missing = always;
+  for (const Span& part : parts) {
+    const Term own = from_end ? subtract(block_, part.end, next(block_, skipped))
+                              : add(block_, part.start, skipped);
+    place = select(block_, missing, own, place);
+    skipped = subtract(block_, skipped, size_of(block_, part));
+    missing =
+        block_.both(missing, compare(block_, skipped, plan::Function::greater_equal, literal(0)));
+  }
+  return make_value({Kind::int64}, assume(block_, place, places_), missing);
+}
+
 Value WindowRow::chosen_place(const plan::WindowCall& call) {
   const bool is_relative =
       call.function == WindowFunction::lag || call.function == WindowFunction::lead;
-  const Span span = is_relative ? partition() : frame();
   Value distance = make_value({Kind::int32}, literal(1), never);
   if (call.arguments.size() > 1) {
     distance = is_relative ? lower(scope_, call.arguments[1]) : positive(call.arguments[1]);
   }
-  Term place;
-  switch (call.function) {
-    case WindowFunction::lag: place = subtract(block_, place_, distance.term); break;
-    case WindowFunction::lead: place = add(block_, place_, distance.term); break;
-    case WindowFunction::last_value: place = subtract(block_, span.end, literal(1)); break;
-    default: place = subtract(block_, add(block_, span.start, distance.term), literal(1));
+  if (!is_relative) {
+    const Value place = place_in_frame(subtract(block_, distance.term, literal(1)),
+                                       call.function == WindowFunction::last_value);
+    return place.with(place.term, block_.either(distance.null, place.null));
   }
+  const Span span = partition();
+  const Term place = call.function == WindowFunction::lag ? subtract(block_, place_, distance.term)
+                                                          : add(block_, place_, distance.term);
   const Flag too_early = compare(block_, place, plan::Function::less, span.start);
   const Flag outside =
       block_.either(too_early, compare(block_, place, plan::Function::greater_equal, span.end));
@@ -188,16 +224,24 @@ Value WindowRow::percentile(const plan::WindowCall& call, const PlacedColumn& co
   return low.with(define_float(block_, Kind::float64, between), low.null);
 }
 
-Group WindowRow::totals(const std::vector<kernel::TotalTree>& trees, const Span& span) {
-  return {scope_, [&block = block_, trees, span](std::size_t index) {
-            const kernel::TotalTree& tree = trees.at(index);
-            Arguments& arguments = block.arguments();
-            return block.define(
-                bounds_of<std::int64_t>, Op::tree_total,
-                {literal(static_cast<int>(tree.merge)), arguments.word(tree.leaves, "leaves"),
-                 arguments.word(tree.branches, "branches"), arguments.word(tree.rows, "rows"),
-                 span.start, span.end});
-          }};
+Group WindowRow::totals(const std::vector<kernel::TotalTree>& trees,
+                        const std::vector<Span>& spans) {
+  return {
+      scope_, [&block = block_, trees, spans](std::size_t index) {
+        const kernel::TotalTree& tree = trees.at(index);
+        const Term merge = literal(static_cast<int>(tree.merge));
+        Arguments& arguments = block.arguments();
+        std::optional<Term> total;
+        for (const Span& span : spans) {
+          const Term own = block.define(bounds_of<std::int64_t>, Op::tree_total,
+                                        {merge, arguments.word(tree.leaves, "leaves"),
+                                         arguments.word(tree.branches, "branches"),
+                                         arguments.word(tree.rows, "rows"), span.start, span.end});
+          total =
+              total ? block.define(bounds_of<std::int64_t>, Op::merged, {merge, *total, own}) : own;
+        }
+        return total.value();
+      }};
 }
 
 }  // namespace pg_gpu::codegen

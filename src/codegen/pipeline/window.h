@@ -39,18 +39,22 @@ class WindowRow {
   Span partition() { return equal_rows(rows_.partition); }
   Span peers() { return equal_rows(rows_.peers); }
   Span frame();
+  // What is left of the frame beside the rows that it excludes, in order. None ends before its
+  // start.
+  std::vector<Span> frame_parts();
 
   // The functions that follow from places alone.
   Value ranking(const plan::WindowCall& call);
   // The place whose value lag, lead, first_value, last_value or nth_value is; NULL for none.
   Value chosen_place(const plan::WindowCall& call);
   Value percentile(const plan::WindowCall& call, const PlacedColumn& column);
-  Group totals(const std::vector<kernel::TotalTree>& trees, const Span& span);
+  Group totals(const std::vector<kernel::TotalTree>& trees, const std::vector<Span>& spans);
 
  private:
   Span equal_rows(WindowRows::Key key);
   Term edge(const plan::FrameBound& bound, bool is_end);
   Term edge_at_value(const plan::Expression& limit, bool is_end);
+  Value place_in_frame(Term skipped, bool from_end);
   Value ntile(const Value& buckets);
   Value positive(const plan::Expression& count);
 

@@ -46,4 +46,12 @@ Answer ask_backend(Context& context, std::uint32_t call, plan::Type type, const 
                      {call, type, arguments.rows, [&] { return download(context, arguments); }});
 }
 
+Table ask_for_sets(Context& context, std::uint32_t call, const Table& arguments) {
+  const column::Batch members = context.backend().compute({call, download(context, arguments)});
+  Table table{static_cast<std::uint32_t>(members.rows), {}};
+  for (const column::Column& each : members.columns)
+    table.columns.push_back(upload(context, each, table.rows));
+  return table;
+}
+
 }  // namespace pg_gpu::engine

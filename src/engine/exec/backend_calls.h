@@ -23,4 +23,7 @@ struct BackendCall {
 Answer ask_backend(Context& context, const BackendCall& request);
 Answer ask_backend(Context& context, std::uint32_t call, plan::Type type, const Table& arguments);
 
+// With the columns of a protocol::Computed.
+Table ask_for_sets(Context& context, std::uint32_t call, const Table& arguments);
+
 }  // namespace pg_gpu::engine

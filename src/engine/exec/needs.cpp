@@ -38,6 +38,9 @@ class NeedFinder {
   }
   std::size_t width(const plan::Append& append) const { return width_of(append.children.at(0)); }
   std::size_t width(const plan::Evaluate& evaluate) const { return width_of(evaluate.child) + 2; }
+  std::size_t width(const plan::Expand& expand) const {
+    return width_of(expand.child) + expand.types.size();
+  }
   std::size_t width(const plan::Window& window) const {
     return width_of(window.child) + window.calls.size();
   }

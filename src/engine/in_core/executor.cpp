@@ -218,6 +218,10 @@ class Executor {
     return evaluate(context_, step, std::move(flow));
   }
 
+  Flow flow_of(const plan::Expand& step, const Demand& demand) {
+    return expand(context_, step, open(step.child, demand.for_child(0)), demand.columns);
+  }
+
   Flow flow_of(const plan::Window& step, const Demand& demand) {
     return window(context_, step, open(step.child, demand.for_child(0)));
   }

@@ -54,10 +54,12 @@ struct Lineage {
     return through(groups.keys[column], groups.child, true);
   }
 
-  Passages operator()(const plan::Evaluate& evaluate) const {
-    if (column >= width_of(evaluate.child)) return {};
-    return {{0, evaluate.child, column, true}};
+  Passages past_backend(OperatorId child) const {
+    if (column >= width_of(child)) return {};
+    return {{0, child, column, true}};
   }
+  Passages operator()(const plan::Evaluate& step) const { return past_backend(step.child); }
+  Passages operator()(const plan::Expand& step) const { return past_backend(step.child); }
 
   Passages operator()(const plan::Window& window) const {
     const auto is_own = [&](const Expression& key) {

@@ -72,18 +72,9 @@ Flow evaluate_for_codes(Context& context, const plan::Evaluate& evaluate, Flow i
 // Runs `asking` to find the distinct arguments, and gives the flow the operator's two columns, with
 // the backend's answers to those. Returns false, and adds nothing, if there are none.
 bool add_answers(Context& context, const plan::Evaluate& evaluate, Flow& flow, Flow asking) {
-  std::vector<Expression> keys;
-  std::vector<std::size_t> argument_columns;
-  for (const Expression& argument : evaluate.arguments) {
-    argument_columns.push_back(keys.size());
-    std::ranges::copy(plan::identity_of(argument), std::back_inserter(keys));
-  }
-  const double estimated_values = asking.estimated_rows / 16;
-  Table table = distinct_values(context, keys, std::move(asking), estimated_values);
+  auto [keys, table, arguments] =
+      distinct_arguments(context, evaluate.arguments, std::move(asking));
   if (table.rows == 0) return false;
-  Table arguments{table.rows, {}};
-  for (const std::size_t column : argument_columns)
-    arguments.columns.push_back(table.columns[column]);
   const Answer answer = ask_backend(context, evaluate.call, evaluate.type, arguments);
 
   table.columns.push_back(answer.values);

@@ -46,6 +46,8 @@ Flow append(Context& context, std::vector<Flow> children, std::uint64_t wanted);
 
 Flow evaluate(Context& context, const plan::Evaluate& evaluate, Flow input);
 
+Flow expand(Context& context, const plan::Expand& step, Flow input, const Needed& needed);
+
 Flow window(Context& context, const plan::Window& window, Flow input);
 
 }  // namespace pg_gpu::engine

@@ -17,6 +17,7 @@ using codegen::Value;
 using codegen::WindowRow;
 using plan::Expression;
 using plan::WindowFunction;
+using Spans = std::vector<WindowRow::Span>;
 
 bool is_percentile(WindowFunction function) {
   return function >= WindowFunction::percentile_disc &&
@@ -121,7 +122,7 @@ class WindowBuilder {
   Expression result_of(const plan::WindowCall& call) {
     switch (call.function) {
       case WindowFunction::aggregate:
-        return aggregated(call.aggregate, [](Scope&, WindowRow& row) { return row.frame(); });
+        return aggregated(call.aggregate, [](Scope&, WindowRow& row) { return row.frame_parts(); });
       case WindowFunction::dense_rank: return dense_rank();
       case WindowFunction::assemble: return assembled(call);
       default: break;
@@ -174,7 +175,7 @@ class WindowBuilder {
         plan::AggregateFunction::count, {plan::Kind::int64}, std::nullopt, is_own(first_peer())};
     return aggregated(groups, [](Scope& scope, WindowRow& row) {
       const codegen::Term start = row.partition().start;
-      return WindowRow::Span{start, add(scope.block, row.place(), codegen::literal(1))};
+      return Spans{{start, add(scope.block, row.place(), codegen::literal(1))}};
     });
   }
 
@@ -187,7 +188,7 @@ class WindowBuilder {
     return flow;
   }
 
-  using SpanOf = std::function<WindowRow::Span(Scope&, WindowRow&)>;
+  using SpanOf = std::function<Spans(Scope&, WindowRow&)>;
 
   Expression aggregated(const plan::AggregateCall& call, const SpanOf& span_of) {
     return aggregator(call)(span_of);
@@ -243,7 +244,7 @@ class WindowBuilder {
       const auto count_sent = aggregator({plan::AggregateFunction::count, own.type, {}, is_sent});
       for (Expression* each : {&answering, &start, &end}) {
         *each = count_sent([before = *each](Scope& scope, WindowRow&) {
-          return WindowRow::Span{codegen::literal(0), lower(scope, before).term};
+          return Spans{{codegen::literal(0), lower(scope, before).term}};
         });
       }
     }

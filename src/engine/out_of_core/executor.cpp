@@ -67,6 +67,7 @@ class Executor {
   static bool is_ordered(const plan::Scan& /*scan*/) { return false; }
   static bool is_ordered(const plan::Append& /*append*/) { return false; }
   static bool is_ordered(const plan::Aggregate& /*aggregate*/) { return false; }
+  static bool is_ordered(const plan::Expand& /*expand*/) { return false; }
   static bool is_ordered(const plan::Filter& /*filter*/) { return false; }
   bool is_ordered(const plan::Join& join) const {
     return join.kind == plan::JoinKind::any && ordered_[join.left];
@@ -237,6 +238,16 @@ class Executor {
     Pace pace;
     const auto make = [&](Flow part) { return evaluate(context_, step, std::move(part)); };
     return open(step.child, demand.rows)(
+        [&](const Flow& piece) { return workspace_.in_parts(piece, pace, make, demand.visit); });
+  }
+
+  bool pieces_of(const plan::Expand& step, const Demand& demand) {
+    Pace pace;
+    const auto make = [&](Flow part) {
+      part.ordered = false;
+      return expand(context_, step, std::move(part), demand.columns);
+    };
+    return open(step.child)(
         [&](const Flow& piece) { return workspace_.in_parts(piece, pace, make, demand.visit); });
   }
 

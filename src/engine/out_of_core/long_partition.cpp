@@ -48,7 +48,7 @@ bool LongPartition::is_running(const plan::WindowCall& call) const {
 }
 
 bool LongPartition::can_go_on(const plan::WindowCall& call, const Flow& rows) {
-  const auto& [start, end, ordering] = window_.frame;
+  const auto& [start, end, ordering, exclusion] = window_.frame;
   switch (call.function) {
     case WindowFunction::row_number:
     case WindowFunction::rank:
@@ -63,6 +63,8 @@ bool LongPartition::can_go_on(const plan::WindowCall& call, const Flow& rows) {
     case WindowFunction::aggregate: break;
     default: return false;
   }
+  const bool excludes_peers = exclusion > plan::Exclusion::own_row;
+  if (excludes_peers || (exclusion != plan::Exclusion::nothing && is_running(call))) return false;
   if (!is_running(call)) {
     return start.edge == FrameEdge::rows && end.edge == FrameEdge::rows &&
            reaches(start.offset, rows) && reaches(end.offset, rows);

@@ -202,6 +202,13 @@ protocol::Message assemble(Aggref* call, const column::Batch& arguments) {
   return protocol::Computed{results.finish()};
 }
 
+protocol::Message expand(Expr* call, const column::Batch& arguments) {
+  column::Batch members;
+  if (!attempt([&] { members = members_of_sets(call, arguments); }))
+    return failure("a function that returns a set raises an error");
+  return protocol::Computed{std::move(members)};
+}
+
 }  // namespace
 
 bool is_in_backend_call() { return is_evaluating; }
@@ -232,6 +239,7 @@ protocol::Message answer(const protocol::Compute& request, FragmentState& state)
 
   auto* call = nth<Node>(state.fragment.call_expressions, static_cast<int>(request.call));
   if (form.kind == Kind::aggregate) return assemble(as<Aggref>(call), request.arguments);
+  if (form.kind == Kind::set) return expand(as<Expr>(call), request.arguments);
   ExprContext* context = call_postgres([&] { return CreateExprContext(state.node.ss.ps.state); });
   protocol::Message reply = compute(as<Expr>(call), request.arguments, context);
   call_postgres([&] { FreeExprContext(context, true); });

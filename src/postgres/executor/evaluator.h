@@ -53,4 +53,8 @@ class Evaluator {
   ScratchMemory row_memory_;
 };
 
+// The columns of a protocol::Computed, for a call that has `columns_of_set`. What an error leaves
+// is freed with the current memory context.
+column::Batch members_of_sets(Expr* call, const column::Batch& arguments);
+
 }  // namespace pg_gpu::postgres

@@ -217,7 +217,9 @@ Naming naming_of(const FragmentState& fragment_root, List* ancestors, const Expl
 void explain_outcome(const FragmentState& fragment_root, ExplainState* output) {
   const FragmentMemory& memory = *fragment_root.memory;
   const bool ran_natively = outerPlanState(&fragment_root.node) != nullptr;
-  if (const int columns = list_length(fragment_root.fragment.derivations); columns > 0) {
+  const FragmentPlan& planned = fragment_root.fragment;
+  if (const auto columns = list_length(planned.derivations) - std::ssize(planned.awaited) / 2;
+      columns > 0) {
     ExplainPropertyInteger("Derived Columns", nullptr, columns, output);
   }
   if (const auto calls = std::ssize(fragment_root.fragment.backend_calls); calls > 0) {

@@ -138,6 +138,11 @@ void explain_details(Plan* node, const Naming& naming, ExplainState* output) {
       ExplainPropertyText("CTE Name",
                           rt_fetch(as<Scan>(node)->scanrelid, naming.range_table)->ctename, output);
       break;
+    case T_FunctionScan:
+      details.conditions(
+          "Function Call",
+          lappend(NIL, nth<RangeTblFunction>(as<FunctionScan>(node)->functions, 0)->funcexpr));
+      break;
     case T_Sort: details.sort_keys(*as<Sort>(node)); break;
     case T_Result:
       details.conditions("One-Time Filter", as<List>(as<Result>(node)->resconstantqual));

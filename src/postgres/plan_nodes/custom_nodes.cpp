@@ -21,6 +21,7 @@ CustomScanMethods window{"GpuWindow", nullptr};
 CustomScanMethods unique{"GpuUnique", nullptr};
 CustomScanMethods set_operation{"GpuSetOp", nullptr};
 CustomScanMethods with_query{"GpuCteScan", nullptr};
+CustomScanMethods expand{"GpuExpand", nullptr};
 CustomScanMethods feed{"GpuFeed", nullptr};
 
 // A fallback would run a user's function a second time, which might show.
@@ -59,7 +60,7 @@ bool involves_other_extension(const PlannedStmt& statement) {
 
 void register_plan_nodes(CreateState create_fragment_root, CreateState create_feed) {
   for (auto* methods : {&scan, &filter, &join, &aggregate, &sort, &limit, &append, &window, &unique,
-                        &set_operation, &with_query, &feed}) {
+                        &set_operation, &with_query, &expand, &feed}) {
     methods->CreateCustomScanState = methods == &feed ? create_feed : create_fragment_root;
     RegisterCustomScanMethods(methods);
   }
@@ -79,6 +80,8 @@ const CustomScanMethods* fragment_root_methods(const Plan* device_node) {
     case T_Unique: return &unique;
     case T_SetOp: return &set_operation;
     case T_CteScan: return &with_query;
+    case T_FunctionScan:
+    case T_ProjectSet: return &expand;
     default: return &filter;
   }
 }

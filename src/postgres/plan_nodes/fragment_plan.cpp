@@ -13,8 +13,9 @@ List* pack(const FragmentPlan& fragment) {
            pack_array(fragment.parameters), fragment.parameter_values,
            pack_array(fragment.functions), pack_array(fragment.backend_calls),
            fragment.call_expressions, fragment.result_columns, fragment.finish,
-           fragment.derivations, fragment.pruning, pack_array(fragment.shown),
-           pack_array(std::span(&fragment.estimate, 1)), fragment.device_plan}) {
+           fragment.derivations, pack_array(fragment.awaited), fragment.pruning,
+           pack_array(fragment.shown), pack_array(std::span(&fragment.estimate, 1)),
+           fragment.device_plan}) {
     packed = lappend(packed, field);
   }
   return packed;
@@ -34,6 +35,7 @@ FragmentPlan unpack_fragment(const List* packed) {
       .result_columns = nth<List>(packed, field++),
       .finish = nth<List>(packed, field++),
       .derivations = nth<List>(packed, field++),
+      .awaited = unpack_array<const PlannedColumn>(nth<Const>(packed, field++)),
       .pruning = nth<List>(packed, field++),
       .shown = unpack_array<const ShownNode>(nth<Const>(packed, field++)),
       .estimate = unpack_array<const Estimate>(nth<Const>(packed, field++)).front(),

@@ -79,6 +79,7 @@ struct BackendCall {
   enum class Kind : std::uint8_t {
     expression,
     aggregate,
+    set,
     rank,       // Of each value among the others.
     time_zone,  // Of each name.
   };
@@ -105,7 +106,9 @@ struct FragmentPlan {
   List* result_columns = NIL;  // A target list that describes the device's result.
   List* finish = NIL;          // The node's scan tuple, from OUTER_VARs of that result.
 
-  List* derivations = NIL;           // Strings, as in cache/scan/derivation.h.
+  List* derivations = NIL;  // Strings, as in cache/scan/derivation.h.
+  // Derived columns that it would use if they were cached. It computes their values itself.
+  std::span<const PlannedColumn> awaited;
   List* pruning = NIL;               // The tests of plan_nodes/pruning.h.
   std::span<const ShownNode> shown;  // The top one last.
   Estimate estimate;

@@ -64,9 +64,9 @@ bool may_keep(const FragmentPlan& fragment) {
   const auto is_plain_table = [](const PlannedInput& input) {
     return OidIsValid(input.table) && !get_rel_relispartition(input.table);
   };
-  return fragment.is_whole() && depends_on_relations_alone(*fragment.device_plan) &&
-         !fragment.estimate.hides_rows && !fragment.estimate.is_volatile &&
-         std::ranges::all_of(fragment.inputs, is_plain_table);
+  return fragment.is_whole() && fragment.awaited.empty() &&
+         depends_on_relations_alone(*fragment.device_plan) && !fragment.estimate.hides_rows &&
+         !fragment.estimate.is_volatile && std::ranges::all_of(fragment.inputs, is_plain_table);
 }
 
 void drop_plans_on_change_of(const List* relations) {

@@ -209,7 +209,7 @@ void attach(CustomScan* fragment_root, Plan* subtree, const Translation& transla
         pack({encoded, translation.inputs, translation.columns, requirements.parameters,
               parameter_values, requirements.functions, requirements.backend_calls, calls,
               translation.result_columns, translation.finish, translation.derivations,
-              translation.pruning, translation.shown, estimate, whole});
+              translation.awaited, translation.pruning, translation.shown, estimate, whole});
     const ShownNode& top = translation.shown.back();
     fragment_root->methods = fragment_root_methods(find_plan_node(subtree, top.plan_node));
     fragment_root->scan.scanrelid = top.relation;

@@ -21,6 +21,7 @@
 #include "postgres/policy/replanning.h"
 
 extern "C" {
+#include "access/table.h"
 #include "access/xact.h"
 }
 
@@ -120,6 +121,23 @@ const char* passing_obstacle(const Candidate& best) {
   return nullptr;
 }
 
+// Once the statement is repeated, and what it has saved would pay for them.
+void load_awaited_columns(FragmentPlan fragment, Forecast forecast, ParamListInfo parameters) {
+  if (fragment.awaited.empty()) return;
+  fragment.columns = fragment.awaited;
+  std::vector<RunInput> inputs = open_inputs(fragment, parameters);
+  for (RunInput& input : inputs) {
+    if (input.table != nullptr && input.columns.empty())
+      call_postgres([&] { table_close(std::exchange(input.table, nullptr), NoLock); });
+  }
+  forecast.predicted.reading_ms = 0;
+  add_reading(forecast, fragment, inputs);
+  const double budget_ms = forecast.predicted.native_ms * forecast.record.experience.runs;
+  if (forecast.predicted.reading_lasts && forecast.predicted.reading_ms < budget_ms)
+    start_loading(inputs, {fragment.estimate.key, budget_ms});
+  call_postgres([&] { close_inputs(inputs); });
+}
+
 cost::Choice weigh(const Candidate& best, Forecast& forecast, ParamListInfo parameters,
                    Intent intent) {
   std::vector<RunInput> all_inputs;
@@ -138,6 +156,8 @@ cost::Choice weigh(const Candidate& best, Forecast& forecast, ParamListInfo para
   if (choice.invests && intent == Intent::to_run)
     start_loading(all_inputs, {best.fragment(0).estimate.key, choice.loading_budget_ms});
   call_postgres([&] { close_inputs(all_inputs); });
+  for (int i = 0; i < best.fragment_count() && intent == Intent::to_run && !choice.is_native(); ++i)
+    load_awaited_columns(best.fragment(i), forecast, parameters);
   return choice;
 }
 

@@ -114,8 +114,37 @@ class TextQueries:
                 f"{choice(['left', 'right', 'substr'])}({own}, {number})",
                 f"CASE WHEN {self.condition(depth - 1)} THEN {own} ELSE {other} END",
                 f"coalesce({own}, {other})",
+                self.extraction(own),
             ]
         )
+
+    def extraction(self, text: str) -> str:
+        choice = self._random.choice
+
+        def atom(depth: int) -> str:
+            letter = choice(self._letters)
+            own = choice(
+                [".", ".", choice(REGEX_ATOMS), f"\\{letter}" if letter in "\\." else letter]
+            )
+            if depth > 0 and self._random.random() < 0.2:
+                own = f"(?:{run(0)}|{run(0)})"
+            return own + choice(["", "", "*", "*", "+", "?", "{1,2}"])
+
+        def run(depth: int) -> str:
+            return "".join(atom(depth) for _ in range(self._random.randint(1, 2)))
+
+        def piece() -> str:
+            rare = choice([f"({run(0)})*", f"(({run(0)}).)", f"{atom(0)}?", "|", "\\y", "(?=a)"])
+            common = [run(1), f"({run(1)})", f"({run(1)})?", f"({run(0)}|{run(0)})", ".*"]
+            return rare if self._random.random() < 0.05 else choice(common)
+
+        pieces = "".join(piece() for _ in range(self._random.randint(1, 4)))
+        pattern = quoted(choice(["", "^"]) + pieces + choice(["", "$"]))
+        marks = ["\\1", "\\1", "\\2", "\\3", "\\&", "\\\\", "<", "é"]
+        replacement = quoted("".join(self._random.choices(marks, k=self._random.randint(0, 3))))
+        replaced = f"regexp_replace({text}, {pattern}, {replacement})"
+        others = [f"substring({text} FROM {pattern})", f"regexp_substr({text}, {pattern})"]
+        return choice([replaced, replaced, *others])
 
     def number(self, depth: int) -> str:
         own = self.text(depth)

@@ -43,6 +43,13 @@ WindowFunction find_window_function(Oid function) {
   }
 }
 
+plan::Exclusion exclusion_of(int options) {
+  using enum plan::Exclusion;
+  if ((options & FRAMEOPTION_EXCLUDE_CURRENT_ROW) != 0) return own_row;
+  if ((options & FRAMEOPTION_EXCLUDE_GROUP) != 0) return peers;
+  return (options & FRAMEOPTION_EXCLUDE_TIES) != 0 ? other_peers : nothing;
+}
+
 // Whether it is a constant that PostgreSQL takes as the distance of a RANGE, and is finite.
 bool is_plain_distance(Expr* distance) {
   const auto* constant = as<Const>(distance);
@@ -85,8 +92,7 @@ WindowBuilder::WindowBuilder(FragmentBuilder& builder, const WindowAgg& node, co
   for (int i = 0; i < node.ordNumCols; ++i) {
     window_.peers.push_back(key(node.ordColIdx[i], node.ordOperators[i], node.ordCollations[i]));
   }
-  if ((node.frameOptions & FRAMEOPTION_EXCLUSION) != 0)
-    throw Refusal{"a frame has EXCLUDE, which only PostgreSQL computes"};
+  window_.frame.exclusion = exclusion_of(node.frameOptions);
   window_.frame.start = bound(false);
   window_.frame.end = bound(true);
 }
@@ -214,6 +220,8 @@ Expr* WindowBuilder::add_aggregate(const WindowFunc& function) {
     }
   });
   if (Expr* result = from_totals(call, has_order_)) return result;
+  if (window_.frame.exclusion != plan::Exclusion::nothing)
+    throw Refusal{"a frame has EXCLUDE, and an aggregate over it that only PostgreSQL computes"};
   Expr* counts = call.aggfilter != nullptr ? call.aggfilter : true_constant();
   return add_call(assembled(call, builder().translate(counts), true), call.aggtype, call.aggcollid);
 }
@@ -232,6 +240,7 @@ Expr* WindowBuilder::add_call(plan::WindowCall call, Oid type, Oid collation) {
 bool WindowBuilder::needs_order() const {
   const plan::Frame& frame = window_.frame;
   return frame.start.edge != FrameEdge::partition || frame.end.edge != FrameEdge::partition ||
+         frame.exclusion != plan::Exclusion::nothing ||
          std::any_of(window_.calls.begin(), window_.calls.end(), [](const plan::WindowCall& call) {
            return call.function != WindowFunction::aggregate;
          });

@@ -179,6 +179,7 @@ class ExpressionTranslator {
   // text_functions.cpp
   Translated text_call(Expr* expression, const TextCall& call);
   Translated printed(Expr* value);
+  Translated extraction(Expr* expression, const TextCall& call);  // In extractions.cpp.
 
   // backend_calls.cpp
   Translated backend_call(Expr* expression);

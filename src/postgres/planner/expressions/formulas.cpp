@@ -6,6 +6,7 @@ extern "C" {
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "utils/array.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 }
@@ -42,6 +43,13 @@ Expr* bigint_constant(std::int64_t value) {
   return call_postgres([&] {
     return as<Expr>(
         makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(value), false, true));
+  });
+}
+
+Expr* text_constant(const char* text) {
+  return call_postgres([&] {
+    return as<Expr>(
+        makeConst(TEXTOID, -1, InvalidOid, -1, CStringGetTextDatum(text), false, false));
   });
 }
 

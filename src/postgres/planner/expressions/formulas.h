@@ -16,6 +16,7 @@ namespace pg_gpu::postgres {
 
 Expr* integer_constant(std::int32_t value);
 Expr* bigint_constant(std::int64_t value);
+Expr* text_constant(const char* text);
 Expr* true_constant();
 Expr* null_like(const Expr* value);
 Expr* function_call(Oid function, std::initializer_list<void*> arguments);

@@ -3,6 +3,7 @@
 #include "postgres/common/nodes.h"
 #include "postgres/common/trees.h"
 #include "postgres/planner/expressions/expressions.h"
+#include "postgres/planner/expressions/formulas.h"
 #include "postgres/types/automaton.h"
 #include "postgres/types/datum.h"
 
@@ -47,6 +48,9 @@ std::optional<TextFunction> find_text_function(Oid function) {
     case F_TEXTICREGEXNE: return match(regex_ignoring_case, true);
     case F_TEXTICLIKE: return match(like_ignoring_case, false);
     case F_TEXTICNLIKE: return match(like_ignoring_case, true);
+    case F_REGEXP_REPLACE_TEXT_TEXT_TEXT:
+    case F_REGEXP_SUBSTR_TEXT_TEXT:
+    case F_SUBSTRING_TEXT_TEXT: return TextFunction{Function::cut_last};
     case F_TEXTCAT: return TextFunction{Function::concatenate};
     case F_CONCAT: return TextFunction{Function::concatenate, 1};
     case F_LOWER_TEXT: return TextFunction{Function::change_case, 0, lower_case};
@@ -60,13 +64,6 @@ std::optional<TextFunction> find_text_function(Oid function) {
 
 bool is_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
 bool is_text(Oid type) { return type == TEXTOID || type == VARCHAROID; }
-
-Expr* text_constant(const char* text) {
-  return call_postgres([&] {
-    return as<Expr>(
-        makeConst(TEXTOID, -1, InvalidOid, -1, CStringGetTextDatum(text), false, false));
-  });
-}
 
 bool is_unfit_pattern(const Expr* pattern, const TextCall& call) {
   const auto* constant = reinterpret_cast<const Const*>(pattern);
@@ -104,10 +101,18 @@ std::optional<TextCall> as_text_call(Expr* expression) {
   const bool follows_collation = name != Function::digits && name != Function::concatenate &&
                                  name != Function::trim && name != Function::pad;
   if (follows_collation && !device_collation(call.collation)) return std::nullopt;
+  if (name == Function::cut_last) return can_extract(call) ? std::optional(call) : std::nullopt;
   if (name != Function::matches) return call;
   auto* pattern = nth<Expr>(arguments, 1);
   return is_parameter(pattern) && !is_unfit_pattern(pattern, call) ? std::optional(call)
                                                                    : std::nullopt;
+}
+
+bool has_only_text_calls(Expr* expression) {
+  return !contains(expression, [](Node* node) {
+    return !IsA(node, List) && !IsA(node, Var) && !IsA(node, Const) && !IsA(node, RelabelType) &&
+           !as_text_call(as<Expr>(node));
+  });
 }
 
 // concat() takes values of any type, and prints them.
@@ -122,6 +127,7 @@ Translated ExpressionTranslator::printed(Expr* value) {
 }
 
 Translated ExpressionTranslator::text_call(Expr* expression, const TextCall& call) {
+  if (call.function == Function::cut_last) return extraction(expression, call);
   const bool is_concatenation = call.function == Function::concatenate;
   plan::Expression result =
       plan::call(call.function, device_type(type_of(expression), -1).value(), {});

@@ -31,6 +31,12 @@ struct TextCall : TextFunction {
 // Nothing if it is none, or has a constant pattern that no device can follow. Throws PostgresError.
 std::optional<TextCall> as_text_call(Expr* expression);
 
+// Of columns and constants.
+bool has_only_text_calls(Expr* expression);
+
+// Whether a device can find the groups of the call's pattern. In extractions.cpp.
+bool can_extract(const TextCall& call);
+
 // Whether it tests a text against a regular expression or a pattern of ILIKE.
 bool is_pattern_match(Oid function);
 

@@ -20,11 +20,14 @@ class DerivedColumns {
   std::optional<ColumnId> derive(Expr* expression, const Var& column, plan::Type type,
                                  bool is_risky);
 
-  List* derivations() const;  // As in FragmentPlan.
+  // As in FragmentPlan.
+  List* derivations() const;
+  const std::vector<PlannedColumn>& awaited() const { return awaited_; }
 
  private:
   // A table's column, and the text that derives the expression from it.
   struct Origin {
+    std::uint32_t input;
     Oid table;
     AttrNumber attribute;
     std::string derivation;
@@ -38,6 +41,9 @@ class DerivedColumns {
   // False unless the column is one of tables, unchanged.
   bool find_origins(ColumnId column, Expr* expression, std::vector<Origin>& origins) const;
   bool has_room_for(const Origin& origin) const;
+  // Its first attribute number.
+  AttrNumber number_of(Origin origin);
+  void await(Expr* expression, const std::vector<Origin>& origins, plan::Type type);
   ColumnId add(ColumnId column, Expr* expression, plan::Type type);
 
   FragmentBuilder& builder_;
@@ -45,6 +51,8 @@ class DerivedColumns {
   const List* filtered_tables_;  // As in Findings.
   std::vector<Origin> derived_;
   std::vector<Made> made_;
+  std::vector<PlannedColumn> awaited_;
+  List* awaited_expressions_ = NIL;
 };
 
 }  // namespace pg_gpu::postgres

@@ -194,6 +194,11 @@ Id FragmentBuilder::add(plan::Window window, Source source) {
   return push(std::move(window), rows, source);
 }
 
+Id FragmentBuilder::add(plan::Expand expand, double rows, Source source) {
+  hoist_all(expand);
+  return push(std::move(expand), rows, source);
+}
+
 void FragmentBuilder::broadcast(Id& rows, Expressions keys, std::vector<plan::AggregateCall> calls,
                                 Source source) {
   for (Expression& key : keys) hoist(rows, key);

@@ -71,6 +71,9 @@ class ColumnWalk {
   Layout layout_after(const plan::Evaluate& /*evaluate*/, const Layout& input) const {
     return followed_by(input, own_columns(2));
   }
+  Layout layout_after(const plan::Expand& expand, const Layout& input) const {
+    return followed_by(input, own_columns(expand.types.size()));
+  }
   Layout layout_after(const plan::Window& window, const Layout& input) const {
     return followed_by(input, own_columns(window.calls.size()));
   }

@@ -169,7 +169,7 @@ Node* Eligibility::simplified(void* expression, bool keep_aggregates) {
                    can_compute(lappend(list_copy(each->args), each->testexpr));
       }
       subqueries_ = lappend(subqueries_, llast(all));
-    } else if (!IsA(node, WindowFunc) && !IsA(node, GroupingFunc) &&
+    } else if (!IsA(node, WindowFunc) && !IsA(node, GroupingFunc) && !returns_set(node) &&
                (keep_aggregates || !IsA(node, Aggref))) {
       return nullptr;
     }
@@ -197,7 +197,8 @@ bool Eligibility::can_defer(List* expressions) {
   if (expressions == NIL) return true;
   if (contain_volatile_functions(as<Node>(expressions)))
     return refuse("it calls a volatile function, such as random(), whose values later steps need");
-  if (expression_returns_set(as<Node>(expressions))) return refuse(yields_a_set);
+  if (expression_returns_set(as<Node>(expressions)) && !expands_sets_first(*root_))
+    return refuse(unfit_set);
   Node* simple = simplified(expressions);
   // A placeholder has its value where it is computed, and is NULL where an outer join says so.
   List* placeholders = NIL;
@@ -256,6 +257,22 @@ bool Eligibility::can_limit() const {
   };
   return (fits(root_->parse->limitOffset) && fits(root_->parse->limitCount)) ||
          refuse("its count has a column or a volatile function in it");
+}
+
+bool Eligibility::can_expand(Node* call) {
+  return (columns_of_set(call) != nullptr || refuse(unfit_set)) &&
+         can_compute(as<FuncExpr>(call)->args);
+}
+
+Cost Eligibility::expansion_cost(Node* call, double rows) const {
+  List* arguments = as<FuncExpr>(call)->args;
+  const double values = distinct_values(arguments, rows);
+  const double each = expression_returns_set_rows(root_, call);
+  // A member takes the backend far less than a call does.
+  const cost::Work work = cost::compute(values * (2 + each / 4));
+  planning_.findings->note_backend_help(as<Expr>(call), work);
+  return planning_.price(work + cost::aggregate(rows, values, 1, 0) +
+                         cost::keyed_join(values * each, rows, rows * each, 0));
 }
 
 double Eligibility::distinct_values(List* expressions, double rows) const {

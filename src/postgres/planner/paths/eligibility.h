@@ -4,11 +4,9 @@
 // run of the translator itself. These raise PostgreSQL's errors, and throw nothing.
 
 #include "postgres/planner/paths/paths.h"
+#include "postgres/types/set_functions.h"
 
 namespace pg_gpu::postgres {
-
-inline constexpr const char* yields_a_set =
-    "it calls a function that returns a set, such as unnest, which only a native plan expands";
 
 // By its kind alone; reads no catalog.
 bool is_user_table(const RangeTblEntry& entry);
@@ -37,11 +35,13 @@ class Eligibility {
   bool can_group(List* clauses, List* results);
   bool can_sort(List* clauses);
   bool can_limit() const;
+  bool can_expand(Node* call);
 
   // About how many functions each row goes through on the device.
   double operations() const { return operations_; }
   // Of subqueries, of the backend's help, and of sorts that aggregates need.
   Cost further_cost(double rows) const;
+  Cost expansion_cost(Node* call, double rows) const;
 
  private:
   template <typename Work>

@@ -90,6 +90,16 @@ Cost correlation_cost(const DevicePlanning& planning, double values, double rows
 void add_write_path(const DevicePlanning& planning, PlannerInfo* root, const DevicePath& device,
                     RelOptInfo* rel);
 
+// These are in set_paths.cpp. Of a function in FROM that takes outer values:
+class Eligibility;
+DevicePath function_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
+                         const RangeTblEntry& entry, Eligibility& eligibility);
+// Whether the select list has sets, and all later stages find them expanded.
+bool expands_sets_first(const PlannerInfo& root);
+// Null if a device cannot.
+Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path* rows,
+                         PathTarget* target);
+
 // The three hooks.
 void add_scan_paths(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
                     const RangeTblEntry& entry);

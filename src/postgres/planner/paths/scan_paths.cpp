@@ -132,16 +132,16 @@ void add_scan_paths(const DevicePlanning& planning, PlannerInfo* root, RelOptInf
   Eligibility eligibility(planning, root, "scan", rel->relids);
   if (IS_DUMMY_REL(rel) || (entry.inh && !planning.allows(Stage::appends))) return;
   const bool is_listed = is_lateral && (entry.rtekind == RTE_VALUES || entry.rtekind == RTE_RESULT);
-  if (is_lateral && (entry.inh || (rel->subroot == nullptr && !is_listed) || IS_OTHER_REL(rel))) {
-    eligibility.refuse(entry.rtekind == RTE_FUNCTION
-                           ? "a function in FROM takes columns of the tables before it, so only a "
-                             "native plan can call it"
-                           : "it refers to the tables before it, and PostgreSQL has merged it into "
-                             "the outer query; OFFSET 0 in the subquery would prevent that");
+  const bool is_expanded = entry.rtekind == RTE_FUNCTION && (is_lateral || planning.is_correlated);
+  if (is_lateral &&
+      (entry.inh || (rel->subroot == nullptr && !is_listed && !is_expanded) || IS_OTHER_REL(rel))) {
+    eligibility.refuse(
+        "it refers to the tables before it, and PostgreSQL has merged it into "
+        "the outer query; OFFSET 0 in the subquery would prevent that");
     return;
   }
-  const bool is_table =
-      !entry.inh && !is_listed && entry.rtekind != RTE_SUBQUERY && entry.rtekind != RTE_CTE;
+  const bool is_table = !entry.inh && !is_listed && !is_expanded && entry.rtekind != RTE_SUBQUERY &&
+                        entry.rtekind != RTE_CTE;
   if (is_table && !eligibility.can_scan(entry)) return;
   if (is_table && is_filtered(root, *rel)) planning.findings->note_filtered(entry.relid);
   if (is_table) correct_estimate(planning, *root, rel);
@@ -156,6 +156,8 @@ void add_scan_paths(const DevicePlanning& planning, PlannerInfo* root, RelOptInf
     device = append_path(planning, root, rel, eligibility);
   } else if (is_listed) {
     device = listed_rows_path(planning, root, rel, entry, eligibility);
+  } else if (is_expanded) {
+    device = function_path(planning, root, rel, entry, eligibility);
   } else if (entry.rtekind == RTE_CTE) {
     device = with_query_path(planning, root, rel, entry);
   } else {

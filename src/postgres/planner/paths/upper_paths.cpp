@@ -23,7 +23,10 @@ DevicePath upper_input(const DevicePlanning& planning, PlannerInfo* root, const 
   if (IS_UPPER_REL(&rel)) return device;
   Eligibility eligibility(planning, root, "select list");
   if (!eligibility.can_defer(rel.reltarget->exprs)) return {};
-  device.path = projected(root, device.path, rel.reltarget);
+  device.path = expression_returns_set(as<Node>(rel.reltarget->exprs))
+                    ? with_sets_expanded(planning, root, device.path, rel.reltarget)
+                    : projected(root, device.path, rel.reltarget);
+  if (device.path == nullptr) return {};
   set_device_cost(device.path,
                   device.path->total_cost + eligibility.further_cost(device.path->rows));
   return device;
@@ -219,8 +222,8 @@ void add_upper_paths(const DevicePlanning& planning, PlannerInfo* root, UpperRel
   if (input != nullptr) feed_for_subqueries(planning, *root, input);
   if (input == nullptr || IS_OTHER_REL(input) || device_path_of(*input) == nullptr) return;
   // PostgreSQL expands the sets after the aggregation at the earliest, unless they are its input.
-  if (root->parse->hasTargetSRFs && stage != UPPERREL_GROUP_AGG) {
-    Eligibility(planning, root, "select list").refuse(yields_a_set);
+  if (root->parse->hasTargetSRFs && stage != UPPERREL_GROUP_AGG && !expands_sets_first(*root)) {
+    Eligibility(planning, root, "select list").refuse(unfit_set);
     return;
   }
   if (root->parse->commandType != CMD_SELECT)

@@ -115,6 +115,7 @@ Translation Translator::translate(Plan* top) {
   put_top_last(top);
   push_rankings_into_joins(builder_);
   result_.derivations = derived_.derivations();
+  result_.awaited = derived_.awaited();
   result_.fragment = std::move(builder_.fragment());
   result_.columns = number_columns(result_.fragment, builder_.sources());
   result_.requirements = builder_.expressions().requirements();
@@ -155,6 +156,8 @@ Rows Translator::dispatch(Plan* node) {
     case T_SeqScan: return scan(*as<Scan>(node));
     case T_CteScan: return with_query(*as<CteScan>(node));
     case T_ValuesScan: return lateral_values(*as<ValuesScan>(node));
+    case T_FunctionScan: return function_scan(*as<FunctionScan>(node));
+    case T_ProjectSet: return project_set(*node);
     case T_SubqueryScan: return pass_on(*node, visit(as<SubqueryScan>(node)->subplan));
     case T_HashJoin: return join(*as<Join>(node), as<HashJoin>(node)->hashclauses);
     case T_NestLoop:

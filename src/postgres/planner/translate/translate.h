@@ -18,6 +18,7 @@ struct Translation {
   List* result_columns = NIL;
   List* finish = NIL;
   List* derivations = NIL;
+  std::vector<PlannedColumn> awaited;
   List* pruning = NIL;
   std::vector<ShownNode> shown;
 };

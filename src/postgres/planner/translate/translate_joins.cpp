@@ -121,6 +121,8 @@ Rows Translator::lateral_join(const NestLoop& node) {
     push(arguments, each->paramval);
   }
   arguments = over(arguments, left);
+  if (node.join.jointype == JOIN_INNER && IsA(innerPlan(&node), FunctionScan))
+    return expanded_join(node, left, parameters, arguments);
   Rows right =
       copied(visit_for(left, innerPlan(&node), std::move(parameters), arguments, scan_order_));
   std::vector<plan::JoinKey> keys = identical(arguments, std::exchange(right.context, NIL));

@@ -42,18 +42,6 @@ std::vector<int> integers(const List* list) {
   return all;
 }
 
-// Puts `values` in the place of the parameters with these numbers.
-template <typename T>
-T* with_values(T* expression, const std::vector<int>& parameters, const List* values) {
-  return replaced(expression, [&](Node* node) -> Expr* {
-    if (!IsA(node, Param) || as<Param>(node)->paramkind != PARAM_EXEC) return nullptr;
-    const auto found = std::find(parameters.begin(), parameters.end(), as<Param>(node)->paramid);
-    return found == parameters.end()
-               ? nullptr
-               : nth<Expr>(values, static_cast<int>(found - parameters.begin()));
-  });
-}
-
 List* conjuncts(Expr* condition) {
   return call_postgres([&] { return make_ands_implicit(condition); });
 }

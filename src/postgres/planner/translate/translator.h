@@ -2,6 +2,7 @@
 
 // The class behind translate_fragment. Its parts are in the files translate*.cpp.
 
+#include <algorithm>
 #include <map>
 #include <vector>
 
@@ -123,6 +124,15 @@ class Translator {
   Rows append(const Plan& node, const List* children);
   Rows set_operation(const SetOp& node);
 
+  // translate_sets.cpp
+  // Gives each row one for each member of the call's set. Returns the member's columns, and last
+  // its place in the set.
+  List* expand(Rows& rows, Node* call, double rows_each);
+  Rows function_scan(const FunctionScan& node);
+  Rows expanded_join(const NestLoop& node, const Rows& left, const std::vector<int>& parameters,
+                     const List* arguments);
+  Rows project_set(const Plan& node);
+
   // translate_top_groups.cpp
   TopGroups top_groups_of(const Limit& node, std::uint64_t wanted) const;  // None unless it pays.
   void keep_rows_of(const TopGroups& top, Rows& input);
@@ -176,5 +186,17 @@ class Translator {
 };
 
 List* target_expressions(const Plan& node);
+
+// Puts `values` in the place of the parameters with these numbers.
+template <typename T>
+T* with_values(T* expression, const std::vector<int>& parameters, const List* values) {
+  return replaced(expression, [&](Node* node) -> Expr* {
+    if (!IsA(node, Param) || as<Param>(node)->paramkind != PARAM_EXEC) return nullptr;
+    const auto found = std::find(parameters.begin(), parameters.end(), as<Param>(node)->paramid);
+    return found == parameters.end()
+               ? nullptr
+               : nth<Expr>(values, static_cast<int>(found - parameters.begin()));
+  });
+}
 
 }  // namespace pg_gpu::postgres

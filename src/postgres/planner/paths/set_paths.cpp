@@ -1,0 +1,85 @@
+// Paths for functions that return a set.
+
+#include "postgres/common/nodes.h"
+#include "postgres/planner/paths/eligibility.h"
+#include "postgres/planner/paths/paths.h"
+
+extern "C" {
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/tlist.h"
+}
+
+namespace pg_gpu::postgres {
+
+DevicePath function_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
+                         const RangeTblEntry& entry, Eligibility& eligibility) {
+  if (!planning.is_pure || !planning.allows(Stage::correlation)) return {};
+  if (list_length(entry.functions) != 1) {
+    eligibility.refuse(unfit_set);
+    return {};
+  }
+  Node* call = nth<RangeTblFunction>(entry.functions, 0)->funcexpr;
+  if (!eligibility.can_expand(call)) return {};
+  double calls = 1;
+  for (int index = -1; (index = bms_next_member(rel->lateral_relids, index)) >= 0;) {
+    if (const RelOptInfo* other = root->simple_rel_array[index])
+      calls = std::max(calls, other->rows);
+  }
+  Path* scan = create_functionscan_path(root, rel, NIL, rel->lateral_relids);
+  set_device_cost(scan, eligibility.expansion_cost(call, calls));
+  return {.path = scan};
+}
+
+// As make_sort_input_target and make_group_input_target have it. A query that only returns the
+// members, or only the first few, has nothing to gain.
+bool expands_sets_first(const PlannerInfo& root) {
+  const Query& query = *root.parse;
+  if (!query.hasTargetSRFs || query.hasWindowFuncs || query.groupingSets != NIL ||
+      query.commandType != CMD_SELECT) {
+    return false;
+  }
+  const bool is_grouped = query.hasAggs || query.groupClause != NIL || root.hasHavingQual;
+  bool is_key = false;
+  for (const TargetEntry* entry : ListOf<TargetEntry>(root.processed_tlist)) {
+    if (!expression_returns_set(as<Node>(entry->expr))) continue;
+    is_key = is_key || entry->ressortgroupref != 0;
+    if (is_grouped &&
+        get_sortgroupref_clause_noerr(entry->ressortgroupref, query.groupClause) == nullptr) {
+      return false;
+    }
+  }
+  return is_key ||
+         (root.parent_root != nullptr && query.sortClause == NIL && query.limitCount == nullptr);
+}
+
+Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path* rows,
+                         PathTarget* target) {
+  Eligibility eligibility(planning, root, "select list");
+  List* calls = NIL;
+  any_node(target->exprs, [&](Node* node) {
+    if (returns_set(node)) calls = list_append_unique(calls, node);
+    return false;
+  });
+  if (!expands_sets_first(*root) || list_length(calls) != 1 || !planning.is_pure ||
+      exprType(nth<Node>(calls, 0)) == RECORDOID) {
+    eligibility.refuse(unfit_set);
+    return nullptr;
+  }
+  if (!eligibility.can_expand(nth<Node>(calls, 0))) return nullptr;
+  const Cost total = rows->total_cost + eligibility.further_cost(rows->rows) +
+                     eligibility.expansion_cost(nth<Node>(calls, 0), rows->rows);
+  List* levels = NIL;
+  List* expands = NIL;
+  split_pathtarget_at_srfs(root, target, nullptr, &levels, &expands);
+  for (int i = 0; i < list_length(levels); ++i) {
+    auto* level = nth<PathTarget>(levels, i);
+    rows = list_nth_int(expands, i) != 0
+               ? &create_set_projection_path(root, rows->parent, rows, level)->path
+               : projected(root, rows, level);
+  }
+  set_device_cost(rows, total);
+  return rows;
+}
+
+}  // namespace pg_gpu::postgres

@@ -1,0 +1,98 @@
+"""Functions that return a set, which the backend expands for a device."""
+
+import psycopg
+import pytest
+
+from offload import (
+    assert_offloaded,
+    assert_same_answer,
+    assert_wholly_offloaded,
+    offloading,
+    plan,
+    rows,
+)
+
+pytestmark = pytest.mark.older_server
+
+TABLES = """
+    CREATE TABLE post AS
+    SELECT g AS id, g % 7 AS blog, 'a b  c' || g % 5 AS title,
+           CASE g % 11 WHEN 0 THEN NULL WHEN 1 THEN '{}'
+                ELSE ARRAY['t' || g % 3, NULL, 't' || g % 4, 'é'] END AS tags,
+           ARRAY[[g % 2, 1.0], [1.00, g % 3 * 0.5]] AS marks,
+           jsonb_build_object('n', g % 3, 'list', jsonb_build_array(g % 2, 'x', NULL, '{"a": 1}'::jsonb)) AS doc
+    FROM generate_series(1, 3000) g;
+    CREATE TABLE topic AS SELECT 't' || g AS tag, g AS weight FROM generate_series(0, 2) g;
+    ANALYZE"""
+QUERIES = [
+    "SELECT tag, count(*), sum(id) FROM post, unnest(tags) tag GROUP BY 1",
+    "SELECT id, u.* FROM post, unnest(tags) WITH ORDINALITY u (tag, n) WHERE n > id % 4 AND tag <> 'é'",
+    "SELECT blog, sum(weight) FROM post, unnest(tags) u JOIN topic ON tag = u GROUP BY 1",
+    "SELECT tag, sum(id) FROM post LEFT JOIN LATERAL unnest(tags) tag ON tag > 't1' GROUP BY 1",
+    "SELECT m::text, count(*) FROM post, unnest(marks) m GROUP BY 1",
+    "SELECT key, value, count(*) FROM post, jsonb_each_text(doc) GROUP BY 1, 2",
+    "SELECT to_json(e)::text, count(*) FROM post, jsonb_each(doc) e GROUP BY 1",
+    "SELECT e ->> 'a', count(*) FROM post, jsonb_array_elements(doc -> 'list') e GROUP BY 1",
+    "SELECT i, j, count(*) FROM post, generate_series(1, blog) i, generate_series(i, 4) j GROUP BY 1, 2",
+    "SELECT count(*) FROM post, unnest(tags) a, unnest(tags) b WHERE a < b AND id < 0",
+    "SELECT id FROM post WHERE EXISTS (SELECT FROM unnest(tags) t WHERE t = 't' || blog)",
+    "SELECT id, (SELECT max(m) FILTER (WHERE m <> 1) FROM unnest(marks) m) FROM post",
+    "SELECT id, ARRAY(SELECT t FROM unnest(tags) t WHERE t <> 't1') FROM post",
+    "SELECT blog, string_agg(word, '+') FROM post, string_to_table(title, ' ') word GROUP BY 1",
+    "SELECT upper(unnest(tags)), count(*) FROM post GROUP BY 1",
+    "SELECT DISTINCT blog, jsonb_object_keys(doc) FROM post",
+    "SELECT id, unnest(tags) FROM post ORDER BY 2, 1 LIMIT 9",
+    """SELECT word, count(DISTINCT id) FROM
+       (SELECT id, regexp_split_to_table(title, ' +') AS word FROM post) words GROUP BY 1""",
+    "SELECT array_agg(tag) FROM (SELECT unnest(tags) AS tag FROM post WHERE id < 40) tags",
+]
+
+
+@pytest.fixture(scope="module")
+def posts(cluster):
+    cluster.psql("CREATE DATABASE posts")
+    with cluster.connect("posts") as session:
+        session.execute(TABLES)
+        session.execute("SET enable_sort = off")  # Which keeps a scan's order natively.
+        yield session
+    cluster.psql("DROP DATABASE posts WITH (FORCE)")
+
+
+@pytest.mark.in_pieces
+@pytest.mark.parametrize("query", QUERIES)
+def test_it_is_offloaded_whole(posts, query):
+    assert_offloaded(posts, query)
+    assert_wholly_offloaded(posts, query)
+    with offloading(posts, "always"):
+        assert "GpuExpand" in str(plan(posts, query, "VERBOSE"))
+
+
+@pytest.mark.as_shipped
+def test_each_distinct_array_is_expanded_once(posts):
+    assert_offloaded(posts, QUERIES[0])
+    with offloading(posts, "always"):
+        assert plan(posts, QUERIES[0])["Backend Values"] == 14
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT unnest(tags), unnest(marks), count(*) FROM post GROUP BY 1, 2",
+        "SELECT id, unnest(tags) FROM post ORDER BY id LIMIT 9",
+        "SELECT generate_series(1, count(*) % 3) FROM post GROUP BY blog",
+        "SELECT count(*) FROM post, unnest(tags, marks)",
+        "SELECT jsonb_each(doc)::text, count(*) FROM post GROUP BY 1",
+        "SELECT * FROM (SELECT generate_series(1, 1000000000 + blog) FROM post LIMIT 2) s",
+    ],
+)
+def test_other_forms_are_left_to_postgresql(posts, query):
+    assert_same_answer(posts, query)
+    with offloading(posts, "always"):
+        assert "GpuExpand" not in str(plan(posts, query, "VERBOSE"))
+
+
+def test_an_error_is_postgresqls(posts):
+    query = "SELECT count(*) FROM post, jsonb_array_elements(doc -> 'n')"
+    with offloading(posts, "always"), pytest.raises(psycopg.Error, match="from a scalar"):
+        rows(posts, query)
+    assert_offloaded(posts, f"{query} WHERE jsonb_typeof(doc -> 'n') = 'array'")
