@@ -206,7 +206,7 @@ def notes(session):
         ("SELECT max(mood::text || ' at ' || note COLLATE \"C\") FROM notes", 4),
         ("SELECT k, array_agg(DISTINCT few ORDER BY few) FROM notes GROUP BY k", 60),
         (
-            "SELECT k, string_agg(note, '' ORDER BY id) FILTER (WHERE id < 4) FROM notes GROUP BY k",
+            "SELECT k, string_agg(note, '' ORDER BY id) FILTER (WHERE id<4) FROM notes GROUP BY k",
             9,
         ),
         (

@@ -15,7 +15,8 @@ def mixed(session):
     session.execute(
         r"""CREATE TYPE mood AS ENUM ('sad', 'glad');
         CREATE DOMAIN code AS varchar(9);
-        CREATE TABLE mixed AS SELECT g AS id, nullif(g % 3, 0) = 1 AS flag, (g % 200 - 99)::int2 AS small,
+        CREATE TABLE mixed AS SELECT g AS id, nullif(g % 3, 0) = 1 AS flag,
+            (g % 200 - 99)::int2 AS small,
             (ARRAY[-9223372036854775807 - 1, 0, 9223372036854775807, NULL])[1 + g % 4] AS big,
             (ARRAY['0', '-0.05', '0.000', '12.50', 'NaN', 'Infinity', '-Infinity', NULL, '1e19',
                    '-9999999999999999999.999', '100000000000000000000000.0000000001']::numeric[]
@@ -24,14 +25,16 @@ def mixed(session):
             (ARRAY['0001-01-01', '9999-12-31', '10000-01-01', '0001-12-31 BC', 'infinity', NULL,
                    '2024-02-29']::date[])[1 + g % 7] AS day,
             (ARRAY['', 'é', 'a  ', NULL, 'abcd'])[1 + g % 5]::char(4) AS padded,
-            (ARRAY['', E'a\tb\\c\nd\re\b\f\x0b', 'say "x", y', NULL, '\.', '\N', 'a|b', 'é''s'])[1 + g % 8]
-                AS note,
+            (ARRAY['', E'a\tb\\c\nd\re\b\f\x0b', 'say "x", y', NULL, '\.', '\N', 'a|b', 'é''s']
+            )[1 + g % 8] AS note,
             CASE WHEN g % 1000 = 500 THEN repeat(md5(g::text), 3000) ELSE md5(g::text) END AS long,
-            (g % 9)::text::code AS own, (ARRAY[g / 3.0, 'NaN', '-0', 1e300, '-Infinity']::float8[])[1 + g % 5] AS ratio, (g / 7.0)::float4 AS single,
+            (g % 9)::text::code AS own, (g / 7.0)::float4 AS single,
+            (ARRAY[g / 3.0, 'NaN', '-0', 1e300, '-Infinity']::float8[])[1 + g % 5] AS ratio,
             timestamptz '2020-01-01' + g * interval '97 min 0.5 s' AS moment,
             CASE WHEN g % 50 = 0 THEN '-infinity' ELSE timestamp '2000-01-01 10:00'
                  + (g - 1500) ^ 3 * interval '1 min 10.01 s' / 2 END AS local,
-            g * interval '1 day 1 s' AS span, (g * 1.25)::money AS price, time '1:00' + g * interval '1 s' AS at,
+            g * interval '1 day 1 s' AS span, (g * 1.25)::money AS price,
+            time '1:00' + g * interval '1 s' AS at,
             (ARRAY['sad', 'glad']::mood[])[1 + g % 2] AS mood, md5(g::text)::uuid AS uuid,
             jsonb_build_object('k', g) AS document, ARRAY[g, NULL] AS list
         FROM generate_series(1, 3000) g; ANALYZE mixed"""

@@ -84,9 +84,11 @@ def test_a_float_becomes_the_numeric_that_it_prints_as(session, kind, tier):
         session.execute(
             f"""TRUNCATE floats; INSERT INTO floats
                 SELECT x * 1e{power}::float8 FROM (
-                    SELECT sign(hashint4(n)) * (0.5 + abs(hashint4(-n) / 2.0 ^ 28)) FROM generate_series(1, 300) n
+                    SELECT sign(hashint4(n)) * (0.5 + abs(hashint4(-n) / 2.0 ^ 28))
+                    FROM generate_series(1, 300) n
                     UNION ALL SELECT unnest(ARRAY[0, '-0', 1, 0.5, 9.9999995, 0.9999999999999996,
-                        1.000005, 1.000015, 1.000000000000005, 1.000000000000015, 1.25, NULL]::float8[])
+                        1.000005, 1.000015, 1.000000000000005, 1.000000000000015, 1.25,
+                        NULL]::float8[])
                 ) AS all_of (x)"""
         )
         query = "SELECT x::numeric, count(*) FROM floats GROUP BY x, 1"

@@ -20,20 +20,21 @@ TABLES = """
            CASE g % 11 WHEN 0 THEN NULL WHEN 1 THEN '{}'
                 ELSE ARRAY['t' || g % 3, NULL, 't' || g % 4, 'é'] END AS tags,
            ARRAY[[g % 2, 1.0], [1.00, g % 3 * 0.5]] AS marks,
-           jsonb_build_object('n', g % 3, 'list', jsonb_build_array(g % 2, 'x', NULL, '{"a": 1}'::jsonb)) AS doc
+           jsonb_build_object('n', g % 3,
+                'list', jsonb_build_array(g % 2, 'x', NULL, '{"a": 1}'::jsonb)) AS doc
     FROM generate_series(1, 3000) g;
     CREATE TABLE topic AS SELECT 't' || g AS tag, g AS weight FROM generate_series(0, 2) g;
     ANALYZE"""
 QUERIES = [
     "SELECT tag, count(*), sum(id) FROM post, unnest(tags) tag GROUP BY 1",
-    "SELECT id, u.* FROM post, unnest(tags) WITH ORDINALITY u (tag, n) WHERE n > id % 4 AND tag <> 'é'",
+    "SELECT id, u.* FROM post, unnest(tags) WITH ORDINALITY u (t, n) WHERE n > id % 4 AND t < 'é'",
     "SELECT blog, sum(weight) FROM post, unnest(tags) u JOIN topic ON tag = u GROUP BY 1",
     "SELECT tag, sum(id) FROM post LEFT JOIN LATERAL unnest(tags) tag ON tag > 't1' GROUP BY 1",
     "SELECT m::text, count(*) FROM post, unnest(marks) m GROUP BY 1",
     "SELECT key, value, count(*) FROM post, jsonb_each_text(doc) GROUP BY 1, 2",
     "SELECT to_json(e)::text, count(*) FROM post, jsonb_each(doc) e GROUP BY 1",
     "SELECT e ->> 'a', count(*) FROM post, jsonb_array_elements(doc -> 'list') e GROUP BY 1",
-    "SELECT i, j, count(*) FROM post, generate_series(1, blog) i, generate_series(i, 4) j GROUP BY 1, 2",
+    "SELECT i, sum(j) FROM post, generate_series(1, blog) i, generate_series(i, 4) j GROUP BY 1",
     "SELECT count(*) FROM post, unnest(tags) a, unnest(tags) b WHERE a < b AND id < 0",
     "SELECT id FROM post WHERE EXISTS (SELECT FROM unnest(tags) t WHERE t = 't' || blog)",
     "SELECT id, (SELECT max(m) FILTER (WHERE m <> 1) FROM unnest(marks) m) FROM post",

@@ -14,8 +14,8 @@ TOTALS = "SELECT shop, year, sum(total) AS total FROM sale GROUP BY 1, 2"
 @pytest.fixture
 def tables(session):
     session.execute(
-        """CREATE TABLE sale AS SELECT g AS id, nullif(g % 2000, 7) AS shop, 2000 + g / 2000 AS year,
-               g % 97 AS total FROM generate_series(0, 39999) g;
+        """CREATE TABLE sale AS SELECT g AS id, nullif(g % 2000, 7) AS shop,
+               2000 + g / 2000 AS year, g % 97 AS total FROM generate_series(0, 39999) g;
            CREATE TABLE refund AS SELECT id, shop, total FROM sale WHERE id % 3 = 0;
            CREATE TABLE shop AS SELECT nullif(g, 7)::int8 AS id, g % 200 AS town
                FROM generate_series(0, 1999) g;
@@ -87,7 +87,8 @@ def test_no_row_is_dropped_that_another_depends_on(tables, query):
         "SELECT * FROM t WHERE year = 2001 UNION ALL SELECT * FROM t WHERE shop = 5",
         "SELECT * FROM t WHERE year = 2001 UNION ALL SELECT * FROM t",
         "SELECT * FROM t WHERE year = (SELECT max(year) FROM t WHERE year < 2005)",
-        "SELECT * FROM t WHERE year = 2001 UNION ALL SELECT * FROM t WHERE year > 2018 OR total = 3",
+        """SELECT * FROM t WHERE year = 2001
+           UNION ALL SELECT * FROM t WHERE year > 2018 OR total = 3""",
         """SELECT * FROM t WHERE year = 2001
            UNION ALL SELECT * FROM (SELECT * FROM t ORDER BY 1, 2 LIMIT 99) l WHERE year = 2002""",
         """SELECT * FROM t a LEFT JOIN t b ON b.shop = a.shop AND b.year = 2002 AND a.year = 2001

@@ -97,8 +97,8 @@ void add_probe(Context& context, JoinKind kind, Side& probe, const Side& build,
   const double fewest_copies = plan::keeps_unmatched(kind) ? 1 : 0;
   if (!table.unique && !wants_one_match(kind)) {
     const double copies = std::max<double>(table.rows, fewest_copies);
-  flow.row_bound *= copies;
-  flow.fan_out *= copies;
+    flow.row_bound *= copies;
+    flow.fan_out *= copies;
   }
   if (table.rows == 0 && !plan::keeps_unmatched(kind) && !context.request().count_rows)
     flow.known_empty = true;

@@ -140,7 +140,8 @@ class Estimator {
       return;
     }
     // An expression may have an index, and so statistics.
-    if (!IsA(value, Var) || as<Var>(value)->varattno <= 0 || ++steps_ > most_steps) {
+    ++steps_;
+    if (!IsA(value, Var) || as<Var>(value)->varattno <= 0 || steps_ > most_steps) {
       signature_.add_with_constants(test_, constants_);
       return;
     }
