@@ -45,6 +45,16 @@ QUERIES = [
     "SELECT id, unnest(tags) FROM post ORDER BY 2, 1 LIMIT 9",
     """SELECT word, count(DISTINCT id) FROM
        (SELECT id, regexp_split_to_table(title, ' +') AS word FROM post) words GROUP BY 1""",
+    "SELECT id FROM post WHERE 't' || blog IN (SELECT unnest(tags))",
+    "SELECT id, ARRAY(SELECT DISTINCT unnest(tags) ORDER BY 1) FROM post",
+    "SELECT id, (SELECT t FROM unnest(tags) t OFFSET 2 LIMIT 1) FROM post",
+    "SELECT sum(i) FROM post, LATERAL (SELECT * FROM generate_series(blog, 0, -1) i LIMIT 1) s",
+    """SELECT t, n, count(*) FROM (SELECT t, row_number() OVER (PARTITION BY id) AS n
+       FROM post, unnest(tags) t) numbered GROUP BY 1, 2""",
+    """SELECT t, before, count(*) FROM post,
+       LATERAL (SELECT t, lag(t) OVER () AS before FROM unnest(tags) t) s GROUP BY 1, 2""",
+    """WITH w AS MATERIALIZED (SELECT id, t FROM post, unnest(tags) t) SELECT t, (SELECT count(*)
+       FROM w), count(*) FROM (SELECT DISTINCT ON (id) * FROM w ORDER BY id) s GROUP BY 1""",
     "SELECT array_agg(tag) FROM (SELECT unnest(tags) AS tag FROM post WHERE id < 40) tags",
 ]
 
@@ -68,6 +78,15 @@ def test_it_is_offloaded_whole(posts, query):
         assert "GpuExpand" in str(plan(posts, query, "VERBOSE"))
 
 
+@pytest.mark.in_pieces
+@pytest.mark.parametrize(
+    "query",
+    ["SELECT * FROM (SELECT id, unnest(tags) FROM post) s", "SELECT t FROM post, unnest(tags) t"],
+)
+def test_members_come_in_their_order(posts, query):
+    assert_offloaded(posts, query, ordered=True)
+
+
 @pytest.mark.as_shipped
 def test_each_distinct_array_is_expanded_once(posts):
     assert_offloaded(posts, QUERIES[0])
@@ -84,6 +103,7 @@ def test_each_distinct_array_is_expanded_once(posts):
         "SELECT count(*) FROM post, unnest(tags, marks)",
         "SELECT jsonb_each(doc)::text, count(*) FROM post GROUP BY 1",
         "SELECT * FROM (SELECT generate_series(1, 1000000000 + blog) FROM post LIMIT 2) s",
+        "SELECT * FROM (SELECT generate_series(1, 1000000000 + blog) FROM post) s LIMIT 2",
     ],
 )
 def test_other_forms_are_left_to_postgresql(posts, query):

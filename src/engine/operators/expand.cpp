@@ -17,13 +17,12 @@ Flow expand(Context& context, const plan::Expand& step, Flow input, const Needed
   const plan::Expression origin = members.columns.back().value();
   members.columns.pop_back();
   plan::Join by_arguments;
-  for (std::size_t i = 0; i < distinct.keys.size(); ++i) {
-    const auto read = [placed = members.hold(*distinct.table.columns[i]),
+  for (const plan::Expression& key : distinct.keys) {
+    const auto read = [placed = members.hold(*distinct.table.columns[by_arguments.keys.size()]),
                        origin](codegen::Scope& scope) {
       return read_at(scope.block, placed, lower(scope, origin).term, codegen::never);
     };
-    by_arguments.keys.push_back(
-        {distinct.keys[i], members.add_column(distinct.keys[i].type, {read}), true});
+    by_arguments.keys.push_back({key, members.add_column(key.type, {read}), true});
   }
   Needed with_keys = needed;
   with_keys.resize(needed.size() + distinct.keys.size(), false);

@@ -10,6 +10,7 @@
 extern "C" {
 #include "catalog/pg_operator_d.h"
 #include "catalog/pg_type_d.h"
+#include "utils/fmgroids.h"
 }
 
 namespace pg_gpu::postgres {
@@ -45,6 +46,15 @@ cost::Term term_of_function(const FuncExpr& call) {
                                                                  : native_operations;
 }
 
+// Finding a pattern's groups takes PostgreSQL as long as so many mere matches.
+constexpr double matches_for_groups = 8;
+
+bool finds_groups(Oid function) {
+  return function == F_REGEXP_REPLACE_TEXT_TEXT_TEXT ||
+         function == F_REGEXP_REPLACE_TEXT_TEXT_TEXT_TEXT || function == F_REGEXP_MATCH_TEXT_TEXT ||
+         function == F_REGEXP_SUBSTR_TEXT_TEXT || function == F_SUBSTRING_TEXT_TEXT;
+}
+
 cost::Term term_of_transition(const List* arguments) {
   return first_type(arguments) == NUMERICOID ? native_numeric_transitions : native_transitions;
 }
@@ -56,7 +66,11 @@ void add_native_call(cost::Work& work, Node* node, double times) {
     case T_OpExpr:
     case T_DistinctExpr:
     case T_NullIfExpr: work[term_of_operator(*as<OpExpr>(node))] += times; break;
-    case T_FuncExpr: work[term_of_function(*as<FuncExpr>(node))] += times; break;
+    case T_FuncExpr:
+      work[term_of_function(*as<FuncExpr>(node))] += times;
+      if (finds_groups(as<FuncExpr>(node)->funcid))
+        work[native_text_operations] += matches_for_groups * times;
+      break;
     case T_CoerceViaIO: work[native_function_calls] += times; break;
     case T_Aggref: work[term_of_transition(as<Aggref>(node)->args)] += times; break;
     case T_WindowFunc:

@@ -64,8 +64,8 @@ class Match {
  private:
   std::string from_piece(std::size_t first, bool ends_text) const {
     const auto& pieces = pattern_.pieces;
-    const std::string all = std::accumulate(pieces.begin() + static_cast<std::ptrdiff_t>(first),
-                                            pieces.end(), std::string("^"));
+    std::string all = std::accumulate(pieces.begin() + static_cast<std::ptrdiff_t>(first),
+                                      pieces.end(), std::string("^"));
     if (!ends_text) return all;
     // A search ends at its first match, so the rest of the text need not be read.
     const bool takes_any_rest = all.ends_with(".*") && !all.ends_with("\\.*");

@@ -94,6 +94,8 @@ void add_write_path(const DevicePlanning& planning, PlannerInfo* root, const Dev
 class Eligibility;
 DevicePath function_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
                          const RangeTblEntry& entry, Eligibility& eligibility);
+// The one row of a correlated subquery such as (SELECT unnest(tags)).
+void add_path_without_from(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel);
 // Whether the select list has sets, and all later stages find them expanded.
 bool expands_sets_first(const PlannerInfo& root);
 // Null if a device cannot.

@@ -31,6 +31,17 @@ DevicePath function_path(const DevicePlanning& planning, PlannerInfo* root, RelO
   return {.path = scan};
 }
 
+void add_path_without_from(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel) {
+  if (!root->parse->hasTargetSRFs || !planning.is_correlated || !IS_SIMPLE_REL(rel) ||
+      rel->rtekind != RTE_RESULT || root->parse->jointree->quals != nullptr ||
+      !planning.allows(Stage::correlation)) {
+    return;
+  }
+  Path* row = &create_group_result_path(root, rel, create_empty_pathtarget(), NIL)->path;
+  set_device_cost(row, 0);
+  keep_device_path(rel, {row});
+}
+
 // As make_sort_input_target and make_group_input_target have it. A query that only returns the
 // members, or only the first few, has nothing to gain.
 bool expands_sets_first(const PlannerInfo& root) {
@@ -49,8 +60,8 @@ bool expands_sets_first(const PlannerInfo& root) {
       return false;
     }
   }
-  return is_key ||
-         (root.parent_root != nullptr && query.sortClause == NIL && query.limitCount == nullptr);
+  return is_key || (root.parent_root != nullptr && query.sortClause == NIL &&
+                    query.limitCount == nullptr && root.tuple_fraction < 1);
 }
 
 Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path* rows,

@@ -220,6 +220,7 @@ void add_upper_paths(const DevicePlanning& planning, PlannerInfo* root, UpperRel
     offer_reparented(planning, root, Stage::set_operations, nullptr, {}, output);
   }
   if (input != nullptr) feed_for_subqueries(planning, *root, input);
+  if (input != nullptr) add_path_without_from(planning, root, input);
   if (input == nullptr || IS_OTHER_REL(input) || device_path_of(*input) == nullptr) return;
   // PostgreSQL expands the sets after the aggregation at the earliest, unless they are its input.
   if (root->parse->hasTargetSRFs && stage != UPPERREL_GROUP_AGG && !expands_sets_first(*root)) {

@@ -111,6 +111,7 @@ Translator::Translator(const PlannedStmt& device_plan, const Findings& findings,
 }
 
 Translation Translator::translate(Plan* top) {
+  if (!IsA(top, ModifyTable) && yields_members(top)) scan_order_ = ScanOrder::of_all;
   add_result(IsA(top, ModifyTable) ? rows_to_write(*as<ModifyTable>(top)) : visit(top));
   put_top_last(top);
   push_rankings_into_joins(builder_);
@@ -139,7 +140,12 @@ Rows Translator::visit(Plan* node) {
   if (node == nullptr)
     throw Refusal{"it has a subquery with no FROM, or one that a condition proves empty"};
   if (is_whole_) note_init_plans(*node);
+  const ScanOrder outer = scan_order_;
+  const bool counts_on_order = IsA(node, Limit) || IsA(node, WindowAgg) || IsA(node, Unique);
+  if (outer == ScanOrder::none && counts_on_order && yields_members(node))
+    scan_order_ = ScanOrder::of_all;
   Rows rows = dispatch(node);
+  scan_order_ = outer;
   return has_barrier_view_ ? with_constants_as_columns(std::move(rows)) : rows;
 }
 
@@ -297,13 +303,19 @@ Rows Translator::with_query(const CteScan& node) {
     Plan* subplan = subplan_of(node.ctePlanId);
     if (uses_outer_values(*subplan))
       throw Refusal{"a WITH query is correlated", Stage::correlation};
-    Rows rows = copied(visit_subplan(subplan, nullptr, scan_order_));
-    with_queries_[node.ctePlanId] = {std::move(rows), scan_order_};
+    // Another reader may want its members' order.
+    const ScanOrder order =
+        scan_order_ == ScanOrder::none && yields_members(subplan) ? ScanOrder::of_all : scan_order_;
+    Rows rows = copied(visit_subplan(subplan, nullptr, order));
+    with_queries_[node.ctePlanId] = {std::move(rows), order};
   }
   const auto& [all, kept] = with_queries_[node.ctePlanId];
   if (scan_order_ == ScanOrder::of_all && kept != scan_order_ && all.order.empty())
     throw Refusal{"an aggregate with no ORDER BY reads a WITH query that others read too"};
-  Rows rows = pass_on(scan, copied(all));
+  Rows rows = copied(all);
+  if (scan_order_ == ScanOrder::none && kept == ScanOrder::of_all && !rows.has_order_by)
+    rows.forget_order();
+  rows = pass_on(scan, std::move(rows));
   if (scan.qual == NIL) show(scan, rows);
   return rows;
 }

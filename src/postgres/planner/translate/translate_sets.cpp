@@ -1,11 +1,13 @@
 // Translator, for functions that return a set, in FROM or in a select list.
 
+#include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/planner/translate/translator.h"
 #include "postgres/types/datum.h"
 #include "postgres/types/set_functions.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 }
 
 namespace pg_gpu::postgres {
@@ -54,6 +56,21 @@ List* Translator::expand(Rows& rows, Node* call, double rows_each) {
   rows.id = builder_.add(std::move(step), builder_.rows_of(rows.id) * rows_each, source);
   rows.is_sorted = false;
   return values;
+}
+
+bool Translator::yields_members(Plan* node) const {
+  if (node == nullptr || IsA(node, Agg) || is_feed(node)) return false;
+  call_postgres(check_stack_depth);
+  if (IsA(node, CteScan)) {
+    const int query = as<CteScan>(node)->ctePlanId;
+    const auto known = with_query_has_members_.find(query);
+    if (known != with_query_has_members_.end()) return known->second;
+    const bool has_members = is_whole_ && yields_members(subplan_of(query));
+    return with_query_has_members_[query] = has_members;
+  }
+  bool found = IsA(node, FunctionScan) || IsA(node, ProjectSet);
+  for_each_child(node, [&](Plan* child) { found = found || yields_members(child); });
+  return found;
 }
 
 // Its rows, once for each outer value.

@@ -128,6 +128,8 @@ class Translator {
   // Gives each row one for each member of the call's set. Returns the member's columns, and last
   // its place in the set.
   List* expand(Rows& rows, Node* call, double rows_each);
+  // Whether the node's rows come of a set, whose order every native plan keeps.
+  bool yields_members(Plan* node) const;
   Rows function_scan(const FunctionScan& node);
   Rows expanded_join(const NestLoop& node, const Rows& left, const std::vector<int>& parameters,
                      const List* arguments);
@@ -183,6 +185,7 @@ class Translator {
   std::map<int, const SubPlan*> init_plans_;  // By the parameters that they set.
   std::map<int, Expr*> init_plan_values_;
   std::map<int, std::pair<Rows, ScanOrder>> with_queries_;  // By plan.
+  mutable std::map<int, bool> with_query_has_members_;
 };
 
 List* target_expressions(const Plan& node);
