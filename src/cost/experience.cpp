@@ -38,6 +38,8 @@ constexpr double harmless_ms = 3;
 constexpr double shortest_hedge_ms = 0.5;
 constexpr int losses_to_doubt = 16;
 constexpr int losses_to_probe = 48;
+constexpr int overruns_to_stop = 2;
+constexpr std::uint32_t runs_between_overruns = 32;
 
 // Unlike std::clamp, it takes NaN for the least.
 double bounded(double value, double least, double most) {
@@ -187,6 +189,9 @@ bool may_lose_to_native(const Experience& experience, const PredictedTimes& pred
   if (predicted.shortcut == Shortcut::early_stop)
     return predicted.least_native_ms < std::max(device_ms, harmless_ms);
   if (quick_native_ms(experience, device_ms) != 0) return true;
+  // Such a plan begins with a step that cannot be interrupted, such as clearing a large hash table.
+  if (experience.overrun_hedges == overruns_to_stop && experience.runs % runs_between_overruns != 0)
+    return false;
   // What cannot be hedged is not given up on a mere suspicion, or every join over an index would
   // be.
   return predicted.shortcut == Shortcut::index && predicted.may_hedge &&
@@ -297,7 +302,9 @@ void Experience::count_cursor(bool was_read_to_the_end) {
                                                    : cursors_to_trust - cursors_to_trust_again);
 }
 
-void Experience::count_hedge(bool has_won) {
+void Experience::count_hedge(bool has_won, bool has_overrun) {
+  overrun_hedges =
+      static_cast<std::uint8_t>(has_overrun ? std::min(overrun_hedges + 1, overruns_to_stop) : 0);
   lost_hedges = static_cast<std::uint8_t>(has_won                          ? 0
                                           : lost_hedges == losses_to_probe ? losses_to_doubt
                                                                            : lost_hedges + 1);

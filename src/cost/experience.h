@@ -90,8 +90,9 @@ struct Experience {
   float reading_factor = 0;      // At least how much slower than predicted its columns load.
   RecentTimes recent_native;
   RecentTimes recent_device;
-  std::uint8_t lost_hedges = 0;  // In a row. Beyond a few, it only goes round.
-  std::int8_t cursors_read = 0;  // To their end, in a row. Negative once one has not been.
+  std::uint8_t lost_hedges = 0;     // In a row. Beyond a few, it only goes round.
+  std::uint8_t overrun_hedges = 0;  // In a row, up to a few.
+  std::int8_t cursors_read = 0;     // To their end, in a row. Negative once one has not been.
 
   ObservedTime& in(Place place) {
     return place == Place::native ? native : place == Place::device ? device : host;
@@ -108,7 +109,8 @@ struct Experience {
   void count_single_fetch() {
     cursors_read = static_cast<std::int8_t>(cursors_read + (is_abandoned() ? 1 : 0));
   }
-  void count_hedge(bool has_won);
+  // One has overrun if giving it up took longer than the device would for the statement.
+  void count_hedge(bool has_won, bool has_overrun = false);
   // `best_ms` is what the better place is expected to take.
   void count_run(double best_ms);
   void count_trial(double loss_ms);

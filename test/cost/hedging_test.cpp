@@ -63,6 +63,23 @@ TEST(Hedge, ThatAlwaysLosesCostsLittleButIsFullNowAndThen) {
   EXPECT_EQ(longest_ms, 64);
 }
 
+TEST(Hedge, OfAPlanThatIsSlowToGiveUpIsRare) {
+  const PredictedTimes indexed{.native_ms = 1000, .device_ms = 4, .shortcut = Shortcut::index};
+  Experience experience;
+  int hedges = 0;
+  for (int run = 0; run < 100; ++run) {
+    if (choose(experience, indexed).hedge.full_ms != 0) {
+      experience.count_hedge(false, true);
+      ++hedges;
+    }
+    ++experience.runs;
+  }
+  EXPECT_EQ(hedges, 5);
+  EXPECT_NE(choose(experience, limited(4)).hedge.full_ms, 0);
+  experience.count_hedge(false, false);
+  EXPECT_NE(choose(experience, indexed).hedge.full_ms, 0);
+}
+
 TEST(Hedge, CoversTheQuickRuns) {
   Experience experience;
   observe_native(experience, {1000, 5});

@@ -39,7 +39,8 @@ plan::Fragment every_operator() {
            {plan::Limit{5, std::nullopt, 1}, 1},
            {plan::Append{{5, 6}}, 3},
            {plan::Evaluate{7, 2, {flag}, boolean, flag}, 3},
-           {plan::Window{8, {flag}, {flag}, frame, {over_frame}}, 3}},
+           {plan::Window{8, {flag}, {flag}, frame, {over_frame}}, 3},
+           {plan::Expand{9, 3, {flag}, {boolean}}, 30}},
           {{4, 6}}};
 }
 
@@ -117,7 +118,7 @@ TEST(Encoding, KeepsEveryKindOfMessage) {
 TEST(Encoding, TheVersionGoesWithTheMessages) {
   std::size_t bytes = 0;
   for (const Message& message : every_message()) bytes += encode(message).size();
-  EXPECT_EQ(std::pair(version, bytes), std::pair(15U, 5357UL));
+  EXPECT_EQ(std::pair(version, bytes), std::pair(16U, 5476UL));
 }
 
 TEST(Encoding, KeepsValues) {

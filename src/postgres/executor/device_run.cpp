@@ -205,7 +205,7 @@ bool native_plan_wins(FragmentState& state, const RunDecision& decision) {
   const bool has_won = state.hedge != nullptr;
   if (!has_won)
     totals.hedge_ms = std::chrono::duration<double, std::milli>(Clock::now() - started).count();
-  decision.note_hedge(*hedge, has_won);
+  decision.note_hedge(*hedge, has_won, totals.hedge_ms);
   return has_won;
 }
 

@@ -330,12 +330,14 @@ std::optional<RunDecision::Hedge> RunDecision::hedge(ParamListInfo parameters) c
   return Hedge{choice_.hedge.after(recall_for_constants(key).value_or(0)), hedged_rows_, key};
 }
 
-void RunDecision::note_hedge(const Hedge& hedge, bool has_won) const {
+void RunDecision::note_hedge(const Hedge& hedge, bool has_won, double spent_ms) const {
   if (models_are_frozen()) return;
   const double lost_ms = recall_for_constants(hedge.key).value_or(0);
   if (has_won ? lost_ms != 0 : lost_ms < hedge.milliseconds)
     remember_for_constants(hedge.key, has_won ? 0 : hedge.milliseconds);
-  LockedRecord(estimate_.key)->experience.count_hedge(has_won);
+  const bool has_overrun =
+      !has_won && spent_ms > hedge.milliseconds + forecast_.predicted.device_ms;
+  LockedRecord(estimate_.key)->experience.count_hedge(has_won, has_overrun);
 }
 
 void RunDecision::note_native() const { count_trial(estimate_.key, choice_); }

@@ -74,7 +74,7 @@ class RunDecision {
   // returns true.
   bool turn_to_gpu(const DeviceFailure& error);
 
-  void note_hedge(const Hedge& hedge, bool has_won) const;
+  void note_hedge(const Hedge& hedge, bool has_won, double spent_ms) const;
 
   void note_native() const;
   void note_success(cost::Place place) const;
