@@ -28,10 +28,11 @@ def time_other_constants(
     varied = [query for query in queries if shifted(query, 1) != query]
     own_ms = other_ms = 0.0
     for query in varied:
-        texts = [query, query, shifted(query, 1), query, shifted(query, -1)]
+        # A session has kept a statement's plans by its third run.
+        texts = [query, query, query, shifted(query, 1), query, shifted(query, -1)]
         runs = run_in_psql(cluster, database, texts, settings)
         if error := first_error(runs):
             raise ProgramError(error)
-        own_ms += (runs[1].ms + runs[3].ms) / 2
-        other_ms += (runs[2].ms + runs[4].ms) / 2
+        own_ms += (runs[2].ms + runs[4].ms) / 2
+        other_ms += (runs[3].ms + runs[5].ms) / 2
     return {"queries": len(varied), "own_ms": round(own_ms, 1), "other_ms": round(other_ms, 1)}
