@@ -2,7 +2,6 @@
 
 import csv
 import io
-import os
 import re
 import statistics
 import time
@@ -13,6 +12,7 @@ from typing import Any
 
 import duckdb
 
+from driver.server import CORES
 from scratch import Cluster, ProgramError
 
 COUNTERS = ("device_runs", "fallbacks", "pages_from_cache", "pages_from_heap", "runs_in_pieces")
@@ -89,9 +89,10 @@ def run_in_psql(
 
 def run_natively(cluster: Cluster, database: str, queries: list[str], seconds: int) -> list[Run]:
     """Each once, and for at most so long."""
-    return run_in_psql(cluster, database, [f"SET statement_timeout = '{seconds}s'", *queries], {})[
-        1:
-    ]
+    _, *runs = run_in_psql(
+        cluster, database, [f"SET statement_timeout = '{seconds}s'", *queries], {}
+    )
+    return runs
 
 
 def compile_kernels(
@@ -99,7 +100,7 @@ def compile_kernels(
 ) -> None:
     """Instead of repeating them until the background has compiled all their kernels."""
     waiting = {**settings, "compile": "always"}
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    with ThreadPoolExecutor(CORES) as pool:
         list(pool.map(lambda query: run_in_psql(cluster, database, [query], waiting), queries))
 
 

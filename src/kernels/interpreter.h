@@ -167,7 +167,6 @@ KERNEL_CODE void find_groups(Machine& machine, const Instruction& instruction) {
       [&](u32 lane) { result.set(lane, table.find(ListedKey<Machine>{machine, operands, lane})); });
 }
 
-// Calls `use` with a zero of the unsigned type that has `width` bytes, up to eight.
 template <bool tests_null, typename Machine>
 KERNEL_CODE void read_wide_source(Machine& machine, const Instruction& instruction) {
   const Codes& codes = machine.part(instruction.immediate(0));

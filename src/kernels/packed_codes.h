@@ -7,6 +7,7 @@
 
 namespace pg_gpu::kernel {
 
+// Calls `use` with a zero of the unsigned type that has `width` bytes, up to eight.
 template <typename Use>
 KERNEL_CODE void with_code_type(u32 width, const Use& use) {
   switch (width) {

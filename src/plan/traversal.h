@@ -30,6 +30,10 @@ std::vector<OperatorId> children_of(const Step& step) {
   return children;
 }
 
+inline std::vector<OperatorId> children_of(const Operator& node) {
+  return std::visit([](const auto& step) { return children_of(step); }, node.step);
+}
+
 inline std::vector<int> count_parents(const Fragment& fragment) {
   std::vector<int> parents(fragment.operators.size());
   const auto count = [&](OperatorId child) { ++parents[child]; };
@@ -82,6 +86,13 @@ void for_each_expression(Step& step, const Visit& visit) {
       if_any(call.aggregate.argument);
     }
   }
+}
+
+// Its number of nodes.
+inline int size_of(const Expression& expression) {
+  int size = 1;
+  for (const Expression& argument : expression.arguments) size += size_of(argument);
+  return size;
 }
 
 // Every use of a column in an expression.

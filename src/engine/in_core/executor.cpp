@@ -91,9 +91,7 @@ class Executor {
     constexpr std::size_t most_of_a_child = 8;
     Transfers ending;
     if (demand.transfers.empty()) return ending;
-    demand.beneath.resize(
-        std::visit([](const auto& step) { return plan::children_of(step).size(); },
-                   fragment_.operators[id].step));
+    demand.beneath.resize(plan::children_of(fragment_.operators[id]).size());
     for (const Transfer& each : demand.transfers) {
       const std::vector<Passage> passages = passages_of(fragment_, needs_, id, each.column);
       if (passages.empty()) ending.push_back(each);

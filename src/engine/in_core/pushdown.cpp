@@ -14,7 +14,7 @@ using plan::Function;
 using plan::OperatorId;
 
 // Each constant takes one of a kernel's few hundred arguments.
-constexpr std::size_t most_nodes = 48;
+constexpr int most_nodes = 48;
 constexpr std::size_t most_columns = 4;
 
 // Where a test has been on its way down. PostgreSQL has seen to those that have met no sharing.
@@ -27,12 +27,6 @@ struct Test {
 
 // What one reader requires of each column.
 using Tests = std::map<std::uint32_t, Test>;
-
-std::size_t size_of(const Expression& expression) {
-  std::size_t size = 1;
-  for (const Expression& argument : expression.arguments) size += size_of(argument);
-  return size;
-}
 
 void require(Tests& tests, std::uint32_t column, Test test) {
   plan::for_each_column(test.condition, [&](Expression& each) { each.index = column; });
@@ -72,18 +66,13 @@ class Pushdown {
       if (!readers_[id].empty()) pass_down(id, in_common(std::move(readers_[id])));
     }
     for (OperatorId id = 0; id < needs_.size(); ++id) {
-      for (const OperatorId child : children_of(id))
+      for (const OperatorId child : plan::children_of(fragment_.operators[id]))
         pushed_[id].loses_rows = pushed_[id].loses_rows || pushed_[child].loses_rows;
     }
     return std::move(pushed_);
   }
 
  private:
-  std::vector<OperatorId> children_of(OperatorId id) const {
-    return std::visit([](const auto& step) { return plan::children_of(step); },
-                      fragment_.operators[id].step);
-  }
-
   // A computed parameter may not be known yet when the shared rows are first wanted.
   bool is_constant(const Expression& value) const {
     return value.function == Function::parameter &&
@@ -111,7 +100,7 @@ class Pushdown {
   }
 
   void pass_down(OperatorId id, Tests tests) {
-    const std::vector<OperatorId> children = children_of(id);
+    const std::vector<OperatorId> children = plan::children_of(fragment_.operators[id]);
     std::vector<Tests> passed(children.size());
     for (auto& [column, test] : tests) {
       const std::vector<Passage> passages = passages_of(fragment_, needs_, id, column);

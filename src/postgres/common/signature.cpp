@@ -66,4 +66,15 @@ Signature& Signature::add_with_constants(void* expression, ParamListInfo paramet
   return *this;
 }
 
+Signature outline_of(Query* query, bool with_constants) {
+  Signature outline;
+  any_node_of_query(query, [&](Node* node) {
+    const bool is_whole = with_constants && IsA(node, Const);
+    is_whole ? outline.add_with_constants(node) : outline.add_node(node);
+    if (IsA(node, RangeTblEntry)) outline.add(as<RangeTblEntry>(node)->relid);
+    return false;
+  });
+  return outline;
+}
+
 }  // namespace pg_gpu::postgres

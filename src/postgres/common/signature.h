@@ -7,6 +7,7 @@
 extern "C" {
 #include "nodes/nodes.h"
 #include "nodes/params.h"
+#include "nodes/parsenodes.h"
 }
 
 namespace pg_gpu::postgres {
@@ -25,5 +26,8 @@ class Signature {
  private:
   std::uint64_t value_ = 1;
 };
+
+// Of all of a query's nodes, and of the tables that it names.
+Signature outline_of(Query* query, bool with_constants);
 
 }  // namespace pg_gpu::postgres

@@ -230,12 +230,7 @@ StatementKey key_as_searched(const NativePlan& native) {
   constexpr double greatest_ratio = 1.25;
   const Searched own{native.estimate.key, native.statement->planTree->total_cost};
   if (native.searches.count == 0) return own.key;
-  Signature statement;
-  any_node_of_query(native.untouched.query, [&](Node* node) {
-    statement.add_node(node);
-    if (IsA(node, RangeTblEntry)) statement.add(as<RangeTblEntry>(node)->relid);
-    return false;
-  });
+  Signature statement = outline_of(native.untouched.query, false);
   for (const std::uint64_t key : native.searches.keys) statement.add(key);
   if (!native.searches.has_replayed) {
     called_by_postgres([&] {

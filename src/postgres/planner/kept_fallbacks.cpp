@@ -52,17 +52,6 @@ void tidy() {
   fallbacks.clear();
 }
 
-std::uint64_t outline_of(Query* query, bool with_constants) {
-  Signature outline;
-  any_node_of_query(query, [&](Node* node) {
-    const bool is_whole = with_constants && IsA(node, Const);
-    is_whole ? outline.add_with_constants(node) : outline.add_node(node);
-    if (IsA(node, RangeTblEntry)) outline.add(as<RangeTblEntry>(node)->relid);
-    return false;
-  });
-  return outline.value();
-}
-
 // Those that EXPLAIN (SETTINGS) would show.
 std::uint64_t planner_settings() {
   std::uint64_t all = 0;
@@ -105,14 +94,14 @@ PlannedStmt* plan_with_parameters(const NativePlan& native, PlanNatively plan) {
 
 FallbackKey fallback_key_of(const Planning& planning) {
   if (plans_made.empty() || planning.query->commandType != CMD_SELECT || IsInParallelMode() ||
-      !plans_made.contains(outline_of(planning.query, false))) {
+      !plans_made.contains(outline_of(planning.query, false).value())) {
     return {};
   }
   const Shape shape = shape_of(planning);
   const auto selectivities = shape.query != nullptr ? rough_selectivities(shape) : std::nullopt;
   if (!selectivities) return {};
   Signature key;
-  key.add(outline_of(shape.query, true)).add(*selectivities).add(planner_settings());
+  key.add(outline_of(shape.query, true).value()).add(*selectivities).add(planner_settings());
   key.add(planning.options).add(GetUserId()).add(static_cast<int>(elimination_setting()));
   return {shape, key.value()};
 }
@@ -125,7 +114,7 @@ std::optional<NativePlan> kept_fallback(const Planning& planning, const Fallback
   const Fallback& kept = found->second;
   if (Clock::now() > kept.made_at + life_of_a_plan) {
     fallbacks.erase(found);
-    plans_made.erase(outline_of(planning.query, false));
+    plans_made.erase(outline_of(planning.query, false).value());
     return std::nullopt;
   }
   if (!equal(kept.shape, fallback_key.shape.query)) return std::nullopt;
@@ -147,7 +136,7 @@ void keep_fallback(const NativePlan& native, const PlannedStmt& chosen, PlanNati
     return;
   }
   tidy();
-  const std::uint64_t outline = outline_of(native.untouched.query, false);
+  const std::uint64_t outline = outline_of(native.untouched.query, false).value();
   int& made = *called_by_postgres([&] { return &plans_made[outline]; });
   const auto& [shape, key] = native.fallback_key;
   if (shape.query == nullptr || fallbacks.contains(key) || made == most_plans_of_a_statement)

@@ -4,6 +4,7 @@
 #include "postgres/common/signature.h"
 #include "postgres/common/subtransaction.h"
 #include "postgres/planner/join_orders.h"
+#include "postgres/planner/paths/eligibility.h"
 
 extern "C" {
 #include "access/relation.h"
@@ -211,11 +212,10 @@ class Estimator {
 
 std::optional<std::uint64_t> rough_selectivities(const Shape& shape) {
   // Estimators would run the user's tests on values of hidden rows.
-  const auto hides_rows = [](Node* node) {
-    return IsA(node, RangeTblEntry) && (as<RangeTblEntry>(node)->securityQuals != NIL ||
-                                        as<RangeTblEntry>(node)->security_barrier);
+  const auto is_guarded = [](Node* node) {
+    return IsA(node, RangeTblEntry) && hides_rows(*as<RangeTblEntry>(node));
   };
-  if (any_node_of_query(shape.query, hides_rows)) return std::nullopt;
+  if (any_node_of_query(shape.query, is_guarded)) return std::nullopt;
   // One may fail on a test that the planner would drop.
   std::optional<std::uint64_t> hash;
   const auto work = [&] { hash = call_postgres([&] { return Estimator(shape).of(shape.query); }); };

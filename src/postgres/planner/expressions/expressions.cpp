@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "plan/traversal.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/common/trees.h"
@@ -45,12 +46,6 @@ std::optional<plan::Type> device_type_of(void* expression) {
 
 int32 modifier_of(plan::Type device) {
   return device.padded_length == 0 ? -1 : static_cast<int32>(device.padded_length) + VARHDRSZ;
-}
-
-int size_of(const plan::Expression& expression) {
-  int size = 1;
-  for (const plan::Expression& argument : expression.arguments) size += size_of(argument);
-  return size;
 }
 
 // Whether a device has the expression's own function only for some ranges of its arguments.

@@ -11,7 +11,6 @@
 #include "postgres/types/pattern_pieces.h"
 
 extern "C" {
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 }
 
@@ -26,12 +25,6 @@ using Translated = ExpressionTranslator::Translated;
 constexpr plan::Type text_type{plan::Kind::text};
 // Each needs two automata, and all that come after it read the text again.
 constexpr std::size_t most_pieces = 9;
-
-std::optional<std::string> constant_text(const TextCall& call, int argument) {
-  const auto* constant = nth<Const>(call.arguments, argument);
-  if (!IsA(constant, Const) || constant->constisnull) return std::nullopt;
-  return call_postgres([&] { return TextDatumGetCString(constant->constvalue); });
-}
 
 // The parts of a text. They mean nothing unless the pattern `is_found`.
 class Match {

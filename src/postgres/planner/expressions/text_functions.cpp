@@ -65,14 +65,18 @@ std::optional<TextFunction> find_text_function(Oid function) {
 bool is_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
 bool is_text(Oid type) { return type == TEXTOID || type == VARCHAROID; }
 
-bool is_unfit_pattern(const Expr* pattern, const TextCall& call) {
-  const auto* constant = reinterpret_cast<const Const*>(pattern);
-  if (!IsA(pattern, Const) || constant->constisnull) return false;
-  const char* written = call_postgres([&] { return TextDatumGetCString(constant->constvalue); });
-  return automaton_for(written, syntax_of(call.table), call.collation).empty();
+bool has_unfit_pattern(const TextCall& call) {
+  const std::optional<std::string> pattern = constant_text(call, 1);
+  return pattern && automaton_for(*pattern, syntax_of(call.table), call.collation).empty();
 }
 
 }  // namespace
+
+std::optional<std::string> constant_text(const TextCall& call, int argument) {
+  const auto* constant = nth<Const>(call.arguments, argument);
+  if (!IsA(constant, Const) || constant->constisnull) return std::nullopt;
+  return call_postgres([&] { return TextDatumGetCString(constant->constvalue); });
+}
 
 bool is_pattern_match(Oid function) {
   const std::optional<TextFunction> found = find_text_function(function);
@@ -104,8 +108,7 @@ std::optional<TextCall> as_text_call(Expr* expression) {
   if (name == Function::cut_last) return can_extract(call) ? std::optional(call) : std::nullopt;
   if (name != Function::matches) return call;
   auto* pattern = nth<Expr>(arguments, 1);
-  return is_parameter(pattern) && !is_unfit_pattern(pattern, call) ? std::optional(call)
-                                                                   : std::nullopt;
+  return is_parameter(pattern) && !has_unfit_pattern(call) ? std::optional(call) : std::nullopt;
 }
 
 bool has_only_text_calls(Expr* expression) {

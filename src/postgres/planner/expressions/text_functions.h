@@ -5,6 +5,7 @@
 // backend.
 
 #include <optional>
+#include <string>
 
 #include "plan/expression.h"
 #include "postgres/plan_nodes/fragment_plan.h"
@@ -30,6 +31,9 @@ struct TextCall : TextFunction {
 
 // Nothing if it is none, or has a constant pattern that no device can follow. Throws PostgresError.
 std::optional<TextCall> as_text_call(Expr* expression);
+
+// Nothing unless that argument is a constant, and not NULL.
+std::optional<std::string> constant_text(const TextCall& call, int argument);
 
 // Of columns and constants.
 bool has_only_text_calls(Expr* expression);

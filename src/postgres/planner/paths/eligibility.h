@@ -11,6 +11,11 @@ namespace pg_gpu::postgres {
 // By its kind alone; reads no catalog.
 bool is_user_table(const RangeTblEntry& entry);
 
+// Whether it has row security, or is a view with a security barrier.
+inline bool hides_rows(const RangeTblEntry& entry) {
+  return entry.securityQuals != NIL || entry.security_barrier;
+}
+
 // Whether a finished subplan is one fragment, which another can take in.
 bool is_fusable(const PlannerInfo& root, int plan_id);
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <utility>
+#include "postgres/planner/paths/eligibility.h"
 
 extern "C" {
 #include "optimizer/paths.h"
@@ -55,7 +56,7 @@ std::optional<DevicePlanning> device_planning_of(const PlannerInfo& root) {
 
 void on_scan(PlannerInfo* root, RelOptInfo* rel, Index index, RangeTblEntry* entry) {
   if (scan_hook.next != nullptr) scan_hook.next(root, rel, index, entry);
-  if (in_force != nullptr && (entry->securityQuals != NIL || entry->security_barrier)) {
+  if (in_force != nullptr && hides_rows(*entry)) {
     in_force->findings->hides_rows = true;
   }
   if (const auto planning = device_planning_of(*root)) add_scan_paths(*planning, root, rel, *entry);

@@ -15,10 +15,6 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
-bool has_subquery(void* expression) {
-  return contains(expression, [](Node* node) { return IsA(node, SubPlan); });
-}
-
 bool has_guarded_subquery(void* expression) {
   return contains(expression, [](Node* node) {
     const bool guards = IsA(node, CaseExpr) || IsA(node, CoalesceExpr) ||
@@ -50,6 +46,10 @@ Rows with_columns_of(plan::OperatorId id, Source source, const Rows& like,
 }
 
 }  // namespace
+
+bool has_subquery(void* expression) {
+  return contains(expression, [](Node* node) { return IsA(node, SubPlan); });
+}
 
 List* target_expressions(const Plan& node) {
   return call_postgres([&] { return get_tlist_exprs(node.targetlist, true); });

@@ -8,10 +8,6 @@
 #include "postgres/planner/aggregates/totals.h"
 #include "postgres/planner/translate/translator.h"
 
-extern "C" {
-#include "utils/fmgroids.h"
-}
-
 namespace pg_gpu::postgres {
 namespace {
 
@@ -22,8 +18,6 @@ bool needs_order(Node* node) {
   return IsA(node, Aggref) &&
          (as<Aggref>(node)->aggorder != NIL || shows_input_order(*as<Aggref>(node)));
 }
-
-bool is_subquery(Node* node) { return IsA(node, SubPlan) || IsA(node, AlternativeSubPlan); }
 
 List* sort_values(const Sort& sort) {
   const List* outputs = target_expressions(*outerPlan(&sort));
@@ -44,7 +38,7 @@ Translator::TopGroups Translator::top_groups_of(const Limit& node, std::uint64_t
   const bool pays = groups.numCols > 0 && groups.groupingSets == NIL && wanted <= INT32_MAX &&
                     groups.plan.plan_rows >= least_gain * static_cast<double>(wanted) &&
                     contains(groups.plan.targetlist, needs_order) &&
-                    !contains(deciding, needs_order) && !contains(deciding, is_subquery) &&
+                    !contains(deciding, needs_order) && !has_subquery(deciding) &&
                     !contains(deciding, is_grouping_func);
   return pays ? TopGroups{&groups, as<Sort>(sort), static_cast<std::int32_t>(wanted)} : TopGroups{};
 }
@@ -75,8 +69,8 @@ void Translator::keep_rows_of(const TopGroups& top, Rows& input) {
                                      top.sort->nullsFirst[i]));
   }
   put_in_order(leaders, top.wanted);
-  const auto count = builder_.expressions().checked_parameter(
-      function_call(F_INT8_INT4, {integer_constant(top.wanted)}), ParameterUse::row_count);
+  const auto count = builder_.expressions().checked_parameter(bigint_constant(top.wanted),
+                                                              ParameterUse::row_count);
   leaders.id = builder_.add(plan::Limit{leaders.id, {}, count.value().index}, top.wanted);
 
   rows_of_leaders.right = leaders.id;

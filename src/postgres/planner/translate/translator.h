@@ -188,6 +188,7 @@ class Translator {
   mutable std::map<int, bool> with_query_has_members_;
 };
 
+bool has_subquery(void* expression);
 List* target_expressions(const Plan& node);
 
 // Puts `values` in the place of the parameters with these numbers.
