@@ -32,7 +32,7 @@ def test_index_reads_of_varying_size_are_no_slowdown(server):
     with server.connect() as session:
         session.execute(
             """CREATE TABLE orders AS SELECT c, i AS amount
-               FROM generate_series(1, 60) c, generate_series(1, 1000 * (1 + c % 12)) i;
+               FROM generate_series(1, 60) c, generate_series(1, 4000 * (1 + c % 12)) i;
                CREATE INDEX ON orders (c); ANALYZE orders; SET pg_gpu.offload = off;
                PREPARE total (int) AS SELECT sum(amount) FROM orders WHERE c = $1"""
         )
