@@ -39,7 +39,7 @@ constexpr double shortest_hedge_ms = 0.5;
 constexpr int losses_to_doubt = 16;
 constexpr int losses_to_probe = 48;
 constexpr int overruns_to_stop = 2;
-constexpr std::uint32_t runs_between_overruns = 32;
+constexpr std::uint32_t runs_between_vain_hedges = 32;
 
 // Unlike std::clamp, it takes NaN for the least.
 double bounded(double value, double least, double most) {
@@ -179,7 +179,10 @@ HedgeLengths hedge_for(const Experience& experience, const PredictedTimes& predi
   const double first_share = predicted.shortcut != Shortcut::early_stop ? 1.0 / 8
                              : is_in_doubt                              ? 1.0 / 4
                                                                         : 1;
-  return {length(first_share), length(1), length(1.0 / 32)};
+  // Even the shortest hedge has a plan to start and to stop.
+  const bool is_refuted = predicted.shortcut == Shortcut::index && covered_ms == 0 &&
+                          experience.runs % runs_between_vain_hedges != 0;
+  return {length(first_share), length(1), is_refuted ? 0 : length(1.0 / 32)};
 }
 
 // The constants that let a native scan stop soonest are those that give a device the most rows, so
@@ -190,7 +193,8 @@ bool may_lose_to_native(const Experience& experience, const PredictedTimes& pred
     return predicted.least_native_ms < std::max(device_ms, harmless_ms);
   if (quick_native_ms(experience, device_ms) != 0) return true;
   // Such a plan begins with a step that cannot be interrupted, such as clearing a large hash table.
-  if (experience.overrun_hedges == overruns_to_stop && experience.runs % runs_between_overruns != 0)
+  if (experience.overrun_hedges == overruns_to_stop &&
+      experience.runs % runs_between_vain_hedges != 0)
     return false;
   // What cannot be hedged is not given up on a mere suspicion, or every join over an index would
   // be.

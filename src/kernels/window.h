@@ -66,7 +66,8 @@ struct FindKeyChanges {
   }
 };
 
-// The rest of each KeyEdges.
+// The rest of each KeyEdges. A first pass does every `span`th, and a second the others, which so
+// need not search beyond those.
 struct FindKeyEdges {
   static constexpr const char* name = "find the edges of";
 
@@ -74,12 +75,30 @@ struct FindKeyEdges {
   u32 words;
   u32 rows;
   KeyEdges* edges;
+  u32 span;
+  bool is_first_pass;
 
-  KERNEL_CODE void operator()(u32 index) const {
+  KERNEL_CODE void operator()(u32 call) const {
+    if (!is_first_pass && call % span == 0) return;
+    const u32 index = is_first_pass ? call * span : call;
     const u32 first = index * KeyEdges::rows;
-    const u32 end = rows - first < KeyEdges::rows ? rows : first + KeyEdges::rows;
-    edges[index].first_start = first - equal_neighbours(arrays, words, first, -1, first);
-    edges[index].last_end = end + equal_neighbours(arrays, words, end - 1, 1, rows - end);
+    const u32 last = last_row_of(index);
+    const u32 before = index / span * span;
+    const u32 after = before + span;
+    edges[index].first_start =
+        !is_first_pass && have_one_key(arrays, words, first, before * KeyEdges::rows)
+            ? edges[before].first_start
+            : first - equal_neighbours(arrays, words, first, -1, first);
+    edges[index].last_end =
+        !is_first_pass && u64{after} * KeyEdges::rows < rows &&
+                have_one_key(arrays, words, last, last_row_of(after))
+            ? edges[after].last_end
+            : last + 1 + equal_neighbours(arrays, words, last, 1, rows - last - 1);
+  }
+
+  KERNEL_CODE u32 last_row_of(u32 index) const {
+    const u32 first = index * KeyEdges::rows;
+    return rows - first < KeyEdges::rows ? rows - 1 : first + KeyEdges::rows - 1;
   }
 };
 

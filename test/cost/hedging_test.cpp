@@ -80,6 +80,19 @@ TEST(Hedge, OfAPlanThatIsSlowToGiveUpIsRare) {
   EXPECT_NE(choose(experience, indexed).hedge.full_ms, 0);
 }
 
+TEST(Hedge, ThatAnIndexHasLostIsRareWithTheSameConstants) {
+  const PredictedTimes indexed{.native_ms = 1000, .device_ms = 8, .shortcut = Shortcut::index};
+  Experience experience;
+  int hedges = 0;
+  for (experience.runs = 1; experience.runs <= 64; ++experience.runs) {
+    EXPECT_EQ(choose(experience, indexed).hedge.after(0), 1);
+    hedges += choose(experience, indexed).hedge.after(8) != 0 ? 1 : 0;
+  }
+  EXPECT_EQ(hedges, 2);
+  observe_native(experience, {1000, 1});
+  EXPECT_EQ(choose(experience, indexed).hedge.after(8), 3);
+}
+
 TEST(Hedge, CoversTheQuickRuns) {
   Experience experience;
   observe_native(experience, {1000, 5});

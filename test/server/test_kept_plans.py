@@ -164,6 +164,47 @@ def test_a_kept_fallback_gets_each_runs_constants(tables, query):
         tables.execute("COMMIT")
 
 
+@pytest.fixture
+def parts(session):
+    session.execute(
+        """CREATE TABLE parts (k int, v int) PARTITION BY RANGE (k);
+           CREATE TABLE p1 PARTITION OF parts FOR VALUES FROM (0) TO (10);
+           CREATE TABLE p2 PARTITION OF parts FOR VALUES FROM (10) TO (20);
+           INSERT INTO parts SELECT g % 20, g FROM generate_series(1, 4000) g; ANALYZE parts;
+           CREATE VIEW seen_parts AS SELECT * FROM parts"""
+    )
+    return session
+
+
+@pytest.mark.parametrize("table", ["parts", "seen_parts"])
+def test_constants_choose_the_partitions_of_a_kept_plan(parts, table):
+    query = f"SELECT count(*), sum(v) FROM {table} WHERE k >= {{}} AND v > {{}}"
+    for key, least in (1, 5), (1, 5), (1, 5), (1, 6), (2, 7), (12, 5), (12, 5), (12, 5), (1, 5):
+        assert_offloaded(parts, query.format(key, least))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "DROP TABLE p2",
+        "ALTER TABLE parts DETACH PARTITION p2 CONCURRENTLY",
+        "CREATE TABLE p3 AS SELECT 25 AS k, 9 AS v; ALTER TABLE parts ATTACH PARTITION p3 DEFAULT",
+        "TRUNCATE p2",
+    ],
+)
+def test_a_kept_plan_locks_its_partitions_and_goes_with_them(parts, connect, change):
+    query = "SELECT count(*) FROM parts WHERE k > 3 AND v > 5"
+    for _ in range(3):
+        fallback = fallback_of(parts, query)
+    assert "(v > $1)" in fallback
+    with offloading(parts, "always"), parts.transaction():
+        parts.execute(f"EXPLAIN {query}")
+        held = "SELECT count(*) FROM pg_locks WHERE relation IN ('p1'::regclass, 'p2'::regclass)"
+        assert value(parts, f"{held} AND pid = pg_backend_pid()") == 2
+    connect().execute(change)
+    assert_offloaded(parts, query)
+
+
 def test_a_kept_fallback_checks_privileges_and_raises_the_planners_errors(tables, database):
     role = f"{database}_reader"
     tables.execute(f"CREATE ROLE {role}; GRANT SELECT ON sale TO {role}")

@@ -97,3 +97,19 @@ def test_no_row_is_dropped_that_another_depends_on(tables, query):
 )
 def test_each_reader_gets_its_rows(tables, readers):
     assert_offloaded(tables, f"WITH t AS ({TOTALS}) {readers}")
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT shop.id, count(sale.id), count(*) FROM shop {} GROUP BY 1",
+        "SELECT town, sum(total), avg(total), min(year), max(shop.id) FROM shop {} GROUP BY 1",
+        "SELECT town % 3, count(total), sum(total) FROM shop {} AND total > 9 GROUP BY 1",
+        "SELECT n, count(*) FROM (SELECT count(year) AS n FROM shop {} GROUP BY shop.id) s GROUP BY 1",
+    ],
+)
+def test_the_many_side_of_a_left_join_is_grouped_first(tables, query):
+    tables.execute("INSERT INTO shop VALUES (5, 1), (5, 1), (9000, 3), (9001, 900)")
+    query = query.format("LEFT JOIN sale ON shop = shop.id")
+    assert_offloaded(tables, query)
+    assert most_written(tables, query) < 2010

@@ -8,6 +8,7 @@
 #include "engine/exec/launch.h"
 #include "engine/exec/materialize.h"
 #include "engine/exec/needs.h"
+#include "engine/in_core/group_join.h"
 #include "engine/in_core/pushdown.h"
 #include "engine/in_core/sampling.h"
 #include "engine/in_core/transfer.h"
@@ -168,7 +169,7 @@ class Executor {
     return flow;
   }
 
-  Flow flow_of(const plan::Join& step, const Demand& demand) {
+  std::pair<Flow, Flow> open_sides(const plan::Join& step, const Demand& demand) {
     const auto open_side = [&](bool is_left, Transfers transfers) {
       std::ranges::copy(demand.for_child(is_left ? 0 : 1), std::back_inserter(transfers));
       const bool is_limited = is_left && step.kind == plan::JoinKind::any;
@@ -182,10 +183,21 @@ class Executor {
         open_side(!order.starts_left,
                   may_drop_early() ? transfers_from(context_, first, step, order) : Transfers());
     if (!order.starts_left) std::swap(first, second);
-    return ranked_join(context_, step, std::move(first), std::move(second), demand.columns);
+    return {std::move(first), std::move(second)};
+  }
+
+  Flow flow_of(const plan::Join& step, const Demand& demand) {
+    auto [left, right] = open_sides(step, demand);
+    return ranked_join(context_, step, std::move(left), std::move(right), demand.columns);
   }
 
   Flow flow_of(const plan::Aggregate& step, const Demand& demand) {
+    if (may_drop_early() && demand.transfers.empty() && is_group_join(fragment_, needs_, step)) {
+      const auto& join = std::get<plan::Join>(fragment_.operators[step.child].step);
+      auto [left, right] = open_sides(join, {needs_[step.child].columns, UINT64_MAX, 0, {}});
+      return group_join(context_, step, join, std::move(left), std::move(right),
+                        demand.estimated_rows);
+    }
     Flow input = open(step.child, demand.for_child(0));
     // The planner expects no more groups than rows.
     const bool is_capped =

@@ -44,17 +44,21 @@ double rows_at_stake(const plan::Fragment& fragment, const std::vector<Need>& ne
   return rows;
 }
 
-// The smallest table that has a bitmap, among the probes that drop the rows whose `slot` finds
-// nothing.
+// If it drops the rows whose `slot` finds nothing, and has a bitmap.
+const codegen::Probe* as_test_of(const codegen::Step& step, const Expression& slot) {
+  const auto* probe = std::get_if<codegen::Probe>(&step);
+  return probe != nullptr && !plan::keeps_unmatched(probe->kind) && probe->table.key &&
+                 probe->table.has_bitmap && probe->keys == std::vector{slot}
+             ? probe
+             : nullptr;
+}
+
+// The smallest table among such probes.
 std::shared_ptr<KeySet> probed_by(const Flow& flow, const Expression& slot) {
   std::shared_ptr<KeySet> smallest;
   for (const codegen::Step& step : flow.pipeline.steps()) {
-    const auto* probe = std::get_if<codegen::Probe>(&step);
-    if (probe == nullptr || plan::keeps_unmatched(probe->kind) || !probe->table.key ||
-        !probe->table.has_bitmap || probe->keys != std::vector{slot}) {
-      continue;
-    }
-    if (!smallest || probe->table.rows < smallest->table.rows)
+    const codegen::Probe* probe = as_test_of(step, slot);
+    if (probe != nullptr && (!smallest || probe->table.rows < smallest->table.rows))
       smallest = std::make_shared<KeySet>(KeySet{probe->table, flow.held});
   }
   return smallest;
@@ -137,6 +141,11 @@ void test_keys(Context& context, Flow& flow, const Transfer& transfer) {
                          range_of(codegen::describe(flow.pipeline, context, slot));
   if (passing > 0.5) return;
   keys.passing = std::min(keys.passing, passing);
+  const auto is_the_same = [&](const codegen::Step& step) {
+    const codegen::Probe* probe = as_test_of(step, slot);
+    return probe != nullptr && probe->table.key == keys.table.key;
+  };
+  if (std::ranges::any_of(flow.pipeline.steps(), is_the_same)) return;
   flow.pipeline.add_step(codegen::Probe{keys.table, plan::JoinKind::semi, {slot}, {}});
   flow.held.insert(flow.held.end(), keys.held.begin(), keys.held.end());
 }

@@ -68,7 +68,8 @@ class WindowBuilder {
     rows_->rows = table_.rows;
     const std::uint64_t key_arrays = context.place_array(arrays);
     find_edges(key_arrays, rows_->partition);
-    find_edges(key_arrays, rows_->peers);
+    if (peers.empty()) rows_->peers = rows_->partition;
+    if (!peers.empty()) find_edges(key_arrays, rows_->peers);
     // A source's columns are the first slots, so the window's expressions need no binding.
     rows_->frame = window_.frame;
     if (window_.frame.ordering) rows_->ordering = placed(window_.frame.ordering->value);
@@ -102,8 +103,12 @@ class WindowBuilder {
     context_.queue().for_each_row(
         kernel::FindKeyChanges{key_arrays, key.words, table_.rows, edges.data<KeyEdges>()},
         count * (KeyEdges::rows / kernel::FindKeyChanges::rows_of_a_call));
-    context_.queue().for_each_row(
-        kernel::FindKeyEdges{key_arrays, key.words, table_.rows, edges.data<KeyEdges>()}, count);
+    const std::uint32_t span = count > 256 ? 64 : 1;
+    kernel::FindKeyEdges step{key_arrays, key.words, table_.rows, edges.data<KeyEdges>(),
+                              span,       true};
+    context_.queue().for_each_row(step, (count + span - 1) / span);
+    step.is_first_pass = false;
+    if (span > 1) context_.queue().for_each_row(step, count);
   }
 
   codegen::PlacedColumn placed(const Expression& column) const {

@@ -15,11 +15,14 @@
 #include "postgres/planner/join_orders.h"
 #include "postgres/planner/plan_memory.h"
 #include "postgres/planner/selectivities.h"
+#include "postgres/planner/shape.h"
 #include "postgres/policy/forecast.h"
 
 extern "C" {
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "parser/parsetree.h"
+#include "storage/lmgr.h"
 #include "utils/guc_tables.h"
 }
 
@@ -65,11 +68,25 @@ std::uint64_t planner_settings() {
   return all;
 }
 
-// The planner locks an inheritance's children, which nobody would do for a kept plan.
-bool has_children(const PlannedStmt& statement) {
+// As the planner would have.
+void lock_children(const PlannedStmt& statement) {
   for (const AppendRelInfo* child : ListOf<AppendRelInfo>(statement.appendRelations)) {
-    if (OidIsValid(child->parent_reloid)) return true;
+    const RangeTblEntry* entry = rt_fetch(child->child_relid, statement.rtable);
+    if (OidIsValid(child->parent_reloid)) LockRelationOid(entry->relid, entry->rellockmode);
   }
+}
+
+// From 18 on, that is done as the statement starts, with no parameters but the client's.
+bool prunes_by_parameters([[maybe_unused]] const PlannedStmt& statement) {
+#if PG_VERSION_NUM >= 180000
+  for (const PartitionPruneInfo* scan : ListOf<PartitionPruneInfo>(statement.partPruneInfos)) {
+    for (const List* levels : ListOf<List>(scan->prune_infos)) {
+      for (const PartitionedRelPruneInfo* level : ListOf<PartitionedRelPruneInfo>(levels)) {
+        if (any_node(level->initial_pruning_steps, is_external)) return true;
+      }
+    }
+  }
+#endif
   return false;
 }
 
@@ -127,7 +144,9 @@ std::optional<NativePlan> kept_fallback(const Planning& planning, const Fallback
   native.statement->stmt_len = planning.query->stmt_len;
   native.fallback_key = fallback_key;
   native.is_kept = true;
-  return native;
+  // Whoever held a lock may have changed that table.
+  lock_children(*native.statement);
+  return tidy_plan_memory() == generation ? std::optional(native) : std::nullopt;
 }
 
 void keep_fallback(const NativePlan& native, const PlannedStmt& chosen, PlanNatively plan) {
@@ -146,8 +165,8 @@ void keep_fallback(const NativePlan& native, const PlannedStmt& chosen, PlanNati
   const std::uint64_t earlier_invalidations = invalidations_so_far();
   const PlannedStmt* general = plan_with_parameters(native, plan);
   Fallback fallback{Clock::now()};
-  if (general != nullptr && depends_on_relations_alone(*general) && !has_children(*general) &&
-      is_as_good(*general, native)) {
+  if (general != nullptr && depends_on_relations_alone(*general) &&
+      !prunes_by_parameters(*general) && is_as_good(*general, native)) {
     fallback.work = native_work_of(*general).work;
     if (invalidations_so_far() != earlier_invalidations) return;
     tidy();

@@ -8,7 +8,6 @@
 
 extern "C" {
 #include "utils/inval.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 }
@@ -59,14 +58,12 @@ bool depends_on_relations_alone(const PlannedStmt& plan) {
   return plan.invalItems == NIL && !plan.dependsOnRole && !plan.transientPlan;
 }
 
-// Constants choose among partitions, and a feed would run a part of the plan with parameters.
+// A feed would run a part of the plan with parameters.
 bool may_keep(const FragmentPlan& fragment) {
-  const auto is_plain_table = [](const PlannedInput& input) {
-    return OidIsValid(input.table) && !get_rel_relispartition(input.table);
-  };
+  const auto is_table = [](const PlannedInput& input) { return OidIsValid(input.table); };
   return fragment.is_whole() && fragment.awaited.empty() &&
          depends_on_relations_alone(*fragment.device_plan) && !fragment.estimate.hides_rows &&
-         !fragment.estimate.is_volatile && std::ranges::all_of(fragment.inputs, is_plain_table);
+         !fragment.estimate.is_volatile && std::ranges::all_of(fragment.inputs, is_table);
 }
 
 void drop_plans_on_change_of(const List* relations) {

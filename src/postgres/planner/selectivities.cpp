@@ -9,6 +9,7 @@
 extern "C" {
 #include "access/relation.h"
 #include "catalog/pg_class_d.h"
+#include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -180,8 +181,10 @@ class Estimator {
   }
 
   void add_test(const RangeTblEntry& table, const Var& var) {
-    // A branch of a set operation gets its cast only from the planner.
-    if (!IsBinaryCoercible(var.vartype, exprType(nth<Node>(operands_of(test_), side_)))) {
+    // A branch of a set operation gets its cast only from the planner, and a table with children
+    // is estimated by their statistics.
+    if (!IsBinaryCoercible(var.vartype, exprType(nth<Node>(operands_of(test_), side_))) ||
+        (table.inh && has_subclass(table.relid))) {
       signature_.add_with_constants(test_, constants_);
       return;
     }

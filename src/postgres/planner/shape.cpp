@@ -10,6 +10,9 @@
 
 extern "C" {
 #include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/partition.h"
+#include "catalog/pg_class_d.h"
 #include "catalog/pg_language_d.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type_d.h"
@@ -110,6 +113,20 @@ class Generalizer {
     return output != nullptr && IsA(output->expr, WindowFunc);
   }
 
+  // So does a test of one: it says which partitions are read.
+  bool is_partition_key(Node* value) const {
+    while (IsA(value, RelabelType)) value = as<Node>(as<RelabelType>(value)->arg);
+    if (!IsA(value, Var) || as<Var>(value)->varlevelsup != 0) return false;
+    const RangeTblEntry& entry = *rt_fetch(as<Var>(value)->varno, query_->rtable);
+    if (entry.rtekind != RTE_RELATION || entry.relkind != RELKIND_PARTITIONED_TABLE) return false;
+    Relation table = table_open(entry.relid, NoLock);
+    const bool found = has_partition_attrs(
+        table, bms_make_singleton(as<Var>(value)->varattno - FirstLowInvalidHeapAttributeNumber),
+        nullptr);
+    table_close(table, NoLock);
+    return found;
+  }
+
   // A list stays one, since a device takes its items.
   static Node* folded(Node* operand) {
     if (IsA(operand, Const)) return operand;
@@ -123,8 +140,9 @@ class Generalizer {
   void generalize_test(Oid test, List* operands) {
     if (list_length(operands) != 2 || has_failed_) return;
     const bool is_first = has_no_column(linitial(operands));
+    Node* tested = nth<Node>(operands, is_first ? 1 : 0);
     if (is_first == has_no_column(lsecond(operands)) || !is_plain_test(test) ||
-        is_ranking(nth<Node>(operands, is_first ? 1 : 0)))
+        is_ranking(tested) || is_partition_key(tested))
       return;
     void*& operand = lfirst(list_nth_cell(operands, is_first ? 0 : 1));
     operand = rewrite(folded(as<Node>(operand)), [&](Node* node) {
@@ -204,6 +222,9 @@ void bind_constants(FragmentPlan& fragment, const List* constants) {
   bind(fragment.parameter_values, constants);
   bind(fragment.call_expressions, constants);
   bind(fragment.finish, constants);
+  for (List* test : ListOf<List>(fragment.pruning)) {
+    if (IsA(llast(test), List)) bind(llast(test), constants);  // Its conditions.
+  }
   bind_plan(fragment.device_plan->planTree, constants);
   for (Plan* subplan : ListOf<Plan>(fragment.device_plan->subplans)) bind_plan(subplan, constants);
 }

@@ -327,7 +327,8 @@ std::optional<RunDecision::Hedge> RunDecision::hedge(ParamListInfo parameters) c
       constants.add(std::hash<std::string_view>{}(text->sval));
     return constants.value();
   });
-  return Hedge{choice_.hedge.after(recall_for_constants(key).value_or(0)), hedged_rows_, key};
+  const double length_ms = choice_.hedge.after(recall_for_constants(key).value_or(0));
+  return length_ms != 0 ? std::optional(Hedge{length_ms, hedged_rows_, key}) : std::nullopt;
 }
 
 void RunDecision::note_hedge(const Hedge& hedge, bool has_won, double spent_ms) const {
