@@ -18,6 +18,7 @@
 #include "kernels/row_steps/code_copy.h"
 #include "kernels/row_steps/copies.h"
 #include "kernels/row_steps/magnitudes.h"
+#include "kernels/row_steps/text_sharing.h"
 #include "kernels/window.h"
 #include "protocol/messages.h"
 
@@ -34,11 +35,12 @@ class Kernel {
 using TakeOver = std::function<const Kernel*()>;
 
 // The steps that are compiled with the engine, and run once for each row.
-using RowStep =
-    std::variant<kernel::InsertDense, kernel::InsertHashed, kernel::NoteFirstRows,
-                 kernel::LinkRepeated, kernel::FindCommonKey, kernel::GatherRows,
-                 kernel::MeasureTexts, kernel::CopyTexts, kernel::GrowTree, kernel::FindKeyChanges,
-                 kernel::FindKeyEdges, kernel::StoreWords, kernel::NoteMagnitudes>;
+using RowStep = std::variant<kernel::InsertDense, kernel::InsertHashed, kernel::NoteFirstRows,
+                             kernel::LinkRepeated, kernel::FindCommonKey, kernel::GatherRows,
+                             kernel::MeasureTexts, kernel::CopyTexts, kernel::GrowTree,
+                             kernel::FindKeyChanges, kernel::FindKeyEdges, kernel::FindDisorder,
+                             kernel::StoreWords, kernel::NoteMagnitudes, kernel::CollectTexts,
+                             kernel::PoolTexts, kernel::PointIntoPool>;
 
 // One word of every row's sort key, of which only the lowest `bits` can be set.
 struct SortWord {

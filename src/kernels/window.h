@@ -4,6 +4,7 @@
 // partition is too large or too small to keep a device busy.
 
 #include "kernels/group_table.h"
+#include "kernels/join_table.h"
 
 namespace pg_gpu::kernel {
 
@@ -29,6 +30,23 @@ KERNEL_CODE u32 equal_neighbours(u64 arrays, u32 words, u32 row, i32 step, u32 m
   }
   return equal;
 }
+
+// Sets Status::produced if a row's key is greater than the next one's.
+struct FindDisorder {
+  static constexpr const char* name = "check the order of";
+
+  u64 arrays;
+  u32 words;
+  Status* status;
+
+  KERNEL_CODE void operator()(u32 row) const {
+    for (u32 i = 0; i < words; ++i) {
+      const u64 array = element<u64>(arrays, i);
+      if (element<u64>(array, row) > element<u64>(array, row + 1)) raise_flag(status);
+      if (element<u64>(array, row) != element<u64>(array, row + 1)) return;
+    }
+  }
+};
 
 // Where the keys of 64 neighbouring rows start and end.
 struct KeyEdges {

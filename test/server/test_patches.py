@@ -152,6 +152,24 @@ def test_tables_that_grow_by_patches_leave_the_memory_for_work(make_cluster):
         assert value(session, "SELECT sum(device_bytes) FROM gpu.cache") < 10 << 20
 
 
+def test_texts_that_repeat_come_to_be_shared_and_stay_right_under_updates(make_cluster):
+    cluster = make_cluster({"pg_gpu.upkeep_share": 100, "pg_gpu.host_mimic_gpu": "on"})
+    with cluster.connect() as session:
+        session.execute(
+            """CREATE TABLE t AS SELECT g AS id, repeat(md5((g % 140000)::text), 2) AS url
+               FROM generate_series(1, 600000) g"""
+        )
+        session.execute("SELECT gpu.prewarm('t')")
+        size = "SELECT bytes FROM gpu.cache WHERE column_name = 'url' AND encoding LIKE 'shared%'"
+        wait_until(lambda: value(session, f"SELECT ({size}) < 14 << 20"), "a shared pool")
+        for step in range(3):
+            session.execute(f"UPDATE t SET url = nullif(id % 9, 0) || url WHERE id % 97 = {step}")
+            assert_offloaded(session, "SELECT count(DISTINCT url), sum(length(url) * id) FROM t")
+            wait_until_current(session, "t")
+            assert_offloaded(session, "SELECT id, url FROM t WHERE url LIKE '3a%'")
+        wait_until(lambda: value(session, f"SELECT ({size}) < 18 << 20"), "another pool")
+
+
 def test_a_change_that_is_not_yet_flushed_outlasts_a_patch_of_other_pages(make_cluster):
     cluster = make_cluster({"wal_writer_delay": "10s"})
     with cluster.connect() as session, cluster.connect() as writer:

@@ -95,4 +95,25 @@ std::optional<Expression> not_after_pivot(Context& context, Flow& flow,
   return flow.add_column(boolean, {may_lead});
 }
 
+std::optional<Expression> not_after_best(Context& context, Flow& flow,
+                                         const std::vector<Expression>& groups,
+                                         const plan::SortKey& key) {
+  constexpr double least_rows_of_a_group = 4;
+  const plan::Type type = key.value.type;
+  if (!plan::is_whole_number(type.kind) && type.kind != plan::Kind::timestamp) return std::nullopt;
+  const plan::AggregateCall best{
+      key.descending ? plan::AggregateFunction::max : plan::AggregateFunction::min, type, key.value,
+      std::nullopt};
+  const double rows = flow.estimated_rows;
+  Table pivots = materialize(context, aggregate(context, {0, groups, {best}}, flow, rows / 32));
+  if (least_rows_of_a_group * pivots.rows > rows) return std::nullopt;
+  const double kept = pivots.rows;
+  look_up(context, flow, groups, std::move(pivots));
+  flow.estimated_rows = kept;
+  const Expression pivot = plan::column(flow.columns.size() - 1, type);
+  return plan::predicate(
+      Function::logical_or,
+      {plan::is_null(key.value), plan::predicate(Function::equal, {key.value, pivot})});
+}
+
 }  // namespace pg_gpu::engine

@@ -1,13 +1,20 @@
 #include <algorithm>
+#include <array>
 
 #include "codegen/pipeline/sort_key.h"
 #include "engine/exec/materialize.h"
 #include "engine/operators/operators.h"
 #include "engine/operators/pivots.h"
 #include "engine/operators/text_coding.h"
+#include "engine/storage/working_memory.h"
 
 namespace pg_gpu::engine {
 namespace {
+
+// Fewer are sorted too quickly for any shortcut to pay.
+double many_rows_of(const Context& context) {
+  return std::max(32.0 * context.parallelism(), 4096.0);
+}
 
 // Some texts must go through the host to be sorted, at a cost for each that dwarfs a device's sort.
 Flow drop_rows_before_ranking(Context& context, plan::Sort sort, Flow input, std::uint64_t wanted) {
@@ -33,6 +40,42 @@ Flow drop_rows_before_ranking(Context& context, plan::Sort sort, Flow input, std
   return input;
 }
 
+// As for the latest row of each user: finding each group's best value takes less than a sort.
+Flow drop_all_but_the_best(Context& context, const plan::Sort& sort, Flow input) {
+  if (sort.wanted_of_group != 1 || sort.group_keys == 0 || sort.keys.size() <= sort.group_keys ||
+      input.estimated_rows < many_rows_of(context))
+    return input;
+  std::vector<plan::Expression> groups;
+  groups.reserve(sort.group_keys);
+  for (std::size_t i = 0; i < sort.group_keys; ++i) groups.push_back(sort.keys[i].value);
+  within_memory(context.queue(), [&] {
+    Flow best = input;
+    const auto may_lead = not_after_best(context, best, groups, sort.keys[sort.group_keys]);
+    if (!may_lead) return;
+    best.add_condition(*may_lead);
+    best.keep_only(input.present());
+    input = std::move(best);
+  });
+  return input;
+}
+
+// As after an earlier sort, or in a table that only grows. The first rows mostly say no.
+bool is_in_order(Context& context, const KeyedTable& keyed) {
+  constexpr std::uint32_t first_rows = 1024;
+  if (keyed.table.rows <= many_rows_of(context)) return false;
+  std::vector<std::uint64_t> arrays;
+  arrays.reserve(keyed.words.size());
+  for (const device::Buffer& word : keyed.words) arrays.push_back(word.address());
+  const kernel::FindDisorder step{context.place_array(arrays),
+                                  static_cast<std::uint32_t>(arrays.size()),
+                                  context.queue().status()};
+  context.memory().upload_placed();
+  return std::ranges::all_of(std::array{first_rows, keyed.table.rows - 1}, [&](std::uint32_t rows) {
+    context.queue().for_each_row(step, rows);
+    return context.queue().take_status().produced == 0;
+  });
+}
+
 }  // namespace
 
 Flow keep_leaders(Context& context, const plan::Sort& leading, Flow input) {
@@ -54,6 +97,7 @@ Flow keep_leaders(Context& context, const plan::Sort& leading, Flow input) {
 
 Flow sort(Context& context, const plan::Sort& sort, Flow input, const Needed& needed,
           std::uint64_t wanted) {
+  input = drop_all_but_the_best(context, sort, std::move(input));
   input = drop_rows_before_ranking(context, sort, std::move(input), wanted);
   std::vector<plan::SortKey> keys = sort.keys;
   code_texts_to_sort(context, input, keys);
@@ -62,7 +106,8 @@ Flow sort(Context& context, const plan::Sort& sort, Flow input, const Needed& ne
   KeyedTable keyed = materialize_with_key(
       context, input, [&](codegen::Scope& scope) { return codegen::sort_words(scope, keys); });
   const auto rows = static_cast<std::uint32_t>(std::min<std::uint64_t>(keyed.table.rows, wanted));
-  if (keyed.table.rows <= 1 || rows == 0) {
+  if (keyed.table.rows <= 1 || rows == 0 ||
+      (input.drops_no_rows() && is_in_order(context, keyed))) {
     keyed.table.rows = rows;
     return Flow::over(std::move(keyed.table));
   }

@@ -29,7 +29,8 @@ void for_each_buffer_on_gpu(const Relation& relation, const Visit& visit) {
     for (const ColumnPointer& column : chunk.columns) {
       offer(column->values, column->values);
       offer(column->representations, column->representations);
-      offer(column->texts, column->taken_text_bytes ? column->values : column->texts);
+      if (!column->has_one_pool()) throw device::out_of_memory("some texts cannot be copied");
+      offer(column->pool(), column->taken_text_bytes ? column->values : column->pool());
     }
   }
 }
@@ -119,7 +120,7 @@ std::shared_ptr<const Relation> Coprocessor::within_reach(const Relation& relati
     for (ColumnPointer& column : chunk.columns) {
       auto copy = std::make_shared<StoredColumn>(*column);
       copy->move_to(reachable(column->values), reachable(column->representations),
-                    reachable(column->texts));
+                    reachable(column->pool()));
       copy->coded_by = nullptr;  // Its versions are the GPU's.
       column = std::move(copy);
     }

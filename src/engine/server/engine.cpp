@@ -17,7 +17,8 @@ Engine::Engine(const protocol::EngineSettings& settings, device::OpenedDevice op
               : nullptr),
       cache_(std::min(device().budgets().device.limit(), device().budgets().host.limit()) / 16),
       placement_(cache_, device()),
-      memory_(device().budgets()) {
+      memory_(device().budgets()),
+      text_sharing_(cache_, device().budgets(), memory_) {
   device::Budgets& budgets = device().budgets();
   budgets.device.reclaim_with([this] { return placement_.vacate(); });
   budgets.host.reclaim_with([this] { return placement_.vacate_host(); });

@@ -6,6 +6,7 @@
 #include "engine/server/coprocessor.h"
 #include "engine/storage/column_cache.h"
 #include "engine/storage/placement.h"
+#include "engine/storage/text_sharing.h"
 #include "engine/storage/working_memory.h"
 
 namespace pg_gpu::engine {
@@ -24,6 +25,7 @@ class Engine {
   ColumnCache& cache() { return cache_; }
   Placement& placement() { return placement_; }
   WorkingMemory& memory() { return memory_; }
+  TextSharing& text_sharing() { return text_sharing_; }
 
   protocol::DeviceStatus status();
 
@@ -36,6 +38,7 @@ class Engine {
   ColumnCache cache_;
   Placement placement_;
   WorkingMemory memory_;
+  TextSharing text_sharing_;
 };
 
 }  // namespace pg_gpu::engine

@@ -75,6 +75,27 @@ void guard_memory(Engine& engine) {
   }).detach();
 }
 
+// It takes at most a tenth of the time.
+void share_texts(Engine& engine) {
+  using namespace std::chrono_literals;
+  using Clock = std::chrono::steady_clock;
+  std::thread([&engine] {
+    std::uint64_t seen_changes = 0;
+    for (Clock::duration pause = 500ms;; std::this_thread::sleep_for(pause)) {
+      const Clock::time_point started = Clock::now();
+      const std::uint64_t changes = engine.cache().changes();
+      bool is_done = true;
+      const auto share_all = [&] {
+        for (const ColumnCache::Holding& column : engine.text_sharing().due_columns())
+          is_done &= engine.text_sharing().share(*engine.processor().borrow_queue(), column);
+      };
+      if (changes != seen_changes && failure_of(share_all)) is_done = false;
+      if (is_done) seen_changes = changes;
+      pause = std::max<Clock::duration>(is_done ? 500ms : 10s, 9 * (Clock::now() - started));
+    }
+  }).detach();
+}
+
 void adjust_process() {
   // A killed compiler's children come here, so that its place is free only once they are gone.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -120,6 +141,7 @@ void serve(protocol::Channel& supervisor) {
   supervisor.send(engine.status());
   answer_roll_calls(supervisor, engine);
   guard_memory(engine);
+  share_texts(engine);
   serving = &engine;
   serve_connections(engine, listener);
 }

@@ -22,6 +22,7 @@ struct ColumnCache::Table {
     double heat_then = 0;
     double pages_per_byte = 0;
     bool was_reloaded = false;  // Since its dictionary was made.
+    std::uint64_t unshareable_bytes = 0;
 
     double heat(Clock::time_point now) const {
       constexpr std::chrono::duration<double> half_life = std::chrono::minutes(5);
@@ -121,10 +122,20 @@ bool is_mostly_unused(const GrowingDictionary& dictionary,
   return dictionary.size() > 2 * most_used;
 }
 
+TextBytes text_bytes(const ColumnCache::Table::Column& column, device::Lifetime place) {
+  TextBytes bytes;
+  for (const ColumnPointer& stored : column.by_segment) {
+    if (stored && stored->layout.type.kind != plan::Kind::text) break;
+    if (stored && stored->lifetime == place) bytes.add(*stored);
+  }
+  return bytes;
+}
+
 std::string encoding_of(const StoredColumn& column) {
   if (!column.representable) return "unrepresentable";
   const char* form = column.layout.type.kind != plan::Kind::text ? "packed"
                      : column.coded_by                           ? "dictionary"
+                     : column.shares_texts()                     ? "shared"
                                                                  : "plain";
   return fmt::format("{}, {} bits", form, column.layout.values.bits());
 }
@@ -205,6 +216,14 @@ void ColumnCache::remember(Table& table, const protocol::Input& input,
   const std::lock_guard lock(mutex_);
   const auto is_held = [&](const protocol::SegmentUse& use) { return table.holds(use); };
   if (!std::all_of(input.segments.begin(), input.segments.end(), is_held)) return;
+  // It would keep alive what has been replaced since.
+  for (std::size_t i = 0; i < input.columns.size(); ++i) {
+    const auto column = table.columns.find(input.columns[i]);
+    const auto is_current = [&](const Chunk& chunk) {
+      return column->second.at(chunk.segment.value()) == chunk.columns[i];
+    };
+    if (column == table.columns.end() || !std::ranges::all_of(relation->chunks, is_current)) return;
+  }
   if (table.gathered.size() == most_gathered) table.gathered.clear();
   table.gathered[input.columns] = {input.segments, std::move(relation)};
 }
@@ -226,6 +245,7 @@ void ColumnCache::store(Table& table, std::uint32_t number, const std::vector<Co
   const std::lock_guard lock(mutex_);
   if (table.segments.size() <= number) table.segments.resize(number + 1);
   if (table.segments[number].version >= segment.version) return;
+  ++changes_;
   begin_version(table, number, segment);
   put_columns(table, number, columns, segment);
 }
@@ -234,6 +254,7 @@ bool ColumnCache::add_columns(Table& table, std::uint32_t number,
                               const std::vector<ColumnKey>& columns, const Segment& segment) {
   const std::lock_guard lock(mutex_);
   if (!table.holds({number, segment.version, {}})) return false;
+  ++changes_;
   protocol::add_pages(table.segments[number].unfilled, segment.unfilled);
   put_columns(table, number, columns, segment);
   return true;
@@ -253,6 +274,7 @@ protocol::SegmentPatched::Outcome ColumnCache::store_patched(Table& table,
     if (i == patch.columns.size() || !base.columns[i]) return has_more_columns;
     spliced.emplace_back(&column, patched.columns[i]);
   }
+  ++changes_;
   begin_version(table, patch.segment, patched);
   table.last_patch = std::max(table.last_patch, patched.patches->latest_moment());
   for (auto& [column, stored] : spliced) column->by_segment[patch.segment] = std::move(stored);
@@ -264,6 +286,7 @@ void ColumnCache::replace(Table& table, std::uint32_t number, const ColumnPointe
   const std::lock_guard lock(mutex_);
   for (auto& [key, column] : table.columns) {
     if (column.at(number) != old) continue;
+    ++changes_;
     column.by_segment[number] = std::move(fresh);
     table.gathered.clear();
     return;
@@ -317,6 +340,44 @@ std::map<std::uint32_t, ColumnPointer> ColumnCache::idle_segments(const Holding&
   return idle;
 }
 
+std::vector<ColumnCache::Holding> ColumnCache::with_loose_texts(device::Lifetime place) {
+  constexpr std::uint64_t least_bytes = 4 << 20;
+  const std::lock_guard lock(mutex_);
+  std::vector<Holding> found;
+  for (const auto& [table_key, table] : tables_) {
+    for (auto& [key, column] : table->columns) {
+      const TextBytes bytes = text_bytes(column, place);
+      column.unshareable_bytes = std::min(column.unshareable_bytes, bytes.loose());
+      if (bytes.loose() >= std::max({least_bytes, bytes.all() / 8, 2 * column.unshareable_bytes}))
+        found.push_back({table, key, {}, {}});
+    }
+  }
+  return found;
+}
+
+void ColumnCache::note_unshareable(const Holding& holding, std::uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = holding.table->columns.find(holding.column);
+      found != holding.table->columns.end()) {
+    found->second.unshareable_bytes = bytes;
+  }
+}
+
+ColumnCache::Part ColumnCache::plain_texts(const Holding& holding, device::Lifetime place,
+                                           std::uint32_t number) {
+  const std::lock_guard lock(mutex_);
+  const Table& table = *holding.table;
+  const auto column = table.columns.find(holding.column);
+  ColumnPointer stored = column != table.columns.end() ? column->second.at(number) : nullptr;
+  if (!stored || stored->lifetime != place || stored->pool().size() == 0) return {};
+  return {std::move(stored), table.segments.at(number).rows};
+}
+
+std::uint32_t ColumnCache::segment_count(const Table& table) {
+  const std::lock_guard lock(mutex_);
+  return table.segments.size();
+}
+
 std::vector<protocol::CachedColumn> ColumnCache::list(
     const std::optional<protocol::TableKey>& only) {
   const std::lock_guard lock(mutex_);
@@ -340,6 +401,9 @@ std::vector<protocol::CachedColumn> ColumnCache::list(
         if (stored->layout.values.bits() > widest) entry.encoding = encoding_of(*stored);
         widest = std::max<int>(widest, stored->layout.values.bits());
       }
+      const std::uint64_t shared = text_bytes(column, device::Lifetime::cache).in_shared_pools();
+      entry.device_bytes += shared;
+      entry.bytes += shared + text_bytes(column, device::Lifetime::host_cache).in_shared_pools();
       if (!any_on_host) entry.device_bytes = entry.bytes;
       if (!key.derivation.empty()) entry.encoding.insert(0, "derived, ");
       if (!entry.segments.empty()) listing.push_back(std::move(entry));

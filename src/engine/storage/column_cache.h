@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -101,10 +102,22 @@ class ColumnCache {
   std::map<std::uint32_t, ColumnPointer> idle_segments(const Holding& holding,
                                                        device::Lifetime place);
 
+  // These are for text_sharing.h. Texts that did not repeat are tried again once they have doubled.
+  std::uint64_t changes() const { return changes_; }
+  std::vector<Holding> with_loose_texts(device::Lifetime place);
+  void note_unshareable(const Holding& holding, std::uint64_t bytes);
+  struct Part {
+    ColumnPointer stored;  // Null unless the segment has plain texts there.
+    std::uint32_t rows = 0;
+  };
+  Part plain_texts(const Holding& holding, device::Lifetime place, std::uint32_t number);
+  std::uint32_t segment_count(const Table& table);
+
   std::vector<protocol::CachedColumn> list(const std::optional<protocol::TableKey>& only = {});
 
  private:
   std::uint64_t most_dictionary_memory_;
+  std::atomic<std::uint64_t> changes_ = 0;
   std::mutex mutex_;
   std::map<protocol::TableKey, std::shared_ptr<Table>> tables_;
 };

@@ -109,9 +109,17 @@ bool Placement::drop_lesser(Lifetime place, const Merit& merit, const ColumnCach
 }
 
 bool Placement::move(const Holding& holding, std::uint32_t number, const ColumnPointer& stored,
-                     Lifetime place) {
+                     Lifetime place, MovedPools& pools) {
+  if (!stored->has_one_pool()) {
+    cache_.replace(*holding.table, number, stored, nullptr);  // It is loaded again when wanted.
+    return true;
+  }
   return within_memory(*queue_, [&] {
-    cache_.replace(*holding.table, number, stored, Storage(*queue_, place, 0).copied(*stored));
+    auto& [original, copy] = pools[stored->shared_texts.data()];
+    ColumnPointer moved = Storage(*queue_, place, 0).copied(*stored, copy);
+    original = stored->shared_texts;
+    copy = moved->shared_texts;
+    cache_.replace(*holding.table, number, stored, std::move(moved));
   });
 }
 
@@ -120,6 +128,7 @@ bool Placement::demote_colder(double heat, protocol::Role role) {
     if (heat_of(holding.merit) >= heat) break;
     if (!yields_to(holding, role)) continue;
     bool has_moved = false;
+    MovedPools pools;
     for (const auto& [number, stored] : cache_.idle_segments(holding, Lifetime::cache)) {
       // The last one may pass the cache's share of the host, so that two full tiers can trade.
       if (!has_room(Lifetime::host_cache, 0) &&
@@ -127,7 +136,7 @@ bool Placement::demote_colder(double heat, protocol::Role role) {
                        {holding.column})) {
         break;
       }
-      has_moved = move(holding, number, stored, Lifetime::host_cache) || has_moved;
+      has_moved = move(holding, number, stored, Lifetime::host_cache, pools) || has_moved;
     }
     if (has_moved) return true;
   }
@@ -147,11 +156,18 @@ void Placement::promote(const ColumnCache::Table& table, const Columns& columns,
     const std::uint64_t worthwhile = budgets_.most_cached_on_device() / 16;
     if (!has_room(Lifetime::cache, worthwhile) && !demote_colder(colder, rank)) continue;
     auto idle = cache_.idle_segments(holding, Lifetime::host_cache);
+    std::uint64_t all_bytes = 0;
+    for (const auto& [number, stored] : idle) all_bytes += stored->bytes();
+    MovedPools pools;
     for (auto& [number, stored] : idle) {
-      while (!has_room(Lifetime::cache, stored->bytes()) && demote_colder(colder, rank)) {
+      if (!stored->has_one_pool()) continue;
+      // A shared pool is worth its room only with all its segments.
+      const bool brings_pool = stored->shares_texts() && !pools.contains(stored->pool().data());
+      const std::uint64_t bytes = brings_pool ? stored->pool().size() + all_bytes : stored->bytes();
+      while (!has_room(Lifetime::cache, bytes) && demote_colder(colder, rank)) {
       }
-      if (!has_room(Lifetime::cache, stored->bytes())) break;
-      move(holding, number, std::exchange(stored, nullptr), Lifetime::cache);
+      if (!has_room(Lifetime::cache, bytes)) break;
+      move(holding, number, std::exchange(stored, nullptr), Lifetime::cache, pools);
     }
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -43,8 +44,10 @@ class Placement {
   bool drop_lesser(device::Lifetime place, const Merit& merit, const ColumnCache::Table* table,
                    const Columns& spared);
   bool demote_colder(double heat, protocol::Role role);
+  // Copies of shared pools, by the originals, which they keep from being mistaken for later ones.
+  using MovedPools = std::map<const std::byte*, std::pair<device::Buffer, device::Buffer>>;
   bool move(const Holding& holding, std::uint32_t number, const ColumnPointer& stored,
-            device::Lifetime place);
+            device::Lifetime place, MovedPools& pools);
 
   ColumnCache& cache_;
   device::Budgets& budgets_;

@@ -1,5 +1,8 @@
 #include "engine/storage/relation.h"
 
+#include <algorithm>
+#include <cassert>
+
 namespace pg_gpu::engine {
 namespace {
 
@@ -12,20 +15,46 @@ kernel::Codes codes_of(const codegen::PartLayout& part, const device::Buffer& ar
 Relation::Zone zone_of(const StoredColumn& column) {
   const codegen::ColumnLayout& layout = column.layout;
   return {{layout.values.range.min, layout.values.range.max},
-          codes_of(layout.values, column.values),
+          column.codes(),
           codes_of(layout.representations, column.representations)};
 }
 
 }  // namespace
 
+std::uint64_t StoredColumn::own_text_bytes() const {
+  std::uint64_t bytes = texts.size();
+  for (const device::Buffer& block : earlier_texts) bytes += block.size();
+  return bytes;
+}
+
 void StoredColumn::move_to(device::Buffer new_values, device::Buffer new_representations,
-                           device::Buffer new_texts) {
-  const Int128 shift = Int128{new_texts.address()} - texts.address();
+                           device::Buffer new_pool) {
+  assert(has_one_pool());
+  const Int128 shift = Int128{new_pool.address()} - pool().address();
   layout.values.range.min += shift;
   layout.values.range.max += shift;
   values = std::move(new_values);
   representations = std::move(new_representations);
-  texts = std::move(new_texts);
+  (shares_texts() ? shared_texts : texts) = std::move(new_pool);
+}
+
+kernel::Codes StoredColumn::codes() const { return codes_of(layout.values, values); }
+
+void TextBytes::add(const StoredColumn& column) {
+  own_ += column.own_text_bytes();
+  if (column.shares_texts()) pools_[column.shared_texts.address()] = column.shared_texts.size();
+}
+
+std::uint64_t TextBytes::in_shared_pools() const {
+  std::uint64_t bytes = 0;
+  for (const auto& [address, size] : pools_) bytes += size;
+  return bytes;
+}
+
+std::uint64_t TextBytes::loose() const {
+  std::uint64_t largest = 0;
+  for (const auto& [address, size] : pools_) largest = std::max(largest, size);
+  return all() - largest;
 }
 
 std::uint64_t Relation::visible_rows() const {

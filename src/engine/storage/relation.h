@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -31,16 +32,44 @@ struct StoredColumn {
   // both, and a patch puts its texts into the rest.
   std::shared_ptr<std::atomic<std::uint64_t>> taken_text_bytes = {};
 
-  std::uint64_t bytes() const { return values.size() + representations.size() + texts.size(); }
+  // See text_sharing.h. With such a pool, `texts` is only the block that patches are filling.
+  device::Buffer shared_texts = {};
+  std::vector<device::Buffer> earlier_texts = {};
+  static constexpr std::size_t most_earlier_texts = 20;
+
+  bool shares_texts() const { return shared_texts.size() != 0; }
+  // These two leave a shared pool out.
+  std::uint64_t own_text_bytes() const;
+  std::uint64_t bytes() const { return values.size() + representations.size() + own_text_bytes(); }
+
+  // Whether all its texts lie in `pool`, which alone lets them move.
+  bool has_one_pool() const { return !shares_texts() || own_text_bytes() == 0; }
+  const device::Buffer& pool() const { return shares_texts() ? shared_texts : texts; }
   // Takes copies of its three buffers in their place.
   void move_to(device::Buffer new_values, device::Buffer new_representations,
-               device::Buffer new_texts);
+               device::Buffer new_pool);
+  kernel::Codes codes() const;
   codegen::PlacedColumn placed() const {
     return {layout, values.address(), representations.address()};
   }
 };
 
 using ColumnPointer = std::shared_ptr<const StoredColumn>;
+
+// What the plain texts of a column's segments take.
+class TextBytes {
+ public:
+  void add(const StoredColumn& column);
+
+  std::uint64_t in_shared_pools() const;
+  std::uint64_t all() const { return own_ + in_shared_pools(); }
+  // Outside the largest of those pools.
+  std::uint64_t loose() const;
+
+ private:
+  std::uint64_t own_ = 0;
+  std::map<std::uint64_t, std::uint64_t> pools_;  // Their sizes, by their addresses.
+};
 
 struct Chunk {
   std::uint32_t rows = 0;

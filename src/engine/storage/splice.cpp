@@ -76,7 +76,7 @@ ColumnPointer Splice::apply(ColumnPointer old, const column::Column& patch,
     if (auto coded = with_coded_texts(*old, patch)) return finished(*std::move(coded));
     old = old_storage.uncoded(*old);
   }
-  return with_plain_texts(*old, patch);
+  return old->shares_texts() ? with_shared_texts(*old, patch) : with_plain_texts(*old, patch);
 } catch (const device::RunFailure& failure) {
   if (failure.kind() != protocol::FailureKind::unrepresentable) throw;
   return nullptr;
@@ -134,6 +134,38 @@ void Splice::enlarge_pool(StoredColumn& column, std::uint64_t bytes) {
   column.move_to(column.values, column.representations, pool);
 }
 
+void Splice::point_at_patch(StoredColumn& column, const column::Column& patch,
+                            std::uint64_t start) {
+  const std::string& added = patch.texts.bytes;
+  queue_.upload(column.texts.data() + start, added.data(), added.size());
+  Values values(patch_rows_);
+  for (std::uint32_t row = 0; row < patch_rows_; ++row) {
+    const std::optional<Int128> value = patch.values[row];
+    if (!value) continue;
+    const auto offset = static_cast<std::uint64_t>(patch.coded ? patch.dictionary[*value] : *value);
+    values[row] = column.texts.address() + start + offset;
+    column.layout.longest_text =
+        std::max<std::uint32_t>(column.layout.longest_text, patch.texts.at(offset).size());
+  }
+  splice(column.layout.values, column.values, values, column.lifetime);
+}
+
+// Its rows point into several buffers, which so cannot be moved to make room.
+ColumnPointer Splice::with_shared_texts(const StoredColumn& old, const column::Column& patch) {
+  const std::uint64_t bytes = with_gap(patch.texts.bytes.size());
+  StoredColumn fresh = old;
+  std::uint64_t start = fresh.taken_text_bytes ? fresh.taken_text_bytes->fetch_add(bytes) : 0;
+  if (start + bytes > fresh.texts.size()) {
+    if (fresh.earlier_texts.size() >= StoredColumn::most_earlier_texts) return nullptr;
+    if (fresh.texts.size() != 0) fresh.earlier_texts.push_back(fresh.texts);
+    fresh.texts = queue_.allocate(with_gap(2 * bytes + old.own_text_bytes() / 2), fresh.lifetime);
+    fresh.taken_text_bytes = std::make_shared<std::atomic<std::uint64_t>>(bytes);
+    start = 0;
+  }
+  point_at_patch(fresh, patch, start);
+  return std::make_shared<const StoredColumn>(std::move(fresh));
+}
+
 ColumnPointer Splice::with_plain_texts(const StoredColumn& old, const column::Column& patch) {
   const std::string& added = patch.texts.bytes;
   StoredColumn fresh = old;
@@ -150,18 +182,7 @@ ColumnPointer Splice::with_plain_texts(const StoredColumn& old, const column::Co
     start = old_bytes;
     enlarge_pool(fresh, start + added.size());
   }
-  queue_.upload(fresh.texts.data() + start, added.data(), added.size());
-
-  Values values(patch_rows_);
-  for (std::uint32_t row = 0; row < patch_rows_; ++row) {
-    const std::optional<Int128> value = patch.values[row];
-    if (!value) continue;
-    const auto offset = static_cast<std::uint64_t>(patch.coded ? patch.dictionary[*value] : *value);
-    values[row] = fresh.texts.address() + start + offset;
-    fresh.layout.longest_text =
-        std::max<std::uint32_t>(fresh.layout.longest_text, patch.texts.at(offset).size());
-  }
-  splice(fresh.layout.values, fresh.values, values, fresh.lifetime);
+  point_at_patch(fresh, patch, start);
   if (!is_full) return std::make_shared<const StoredColumn>(std::move(fresh));
   finish();
   return Storage(queue_, fresh.lifetime, rows_).compacted(fresh);

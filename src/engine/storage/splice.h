@@ -22,7 +22,8 @@ class Splice {
   const std::vector<std::uint16_t>& page_rows() const { return page_rows_; }
   std::uint32_t rows() const { return rows_; }
 
-  // `patch` has the new rows of `pages`. Null if some value has no form on a device.
+  // `patch` has the new rows of `pages`. Null if some value has no form on a device, or the column
+  // had better be loaded anew.
   ColumnPointer apply(ColumnPointer old, const column::Column& patch,
                       const std::shared_ptr<GrowingDictionary>& dictionary);
   // Only this fills the columns that `apply` has returned.
@@ -49,6 +50,8 @@ class Splice {
   std::optional<StoredColumn> with_coded_texts(const StoredColumn& old,
                                                const column::Column& patch);
   void enlarge_pool(StoredColumn& column, std::uint64_t bytes);
+  void point_at_patch(StoredColumn& column, const column::Column& patch, std::uint64_t start);
+  ColumnPointer with_shared_texts(const StoredColumn& old, const column::Column& patch);
   ColumnPointer with_plain_texts(const StoredColumn& old, const column::Column& patch);
   void splice(codegen::PartLayout& part, device::Buffer& codes, const Values& values,
               device::Lifetime lifetime);

@@ -130,8 +130,11 @@ void Storage::store_texts(StoredColumn& stored, const column::Column& column,
   queue_.upload(stored.texts.data(), column.texts.bytes.data(), stored.texts.size());
 }
 
-ColumnPointer Storage::copied(const StoredColumn& column) {
-  const std::array buffers{&column.values, &column.representations, &column.texts};
+ColumnPointer Storage::copied(const StoredColumn& column, const device::Buffer& copied_pool) {
+  const device::Buffer none;
+  const bool has_pool = copied_pool.size() != 0;
+  const std::array buffers{&column.values, &column.representations,
+                           has_pool ? &none : &column.pool()};
   std::array<device::Buffer, buffers.size()> fresh;
   for (std::size_t i = 0; i < buffers.size(); ++i) {
     if (buffers[i]->size() != 0) fresh[i] = queue_.allocate(buffers[i]->size(), lifetime_);
@@ -140,7 +143,7 @@ ColumnPointer Storage::copied(const StoredColumn& column) {
     if (fresh[i].size() != 0) queue_.copy(fresh[i], *buffers[i]);
   }
   StoredColumn copy = column;
-  copy.move_to(fresh[0], fresh[1], fresh[2]);
+  copy.move_to(fresh[0], fresh[1], has_pool ? copied_pool : fresh[2]);
   return finish(std::move(copy));
 }
 

@@ -18,7 +18,8 @@ class Storage {
   ColumnPointer store(const column::Column& column,
                       const std::shared_ptr<GrowingDictionary>& dictionary);
 
-  ColumnPointer copied(const StoredColumn& column);
+  // Of a column with one pool. `copied_pool` is a copy of that, if there is one already.
+  ColumnPointer copied(const StoredColumn& column, const device::Buffer& copied_pool = {});
   ColumnPointer recoded(const StoredColumn& column,
                         const std::shared_ptr<GrowingDictionary>& dictionary);
   ColumnPointer uncoded(const StoredColumn& column);

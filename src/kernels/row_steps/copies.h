@@ -60,6 +60,21 @@ struct StoreWords {
   KERNEL_CODE void operator()(u32 row) const { array[entries[row].index] = entries[row].word; }
 };
 
+// In a TextPool, with its length.
+KERNEL_CODE u32 pooled_bytes(Text text) {
+  return text.length + (text.length < long_text_mark ? 1 : 5);
+}
+
+KERNEL_CODE void write_pooled(Text text, u8* next) {
+  if (text.length < long_text_mark) {
+    *next++ = text.length;
+  } else {
+    *next++ = long_text_mark;
+    for (u32 shift = 0; shift < 32; shift += 8) *next++ = text.length >> shift;
+  }
+  if (text.length != 0) __builtin_memcpy(next, text.bytes, text.length);
+}
+
 // Both take codes that are a text's address plus one, or 0 for NULL, and are for making a TextPool.
 struct MeasureTexts {
   static constexpr const char* name = "measure texts of";
@@ -68,10 +83,7 @@ struct MeasureTexts {
   u32* sizes;
 
   KERNEL_CODE void operator()(u32 row) const {
-    sizes[row] = 0;
-    if (codes[row] == 0) return;
-    const u32 length = text_at(codes[row] - 1).length;
-    sizes[row] = length + (length < long_text_mark ? 1 : 5);
+    sizes[row] = codes[row] == 0 ? 0 : pooled_bytes(text_at(codes[row] - 1));
   }
 };
 
@@ -83,16 +95,7 @@ struct CopyTexts {
   u8* pool;
 
   KERNEL_CODE void operator()(u32 row) const {
-    if (codes[row] == 0) return;
-    const Text text = text_at(codes[row] - 1);
-    u8* next = pool + offsets[row];
-    if (text.length < long_text_mark) {
-      *next++ = text.length;
-    } else {
-      *next++ = long_text_mark;
-      for (u32 shift = 0; shift < 32; shift += 8) *next++ = text.length >> shift;
-    }
-    if (text.length != 0) __builtin_memcpy(next, text.bytes, text.length);
+    if (codes[row] != 0) write_pooled(text_at(codes[row] - 1), pool + offsets[row]);
   }
 };
 

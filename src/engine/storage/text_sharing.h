@@ -1,0 +1,38 @@
+#pragma once
+
+// A segment's plain texts are loaded with one copy for each row. Where many repeat, as the
+// addresses in a web log do, all segments of the column then come to share one pool with each text
+// once. That is a dictionary with no limit of size, whose codes are the addresses, so kernels need
+// not know.
+//
+//   shared pool   | a | b | c |      never changes
+//   segment 1     -> a, -> b, -> a
+//   segment 2     -> c, -> d         d came with a patch, and lies in a block of the segment's own
+//
+// Sharing again takes such texts in, and sheds those that no row has any more. Queries and patches
+// go on meanwhile, since each segment's column is replaced by itself, and only by an equal one.
+
+#include "engine/storage/column_cache.h"
+#include "engine/storage/working_memory.h"
+
+namespace pg_gpu::engine {
+
+class TextSharing {
+ public:
+  TextSharing(ColumnCache& cache, device::Budgets& budgets, WorkingMemory& memory)
+      : cache_(cache), budgets_(budgets), memory_(memory) {}
+
+  // The columns that have gained enough texts to be tried.
+  std::vector<ColumnCache::Holding> due_columns();
+  // False if it must wait for memory.
+  bool share(device::Queue& queue, const ColumnCache::Holding& column);
+
+ private:
+  device::Lifetime place() const;
+
+  ColumnCache& cache_;
+  device::Budgets& budgets_;
+  WorkingMemory& memory_;
+};
+
+}  // namespace pg_gpu::engine
