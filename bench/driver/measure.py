@@ -98,10 +98,13 @@ def run_natively(cluster: Cluster, database: str, queries: list[str], seconds: i
 def compile_kernels(
     cluster: Cluster, database: str, queries: list[str], settings: Mapping[str, str]
 ) -> None:
-    """Instead of repeating them until the background has compiled all their kernels."""
+    """Instead of repeating them until the background has compiled all their kernels.
+
+    Each runs several times, since `auto` may mend its plan by the rows that earlier runs counted.
+    """
     waiting = {**settings, "compile": "always"}
     with ThreadPoolExecutor(CORES) as pool:
-        list(pool.map(lambda query: run_in_psql(cluster, database, [query], waiting), queries))
+        list(pool.map(lambda query: run_in_psql(cluster, database, [query] * 5, waiting), queries))
 
 
 def rate_of(printed_by_pgbench: str) -> float:

@@ -28,7 +28,7 @@
 namespace pg_gpu::protocol {
 
 // Both sides must have the same. Raise it with every change of a message.
-inline constexpr std::uint32_t version = 16;
+inline constexpr std::uint32_t version = 17;
 
 // Relative to the data directory, which base backups copy without this folder's contents.
 inline constexpr const char* socket_path = "pg_stat_tmp/pg_gpu.socket";
@@ -235,6 +235,11 @@ struct AddRows {
 struct CloseInputs {};  // Ends a run that only loads. Answered by Done or Failure.
 struct Done {};
 
+// Has the engine do now what it would soon do in the background. Answered by Done or Failure.
+struct ShareTexts {
+  TableKey table;
+};
+
 // Answered by Done.
 struct DropTables {
   std::vector<TableKey> tables;
@@ -373,6 +378,6 @@ using Message =
                  StoreSegment, AddRows, CloseInputs, Done, DropTables, ListCache, CacheListing, Run,
                  RankTexts, TextRanks, Result, Compute, Computed, SegmentStored, ResultRows,
                  Progress, Solve, solver::Solution, WantRows, PatchSegments, SegmentsPatched,
-                 WeighCharacters, CharacterWeights>;
+                 WeighCharacters, CharacterWeights, ShareTexts>;
 
 }  // namespace pg_gpu::protocol

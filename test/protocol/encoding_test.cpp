@@ -89,7 +89,8 @@ std::vector<Message> every_message() {
           Progress{Phase::queued},
           Solve{{solver::CostType::u64, {2, 3}, 1, {{{0, 1}, std::vector<std::byte>(48)}}, 4}},
           solver::Solution{{{1}, std::vector<std::byte>(8)}, {1, 0}},
-          WantRows{1, {2, 3}}};
+          WantRows{1, {2, 3}},
+          ShareTexts{table}};
 }
 
 void read_every_text_and_numeric(const column::Batch& batch) {
@@ -118,7 +119,7 @@ TEST(Encoding, KeepsEveryKindOfMessage) {
 TEST(Encoding, TheVersionGoesWithTheMessages) {
   std::size_t bytes = 0;
   for (const Message& message : every_message()) bytes += encode(message).size();
-  EXPECT_EQ(std::pair(version, bytes), std::pair(16U, 5476UL));
+  EXPECT_EQ(std::pair(version, bytes), std::pair(17U, 5496UL));
 }
 
 TEST(Encoding, KeepsValues) {

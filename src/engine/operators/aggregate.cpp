@@ -11,6 +11,7 @@
 #include "device/failure.h"
 #include "engine/exec/launch.h"
 #include "engine/exec/materialize.h"
+#include "engine/exec/shared_texts.h"
 #include "engine/operators/distinct_values.h"
 #include "engine/operators/operators.h"
 #include "engine/operators/pivots.h"
@@ -157,8 +158,24 @@ Flow aggregate_all_rows(Context& context, const plan::Aggregate& aggregate, Flow
   }
   plan::for_each_expression(bound, [&](plan::Expression& each) { each = input.bind(each); });
 
+  std::map<std::size_t, SharedTexts> shared;
+  for (std::size_t i = 0; i < bound.keys.size(); ++i) {
+    const auto texts = SharedTexts::of(input, bound.keys[i]);
+    if (!texts) continue;
+    bound.keys[i] = texts->address(input);
+    estimated_groups = std::max(estimated_groups, texts->distinct_texts(input));
+    shared.emplace(i, *texts);
+  }
+  for (plan::AggregateCall& call : bound.calls) {
+    if (!call.distinct || call.function != plan::AggregateFunction::count) continue;
+    if (const auto texts = SharedTexts::of(input, call.argument.value()))
+      call.argument = texts->address(input);
+  }
+
   preaggregate(context, bound, input, estimated_groups);
   Flow groups = group(context, bound, input, estimated_groups);
+  for (const auto& [column, texts] : shared)
+    groups.columns[column] = texts.text_at(groups, groups.columns[column].value());
   for (const auto& [column, values] : picked_by_place) {
     const auto read = [placed = groups.hold(*values),
                        place = groups.columns[column].value()](codegen::Scope& scope) {

@@ -131,7 +131,7 @@ class TableBuilder {
         probing_.rows < context_.parallelism() && probing_.most_rows <= cheap_rows) {
       return true;
     }
-    const u32 short_chain = probing_.most_rows <= cheap_rows ? 512 : 4096;
+    const u32 short_chain = probing_.most_rows <= cheap_rows ? 64 : 4096;
     if (count_ <= short_chain) return false;
     const u32 samples = std::min(std::clamp(context_.parallelism(), 64U, most_samples), count_);
     const u32 stride = count_ / samples;

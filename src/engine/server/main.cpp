@@ -85,11 +85,11 @@ void share_texts(Engine& engine) {
       const Clock::time_point started = Clock::now();
       const std::uint64_t changes = engine.cache().changes();
       bool is_done = true;
-      const auto share_all = [&] {
-        for (const ColumnCache::Holding& column : engine.text_sharing().due_columns())
-          is_done &= engine.text_sharing().share(*engine.processor().borrow_queue(), column);
+      const auto share = [&] {
+        TextSharing& sharing = engine.text_sharing();
+        is_done = !sharing.is_due() || sharing.share(*engine.processor().borrow_queue());
       };
-      if (changes != seen_changes && failure_of(share_all)) is_done = false;
+      if (changes != seen_changes && failure_of(share)) is_done = false;
       if (is_done) seen_changes = changes;
       pause = std::max<Clock::duration>(is_done ? 500ms : 10s, 9 * (Clock::now() - started));
     }

@@ -58,6 +58,11 @@ protocol::SegmentPatched Run::patch(const protocol::PatchSegment& request) {
   return patch_segment(engine_.cache(), engine_.placement(), *queue_, request);
 }
 
+void Run::share_texts(const protocol::TableKey& key) {
+  if (const auto table = engine_.cache().find(key))
+    engine_.text_sharing().share(*queue_, table.get());
+}
+
 protocol::Result Run::execute(const protocol::Run& request, const Backend& backend) {
   protocol::Result result;
   for (const std::uint32_t number : request.unsent_inputs) {

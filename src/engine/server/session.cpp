@@ -26,9 +26,8 @@ void Session::serve() {
     std::optional<Message> reply;
     if (!failure_) failure_ = failure_of([&] { reply = handle(message); });
     const bool ends_run =
-        failure_ ||
-        is_one_of<protocol::Run, protocol::CloseInputs, protocol::Solve, protocol::PatchSegments>(
-            message);
+        failure_ || is_one_of<protocol::Run, protocol::CloseInputs, protocol::Solve,
+                              protocol::PatchSegments, protocol::ShareTexts>(message);
     if (failure_ && !is_one_of<protocol::AddRows>(message)) {
       reply = *std::exchange(failure_, std::nullopt);
     }
@@ -64,6 +63,11 @@ std::optional<Message> Session::handle(Message& message) {
     for (const protocol::PatchSegment& patch : patches->patches)
       reply.outcomes.push_back(run().patch(patch));
     return reply;
+  }
+  if (const auto* share = std::get_if<protocol::ShareTexts>(&message)) {
+    set_run(std::make_unique<Run>(engine_, protocol::OpenInputs{}));
+    run().share_texts(share->table);
+    return protocol::Done{};
   }
   if (const auto* drop = std::get_if<protocol::DropTables>(&message)) {
     for (const protocol::TableKey& table : drop->tables) engine_.cache().drop(table);

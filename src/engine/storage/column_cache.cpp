@@ -118,7 +118,7 @@ bool is_mostly_unused(const GrowingDictionary& dictionary,
                       const ColumnCache::Table::Column& column) {
   std::uint64_t most_used = 512;
   for (const ColumnPointer& stored : column.by_segment)
-    most_used += stored ? stored->distinct_texts : 0;
+    most_used += stored && stored->coded_by ? stored->distinct_texts : 0;
   return dictionary.size() > 2 * most_used;
 }
 
@@ -340,7 +340,8 @@ std::map<std::uint32_t, ColumnPointer> ColumnCache::idle_segments(const Holding&
   return idle;
 }
 
-std::vector<ColumnCache::Holding> ColumnCache::with_loose_texts(device::Lifetime place) {
+std::vector<ColumnCache::Holding> ColumnCache::with_loose_texts(device::Lifetime place,
+                                                                double least_share) {
   constexpr std::uint64_t least_bytes = 4 << 20;
   const std::lock_guard lock(mutex_);
   std::vector<Holding> found;
@@ -348,7 +349,8 @@ std::vector<ColumnCache::Holding> ColumnCache::with_loose_texts(device::Lifetime
     for (auto& [key, column] : table->columns) {
       const TextBytes bytes = text_bytes(column, place);
       column.unshareable_bytes = std::min(column.unshareable_bytes, bytes.loose());
-      if (bytes.loose() >= std::max({least_bytes, bytes.all() / 8, 2 * column.unshareable_bytes}))
+      if (bytes.loose() >= std::max(least_bytes, 2 * column.unshareable_bytes) &&
+          static_cast<double>(bytes.loose()) >= least_share * static_cast<double>(bytes.all()))
         found.push_back({table, key, {}, {}});
     }
   }

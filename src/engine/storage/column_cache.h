@@ -104,7 +104,7 @@ class ColumnCache {
 
   // These are for text_sharing.h. Texts that did not repeat are tried again once they have doubled.
   std::uint64_t changes() const { return changes_; }
-  std::vector<Holding> with_loose_texts(device::Lifetime place);
+  std::vector<Holding> with_loose_texts(device::Lifetime place, double least_share);
   void note_unshareable(const Holding& holding, std::uint64_t bytes);
   struct Part {
     ColumnPointer stored;  // Null unless the segment has plain texts there.

@@ -43,7 +43,8 @@ class Sharer {
   // False if that would save too little.
   bool collect() {
     slots_ = queue_.allocate_cleared(capacity_ * sizeof(u64));
-    offsets_ = queue_.allocate(capacity_ * sizeof(u64), Lifetime::work);
+    offsets_ = queue_.allocate((capacity_ + 1) * sizeof(u64), Lifetime::work);
+    queue_.clear(offsets_.data<u64>() + capacity_, sizeof(u64));
     u64 code_bytes = 0;
     for (const auto& [number, part] : parts_) {
       queue_.for_each_row(
@@ -55,6 +56,7 @@ class Sharer {
       if (status.faults != 0) return false;
       code_bytes += part.stored->values.size();
     }
+    queue_.download(&texts_, offsets_.data<u64>() + capacity_, sizeof texts_);
     pool_bytes_ = queue_.take_status().produced;
     const u64 new_code_bytes = rows_ * column::code_width({0, pool_bytes_, true});
     return pool_bytes_ != 0 &&
@@ -93,6 +95,7 @@ class Sharer {
 
     StoredColumn fresh = old;
     fresh.shared_texts = pool_;
+    fresh.distinct_texts = texts_;
     fresh.texts = {};
     fresh.taken_text_bytes = nullptr;
     fresh.earlier_texts.clear();
@@ -141,6 +144,7 @@ class Sharer {
   u64 rows_ = 0;
   u64 capacity_ = 0;
   u64 pool_bytes_ = 0;
+  u64 texts_ = 0;
   Buffer slots_;
   Buffer offsets_;
   Buffer pool_;
@@ -170,14 +174,26 @@ Lifetime TextSharing::place() const {
   return budgets_.has_two_tiers ? Lifetime::cache : Lifetime::host_cache;
 }
 
-// A host's cores read them more slowly too, so there the room must be needed.
-std::vector<ColumnCache::Holding> TextSharing::due_columns() {
-  if (!budgets_.has_two_tiers && budgets_.host_cache.used() < budgets_.most_cached_on_host() / 2)
-    return {};
-  return cache_.with_loose_texts(place());
+std::vector<ColumnCache::Holding> TextSharing::due_columns(const ColumnCache::Table* only) {
+  auto columns = cache_.with_loose_texts(place(), only != nullptr ? 1.0 / 64 : 1.0 / 8);
+  std::erase_if(columns, [&](const auto& each) { return only && each.table.get() != only; });
+  return columns;
 }
 
-bool TextSharing::share(device::Queue& queue, const ColumnCache::Holding& column) {
+bool TextSharing::share(device::Queue& queue, const ColumnCache::Table* only) {
+  std::unique_lock lock(mutex_, std::defer_lock);
+  while (!lock.try_lock()) {
+    if (due_columns(only).empty()) return true;
+    std::this_thread::sleep_for(time_of_a_patch);
+    queue.wait();  // Which throws once the run is cancelled.
+  }
+  bool has_tried_all = true;
+  for (const ColumnCache::Holding& column : due_columns(only))
+    has_tried_all = share_column(queue, column) && has_tried_all;
+  return has_tried_all;
+}
+
+bool TextSharing::share_column(device::Queue& queue, const ColumnCache::Holding& column) {
   // No query should lack memory for this, and no column give way.
   const auto has_room = [&](Lifetime lifetime, u64 bytes) {
     return bytes <= budgets_.of(lifetime).available() / 2;

@@ -12,6 +12,9 @@
 // Sharing again takes such texts in, and sheds those that no row has any more. Queries and patches
 // go on meanwhile, since each segment's column is replaced by itself, and only by an equal one.
 
+#include <mutex>
+#include <vector>
+
 #include "engine/storage/column_cache.h"
 #include "engine/storage/working_memory.h"
 
@@ -22,17 +25,21 @@ class TextSharing {
   TextSharing(ColumnCache& cache, device::Budgets& budgets, WorkingMemory& memory)
       : cache_(cache), budgets_(budgets), memory_(memory) {}
 
-  // The columns that have gained enough texts to be tried.
-  std::vector<ColumnCache::Holding> due_columns();
-  // False if it must wait for memory.
-  bool share(device::Queue& queue, const ColumnCache::Holding& column);
+  // Whether some column has gained enough texts to be tried.
+  bool is_due() { return !due_columns(nullptr).empty(); }
+  // Tries those; or one table's, which then need have gained only few. False if one must wait for
+  // memory.
+  bool share(device::Queue& queue, const ColumnCache::Table* only = nullptr);
 
  private:
   device::Lifetime place() const;
+  std::vector<ColumnCache::Holding> due_columns(const ColumnCache::Table* only);
+  bool share_column(device::Queue& queue, const ColumnCache::Holding& column);
 
   ColumnCache& cache_;
   device::Budgets& budgets_;
   WorkingMemory& memory_;
+  std::mutex mutex_;
 };
 
 }  // namespace pg_gpu::engine

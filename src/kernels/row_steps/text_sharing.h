@@ -29,7 +29,7 @@ struct CollectTexts {
 
   Codes codes;
   TextSet set;
-  u64* offsets;  // By slot.
+  u64* offsets;  // By slot, and then the number of texts.
   Status* status;
 
   KERNEL_CODE void operator()(u32 row) const {
@@ -40,7 +40,10 @@ struct CollectTexts {
       const u64 slot = set.slot(hash, step);
       u64 held = load_shared(set.texts + slot);
       if (held == 0) held = compare_and_swap(set.texts + slot, 0, text);
-      if (held == 0) offsets[slot] = atomic_add(&status->produced, pooled_bytes(text_at(text)));
+      if (held == 0) {
+        offsets[slot] = atomic_add(&status->produced, pooled_bytes(text_at(text)));
+        atomic_add(offsets + set.capacity, 1);
+      }
       if (held == 0 || equal_texts(held, text)) return;
     }
     atomic_or(&status->faults, set_full);

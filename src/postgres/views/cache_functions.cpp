@@ -132,6 +132,7 @@ std::uint64_t load_or_raise(Relation table, const AttributeSet& columns, bool ma
     load_in_parallel(connection, input, GetActiveSnapshot(), Loading::prewarm);
     FixedView view(table, GetActiveSnapshot());
     const LoadedPages pages = load_table(connection, input, view, Loading::prewarm);
+    connection.request<protocol::Done>(protocol::ShareTexts{table_key(table)});
     if (pages.is_cache_full) {
       call_postgres([&] {
         ereport(WARNING,

@@ -18,7 +18,7 @@ plan::Value text_of(std::int64_t number) {
   return std::string(number % 999 == 0 ? 300 : 90, 'x') + std::to_string(number);
 }
 
-class SharedTexts : public testing::Test {
+class TextSharing : public testing::Test {
  protected:
   static protocol::EngineSettings settings() {
     protocol::EngineSettings small = test_settings();
@@ -59,10 +59,9 @@ class SharedTexts : public testing::Test {
 
   int share() {
     engine::Engine& engine = engine_.engine();
-    const auto columns = engine.text_sharing().due_columns();
-    for (const auto& column : columns)
-      EXPECT_TRUE(engine.text_sharing().share(*engine.processor().borrow_queue(), column));
-    return static_cast<int>(columns.size());
+    if (!engine.text_sharing().is_due()) return 0;
+    EXPECT_TRUE(engine.text_sharing().share(*engine.processor().borrow_queue()));
+    return 1;
   }
 
   protocol::CachedColumn listed() { return engine_.engine().cache().list().at(1); }
@@ -80,7 +79,7 @@ class SharedTexts : public testing::Test {
   protocol::Input input_;
 };
 
-TEST_F(SharedTexts, TakeTheRoomOfTheDistinctOnes) {
+TEST_F(TextSharing, TakesTheRoomOfTheDistinctOnes) {
   load(30'000);
   const std::uint64_t before = listed().bytes;
   const std::uint64_t used = engine_.engine().status().memory_used;
@@ -93,7 +92,24 @@ TEST_F(SharedTexts, TakeTheRoomOfTheDistinctOnes) {
   EXPECT_EQ(share(), 0);
 }
 
-TEST_F(SharedTexts, ThatAllDifferAreTriedOnce) {
+TEST_F(TextSharing, GroupsByAddressesWhileAllRowsPointIntoThePool) {
+  load(30'000);
+  const auto expect_right_groups = [&] {
+    Query query;
+    const plan::Expression key = plan::column(1, text);
+    plan::AggregateCall distinct = aggregate(plan::AggregateFunction::count, int64, key);
+    distinct.distinct = true;
+    query.add(plan::Aggregate{query.scan(), {key}, {count_rows(), distinct}});
+    EXPECT_TRUE(sorted(lines_of(engine_.execute(query, {input_}).rows)) ==
+                sorted(lines_of(engine_.execute(query, {engine_.cache(table())}).rows)));
+  };
+  share();
+  expect_right_groups();
+  patch(3, 5, 100);
+  expect_right_groups();
+}
+
+TEST_F(TextSharing, TriesTextsThatAllDifferOnce) {
   load(0);
   const std::uint64_t before = listed().bytes;
   share();
@@ -102,7 +118,7 @@ TEST_F(SharedTexts, ThatAllDifferAreTriedOnce) {
   expect_right_rows();
 }
 
-TEST_F(SharedTexts, FollowPatchesAndShedWhatThoseReplace) {
+TEST_F(TextSharing, FollowsPatchesAndShedsWhatThoseReplace) {
   load(30'000);
   share();
   const std::uint64_t at_first = listed().bytes;
@@ -121,7 +137,7 @@ TEST_F(SharedTexts, FollowPatchesAndShedWhatThoseReplace) {
   expect_right_rows();
 }
 
-TEST_F(SharedTexts, AreRightThoughPatchesComeMeanwhile) {
+TEST_F(TextSharing, IsRightThoughPatchesComeMeanwhile) {
   load(30'000);
   std::jthread sharer([&](const std::stop_token& stop) {
     while (!stop.stop_requested()) share();
@@ -132,7 +148,7 @@ TEST_F(SharedTexts, AreRightThoughPatchesComeMeanwhile) {
   expect_right_rows();
 }
 
-TEST_F(SharedTexts, MoveToTheHostWithTheirPool) {
+TEST_F(TextSharing, MovesThePoolToTheHostWithItsSegments) {
   load(30'000);
   share();
   const std::uint64_t bytes = listed().bytes;
@@ -143,7 +159,7 @@ TEST_F(SharedTexts, MoveToTheHostWithTheirPool) {
   expect_right_rows();
 }
 
-TEST_F(SharedTexts, LeaveTheCacheWhereAPatchKeepsThemFromMoving) {
+TEST_F(TextSharing, DropsASegmentThatAPatchKeepsFromMoving) {
   load(30'000);
   share();
   patch(3, 5, 50'000);
