@@ -77,8 +77,11 @@ Work rank(double rows, double texts) {
 Work rank_by_weights(double rows, double texts, double wanted) {
   constexpr double kept_by_a_pivot = 32;  // For each text that is wanted.
   constexpr double comparisons_for_one_in_the_backend = 10;
+  constexpr double words_of_weights = 8;
   const bool is_coded = texts <= static_cast<double>(column::max_coded_texts);
   const double share = is_coded ? 1 : std::min(kept_by_a_pivot * wanted / rows, 1.0);
+  if (!is_coded && share == 1)
+    return sort(rows, rows, words_of_weights) + Work{{scan_text_operations, 2 * rows}};
   Work work = rank(rows * share, std::min(texts, rows * share));
   work[rank_comparisons] /= comparisons_for_one_in_the_backend;
   if (share < 1) work[scan_text_operations] += 2 * rows;

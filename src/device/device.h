@@ -18,6 +18,7 @@
 #include "kernels/row_steps/code_copy.h"
 #include "kernels/row_steps/copies.h"
 #include "kernels/row_steps/magnitudes.h"
+#include "kernels/row_steps/text_ranks.h"
 #include "kernels/row_steps/text_sharing.h"
 #include "kernels/window.h"
 #include "protocol/messages.h"
@@ -40,7 +41,8 @@ using RowStep = std::variant<kernel::InsertDense, kernel::InsertHashed, kernel::
                              kernel::MeasureTexts, kernel::CopyTexts, kernel::GrowTree,
                              kernel::FindKeyChanges, kernel::FindKeyEdges, kernel::FindDisorder,
                              kernel::StoreWords, kernel::NoteMagnitudes, kernel::CollectTexts,
-                             kernel::PoolTexts, kernel::PointIntoPool>;
+                             kernel::PoolTexts, kernel::PointIntoPool, kernel::WeighTexts,
+                             kernel::FindRuns, kernel::ListUndecided, kernel::RankByRuns>;
 
 // One word of every row's sort key, of which only the lowest `bits` can be set.
 struct SortWord {

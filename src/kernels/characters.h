@@ -142,7 +142,7 @@ constexpr i32 undecided = 2;
 
 // -1, 0 or 1 as a collation has it, or `undecided`. The first primary weight that differs decides,
 // unless a character beside it is doubtful: the two might form a contraction.
-KERNEL_ROUTINE i32 compare_weights(Text left, Text right, CharacterMap weights) {
+KERNEL_ROUTINE i32 compare_all_weights(Text left, Text right, CharacterMap weights) {
   u32 first = common_bytes(left, right);
   if (first == left.length && first == right.length) return 0;
   // Back to the character before the one that differs.
@@ -150,7 +150,7 @@ KERNEL_ROUTINE i32 compare_weights(Text left, Text right, CharacterMap weights) 
   if (first != 0) --first;
   while (first != 0 && !starts_character(left[first])) --first;
 
-  // Most often a few bytes of ASCII decide, which need no decoding.
+  // Often a few bytes of ASCII decide, which need no decoding.
   const u64 our_bytes = left.word(first);
   const u64 their_bytes = right.word(first);
   const u64 beyond_ascii = (our_bytes | their_bytes) & high_bit_of_bytes;
@@ -175,6 +175,21 @@ KERNEL_ROUTINE i32 compare_weights(Text left, Text right, CharacterMap weights) 
       return order;
   }
   return undecided;
+}
+
+// Likewise.
+KERNEL_CODE i32 compare_weights(Text left, Text right, CharacterMap weights) {
+  // Most often the very first character decides.
+  if (left.length > 1 && right.length > 0) {
+    const u32 second_bytes = left[1] | (right.length > 1 ? right[1] : 0);
+    if (((left[0] | right[0] | second_bytes) & 0x80) == 0) {
+      const u32 our = weights[left[0]];
+      const u32 their = weights[right[0]];
+      if (our != their && our != CharacterMap::doubtful && their != CharacterMap::doubtful)
+        return static_cast<i32>(our > their) * 2 - 1;
+    }
+  }
+  return compare_all_weights(left, right, weights);
 }
 
 }  // namespace pg_gpu::kernel

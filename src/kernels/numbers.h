@@ -105,4 +105,17 @@ KERNEL_CODE bool narrowing_fails(f64 value, f32 result) {
   return (is_infinite(result) && !is_infinite(value)) || (result == 0 && value != 0);
 }
 
+// The greatest distance up to `most` at which `holds`, which it does at all smaller ones, or 0. The
+// search gallops, so a short distance is found quickly.
+template <typename Holds>
+KERNEL_CODE u32 reach(u32 most, Holds holds) {
+  u32 distance = 0;
+  u32 leap = 1;
+  for (; leap <= most - distance && holds(distance + leap); leap *= 2) distance += leap;
+  for (leap /= 2; leap > 0; leap /= 2) {
+    if (leap <= most - distance && holds(distance + leap)) distance += leap;
+  }
+  return distance;
+}
+
 }  // namespace pg_gpu::kernel

@@ -19,16 +19,8 @@ KERNEL_CODE bool have_one_key(u64 arrays, u32 words, u32 row, u32 other) {
 
 // How many of the `most` rows next to `row`, in the direction of `step`, have its key.
 KERNEL_CODE u32 equal_neighbours(u64 arrays, u32 words, u32 row, i32 step, u32 most) {
-  const auto is_equal_at = [&](u32 distance) {
-    return have_one_key(arrays, words, row, row + step * distance);
-  };
-  u32 equal = 0;
-  u32 leap = 1;
-  for (; leap <= most - equal && is_equal_at(equal + leap); leap *= 2) equal += leap;
-  for (leap /= 2; leap > 0; leap /= 2) {
-    if (leap <= most - equal && is_equal_at(equal + leap)) equal += leap;
-  }
-  return equal;
+  return reach(
+      most, [&](u32 distance) { return have_one_key(arrays, words, row, row + step * distance); });
 }
 
 // Sets Status::produced if a row's key is greater than the next one's.

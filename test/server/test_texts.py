@@ -13,6 +13,7 @@ from offload import (
     offloading,
     plan,
     rows,
+    trace_of,
     value,
     wait_until,
 )
@@ -248,6 +249,24 @@ def test_any_characters_are_ordered_as_the_collation_does(session, locale):
     # Neighbours are the hardest to tell apart.
     session.execute("CREATE TABLE pair AS SELECT id, a, lag(a) OVER (ORDER BY a) AS b FROM t")
     assert_offloaded(session, "SELECT id FROM pair WHERE a > b")
+
+
+@pytest.mark.parametrize("collation", [ICU, '"C.utf8"'])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_device_ranks_texts_among_which_some_tie_or_are_doubtful(session, seed, collation):
+    random = Random(seed)
+    plain = ["".join(random.choices("abcsя ", k=random.randint(0, 9))) for _ in range(60_000)]
+    changes = [str.upper, "{}ß".format, "æ{}".format, "{}\u0301".format, lambda _: None]
+    changes += [lambda text: text.replace("a", "á"), lambda text: "b" * 130 + text]
+    odd = [random.choice(changes)(text) for text in plain if len(text) > 7][: 1000 * seed]
+    session.execute(f"CREATE TABLE t (id serial, a text COLLATE {collation})")
+    for texts in odd, plain, [str(n) for n in range(140_000)], odd[:99]:
+        session.execute("INSERT INTO t (a) SELECT unnest(%s::text[])", [texts])
+    query = "SELECT id FROM t WHERE id % 3 <> 0 OR a < '0' ORDER BY a DESC, id"
+    assert_offloaded(session, query, ordered=True)
+    assert "  rank " in trace_of(session, query)
+    ranks = "SELECT id, rank() OVER (PARTITION BY id % 2 ORDER BY a NULLS FIRST) FROM t"
+    assert_offloaded(session, f"SELECT sum(id * rank) FROM ({ranks}) r")
 
 
 def test_a_dictionarys_order_follows_new_texts(session):

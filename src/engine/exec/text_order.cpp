@@ -59,7 +59,7 @@ class Sorter {
     Codes all;
     all.reserve(many.size() + few.size());
     std::size_t next = 0;
-    const std::vector<std::size_t> places = places_among(many, few);
+    const Codes places = places_among(many, few);
     for (std::size_t i = 0; i < few.size(); ++i) {
       while (next < places[i]) all.push_back(many[next++]);
       all.push_back(few[i]);
@@ -85,16 +85,12 @@ class Sorter {
     });
   }
 
-  std::vector<std::uint32_t> ranks_of(const Codes& codes, bool in_pairs) const {
-    protocol::RankTexts request{collation_, {}, in_pairs};
-    request.texts.reserve(codes.size());
-    for (const std::uint32_t code : codes) request.texts.emplace_back(dictionary_.text(code));
-    return backend_.rank(std::move(request));
-  }
-
   Codes sorted_in_backend(const Codes& codes) const {
     if (codes.size() <= 1) return codes;
-    const std::vector<std::uint32_t> ranks = ranks_of(codes, false);
+    protocol::RankTexts request{collation_, {}};
+    request.texts.reserve(codes.size());
+    for (const std::uint32_t code : codes) request.texts.emplace_back(dictionary_.text(code));
+    const std::vector<std::uint32_t> ranks = backend_.rank(std::move(request));
     Codes order(codes.size());
     for (std::size_t i = 0; i < codes.size(); ++i) order.at(ranks.at(i)) = codes[i];
     return order;
@@ -134,28 +130,15 @@ class Sorter {
     return merged(decided, sorted_in_backend(undecided));
   }
 
-  // For each pair, whether its first text comes first.
-  std::vector<bool> compare_pairs(const Codes& pairs) const {
-    const bool by_bytes = collation_ == plan::bytewise;
-    const std::vector<std::uint32_t> ranks = by_bytes ? Codes() : ranks_of(pairs, true);
-    std::vector<bool> in_order;
-    for (std::size_t i = 0; i < pairs.size(); i += 2)
-      in_order.push_back(by_bytes ? precedes(pairs[i], pairs[i + 1])
-                                  : ranks.at(i) < ranks.at(i + 1));
-    return in_order;
-  }
-
-  // All binary searches take their steps together, so that each step is one call of the backend.
-  std::vector<std::size_t> places_among(const Codes& order, const Codes& sought) const {
-    std::vector<std::size_t> places(sought.size());
-    for (std::size_t left = order.size() + 1; left > 1 && !sought.empty(); left -= left / 2) {
-      Codes pairs;
-      for (std::size_t i = 0; i < sought.size(); ++i)
-        pairs.insert(pairs.end(), {order[places[i] + left / 2 - 1], sought[i]});
-      const std::vector<bool> is_later = compare_pairs(pairs);
-      for (std::size_t i = 0; i < sought.size(); ++i) places[i] += is_later[i] ? left / 2 : 0;
-    }
-    return places;
+  Codes places_among(const Codes& order, const Codes& sought) const {
+    return search_together(order.size(), sought.size(), [&](const Codes& items) {
+      std::vector<std::string> pairs;
+      for (std::size_t i = 0; i < sought.size(); ++i) {
+        pairs.emplace_back(dictionary_.text(order[items[i]]));
+        pairs.emplace_back(dictionary_.text(sought[i]));
+      }
+      return are_in_order(std::move(pairs), collation_, backend_);
+    });
   }
 
   const codegen::Dictionary& dictionary_;
@@ -194,6 +177,29 @@ DictionaryVersion::Codes sorted_codes(const DictionaryVersion& dictionary,
     codes = sorter.sorted(std::move(codes));
     return has_few_new ? sorter.merged(known, codes) : codes;
   });
+}
+
+std::vector<bool> are_in_order(std::vector<std::string> pairs, plan::Collation collation,
+                               const Backend& backend) {
+  std::vector<bool> in_order(pairs.size() / 2);
+  const auto compare = [&](const auto& values) {
+    for (std::size_t i = 0; i < in_order.size(); ++i)
+      in_order[i] = values.at(2 * i) < values.at(2 * i + 1);
+  };
+  collation == plan::bytewise ? compare(pairs)
+                              : compare(backend.rank({collation, std::move(pairs), true}));
+  return in_order;
+}
+
+Codes search_together(std::size_t items, std::size_t searches, const ComeBefore& come_before) {
+  Codes before(searches);
+  for (std::size_t left = items + 1; left > 1 && searches != 0; left -= left / 2) {
+    Codes middles = before;
+    for (std::uint32_t& each : middles) each += left / 2 - 1;
+    const std::vector<bool> is_earlier = come_before(middles);
+    for (std::size_t i = 0; i < searches; ++i) before[i] += is_earlier[i] ? left / 2 : 0;
+  }
+  return before;
 }
 
 bool sorts_before(std::string_view left, std::string_view right, plan::Collation collation,

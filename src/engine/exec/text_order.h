@@ -20,6 +20,17 @@ DictionaryVersion::Codes sorted_codes(const DictionaryVersion& dictionary,
                                       plan::Collation collation, const Backend& backend,
                                       const std::stop_token& cancel);
 
+// For each pair of texts that differ, whether its first comes first.
+std::vector<bool> are_in_order(std::vector<std::string> pairs, plan::Collation collation,
+                               const Backend& backend);
+
+// Binary searches among so many sorted items, which take their steps together, so that each step is
+// one call of the backend. `come_before` gets an item for each search, and says whether that comes
+// before what is sought. Returns how many do.
+using ComeBefore = std::function<std::vector<bool>(const std::vector<std::uint32_t>& items)>;
+std::vector<std::uint32_t> search_together(std::size_t items, std::size_t searches,
+                                           const ComeBefore& come_before);
+
 // Of two texts that differ.
 bool sorts_before(std::string_view left, std::string_view right, plan::Collation collation,
                   const Backend& backend);

@@ -4,8 +4,11 @@
 #include "codegen/pipeline/sort_key.h"
 #include "engine/exec/download.h"
 #include "engine/exec/materialize.h"
+#include "engine/exec/shared_texts.h"
 #include "engine/operators/distinct_values.h"
+#include "engine/operators/text_ranks.h"
 #include "engine/storage/storage.h"
+#include "engine/storage/working_memory.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -43,6 +46,29 @@ void code_texts(Context& context, Flow& flow, plan::Expression& text) {
   text = plan::column(flow.columns.size() - 1, text.type);
 }
 
+// Replaces the key by its rank, unless the rows are few or their weights of little use.
+bool rank_on_device(Context& context, Flow& flow, plan::SortKey& key) {
+  constexpr double few_rows = 2048;
+  if (flow.row_bound < few_rows || context.weights(key.collation) == 0) return false;
+  Flow ranked = flow;
+  const plan::Expression text = ranked.add_column(key.value);
+  const bool repeats = SharedTexts::of(ranked, ranked.bind(text)).has_value();
+  Table table =
+      repeats ? distinct_values(context, {text}, ranked, 1) : materialize(context, ranked);
+  ColumnPointer ranks = rank_texts(context, table.columns.back(), table.rows, key.collation);
+  if (!ranks) return false;
+  table.columns.push_back(std::move(ranks));
+  if (repeats) {
+    look_up(context, ranked, {text}, std::move(table));
+  } else {
+    ranked = Flow::over(std::move(table));
+  }
+  flow = std::move(ranked);
+  key.value = plan::column(flow.columns.size() - 1, {plan::Kind::int64});
+  key.collation = plan::bytewise;
+  return true;
+}
+
 }  // namespace
 
 bool must_be_coded(Context& context, const Flow& flow, const plan::SortKey& key) {
@@ -55,7 +81,9 @@ void code_texts_to_sort(Context& context, Flow& flow, std::vector<plan::SortKey>
   for (plan::SortKey& key : keys) {
     if (!must_be_coded(context, flow, key)) continue;
     if (!flow.pipeline.keeps_every_row()) flow = Flow::over(materialize(context, flow));
-    code_texts(context, flow, key.value);
+    bool is_ranked = false;
+    within_memory(context.queue(), [&] { is_ranked = rank_on_device(context, flow, key); });
+    if (!is_ranked) code_texts(context, flow, key.value);
   }
 }
 
