@@ -7,6 +7,7 @@ from pathlib import Path
 from driver.report import SYSTEMS
 from driver.server import CORES
 from events.workload import Events
+from own.workload import Own
 from tpcds.workload import Tpcds
 from tpch.workload import Tpch
 from weblog.workload import Weblog
@@ -24,9 +25,13 @@ def parse_options() -> argparse.Namespace:
     )
     add = parser.add_argument
     add(
-        "workload", nargs="?", choices=[*WORKLOADS, "tpcds"], default="tpch", help="(default: tpch)"
+        "workload",
+        nargs="?",
+        choices=[*WORKLOADS, "tpcds", "own"],
+        default="tpch",
+        help="(default: tpch)",
     )
-    add("--outside", type=Path, help="for tpcds: a folder with schema/*.sql and queries/NN.sql")
+    add("--outside", type=Path, help="for tpcds and own: the folder with the tables and queries")
     add("--scale", type=scale_factor, default=1.0, help="TPC-H's factor, or millions of rows (1)")
     add("--queries", type=query_list, help="such as 1,3,5,6 (default: all)")
     add("--skip", choices=SYSTEMS, action="append", default=[], help="a system to leave out")
@@ -57,7 +62,15 @@ def parse_options() -> argparse.Namespace:
         options.outside and (options.outside / "schema").is_dir()
     ):
         parser.error("tpcds needs --outside, with a folder that has schema and queries")
-    options.workload = WORKLOADS.get(options.workload) or Tpcds(options.outside)
+    if options.workload == "own":
+        if not options.outside:
+            parser.error("own needs --outside, with a folder that has tables and queries")
+        try:
+            options.workload = Own(options.outside)
+        except ValueError as error:
+            parser.error(str(error))
+    else:
+        options.workload = WORKLOADS.get(options.workload) or Tpcds(options.outside)
     numbers = options.workload.query_numbers
     options.queries = options.queries or list(numbers)
     if not {*options.queries, *options.show_plans} <= set(numbers):

@@ -14,7 +14,8 @@ namespace pg_gpu::kernel {
 // Of a row that nothing can match.
 constexpr u64 no_key = ~u64{0};
 
-// A slot holds its key plus one, or 0. Two are read at once, and the first is filled first.
+// A slot holds its key plus one, or 0. Two are read at once, and the first is filled first. Once
+// all are, the bytes above the key may take a narrow row, which is then read with no further miss.
 struct alignas(16) SlotPair {
   u64 first;
   u64 second;
@@ -31,12 +32,12 @@ KERNEL_CODE bool in_filter(u64 bitmap, u64 shift, u64 key) {
 }
 
 // The key's place plus one, or 0. Here `shift` leaves as many bits as number the pairs.
-KERNEL_CODE u32 find_hashed(u64 slots, u64 shift, u64 key) {
+KERNEL_CODE u32 find_hashed(u64 slots, u64 shift, u64 key_mask, u64 key) {
   const u32 mask = ~u64{0} >> shift;
   for (u32 index = join_hash(key) >> shift;; index = (index + 1) & mask) {
     const SlotPair pair = element<SlotPair>(slots, index);
-    if (pair.first == key + 1) return 2 * index + 1;
-    if (pair.second == key + 1) return 2 * index + 2;
+    if ((pair.first & key_mask) == key + 1) return 2 * index + 1;
+    if ((pair.second & key_mask) == key + 1) return 2 * index + 2;
     if (pair.second == 0) return 0;
   }
 }

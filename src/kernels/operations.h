@@ -160,8 +160,8 @@ enum Classes : u8 { fixed = 1, integers = 3, floats = 12, numbers = 15 };
   X(bit_at, loads, fixed, bool, (u64 bitmap, T key), bit_at(bitmap, as_unsigned(key))) \
   X(in_filter, loads, fixed, bool, (u64 bitmap, u64 shift, T key), \
     in_filter(bitmap, shift, as_unsigned(key))) \
-  X(find_hashed, costly, fixed, i32, (bool wanted, u64 slots, u64 shift, u64 key), \
-    wanted ? find_hashed(slots, shift, key) : 0) \
+  X(find_hashed, costly, fixed, i32, (bool wanted, u64 slots, u64 shift, u64 mask, u64 key), \
+    wanted ? find_hashed(slots, shift, mask, key) : 0) \
   X(is_marked, acts, fixed, bool, (u64 marks, u32 place), is_marked(marks, place)) \
   X(mark, acts, fixed, bool, (u64 marks, u32 place), mark(marks, place)) \
   /* Groups and windows. */ \

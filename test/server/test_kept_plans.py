@@ -176,7 +176,7 @@ def parts(session):
     return session
 
 
-@pytest.mark.parametrize("table", ["parts", "seen_parts"])
+@pytest.mark.parametrize("table", ["parts", "seen_parts", "p1"])
 def test_constants_choose_the_partitions_of_a_kept_plan(parts, table):
     query = f"SELECT count(*), sum(v) FROM {table} WHERE k >= {{}} AND v > {{}}"
     for key, least in (1, 5), (1, 5), (1, 5), (1, 6), (2, 7), (12, 5), (12, 5), (12, 5), (1, 5):
@@ -195,13 +195,60 @@ def test_constants_choose_the_partitions_of_a_kept_plan(parts, table):
 def test_a_kept_plan_locks_its_partitions_and_goes_with_them(parts, connect, change):
     query = "SELECT count(*) FROM parts WHERE k > 3 AND v > 5"
     for _ in range(3):
-        fallback = fallback_of(parts, query)
-    assert "(v > $1)" in fallback
+        assert_offloaded(parts, query)
     with offloading(parts, "always"), parts.transaction():
         parts.execute(f"EXPLAIN {query}")
         held = "SELECT count(*) FROM pg_locks WHERE relation IN ('p1'::regclass, 'p2'::regclass)"
         assert value(parts, f"{held} AND pid = pg_backend_pid()") == 2
     connect().execute(change)
+    assert_offloaded(parts, query)
+
+
+def test_a_repeat_over_partitions_is_not_planned(parts):
+    if parts.info.server_version < 170000:
+        pytest.skip("EXPLAIN does not tell the planner's memory")
+    query = "EXPLAIN (MEMORY, FORMAT JSON) SELECT v % 7, count(*) FROM parts WHERE k > 3 GROUP BY 1"
+    with offloading(parts, "always"):
+        used = [value(parts, query)[0]["Planning"]["Memory Used"] for _ in range(4)]
+    assert used[3] < 0.85 * used[0]
+
+
+def test_a_partition_by_itself_is_not_pruned_by_the_clients_parameters(parts):
+    parts.execute("SET plan_cache_mode = force_custom_plan")
+    parts.execute("PREPARE q (int) AS SELECT count(*) FROM p1 WHERE k = 3 AND v > $1")
+    for least in range(100, 105):
+        assert_offloaded(parts, f"EXECUTE q ({least})")
+        parts.execute("DISCARD PLANS")
+
+
+def test_a_repeat_waits_for_no_partition_that_is_pruned(parts, connect):
+    connect().execute("BEGIN; LOCK p2")
+    parts.execute("SET lock_timeout = 500")
+    for _ in range(4):
+        assert_offloaded(parts, "SELECT count(*) FROM seen_parts WHERE k = 3")
+
+
+def test_a_kept_fallback_prunes_by_its_own_constants(parts):
+    query = """SELECT count(*) FROM parts
+               WHERE k = CASE WHEN (SELECT max(v) FROM p1) > 5 THEN 1 ELSE 15 END"""
+    for _ in range(4):
+        parts.execute("BEGIN ISOLATION LEVEL SERIALIZABLE")
+        assert assert_same_answer(parts, query).fallbacks == 1
+        parts.execute("COMMIT")
+
+
+def test_a_partition_that_is_being_detached_goes_with_the_snapshot(parts, connect):
+    query = "SELECT count(*) FROM parts"
+    parts.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    assert_offloaded(parts, query)
+    other = connect()
+    other.execute("SET statement_timeout = 300")
+    with pytest.raises(psycopg.errors.QueryCanceled):
+        other.execute("ALTER TABLE parts DETACH PARTITION p2 CONCURRENTLY")
+    parts.execute("SELECT count(*) FROM pg_am")  # Which takes the invalidation in.
+    for _ in range(4):
+        assert_offloaded(parts, query)
+    parts.execute("COMMIT")
     assert_offloaded(parts, query)
 
 

@@ -54,6 +54,7 @@ struct PlacedColumn {
   ColumnLayout layout;
   std::uint64_t values = 0;
   std::uint64_t representations = 0;
+  std::uint8_t stride = 1;  // From one row's code to the next, in codes.
 };
 
 // What generating a kernel needs of the run that it is for.

@@ -142,10 +142,13 @@ Value read_column(Block& block, const ColumnLayout& layout, const PartReader& re
 
 Value read_at(Block& block, const PlacedColumn& column, const Operand& row, const Flag& missing) {
   Arguments& arguments = block.arguments();
+  const Operand index = column.stride == 1
+                            ? row
+                            : block.compute(Op::multiply, {row, literal(column.stride)}, Word::i64);
   const auto read = [&](const PartLayout& part, bool representations) {
     const Term array = arguments.word(representations ? column.representations : column.values);
     Operand code = literal(1);
-    if (part.width != 0) code = block.load(negation(missing), part.width, array, row);
+    if (part.width != 0) code = block.load(negation(missing), part.width, array, index);
     const Flag null = part.range.has_nulls ? is_zero(block, code) : missing;
     // The representation of a NULL must still be a valid one.
     if (representations && missing != never) {

@@ -131,8 +131,9 @@ KernelWriter::Candidates KernelWriter::by_key(const Probe& probe, bool bitmap_te
   };
   Operand first;
   if (!table.dense) {
-    first = block.compute(Op::find_hashed, {may_match, arguments_.word(table.slots),
-                                            arguments_.word(table.pair_shift), key});
+    first = block.compute(
+        Op::find_hashed, {may_match, arguments_.word(table.slots),
+                          arguments_.word(table.pair_shift), arguments_.word(table.key_mask), key});
     if (!table.lies_by_place) {
       const Operand place = block.compute(Op::subtract, {first, literal(1)});
       first = row_at(block.is_nonzero(first), arguments_.word(table.first_rows), place);

@@ -34,6 +34,7 @@ struct JoinTable {
   std::uint64_t bitmap_shift = 0;
   std::uint64_t slots = 0;
   std::uint64_t pair_shift = 0;
+  std::uint64_t key_mask = UINT64_MAX;  // The bits of a slot that have its key.
   std::uint64_t first_rows = 0;
   std::uint64_t next_rows = 0;
 };

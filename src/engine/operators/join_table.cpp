@@ -76,7 +76,7 @@ class TableBuilder {
     table_.lies_by_place =
         would_move && (columns == 0 ? table_.unique : unique) && places_ <= most_chunk_rows;
     if (table_.lies_by_place) {
-      side_.rows = scatter(context_, side_.rows, rows_.places, places_);
+      if (!move_into_slots()) side_.rows = scatter(context_, side_.rows, rows_.places, places_);
     } else if (would_move) {
       make_first_rows();
       run(kernel::NoteFirstRows{rows_});
@@ -112,10 +112,42 @@ class TableBuilder {
     const u64 bits = std::max<u64>(places_ * 8, cached_bits / 2);
     table_.pair_shift = std::countl_zero(places_ / 2 - 1);
     table_.bitmap_shift = std::countl_zero(bits / 32 - 1);
-    run(kernel::InsertHashed{
-        rows_, table_.has_bitmap ? make_bitmap(bits) : nullptr, table_.bitmap_shift,
-        hold<u64>(context_.memory().allocate_cleared(places_ * sizeof(u64)), table_.slots),
-        table_.pair_shift});
+    slots_ = context_.memory().allocate_cleared(places_ * sizeof(u64));
+    run(kernel::InsertHashed{rows_, table_.has_bitmap ? make_bitmap(bits) : nullptr,
+                             table_.bitmap_shift, hold<u64>(slots_, table_.slots),
+                             table_.pair_shift});
+  }
+
+  // If the rows fit the bytes that the keys leave free. The widest go on top, so that all are
+  // aligned.
+  bool move_into_slots() {
+    if (table_.dense) return false;
+    Table moved{static_cast<u32>(places_), side_.rows.columns};
+    std::vector<ColumnPointer*> columns;
+    for (ColumnPointer& each : moved.columns) {
+      if (each && each->layout.representations.width != 0) return false;
+      if (each && each->layout.values.width != 0) columns.push_back(&each);
+    }
+    std::ranges::sort(columns, std::greater(),
+                      [](ColumnPointer* each) { return (*each)->layout.values.width; });
+    kernel::GatherRows step{{}, 0, nullptr, 0, rows_.places, moved.rows};
+    int key_bytes = sizeof(u64);
+    for (ColumnPointer* each : columns) {
+      StoredColumn column = **each;
+      const std::uint8_t width = column.layout.values.width;
+      key_bytes -= width;
+      if (8 * key_bytes < static_cast<int>(std::bit_width(table_.key->size()))) return false;
+      column.values = slots_.slice(key_bytes, slots_.size() - key_bytes);
+      column.stride = sizeof(u64) / width;
+      step.arrays[step.array_count++] = {(*each)->values.data(), column.values.data(), width,
+                                         column.stride};
+      *each = std::make_shared<const StoredColumn>(std::move(column));
+    }
+    if (columns.empty()) return false;
+    run(step);
+    table_.key_mask = (u64{1} << 8 * key_bytes) - 1;
+    side_.rows = std::move(moved);
+    return true;
   }
 
   // One thread walks a chain, in which time the whole device could build a table of many rows.
@@ -151,6 +183,7 @@ class TableBuilder {
   Context& context_;
   Probing probing_;
   device::Buffer keys_;
+  device::Buffer slots_;
   BuiltSide side_;
   codegen::JoinTable& table_;
   u32 count_;

@@ -33,6 +33,9 @@ struct StoredColumn {
   // both, and a patch puts its texts into the rest.
   std::shared_ptr<std::atomic<std::uint64_t>> taken_text_bytes = {};
 
+  // Above 1 only in a join's table, which is read through `placed` alone.
+  std::uint8_t stride = 1;
+
   // See text_sharing.h. With such a pool, `texts` is only the block that patches are filling.
   device::Buffer shared_texts = {};
   std::vector<device::Buffer> earlier_texts = {};
@@ -51,7 +54,7 @@ struct StoredColumn {
                device::Buffer new_pool);
   kernel::Codes codes() const;
   codegen::PlacedColumn placed() const {
-    return {layout, values.address(), representations.address()};
+    return {layout, values.address(), representations.address(), stride};
   }
 };
 

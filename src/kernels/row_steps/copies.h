@@ -15,6 +15,7 @@ struct GatherRows {
     const void* source;
     void* target;
     u32 width;
+    u32 target_stride = 1;
   };
 
   Array arrays[most_arrays];
@@ -41,7 +42,8 @@ struct GatherRows {
 
   template <typename T>
   static KERNEL_CODE void copy(const Array& array, u32 from, u32 to) {
-    static_cast<T*>(array.target)[to] = static_cast<const T*>(array.source)[from];
+    static_cast<T*>(array.target)[u64{to} * array.target_stride] =
+        static_cast<const T*>(array.source)[from];
   }
 };
 

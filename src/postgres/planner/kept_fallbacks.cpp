@@ -15,7 +15,6 @@
 #include "postgres/planner/join_orders.h"
 #include "postgres/planner/plan_memory.h"
 #include "postgres/planner/selectivities.h"
-#include "postgres/planner/shape.h"
 #include "postgres/policy/forecast.h"
 
 extern "C" {
@@ -74,20 +73,6 @@ void lock_children(const PlannedStmt& statement) {
     const RangeTblEntry* entry = rt_fetch(child->child_relid, statement.rtable);
     if (OidIsValid(child->parent_reloid)) LockRelationOid(entry->relid, entry->rellockmode);
   }
-}
-
-// From 18 on, that is done as the statement starts, with no parameters but the client's.
-bool prunes_by_parameters([[maybe_unused]] const PlannedStmt& statement) {
-#if PG_VERSION_NUM >= 180000
-  for (const PartitionPruneInfo* scan : ListOf<PartitionPruneInfo>(statement.partPruneInfos)) {
-    for (const List* levels : ListOf<List>(scan->prune_infos)) {
-      for (const PartitionedRelPruneInfo* level : ListOf<PartitionedRelPruneInfo>(levels)) {
-        if (any_node(level->initial_pruning_steps, is_external)) return true;
-      }
-    }
-  }
-#endif
-  return false;
 }
 
 // With parameters, the planner cannot use a partial index, nor one for a pattern's prefix.
@@ -165,8 +150,7 @@ void keep_fallback(const NativePlan& native, const PlannedStmt& chosen, PlanNati
   const std::uint64_t earlier_invalidations = invalidations_so_far();
   const PlannedStmt* general = plan_with_parameters(native, plan);
   Fallback fallback{Clock::now()};
-  if (general != nullptr && depends_on_relations_alone(*general) &&
-      !prunes_by_parameters(*general) && is_as_good(*general, native)) {
+  if (general != nullptr && depends_on_relations_alone(*general) && is_as_good(*general, native)) {
     fallback.work = native_work_of(*general).work;
     if (invalidations_so_far() != earlier_invalidations) return;
     tidy();

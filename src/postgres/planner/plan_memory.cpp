@@ -7,6 +7,9 @@
 #include "postgres/common/guard.h"
 
 extern "C" {
+#include "access/table.h"
+#include "catalog/pg_class_d.h"
+#include "partitioning/partdesc.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
@@ -53,8 +56,16 @@ std::uint64_t tidy_plan_memory() {
 
 std::uint64_t invalidations_so_far() { return invalidations; }
 
-// Users' functions and policies depend on more than relations do.
+// Users' functions and policies depend on more than relations do, and whether a partition that is
+// being detached still counts depends on the snapshot.
 bool depends_on_relations_alone(const PlannedStmt& plan) {
+  for (const RangeTblEntry* entry : ListOf<RangeTblEntry>(plan.rtable)) {
+    if (entry->relkind != RELKIND_PARTITIONED_TABLE) continue;
+    Relation table = table_open(entry->relid, NoLock);
+    const bool is_detaching = RelationGetPartitionDesc(table, false)->detached_exist;
+    table_close(table, NoLock);
+    if (is_detaching) return false;
+  }
   return plan.invalItems == NIL && !plan.dependsOnRole && !plan.transientPlan;
 }
 

@@ -10,8 +10,6 @@
 
 extern "C" {
 #include "access/htup_details.h"
-#include "access/table.h"
-#include "catalog/partition.h"
 #include "catalog/pg_class_d.h"
 #include "catalog/pg_language_d.h"
 #include "catalog/pg_proc.h"
@@ -66,6 +64,11 @@ class Generalizer {
   explicit Generalizer(ParamListInfo given) : given_(given) {}
 
   Shape generalize(Query* query) && {
+    // Any constant may choose among partitions, which a plan with parameters would all lock.
+    keeps_constants_ = any_node_of_query(query, [](Node* node) {
+      return IsA(node, RangeTblEntry) &&
+             as<RangeTblEntry>(node)->relkind == RELKIND_PARTITIONED_TABLE;
+    });
     auto* general = as<Query>(visit(as<Node>(query), this));
     return has_failed_ ? Shape{} : Shape{general, constants_};
   }
@@ -113,20 +116,6 @@ class Generalizer {
     return output != nullptr && IsA(output->expr, WindowFunc);
   }
 
-  // So does a test of one: it says which partitions are read.
-  bool is_partition_key(Node* value) const {
-    while (IsA(value, RelabelType)) value = as<Node>(as<RelabelType>(value)->arg);
-    if (!IsA(value, Var) || as<Var>(value)->varlevelsup != 0) return false;
-    const RangeTblEntry& entry = *rt_fetch(as<Var>(value)->varno, query_->rtable);
-    if (entry.rtekind != RTE_RELATION || entry.relkind != RELKIND_PARTITIONED_TABLE) return false;
-    Relation table = table_open(entry.relid, NoLock);
-    const bool found = has_partition_attrs(
-        table, bms_make_singleton(as<Var>(value)->varattno - FirstLowInvalidHeapAttributeNumber),
-        nullptr);
-    table_close(table, NoLock);
-    return found;
-  }
-
   // A list stays one, since a device takes its items.
   static Node* folded(Node* operand) {
     if (IsA(operand, Const)) return operand;
@@ -138,11 +127,10 @@ class Generalizer {
   }
 
   void generalize_test(Oid test, List* operands) {
-    if (list_length(operands) != 2 || has_failed_) return;
+    if (list_length(operands) != 2 || has_failed_ || keeps_constants_) return;
     const bool is_first = has_no_column(linitial(operands));
-    Node* tested = nth<Node>(operands, is_first ? 1 : 0);
     if (is_first == has_no_column(lsecond(operands)) || !is_plain_test(test) ||
-        is_ranking(tested) || is_partition_key(tested))
+        is_ranking(nth<Node>(operands, is_first ? 1 : 0)))
       return;
     void*& operand = lfirst(list_nth_cell(operands, is_first ? 0 : 1));
     operand = rewrite(folded(as<Node>(operand)), [&](Node* node) {
@@ -171,6 +159,7 @@ class Generalizer {
   ParamListInfo given_;
   const Query* query_ = nullptr;
   List* constants_ = NIL;
+  bool keeps_constants_ = false;
   bool has_failed_ = false;
 };
 

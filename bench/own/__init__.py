@@ -1,0 +1,1 @@
+"""A workload of the user's own tables and queries."""

@@ -1,0 +1,75 @@
+"""A folder of tables and queries, as the driver sees it."""
+
+from pathlib import Path
+
+import duckdb
+
+from driver.progress import Progress
+from driver.workload import Query, Workload
+from scratch import Cluster
+
+# By a file's suffix: the options of PostgreSQL's COPY.
+FORMATS = {".csv": "FORMAT csv", ".tsv": "FORMAT text"}
+
+
+def read_text(file: Path) -> str:
+    return file.read_text(encoding="utf-8-sig")
+
+
+class Own(Workload):
+    name = "own"
+    title = "Your workload"
+    generated_by_postgres = True
+
+    def __init__(self, folder: Path) -> None:
+        """Raises ValueError unless it has create.sql, queries.sql and a file for some table."""
+        self._files = sorted(file for file in folder.glob("*") if file.suffix.lower() in FORMATS)
+        try:
+            self._schema = read_text(folder / "create.sql")
+            lines = [line.strip() for line in read_text(folder / "queries.sql").splitlines()]
+        except (OSError, UnicodeError) as error:
+            raise ValueError(
+                f"{folder} needs create.sql and queries.sql in UTF-8: {error}"
+            ) from None
+        self._queries = [line.rstrip("; ") for line in lines if line and not line.startswith("--")]
+        if not self._files or not self._queries:
+            raise ValueError(f"{folder} needs a TABLE.csv or TABLE.tsv, and a query in queries.sql")
+        self.query_numbers = range(1, len(self._queries) + 1)
+        self.megabytes_at_scale_1 = 1 + (sum(file.stat().st_size for file in self._files) >> 19)
+        self.folder_prefix = f"own-{folder.resolve().name}-"
+
+    def query(self, number: int, scale: float) -> Query:
+        # Nothing is known of its order, or of how DuckDB prints its types.
+        return Query(number, self._queries[number - 1], tie_columns=[], differs_in_duckdb=True)
+
+    def load(self, cluster: Cluster, database: str, scale: float, streams: int) -> None:
+        cluster.psql(self._schema, database)
+        with Progress("Loading the tables"):
+            for file in self._files:
+                path = str(file.resolve()).replace("'", "''")
+                options = FORMATS[file.suffix.lower()]
+                cluster.psql(f"\\copy {table_of(file)} FROM '{path}' ({options})", database)
+        with Progress("Vacuuming and analysing"):
+            cluster.psql("VACUUM ANALYZE", database)
+
+    def add_indexes(self, cluster: Cluster, database: str, foreign_keys: bool = True) -> None:
+        """create.sql has all that are wanted."""
+
+    def write_files(self, folder: Path, scale: float, cluster: Cluster | None) -> None:
+        """By way of PostgreSQL, whose escapes in a .tsv DuckDB does not know."""
+        assert cluster
+        for file in self._files:
+            options = ["--no-psqlrc", "--quiet", f"--output={folder / file.stem}.csv"]
+            copy = f"--command=COPY {table_of(file)} TO STDOUT (FORMAT csv)"
+            cluster.client("psql", *options, copy, database=self.name)
+
+    def read_files(self, folder: Path, database: duckdb.DuckDBPyConnection) -> None:
+        database.execute(self._schema)
+        options = "HEADER false, AUTO_DETECT false, ALLOW_QUOTED_NULLS false"
+        for file in self._files:
+            path = f"{folder / file.stem}.csv"
+            database.execute(f"COPY {table_of(file)} FROM ? ({options})", [path])
+
+
+def table_of(file: Path) -> str:
+    return '"{}"'.format(file.stem.lower().replace('"', '""'))
