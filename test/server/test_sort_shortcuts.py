@@ -40,6 +40,20 @@ def test_only_each_groups_best_rows_are_sorted(visits, query, order):
 
 
 @pytest.mark.parametrize(
+    "key", ["at", "id / 7.0::float8", "(id % 999 || '.5')::numeric", "at - '2025-01-01'"]
+)
+def test_a_top_n_writes_out_only_rows_that_may_lead(visits, key):
+    visits.execute(
+        f"CREATE TABLE more AS SELECT *, {key} AS key FROM visit, generate_series(1, 8) n"
+    )
+    visits.execute("ANALYZE more")
+    for order in "", "DESC", "NULLS FIRST", "DESC NULLS LAST":
+        query = f"SELECT * FROM more ORDER BY key {order}, id, n LIMIT 5 OFFSET 2"
+        assert_offloaded(visits, query, ordered=True)
+        assert most_sorted(visits, query) < ROWS / 3
+
+
+@pytest.mark.parametrize(
     ("key", "is_sorted"),
     [("id / 7, id", False), ("id / 7, -id", True), (f"id % {ROWS}", True), ("id DESC", True)],
 )

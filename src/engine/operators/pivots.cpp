@@ -3,6 +3,7 @@
 #include "codegen/expressions/lower.h"
 #include "codegen/expressions/texts.h"
 #include "codegen/ir/integers.h"
+#include "engine/exec/download.h"
 #include "engine/exec/materialize.h"
 #include "engine/operators/distinct_values.h"
 #include "engine/operators/operators.h"
@@ -93,6 +94,25 @@ std::optional<Expression> not_after_pivot(Context& context, Flow& flow,
         block.either(negation(is_after), block.either(earlier.null, later.null)));
   };
   return flow.add_column(boolean, {may_lead});
+}
+
+std::optional<Expression> not_after_sample(Context& context, const Flow& flow, plan::SortKey key,
+                                           std::uint64_t wanted) {
+  const Expression value = key.value;
+  if (value.type.kind == plan::Kind::text || value.type.is_opaque()) return std::nullopt;
+  const Table sample = sample_of(context, flow, {value});
+  if (sample.rows < wanted) return std::nullopt;
+  key.value = plan::column(0, value.type);
+  const Table first =
+      materialize(context, sort(context, {0, {key}}, Flow::over(sample), {true}, wanted));
+  const Expression pivot = plan::parameter(context.spare_parameters(1), value.type);
+  context.set_parameter(
+      pivot.index,
+      download(context, without_first(context, first, wanted - 1)).columns[0].value(0));
+  const Expression may_lead = plan::predicate(
+      key.descending ? Function::greater_equal : Function::less_equal, {value, pivot});
+  return key.nulls_first ? plan::predicate(Function::logical_or, {plan::is_null(value), may_lead})
+                         : may_lead;
 }
 
 std::optional<Expression> not_after_best(Context& context, Flow& flow,

@@ -15,6 +15,11 @@ std::optional<plan::Expression> not_after_pivot(Context& context, Flow& flow,
                                                 const std::vector<plan::Expression>& groups,
                                                 const plan::SortKey& key, std::uint64_t wanted);
 
+// Likewise where the `wanted` first of all rows matter, for a key that is no text. The pivot is a
+// constant, which a scan can test before it reads other columns.
+std::optional<plan::Expression> not_after_sample(Context& context, const Flow& flow,
+                                                 plan::SortKey key, std::uint64_t wanted);
+
 // Likewise where one row of each group is wanted, for a key that is a whole number or a time. The
 // pivot is then the group's best value. Nothing if the groups are small.
 std::optional<plan::Expression> not_after_best(Context& context, Flow& flow,

@@ -40,6 +40,19 @@ Flow drop_rows_before_ranking(Context& context, plan::Sort sort, Flow input, std
   return input;
 }
 
+// A top-N would otherwise write out every row, with all its columns.
+void drop_late_rows(Context& context, const plan::Sort& sort, Flow& input, std::uint64_t wanted) {
+  constexpr double rows_for_a_wanted_one = 1024;
+  const double least_rows =
+      std::max(8 * many_rows_of(context), rows_for_a_wanted_one * static_cast<double>(wanted));
+  const bool is_only_a_key = input.table && input.columns.size() == 1;
+  if (wanted == 0 || input.estimated_rows < least_rows || input.is_dear || is_only_a_key) return;
+  if (const auto may_lead = not_after_sample(context, input, sort.keys.at(0), wanted)) {
+    input.add_condition(*may_lead);
+    input.estimated_rows /= 8;
+  }
+}
+
 // As for the latest row of each user: finding each group's best value takes less than a sort.
 Flow drop_all_but_the_best(Context& context, const plan::Sort& sort, Flow input) {
   if (sort.wanted_of_group != 1 || sort.group_keys == 0 || sort.keys.size() <= sort.group_keys ||
@@ -97,6 +110,7 @@ Flow keep_leaders(Context& context, const plan::Sort& leading, Flow input) {
 
 Flow sort(Context& context, const plan::Sort& sort, Flow input, const Needed& needed,
           std::uint64_t wanted) {
+  drop_late_rows(context, sort, input, wanted);
   input = drop_all_but_the_best(context, sort, std::move(input));
   input = drop_rows_before_ranking(context, sort, std::move(input), wanted);
   std::vector<plan::SortKey> keys = sort.keys;
