@@ -1,5 +1,7 @@
 """String functions, patterns and collations on a device, and what it leaves to the backend."""
 
+import re
+from pathlib import Path
 from random import Random
 
 import psycopg
@@ -267,6 +269,22 @@ def test_the_device_ranks_texts_among_which_some_tie_or_are_doubtful(session, se
     assert "  rank " in trace_of(session, query)
     ranks = "SELECT id, rank() OVER (PARTITION BY id % 2 ORDER BY a NULLS FIRST) FROM t"
     assert_offloaded(session, f"SELECT sum(id * rank) FROM ({ranks}) r")
+
+
+def test_a_long_text_is_not_copied_for_each_that_is_compared_with_it(make_cluster):
+    with make_cluster().connect() as session:
+        session.execute(
+            f"""CREATE TABLE t AS SELECT g AS id, a COLLATE {ICU} FROM generate_series(1, 40000) g,
+                    unnest(ARRAY['a' || g, 'z' || g, CASE WHEN g < 6 THEN 'm' || repeat('x', 1e5::int)
+                                                          WHEN g < 3000 THEN 'ß' || g END]) a
+                WHERE a IS NOT NULL"""
+        )
+        ranks = "SELECT id, rank() OVER (ORDER BY a) FROM t"
+        assert_offloaded(session, f"SELECT sum(id * rank) FROM ({ranks}) r")
+        engine = value(session, "SELECT engine_pid FROM gpu.devices")
+        for process in engine, session.info.backend_pid:
+            peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+            assert int(peak[0]) < 500 << 10
 
 
 def test_a_dictionarys_order_follows_new_texts(session):

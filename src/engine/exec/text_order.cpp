@@ -132,12 +132,10 @@ class Sorter {
 
   Codes places_among(const Codes& order, const Codes& sought) const {
     return search_together(order.size(), sought.size(), [&](const Codes& items) {
-      std::vector<std::string> pairs;
-      for (std::size_t i = 0; i < sought.size(); ++i) {
-        pairs.emplace_back(dictionary_.text(order[items[i]]));
-        pairs.emplace_back(dictionary_.text(sought[i]));
-      }
-      return are_in_order(std::move(pairs), collation_, backend_);
+      const auto pair_at = [&](std::size_t i) {
+        return std::array{dictionary_.text(order[items[i]]), dictionary_.text(sought[i])};
+      };
+      return are_in_order(sought.size(), pair_at, collation_, backend_);
     });
   }
 
@@ -179,15 +177,26 @@ DictionaryVersion::Codes sorted_codes(const DictionaryVersion& dictionary,
   });
 }
 
-std::vector<bool> are_in_order(std::vector<std::string> pairs, plan::Collation collation,
+std::vector<bool> are_in_order(std::size_t pairs, const PairAt& pair_at, plan::Collation collation,
                                const Backend& backend) {
-  std::vector<bool> in_order(pairs.size() / 2);
-  const auto compare = [&](const auto& values) {
-    for (std::size_t i = 0; i < in_order.size(); ++i)
-      in_order[i] = values.at(2 * i) < values.at(2 * i + 1);
-  };
-  collation == plan::bytewise ? compare(pairs)
-                              : compare(backend.rank({collation, std::move(pairs), true}));
+  // One long text may be in every pair.
+  constexpr std::size_t most_bytes_at_once = 4 << 20;
+  std::vector<bool> in_order;
+  while (in_order.size() < pairs) {
+    if (collation == plan::bytewise) {
+      const auto [first, second] = pair_at(in_order.size());
+      in_order.push_back(first < second);
+      continue;
+    }
+    protocol::RankTexts request{collation, {}, true};
+    for (std::size_t i = in_order.size(), bytes = 0; i < pairs && bytes < most_bytes_at_once; ++i) {
+      for (const std::string_view text : pair_at(i))
+        bytes += sizeof(std::string) + request.texts.emplace_back(text).size();
+    }
+    const std::size_t count = request.texts.size();
+    const std::vector<std::uint32_t> ranks = backend.rank(std::move(request));
+    for (std::size_t i = 0; i < count; i += 2) in_order.push_back(ranks.at(i) < ranks.at(i + 1));
+  }
   return in_order;
 }
 

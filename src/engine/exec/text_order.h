@@ -3,6 +3,7 @@
 // The order of texts. The engine finds it by their bytes, or by a collation's weights, and asks the
 // backend about what those leave undecided.
 
+#include <array>
 #include <stop_token>
 
 #include "engine/exec/backend.h"
@@ -20,8 +21,9 @@ DictionaryVersion::Codes sorted_codes(const DictionaryVersion& dictionary,
                                       plan::Collation collation, const Backend& backend,
                                       const std::stop_token& cancel);
 
-// For each pair of texts that differ, whether its first comes first.
-std::vector<bool> are_in_order(std::vector<std::string> pairs, plan::Collation collation,
+// For so many pairs of texts that differ, whether the first comes first.
+using PairAt = std::function<std::array<std::string_view, 2>(std::size_t)>;
+std::vector<bool> are_in_order(std::size_t pairs, const PairAt& pair_at, plan::Collation collation,
                                const Backend& backend);
 
 // Binary searches among so many sorted items, which take their steps together, so that each step is

@@ -167,8 +167,9 @@ Flow aggregate_all_rows(Context& context, const plan::Aggregate& aggregate, Flow
     shared.emplace(i, *texts);
   }
   for (plan::AggregateCall& call : bound.calls) {
-    if (!call.distinct || call.function != plan::AggregateFunction::count) continue;
-    if (const auto texts = SharedTexts::of(input, call.argument.value()))
+    if (!call.distinct || call.function != plan::AggregateFunction::count || !call.argument)
+      continue;
+    if (const auto texts = SharedTexts::of(input, *call.argument))
       call.argument = texts->address(input);
   }
 

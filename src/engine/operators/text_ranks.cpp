@@ -65,6 +65,9 @@ class Ranker {
   ColumnPointer rank() {
     const Buffer rows = rows_at(undecided_);
     const column::Column texts = texts_of(rows, undecided_.size());
+    constexpr u64 bytes_beside_a_text = 128;
+    context_.memory().check_host_bytes(3 * texts.texts.bytes.size() +
+                                       undecided_.size() * bytes_beside_a_text);
     std::unordered_map<std::string_view, u32> numbers;
     std::vector<u32> number_of_place;
     std::vector<std::string> distinct;
@@ -151,14 +154,18 @@ class Ranker {
 
   std::vector<u64> gaps_of(std::span<const std::string> doubtful) {
     const auto come_before = [&](const std::vector<u32>& numbers) {
-      std::vector<u32> places(numbers.size());
-      std::ranges::transform(numbers, places.begin(),
+      std::vector<u32> middles = numbers;
+      std::ranges::sort(middles);
+      middles.erase(std::ranges::unique(middles).begin(), middles.end());
+      std::vector<u32> places(middles.size());
+      std::ranges::transform(middles, places.begin(),
                              [&](u32 each) { return place_of_decided(each); });
       const column::Column decided = texts_of(rows_at(places), places.size());
-      std::vector<std::string> pairs;
-      for (std::size_t i = 0; i < doubtful.size(); ++i)
-        pairs.insert(pairs.end(), {std::string(decided.text(i).value()), doubtful[i]});
-      return are_in_order(std::move(pairs), collation_, context_.backend());
+      const auto pair_at = [&](std::size_t i) {
+        const std::size_t row = std::ranges::lower_bound(middles, numbers[i]) - middles.begin();
+        return std::array{decided.text(row).value(), std::string_view(doubtful[i])};
+      };
+      return are_in_order(doubtful.size(), pair_at, collation_, context_.backend());
     };
     std::vector<u64> gaps;
     for (const u32 before : search_together(sure_rows_ - tied_, doubtful.size(), come_before))

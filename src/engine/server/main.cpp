@@ -80,17 +80,14 @@ void share_texts(Engine& engine) {
   using namespace std::chrono_literals;
   using Clock = std::chrono::steady_clock;
   std::thread([&engine] {
-    std::uint64_t seen_changes = 0;
     for (Clock::duration pause = 500ms;; std::this_thread::sleep_for(pause)) {
       const Clock::time_point started = Clock::now();
-      const std::uint64_t changes = engine.cache().changes();
-      bool is_done = true;
+      bool is_done = false;
       const auto share = [&] {
         TextSharing& sharing = engine.text_sharing();
         is_done = !sharing.is_due() || sharing.share(*engine.processor().borrow_queue());
       };
-      if (changes != seen_changes && failure_of(share)) is_done = false;
-      if (is_done) seen_changes = changes;
+      failure_of(share);
       pause = std::max<Clock::duration>(is_done ? 500ms : 10s, 9 * (Clock::now() - started));
     }
   }).detach();

@@ -23,6 +23,12 @@ struct ColumnCache::Table {
     double pages_per_byte = 0;
     bool was_reloaded = false;  // Since its dictionary was made.
     std::uint64_t unshareable_bytes = 0;
+    std::optional<Clock::time_point> changed_at;  // Nothing once it has no texts left to share.
+
+    void set(std::uint32_t segment, ColumnPointer stored) {
+      by_segment[segment] = std::move(stored);
+      changed_at = Clock::now();
+    }
 
     double heat(Clock::time_point now) const {
       constexpr std::chrono::duration<double> half_life = std::chrono::minutes(5);
@@ -100,7 +106,7 @@ void put_columns(ColumnCache::Table& table, std::uint32_t number,
   for (std::size_t i = 0; i < columns.size(); ++i) {
     ColumnCache::Table::Column& column = table.columns[columns[i]];
     column.by_segment.resize(table.segments.size());
-    column.by_segment[number] = segment.columns.at(i);
+    column.set(number, segment.columns.at(i));
     // A table's last segment may be a few rows, padded.
     if (number == 0 || column.pages_per_byte == 0) {
       column.pages_per_byte = static_cast<double>(segment.page_rows->size()) / bytes;
@@ -245,7 +251,6 @@ void ColumnCache::store(Table& table, std::uint32_t number, const std::vector<Co
   const std::lock_guard lock(mutex_);
   if (table.segments.size() <= number) table.segments.resize(number + 1);
   if (table.segments[number].version >= segment.version) return;
-  ++changes_;
   begin_version(table, number, segment);
   put_columns(table, number, columns, segment);
 }
@@ -254,7 +259,6 @@ bool ColumnCache::add_columns(Table& table, std::uint32_t number,
                               const std::vector<ColumnKey>& columns, const Segment& segment) {
   const std::lock_guard lock(mutex_);
   if (!table.holds({number, segment.version, {}})) return false;
-  ++changes_;
   protocol::add_pages(table.segments[number].unfilled, segment.unfilled);
   put_columns(table, number, columns, segment);
   return true;
@@ -274,10 +278,9 @@ protocol::SegmentPatched::Outcome ColumnCache::store_patched(Table& table,
     if (i == patch.columns.size() || !base.columns[i]) return has_more_columns;
     spliced.emplace_back(&column, patched.columns[i]);
   }
-  ++changes_;
   begin_version(table, patch.segment, patched);
   table.last_patch = std::max(table.last_patch, patched.patches->latest_moment());
-  for (auto& [column, stored] : spliced) column->by_segment[patch.segment] = std::move(stored);
+  for (auto& [column, stored] : spliced) column->set(patch.segment, std::move(stored));
   return kept;
 }
 
@@ -286,8 +289,7 @@ void ColumnCache::replace(Table& table, std::uint32_t number, const ColumnPointe
   const std::lock_guard lock(mutex_);
   for (auto& [key, column] : table.columns) {
     if (column.at(number) != old) continue;
-    ++changes_;
-    column.by_segment[number] = std::move(fresh);
+    column.set(number, std::move(fresh));
     table.gathered.clear();
     return;
   }
@@ -341,17 +343,23 @@ std::map<std::uint32_t, ColumnPointer> ColumnCache::idle_segments(const Holding&
 }
 
 std::vector<ColumnCache::Holding> ColumnCache::with_loose_texts(device::Lifetime place,
-                                                                double least_share) {
+                                                                Clock::duration quiet_time) {
   constexpr std::uint64_t least_bytes = 4 << 20;
   const std::lock_guard lock(mutex_);
   std::vector<Holding> found;
   for (const auto& [table_key, table] : tables_) {
     for (auto& [key, column] : table->columns) {
+      if (!column.changed_at) continue;
       const TextBytes bytes = text_bytes(column, place);
-      column.unshareable_bytes = std::min(column.unshareable_bytes, bytes.loose());
-      if (bytes.loose() >= std::max(least_bytes, 2 * column.unshareable_bytes) &&
-          static_cast<double>(bytes.loose()) >= least_share * static_cast<double>(bytes.all()))
+      const std::uint64_t loose = bytes.loose();
+      column.unshareable_bytes = std::min(column.unshareable_bytes, loose);
+      if (loose <
+          std::max(bytes.in_shared_pools() != 0 ? 1 : least_bytes, 2 * column.unshareable_bytes)) {
+        column.changed_at.reset();
+      } else if (loose >= std::max(least_bytes, bytes.all() / 8) ||
+                 Clock::now() >= *column.changed_at + quiet_time) {
         found.push_back({table, key, {}, {}});
+      }
     }
   }
   return found;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <atomic>
+#include <chrono>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -103,8 +103,9 @@ class ColumnCache {
                                                        device::Lifetime place);
 
   // These are for text_sharing.h. Texts that did not repeat are tried again once they have doubled.
-  std::uint64_t changes() const { return changes_; }
-  std::vector<Holding> with_loose_texts(device::Lifetime place, double least_share);
+  // A few loose ones count only in a column that has not changed for `quiet_time`.
+  std::vector<Holding> with_loose_texts(device::Lifetime place,
+                                        std::chrono::steady_clock::duration quiet_time);
   void note_unshareable(const Holding& holding, std::uint64_t bytes);
   struct Part {
     ColumnPointer stored;  // Null unless the segment has plain texts there.
@@ -117,7 +118,6 @@ class ColumnCache {
 
  private:
   std::uint64_t most_dictionary_memory_;
-  std::atomic<std::uint64_t> changes_ = 0;
   std::mutex mutex_;
   std::map<protocol::TableKey, std::shared_ptr<Table>> tables_;
 };

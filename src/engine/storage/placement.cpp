@@ -160,7 +160,6 @@ void Placement::promote(const ColumnCache::Table& table, const Columns& columns,
     for (const auto& [number, stored] : idle) all_bytes += stored->bytes();
     MovedPools pools;
     for (auto& [number, stored] : idle) {
-      if (!stored->has_one_pool()) continue;
       // A shared pool is worth its room only with all its segments.
       const bool brings_pool = stored->shares_texts() && !pools.contains(stored->pool().data());
       const std::uint64_t bytes = brings_pool ? stored->pool().size() + all_bytes : stored->bytes();

@@ -59,9 +59,10 @@ class Sharer {
     queue_.download(&texts_, offsets_.data<u64>() + capacity_, sizeof texts_);
     pool_bytes_ = queue_.take_status().produced;
     const u64 new_code_bytes = rows_ * column::code_width({0, pool_bytes_, true});
-    return pool_bytes_ != 0 &&
-           pool_bytes_ + std::max(new_code_bytes, code_bytes) + held_.loose() / 3 <=
-               held_.all() + code_bytes;
+    const u64 new_bytes = pool_bytes_ + std::max(new_code_bytes, code_bytes);
+    // Having a few more in the pool lets them be grouped by their addresses again.
+    return pool_bytes_ != 0 && (new_bytes + held_.loose() / 3 <= held_.all() + code_bytes ||
+                                held_.loose() < held_.all() / 8);
   }
 
   u64 loose_bytes() const { return held_.loose(); }
@@ -175,7 +176,8 @@ Lifetime TextSharing::place() const {
 }
 
 std::vector<ColumnCache::Holding> TextSharing::due_columns(const ColumnCache::Table* only) {
-  auto columns = cache_.with_loose_texts(place(), only != nullptr ? 1.0 / 64 : 1.0 / 8);
+  auto columns =
+      cache_.with_loose_texts(place(), only != nullptr ? Clock::duration() : quiet_time_.load());
   std::erase_if(columns, [&](const auto& each) { return only && each.table.get() != only; });
   return columns;
 }
@@ -188,8 +190,10 @@ bool TextSharing::share(device::Queue& queue, const ColumnCache::Table* only) {
     queue.wait();  // Which throws once the run is cancelled.
   }
   bool has_tried_all = true;
+  const Clock::time_point started = Clock::now();
   for (const ColumnCache::Holding& column : due_columns(only))
     has_tried_all = share_column(queue, column) && has_tried_all;
+  quiet_time_ = std::max<Clock::duration>(least_quiet_time, 100 * (Clock::now() - started));
   return has_tried_all;
 }
 

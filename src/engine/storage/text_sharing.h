@@ -12,6 +12,8 @@
 // Sharing again takes such texts in, and sheds those that no row has any more. Queries and patches
 // go on meanwhile, since each segment's column is replaced by itself, and only by an equal one.
 
+#include <atomic>
+#include <chrono>
 #include <mutex>
 #include <vector>
 
@@ -27,11 +29,14 @@ class TextSharing {
 
   // Whether some column has gained enough texts to be tried.
   bool is_due() { return !due_columns(nullptr).empty(); }
-  // Tries those; or one table's, which then need have gained only few. False if one must wait for
+  // Tries those; or one table's, however few they have gained. False if one must wait for
   // memory.
   bool share(device::Queue& queue, const ColumnCache::Table* only = nullptr);
 
  private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::seconds least_quiet_time{5};
+
   device::Lifetime place() const;
   std::vector<ColumnCache::Holding> due_columns(const ColumnCache::Table* only);
   bool share_column(device::Queue& queue, const ColumnCache::Holding& column);
@@ -40,6 +45,8 @@ class TextSharing {
   device::Budgets& budgets_;
   WorkingMemory& memory_;
   std::mutex mutex_;
+  // So that rare writes cost little sharing.
+  std::atomic<Clock::duration> quiet_time_{least_quiet_time};
 };
 
 }  // namespace pg_gpu::engine

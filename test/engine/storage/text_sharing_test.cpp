@@ -159,6 +159,17 @@ TEST_F(TextSharing, MovesThePoolToTheHostWithItsSegments) {
   expect_right_rows();
 }
 
+TEST_F(TextSharing, TakesInEvenOnePatchWhenAsked) {
+  load(30'000);
+  share();
+  patch(3, 5, 50'000);
+  const std::uint64_t patched = listed().bytes;
+  EXPECT_EQ(share(), 0);
+  engine::Run(engine_.engine(), {}).share_texts(input_.table.value());
+  EXPECT_LT(listed().bytes, patched);
+  expect_right_rows(true);
+}
+
 TEST_F(TextSharing, DropsASegmentThatAPatchKeepsFromMoving) {
   load(30'000);
   share();
