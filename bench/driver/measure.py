@@ -15,7 +15,14 @@ import duckdb
 from driver.server import CORES
 from scratch import Cluster, ProgramError
 
-COUNTERS = ("device_runs", "fallbacks", "pages_from_cache", "pages_from_heap", "runs_in_pieces")
+COUNTERS = (
+    "device_runs",
+    "fallbacks",
+    "pages_from_cache",
+    "pages_from_heap",
+    "runs_in_pieces",
+    "host_runs",
+)
 
 
 @dataclass

@@ -141,7 +141,7 @@ KERNEL_CODE void consume_rows(const u64* arguments, Worker<Pipeline::counters>& 
   // instead.
 #pragma unroll Pipeline::copies
   for (u32 i = 0; i < Pipeline::fetches; ++i) {
-    if (i * warp_lanes + lane() < count) {
+    if (i * warp_lanes + lane() < count && worker.faults == 0) {
       Pipeline::consume(arguments, worker, sink, chunk, fetched[0], rows[0]);
     }
     __syncwarp();

@@ -107,6 +107,24 @@ TEST(Choice, OnlyALargeSurpriseInEarlyRunsIsASlowdown) {
   EXPECT_GT(slowdown_after({10, 50}), 3);
 }
 
+TEST(Choice, AStatementThatOnceWasSlowOnTheGpuComesBack) {
+  Experience experience;
+  Slowdown slowdown;
+  for (int run = 0; run < 4; ++run) experience.device.observe(30, slowdown, 0);
+  experience.host.runs = 2;
+  int on_host = 0;
+  for (experience.runs = 6; experience.runs < 40; ++experience.runs) {
+    const PredictedTimes predicted{
+        .native_ms = 1000, .device_ms = experience.device.milliseconds, .host_ms = 9};
+    if (choose(experience, predicted).place == Place::host) {
+      ++on_host;
+    } else {
+      experience.device.observe(2, slowdown, 0);
+    }
+  }
+  EXPECT_EQ(on_host, 2);
+}
+
 TEST(Choice, TheHostTakesWhatABusyGpuWouldDelay) {
   Experience experience;
   const auto place = [&](double native_ms, double gpu_ms, double host_ms) {

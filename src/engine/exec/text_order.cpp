@@ -131,11 +131,12 @@ class Sorter {
   }
 
   Codes places_among(const Codes& order, const Codes& sought) const {
-    return search_together(order.size(), sought.size(), [&](const Codes& items) {
+    return search_together(order.size(), sought.size(), [&](const std::vector<Probe>& probes) {
       const auto pair_at = [&](std::size_t i) {
-        return std::array{dictionary_.text(order[items[i]]), dictionary_.text(sought[i])};
+        return std::array{dictionary_.text(order[probes[i].item]),
+                          dictionary_.text(sought[probes[i].thing])};
       };
-      return are_in_order(sought.size(), pair_at, collation_, backend_);
+      return are_in_order(probes.size(), pair_at, collation_, backend_);
     });
   }
 
@@ -200,15 +201,34 @@ std::vector<bool> are_in_order(std::size_t pairs, const PairAt& pair_at, plan::C
   return in_order;
 }
 
-Codes search_together(std::size_t items, std::size_t searches, const ComeBefore& come_before) {
-  Codes before(searches);
-  for (std::size_t left = items + 1; left > 1 && searches != 0; left -= left / 2) {
-    Codes middles = before;
-    for (std::uint32_t& each : middles) each += left / 2 - 1;
-    const std::vector<bool> is_earlier = come_before(middles);
-    for (std::size_t i = 0; i < searches; ++i) before[i] += is_earlier[i] ? left / 2 : 0;
+// A few things are placed first, and bound the others. Things often lie close together, as all
+// names that begin with one doubtful character do, and most then need no comparison at all.
+Codes search_together(std::uint32_t items, std::uint32_t things, const ComeBefore& come_before) {
+  constexpr std::uint64_t thinning = 16;
+  std::uint64_t stride = 1;
+  while (stride * thinning * thinning < things) stride *= thinning;
+  Codes least(things, 0);
+  Codes most(things, items);
+  for (; stride != 0; stride /= thinning) {
+    for (;;) {
+      std::vector<Probe> probes;
+      for (std::uint64_t i = 0; i < things; i += stride) {
+        if (least[i] < most[i])
+          probes.push_back({std::midpoint(least[i], most[i]), static_cast<std::uint32_t>(i)});
+      }
+      if (probes.empty()) break;
+      const std::vector<bool> is_earlier = come_before(probes);
+      for (std::size_t i = 0; const auto [item, thing] : probes) {
+        (is_earlier[i] ? least : most)[thing] = is_earlier[i] ? item + 1 : item;
+        ++i;
+      }
+    }
+    for (std::uint32_t i = 1; i < things; ++i) {
+      least[i] = std::max(least[i], least[i - 1]);
+      most[things - 1 - i] = std::min(most[things - 1 - i], most[things - i]);
+    }
   }
-  return before;
+  return least;
 }
 
 bool sorts_before(std::string_view left, std::string_view right, plan::Collation collation,

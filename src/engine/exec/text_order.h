@@ -26,11 +26,15 @@ using PairAt = std::function<std::array<std::string_view, 2>(std::size_t)>;
 std::vector<bool> are_in_order(std::size_t pairs, const PairAt& pair_at, plan::Collation collation,
                                const Backend& backend);
 
-// Binary searches among so many sorted items, which take their steps together, so that each step is
-// one call of the backend. `come_before` gets an item for each search, and says whether that comes
-// before what is sought. Returns how many do.
-using ComeBefore = std::function<std::vector<bool>(const std::vector<std::uint32_t>& items)>;
-std::vector<std::uint32_t> search_together(std::size_t items, std::size_t searches,
+// Binary searches for sorted things among sorted items. They take their steps together, so that
+// each step is one call of the backend. `come_before` says of each probe whether its item comes
+// before its thing. Returns for each thing how many items do.
+struct Probe {
+  std::uint32_t item;
+  std::uint32_t thing;
+};
+using ComeBefore = std::function<std::vector<bool>(const std::vector<Probe>&)>;
+std::vector<std::uint32_t> search_together(std::uint32_t items, std::uint32_t things,
                                            const ComeBefore& come_before);
 
 // Of two texts that differ.

@@ -80,11 +80,14 @@ class Ranker {
       distinct.emplace_back(found->first);
       if (i < tied_) gaps.push_back(stretch);
     }
-    std::ranges::copy(gaps_of(std::span(distinct).subspan(gaps.size())), std::back_inserter(gaps));
     const u64 gap = distinct.size();
     const std::vector<u32> own_ranks =
-        gap <= 1 ? std::vector<u32>(gap)
-                 : context_.backend().rank({collation_, std::move(distinct)});
+        gap <= 1 ? std::vector<u32>(gap) : context_.backend().rank({collation_, distinct});
+    std::vector<u32> doubtful(gap - gaps.size());
+    std::iota(doubtful.begin(), doubtful.end(), gaps.size());
+    std::ranges::sort(doubtful, {}, [&](u32 number) { return own_ranks.at(number); });
+    gaps.resize(gap);
+    find_gaps(distinct, doubtful, gaps);
 
     StoredColumn ranks;
     ranks.layout.type = {plan::Kind::int64};
@@ -152,9 +155,12 @@ class Ranker {
     return number + (std::ranges::partition_point(tied, is_earlier) - tied.begin());
   }
 
-  std::vector<u64> gaps_of(std::span<const std::string> doubtful) {
-    const auto come_before = [&](const std::vector<u32>& numbers) {
-      std::vector<u32> middles = numbers;
+  // Of those of the texts that `doubtful` lists, in their order.
+  void find_gaps(const std::vector<std::string>& texts, const std::vector<u32>& doubtful,
+                 std::vector<u64>& gaps) {
+    const auto come_before = [&](const std::vector<Probe>& probes) {
+      std::vector<u32> middles(probes.size());
+      std::ranges::transform(probes, middles.begin(), &Probe::item);
       std::ranges::sort(middles);
       middles.erase(std::ranges::unique(middles).begin(), middles.end());
       std::vector<u32> places(middles.size());
@@ -162,15 +168,16 @@ class Ranker {
                              [&](u32 each) { return place_of_decided(each); });
       const column::Column decided = texts_of(rows_at(places), places.size());
       const auto pair_at = [&](std::size_t i) {
-        const std::size_t row = std::ranges::lower_bound(middles, numbers[i]) - middles.begin();
-        return std::array{decided.text(row).value(), std::string_view(doubtful[i])};
+        const std::size_t row = std::ranges::lower_bound(middles, probes[i].item) - middles.begin();
+        return std::array{decided.text(row).value(),
+                          std::string_view(texts[doubtful[probes[i].thing]])};
       };
-      return are_in_order(doubtful.size(), pair_at, collation_, context_.backend());
+      return are_in_order(probes.size(), pair_at, collation_, context_.backend());
     };
-    std::vector<u64> gaps;
-    for (const u32 before : search_together(sure_rows_ - tied_, doubtful.size(), come_before))
-      gaps.push_back(before == 0 ? 0 : place_of_decided(before - 1) + 1);
-    return gaps;
+    const std::vector<u32> before =
+        search_together(sure_rows_ - tied_, doubtful.size(), come_before);
+    for (std::size_t i = 0; i < before.size(); ++i)
+      gaps[doubtful[i]] = before[i] == 0 ? 0 : place_of_decided(before[i] - 1) + 1;
   }
 
   Context& context_;
