@@ -13,6 +13,7 @@ from driver.growth import growth
 from driver.live_table import live
 from driver.measure import rate_of, time_in_psql
 from driver.models import models
+from driver.names import names
 from driver.server import CORES, tuned_settings, without_extension
 from driver.short_statements import short
 from scratch import Cluster, Settings, run_as_command
@@ -106,7 +107,7 @@ def recovery(cluster: Cluster, _: argparse.Namespace) -> bool:
 
 SCENARIOS = {
     each.__name__: each
-    for each in (live, writers, lookups, short, cold, batch, models, sort, recovery, growth)
+    for each in (live, writers, lookups, short, cold, batch, models, names, sort, recovery, growth)
 }
 
 
@@ -116,7 +117,7 @@ def main() -> bool:
     parser.add_argument("--limit", type=int, default=32, help="sort: each limit, in MB (32)")
     parser.add_argument("--seconds", type=int, default=20, help="of timing on each side (20)")
     parser.add_argument(
-        "--rounds", type=int, default=3, help="batch, models, sort: runs of each system (3)"
+        "--rounds", type=int, default=3, help="batch, models, names, sort: runs of each system (3)"
     )
     parser.add_argument(
         "--rows",
@@ -137,7 +138,7 @@ def main() -> bool:
     settings: Settings = {**tuned_settings(2048), **PRELOAD}
     if options.scenario == "sort":
         settings = {**settings, **settings_for_sort(options.limit)}
-    if options.scenario in ("short", "cold", "batch", "models"):
+    if options.scenario in ("short", "cold", "batch", "models", "names"):
         settings = {**PRELOAD}  # As a user's server has them.
     if options.scenario == "live":
         settings = {**settings, "synchronous_commit": "off"}  # Or the disk would limit the rate.
