@@ -67,6 +67,8 @@ def parse_options() -> argparse.Namespace:
             parser.error("own needs --outside, with a folder that has tables and queries")
         try:
             options.workload = Own(options.outside)
+            if "duckdb" not in options.skip:
+                options.workload.check_for_duckdb()
         except ValueError as error:
             parser.error(str(error))
     else:

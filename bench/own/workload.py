@@ -1,5 +1,7 @@
 """A folder of tables and queries, as the driver sees it."""
 
+import hashlib
+import re
 from pathlib import Path
 
 import duckdb
@@ -31,12 +33,29 @@ class Own(Workload):
             raise ValueError(
                 f"{folder} needs create.sql and queries.sql in UTF-8: {error}"
             ) from None
-        self._queries = [line.rstrip("; ") for line in lines if line and not line.startswith("--")]
+        self._queries = [
+            re.sub(r";\s*(--[^']*)?$", "", line).rstrip()
+            for line in lines
+            if line and not line.startswith("--")
+        ]
         if not self._files or not self._queries:
             raise ValueError(f"{folder} needs a TABLE.csv or TABLE.tsv, and a query in queries.sql")
         self.query_numbers = range(1, len(self._queries) + 1)
         self.megabytes_at_scale_1 = 1 + (sum(file.stat().st_size for file in self._files) >> 19)
-        self.folder_prefix = f"own-{folder.resolve().name}-"
+        # What --work has kept serves only for the same tables and files.
+        files = [
+            (file.resolve(), file.stat().st_size, file.stat().st_mtime) for file in self._files
+        ]
+        self.folder_prefix = (
+            f"own-{hashlib.sha256(repr((self._schema, files)).encode()).hexdigest()[:12]}-"
+        )
+
+    def check_for_duckdb(self) -> None:
+        """Raises ValueError, before anything is timed, if DuckDB cannot create the tables."""
+        try:
+            duckdb.connect().execute(self._schema)
+        except duckdb.Error as error:
+            raise ValueError(f"DuckDB cannot run create.sql; try --skip duckdb: {error}") from None
 
     def query(self, number: int, scale: float) -> Query:
         # Nothing is known of its order, or of how DuckDB prints its types.
@@ -48,7 +67,9 @@ class Own(Workload):
             for file in self._files:
                 path = str(file.resolve()).replace("'", "''")
                 options = FORMATS[file.suffix.lower()]
-                cluster.psql(f"\\copy {table_of(file)} FROM '{path}' ({options})", database)
+                copy = f"\\copy {table_of(file)} FROM '{path}' ({options})"
+                # So that foreign keys allow any order.
+                cluster.psql(f"SET session_replication_role = replica;\n{copy}", database)
         with Progress("Vacuuming and analysing"):
             cluster.psql("VACUUM ANALYZE", database)
 
@@ -66,7 +87,10 @@ class Own(Workload):
     def read_files(self, folder: Path, database: duckdb.DuckDBPyConnection) -> None:
         database.execute(self._schema)
         options = "HEADER false, AUTO_DETECT false, ALLOW_QUOTED_NULLS false"
-        for file in self._files:
+        # Those that others refer to were created first.
+        names = database.execute("SELECT lower(table_name) FROM duckdb_tables() ORDER BY table_oid")
+        order = [name for [name] in names.fetchall()]
+        for file in sorted(self._files, key=lambda file: order.index(file.stem.lower())):
             path = f"{folder / file.stem}.csv"
             database.execute(f"COPY {table_of(file)} FROM ? ({options})", [path])
 

@@ -338,7 +338,8 @@ bool favours_host(const Experience& experience, const PredictedTimes& predicted)
   // A smaller gain would never repay copying the columns to the host.
   constexpr double least_gain_ms = 1;
   // Runs that were slow for a passing reason must not keep a statement from the GPU for good.
-  const bool rests_on_old_runs = experience.device.milliseconds > predicted.host_ms;
+  const bool rests_on_old_runs = experience.device.milliseconds > predicted.host_ms &&
+                                 model_margin * predicted.device_ms < predicted.native_ms;
   if (experience.host.runs >= 2 && rests_on_old_runs &&
       (std::has_single_bit(experience.runs) || experience.runs % most_runs_between_trials == 0)) {
     return false;

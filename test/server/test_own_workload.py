@@ -8,12 +8,19 @@ from own.workload import Own
 
 
 def test_a_folder_as_people_save_it_is_loaded_into_both_systems(make_cluster, tmp_path):
-    (tmp_path / "create.sql").write_bytes(b"\xef\xbb\xbfCREATE TABLE Hits (n int, url text);\r\n")
+    (tmp_path / "create.sql").write_bytes(
+        b"\xef\xbb\xbfCREATE TABLE site (n int PRIMARY KEY);\r\n"
+        b"CREATE TABLE Hits (n int REFERENCES site, url text);\r\n"
+    )
     (tmp_path / "queries.sql").write_bytes(
-        b"-- Two.\r\nSELECT sum(n) FROM hits; \r\n\r\n  SELECT max(url) FROM hits"
+        b"-- Two.\r\nSELECT sum(n) FROM hits; -- All.\r\n\r\n  SELECT max(url) FROM hits"
     )
     (tmp_path / "Hits.TSV").write_bytes(b"1\ta\\tb\r\n2\t\\N\r\n")
+    (tmp_path / "site.csv").write_text("1")
+    earlier = Own(tmp_path)
+    (tmp_path / "site.csv").write_text("1\n2")
     workload = Own(tmp_path)
+    assert workload.folder_prefix != earlier.folder_prefix
     queries = [workload.query(number, 1).text for number in workload.query_numbers]
     assert queries == ["SELECT sum(n) FROM hits", "SELECT max(url) FROM hits"]
 
@@ -37,3 +44,7 @@ def test_what_a_folder_lacks_is_named(tmp_path):
         (tmp_path / name).write_text("SELECT 1")
     with pytest.raises(ValueError, match=r"TABLE\.csv"):
         Own(tmp_path)
+    (tmp_path / "t.csv").touch()
+    (tmp_path / "create.sql").write_text("CREATE TABLE t (id serial)")
+    with pytest.raises(ValueError, match="--skip duckdb"):
+        Own(tmp_path).check_for_duckdb()

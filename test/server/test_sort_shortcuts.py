@@ -30,8 +30,8 @@ def most_sorted(session, query):
     "query",
     [
         "SELECT DISTINCT ON (who) who, at, id FROM visit ORDER BY who, at {}, id",
-        """SELECT * FROM (SELECT id, rank() OVER (PARTITION BY site, who ORDER BY at {}) FROM visit) v
-           WHERE rank = 1""",
+        """SELECT * FROM (SELECT id, rank() OVER (PARTITION BY site, who ORDER BY at {})
+                          FROM visit) v WHERE rank = 1""",
     ],
 )
 def test_only_each_groups_best_rows_are_sorted(visits, query, order):
@@ -69,5 +69,6 @@ def test_a_partition_of_any_length_has_its_edges(visits, length):
         visits,
         f"""SELECT sum(id::int8 * n), sum(id::int8 * r) FROM (
                 SELECT id, count(*) OVER (PARTITION BY id / {length}) AS n,
-                    rank() OVER (PARTITION BY id / {length} ORDER BY id / 9000) AS r FROM visit) v""",
+                    rank() OVER (PARTITION BY id / {length} ORDER BY id / 9000) AS r
+                FROM visit) v""",
     )

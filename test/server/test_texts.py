@@ -275,8 +275,9 @@ def test_a_long_text_is_not_copied_for_each_that_is_compared_with_it(make_cluste
     with make_cluster().connect() as session:
         session.execute(
             f"""CREATE TABLE t AS SELECT g AS id, a COLLATE {ICU} FROM generate_series(1, 40000) g,
-                    unnest(ARRAY['a' || g, 'z' || g, CASE WHEN g < 6 THEN 'm' || repeat('x', 1e5::int)
-                                                          WHEN g < 3000 THEN 'ß' || g END]) a
+                    unnest(ARRAY['a' || g, 'z' || g,
+                                 CASE WHEN g < 6 THEN 'm' || repeat('x', 100000)
+                                      WHEN g < 3000 THEN 'ß' || g END]) a
                 WHERE a IS NOT NULL"""
         )
         ranks = "SELECT id, rank() OVER (ORDER BY a) FROM t"

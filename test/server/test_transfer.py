@@ -105,7 +105,8 @@ def test_each_reader_gets_its_rows(tables, readers):
         "SELECT shop.id, count(sale.id), count(*) FROM shop {} GROUP BY 1",
         "SELECT town, sum(total), avg(total), min(year), max(shop.id) FROM shop {} GROUP BY 1",
         "SELECT town % 3, count(total), sum(total) FROM shop {} AND total > 9 GROUP BY 1",
-        "SELECT n, count(*) FROM (SELECT count(year) AS n FROM shop {} GROUP BY shop.id) s GROUP BY 1",
+        """SELECT n, count(*) FROM (SELECT count(year) AS n FROM shop {} GROUP BY shop.id) s
+           GROUP BY 1""",
     ],
 )
 def test_the_many_side_of_a_left_join_is_grouped_first(tables, query):

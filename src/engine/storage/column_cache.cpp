@@ -12,6 +12,8 @@ namespace pg_gpu::engine {
 using protocol::ColumnKey;
 using Clock = std::chrono::steady_clock;
 
+constexpr std::chrono::seconds least_quiet_time(5);
+
 struct ColumnCache::Table {
   struct Column {
     std::vector<ColumnPointer> by_segment;
@@ -23,6 +25,7 @@ struct ColumnCache::Table {
     double pages_per_byte = 0;
     bool was_reloaded = false;  // Since its dictionary was made.
     std::uint64_t unshareable_bytes = 0;
+    Clock::duration quiet_time = least_quiet_time;
     std::optional<Clock::time_point> changed_at;  // Nothing once it has no texts left to share.
 
     void set(std::uint32_t segment, ColumnPointer stored) {
@@ -343,7 +346,7 @@ std::map<std::uint32_t, ColumnPointer> ColumnCache::idle_segments(const Holding&
 }
 
 std::vector<ColumnCache::Holding> ColumnCache::with_loose_texts(device::Lifetime place,
-                                                                Clock::duration quiet_time) {
+                                                                bool thorough) {
   constexpr std::uint64_t least_bytes = 4 << 20;
   const std::lock_guard lock(mutex_);
   std::vector<Holding> found;
@@ -356,8 +359,8 @@ std::vector<ColumnCache::Holding> ColumnCache::with_loose_texts(device::Lifetime
       if (loose <
           std::max(bytes.in_shared_pools() != 0 ? 1 : least_bytes, 2 * column.unshareable_bytes)) {
         column.changed_at.reset();
-      } else if (loose >= std::max(least_bytes, bytes.all() / 8) ||
-                 Clock::now() >= *column.changed_at + quiet_time) {
+      } else if (loose >= std::max(least_bytes, bytes.all() / 8) || thorough ||
+                 Clock::now() >= *column.changed_at + column.quiet_time) {
         found.push_back({table, key, {}, {}});
       }
     }
@@ -365,11 +368,14 @@ std::vector<ColumnCache::Holding> ColumnCache::with_loose_texts(device::Lifetime
   return found;
 }
 
-void ColumnCache::note_unshareable(const Holding& holding, std::uint64_t bytes) {
+void ColumnCache::note_sharing(const Holding& holding, std::uint64_t unshareable_bytes,
+                               Clock::duration taken) {
   const std::lock_guard lock(mutex_);
   if (const auto found = holding.table->columns.find(holding.column);
       found != holding.table->columns.end()) {
-    found->second.unshareable_bytes = bytes;
+    found->second.unshareable_bytes = unshareable_bytes;
+    // So that rare writes cost little sharing.
+    found->second.quiet_time = std::max<Clock::duration>(least_quiet_time, 100 * taken);
   }
 }
 

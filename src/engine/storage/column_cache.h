@@ -103,10 +103,10 @@ class ColumnCache {
                                                        device::Lifetime place);
 
   // These are for text_sharing.h. Texts that did not repeat are tried again once they have doubled.
-  // A few loose ones count only in a column that has not changed for `quiet_time`.
-  std::vector<Holding> with_loose_texts(device::Lifetime place,
-                                        std::chrono::steady_clock::duration quiet_time);
-  void note_unshareable(const Holding& holding, std::uint64_t bytes);
+  // Unless it is `thorough`, a few loose ones count only in a column that has long been quiet.
+  std::vector<Holding> with_loose_texts(device::Lifetime place, bool thorough);
+  void note_sharing(const Holding& holding, std::uint64_t unshareable_bytes,
+                    std::chrono::steady_clock::duration taken);
   struct Part {
     ColumnPointer stored;  // Null unless the segment has plain texts there.
     std::uint32_t rows = 0;

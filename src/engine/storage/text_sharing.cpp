@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <chrono>
 #include <thread>
 
 #include "device/failure.h"
@@ -10,6 +11,7 @@
 namespace pg_gpu::engine {
 namespace {
 
+using Clock = std::chrono::steady_clock;
 using device::Buffer;
 using device::Lifetime;
 using kernel::u32;
@@ -176,8 +178,7 @@ Lifetime TextSharing::place() const {
 }
 
 std::vector<ColumnCache::Holding> TextSharing::due_columns(const ColumnCache::Table* only) {
-  auto columns =
-      cache_.with_loose_texts(place(), only != nullptr ? Clock::duration() : quiet_time_.load());
+  auto columns = cache_.with_loose_texts(place(), only != nullptr);
   std::erase_if(columns, [&](const auto& each) { return only && each.table.get() != only; });
   return columns;
 }
@@ -190,10 +191,8 @@ bool TextSharing::share(device::Queue& queue, const ColumnCache::Table* only) {
     queue.wait();  // Which throws once the run is cancelled.
   }
   bool has_tried_all = true;
-  const Clock::time_point started = Clock::now();
   for (const ColumnCache::Holding& column : due_columns(only))
     has_tried_all = share_column(queue, column) && has_tried_all;
-  quiet_time_ = std::max<Clock::duration>(least_quiet_time, 100 * (Clock::now() - started));
   return has_tried_all;
 }
 
@@ -210,15 +209,16 @@ bool TextSharing::share_column(device::Queue& queue, const ColumnCache::Holding&
   const WorkingMemory::Use use(memory_);
   Sharer sharer(queue, place(), std::move(parts));
   bool was_tried = false;
+  const Clock::time_point started = Clock::now();
   within_memory(queue, [&] {
     if (!has_room(Lifetime::work, sharer.working_bytes())) return;
     const bool pays = sharer.collect();
     if (pays && !has_room(place(), sharer.pool_bytes())) return;
-    cache_.note_unshareable(column, pays ? 0 : sharer.loose_bytes());
     if (pays) {
       sharer.fill_pool();
       replace_segments(cache_, column, place(), sharer);
     }
+    cache_.note_sharing(column, pays ? 0 : sharer.loose_bytes(), Clock::now() - started);
     was_tried = true;
   });
   return was_tried;

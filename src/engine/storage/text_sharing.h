@@ -12,8 +12,6 @@
 // Sharing again takes such texts in, and sheds those that no row has any more. Queries and patches
 // go on meanwhile, since each segment's column is replaced by itself, and only by an equal one.
 
-#include <atomic>
-#include <chrono>
 #include <mutex>
 #include <vector>
 
@@ -34,9 +32,6 @@ class TextSharing {
   bool share(device::Queue& queue, const ColumnCache::Table* only = nullptr);
 
  private:
-  using Clock = std::chrono::steady_clock;
-  static constexpr std::chrono::seconds least_quiet_time{5};
-
   device::Lifetime place() const;
   std::vector<ColumnCache::Holding> due_columns(const ColumnCache::Table* only);
   bool share_column(device::Queue& queue, const ColumnCache::Holding& column);
@@ -45,8 +40,6 @@ class TextSharing {
   device::Budgets& budgets_;
   WorkingMemory& memory_;
   std::mutex mutex_;
-  // So that rare writes cost little sharing.
-  std::atomic<Clock::duration> quiet_time_{least_quiet_time};
 };
 
 }  // namespace pg_gpu::engine

@@ -21,9 +21,9 @@ plan::Value text_of(std::int64_t number) {
 class TextSharing : public testing::Test {
  protected:
   static protocol::EngineSettings settings() {
-    protocol::EngineSettings small = test_settings();
-    small.memory_limit = small.host_memory_limit = 64 << 20;
-    return small;
+    protocol::EngineSettings roomy = test_settings();
+    roomy.memory_limit = roomy.host_memory_limit = 512 << 20;
+    return roomy;
   }
 
   void load(std::int64_t distinct) {
@@ -144,6 +144,7 @@ TEST_F(TextSharing, IsRightThoughPatchesComeMeanwhile) {
   });
   for (int i = 0; i < 2000; ++i) patch(i % 12, i * 7 % 100, i * 31 % 40'000);
   sharer = {};
+  share();
   EXPECT_TRUE(listed().encoding.starts_with("shared"));
   expect_right_rows();
 }
