@@ -11,7 +11,7 @@ namespace {
 constexpr std::int64_t segment_rows = 10'000;
 constexpr std::int64_t page_rows = LocalEngine::page_rows;
 
-// Too many for a dictionary. Some are NULL, empty or long.
+// Some are NULL, empty or long.
 plan::Value text_of(std::int64_t number) {
   if (number % 50 == 0) return plan::Null{};
   if (number % 50 == 1) return std::string();
@@ -21,9 +21,10 @@ plan::Value text_of(std::int64_t number) {
 class TextSharing : public testing::Test {
  protected:
   static protocol::EngineSettings settings() {
-    protocol::EngineSettings roomy = test_settings();
-    roomy.memory_limit = roomy.host_memory_limit = 512 << 20;
-    return roomy;
+    protocol::EngineSettings limited = test_settings();
+    limited.memory_limit = 512 << 20;
+    limited.host_memory_limit = 64 << 20;  // Which leaves a dictionary too little.
+    return limited;
   }
 
   void load(std::int64_t distinct) {
