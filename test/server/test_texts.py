@@ -153,6 +153,18 @@ def test_a_search_that_might_never_end_is_left_to_postgresql(session, search):
     assert stats.fallbacks + backend_values(session, query) == 1
 
 
+@pytest.mark.parametrize("locale", ["el", "en", "hy", "lt", "nl", "tr"])
+def test_any_letter_and_any_mark_change_their_case_together(session, locale):
+    session.execute(
+        f"""CREATE TABLE t AS
+            SELECT (chr(letter) || chr(mark) || last) COLLATE "{locale}-x-icu" AS a, '' AS b
+            FROM generate_series(65, 1119) letter, generate_series(768, 837) mark,
+                 unnest(ARRAY['', 'ι']) last
+            WHERE letter < 123 OR letter > 900"""
+    )
+    assert_offloaded(session, "SELECT a, upper(a || b), lower(b || a) FROM t")
+
+
 def test_a_run_of_wildcards_is_one(people):
     query = f"SELECT count(*) FROM person WHERE name ILIKE '{'%' * 4000}a'"
     assert_offloaded(people, query)

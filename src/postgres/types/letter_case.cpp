@@ -41,6 +41,7 @@ CaseMap make_case_map(LetterCase wanted, Oid collation) {
       const char32_t code = utf8_to_unicode(reinterpret_cast<const unsigned char*>(other.c_str()));
       if (other.size() == own.size() && other == in_utf8(code) &&
           convert(before + own) == converted_before + other &&
+          convert(iota + own) == converted_iota + other &&
           convert(own + iota) == other + converted_iota &&
           convert(own + accent) == other + accent) {
         map.changes[character] = character ^ code;
