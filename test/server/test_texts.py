@@ -159,10 +159,10 @@ def test_any_letter_and_any_mark_change_their_case_together(session, locale):
         f"""CREATE TABLE t AS
             SELECT (chr(letter) || chr(mark) || last) COLLATE "{locale}-x-icu" AS a, '' AS b
             FROM generate_series(65, 1119) letter, generate_series(768, 837) mark,
-                 unnest(ARRAY['', 'ι']) last
+                 unnest(ARRAY['', chr(953)]) last
             WHERE letter < 123 OR letter > 900"""
     )
-    assert_offloaded(session, "SELECT a, upper(a || b), lower(b || a) FROM t")
+    assert_offloaded(session, "SELECT DISTINCT a, upper(a || b), lower(b || a) FROM t")
 
 
 def test_a_run_of_wildcards_is_one(people):
