@@ -337,15 +337,15 @@ void Experience::count_slow_reading(double reading_ms, double lost_ms) {
 bool favours_host(const Experience& experience, const PredictedTimes& predicted) {
   // A smaller gain would never repay copying the columns to the host.
   constexpr double least_gain_ms = 1;
+  if (experience.host.runs < 2)
+    return predicted.host_ms * model_margin + least_gain_ms < predicted.device_ms;
   // Runs that were slow for a passing reason must not keep a statement from the GPU for good.
   const bool rests_on_old_runs = experience.device.milliseconds > predicted.host_ms &&
                                  model_margin * predicted.device_ms < predicted.native_ms;
-  if (experience.host.runs >= 2 && rests_on_old_runs &&
-      (std::has_single_bit(experience.runs) || experience.runs % most_runs_between_trials == 0)) {
-    return false;
-  }
-  if (experience.host.runs >= 2) return predicted.host_ms * measured_margin < predicted.device_ms;
-  return predicted.host_ms * model_margin + least_gain_ms < predicted.device_ms;
+  const bool is_trial_due =
+      std::has_single_bit(experience.runs) || experience.runs % most_runs_between_trials == 0;
+  if (rests_on_old_runs && is_trial_due) return false;
+  return predicted.host_ms * measured_margin < predicted.device_ms;
 }
 
 Choice choose(Experience experience, PredictedTimes predicted) {

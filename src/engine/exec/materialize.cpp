@@ -193,6 +193,14 @@ KeyedTable materialize_with_key(Context& context, const Flow& flow, const KeyWri
   return write_rows(context, flow, {}, write_key, UINT64_MAX);
 }
 
+std::uint64_t place_words(Context& context, const KeyedTable& keyed) {
+  std::vector<std::uint64_t> addresses(keyed.words.size());
+  std::ranges::transform(keyed.words, addresses.begin(), &Buffer::address);
+  const std::uint64_t placed = context.place_array(addresses);
+  context.memory().upload_placed();
+  return placed;
+}
+
 Table gather(Context& context, const Table& table, const kernel::u32* order, std::uint32_t first,
              std::uint32_t rows) {
   return moved(context, table, {{}, 0, order, first, nullptr, rows}, rows);

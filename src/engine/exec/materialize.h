@@ -27,6 +27,8 @@ struct KeyedTable {
 
 using KeyWriter = std::function<std::vector<codegen::Term>(codegen::Scope&)>;
 KeyedTable materialize_with_key(Context& context, const Flow& flow, const KeyWriter& write_key);
+// The address of each word's address, which a row step can read at once.
+std::uint64_t place_words(Context& context, const KeyedTable& keyed);
 
 // `rows` rows of a table, from place `first` in `order`, or in the table itself if that is null.
 Table gather(Context& context, const Table& table, const kernel::u32* order, std::uint32_t first,

@@ -125,8 +125,7 @@ class Sorter {
     Codes decided;
     for (std::size_t i = 0; i < texts.size(); ++i)
       (i == 0 || less(texts[i - 1], texts[i]) ? decided : undecided).push_back(texts[i].code);
-    // Placing a text takes several times as long as sorting it with the others.
-    if (undecided.size() > codes.size() / 8) return sorted_in_backend(codes);
+    if (undecided.size() > codes.size() / texts_for_an_undecided) return sorted_in_backend(codes);
     return merged(decided, sorted_in_backend(undecided));
   }
 

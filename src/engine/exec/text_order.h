@@ -11,6 +11,10 @@
 
 namespace pg_gpu::engine {
 
+// Weights are of no use if they leave more than one text in so many undecided. Placing such a text
+// takes several times as long as sorting it with the others.
+inline constexpr std::uint32_t texts_for_an_undecided = 8;
+
 // A kernel::CharacterMap; or null, if the collation has none.
 using Weights = std::shared_ptr<const std::string>;
 // Only the first call for a locale asks the backend, which takes about a tenth of a second.

@@ -76,13 +76,9 @@ Flow drop_all_but_the_best(Context& context, const plan::Sort& sort, Flow input)
 bool is_in_order(Context& context, const KeyedTable& keyed) {
   constexpr std::uint32_t first_rows = 1024;
   if (keyed.table.rows <= many_rows_of(context)) return false;
-  std::vector<std::uint64_t> arrays;
-  arrays.reserve(keyed.words.size());
-  for (const device::Buffer& word : keyed.words) arrays.push_back(word.address());
-  const kernel::FindDisorder step{context.place_array(arrays),
-                                  static_cast<std::uint32_t>(arrays.size()),
+  const kernel::FindDisorder step{place_words(context, keyed),
+                                  static_cast<std::uint32_t>(keyed.words.size()),
                                   context.queue().status()};
-  context.memory().upload_placed();
   return std::ranges::all_of(std::array{first_rows, keyed.table.rows - 1}, [&](std::uint32_t rows) {
     context.queue().for_each_row(step, rows);
     return context.queue().take_status().produced == 0;

@@ -19,8 +19,6 @@ using kernel::WeightWords;
 
 // Texts that are alike for longer than this are undecided.
 constexpr u32 most_characters = 128;
-// Placing a text takes several times as long as sorting it with the others.
-constexpr u32 rows_for_an_undecided = 8;
 
 class Ranker {
  public:
@@ -47,7 +45,7 @@ class Ranker {
 
     const Buffer is_mixed = context_.memory().allocate_cleared(rows);
     const Buffer sure_rows = context_.memory().allocate_cleared(sizeof(u64));
-    const u32 room = rows / rows_for_an_undecided;
+    const u32 room = rows / texts_for_an_undecided;
     const Buffer listed = allocate<u32>(room);
     run(kernel::FindRuns{codes_, key, order_.data<u32>(), starts_.data<u32>(),
                          is_mixed.data<kernel::u8>(), sure_rows.data<u64>()});

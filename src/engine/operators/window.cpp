@@ -63,13 +63,14 @@ class WindowBuilder {
     });
     table_ = keyed.table;
     flow_ = Flow::over(table_);
-    std::vector<std::uint64_t> arrays{0};
-    for (const device::Buffer& word : keyed.words) arrays.insert(arrays.end() - 1, word.address());
     rows_->rows = table_.rows;
-    const std::uint64_t key_arrays = context.place_array(arrays);
+    const std::uint64_t key_arrays = place_words(context, keyed);
     find_edges(key_arrays, rows_->partition);
-    if (peers.empty()) rows_->peers = rows_->partition;
-    if (!peers.empty()) find_edges(key_arrays, rows_->peers);
+    if (peers.empty()) {
+      rows_->peers = rows_->partition;
+    } else {
+      find_edges(key_arrays, rows_->peers);
+    }
     // A source's columns are the first slots, so the window's expressions need no binding.
     rows_->frame = window_.frame;
     if (window_.frame.ordering) rows_->ordering = placed(window_.frame.ordering->value);
@@ -99,7 +100,6 @@ class WindowBuilder {
     const device::Buffer& edges =
         flow_.held.emplace_back(context_.memory().allocate(count * sizeof(KeyEdges)));
     key.edges = edges.address();
-    context_.memory().upload_placed();
     context_.queue().for_each_row(
         kernel::FindKeyChanges{key_arrays, key.words, table_.rows, edges.data<KeyEdges>()},
         count * (KeyEdges::rows / kernel::FindKeyChanges::rows_of_a_call));

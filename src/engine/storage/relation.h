@@ -27,8 +27,8 @@ struct StoredColumn {
   std::shared_ptr<GrowingDictionary> coded_by;
   bool representable = true;
   device::Lifetime lifetime = device::Lifetime::work;
-  std::uint32_t distinct_texts =
-      0;  // If it is coded, or of its shared pool. Patches make it an estimate.
+  // If it is coded, or of its shared pool. Patches make it an estimate.
+  std::uint32_t distinct_texts = 0;
   // If `texts` may have some that no row uses: how much of it is taken. Versions of a segment share
   // both, and a patch puts its texts into the rest.
   std::shared_ptr<std::atomic<std::uint64_t>> taken_text_bytes = {};

@@ -5,7 +5,6 @@
 #include <chrono>
 #include <thread>
 
-#include "device/failure.h"
 #include "engine/storage/bit_packing.h"
 
 namespace pg_gpu::engine {
