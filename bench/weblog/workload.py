@@ -14,13 +14,13 @@ VIEWS_AT_SCALE_1 = 1_000_000
 FILES = 16
 
 # Their answers follow the collation, while DuckDB orders by bytes.
-COLLATED = {8, 9, 10, 11, 12}
+COLLATED = {8, 9, 10, 11, 12, 19, 20, 21}
 # Their answers follow the locale's cases, of which C has only those of ASCII.
 CASED = {6, 7, 16}
 
 
 class Weblog(Workload):
-    query_numbers = range(1, 19)
+    query_numbers = range(1, 22)
     megabytes_at_scale_1 = 256
     generated_by_postgres = True
 

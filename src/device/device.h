@@ -17,6 +17,7 @@
 #include "kernels/join_table.h"
 #include "kernels/row_steps/code_copy.h"
 #include "kernels/row_steps/copies.h"
+#include "kernels/row_steps/decompression.h"
 #include "kernels/row_steps/magnitudes.h"
 #include "kernels/row_steps/text_ranks.h"
 #include "kernels/row_steps/text_sharing.h"
@@ -36,13 +37,14 @@ class Kernel {
 using TakeOver = std::function<const Kernel*()>;
 
 // The steps that are compiled with the engine, and run once for each row.
-using RowStep = std::variant<kernel::InsertDense, kernel::InsertHashed, kernel::NoteFirstRows,
-                             kernel::LinkRepeated, kernel::FindCommonKey, kernel::GatherRows,
-                             kernel::MeasureTexts, kernel::CopyTexts, kernel::GrowTree,
-                             kernel::FindKeyChanges, kernel::FindKeyEdges, kernel::FindDisorder,
-                             kernel::StoreWords, kernel::NoteMagnitudes, kernel::CollectTexts,
-                             kernel::PoolTexts, kernel::PointIntoPool, kernel::WeighTexts,
-                             kernel::FindRuns, kernel::ListUndecided, kernel::RankByRuns>;
+using RowStep = std::variant<
+    kernel::InsertDense, kernel::InsertHashed, kernel::NoteFirstRows, kernel::LinkRepeated,
+    kernel::FindCommonKey, kernel::GatherRows, kernel::MeasureTexts, kernel::CopyTexts,
+    kernel::GrowTree, kernel::FindKeyChanges, kernel::FindKeyEdges, kernel::FindDisorder,
+    kernel::StoreWords, kernel::NoteMagnitudes, kernel::CollectTexts, kernel::PoolTexts,
+    kernel::PointIntoPool, kernel::WeighTexts, kernel::MarkUndecided, kernel::BoundPlaces,
+    kernel::MergeTexts, kernel::IndexTexts, kernel::CountIndexed, kernel::FindRanks,
+    kernel::ListUnranked, kernel::ReserveRoom, kernel::MeasureCompressed, kernel::DecompressTexts>;
 
 // One word of every row's sort key, of which only the lowest `bits` can be set.
 struct SortWord {

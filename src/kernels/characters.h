@@ -45,9 +45,10 @@ class Characters {
 
 // A number for each character, all in u16s:
 //
-//   number of each page | has_doubts | width | page_count | pages of 256 entries | transitions
+//   number of each page | has_doubts | width | page_count | pages of 256 entries | appendix
 //
-// Equal pages are one, and page 0 is the first. All characters from `mapped` on share an entry.
+// Equal pages are one, and page 0 is the first. All characters from `mapped` on share an entry. The
+// appendix has an automaton's transitions, or a collation's expansions.
 struct CharacterMap {
   static constexpr u32 page_size = 256;
   static constexpr u32 mapped = 0x10000;
@@ -61,6 +62,7 @@ struct CharacterMap {
   u64 address;
 
   KERNEL_CODE u32 field(u32 index) const { return element<u16>(address, index); }
+  KERNEL_CODE u32 appendix() const { return first_page + field(page_count_field) * page_size; }
 
   KERNEL_CODE u32 operator[](u32 code) const {
     if (code >= page_size) {
@@ -89,8 +91,7 @@ class Automaton {
  public:
   KERNEL_CODE explicit Automaton(CharacterMap classes)
       : classes_(classes),
-        transitions_(CharacterMap::first_page +
-                     classes.field(CharacterMap::page_count_field) * CharacterMap::page_size),
+        transitions_(classes.appendix()),
         start_(classes.field(CharacterMap::width_field) * u32(AutomatonRow::start)),
         state_(start_) {}
 
@@ -138,6 +139,37 @@ KERNEL_ROUTINE u64 cut(Text text, CharacterMap of_head, CharacterMap of_tail, bo
   return slice_of_bytes(text, keeps_head ? 0 : place, keeps_head ? place : text.length);
 }
 
+// Reads the primary weights of a text's characters. An expansion is a character with two, as ß has
+// those of ss. Its entry is `first_expansion` plus the number of its pair in the appendix.
+class Weights {
+ public:
+  static constexpr u32 first_expansion = 0x8000;
+
+  KERNEL_CODE Weights(Text whole, u32 first, CharacterMap map)
+      : characters_(whole, first), map_(map) {}
+
+  // 0 past the end.
+  KERNEL_CODE u32 take() {
+    if (const u32 second = second_; second != 0) {
+      second_ = 0;
+      return second;
+    }
+    const u32 entry = map_[characters_.take()];
+    if (entry < first_expansion || entry == CharacterMap::doubtful) return entry;
+    const u32 pair = map_.appendix() + 2 * (entry - first_expansion);
+    second_ = map_.field(pair + 1);
+    return map_.field(pair);
+  }
+
+  // Such a character might form a contraction with the last one. No weight may be taken after this.
+  KERNEL_CODE bool is_doubt_next() { return map_[characters_.take()] == CharacterMap::doubtful; }
+
+ private:
+  Characters characters_;
+  CharacterMap map_;
+  u32 second_ = 0;
+};
+
 constexpr i32 undecided = 2;
 
 // -1, 0 or 1 as a collation has it, or `undecided`. The first primary weight that differs decides,
@@ -163,32 +195,44 @@ KERNEL_ROUTINE i32 compare_all_weights(Text left, Text right, CharacterMap weigh
     if (our != their) return our < their ? -1 : 1;
   }
 
-  Characters ours(left, first);
-  Characters theirs(right, first);
-  u32 our = weights[ours.take()];
-  u32 their = weights[theirs.take()];
-  while (our != CharacterMap::doubtful && their != CharacterMap::doubtful && (our | their) != 0) {
-    const i32 order = our < their ? -1 : our > their ? 1 : 0;
-    our = weights[ours.take()];
-    their = weights[theirs.take()];
-    if (order != 0 && our != CharacterMap::doubtful && their != CharacterMap::doubtful)
-      return order;
+  Weights ours(left, first, weights);
+  Weights theirs(right, first, weights);
+  for (;;) {
+    const u32 our = ours.take();
+    const u32 their = theirs.take();
+    if (our == CharacterMap::doubtful || their == CharacterMap::doubtful || (our | their) == 0)
+      return undecided;
+    if (our == their) continue;
+    return ours.is_doubt_next() || theirs.is_doubt_next() ? undecided : our < their ? -1 : 1;
   }
-  return undecided;
 }
 
-// Likewise.
+// The code point that a word begins with, which then loses its bytes. It has no branch, since the
+// rows of a warp are of many scripts. One of four bytes comes out as some number beyond U+FFFF.
+KERNEL_CODE u32 take_character(u64& word) {
+  const auto low = static_cast<u32>(word);
+  const u32 lead = low & 0xff;
+  const u32 of_two = (lead & 0x1f) << 6 | (low >> 8 & 0x3f);
+  const u32 of_three = of_two << 6 | (low >> 16 & 0x3f);
+  word >>= lead < 0x80 ? 8 : lead < 0xe0 ? 16 : 24;
+  return lead < 0x80 ? lead : lead < 0xe0 ? of_two : of_three;
+}
+
+// The entry of a text's first character; or `doubtful`, if that of the second is.
+KERNEL_CODE u32 first_entry(Text text, CharacterMap weights) {
+  u64 word = text.word(0);
+  const u32 first = weights[take_character(word)];
+  const bool is_plain = (word & 0x80) == 0;
+  return is_plain || weights[take_character(word)] != CharacterMap::doubtful
+             ? first
+             : CharacterMap::doubtful;
+}
+
+// Like `compare_all_weights`. Most often the very first character decides.
 KERNEL_CODE i32 compare_weights(Text left, Text right, CharacterMap weights) {
-  // Most often the very first character decides.
-  if (left.length > 1 && right.length > 0) {
-    const u32 second_bytes = left[1] | (right.length > 1 ? right[1] : 0);
-    if (((left[0] | right[0] | second_bytes) & 0x80) == 0) {
-      const u32 our = weights[left[0]];
-      const u32 their = weights[right[0]];
-      if (our != their && our != CharacterMap::doubtful && their != CharacterMap::doubtful)
-        return static_cast<i32>(our > their) * 2 - 1;
-    }
-  }
+  const u32 our = first_entry(left, weights);
+  const u32 their = first_entry(right, weights);
+  if (our != their && (our | their) < Weights::first_expansion) return our < their ? -1 : 1;
   return compare_all_weights(left, right, weights);
 }
 

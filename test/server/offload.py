@@ -79,6 +79,12 @@ def offloading(session: Connection, mode: str) -> Iterator[None]:
             session.execute(change, [before])
 
 
+def backend_values(session: Connection, query: str) -> int:
+    """For how many rows of arguments the backend computes something, under `always`."""
+    with offloading(session, "always"):
+        return sum(node.get("Backend Values", 0) for node in nodes(plan(session, query)))
+
+
 def trace_of(session: Connection, query: str) -> str:
     """What pg_gpu.trace says of the query's first fragment."""
     traces: list[str] = []

@@ -10,8 +10,8 @@ import pytest
 from offload import (
     assert_offloaded,
     assert_same_answer,
+    backend_values,
     counting,
-    nodes,
     offloading,
     plan,
     rows,
@@ -46,11 +46,6 @@ def people(cluster):
         session.execute(PEOPLE)
         yield session
     cluster.psql("DROP DATABASE people WITH (FORCE)")
-
-
-def backend_values(session, query):
-    with offloading(session, "always"):
-        return sum(node.get("Backend Values", 0) for node in nodes(plan(session, query)))
 
 
 @pytest.mark.as_shipped
@@ -251,7 +246,7 @@ def test_any_characters_are_ordered_as_the_collation_does(session, locale):
     common = "".join(ALPHABETS.values())
 
     def character():
-        code = random.choice([random.randrange(1, 0x600), random.randrange(0x1E00, 0x3100)])
+        code = random.choice([random.randrange(1, 0x600), random.randrange(0x1E00, 0x3100), random.randrange(0xAC00, 0xAC80)])
         return random.choice([chr(code), random.choice(common), "a"])
 
     texts = ["".join(character() for _ in range(random.randint(1, 3))) for _ in range(6000)]

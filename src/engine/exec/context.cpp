@@ -1,6 +1,7 @@
 #include "engine/exec/context.h"
 
 #include "engine/exec/text_order.h"
+#include "engine/exec/text_sorting.h"
 
 namespace pg_gpu::engine {
 
@@ -24,8 +25,7 @@ std::uint32_t Context::parallelism() const {
 
 DictionaryVersion::Codes Context::sorted_codes(const codegen::Dictionary& dictionary,
                                                plan::Collation collation) {
-  return engine::sorted_codes(static_cast<const DictionaryVersion&>(dictionary), collation,
-                              backend_, cancel_);
+  return sort_dictionary(*this, static_cast<const DictionaryVersion&>(dictionary), collation);
 }
 
 bool Context::sorts_before(std::string_view left, std::string_view right,

@@ -10,6 +10,7 @@
 #include "engine/exec/run_memory.h"
 #include "engine/jit/processor.h"
 #include "engine/storage/dictionary.h"
+#include "engine/storage/text_orders.h"
 
 namespace pg_gpu::engine {
 
@@ -51,6 +52,7 @@ class Context final : public codegen::Environment {
   protocol::Launches launches;
   // While it is set, a kernel that meets a row in doubt may end the run with `Doubted`.
   bool can_start_over = false;
+  TextOrders::Use* text_orders = nullptr;  // Null if the run can use none.
 
  private:
   Processor& processor_;

@@ -1,5 +1,7 @@
 #include "engine/exec/flow.h"
 
+#include <algorithm>
+
 #include "codegen/ir/integers.h"
 
 namespace pg_gpu::engine {
@@ -32,6 +34,24 @@ Flow Flow::over(Table table) {
   Flow flow = over(std::move(relation));
   flow.keep_only(present);
   flow.table = std::move(table);
+  return flow;
+}
+
+Flow Flow::over(Table table, const Flow& written) {
+  Flow flow = over(std::move(table));
+  flow.correction = written.correction;
+  flow.ordered = written.ordered;
+  return flow;
+}
+
+Flow Flow::part(std::shared_ptr<const Relation> some) const {
+  const auto rows = static_cast<double>(some->visible_rows());
+  Flow flow = *this;
+  flow.source = std::move(some);
+  flow.table.reset();
+  flow.origin.reset();
+  flow.row_bound = std::min(row_bound, rows * fan_out);
+  flow.estimated_rows *= rows / std::max(static_cast<double>(source->visible_rows()), 1.0);
   return flow;
 }
 

@@ -58,6 +58,11 @@ struct Flow {
 
   static Flow over(std::shared_ptr<const Relation> relation);
   static Flow over(Table table);
+  // The table has the rows of `written`, which it stands in for.
+  static Flow over(Table table, const Flow& written);
+
+  // The same steps over some of the source's rows.
+  Flow part(std::shared_ptr<const Relation> some) const;
 
   // Turns an expression over the columns into one over slots.
   plan::Expression bind(const plan::Expression& expression) const;

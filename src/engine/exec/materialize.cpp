@@ -184,6 +184,20 @@ Table materialize(Context& context, const Flow& flow, std::uint64_t limit) {
   return write_rows(context, flow, {}, no_key, limit).table;
 }
 
+Table store(Context& context, Flow flow, std::uint64_t limit) {
+  std::vector<ColumnPointer> kept(flow.columns.size());
+  for (std::size_t i = 0; flow.table && flow.pipeline.steps().empty() && i < kept.size(); ++i) {
+    auto& column = flow.columns[i];
+    if (column && column->index < flow.table->columns.size())
+      kept[i] = flow.table->columns[std::exchange(column, std::nullopt)->index];
+  }
+  Table table = materialize(context, flow, limit);
+  for (std::size_t i = 0; i < kept.size(); ++i) {
+    if (kept[i]) table.columns[i] = kept[i];
+  }
+  return table;
+}
+
 Table materialize_as(Context& context, const Flow& flow, const Layouts& layouts,
                      std::uint64_t limit) {
   return write_rows(context, flow, layouts, no_key, limit).table;
@@ -214,6 +228,16 @@ Table without_first(Context& context, const Table& table, std::uint64_t rows) {
 
 Table scatter(Context& context, const Table& table, const kernel::u64* places, std::uint32_t room) {
   return moved(context, table, {{}, 0, nullptr, 0, places, room}, table.rows);
+}
+
+ReservedRoom reserve_room(Context& context, const Buffer& sizes, std::uint32_t rows) {
+  using kernel::ReserveRoom;
+  device::Queue& queue = context.queue();
+  const Buffer offsets = context.memory().allocate(whole_tiles(rows) * sizeof(kernel::i64));
+  queue.for_each_row(
+      ReserveRoom{sizes.data<kernel::u32>(), rows, offsets.data<kernel::i64>(), queue.status()},
+      (rows + ReserveRoom::rows_of_a_call - 1) / ReserveRoom::rows_of_a_call);
+  return {offsets, queue.take_status().produced};
 }
 
 }  // namespace pg_gpu::engine

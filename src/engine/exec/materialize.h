@@ -12,6 +12,9 @@ namespace pg_gpu::engine {
 // flow drops none.
 Table materialize(Context& context, const Flow& flow, std::uint64_t limit = UINT64_MAX);
 
+// Likewise, but columns that lie in a table already are not written again.
+Table store(Context& context, Flow flow, std::uint64_t limit = UINT64_MAX);
+
 // For each column, the layout that it must have; nothing where it is not needed.
 using Layouts = std::vector<std::optional<codegen::ColumnLayout>>;
 
@@ -38,5 +41,13 @@ Table without_first(Context& context, const Table& table, std::uint64_t rows);
 
 // A table of `room` rows, with each row at its place if that is one. The others hold anything.
 Table scatter(Context& context, const Table& table, const kernel::u64* places, std::uint32_t room);
+
+// Of a buffer that is to hold some bytes for each row.
+struct ReservedRoom {
+  device::Buffer offsets;  // An i64 for each row.
+  std::uint64_t bytes;
+};
+// `sizes` has a u32 for each row.
+ReservedRoom reserve_room(Context& context, const device::Buffer& sizes, std::uint32_t rows);
 
 }  // namespace pg_gpu::engine

@@ -19,27 +19,12 @@ using plan::Expression;
 constexpr plan::Type int32{plan::Kind::int32};
 constexpr plan::Type int64{plan::Kind::int64};
 
-// The flow's rows as a table. Columns that lie in one already are not written again.
-Table stored(Context& context, Flow flow) {
-  std::vector<ColumnPointer> kept(flow.columns.size());
-  for (std::size_t i = 0; flow.table && flow.pipeline.steps().empty() && i < kept.size(); ++i) {
-    auto& column = flow.columns[i];
-    if (column && column->index < flow.table->columns.size())
-      kept[i] = flow.table->columns[std::exchange(column, std::nullopt)->index];
-  }
-  Table table = materialize(context, flow);
-  for (std::size_t i = 0; i < kept.size(); ++i) {
-    if (kept[i]) table.columns[i] = kept[i];
-  }
-  return table;
-}
-
-struct Room {
+struct Stripes {
   std::uint64_t starts;  // The address of each stripe's address.
   std::uint32_t longest_text;
 };
 
-Room allocate_room(Context& context, const device::Buffer& counters) {
+Stripes allocate_room(Context& context, const device::Buffer& counters) {
   std::vector<Stripe> stripes(Stripe::count);
   context.queue().download(stripes.data(), counters.data(), counters.size());
   context.queue().wait();
@@ -76,7 +61,7 @@ void make_text(Context& context, Flow& flow, const Expression& call) {
     return make_value(int64, reservation, codegen::never);
   };
   const Expression reservation = flow.add_column(int64, {reserve});
-  Flow table = Flow::over(stored(context, flow));
+  Flow table = Flow::over(store(context, flow));
 
   const auto write = [room = allocate_room(context, counters), bound = table.bind(call),
                       bytes = table.bind(length),
@@ -89,10 +74,7 @@ void make_text(Context& context, Flow& flow, const Expression& call) {
     return text;
   };
   table.columns[width + 1] = table.pipeline.add_slot(call.type, {write});
-  table = Flow::over(stored(context, table));
-  table.correction = flow.correction;
-  table.ordered = flow.ordered;
-  flow = std::move(table);
+  flow = Flow::over(store(context, table), flow);
 }
 
 class Maker {

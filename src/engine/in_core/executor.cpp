@@ -4,11 +4,13 @@
 #include <map>
 
 #include "device/failure.h"
+#include "engine/exec/decompression.h"
 #include "engine/exec/download.h"
 #include "engine/exec/launch.h"
 #include "engine/exec/materialize.h"
 #include "engine/exec/needs.h"
 #include "engine/in_core/group_join.h"
+#include "engine/in_core/late_decompression.h"
 #include "engine/in_core/pushdown.h"
 #include "engine/in_core/sampling.h"
 #include "engine/in_core/transfer.h"
@@ -40,12 +42,22 @@ bool yields_only_some(const plan::Operator& node) {
   return join != nullptr && (join->nearest || !join->leaders.empty());
 }
 
+// It cannot fail, and so may be tested ahead of its turn.
+bool is_plain_comparison(const Expression& condition) {
+  using enum plan::Function;
+  const auto is_plain = [](const Expression& each) {
+    return each.function == column || each.function == parameter;
+  };
+  return (condition.function == equal || plan::is_ordering(condition.function)) &&
+         std::ranges::all_of(condition.arguments, is_plain);
+}
+
 // Builds the operators' flows, children first.
 class Executor {
  public:
   Executor(Context& context, const plan::Fragment& fragment,
            const std::vector<std::shared_ptr<const Relation>>& inputs)
-      : context_(context), fragment_(fragment), inputs_(inputs) {
+      : context_(context), fragment_(fragment), inputs_(inputs), decompressor_(context, inputs) {
     std::vector<std::size_t> widths;
     widths.reserve(inputs.size());
     for (const auto& input : inputs) widths.push_back(input->layouts.size());
@@ -53,6 +65,10 @@ class Executor {
     for (const Need& need : needs_) readers_left_.push_back(need.readers);
     pushed_ = may_drop_early() ? push_down_readers_conditions(fragment, needs_)
                                : std::vector<PushedDown>(needs_.size());
+    std::vector<Needed> compressed;
+    compressed.reserve(inputs.size());
+    for (const auto& input : inputs) compressed.push_back(compressed_columns(*input));
+    decompression_ = plan_decompression(fragment, needs_, pushed_, compressed);
   }
 
   Table run() {
@@ -110,8 +126,13 @@ class Executor {
     Demand demand{needs_[id].columns, rows, node.estimated_rows, transfers};
     const Transfers ending = pass_down(id, demand);
     Flow flow = std::visit([&](const auto& step) { return flow_of(step, demand); }, node.step);
-    for (const Expression& condition : pushed_[id].conditions) flow.add_condition(condition);
     for (const Transfer& each : ending) test_keys(context_, flow, each);
+    if (const Needed& read = decompression_[id].ending; std::ranges::count(read, true) != 0) {
+      flow.keep_only(demand.columns);
+      flow = decompressor_.decompressed(flow, read,
+                                        pushed_[id].conditions.empty() ? rows : UINT64_MAX);
+    }
+    for (const Expression& condition : pushed_[id].conditions) flow.add_condition(condition);
     flow.keep_only(demand.columns);
     const double share = passing_share(transfers);
     const bool is_tested =
@@ -159,8 +180,19 @@ class Executor {
 
   Flow flow_of(const plan::Filter& filter, const Demand& demand) {
     Flow flow = open(filter.child, demand.for_child(0));
-    for (const Expression& condition : filter.conditions) flow.add_condition(condition);
-    return flow;
+    const Needed& compressed = decompression_[filter.child].carried;
+    Needed read(compressed.size());
+    std::vector<Expression> later;
+    for (const Expression& condition : filter.conditions) {
+      bool waits = !later.empty() && (fragment_.hides_rows || !is_plain_comparison(condition));
+      plan::for_each_column(condition, [&](const Expression& column) {
+        if (!compressed.empty() && compressed[column.index]) waits = read[column.index] = true;
+      });
+      waits ? later.push_back(condition) : flow.add_condition(condition);
+    }
+    if (later.empty()) return flow;
+    return append(context_, decompressor_.filtered(flow, later, read, demand.columns, demand.rows),
+                  demand.rows);
   }
 
   Flow flow_of(const plan::Project& project, const Demand& demand) {
@@ -246,7 +278,9 @@ class Executor {
   Context& context_;
   const plan::Fragment& fragment_;
   const std::vector<std::shared_ptr<const Relation>>& inputs_;
+  Decompressor decompressor_;
   std::vector<Need> needs_;
+  std::vector<Decompression> decompression_;
   std::vector<std::size_t> readers_left_;
   std::vector<PushedDown> pushed_;
   std::map<OperatorId, Flow> shared_;

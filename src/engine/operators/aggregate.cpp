@@ -16,7 +16,7 @@
 #include "engine/operators/operators.h"
 #include "engine/operators/pivots.h"
 #include "engine/operators/preaggregation.h"
-#include "engine/operators/text_coding.h"
+#include "engine/operators/text_ranks.h"
 #include "plan/traversal.h"
 
 namespace pg_gpu::engine {
@@ -152,9 +152,10 @@ Flow aggregate_all_rows(Context& context, const plan::Aggregate& aggregate, Flow
   plan::Aggregate bound = aggregate;
   std::map<std::size_t, ColumnPointer> picked_by_place;
   for (std::size_t i = 0; i < bound.calls.size(); ++i) {
-    code_texts_to_rank(context, input, bound.calls[i]);
-    if (!picks_wide_value(context, input, bound.calls[i])) continue;
-    picked_by_place[bound.keys.size() + i] = pick_by_place(context, input, bound.calls[i]);
+    ColumnPointer values = rank_texts(context, input, bound.calls[i]);
+    if (!values && picks_wide_value(context, input, bound.calls[i]))
+      values = pick_by_place(context, input, bound.calls[i]);
+    if (values) picked_by_place[bound.keys.size() + i] = std::move(values);
   }
   plan::for_each_expression(bound, [&](plan::Expression& each) { each = input.bind(each); });
 
@@ -194,7 +195,7 @@ std::optional<plan::Expression> may_be_extreme(Context& context, Flow& flow,
                                                const plan::AggregateCall& call) {
   const bool is_max = call.function == plan::AggregateFunction::max;
   if (!(is_max || call.function == plan::AggregateFunction::min) ||
-      !must_be_coded(context, flow, call))
+      !must_be_ranked(context, flow, call))
     return std::nullopt;
   const plan::Expression text = flow.add_column(
       call.filter ? plan::only_if(*call.filter, call.argument.value()) : call.argument.value());

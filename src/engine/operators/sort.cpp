@@ -5,7 +5,7 @@
 #include "engine/exec/materialize.h"
 #include "engine/operators/operators.h"
 #include "engine/operators/pivots.h"
-#include "engine/operators/text_coding.h"
+#include "engine/operators/text_ranks.h"
 #include "engine/storage/working_memory.h"
 
 namespace pg_gpu::engine {
@@ -16,7 +16,7 @@ double many_rows_of(const Context& context) {
   return std::max(32.0 * context.parallelism(), 4096.0);
 }
 
-// Some texts must go through the host to be sorted, at a cost for each that dwarfs a device's sort.
+// Ranking a text that no order has yet costs far more than comparing it with a pivot.
 Flow drop_rows_before_ranking(Context& context, plan::Sort sort, Flow input, std::uint64_t wanted) {
   constexpr double few_texts = 256;
   if (wanted < sort.wanted_of_group) sort = {0, std::move(sort.keys), wanted};
@@ -24,7 +24,7 @@ Flow drop_rows_before_ranking(Context& context, plan::Sort sort, Flow input, std
       input.row_bound < few_texts + static_cast<double>(sort.wanted_of_group))
     return input;
   const auto costly = std::ranges::find_if(
-      sort.keys, [&](const plan::SortKey& key) { return must_be_coded(context, input, key); });
+      sort.keys, [&](const plan::SortKey& key) { return must_be_ranked(context, input, key); });
   if (costly == sort.keys.end() || costly - sort.keys.begin() < sort.group_keys) return input;
   const plan::SortKey text = std::move(*costly);
   sort.keys.erase(costly, sort.keys.end());
@@ -110,7 +110,7 @@ Flow sort(Context& context, const plan::Sort& sort, Flow input, const Needed& ne
   input = drop_all_but_the_best(context, sort, std::move(input));
   input = drop_rows_before_ranking(context, sort, std::move(input), wanted);
   std::vector<plan::SortKey> keys = sort.keys;
-  code_texts_to_sort(context, input, keys);
+  rank_texts(context, input, keys);
   for (plan::SortKey& key : keys) key.value = input.bind(key.value);
   input.keep_only(needed);
   KeyedTable keyed = materialize_with_key(

@@ -1,13 +1,13 @@
 #include "engine/operators/text_ranks.h"
 
 #include <algorithm>
-#include <numeric>
-#include <ranges>
-#include <unordered_map>
 
-#include "engine/exec/download.h"
+#include "codegen/expressions/lower.h"
+#include "codegen/expressions/texts.h"
+#include "codegen/pipeline/kernel_writer.h"
+#include "codegen/pipeline/sort_key.h"
 #include "engine/exec/materialize.h"
-#include "engine/exec/text_order.h"
+#include "engine/exec/text_sorting.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -15,188 +15,206 @@ namespace {
 using device::Buffer;
 using kernel::u32;
 using kernel::u64;
-using kernel::WeightWords;
+using plan::Expression;
 
-// Texts that are alike for longer than this are undecided.
-constexpr u32 most_characters = 128;
+constexpr plan::Type rank_type{plan::Kind::int64};
+
+// Fewer are sorted about as soon as an order would be found for them.
+constexpr u32 least_rows_for_an_order = 1024;
+constexpr u32 sampled_rows = 256;
+// Extending an order takes time for all its texts, which a few rows would not repay.
+constexpr u32 most_texts_for_a_row = 64;
+constexpr std::size_t most_pools = 32;
+
+u64 slot_bytes(u64 texts) { return (texts + texts / 2 + 1) * sizeof(u64); }
 
 class Ranker {
  public:
-  Ranker(Context& context, const ColumnPointer& texts, u32 rows, plan::Collation collation)
+  Ranker(Context& context, const StoredColumn& texts, u32 rows, plan::Collation collation)
       : context_(context),
-        texts_{rows, {texts}},
-        codes_(texts->values.data<u64>()),
+        queue_(context.queue()),
+        codes_(texts.values.data<u64>()),
+        rows_(rows),
+        longest_text_(texts.layout.longest_text),
         collation_(collation),
-        starts_(allocate<u32>(rows)) {}
+        // The operator of another type may be a user's, which may change.
+        orders_(rows >= least_rows_for_an_order && collation.less_than == 0 ? context.text_orders
+                                                                            : nullptr),
+        ranks_(context.memory().allocate_cleared(whole_tiles(rows) * sizeof(u32))) {}
 
-  // False if too many are undecided.
-  bool sort_by_weights() {
-    const u32 rows = texts_.rows;
-    const u32 characters = std::min(texts_.columns[0]->layout.longest_text, most_characters);
-    const u32 words = 2 + characters / WeightWords::weights_of_a_word;
-    const Buffer weights = allocate<u64>(u64{words} * rows);
-    const WeightWords key{weights.data<u64>(), words, rows};
-    run(kernel::WeighTexts{codes_, {context_.weights(collation_)}, key});
-    std::vector<device::SortWord> sort_words;
-    sort_words.reserve(words);
-    for (u32 i = 0; i < words; ++i)
-      sort_words.push_back({key.all + u64{i} * rows, i == 0 ? 2 : 64});
-    order_ = context_.queue().sort(sort_words, rows, rows);
+  // Returns one that has all the texts, once each row has its rank there.
+  OrderPointer rank() {
+    OrderPointer old = likeliest_order();
+    u32 unranked = old ? find_ranks(*old) : rows_;
+    if (old && unranked == 0) {
+      orders_->touch(old);
+      return old;
+    }
+    if (old && old->sorted.size / most_texts_for_a_row > rows_) {
+      old = nullptr;
+      unranked = rows_;
+      queue_.clear(ranks_.data(), ranks_.size());
+    }
+    OrderPointer order = extended(old, list_unranked(unranked));
+    find_ranks(*order);
+    return order;
+  }
 
-    const Buffer is_mixed = context_.memory().allocate_cleared(rows);
-    const Buffer sure_rows = context_.memory().allocate_cleared(sizeof(u64));
-    const u32 room = rows / texts_for_an_undecided;
-    const Buffer listed = allocate<u32>(room);
-    run(kernel::FindRuns{codes_, key, order_.data<u32>(), starts_.data<u32>(),
-                         is_mixed.data<kernel::u8>(), sure_rows.data<u64>()});
-    run(kernel::ListUndecided{starts_.data<u32>(), is_mixed.data<kernel::u8>(), listed.data<u32>(),
-                              room, context_.queue().status()});
-    context_.queue().download(&sure_rows_, sure_rows.data(), sizeof sure_rows_);
-    const u64 count = context_.queue().take_status().produced;
-    if (count > room) return false;
-    undecided_ = fetch(listed, count);
-    std::ranges::sort(undecided_);
-    tied_ = std::ranges::lower_bound(undecided_, sure_rows_) - undecided_.begin();
+  const Buffer& ranks() const { return ranks_; }
+
+ private:
+  // The one with the most of a sample, if that is a fair share.
+  OrderPointer likeliest_order() {
+    if (orders_ == nullptr) return nullptr;
+    std::vector<OrderPointer> candidates = orders_->candidates(collation_);
+    if (candidates.empty()) return nullptr;
+    std::ranges::sort(candidates, {}, [](const OrderPointer& each) { return each->sorted.size; });
+    struct Counts {
+      u64 lacking;
+      u64 found;
+    };
+    std::vector<Counts> counts(candidates.size());
+    const Buffer counted = context_.memory().allocate_cleared(counts.size() * sizeof(Counts));
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      queue_.for_each_row(kernel::CountIndexed{codes_, rows_ / sampled_rows, candidates[i]->index(),
+                                               counted.data<u64>() + 2 * i},
+                          sampled_rows);
+    }
+    queue_.download(counts.data(), counted.data(), counted.size());
+    queue_.wait();
+    const auto best = std::ranges::max_element(counts, {}, &Counts::found);
+    return best->found * 8 >= best->lacking ? candidates[best - counts.begin()] : nullptr;
+  }
+
+  // Returns how many rows have a text that the order lacks.
+  u32 find_ranks(const TextOrder& order) {
+    queue_.for_each_row(
+        kernel::FindRanks{codes_, order.index(), ranks_.data<u32>(), queue_.status()}, rows_);
+    return queue_.take_status().produced;
+  }
+
+  TextList list_unranked(u32 most) {
+    const TextOrder seen{{}, context_.memory().allocate_cleared(slot_bytes(most)), {}};
+    kernel::TextIndex index = seen.index();
+    index.texts = codes_;
+    const Buffer listed = context_.memory().allocate((u64{most} + 1) * sizeof(u64));
+    queue_.for_each_row(
+        kernel::ListUnranked{index, ranks_.data<u32>(), listed.data<u64>(), queue_.status()},
+        rows_);
+    return {listed, static_cast<u32>(queue_.take_status().produced)};
+  }
+
+  OrderPointer extended(const OrderPointer& old, const TextList& added) {
+    TextOrder order = old ? *old : TextOrder();
+    const u64 size = u64{order.sorted.size} + added.size;
+    const bool is_kept = orders_ != nullptr && added.size != 0 && size <= most_chunk_rows &&
+                         copy_into_pool(added, size, order, old);
+    order.sorted = merge_texts(context_, order.sorted,
+                               sort_texts(context_, added, longest_text_, collation_), collation_);
+    if (is_kept) {
+      const Buffer codes = orders_->allocate(size * sizeof(u64));
+      queue_.copy(codes, order.sorted.codes.slice(0, codes.size()));
+      order.sorted.codes = codes;
+      if (order.pools.size() > most_pools) join_pools(order, old);
+    }
+    order.slots = is_kept ? orders_->allocate(slot_bytes(size))
+                          : context_.memory().allocate(slot_bytes(size));
+    queue_.clear(order.slots.data(), order.slots.size());
+    queue_.for_each_row(kernel::IndexTexts{order.index()}, size);
+    auto finished = std::make_shared<const TextOrder>(std::move(order));
+    if (is_kept) {
+      queue_.wait();
+      orders_->keep(collation_, finished, old);
+    }
+    return finished;
+  }
+
+  // Gives the order a further pool, and points the texts there; unless the cache has no room for
+  // that and for the arrays of `size` texts.
+  bool copy_into_pool(const TextList& texts, u64 size, TextOrder& order, const OrderPointer& old) {
+    const Buffer sizes = context_.memory().allocate(texts.size * sizeof(u32));
+    queue_.for_each_row(kernel::MeasureTexts{texts.data(), sizes.data<u32>()}, texts.size);
+    const ReservedRoom room = reserve_room(context_, sizes, texts.size);
+    if (!orders_->make_room(room.bytes + size * sizeof(u64) + slot_bytes(size), old)) return false;
+    const Buffer& pool = order.pools.emplace_back(orders_->allocate(room.bytes));
+    queue_.for_each_row(kernel::CopyTexts{texts.data(), room.offsets.data<kernel::i64>(),
+                                          pool.data<kernel::u8>(), texts.data()},
+                        texts.size);
     return true;
   }
 
-  ColumnPointer rank() {
-    const Buffer rows = rows_at(undecided_);
-    const column::Column texts = texts_of(rows, undecided_.size());
-    constexpr u64 bytes_beside_a_text = 128;
-    context_.memory().check_host_bytes(3 * texts.texts.bytes.size() +
-                                       undecided_.size() * bytes_beside_a_text);
-    std::unordered_map<std::string_view, u32> numbers;
-    std::vector<u32> number_of_place;
-    std::vector<std::string> distinct;
-    std::vector<u64> gaps;  // Before which place each lies.
-    for (u32 i = 0, stretch = 0; i < undecided_.size(); ++i) {
-      if (i == 0 || undecided_[i] != undecided_[i - 1] + 1) stretch = undecided_[i];
-      const auto [found, is_new] = numbers.emplace(texts.text(i).value(), distinct.size());
-      number_of_place.push_back(found->second);
-      if (!is_new) continue;
-      distinct.emplace_back(found->first);
-      if (i < tied_) gaps.push_back(stretch);
-    }
-    const u64 gap = distinct.size();
-    const std::vector<u32> own_ranks =
-        gap <= 1 ? std::vector<u32>(gap) : context_.backend().rank({collation_, distinct});
-    std::vector<u32> doubtful(gap - gaps.size());
-    std::iota(doubtful.begin(), doubtful.end(), gaps.size());
-    std::ranges::sort(doubtful, {}, [&](u32 number) { return own_ranks.at(number); });
-    gaps.resize(gap);
-    find_gaps(distinct, doubtful, gaps);
-
-    StoredColumn ranks;
-    ranks.layout.type = {plan::Kind::int64};
-    ranks.layout.values = {{0, (Int128{texts_.rows} + 1) * (gap + 1),
-                            texts_.columns[0]->layout.values.range.has_nulls},
-                           sizeof(u64)};
-    ranks.values = allocate<u64>(whole_tiles(texts_.rows));
-    run(kernel::RankByRuns{codes_, order_.data<u32>(), starts_.data<u32>(), gap,
-                           ranks.values.data<u64>()});
-    std::vector<kernel::StoreWords::Entry> entries;
-    entries.reserve(undecided_.size());
-    for (const u32 row : fetch(rows, undecided_.size())) {
-      const u32 number = number_of_place[entries.size()];
-      entries.push_back({row, 1 + gaps[number] * (gap + 1) + own_ranks.at(number)});
-    }
-    const Buffer placed = upload(entries);
-    context_.queue().for_each_row(
-        kernel::StoreWords{placed.data<kernel::StoreWords::Entry>(), ranks.values.data<u64>()},
-        entries.size());
-    return std::make_shared<const StoredColumn>(std::move(ranks));
-  }
-
- private:
-  template <typename T>
-  Buffer allocate(u64 count) {
-    return context_.memory().allocate(count * sizeof(T));
-  }
-
-  template <typename T>
-  Buffer upload(const std::vector<T>& values) {
-    Buffer buffer = allocate<T>(values.size());
-    context_.queue().upload(buffer.data(), values.data(), buffer.size());
-    return buffer;
-  }
-
-  std::vector<u32> fetch(const Buffer& buffer, std::size_t count) {
-    std::vector<u32> values(count);
-    context_.queue().download(values.data(), buffer.data(), count * sizeof(u32));
-    context_.queue().wait();
-    return values;
-  }
-
-  void run(const device::RowStep& step) { context_.queue().for_each_row(step, texts_.rows); }
-
-  Buffer rows_at(const std::vector<u32>& places) {
-    const auto count = static_cast<u32>(places.size());
-    const Buffer placed = upload(places);
-    Buffer rows = allocate<u32>(count);
-    context_.queue().for_each_row(
-        kernel::GatherRows{
-            {{order_.data(), rows.data(), sizeof(u32)}}, 1, placed.data<u32>(), 0, nullptr, count},
-        count);
-    return rows;
-  }
-
-  column::Column texts_of(const Buffer& rows, u32 count) {
-    return std::move(
-        download(context_, gather(context_, texts_, rows.data<u32>(), 0, count)).columns[0]);
-  }
-
-  // Of the sure text that so many others come before which are not tied.
-  u32 place_of_decided(u32 number) const {
-    const auto tied = std::views::iota(u32{0}, tied_);
-    const auto is_earlier = [&](u32 i) { return undecided_[i] - i <= number; };
-    return number + (std::ranges::partition_point(tied, is_earlier) - tied.begin());
-  }
-
-  // Of those of the texts that `doubtful` lists, in their order.
-  void find_gaps(const std::vector<std::string>& texts, const std::vector<u32>& doubtful,
-                 std::vector<u64>& gaps) {
-    const auto come_before = [&](const std::vector<Probe>& probes) {
-      std::vector<u32> middles(probes.size());
-      std::ranges::transform(probes, middles.begin(), &Probe::item);
-      std::ranges::sort(middles);
-      middles.erase(std::ranges::unique(middles).begin(), middles.end());
-      std::vector<u32> places(middles.size());
-      std::ranges::transform(middles, places.begin(),
-                             [&](u32 each) { return place_of_decided(each); });
-      const column::Column decided = texts_of(rows_at(places), places.size());
-      const auto pair_at = [&](std::size_t i) {
-        const std::size_t row = std::ranges::lower_bound(middles, probes[i].item) - middles.begin();
-        return std::array{decided.text(row).value(),
-                          std::string_view(texts[doubtful[probes[i].thing]])};
-      };
-      return are_in_order(probes.size(), pair_at, collation_, context_.backend());
-    };
-    const std::vector<u32> before =
-        search_together(sure_rows_ - tied_, doubtful.size(), come_before);
-    for (std::size_t i = 0; i < before.size(); ++i)
-      gaps[doubtful[i]] = before[i] == 0 ? 0 : place_of_decided(before[i] - 1) + 1;
+  void join_pools(TextOrder& order, const OrderPointer& old) {
+    if (copy_into_pool(order.sorted, order.sorted.size, order, old))
+      order.pools = {order.pools.back()};
   }
 
   Context& context_;
-  Table texts_;
+  device::Queue& queue_;
   const u64* codes_;
+  u32 rows_;
+  u32 longest_text_;
   plan::Collation collation_;
-  Buffer starts_;
-  Buffer order_;
-  u64 sure_rows_ = 0;           // They have the first places.
-  std::vector<u32> undecided_;  // Their places, in order.
-  u32 tied_ = 0;                // How many of those are sure ones.
+  TextOrders::Use* orders_;  // Null if none is to be used or kept.
+  Buffer ranks_;
 };
+
+// Replaces the text by its rank, and returns the texts by their ranks.
+ColumnPointer replace_by_rank(Context& context, Flow& flow, Expression& text,
+                              plan::Collation collation) {
+  const auto address = [bound = flow.bind(text)](codegen::Scope& scope) {
+    codegen::Value value = lower(scope, bound);
+    value.term = text_address(scope.block, value);
+    value.dictionary = nullptr;
+    return value;
+  };
+  flow.add_column(text.type, {address});
+  Table table = store(context, flow);
+  const ColumnPointer texts = table.columns.back();
+  Ranker ranker(context, *texts, table.rows, collation);
+  const OrderPointer order = ranker.rank();
+
+  StoredColumn ranks;
+  ranks.layout.type = rank_type;
+  ranks.layout.values = {
+      {0, std::max(order->sorted.size, 1U) - 1, texts->layout.values.range.has_nulls}, sizeof(u32)};
+  ranks.values = ranker.ranks();
+  table.columns.back() = std::make_shared<const StoredColumn>(std::move(ranks));
+  flow = Flow::over(std::move(table), flow);
+  const plan::Type type =
+      std::exchange(text, plan::column(flow.columns.size() - 1, rank_type)).type;
+  return std::make_shared<const StoredColumn>(
+      column_of(order->sorted, type, texts->layout.longest_text));
+}
 
 }  // namespace
 
-ColumnPointer rank_texts(Context& context, const ColumnPointer& texts, std::uint32_t rows,
-                         plan::Collation collation) {
-  const codegen::PartLayout& codes = texts->layout.values;
-  if (codes.range.min != 0 || codes.width != sizeof(u64)) return nullptr;
-  Ranker ranker(context, texts, rows, collation);
-  return ranker.sort_by_weights() ? ranker.rank() : nullptr;
+bool must_be_ranked(Context& context, const Flow& flow, const plan::SortKey& key) {
+  if (key.value.type.kind != plan::Kind::text) return false;
+  const auto layout = codegen::describe(flow.pipeline, context, flow.bind(key.value));
+  return !codegen::has_sort_words(layout, key.collation);
+}
+
+bool must_be_ranked(Context& context, const Flow& flow, const plan::AggregateCall& call) {
+  if (call.collation == plan::bytewise || !call.argument) return false;
+  // Comparing texts under a collation is leakproof, but another type's operator may not be.
+  const bool is_confined = context.request().fragment.hides_rows && call.argument->type.is_opaque();
+  return is_confined ||
+         codegen::describe(flow.pipeline, context, flow.bind(*call.argument)).is_plain_text();
+}
+
+void rank_texts(Context& context, Flow& flow, std::vector<plan::SortKey>& keys) {
+  for (plan::SortKey& key : keys) {
+    if (must_be_ranked(context, flow, key))
+      replace_by_rank(context, flow, key.value, std::exchange(key.collation, plan::bytewise));
+  }
+}
+
+ColumnPointer rank_texts(Context& context, Flow& flow, plan::AggregateCall& call) {
+  if (!must_be_ranked(context, flow, call)) return nullptr;
+  Expression& text = call.argument.value();
+  if (call.filter) text = plan::only_if(*call.filter, text);
+  call.type = rank_type;
+  return replace_by_rank(context, flow, text, std::exchange(call.collation, plan::bytewise));
 }
 
 }  // namespace pg_gpu::engine

@@ -1,17 +1,19 @@
 #pragma once
 
-// Ranks many plain texts under a collation. The device sorts them by their primary weights, which
-// decide nearly all. The backend sorts only those that tie or have a doubtful character, and a
-// binary search places the doubtful ones among the rest.
+// Plain texts that the device cannot order by their bytes are replaced by their ranks in a
+// TextOrder (storage/text_orders.h).
 
 #include "engine/exec/context.h"
 #include "engine/exec/flow.h"
 
 namespace pg_gpu::engine {
 
-// An int64 for each row, which is equal and sorts as its text does. Null if the weights leave too
-// many undecided, or if no pipeline has written the texts. The collation must have weights.
-ColumnPointer rank_texts(Context& context, const ColumnPointer& texts, std::uint32_t rows,
-                         plan::Collation collation);
+bool must_be_ranked(Context& context, const Flow& flow, const plan::SortKey& key);
+bool must_be_ranked(Context& context, const Flow& flow, const plan::AggregateCall& call);
+
+// Where that is so, both run the flow, and point their last argument at a new column of ranks.
+void rank_texts(Context& context, Flow& flow, std::vector<plan::SortKey>& keys);
+// Returns the texts by their ranks, or else null.
+ColumnPointer rank_texts(Context& context, Flow& flow, plan::AggregateCall& call);
 
 }  // namespace pg_gpu::engine

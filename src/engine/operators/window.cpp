@@ -7,7 +7,7 @@
 #include "engine/exec/backend_calls.h"
 #include "engine/exec/materialize.h"
 #include "engine/operators/operators.h"
-#include "engine/operators/text_coding.h"
+#include "engine/operators/text_ranks.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -35,7 +35,7 @@ std::vector<plan::SortKey> as_keys(Context& context, Flow& flow,
   std::vector<plan::SortKey> keys;
   keys.reserve(values.size());
   for (const Expression& value : values) keys.push_back({value});
-  code_texts_to_sort(context, flow, keys);
+  rank_texts(context, flow, keys);
   return keys;
 }
 
@@ -47,7 +47,7 @@ class WindowBuilder {
     std::vector<plan::SortKey> partition = as_keys(context, input, window_.partition);
     std::vector<plan::SortKey> peers = as_keys(context, input, window_.peers);
     for (plan::WindowCall& call : window_.calls) {
-      code_texts_to_rank(context, input, call.aggregate);
+      texts_by_rank_.push_back(rank_texts(context, input, call.aggregate));
       if (reads_other_rows(call.function))
         call.arguments[0] = input.add_column(call.arguments.at(0));
     }
@@ -79,7 +79,11 @@ class WindowBuilder {
   Flow finish() && {
     std::vector<Expression> results;
     results.reserve(window_.calls.size());
-    for (const plan::WindowCall& call : window_.calls) results.push_back(result_of(call));
+    for (const plan::WindowCall& call : window_.calls) {
+      const ColumnPointer& texts = texts_by_rank_[results.size()];
+      const Expression result = result_of(call);
+      results.push_back(texts ? value_at(flow_.hold(*texts), result) : result);
+    }
     flow_.columns.resize(width_);
     flow_.columns.insert(flow_.columns.end(), results.begin(), results.end());
     return std::move(flow_);
@@ -273,6 +277,7 @@ class WindowBuilder {
   plan::Window window_;
   std::size_t width_;
   std::shared_ptr<codegen::WindowRows> rows_ = std::make_shared<codegen::WindowRows>();
+  std::vector<ColumnPointer> texts_by_rank_;  // For each call; null unless it yields a rank.
   Table table_;
   Flow flow_;
 };

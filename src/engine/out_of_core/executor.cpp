@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "engine/exec/decompression.h"
 #include "engine/exec/materialize.h"
 #include "engine/exec/needs.h"
 #include "engine/in_core/executor.h"
@@ -172,12 +173,28 @@ class Executor {
         .value();
   }
 
+  // Compressed texts are decompressed a piece at a time.
+  bool visit_cached(const std::shared_ptr<const Relation>& relation, const Demand& demand) {
+    Flow flow = Flow::over(relation);
+    Needed compressed = compressed_columns(*relation);
+    for (std::size_t i = 0; i < compressed.size(); ++i)
+      compressed[i] = compressed[i] && demand.columns[i];
+    if (std::ranges::count(compressed, true) == 0) return demand.visit(std::move(flow));
+    flow.keep_only(demand.columns);
+    std::uint64_t weight = weight_of_a_row * relation->all_rows();
+    for (const Chunk& chunk : relation->chunks) weight += decompressed_bytes(chunk);
+    Pace pace(workspace_.piece_weight() / (weight / relation->all_rows()) + 1);
+    Decompressor decompressor(context_, {&relation, 1});
+    const auto make = [&](const Flow& part) { return decompressor.decompressed(part, compressed); };
+    return workspace_.in_parts(flow, pace, make, demand.visit);
+  }
+
   bool pieces_of(const plan::Scan& scan, const Demand& demand) {
     Input& input = inputs_.at(scan.input);
     if (readings_[scan.input] > 1) input.spill_the_rest();
     const SpilledRows& spilled = input.spilled();
     const bool is_elsewhere = input.relation()->chunks.empty() && !spilled.blocks.empty();
-    if (!is_elsewhere && !demand.visit(Flow::over(input.relation()))) return false;
+    if (!is_elsewhere && !visit_cached(input.relation(), demand)) return false;
     if (!spilled.blocks.empty() && !workspace_.pieces_of(spilled, &demand.columns)(demand.visit)) {
       return false;
     }

@@ -38,7 +38,7 @@ void Pace::failed_at(std::uint64_t rows) {
 
 // What made it slow down may have been a few rows with many matches.
 void Pace::succeeded() {
-  if (++successes_ % 8 == 0) rows_ *= 2;
+  if (++successes_ % 8 == 0) rows_ = 2 * rows();
 }
 
 Workspace::Workspace(Context& run, SpillSpace& space, std::uint64_t piece_weight,
@@ -111,16 +111,7 @@ Flow Workspace::part_of(const Flow& flow, std::uint64_t first, std::uint64_t cou
     if (from == to) continue;
     source->chunks.push_back(to - from == chunk.rows ? chunk : masked(context, chunk, from, to));
   }
-  const auto visible = [](const Relation& each) {
-    return static_cast<double>(each.visible_rows());
-  };
-  const double share = visible(*source) / std::max(visible(*flow.source), 1.0);
-  Flow part = flow;
-  part.source = std::move(source);
-  part.table.reset();
-  part.row_bound = std::min(flow.row_bound, visible(*part.source) * flow.fan_out);
-  part.estimated_rows *= share;
-  return part;
+  return flow.part(std::move(source));
 }
 
 }  // namespace pg_gpu::engine::out_of_core

@@ -3,6 +3,7 @@
 // A run that does not fit the memory goes through its fragment in pieces. Each piece is a flow, for
 // the same operators as in any run; what must wait for later pieces is spilled on the host.
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 
@@ -23,11 +24,14 @@ using Pieces = std::function<bool(const Visit&)>;
 // How many of a source's rows some work can take at a time, as far as it has found out.
 class Pace {
  public:
-  std::uint64_t rows() const { return rows_; }
+  explicit Pace(std::uint64_t most_rows = UINT64_MAX) : most_rows_(most_rows) {}
+
+  std::uint64_t rows() const { return std::min(rows_, most_rows_); }
   void failed_at(std::uint64_t rows);
   void succeeded();
 
  private:
+  std::uint64_t most_rows_;
   std::uint64_t rows_ = UINT64_MAX;
   int successes_ = 0;
 };

@@ -16,7 +16,8 @@ Engine::Engine(const protocol::EngineSettings& settings, device::OpenedDevice op
               ? std::make_unique<Coprocessor>(settings, device().budgets().host, compilers_)
               : nullptr),
       cache_(std::min(device().budgets().device.limit(), device().budgets().host.limit()) / 16),
-      placement_(cache_, device()),
+      text_orders_(device().budgets()),
+      placement_(cache_, text_orders_, device()),
       memory_(device().budgets()),
       text_sharing_(cache_, device().budgets(), memory_) {
   device::Budgets& budgets = device().budgets();

@@ -23,6 +23,7 @@ class Engine {
   // Null unless the device is a GPU.
   Coprocessor* coprocessor() { return coprocessor_.get(); }
   ColumnCache& cache() { return cache_; }
+  TextOrders& text_orders() { return text_orders_; }
   Placement& placement() { return placement_; }
   WorkingMemory& memory() { return memory_; }
   TextSharing& text_sharing() { return text_sharing_; }
@@ -36,6 +37,7 @@ class Engine {
   Processor processor_;
   std::unique_ptr<Coprocessor> coprocessor_;
   ColumnCache cache_;
+  TextOrders text_orders_;
   Placement placement_;
   WorkingMemory memory_;
   TextSharing text_sharing_;

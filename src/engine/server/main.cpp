@@ -24,6 +24,7 @@
 #include "engine/server/group_access.h"
 #include "engine/server/memory_guard.h"
 #include "engine/server/server.h"
+#include "engine/storage/text_compression.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -75,19 +76,23 @@ void guard_memory(Engine& engine) {
   }).detach();
 }
 
-// It takes at most a tenth of the time.
-void share_texts(Engine& engine) {
+// Shares and compresses them, in at most a tenth of the time.
+void shrink_texts(Engine& engine) {
   using namespace std::chrono_literals;
   using Clock = std::chrono::steady_clock;
   std::thread([&engine] {
     for (Clock::duration pause = 500ms;; std::this_thread::sleep_for(pause)) {
       const Clock::time_point started = Clock::now();
       bool is_done = false;
-      const auto share = [&] {
+      const auto shrink = [&] {
         TextSharing& sharing = engine.text_sharing();
-        is_done = !sharing.is_due() || sharing.share(*engine.processor().borrow_queue());
+        const bool is_shared =
+            !sharing.is_due() || sharing.share(*engine.processor().borrow_queue());
+        if (!engine.cache().with_texts_to_compress().empty())
+          compress_texts(engine.cache(), *engine.processor().borrow_queue());
+        is_done = is_shared;
       };
-      failure_of(share);
+      failure_of(shrink);
       pause = std::max<Clock::duration>(is_done ? 500ms : 10s, 9 * (Clock::now() - started));
     }
   }).detach();
@@ -138,7 +143,7 @@ void serve(protocol::Channel& supervisor) {
   supervisor.send(engine.status());
   answer_roll_calls(supervisor, engine);
   guard_memory(engine);
-  share_texts(engine);
+  shrink_texts(engine);
   serving = &engine;
   serve_connections(engine, listener);
 }

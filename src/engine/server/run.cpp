@@ -9,6 +9,7 @@
 #include "engine/out_of_core/executor.h"
 #include "engine/solver/solve.h"
 #include "engine/storage/patching.h"
+#include "engine/storage/text_compression.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -59,8 +60,10 @@ protocol::SegmentPatched Run::patch(const protocol::PatchSegment& request) {
 }
 
 void Run::share_texts(const protocol::TableKey& key) {
-  if (const auto table = engine_.cache().find(key))
-    engine_.text_sharing().share(*queue_, table.get());
+  const auto table = engine_.cache().find(key);
+  if (!table) return;
+  engine_.text_sharing().share(*queue_, table.get());
+  compress_texts(engine_.cache(), *queue_, table.get());
 }
 
 protocol::Result Run::execute(const protocol::Run& request, const Backend& backend) {
@@ -115,6 +118,17 @@ void Run::execute_at_once(Processor& processor, device::Queue& queue, const Rela
                           protocol::Result& result) {
   Context context(processor, queue, engine_.device().budgets().host, request, backend,
                   cancel_.get_token());
+  std::set<protocol::TableKey> tables;
+  protocol::Role role = protocol::no_role;
+  for (const Input& each : inputs_) {
+    if (!each.wanted().table) continue;
+    tables.insert(*each.wanted().table);
+    role = each.wanted().role;
+  }
+  // They lie on the main device, and go when their tables do.
+  const bool has_orders = &queue == queue_.get() && !tables.empty();
+  TextOrders::Use orders(engine_.text_orders(), queue, role, std::move(tables));
+  if (has_orders) context.text_orders = &orders;
   result.rows = download(context, engine::execute(context, request.fragment, relations));
   add_statistics(context, result);
 }

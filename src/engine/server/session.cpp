@@ -70,7 +70,10 @@ std::optional<Message> Session::handle(Message& message) {
     return protocol::Done{};
   }
   if (const auto* drop = std::get_if<protocol::DropTables>(&message)) {
-    for (const protocol::TableKey& table : drop->tables) engine_.cache().drop(table);
+    for (const protocol::TableKey& table : drop->tables) {
+      engine_.cache().drop(table);
+      engine_.text_orders().drop(table);
+    }
     return protocol::Done{};
   }
   if (is_one_of<protocol::CloseInputs>(message)) {

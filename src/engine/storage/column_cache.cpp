@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cmath>
 #include <ranges>
+#include <set>
 
 namespace pg_gpu::engine {
 
@@ -24,6 +25,8 @@ struct ColumnCache::Table {
     double heat_then = 0;
     double pages_per_byte = 0;
     bool was_reloaded = false;  // Since its dictionary was made.
+    bool is_short_of_room = false;
+    std::set<std::uint32_t> incompressible;  // Segments.
     std::uint64_t unshareable_bytes = 0;
     Clock::duration quiet_time = least_quiet_time;
     std::optional<Clock::time_point> changed_at;  // Nothing once it has no texts left to share.
@@ -135,7 +138,7 @@ TextBytes text_bytes(const ColumnCache::Table::Column& column, device::Lifetime 
   TextBytes bytes;
   for (const ColumnPointer& stored : column.by_segment) {
     if (stored && stored->layout.type.kind != plan::Kind::text) break;
-    if (stored && stored->lifetime == place) bytes.add(*stored);
+    if (stored && stored->lifetime == place && !stored->symbols) bytes.add(*stored);
   }
   return bytes;
 }
@@ -144,6 +147,7 @@ std::string encoding_of(const StoredColumn& column) {
   if (!column.representable) return "unrepresentable";
   const char* form = column.layout.type.kind != plan::Kind::text ? "packed"
                      : column.coded_by                           ? "dictionary"
+                     : column.symbols                            ? "compressed"
                      : column.shares_texts()                     ? "shared"
                                                                  : "plain";
   return fmt::format("{}, {} bits", form, column.layout.values.bits());
@@ -379,14 +383,61 @@ void ColumnCache::note_sharing(const Holding& holding, std::uint64_t unshareable
   }
 }
 
-ColumnCache::Part ColumnCache::plain_texts(const Holding& holding, device::Lifetime place,
-                                           std::uint32_t number) {
+void ColumnCache::note_shortage(const Table& table, const Merit& merit) {
+  const std::lock_guard lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  for (const auto& [table_key, each] : tables_) {
+    for (auto& [key, column] : each->columns) {
+      const bool yields = !each->pinned && column.users.yield_to(merit.role, now) &&
+                          column.heat(now) <= 2 * (merit.heat + 1);
+      column.is_short_of_room = column.is_short_of_room || each.get() == &table || yields;
+    }
+  }
+}
+
+std::vector<std::pair<ColumnCache::Holding, std::vector<std::uint32_t>>>
+ColumnCache::with_texts_to_compress() {
+  const auto is_shared = [](const ColumnPointer& each) { return each && each->shares_texts(); };
+  const std::lock_guard lock(mutex_);
+  std::vector<std::pair<Holding, std::vector<std::uint32_t>>> found;
+  for (const auto& [table_key, table] : tables_) {
+    for (const auto& [key, column] : table->columns) {
+      if (!column.is_short_of_room || std::ranges::any_of(column.by_segment, is_shared)) continue;
+      std::vector<std::uint32_t> due;
+      for (std::uint32_t number = 0; const ColumnPointer& stored : column.by_segment) {
+        if (stored && stored->may_be_compressed() && !column.incompressible.contains(number))
+          due.push_back(number);
+        ++number;
+      }
+      if (!due.empty()) found.emplace_back(Holding{table, key, {}, {}}, std::move(due));
+    }
+  }
+  return found;
+}
+
+void ColumnCache::note_incompressible(const Holding& holding, std::uint32_t number) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = holding.table->columns.find(holding.column);
+      found != holding.table->columns.end()) {
+    found->second.incompressible.insert(number);
+  }
+}
+
+ColumnCache::Part ColumnCache::part(const Holding& holding, std::uint32_t number) {
   const std::lock_guard lock(mutex_);
   const Table& table = *holding.table;
   const auto column = table.columns.find(holding.column);
   ColumnPointer stored = column != table.columns.end() ? column->second.at(number) : nullptr;
-  if (!stored || stored->lifetime != place || stored->pool().size() == 0) return {};
+  if (!stored) return {};
   return {std::move(stored), table.segments.at(number).rows};
+}
+
+ColumnCache::Part ColumnCache::plain_texts(const Holding& holding, device::Lifetime place,
+                                           std::uint32_t number) {
+  const Part found = part(holding, number);
+  const StoredColumn* stored = found.stored.get();
+  const bool is_plain = stored != nullptr && stored->pool().size() != 0 && !stored->symbols;
+  return is_plain && stored->lifetime == place ? found : Part();
 }
 
 std::uint32_t ColumnCache::segment_count(const Table& table) {

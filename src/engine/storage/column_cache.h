@@ -107,10 +107,20 @@ class ColumnCache {
   std::vector<Holding> with_loose_texts(device::Lifetime place, bool thorough);
   void note_sharing(const Holding& holding, std::uint64_t unshareable_bytes,
                     std::chrono::steady_clock::duration taken);
+
+  // These are for text_compression.h. A column is due once a table has lacked room, if it is that
+  // table's, or is about as cold as the columns that did not fit and would yield to them.
+  void note_shortage(const Table& table, const Merit& merit);
+  // With the numbers of their segments that are due.
+  std::vector<std::pair<Holding, std::vector<std::uint32_t>>> with_texts_to_compress();
+  void note_incompressible(const Holding& holding, std::uint32_t number);
+
   struct Part {
-    ColumnPointer stored;  // Null unless the segment has plain texts there.
+    ColumnPointer stored;  // May be null.
     std::uint32_t rows = 0;
   };
+  Part part(const Holding& holding, std::uint32_t number);
+  // Nothing unless it has texts there that are neither coded nor compressed.
   Part plain_texts(const Holding& holding, device::Lifetime place, std::uint32_t number);
   std::uint32_t segment_count(const Table& table);
 

@@ -22,6 +22,8 @@ class Input {
         SpillSpace& space, protocol::Input wanted, std::uint32_t number,
         protocol::InputsOpened& reply);
 
+  const protocol::Input& wanted() const { return wanted_; }
+
   protocol::SegmentStored store_segment(const protocol::StoreSegment& message);
   void add_rows(column::Batch batch);
 

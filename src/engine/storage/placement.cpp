@@ -50,8 +50,9 @@ std::uint64_t with_slack(std::uint64_t freed) { return freed / 8 * 9; }
 
 }  // namespace
 
-Placement::Placement(ColumnCache& cache, device::Device& device)
+Placement::Placement(ColumnCache& cache, TextOrders& orders, device::Device& device)
     : cache_(cache),
+      orders_(orders),
       budgets_(device.budgets()),
       queue_(budgets_.has_two_tiers ? device.make_queue() : nullptr) {}
 
@@ -85,6 +86,12 @@ std::optional<Lifetime> Placement::admit(const ColumnCache::Table& table, const 
   const auto freed = [&](Lifetime place) {
     return with_slack(cache_.outdated_bytes(table, use, place));
   };
+  const Lifetime best = budgets_.has_two_tiers ? Lifetime::cache : Lifetime::host_cache;
+  while (!has_room(best, bytes, freed(best))) {
+    if (orders_.drop_stalest()) continue;
+    cache_.note_shortage(table, merit);
+    break;
+  }
   do {
     for (const Lifetime place : {Lifetime::cache, Lifetime::host_cache}) {
       if (has_room(place, bytes, freed(place))) return place;
@@ -124,6 +131,7 @@ bool Placement::move(const Holding& holding, std::uint32_t number, const ColumnP
 }
 
 bool Placement::demote_colder(double heat, protocol::Role role) {
+  if (budgets_.has_two_tiers && orders_.drop_stalest()) return true;
   for (const Holding& holding : least_first(cache_.holdings(Lifetime::cache), heat_of)) {
     if (heat_of(holding.merit) >= heat) break;
     if (!yields_to(holding, role)) continue;
@@ -173,6 +181,7 @@ void Placement::promote(const ColumnCache::Table& table, const Columns& columns,
 
 bool Placement::vacate() {
   const std::lock_guard lock(mutex_);
+  if (budgets_.has_two_tiers && orders_.drop_stalest()) return true;
   if (!demote_colder(INFINITY, protocol::server_role)) return false;
   squeezed_until_ = Clock::now() + squeeze_time;
   squeezed_to_ = std::min(budgets_.device_cache.used(), budgets_.most_cached_on_device());
@@ -181,6 +190,7 @@ bool Placement::vacate() {
 
 bool Placement::vacate_host() {
   const std::lock_guard lock(mutex_);
+  if (!budgets_.has_two_tiers && orders_.drop_stalest()) return true;
   return drop_lesser(Lifetime::host_cache, {.pinned = true}, nullptr, {});
 }
 

@@ -8,18 +8,19 @@
 
 #include "device/device.h"
 #include "engine/storage/column_cache.h"
+#include "engine/storage/text_orders.h"
 
 namespace pg_gpu::engine {
 
 // Decides where columns lie. Whether a column is cached at all goes by its worth: its heat times
 // the heap pages that each byte spares. Whether it lies on the device goes by heat alone, since
 // each byte there saves one byte on the bus. What one role uses gives way to no other role's
-// columns, unless those are pinned or a superuser's.
+// columns, unless those are pinned or a superuser's. Orders of texts give way before any column.
 class Placement {
  public:
   using Columns = std::vector<protocol::ColumnKey>;
 
-  Placement(ColumnCache& cache, device::Device& device);
+  Placement(ColumnCache& cache, TextOrders& orders, device::Device& device);
 
   // Where a segment of `bytes` may go, once columns of less merit have made room; or nothing.
   std::optional<device::Lifetime> admit(const ColumnCache::Table& table, const Columns& columns,
@@ -50,6 +51,7 @@ class Placement {
             device::Lifetime place, MovedPools& pools);
 
   ColumnCache& cache_;
+  TextOrders& orders_;
   device::Budgets& budgets_;
   std::unique_ptr<device::Queue> queue_;
   std::recursive_mutex mutex_;  // Moving a column allocates, which may call `vacate`.

@@ -16,10 +16,16 @@ Relation::Zone zone_of(const StoredColumn& column) {
   const codegen::ColumnLayout& layout = column.layout;
   return {{layout.values.range.min, layout.values.range.max},
           column.codes(),
-          codes_of(layout.representations, column.representations)};
+          codes_of(layout.representations, column.representations),
+          column.symbols != nullptr};
 }
 
 }  // namespace
+
+bool StoredColumn::may_be_compressed() const {
+  constexpr std::uint64_t least_bytes = 256 << 10;
+  return texts.size() >= least_bytes && !symbols && !shares_texts() && !layout.type.is_opaque();
+}
 
 std::uint64_t StoredColumn::own_text_bytes() const {
   std::uint64_t bytes = texts.size();

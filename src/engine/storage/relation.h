@@ -16,6 +16,8 @@
 
 namespace pg_gpu::engine {
 
+class SymbolTable;
+
 // One column of one chunk, on the device. It never changes.
 struct StoredColumn {
   codegen::ColumnLayout layout;  // With this chunk's own ranges, which give its bases.
@@ -41,6 +43,10 @@ struct StoredColumn {
   std::vector<device::Buffer> earlier_texts = {};
   static constexpr std::size_t most_earlier_texts = 20;
 
+  // If `texts` are compressed; see text_compression.h. `longest_text` is of the originals.
+  std::shared_ptr<const SymbolTable> symbols = {};
+
+  bool may_be_compressed() const;
   bool shares_texts() const { return shared_texts.size() != 0; }
   // These two leave a shared pool out.
   std::uint64_t own_text_bytes() const;
@@ -98,6 +104,7 @@ struct Relation {
     codegen::Bounds bounds;
     kernel::Codes values;
     kernel::Codes representations;
+    bool is_compressed;
   };
   // In the order of the chunks, which must be complete. They lie together, and are kept with a
   // cached relation, since finding them through thousands of pointers takes longer than a scan.

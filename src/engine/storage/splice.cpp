@@ -8,6 +8,7 @@
 #include "device/failure.h"
 #include "engine/storage/bit_packing.h"
 #include "engine/storage/storage.h"
+#include "engine/storage/symbol_table.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -76,6 +77,7 @@ ColumnPointer Splice::apply(ColumnPointer old, const column::Column& patch,
     if (auto coded = with_coded_texts(*old, patch)) return finished(*std::move(coded));
     old = old_storage.uncoded(*old);
   }
+  if (old->symbols) return with_compressed_texts(*old, patch);
   return old->shares_texts() ? with_shared_texts(*old, patch) : with_plain_texts(*old, patch);
 } catch (const device::RunFailure& failure) {
   if (failure.kind() != protocol::FailureKind::unrepresentable) throw;
@@ -186,6 +188,13 @@ ColumnPointer Splice::with_plain_texts(const StoredColumn& old, const column::Co
   if (!is_full) return std::make_shared<const StoredColumn>(std::move(fresh));
   finish();
   return Storage(queue_, fresh.lifetime, rows_).compacted(fresh);
+}
+
+ColumnPointer Splice::with_compressed_texts(StoredColumn old, const column::Column& patch) {
+  std::uint32_t& longest = old.layout.longest_text;
+  for (std::uint32_t row = 0; row < patch_rows_; ++row)
+    longest = std::max<std::uint32_t>(longest, patch.text(row).value_or("").size());
+  return with_plain_texts(old, old.symbols->compressed(patch, patch_rows_));
 }
 
 void Splice::splice(codegen::PartLayout& part, Buffer& codes, const Values& values,

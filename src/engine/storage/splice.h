@@ -53,6 +53,7 @@ class Splice {
   void point_at_patch(StoredColumn& column, const column::Column& patch, std::uint64_t start);
   ColumnPointer with_shared_texts(const StoredColumn& old, const column::Column& patch);
   ColumnPointer with_plain_texts(const StoredColumn& old, const column::Column& patch);
+  ColumnPointer with_compressed_texts(StoredColumn old, const column::Column& patch);
   void splice(codegen::PartLayout& part, device::Buffer& codes, const Values& values,
               device::Lifetime lifetime);
 

@@ -6,6 +6,7 @@
 
 #include "device/failure.h"
 #include "engine/storage/bit_packing.h"
+#include "engine/storage/symbol_table.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -170,22 +171,53 @@ ColumnPointer Storage::uncoded(const StoredColumn& column) {
   return finish(std::move(plain));
 }
 
-ColumnPointer Storage::compacted(const StoredColumn& column) {
-  column::TextPool old{std::string(column.texts.size(), '\0')};
-  queue_.download(old.bytes.data(), column.texts.data(), old.bytes.size());
-  const column::Packed addresses = get(column.layout.values, column.values);
+// With all of its pool.
+column::Column Storage::plain_texts(const StoredColumn& column) {
   column::Column texts;
   texts.type = column.layout.type;
-  texts.texts.bytes.reserve(old.bytes.size());
+  texts.texts.bytes.resize(column.texts.size());
+  queue_.download(texts.texts.bytes.data(), column.texts.data(), column.texts.size());
+  texts.values = get(column.layout.values, column.values);
+  texts.values.range.min -= column.texts.address();
+  texts.values.range.max -= column.texts.address();
+  return texts;
+}
+
+ColumnPointer Storage::with_pool(const StoredColumn& old, const column::Column& texts,
+                                 std::shared_ptr<const SymbolTable> symbols) {
+  StoredColumn fresh;
+  fresh.layout.type = old.layout.type;
+  store_texts(fresh, texts, nullptr);
+  if (symbols) fresh.layout.longest_text = old.layout.longest_text;
+  fresh.symbols = std::move(symbols);
+  return finish(std::move(fresh));
+}
+
+ColumnPointer Storage::compacted(const StoredColumn& column) {
+  const column::Column old = plain_texts(column);
+  column::Column texts;
+  texts.texts.bytes.reserve(column.texts.size());
   // Rows may share their texts, and then a pool with one for each would be the larger.
-  const auto is_in_vain = [&] { return texts.texts.bytes.size() > old.bytes.size(); };
-  texts.values = repack(addresses, rows_, [&](Int128 address) {
-    return is_in_vain() ? 0 : texts.texts.append(old.at(address - column.texts.address()));
+  const auto is_in_vain = [&] { return texts.texts.bytes.size() > column.texts.size(); };
+  texts.values = repack(old.values, rows_, [&](Int128 offset) {
+    return is_in_vain() ? 0 : texts.texts.append(old.texts.at(offset));
   });
-  if (!is_in_vain()) return store(texts, nullptr);
+  if (!is_in_vain()) return with_pool(column, texts, column.symbols);
   StoredColumn same = column;
   same.taken_text_bytes = nullptr;
   return finish(std::move(same));
+}
+
+ColumnPointer Storage::compressed(const StoredColumn& column) {
+  const column::Column old = plain_texts(column);
+  // Rows may share their texts, and each would get a copy.
+  std::uint64_t bytes = 0;
+  for (std::uint32_t row = 0; row < rows_; ++row) bytes += old.text(row).value_or("").size();
+  if (bytes == 0 || bytes > 2 * column.texts.size()) return nullptr;
+  auto symbols = std::make_shared<const SymbolTable>(old, rows_);
+  const column::Column texts = symbols->compressed(old, rows_);
+  if (texts.texts.bytes.size() > column.texts.size() / 4 * 3) return nullptr;
+  return with_pool(column, texts, std::move(symbols));
 }
 
 ColumnPointer Storage::rescaled(const StoredColumn& column, int scale) {

@@ -25,12 +25,17 @@ class Storage {
   ColumnPointer uncoded(const StoredColumn& column);
   // Without the plain texts that no row has any more.
   ColumnPointer compacted(const StoredColumn& column);
+  // Null if that would not save a quarter.
+  ColumnPointer compressed(const StoredColumn& column);
   ColumnPointer rescaled(const StoredColumn& column, int scale);
   ColumnPointer widened(const StoredColumn& column, const codegen::ColumnLayout& wanted);
 
  private:
   void store_texts(StoredColumn& stored, const column::Column& column,
                    const std::shared_ptr<GrowingDictionary>& dictionary);
+  column::Column plain_texts(const StoredColumn& column);
+  ColumnPointer with_pool(const StoredColumn& old, const column::Column& texts,
+                          std::shared_ptr<const SymbolTable> symbols);
   void put(const column::Packed& packed, codegen::PartLayout& part, device::Buffer& buffer);
   column::Packed get(const codegen::PartLayout& part, const device::Buffer& buffer);
   ColumnPointer finish(StoredColumn column);

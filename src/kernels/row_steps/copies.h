@@ -95,9 +95,32 @@ struct CopyTexts {
   const u64* codes;
   const i64* offsets;
   u8* pool;
+  u64* copies = nullptr;  // For their codes, if those are wanted.
 
   KERNEL_CODE void operator()(u32 row) const {
-    if (codes[row] != 0) write_pooled(text_at(codes[row] - 1), pool + offsets[row]);
+    if (codes[row] == 0) return;
+    write_pooled(text_at(codes[row] - 1), pool + offsets[row]);
+    if (copies != nullptr) copies[row] = reinterpret_cast<u64>(pool) + offsets[row] + 1;
+  }
+};
+
+// Gives each row the offset of its room in a buffer, whose size is Status::produced.
+struct ReserveRoom {
+  static constexpr const char* name = "reserve room for";
+  static constexpr u32 rows_of_a_call = 64;
+
+  const u32* sizes;
+  u32 rows;
+  i64* offsets;
+  Status* status;
+
+  KERNEL_CODE void operator()(u32 call) const {
+    const u32 first = call * rows_of_a_call;
+    const u32 end = rows - first < rows_of_a_call ? rows : first + rows_of_a_call;
+    u64 bytes = 0;
+    for (u32 row = first; row < end; ++row) bytes += sizes[row];
+    u64 next = atomic_add(&status->produced, bytes);
+    for (u32 row = first; row < end; next += sizes[row++]) offsets[row] = static_cast<i64>(next);
   }
 };
 

@@ -1,16 +1,17 @@
 #pragma once
 
-// Steps that rank texts by their characters' primary weights. The texts are codes of a column that
-// a pipeline has written: an address plus one, or 0 for NULL.
+// Steps that put texts in order and find their ranks. A text is its code in a column that a
+// pipeline has written: its address plus one, or 0 for NULL.
 
 #include "kernels/characters.h"
 
 namespace pg_gpu::kernel {
 
-// The sort key of each row. Its first word says what kind of text it is, and the others have the
-// weights.
+KERNEL_CODE u64 address_of_code(u64 code) { return code == 0 ? 0 : code - 1; }
+
+// The sort key of each text. Its first word says whether it has a doubtful character, and the
+// others have its weights.
 struct WeightWords {
-  enum Kind : u8 { sure, null, doubtful };
   static constexpr u32 weights_of_a_word = 4;
 
   u64* all;  // One array after the other.
@@ -18,13 +19,6 @@ struct WeightWords {
   u32 rows;
 
   KERNEL_CODE u64& at(u32 word, u32 row) const { return all[u64{word} * rows + row]; }
-
-  KERNEL_CODE bool are_equal(u32 row, u32 other) const {
-    for (u32 word = 1; word < words; ++word) {
-      if (at(word, row) != at(word, other)) return false;
-    }
-    return at(0, row) == at(0, other);
-  }
 };
 
 struct WeighTexts {
@@ -35,85 +29,189 @@ struct WeighTexts {
   WeightWords key;
 
   KERNEL_CODE void operator()(u32 row) const {
-    Characters characters(text_at(codes[row] == 0 ? 0 : codes[row] - 1));
+    Weights weights(text_at(address_of_code(codes[row])), 0, map);
     bool is_doubtful = false;
     for (u32 word = 1; word < key.words; ++word) {
-      u64 weights = 0;
+      u64 packed = 0;
       for (u32 i = 0; i < WeightWords::weights_of_a_word; ++i) {
-        const u32 weight = characters.are_left() ? map[characters.take()] : 0;
+        const u32 weight = weights.take();
         is_doubtful = is_doubtful || weight == CharacterMap::doubtful;
-        weights = weights << 16 | weight;
+        packed = packed << 16 | weight;
       }
-      key.at(word, row) = weights;
+      key.at(word, row) = packed;
     }
-    // The next one might form a contraction with the last.
-    if (characters.are_left() && map[characters.take()] == CharacterMap::doubtful)
-      is_doubtful = true;
-    key.at(0, row) = codes[row] == 0 ? WeightWords::null
-                     : is_doubtful   ? WeightWords::doubtful
-                                     : WeightWords::sure;
+    key.at(0, row) = is_doubtful || weights.is_doubt_next() ? 1 : 0;
   }
 };
 
-// Is called for each place in the order of the keys. A run is the places with one key.
-struct FindRuns {
-  static constexpr const char* name = "find the runs of";
+// Is called for each place in the order of the keys. Of texts whose weights tie, only the first is
+// decided. Status::produced counts the others.
+struct MarkUndecided {
+  static constexpr const char* name = "mark the undecided of";
 
-  const u64* codes;
   WeightWords key;
   const u32* order;
-  u32* starts;   // Of each place's run.
-  u8* is_mixed;  // Cleared. At the start of a run whose texts are not all equal, or are doubtful.
-  u64* sure_rows;
-
-  KERNEL_CODE void operator()(u32 place) const {
-    const u32 row = order[place];
-    const auto is_in_run = [&](u32 distance) {
-      return key.are_equal(row, order[place - distance]);
-    };
-    const u32 start = starts[place] = place - reach(place, is_in_run);
-    const u64 kind = key.at(0, row);
-    if (kind == WeightWords::doubtful ||
-        (kind == WeightWords::sure && start != place &&
-         !equal_texts(codes[row] - 1, codes[order[place - 1]] - 1))) {
-      is_mixed[start] = 1;
-    }
-    if (kind == WeightWords::sure &&
-        (place + 1 == key.rows || key.at(0, order[place + 1]) != WeightWords::sure))
-      *sure_rows = place + 1;
-  }
-};
-
-// Lists the places that the weights leave undecided, as far as there is room. Status::produced
-// counts them.
-struct ListUndecided {
-  static constexpr const char* name = "list the undecided of";
-
-  const u32* starts;
-  const u8* is_mixed;
-  u32* places;
-  u32 room;
+  u64* marked;  // The place, with a bit above it if it is undecided.
   Status* status;
 
   KERNEL_CODE void operator()(u32 place) const {
-    if (is_mixed[starts[place]] == 0) return;
-    if (const u64 next = atomic_add(&status->produced, 1); next < room) places[next] = place;
+    const u32 row = order[place];
+    bool ties = place != 0;
+    for (u32 word = key.words - 1; ties && word != 0; --word)
+      ties = key.at(word, row) == key.at(word, order[place - 1]);
+    const bool is_undecided = ties || key.at(0, row) != 0;
+    marked[place] = u64{is_undecided} << 32 | place;
+    if (is_undecided) atomic_add(&status->produced, 1);
   }
 };
 
-// Leaves `gap` ranks free before each run, for the undecided texts. It writes codes, from 1 on.
-struct RankByRuns {
+// For each text, how many of the sorted ones surely come before it, and how many may.
+struct BoundPlaces {
+  static constexpr const char* name = "bound the places of";
+
+  const u64* texts;
+  const u64* sorted;
+  u32 sorted_count;
+  CharacterMap map;  // At address 0, for the order of bytes.
+  u32* least;
+  u32* most;
+
+  KERNEL_CODE void operator()(u32 row) const {
+    const u64 text = address_of_code(texts[row]);
+    least[row] = search(text, 0, false);
+    most[row] = map.address == 0 ? least[row] : search(text, least[row], true);
+  }
+
+  KERNEL_CODE u32 search(u64 text, u32 first, bool passes_undecided) const {
+    for (u32 end = sorted_count; first < end;) {
+      const u32 middle = first + (end - first) / 2;
+      const u64 other = address_of_code(sorted[middle]);
+      const i32 order = map.address == 0 ? compare_texts(other, text)
+                                         : compare_all_weights(text_at(other), text_at(text), map);
+      if (order < 0 || (passes_undecided && order == undecided)) {
+        first = middle + 1;
+      } else {
+        end = middle;
+      }
+    }
+    return first;
+  }
+};
+
+// Is called for each text of both sorted lists.
+struct MergeTexts {
+  static constexpr const char* name = "merge";
+
+  const u64* old_texts;
+  const u64* new_texts;
+  const u32* places;  // For each new text, how many old ones come before it.
+  u32 new_count;
+  u64* merged;
+
+  KERNEL_CODE void operator()(u32 row) const {
+    if (row < new_count) {
+      merged[places[row] + row] = new_texts[row];
+      return;
+    }
+    const u32 old = row - new_count;
+    u32 before = 0;
+    for (u32 end = new_count; before < end;) {
+      const u32 middle = before + (end - before) / 2;
+      if (places[middle] <= old) {
+        before = middle + 1;
+      } else {
+        end = middle;
+      }
+    }
+    merged[old + before] = old_texts[old];
+  }
+};
+
+// A hash table of numbered texts, which always has a free slot. A slot has half of a text's hash,
+// and below it the text's number plus one.
+struct TextIndex {
+  const u64* texts;
+  u64* slots;
+  u32 capacity;
+
+  KERNEL_CODE u32 first_slot(u64 hash) const { return u64{u32(hash)} * capacity >> 32; }
+  KERNEL_CODE u32 next_slot(u32 slot) const { return slot + 1 == capacity ? 0 : slot + 1; }
+  KERNEL_CODE bool is_entry_of(u64 entry, u64 hash, u64 text) const {
+    return (entry ^ hash) >> 32 == 0 && equal_texts(address_of_code(texts[u32(entry) - 1]), text);
+  }
+
+  // Its number plus one, or 0.
+  KERNEL_CODE u32 find(u64 text) const {
+    const u64 hash = hash_text(text);
+    for (u32 slot = first_slot(hash);; slot = next_slot(slot)) {
+      const u64 entry = load(slots + slot);
+      if (entry == 0 || is_entry_of(entry, hash, text)) return u32(entry);
+    }
+  }
+
+  // False if it has an equal one.
+  KERNEL_CODE bool insert(u32 number) const {
+    const u64 text = address_of_code(texts[number]);
+    const u64 hash = hash_text(text);
+    for (u32 slot = first_slot(hash);; slot = next_slot(slot)) {
+      u64 entry = load_shared(slots + slot);
+      if (entry == 0) entry = compare_and_swap(slots + slot, 0, hash >> 32 << 32 | (number + 1));
+      if (entry == 0 || is_entry_of(entry, hash, text)) return entry == 0;
+    }
+  }
+};
+
+struct IndexTexts {
+  static constexpr const char* name = "index";
+
+  TextIndex index;
+
+  KERNEL_CODE void operator()(u32 number) const { index.insert(number); }
+};
+
+// Counts how many texts of a sample an index has. Any might have the empty one.
+struct CountIndexed {
+  static constexpr const char* name = "look for";
+
+  const u64* codes;
+  u32 stride;
+  TextIndex index;
+  u64* counts;  // Of those that it lacks, and of those that it has.
+
+  KERNEL_CODE void operator()(u32 row) const {
+    const u64 text = address_of_code(codes[u64{row} * stride]);
+    if (text_at(text).length != 0) atomic_add(counts + (index.find(text) != 0 ? 1 : 0), 1);
+  }
+};
+
+// Writes each row's rank plus one, or 0 for NULL. Status::produced counts the rows that get 0
+// because the index lacks their texts.
+struct FindRanks {
   static constexpr const char* name = "rank";
 
   const u64* codes;
-  const u32* order;
-  const u32* starts;
-  u64 gap;
-  u64* ranks;
+  TextIndex index;
+  u32* ranks;
+  Status* status;
 
-  KERNEL_CODE void operator()(u32 place) const {
-    const u32 row = order[place];
-    ranks[row] = codes[row] == 0 ? 0 : 1 + starts[place] * (gap + 1) + gap;
+  KERNEL_CODE void operator()(u32 row) const {
+    ranks[row] = codes[row] == 0 ? 0 : index.find(codes[row] - 1);
+    if (ranks[row] == 0 && codes[row] != 0) atomic_add(&status->produced, 1);
+  }
+};
+
+// Lists the distinct texts of the rows that have no rank. Status::produced counts them.
+struct ListUnranked {
+  static constexpr const char* name = "list the unranked of";
+
+  TextIndex seen;  // Whose texts are the rows'.
+  const u32* ranks;
+  u64* listed;
+  Status* status;
+
+  KERNEL_CODE void operator()(u32 row) const {
+    if (ranks[row] == 0 && seen.texts[row] != 0 && seen.insert(row))
+      listed[atomic_add(&status->produced, 1)] = seen.texts[row];
   }
 };
 

@@ -14,6 +14,7 @@
 #include "postgres/executor/parallel_evaluation.h"
 #include "postgres/types/collation.h"
 #include "postgres/types/datum.h"
+#include "postgres/types/text_sorting.h"
 #include "postgres/types/time_zone.h"
 
 extern "C" {
@@ -79,16 +80,16 @@ Order order_datums(const std::vector<Datum>& values, Oid less_than, Oid collatio
   });
 }
 
-Order order_texts(const protocol::RankTexts& request) {
+Order order_texts(const protocol::RankTexts& request, Snapshot snapshot) {
   const std::vector<std::string>& texts = request.texts;
   const Oid collation = request.collation.id;
   const Oid less_than = request.collation.less_than;
   if (!OidIsValid(less_than)) {
-    return order_by(
-        texts.size(), request.in_pairs, false, [&](std::uint32_t left, std::uint32_t right) {
-          return varstr_cmp(texts[left].data(), static_cast<int>(texts[left].size()),
-                            texts[right].data(), static_cast<int>(texts[right].size()), collation);
-        });
+    if (!request.in_pairs) return {sort_texts(texts, collation, snapshot), {}};
+    return order_by(texts.size(), true, false, [&](std::uint32_t left, std::uint32_t right) {
+      return varstr_cmp(texts[left].data(), static_cast<int>(texts[left].size()),
+                        texts[right].data(), static_cast<int>(texts[right].size()), collation);
+    });
   }
   Oid type = InvalidOid;
   call_postgres([&] { op_input_types(less_than, &type, &type); });
@@ -213,10 +214,10 @@ protocol::Message expand(Expr* call, const column::Batch& arguments) {
 
 bool is_in_backend_call() { return is_evaluating; }
 
-protocol::Message answer(const protocol::RankTexts& request) {
+protocol::Message answer(const protocol::RankTexts& request, FragmentState& state) {
   const ScratchMemory memory;
   Order order;
-  if (!attempt([&] { order = order_texts(request); })) {
+  if (!attempt([&] { order = order_texts(request, state.node.ss.ps.state->es_snapshot); })) {
     return failure("comparing values raised an error");
   }
   protocol::TextRanks reply{std::vector<std::uint32_t>(order.numbers.size())};

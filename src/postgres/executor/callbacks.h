@@ -8,7 +8,7 @@
 namespace pg_gpu::postgres {
 
 // A Failure, if there is no answer. Throws PostgresError.
-protocol::Message answer(const protocol::RankTexts& request);
+protocol::Message answer(const protocol::RankTexts& request, FragmentState& state);
 protocol::Message answer(const protocol::WeighCharacters& request);
 protocol::Message answer(const protocol::Compute& request, FragmentState& state);
 

@@ -138,7 +138,7 @@ protocol::Result await_result(Connection& connection, FragmentState& state, Unse
       state.memory->totals.preparing_ms += (now_in_seconds() - started) * 1000;
     } else if (const auto* texts = std::get_if<protocol::RankTexts>(&message)) {
       unsent.dismiss_workers();  // Parallel mode forbids subtransactions.
-      connection.send(answer(*texts));
+      connection.send(answer(*texts, state));
     } else if (const auto* weighing = std::get_if<protocol::WeighCharacters>(&message)) {
       connection.send(answer(*weighing));
     } else if (const auto* call = std::get_if<protocol::Compute>(&message)) {

@@ -43,7 +43,7 @@ std::vector<std::uint32_t> code_points_of(const std::string& text) {
 }
 
 std::string encode_map(const CharacterEntries& entries, std::uint16_t width,
-                       std::span<const std::uint16_t> transitions) {
+                       std::span<const std::uint16_t> appendix) {
   std::vector<std::uint16_t> fields;
   std::string pages;
   std::unordered_map<std::string_view, std::uint16_t> numbers;
@@ -59,7 +59,7 @@ std::string encode_map(const CharacterEntries& entries, std::uint16_t width,
   fields[Map::has_doubts_field] = std::ranges::find(entries, doubtful) != entries.end() ? 1 : 0;
   fields[Map::width_field] = width;
   fields[Map::page_count_field] = numbers.size();
-  return std::string(bytes_of(fields)).append(pages).append(bytes_of(transitions));
+  return std::string(bytes_of(fields)).append(pages).append(bytes_of(appendix));
 }
 
 }  // namespace pg_gpu::postgres

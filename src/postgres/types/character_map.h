@@ -26,8 +26,8 @@ std::string in_utf8(char32_t character);
 // Throws PostgresError.
 std::vector<std::uint32_t> code_points_of(const std::string& text);
 
-// The transitions are an automaton's, in rows of that width.
+// The width is that of a row of an automaton's transitions.
 std::string encode_map(const CharacterEntries& entries, std::uint16_t width = 0,
-                       std::span<const std::uint16_t> transitions = {});
+                       std::span<const std::uint16_t> appendix = {});
 
 }  // namespace pg_gpu::postgres

@@ -37,14 +37,14 @@ constexpr std::string_view plain_languages =
     "uk und vi ";
 
 // Letters, digits and signs that stand alone. Left out are combining marks, the dots of Catalan's
-// l·l, Thai and its kin, which put vowels first, Hangul, whose syllables extend each other, and all
-// that is rare.
+// l·l, Thai and its kin, which put vowels first, and all that is rare. A Hangul syllable with a
+// final consonant is an expansion, for which those consonants are here.
 constexpr std::initializer_list<CharacterRange> plain_ranges{
     {0x1, 0xb6},      {0xb8, 0x2ff},    {0x370, 0x386},   {0x388, 0x482},   {0x48a, 0x58f},
     {0x5d0, 0x5ea},   {0x621, 0x64a},   {0x660, 0x66f},   {0x671, 0x6d3},   {0x901, 0x93b},
-    {0x93d, 0x94c},   {0x955, 0x97f},   {0x10a0, 0x10ff}, {0x1e00, 0x206f}, {0x20a0, 0x20bf},
-    {0x2100, 0x27bf}, {0x3000, 0x3029}, {0x3041, 0x3096}, {0x309b, 0x30ff}, {0x4e00, 0x9fff},
-    {0xff01, 0xff5e}};
+    {0x93d, 0x94c},   {0x955, 0x97f},   {0x10a0, 0x10ff}, {0x11a8, 0x11c2}, {0x1e00, 0x206f},
+    {0x20a0, 0x20bf}, {0x2100, 0x27bf}, {0x3000, 0x3029}, {0x3041, 0x3096}, {0x309b, 0x30ff},
+    {0x4e00, 0x9fff}, {0xac00, 0xd7a3}, {0xff01, 0xff5e}};
 
 // Where a catalog has a locale's definition.
 struct LocaleColumns {
@@ -107,31 +107,80 @@ class Comparer {
   Oid collation_;
 };
 
-// Numbers the classes of characters that have the same primary weights, in their order. One whose
-// weights only begin with a class's, as æ's do with a's, stays doubtful; as does one that has none.
-CharacterEntries find_weights(const Comparer& precedes) {
-  std::vector<std::pair<std::string, char32_t>> characters;
-  for (const auto [first, last] : plain_ranges) {
-    for (char32_t each = first; each <= last; ++each) characters.emplace_back(in_utf8(each), each);
-  }
-  std::ranges::stable_sort(characters, precedes,
-                           [](const auto& each) -> const std::string& { return each.first; });
-  const std::string& top = characters.back().first;
-  const std::string tops = top + top;
+struct FoundWeights {
+  CharacterEntries entries = all_doubtful();
+  std::vector<std::uint16_t> expansions;
+};
 
-  CharacterEntries weights = all_doubtful();
-  std::uint16_t weight = 0;
-  std::string base;  // The first of the last class.
-  for (const auto& [own, code] : characters) {
-    if (weight == 0 ? precedes(own + tops, top + "0") : precedes(base + tops, own)) {
-      base = own;
-      weights[code] = ++weight;
-    } else if (weight != 0 && precedes(base + top, own + tops) && precedes(own, base + "0")) {
-      weights[code] = weight;
+// Numbers the classes of characters that have the same primary weights, in their order. One that
+// has the weights of two classes is an expansion. One with more or with none stays doubtful.
+class WeightFinder {
+ public:
+  explicit WeightFinder(const Comparer& precedes) : precedes_(precedes) {}
+
+  FoundWeights find() && {
+    std::vector<Character> characters;
+    for (const auto [first, last] : plain_ranges) {
+      for (char32_t each = first; each <= last; ++each) characters.push_back({in_utf8(each), each});
     }
+    std::ranges::stable_sort(characters, precedes_, &Character::text);
+    top_ = characters.back().text;
+
+    std::vector<std::pair<const Character*, std::uint16_t>> longer;  // With their first weights.
+    for (const Character& each : characters) {
+      const bool begins_class = bases_.empty() ? precedes_(each.text + top_ + top_, top_ + "0")
+                                               : precedes_(bases_.back() + top_ + top_, each.text);
+      if (begins_class) bases_.push_back(each.text);
+      if (bases_.empty() || bases_.size() >= kernel::Weights::first_expansion) continue;
+      if (begins_class || has_weights_of(each.text, bases_.back())) {
+        found_.entries[each.code] = bases_.size();
+      } else if (each.code >= 0x80) {  // Kernels take ASCII for single weights.
+        longer.emplace_back(&each, bases_.size());
+      }
+    }
+    for (const auto& [each, weight] : longer) try_as_expansion(*each, weight);
+    return std::move(found_);
   }
-  return weights;
-}
+
+ private:
+  struct Character {
+    std::string text;
+    char32_t code;
+  };
+
+  bool is_at_least(const std::string& text, const std::string& other) const {
+    return precedes_(other + top_, text + top_ + top_);
+  }
+
+  bool has_weights_of(const std::string& text, const std::string& other) const {
+    return is_at_least(text, other) && precedes_(text, other + "0");
+  }
+
+  void try_as_expansion(const Character& character, std::uint16_t first) {
+    const auto with = [&](const std::string& second) { return bases_[first - 1] + second; };
+    const auto fits = [&](std::size_t second) {
+      return second != 0 && second <= bases_.size() && second < kernel::Weights::first_expansion &&
+             has_weights_of(character.text, with(bases_[second - 1]));
+    };
+    // As with Hangul, it is mostly the successor of the last one.
+    std::size_t second = found_.expansions.empty() ? 0 : found_.expansions.back() + 1;
+    if (!fits(second)) {
+      const auto is_not_later = [&](const std::string& base) {
+        return is_at_least(character.text, with(base));
+      };
+      second = std::ranges::partition_point(bases_, is_not_later) - bases_.begin();
+      if (!fits(second)) return;
+    }
+    found_.entries[character.code] =
+        kernel::Weights::first_expansion + found_.expansions.size() / 2;
+    found_.expansions.insert(found_.expansions.end(), {first, static_cast<std::uint16_t>(second)});
+  }
+
+  const Comparer& precedes_;
+  std::string top_;
+  std::vector<std::string> bases_;  // The first character of each class.
+  FoundWeights found_;
+};
 
 // An administrator may have changed what a locale's name stands for.
 bool orders_pairs_of_letters(const CharacterEntries& weights, const Comparer& precedes) {
@@ -162,8 +211,9 @@ std::uint64_t weighable_locale(Oid collation) {
 std::string primary_weights(Oid collation) {
   const ScratchMemory memory;
   const Comparer precedes(collation);
-  const CharacterEntries weights = find_weights(precedes);
-  return orders_pairs_of_letters(weights, precedes) ? encode_map(weights) : std::string();
+  const auto [entries, expansions] = WeightFinder(precedes).find();
+  return orders_pairs_of_letters(entries, precedes) ? encode_map(entries, 0, expansions)
+                                                    : std::string();
 }
 
 }  // namespace pg_gpu::postgres

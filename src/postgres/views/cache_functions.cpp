@@ -129,10 +129,16 @@ std::uint64_t load_or_raise(Relation table, const AttributeSet& columns, bool ma
   try {
     Connection connection(engine_patience_ms);
     const RunInput input = table_input(table, stored_columns(table, columns));
-    load_in_parallel(connection, input, GetActiveSnapshot(), Loading::prewarm);
-    FixedView view(table, GetActiveSnapshot());
-    const LoadedPages pages = load_table(connection, input, view, Loading::prewarm);
-    connection.request<protocol::Done>(protocol::ShareTexts{table_key(table)});
+    LoadedPages pages;
+    // Sharing and compressing its texts may make room for more.
+    for (bool has_grown = true; has_grown;) {
+      const std::uint64_t before = pages.cached;
+      load_in_parallel(connection, input, GetActiveSnapshot(), Loading::prewarm);
+      FixedView view(table, GetActiveSnapshot());
+      pages = load_table(connection, input, view, Loading::prewarm);
+      connection.request<protocol::Done>(protocol::ShareTexts{table_key(table)});
+      has_grown = pages.is_cache_full && pages.cached > before;
+    }
     if (pages.is_cache_full) {
       call_postgres([&] {
         ereport(WARNING,

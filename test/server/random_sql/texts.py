@@ -15,7 +15,7 @@ ALPHABETS = {
     "latin": "aAáÁåäæcCčhéèEiIİıjłñöøßẞsſüŉǆǅﬁl·\u0301\u0307\u00ad",
     "greek": "αάΑΆηήιΐΪσςΣωἀᾳ\u0345",
     "cyrillic": "аАеёЁиЙйіїґяЯ\u0306",
-    "eastern": "あアぁがー々中文一日本가각나ａＡ，",
+    "eastern": "あアぁがー々中文一日本가각갃개낙ᄀａＡ，",
     "others": "אבְاأـकिं़เกา😀𐐀𐐨€…‼½²\t\n\u200b\ufe0f",
 }
 LANGUAGES = ["cs", "da", "de", "el", "es", "ja", "ko", "lt", "ru", "sv", "tr", "uk", "vi", "zh"]
