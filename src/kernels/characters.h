@@ -144,6 +144,8 @@ KERNEL_ROUTINE u64 cut(Text text, CharacterMap of_head, CharacterMap of_tail, bo
 class Weights {
  public:
   static constexpr u32 first_expansion = 0x8000;
+  // The entry of a character with none, such as a space or a slash under glibc.
+  static constexpr u32 ignorable = CharacterMap::doubtful - 1;
 
   KERNEL_CODE Weights(Text whole, u32 first, CharacterMap map)
       : characters_(whole, first), map_(map) {}
@@ -154,7 +156,7 @@ class Weights {
       second_ = 0;
       return second;
     }
-    const u32 entry = map_[characters_.take()];
+    const u32 entry = take_entry();
     if (entry < first_expansion || entry == CharacterMap::doubtful) return entry;
     const u32 pair = map_.appendix() + 2 * (entry - first_expansion);
     second_ = map_.field(pair + 1);
@@ -162,9 +164,15 @@ class Weights {
   }
 
   // Such a character might form a contraction with the last one. No weight may be taken after this.
-  KERNEL_CODE bool is_doubt_next() { return map_[characters_.take()] == CharacterMap::doubtful; }
+  KERNEL_CODE bool is_doubt_next() { return take_entry() == CharacterMap::doubtful; }
 
  private:
+  KERNEL_CODE u32 take_entry() {
+    for (;;) {
+      if (const u32 entry = map_[characters_.take()]; entry != ignorable) return entry;
+    }
+  }
+
   Characters characters_;
   CharacterMap map_;
   u32 second_ = 0;
@@ -190,9 +198,9 @@ KERNEL_ROUTINE i32 compare_all_weights(Text left, Text right, CharacterMap weigh
   for (u32 bit = 0; bit + 8 < plain_bits; bit += 8) {
     const u32 our = weights[our_bytes >> bit & 0x7f];
     const u32 their = weights[their_bytes >> bit & 0x7f];
-    if (our == CharacterMap::doubtful || their == CharacterMap::doubtful) return undecided;
-    // No character of ASCII ends a contraction.
-    if (our != their) return our < their ? -1 : 1;
+    if (our == their && our != CharacterMap::doubtful) continue;
+    if ((our | their) >= Weights::first_expansion) break;
+    return our < their ? -1 : 1;  // No character of ASCII ends a contraction.
   }
 
   Weights ours(left, first, weights);

@@ -1,13 +1,19 @@
 """The orders of plain texts, which the engine caches between runs."""
 
 import re
+import subprocess
+import tempfile
+from pathlib import Path
+from random import Random
 
 import pytest
 
 from offload import assert_offloaded, backend_values, offloading, rows, trace_of, value, wait_until
 
 # With too many names for a dictionary. Some tie but for their case, and some have a doubtful mark.
-NAME = "(ARRAY['Chata ', 'cesta ', 'Hora ', 'hora ', U&'e\\0301 '])[1 + g % 5] || md5((g / 5)::text)"
+NAME = (
+    "(ARRAY['Chata ', 'cesta ', 'Hora ', 'hora ', U&'e\\0301 '])[1 + g % 5] || md5((g / 5)::text)"
+)
 SORT = "SELECT id FROM t ORDER BY name, id"
 COLLATIONS = ["en-US-x-icu", "cs-x-icu"]
 
@@ -105,3 +111,22 @@ def test_weights_decide_characters_that_count_as_two(session, locale):
     assert_offloaded(session, query)
     assert backend_values(session, query) == 0
     assert_offloaded(session, "SELECT a || b FROM t ORDER BY 1", ordered=True)
+
+
+@pytest.mark.skipif(not Path("/usr/share/i18n/locales/en_US").exists(), reason="needs locales")
+def test_weights_pass_over_what_glibc_ignores(make_cluster, monkeypatch):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        subprocess.run(["localedef", "-i", "en_US", "-f", "UTF-8", f"{folder}/en_US"], check=True)
+        subprocess.run(["localedef", "-i", "C", "-f", "UTF-8", f"{folder}/C.utf8"], check=True)
+        monkeypatch.setenv("LOCPATH", folder)
+        session = make_cluster().connect()
+        session.execute("CREATE COLLATION glibc (provider = libc, locale = 'en_US')")
+        random = Random(1)
+        urls = {"//" + "".join(random.choices("aAbß-./ _я가", k=7)) for _ in range(5000)}
+        session.execute("CREATE TABLE t (a text COLLATE glibc, b text)")
+        session.execute("INSERT INTO t SELECT unnest(%s::text[]), ''", [sorted(urls)])
+        assert_offloaded(session, "SELECT a || b FROM t ORDER BY 1", ordered=True)
+        query = "SELECT a FROM t WHERE a || b > '//a-c'"
+        assert_offloaded(session, query)
+        assert backend_values(session, query) == 0

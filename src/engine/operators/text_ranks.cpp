@@ -6,6 +6,7 @@
 #include "codegen/expressions/texts.h"
 #include "codegen/pipeline/kernel_writer.h"
 #include "codegen/pipeline/sort_key.h"
+#include "device/failure.h"
 #include "engine/exec/materialize.h"
 #include "engine/exec/text_sorting.h"
 
@@ -25,8 +26,6 @@ constexpr u32 sampled_rows = 256;
 // Extending an order takes time for all its texts, which a few rows would not repay.
 constexpr u32 most_texts_for_a_row = 64;
 constexpr std::size_t most_pools = 32;
-
-u64 slot_bytes(u64 texts) { return (texts + texts / 2 + 1) * sizeof(u64); }
 
 class Ranker {
  public:
@@ -94,21 +93,24 @@ class Ranker {
   }
 
   TextList list_unranked(u32 most) {
-    const TextOrder seen{{}, context_.memory().allocate_cleared(slot_bytes(most)), {}};
-    kernel::TextIndex index = seen.index();
-    index.texts = codes_;
+    const u32 slots = TextOrder::slots_for(most);
+    const Buffer seen = context_.memory().allocate_cleared(slots * sizeof(u64));
     const Buffer listed = context_.memory().allocate((u64{most} + 1) * sizeof(u64));
-    queue_.for_each_row(
-        kernel::ListUnranked{index, ranks_.data<u32>(), listed.data<u64>(), queue_.status()},
-        rows_);
+    queue_.for_each_row(kernel::ListUnranked{codes_,
+                                             {seen.data<u64>(), nullptr, slots},
+                                             ranks_.data<u32>(),
+                                             listed.data<u64>(),
+                                             queue_.status()},
+                        rows_);
     return {listed, static_cast<u32>(queue_.take_status().produced)};
   }
 
   OrderPointer extended(const OrderPointer& old, const TextList& added) {
     TextOrder order = old ? *old : TextOrder();
     const u64 size = u64{order.sorted.size} + added.size;
-    const bool is_kept = orders_ != nullptr && added.size != 0 && size <= most_chunk_rows &&
-                         copy_into_pool(added, size, order, old);
+    if (size > most_chunk_rows) throw device::out_of_memory("there are too many texts");
+    const bool is_kept =
+        orders_ != nullptr && added.size != 0 && copy_into_pool(added, size, order, old);
     order.sorted = merge_texts(context_, order.sorted,
                                sort_texts(context_, added, longest_text_, collation_), collation_);
     if (is_kept) {
@@ -117,10 +119,11 @@ class Ranker {
       order.sorted.codes = codes;
       if (order.pools.size() > most_pools) join_pools(order, old);
     }
-    order.slots = is_kept ? orders_->allocate(slot_bytes(size))
-                          : context_.memory().allocate(slot_bytes(size));
-    queue_.clear(order.slots.data(), order.slots.size());
-    queue_.for_each_row(kernel::IndexTexts{order.index()}, size);
+    const u64 table_bytes = TextOrder::table_bytes(size);
+    order.table =
+        is_kept ? orders_->allocate(table_bytes) : context_.memory().allocate(table_bytes);
+    queue_.clear(order.table.data(), table_bytes);
+    queue_.for_each_row(kernel::IndexTexts{order.sorted.data(), order.index()}, size);
     auto finished = std::make_shared<const TextOrder>(std::move(order));
     if (is_kept) {
       queue_.wait();
@@ -135,7 +138,8 @@ class Ranker {
     const Buffer sizes = context_.memory().allocate(texts.size * sizeof(u32));
     queue_.for_each_row(kernel::MeasureTexts{texts.data(), sizes.data<u32>()}, texts.size);
     const ReservedRoom room = reserve_room(context_, sizes, texts.size);
-    if (!orders_->make_room(room.bytes + size * sizeof(u64) + slot_bytes(size), old)) return false;
+    if (!orders_->make_room(room.bytes + size * sizeof(u64) + TextOrder::table_bytes(size), old))
+      return false;
     const Buffer& pool = order.pools.emplace_back(orders_->allocate(room.bytes));
     queue_.for_each_row(kernel::CopyTexts{texts.data(), room.offsets.data<kernel::i64>(),
                                           pool.data<kernel::u8>(), texts.data()},

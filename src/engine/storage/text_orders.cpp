@@ -11,13 +11,17 @@ constexpr std::size_t most_orders = 1024;
 
 }  // namespace
 
+std::uint64_t TextOrder::table_bytes(std::uint32_t texts) {
+  return slots_for(texts) * (sizeof(kernel::u64) + sizeof(kernel::u32));
+}
+
 kernel::TextIndex TextOrder::index() const {
-  return {sorted.data(), slots.data<kernel::u64>(),
-          static_cast<kernel::u32>(slots.size() / sizeof(kernel::u64))};
+  const std::uint32_t slots = slots_for(sorted.size);
+  return {table.data<kernel::u64>(), table.data<kernel::u32>() + 2 * std::size_t{slots}, slots};
 }
 
 std::uint64_t TextOrder::bytes() const {
-  std::uint64_t bytes = sorted.codes.size() + slots.size();
+  std::uint64_t bytes = sorted.codes.size() + table.size();
   for (const device::Buffer& pool : pools) bytes += pool.size();
   return bytes;
 }

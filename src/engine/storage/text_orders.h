@@ -30,10 +30,12 @@ struct TextList {
 // It never changes. Its successor shares its pools.
 struct TextOrder {
   TextList sorted;
-  device::Buffer slots;
+  device::Buffer table;  // Of its index.
   std::vector<device::Buffer>
       pools;  // None, if it lasts no longer than the run whose texts it has.
 
+  static std::uint32_t slots_for(std::uint32_t texts) { return texts + texts / 2 + 1; }
+  static std::uint64_t table_bytes(std::uint32_t texts);
   kernel::TextIndex index() const;
   std::uint64_t bytes() const;
 };

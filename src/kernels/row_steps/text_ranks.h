@@ -127,36 +127,41 @@ struct MergeTexts {
   }
 };
 
-// A hash table of numbered texts, which always has a free slot. A slot has half of a text's hash,
-// and below it the text's number plus one.
+// A hash table of texts, which always has a free slot. A slot has a text's code, and a few bits of
+// its hash above. The ranks lie beside the slots, so that no read of one waits for another read.
 struct TextIndex {
-  const u64* texts;
+  static constexpr u32 code_bits = 58;
+  static constexpr u32 no_slot = ~0U;
+
   u64* slots;
+  u32* ranks;
   u32 capacity;
 
   KERNEL_CODE u32 first_slot(u64 hash) const { return u64{u32(hash)} * capacity >> 32; }
   KERNEL_CODE u32 next_slot(u32 slot) const { return slot + 1 == capacity ? 0 : slot + 1; }
-  KERNEL_CODE bool is_entry_of(u64 entry, u64 hash, u64 text) const {
-    return (entry ^ hash) >> 32 == 0 && equal_texts(address_of_code(texts[u32(entry) - 1]), text);
+  static KERNEL_CODE u64 tag_of(u64 hash) { return hash >> code_bits << code_bits; }
+  static KERNEL_CODE bool is_entry_of(u64 entry, u64 hash, u64 code) {
+    return tag_of(entry) == tag_of(hash) && equal_texts((entry ^ tag_of(hash)) - 1, code - 1);
   }
 
-  // Its number plus one, or 0.
-  KERNEL_CODE u32 find(u64 text) const {
-    const u64 hash = hash_text(text);
+  // Its rank plus one, or 0.
+  KERNEL_CODE u32 find(u64 code) const {
+    const u64 hash = hash_text(code - 1);
     for (u32 slot = first_slot(hash);; slot = next_slot(slot)) {
       const u64 entry = load(slots + slot);
-      if (entry == 0 || is_entry_of(entry, hash, text)) return u32(entry);
+      if (entry == 0) return 0;
+      if (is_entry_of(entry, hash, code)) return load(ranks + slot) + 1;
     }
   }
 
-  // False if it has an equal one.
-  KERNEL_CODE bool insert(u32 number) const {
-    const u64 text = address_of_code(texts[number]);
-    const u64 hash = hash_text(text);
+  // Returns its slot; or `no_slot`, if an equal text has one.
+  KERNEL_CODE u32 insert(u64 code) const {
+    const u64 hash = hash_text(code - 1);
     for (u32 slot = first_slot(hash);; slot = next_slot(slot)) {
       u64 entry = load_shared(slots + slot);
-      if (entry == 0) entry = compare_and_swap(slots + slot, 0, hash >> 32 << 32 | (number + 1));
-      if (entry == 0 || is_entry_of(entry, hash, text)) return entry == 0;
+      if (entry == 0) entry = compare_and_swap(slots + slot, 0, tag_of(hash) | code);
+      if (entry == 0) return slot;
+      if (is_entry_of(entry, hash, code)) return no_slot;
     }
   }
 };
@@ -164,9 +169,13 @@ struct TextIndex {
 struct IndexTexts {
   static constexpr const char* name = "index";
 
+  const u64* sorted;
   TextIndex index;
 
-  KERNEL_CODE void operator()(u32 number) const { index.insert(number); }
+  KERNEL_CODE void operator()(u32 rank) const {
+    if (const u32 slot = index.insert(sorted[rank]); slot != TextIndex::no_slot)
+      index.ranks[slot] = rank;
+  }
 };
 
 // Counts how many texts of a sample an index has. Any might have the empty one.
@@ -179,8 +188,9 @@ struct CountIndexed {
   u64* counts;  // Of those that it lacks, and of those that it has.
 
   KERNEL_CODE void operator()(u32 row) const {
-    const u64 text = address_of_code(codes[u64{row} * stride]);
-    if (text_at(text).length != 0) atomic_add(counts + (index.find(text) != 0 ? 1 : 0), 1);
+    const u64 code = codes[u64{row} * stride];
+    if (text_at(address_of_code(code)).length != 0)
+      atomic_add(counts + (index.find(code) != 0 ? 1 : 0), 1);
   }
 };
 
@@ -195,7 +205,7 @@ struct FindRanks {
   Status* status;
 
   KERNEL_CODE void operator()(u32 row) const {
-    ranks[row] = codes[row] == 0 ? 0 : index.find(codes[row] - 1);
+    ranks[row] = codes[row] == 0 ? 0 : index.find(codes[row]);
     if (ranks[row] == 0 && codes[row] != 0) atomic_add(&status->produced, 1);
   }
 };
@@ -204,14 +214,15 @@ struct FindRanks {
 struct ListUnranked {
   static constexpr const char* name = "list the unranked of";
 
-  TextIndex seen;  // Whose texts are the rows'.
+  const u64* codes;
+  TextIndex seen;  // With no ranks.
   const u32* ranks;
   u64* listed;
   Status* status;
 
   KERNEL_CODE void operator()(u32 row) const {
-    if (ranks[row] == 0 && seen.texts[row] != 0 && seen.insert(row))
-      listed[atomic_add(&status->produced, 1)] = seen.texts[row];
+    if (ranks[row] == 0 && codes[row] != 0 && seen.insert(codes[row]) != TextIndex::no_slot)
+      listed[atomic_add(&status->produced, 1)] = codes[row];
   }
 };
 

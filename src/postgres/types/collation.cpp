@@ -113,7 +113,7 @@ struct FoundWeights {
 };
 
 // Numbers the classes of characters that have the same primary weights, in their order. One that
-// has the weights of two classes is an expansion. One with more or with none stays doubtful.
+// has the weights of two classes is an expansion. One with more stays doubtful.
 class WeightFinder {
  public:
   explicit WeightFinder(const Comparer& precedes) : precedes_(precedes) {}
@@ -131,6 +131,8 @@ class WeightFinder {
       const bool begins_class = bases_.empty() ? precedes_(each.text + top_ + top_, top_ + "0")
                                                : precedes_(bases_.back() + top_ + top_, each.text);
       if (begins_class) bases_.push_back(each.text);
+      if (bases_.empty() && has_weights_of("a" + each.text + "m", "am"))
+        found_.entries[each.code] = kernel::Weights::ignorable;
       if (bases_.empty() || bases_.size() >= kernel::Weights::first_expansion) continue;
       if (begins_class || has_weights_of(each.text, bases_.back())) {
         found_.entries[each.code] = bases_.size();
