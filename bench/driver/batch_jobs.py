@@ -21,6 +21,7 @@ TOTALS = "(SELECT customer, sum(price) AS total FROM sales GROUP BY 1) s"
 BASKETS = "SELECT basket, sum(price) AS total FROM sales GROUP BY 1"
 CUSTOMERS = "SELECT count(*), sum(id * total) FROM customers"
 STORED = "SELECT count(*), sum(basket * total) FROM {}"
+COPY = "COPY (SELECT id, customer, shop, price, day FROM sales {}) TO '/dev/null' (FORMAT csv)"
 # Each statement, and a query that sums up what it has written.
 STATEMENTS = {
     "UPDATE": (
@@ -36,6 +37,8 @@ STATEMENTS = {
     "DELETE": ("DELETE FROM sales WHERE shop = 7 AND price < 1", "SELECT sum(id) FROM sales"),
     "CREATE TABLE AS": (f"CREATE TABLE made AS {BASKETS}", STORED.format("made")),
     "INSERT": (f"INSERT INTO stored {BASKETS}", STORED.format("stored")),
+    "COPY of a 20th": (COPY.format("WHERE customer < 1000"), None),
+    "COPY of all": (COPY.format(""), None),
     "PL/pgSQL key": ("SELECT band(shop, day), sum(price) FROM sales GROUP BY 1", None),
     "all distinct": ('SELECT max(md5(id::text || shop) COLLATE "C") FROM sales', None),
 }
@@ -49,7 +52,8 @@ def _run(session: Connection, text: str, check: str | None, offload: str) -> tup
         cursor = session.execute(text.encode())
         ms = (time.perf_counter() - started) * 1000
         session.execute("SET LOCAL pg_gpu.offload = off")
-        answer = set(session.execute(check.encode()) if check else cursor)
+        cursor = session.execute(check.encode()) if check else cursor
+        answer = set(cursor) if cursor.description else cursor.rowcount
     session.execute("VACUUM customers, stored")
     return ms, answer
 

@@ -13,7 +13,7 @@ from typing import Any
 import duckdb
 
 from driver.server import CORES
-from scratch import Cluster, ProgramError
+from scratch import Cluster, Connection, ProgramError
 
 COUNTERS = (
     "device_runs",
@@ -60,6 +60,20 @@ def time_in_psql(
     if error := first_error(runs):
         raise ProgramError(error)
     return Measurement(runs)
+
+
+def time_in_session(
+    session: Connection, query: str, warm_runs: int
+) -> tuple[float, float, set[frozenset[object]]]:
+    """The first time, the best one, and the answers that came. Warm runs wait for their kernels."""
+    times, answers = [], set()
+    for compile_mode in ["auto", *["always"] * (1 + warm_runs)]:
+        session.execute(f"SET pg_gpu.compile = {compile_mode}".encode())
+        started = time.perf_counter()
+        cursor = session.execute(query.encode())
+        times.append((time.perf_counter() - started) * 1000)
+        answers.add(frozenset[object](cursor))
+    return times[0], min(times), answers
 
 
 def first_error(runs: list[Run]) -> str | None:

@@ -8,6 +8,8 @@ import time
 
 from driver.batch_jobs import batch
 from driver.cold_table import cold
+from driver.collations import collations
+from driver.compression import compression
 from driver.external_sort import settings_for_sort, sort
 from driver.growth import growth
 from driver.live_table import live
@@ -107,7 +109,21 @@ def recovery(cluster: Cluster, _: argparse.Namespace) -> bool:
 
 SCENARIOS = {
     each.__name__: each
-    for each in (live, writers, lookups, short, cold, batch, models, names, sort, recovery, growth)
+    for each in (
+        live,
+        writers,
+        lookups,
+        short,
+        cold,
+        batch,
+        models,
+        sort,
+        recovery,
+        growth,
+        names,
+        collations,
+        compression,
+    )
 }
 
 
@@ -117,13 +133,13 @@ def main() -> bool:
     parser.add_argument("--limit", type=int, default=32, help="sort: each limit, in MB (32)")
     parser.add_argument("--seconds", type=int, default=20, help="of timing on each side (20)")
     parser.add_argument(
-        "--rounds", type=int, default=3, help="batch, models, names, sort: runs of each system (3)"
+        "--rounds", type=int, default=3, help="runs of each statement, where repeated (3)"
     )
     parser.add_argument(
         "--rows",
         type=int,
         default=60_000_000,
-        help="batch, cold, live, models: of the table (60 M)",
+        help="batch, cold, collations, compression, live, models: of the table (60 M)",
     )
     parser.add_argument(
         "--rates", type=int, nargs="+", default=[100, 2000], help="live: updates a second"
@@ -133,6 +149,12 @@ def main() -> bool:
         type=int,
         default=max(CORES // 4, 1),
         help="writers: of pgbench (one for four cores)",
+    )
+    parser.add_argument(
+        "--collations",
+        nargs="+",
+        default=["en-US-x-icu"],
+        help="collations: beside C (en-US-x-icu)",
     )
     options = parser.parse_args()
     settings: Settings = {**tuned_settings(2048), **PRELOAD}

@@ -150,12 +150,14 @@ void Merge::advance() {
   losers_[0] = winner;
 }
 
-std::optional<Row> Merge::next() {
-  if (runs_.empty()) return std::nullopt;
+Stretch Merge::next(std::uint64_t most_rows) {
+  if (runs_.empty()) return {};
   if (std::exchange(has_begun_, true)) advance();
-  const Run& run = runs_[losers_[0].run];
-  if (!run.block) return std::nullopt;
-  return Row{&*run.block, run.row};
+  Run& run = runs_[losers_[0].run];
+  if (!run.block) return {};
+  const std::uint64_t rows =
+      keys_.empty() || runs_.size() == 1 ? std::min(most_rows, run.block->rows - run.row) : 1;
+  return {&*run.block, std::exchange(run.row, run.row + rows - 1), rows};
 }
 
 }  // namespace pg_gpu::column

@@ -11,6 +11,13 @@
 
 namespace pg_gpu::column {
 
+// Some neighbouring rows of a batch.
+struct Stretch {
+  const Batch* batch = nullptr;
+  std::uint64_t first = 0;
+  std::uint64_t rows = 0;
+};
+
 // Hands out the rows of sorted runs in their common order, holding one block of each.
 class Merge {
  public:
@@ -28,8 +35,8 @@ class Merge {
   // Of rows that tie, those of the earlier run come first.
   Merge(std::size_t runs, std::vector<Key> keys, NextBlock next_block);
 
-  // Valid until the next call.
-  std::optional<Row> next();
+  // At least one row, unless all have come. Valid until the next call.
+  Stretch next(std::uint64_t most_rows);
 
  private:
   struct Run {

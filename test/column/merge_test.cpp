@@ -72,12 +72,13 @@ void expect_merged(Kind kind, const Ladder& ladder, const Merge::Key& key, std::
     runs[run].pop_front();
     return block;
   });
+  column::Stretch next;
   for (const Drawn& expected : all) {
-    const column::Row row = merge.next().value();
-    ASSERT_EQ(row.batch->columns[2].integer(row.number), expected.number);
+    if (next.rows == 0) next = merge.next(3);
+    ASSERT_NE(next.rows--, 0);
+    ASSERT_EQ(next.batch->columns[2].integer(next.first++), expected.number);
   }
-  EXPECT_FALSE(merge.next());
-  EXPECT_FALSE(merge.next());
+  EXPECT_EQ(next.rows + merge.next(3).rows + merge.next(3).rows, 0);
 }
 
 void expect_merged(Kind kind, const Ladder& ladder, const Merge::Collate& collate = nullptr) {

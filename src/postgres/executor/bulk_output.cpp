@@ -1,5 +1,6 @@
 #include "postgres/executor/bulk_output.h"
 
+#include <algorithm>
 #include <new>
 #include <span>
 
@@ -19,6 +20,12 @@ namespace {
 
 // So many go the usual way, which needs nothing to be prepared.
 constexpr int first_rows = 8;
+// So many are printed at a time, a column after the other. They stay in a core's cache.
+constexpr int values_at_once = 512;
+
+std::size_t rows_at_once(const FragmentState& root) {
+  return values_at_once / (list_length(root.node.ss.ps.plan->targetlist) + 1) + 1;
+}
 
 // -1 if the backend computes it.
 int column_of(const TargetEntry& output, const FragmentPlan& fragment) {
@@ -46,7 +53,8 @@ std::span<Field> fields_of(const FragmentState& root, const column::Batch& batch
     const int column = column_of(*output, root.fragment);
     const ValueOutput printer(exprType(as<Node>(output->expr)), batch.columns[column].type,
                               rows.is_binary(count));
-    new (&fields[count++]) Field{column, printer};
+    new (&fields[count++])
+        Field{column, printer, as<Printed>(palloc(rows_at_once(root) * sizeof(Printed)))};
   }
   return {fields, count};
 }
@@ -54,18 +62,29 @@ std::span<Field> fields_of(const FragmentState& root, const column::Batch& batch
 // Takes all that are left, so that the plan then finds none.
 template <typename Rows>
 void send_remaining_rows(const FragmentState& root, DestReceiver* own) {
-  const auto next = [&] { return called_by_postgres([&] { return root.memory->result.next(); }); };
+  const std::size_t most = rows_at_once(root);
+  const auto next = [&] {
+    return called_by_postgres([&] { return root.memory->result.next(most); });
+  };
   ExprContext* context = root.node.ss.ps.ps_ExprContext;
-  std::optional<column::Row> row = next();
-  if (!row) return;
+  column::Stretch stretch = next();
+  if (stretch.rows == 0) return;
   Rows rows(own);
-  const std::span<Field> fields = fields_of(root, *row->batch, rows);
+  const std::span<Field> fields = fields_of(root, *stretch.batch, rows);
   MemoryContext caller_memory = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
-  for (; row; row = next()) {
+  while (stretch.rows != 0) {
     CHECK_FOR_INTERRUPTS();
-    rows.add(fields, *row);
-    ++root.node.ss.ps.state->es_processed;
+    std::size_t count = stretch.rows;
+    for (Field& field : fields) {
+      count = field.output.print(stretch.batch->columns[field.column], stretch.first,
+                                 {field.values, count});
+    }
+    rows.add(fields, count);
+    root.node.ss.ps.state->es_processed += count;
     if (!context->ecxt_per_tuple_memory->isReset) ResetExprContext(context);
+    stretch = count < stretch.rows
+                  ? column::Stretch{stretch.batch, stretch.first + count, stretch.rows - count}
+                  : next();
   }
   rows.finish();
   MemoryContextSwitchTo(caller_memory);

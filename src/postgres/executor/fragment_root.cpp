@@ -118,9 +118,9 @@ bool fetch_from_device(FragmentState& state) {
   ExecClearTuple(state.result_slot);
   MemoryContext caller_memory = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
   const bool is_found = called_by_postgres([&] {
-    const std::optional<column::Row> row = state.memory->result.next();
-    if (row) store_row(*row, *state.result_slot);
-    return row.has_value();
+    const column::Stretch next = state.memory->result.next(1);
+    if (next.rows != 0) store_row({next.batch, next.first}, *state.result_slot);
+    return next.rows != 0;
   });
   MemoryContextSwitchTo(caller_memory);
   if (!is_found) return false;

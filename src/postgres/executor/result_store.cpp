@@ -126,14 +126,15 @@ void ResultStore::finish(column::Batch whole, const std::vector<plan::SortKey>& 
   }
 }
 
-std::optional<column::Row> ResultStore::next() {
-  if (next_row_ < whole_.rows) return column::Row{&whole_, next_row_++};
-  if (runs_.empty()) return std::nullopt;
+column::Stretch ResultStore::next(std::uint64_t most_rows) {
+  if (const std::uint64_t rows = std::min(most_rows, whole_.rows - next_row_); rows != 0)
+    return {&whole_, std::exchange(next_row_, next_row_ + rows), rows};
+  if (runs_.empty()) return {};
   if (!merge_) {
     for (SortedRun& run : runs_) run.next_block = run.first_block;
     merge_.emplace(runs_.size(), keys_, [this](std::size_t run) { return next_block(runs_[run]); });
   }
-  return merge_->next();
+  return merge_->next(most_rows);
 }
 
 void ResultStore::rewind() {

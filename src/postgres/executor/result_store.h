@@ -31,8 +31,8 @@ class ResultStore {
 
   std::uint64_t file_bytes() const { return file_bytes_; }
 
-  // Valid until the next call.
-  std::optional<column::Row> next();
+  // As column::Merge::next.
+  column::Stretch next(std::uint64_t most_rows);
   void rewind();
 
  private:

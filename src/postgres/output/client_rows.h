@@ -26,10 +26,12 @@ class ClientRows {
 
   bool is_binary(std::size_t field) const { return formats_ != nullptr && formats_[field] != 0; }
 
-  void add(std::span<Field> fields, column::Row row) {
-    message_->len = 0;
-    append_counted(message_, fields, row);
-    sender_.send('D', *message_);
+  void add(std::span<const Field> fields, std::size_t rows) {
+    for (std::size_t row = 0; row < rows; ++row) {
+      message_->len = 0;
+      append_counted(message_, fields, row);
+      sender_.send('D', *message_);
+    }
   }
 
   static void finish() {}

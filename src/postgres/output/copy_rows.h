@@ -21,20 +21,23 @@ class CopyRows {
   explicit CopyRows(DestReceiver* own);
 
   bool is_binary(std::size_t field) const;
-  void add(std::span<Field> fields, column::Row row);
+  void add(std::span<const Field> fields, std::size_t rows);
   void finish();
 
  private:
-  void append_line(std::span<Field> fields, column::Row row);
-  // Both replace the value that begins at `start`.
-  void escape(int start);
-  void quote(int start);
-  std::string_view take_back(int start);
+  bool is_special(char byte) const { return is_special_[static_cast<unsigned char>(byte)]; }
+  // Turns the values into what the line has for them.
+  void encode(std::span<const Field> fields, std::size_t field, std::size_t rows) const;
+  void escape(Printed& value) const;
+  void quote(Printed& value) const;
+  void append_line(std::span<const Field> fields, std::size_t row);
+  void flush();
+  void report_progress() const;
 
   CopyReceiver& own_;
   StringInfo out_ = makeStringInfo();
-  StringInfo plain_ = makeStringInfo();
   std::array<bool, 256> is_special_{};
+  bool numbers_are_plain_ = true;  // None has a special character.
   Sender sender_;
 };
 

@@ -1,5 +1,8 @@
 #include "postgres/output/messages.h"
 
+#include <algorithm>
+#include <climits>
+
 extern "C" {
 #include "libpq/libpq.h"
 #include "libpq/pqformat.h"
@@ -8,16 +11,28 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-void append_counted(StringInfo out, std::span<Field> fields, column::Row row) {
-  const uint16 count = pg_hton16(fields.size());
-  std::memcpy(reserve(out, sizeof count), &count, sizeof count);
-  for (Field& field : fields) {
-    reserve(out, sizeof(uint32));
-    const int start = out->len;
-    const bool has_value = field.output.append(out, row.batch->columns[field.column], row.number);
-    const uint32 length = pg_hton32(has_value ? out->len - start : -1);
-    std::memcpy(out->data + start - sizeof length, &length, sizeof length);
+char* room_for_row(StringInfo out, std::span<const Field> fields, std::size_t row,
+                   int beside_each) {
+  std::size_t bytes = Printed::copied_at_once;
+  for (const Field& field : fields) bytes += std::max(field.values[row].length, 0) + beside_each;
+  if (bytes >= static_cast<std::size_t>(out->maxlen - out->len))
+    enlargeStringInfo(out, static_cast<int>(std::min<std::size_t>(bytes, INT_MAX)));
+  return out->data + out->len;
+}
+
+void append_counted(StringInfo out, std::span<const Field> fields, std::size_t row) {
+  char* next = room_for_row(out, fields, row, sizeof(uint32));
+  const auto put = [&](auto number) {
+    std::memcpy(next, &number, sizeof number);
+    next += sizeof number;
+  };
+  put(static_cast<uint16>(pg_hton16(fields.size())));
+  for (const Field& field : fields) {
+    const Printed& value = field.values[row];
+    put(static_cast<uint32>(pg_hton32(value.length)));
+    if (value.length != Printed::null_length) next = value.copy_to(next);
   }
+  out->len = static_cast<int>(next - out->data);
 }
 
 bool client_needs_no_conversion() {

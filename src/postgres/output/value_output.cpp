@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <chrono>
 
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
@@ -11,6 +12,7 @@
 extern "C" {
 #include "common/shortest_dec.h"
 #include "miscadmin.h"
+#include "port/pg_bswap.h"
 #include "utils/datetime.h"
 #include "utils/float.h"
 #include "utils/fmgroids.h"
@@ -20,96 +22,150 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
-// Writes backwards from `end`, with leading zeros up to `least` digits, and returns the start.
-char* put_digits(char* end, std::uint64_t number, int least) {
-  for (; number != 0 || least > 0; number /= 10, --least)
-    *--end = static_cast<char>('0' + number % 10);
-  return end;
+constexpr auto digit_pairs = [] {
+  std::array<char, 200> pairs{};
+  for (std::size_t i = 0; i < pairs.size(); ++i)
+    pairs[i] = static_cast<char>('0' + (i % 2 == 0 ? i / 20 : i / 2 % 10));
+  return pairs;
+}();
+
+// Of a number below 100. Returns the end.
+char* put_pair(char* next, std::uint64_t number) {
+  std::memcpy(next, &digit_pairs[2 * number], 2);
+  return next + 2;
 }
 
-void append_integer(StringInfo out, std::int64_t value) {
-  std::array<char, 20> digits;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-  append_bytes(out, {digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr});
+// Exactly so many, with leading zeros. Returns the end.
+char* put_digits(char* start, std::uint64_t number, int count) {
+  int left = count;
+  for (; left >= 2; left -= 2, number /= 100) put_pair(start + left - 2, number % 100);
+  if (left != 0) *start = static_cast<char>('0' + number % 10);
+  return start + count;
 }
 
-void append_numeric(StringInfo out, plan::Decimal value) {
-  if (value.digits == plan::nan_digits) return append_bytes(out, "NaN");
-  if (value.digits < 0) append_bytes(out, "-");
-  if (!plan::is_finite(value.digits)) return append_bytes(out, "Infinity");
-  constexpr int low_digits = 19;
-  constexpr auto low_unit = static_cast<UInt128>(plan::power_of_ten(low_digits));
-  UInt128 size = value.digits < 0 ? -value.digits : value.digits;
-  std::array<char, 64> buffer;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-  char* start = buffer.end();
-  if (size >= low_unit) {
-    start = put_digits(start, static_cast<std::uint64_t>(size % low_unit), low_digits);
-    size /= low_unit;
+char* put_integer(char* start, auto number) { return std::to_chars(start, start + 20, number).ptr; }
+
+void end_at(Printed& out, const char* end) {
+  out.bytes = out.own.data();
+  out.length = static_cast<int>(end - out.bytes);
+}
+
+// False if it has over 18 digits, or is not finite.
+bool print_numeric(Printed& out, plan::Decimal value) {
+  constexpr int most_digits = 18;
+  static constexpr auto units = [] {
+    std::array<std::uint64_t, most_digits + 1> all{};
+    for (int i = 0; i <= most_digits; ++i)
+      all[i] = static_cast<std::uint64_t>(plan::power_of_ten(i));
+    return all;
+  }();
+  const UInt128 size = value.digits < 0 ? -value.digits : value.digits;
+  if (size >= units.back() || value.scale > most_digits) return false;
+  const auto digits = static_cast<std::uint64_t>(size);
+  char* next = out.own.data();
+  if (value.digits < 0) *next++ = '-';
+  next = put_integer(next, digits / units[value.scale]);
+  if (value.scale != 0) {
+    *next = '.';
+    next = put_digits(next + 1, digits % units[value.scale], value.scale);
   }
-  start = put_digits(start, static_cast<std::uint64_t>(size),
-                     value.scale + 1 - static_cast<int>(buffer.end() - start));
-  char* point = buffer.end() - value.scale;
-  append_bytes(out, {start, point});
-  if (value.scale == 0) return;
-  append_bytes(out, ".");
-  append_bytes(out, {point, buffer.end()});
+  end_at(out, next);
+  return true;
 }
 
-void append_text(StringInfo out, std::string_view text, std::size_t padded_length) {
-  append_bytes(out, text);
-  if (padded_length == 0) return;
+void print_wide_numeric(Printed& out, plan::Decimal value) {
+  if (value.digits == plan::nan_digits) return out.assign("NaN");
+  if (!plan::is_finite(value.digits))
+    return out.assign(value.digits < 0 ? "-Infinity" : "Infinity");
+  constexpr int half = 19;
+  constexpr auto unit = static_cast<UInt128>(plan::power_of_ten(half));
+  const UInt128 size = value.digits < 0 ? -value.digits : value.digits;
+  std::array<char, 2 * std::size_t{half}> digits{};
+  put_digits(put_digits(digits.data(), static_cast<std::uint64_t>(size / unit), half),
+             static_cast<std::uint64_t>(size % unit), half);
+  char* point = digits.end() - value.scale;
+  char* next = out.own.data();
+  if (value.digits < 0) *next++ = '-';
+  next = std::copy(std::find_if(digits.begin(), point - 1, [](char each) { return each != '0'; }),
+                   point, next);
+  if (value.scale != 0) *next++ = '.';
+  end_at(out, std::copy(point, digits.end(), next));
+}
+
+void print_text(Printed& out, std::string_view text, std::size_t padded_length) {
+  if (padded_length == 0) return out.assign(text);
   const std::size_t characters =
       std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
   const std::size_t blanks = padded_length - std::min(padded_length, characters);
-  std::fill_n(reserve(out, blanks), blanks, ' ');
-}
-
-void append_float(StringInfo out, double value) {
-  char* start = reserve(out, DOUBLE_SHORTEST_DECIMAL_LEN);
-  out->len -= DOUBLE_SHORTEST_DECIMAL_LEN - double_to_shortest_decimal_bufn(value, start);
-}
-
-void append_big_endian(StringInfo out, std::int64_t value, int bytes) {
-  char* next = reserve(out, bytes);
-  for (int shift = 8 * (bytes - 1); shift >= 0; shift -= 8)
-    *next++ = static_cast<char>(value >> shift);
+  std::fill_n(std::ranges::copy(text, out.allocate(text.size() + blanks)).out, blanks, ' ');
 }
 
 // In ISO's style. False if its year has other than four digits, or is BC.
-bool append_date(StringInfo out, std::int64_t days) {
+bool print_date(Printed& out, std::int64_t days) {
   constexpr std::int64_t first = -730'119;
   constexpr std::int64_t last = 2'921'939;
   if (days < first || days > last) return false;
-  int year = 0;
-  int month = 0;
-  int day = 0;
-  j2date(static_cast<int>(days) + POSTGRES_EPOCH_JDATE, &year, &month, &day);
-  char* text = reserve(out, 10);
-  put_digits(text + 4, year, 4);
-  put_digits(text + 7, month, 2);
-  put_digits(text + 10, day, 2);
+  const std::chrono::year_month_day date(
+      std::chrono::sys_days(std::chrono::days(days + POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE)));
+  char* text = out.own.data();
+  put_digits(text, static_cast<int>(date.year()), 4);
+  put_pair(text + 5, static_cast<unsigned>(date.month()));
   text[4] = text[7] = '-';
+  end_at(out, put_pair(text + 8, static_cast<unsigned>(date.day())));
   return true;
 }
 
 // Likewise, of one that has no zone.
-bool append_timestamp(StringInfo out, std::int64_t microseconds) {
+bool print_timestamp(Printed& out, std::int64_t microseconds) {
   const std::int64_t rest = microseconds % USECS_PER_DAY;
-  if (!append_date(out, microseconds / USECS_PER_DAY - (rest < 0 ? 1 : 0))) return false;
-  const std::int64_t time = rest < 0 ? rest + USECS_PER_DAY : rest;
-  char* text = reserve(out, 16);
-  put_digits(text + 3, time / USECS_PER_HOUR, 2);
-  put_digits(text + 6, time / USECS_PER_MINUTE % MINS_PER_HOUR, 2);
-  put_digits(text + 9, time / USECS_PER_SEC % SECS_PER_MINUTE, 2);
-  put_digits(text + 16, time % USECS_PER_SEC, 6);
+  if (!print_date(out, microseconds / USECS_PER_DAY - (rest < 0 ? 1 : 0))) return false;
+  const std::uint64_t time = rest < 0 ? rest + USECS_PER_DAY : rest;
+  char* text = out.own.data() + out.length;
+  put_pair(text + 1, time / USECS_PER_HOUR);
+  put_pair(text + 4, time / USECS_PER_MINUTE % MINS_PER_HOUR);
+  char* end = put_pair(text + 7, time / USECS_PER_SEC % SECS_PER_MINUTE);
   text[0] = ' ';
   text[3] = text[6] = ':';
-  text[9] = '.';
-  while (out->data[out->len - 1] == '0') --out->len;
-  if (out->data[out->len - 1] == '.') --out->len;
+  if (time % USECS_PER_SEC != 0) {
+    *end = '.';
+    end = put_digits(end + 1, time % USECS_PER_SEC, 6);
+    while (end[-1] == '0') --end;
+  }
+  end_at(out, end);
   return true;
 }
 
+// The switch on the way stays outside this loop.
+template <typename Print>
+std::size_t print_each(const column::Column& column, std::size_t first, std::span<Printed> values,
+                       const Print& print) {
+  constexpr std::size_t much_memory = 1 << 20;
+  std::size_t count = 0;
+  for (std::size_t bytes = 0; count < values.size() && bytes < much_memory; ++count) {
+    Printed& out = values[count];
+    out.length = Printed::null_length;
+    const std::optional<Int128> stored = column.values[first + count];
+    if (!stored) continue;
+    print(out, static_cast<std::int64_t>(*stored), first + count);
+    bytes += out.length;
+  }
+  return count;
+}
+
 }  // namespace
+
+char* Printed::allocate(std::size_t size) {
+  char* start = size <= own.size() ? own.data() : static_cast<char*>(palloc(size));
+  bytes = start;
+  length = static_cast<int>(size);
+  return start;
+}
+
+void Printed::assign(std::string_view value) {
+  length = static_cast<int>(value.size());
+  bytes = length > copied_at_once ? value.data() : own.data();
+  if (length <= copied_at_once) std::ranges::copy(value, own.data());
+}
 
 ValueOutput::ValueOutput(Oid type, plan::Type held_as, bool is_binary) {
   Oid function = InvalidOid;
@@ -147,34 +203,61 @@ ValueOutput::ValueOutput(Oid type, plan::Type held_as, bool is_binary) {
   }
 }
 
-bool ValueOutput::append(StringInfo out, const column::Column& column, std::size_t row) {
-  const std::optional<Int128> stored = column.values[row];
-  if (!stored) return false;
-  const auto integer = static_cast<std::int64_t>(*stored);
+std::size_t ValueOutput::print(const column::Column& column, std::size_t first,
+                               std::span<Printed> values) {
+  const auto each = [&](const auto& print) { return print_each(column, first, values, print); };
+  using std::int64_t;
+  using std::size_t;
   switch (way_) {
-    case Way::boolean: append_bytes(out, integer != 0 ? "t" : "f"); break;
-    case Way::integer: append_integer(out, integer); break;
-    case Way::numeric: append_numeric(out, column.decimal(row).value_or(plan::Decimal{})); break;
-    case Way::text:
-      append_text(out, column.text(row).value_or(""), column.type.padded_length);
-      break;
-    case Way::float64: append_float(out, column.floating(row).value_or(0)); break;
-    case Way::big_endian: append_big_endian(out, integer, bytes_); break;
+    case Way::boolean:
+      return each([](Printed& out, int64_t value, size_t) { out.assign(value != 0 ? "t" : "f"); });
+    case Way::integer:
+      return each([](Printed& out, int64_t value, size_t) {
+        end_at(out, put_integer(out.own.data(), value));
+      });
+    case Way::numeric:
+      return each([&](Printed& out, int64_t, size_t row) {
+        const plan::Decimal value = column.decimal(row).value_or(plan::Decimal{});
+        if (value.scale > plan::max_numeric_digits) return print_by_function(out, column, row);
+        if (!print_numeric(out, value)) print_wide_numeric(out, value);
+      });
+    case Way::float64:
+      return each([&](Printed& out, int64_t, size_t row) {
+        char* start = out.own.data();
+        end_at(out,
+               start + double_to_shortest_decimal_bufn(column.floating(row).value_or(0), start));
+      });
     case Way::date:
+      return each([&](Printed& out, int64_t days, size_t row) {
+        if (!print_date(out, days)) print_by_function(out, column, row);
+      });
     case Way::timestamp:
-      if (way_ == Way::date ? append_date(out, integer) : append_timestamp(out, integer)) break;
-      [[fallthrough]];
-    default: append_by_function(out, column, row);
+      return each([&](Printed& out, int64_t microseconds, size_t row) {
+        if (!print_timestamp(out, microseconds)) print_by_function(out, column, row);
+      });
+    case Way::text:
+      return each([&](Printed& out, int64_t, size_t row) {
+        print_text(out, column.text(row).value_or(""), column.type.padded_length);
+      });
+    case Way::big_endian:
+      return each([&](Printed& out, int64_t value, size_t) {
+        const uint64 word = pg_hton64(static_cast<uint64>(value) << (64 - 8 * bytes_));
+        std::memcpy(out.allocate(bytes_), &word, sizeof word);
+      });
+    default:
+      return each([&](Printed& out, int64_t, size_t row) { print_by_function(out, column, row); });
   }
-  return true;
 }
 
-void ValueOutput::append_by_function(StringInfo out, const column::Column& column,
-                                     std::size_t row) {
+void ValueOutput::print_by_function(Printed& out, const column::Column& column, std::size_t row) {
   const Datum value = called_by_postgres([&] { return to_datum(column, row).value(); });
-  if (way_ != Way::send) return append_bytes(out, OutputFunctionCall(&function_, value));
+  // A function might use the same buffer for its next value.
+  const auto copy = [&](std::string_view bytes) {
+    std::ranges::copy(bytes, out.allocate(bytes.size()));
+  };
+  if (way_ != Way::send) return copy(OutputFunctionCall(&function_, value));
   const bytea* sent = SendFunctionCall(&function_, value);
-  append_bytes(out, {VARDATA(sent), VARSIZE(sent) - VARHDRSZ});
+  copy({VARDATA(sent), VARSIZE(sent) - VARHDRSZ});
 }
 
 }  // namespace pg_gpu::postgres

@@ -1,41 +1,57 @@
 #pragma once
 
-// Prints the values of a device's result as their type's own functions would, but the common types
+// Prints a column of a device's result as its type's own functions would, but the common types
 // without making a Datum or allocating.
 
-#include <algorithm>
-#include <climits>
-#include <utility>
+#include <array>
+#include <cstring>
+#include <span>
 
 #include "column/column.h"
 #include "postgres/common/postgres.h"
 
 extern "C" {
 #include "fmgr.h"
-#include "lib/stringinfo.h"
 }
 
 namespace pg_gpu::postgres {
 
-// Adds room for so many, and returns where it begins. The terminator is left to whoever needs one.
-inline char* reserve(StringInfo out, std::size_t bytes) {
-  if (bytes >= static_cast<std::size_t>(out->maxlen - out->len))
-    enlargeStringInfo(out, static_cast<int>(std::min<std::size_t>(bytes, INT_MAX)));
-  return out->data + std::exchange(out->len, out->len + static_cast<int>(bytes));
-}
+// One value's bytes.
+struct Printed {
+  static constexpr int null_length = -1;
+  static constexpr int copied_at_once = 16;
 
-inline void append_bytes(StringInfo out, std::string_view bytes) {
-  std::ranges::copy(bytes, reserve(out, bytes.size()));
-}
+  const char* bytes;  // `own`; or, only if they are more than `copied_at_once`, elsewhere.
+  int length;
+  std::array<char, 52> own;
+
+  std::string_view view() const { return {bytes, static_cast<std::size_t>(length)}; }
+  // Room for so many, in the current memory context unless they are few.
+  char* allocate(std::size_t size);
+  // They must last, unless they are few.
+  void assign(std::string_view value);
+
+  // Returns their end, past which it may write up to `copied_at_once` more. It must not be NULL.
+  char* copy_to(char* target) const {
+    length <= copied_at_once ? std::memcpy(target, bytes, copied_at_once)
+                             : std::memcpy(target, bytes, length);
+    return target + length;
+  }
+};
 
 // It has no destructor, and raises errors.
 class ValueOutput {
  public:
   ValueOutput(Oid type, plan::Type held_as, bool is_binary);
 
-  // Adds nothing, and returns false, for NULL. A text is in the database's encoding, also in
+  // Prints the rows from `first` on, and returns how many: at least one, but fewer than there is
+  // room for once they have taken much memory. A text is in the database's encoding, also in
   // binary.
-  bool append(StringInfo out, const column::Column& column, std::size_t row);
+  std::size_t print(const column::Column& column, std::size_t first, std::span<Printed> values);
+
+  // Whether a value has nothing but letters and digits of ASCII, and these.
+  static constexpr std::string_view signs_of_numbers = "+-.: ";
+  bool prints_numbers() const { return way_ <= Way::timestamp; }
 
  private:
   enum class Way : std::uint8_t {
@@ -43,15 +59,15 @@ class ValueOutput {
     integer,
     numeric,
     float64,
-    text,
     date,
     timestamp,
+    text,
     big_endian,
     output,
     send
   };
 
-  void append_by_function(StringInfo out, const column::Column& column, std::size_t row);
+  void print_by_function(Printed& out, const column::Column& column, std::size_t row);
 
   Way way_ = Way::output;
   int bytes_ = 0;
