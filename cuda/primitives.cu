@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "check.h"
+#include "kernels/row_steps/distance_bounds.h"
 
 namespace pg_gpu::cuda {
 namespace {
@@ -27,6 +28,39 @@ void launch(const Step& step, u32 rows, cudaStream_t stream) {
   constexpr u32 threads = 256;
   if (rows == 0) return;
   for_each_row<<<(rows + threads - 1) / threads, threads, 0, stream>>>(step, rows);
+  check(cudaGetLastError());
+}
+
+constexpr u32 vector_lanes = 32;
+constexpr u32 vectors_of_a_block = 8;
+constexpr u32 vector_threads = vector_lanes * vectors_of_a_block;
+
+// A warp for each vector. All its lanes take the same branches up to the last.
+template <bool is_euclidean>
+__global__ void __launch_bounds__(vector_threads)
+    bound_distances(const __grid_constant__ kernel::BoundDistances step, u32 rows) {
+  const u32 row = blockIdx.x * vectors_of_a_block + threadIdx.x / vector_lanes;
+  const u32 lane = threadIdx.x % vector_lanes;
+  if (row >= rows) return;
+  const kernel::Text vector = kernel::text_at(kernel::load(step.vectors + row));
+  kernel::VectorSums<float> sums;
+  if (kernel::has_dimensions(vector, step.dimensions))
+    sums = kernel::sums_of_lane<is_euclidean, vector_lanes>(step, vector, lane);
+  for (u32 distance = vector_lanes / 2; distance > 0; distance /= 2) {
+    sums.squares += __shfl_xor_sync(~0U, sums.squares, distance);
+    if constexpr (!is_euclidean) sums.products += __shfl_xor_sync(~0U, sums.products, distance);
+  }
+  if (lane == 0) kernel::write_bounds(step, row, vector, sums);
+}
+
+void launch(const kernel::BoundDistances& step, u32 rows, cudaStream_t stream) {
+  if (rows == 0) return;
+  const u32 blocks = (rows + vectors_of_a_block - 1) / vectors_of_a_block;
+  if (step.metric == kernel::BoundDistances::Metric::euclidean) {
+    bound_distances<true><<<blocks, vector_threads, 0, stream>>>(step, rows);
+  } else {
+    bound_distances<false><<<blocks, vector_threads, 0, stream>>>(step, rows);
+  }
   check(cudaGetLastError());
 }
 

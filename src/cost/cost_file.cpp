@@ -90,16 +90,45 @@ void read_text(std::istream& text, Learners& learners) {
   }
 }
 
-// The bytes of one object, with the terms in the order that they still have.
+constexpr std::array terms_since_0_1_0{Term::scan_vector_elements, Term::heap_vector_elements,
+                                       Term::native_vector_elements,
+                                       Term::native_detoasted_vectors};
+
+// The other terms, in the order that they still have.
+struct NumbersOf010 {
+  static_assert(term_count == 80 + terms_since_0_1_0.size(), "a new term must be listed above");
+  std::array<double, 80> numbers;
+
+  Numbers widened() const {
+    Numbers all{};
+    for (std::size_t term = 0, next = 0; term < term_count; ++term) {
+      if (std::ranges::count(terms_since_0_1_0, static_cast<Term>(term)) == 0)
+        all[term] = numbers[next++];
+    }
+    return all;
+  }
+};
+
+// The bytes of one object.
 struct LearnerOf010 {
-  static_assert(term_count == 80, "the terms of 0.1.0 now need a list of their own");
+  struct Observation {
+    NumbersOf010 work;
+    double milliseconds;
+    double predicted_ms;
+
+    Learner::Observation widened() const {
+      Learner::Observation present{{{}, milliseconds}, predicted_ms};
+      present.sample.work.amounts = work.widened();
+      return present;
+    }
+  };
   struct Observations {
     std::uint64_t count;
-    std::array<Learner::Observation, 256> latest;
+    std::array<Observation, 256> latest;
   };
   std::uint8_t is_frozen;
-  Numbers prior;
-  Numbers model;
+  NumbersOf010 prior;
+  NumbersOf010 model;
   std::array<Observations, 4> observations;
 };
 
@@ -108,12 +137,12 @@ bool read_bytes_of_0_1_0(std::string_view bytes, Learners& learners) {
   if (bytes.size() != sizeof(*old)) return false;
   std::memcpy(static_cast<void*>(old.get()), bytes.data(), bytes.size());
   learners.is_frozen = old->is_frozen != 0;
-  set_weights(learners, old->prior);
+  set_weights(learners, old->prior.widened());
   Learner& server = *learners.admit(protocol::server_role, 0);
-  set_weights(server, old->model);
+  set_weights(server, old->model.widened());
   for (const auto& [count, latest] : old->observations) {
     for (std::uint64_t i = count - std::min<std::uint64_t>(count, latest.size()); i < count; ++i) {
-      add_sample(server, latest[i % latest.size()]);
+      add_sample(server, latest[i % latest.size()].widened());
     }
   }
   return true;

@@ -90,7 +90,11 @@ class Estimator {
 
   double add(const plan::Evaluate& step) {
     wanted_[step.child] = wanted_[id_];
-    if (!step.formula) {
+    if (step.neighbours) {
+      const double dimensions = step.neighbours->estimated_dimensions;
+      work_ += nearest_vectors(rows(step.child), dimensions, rows(id_));
+      scanned_bytes_ += rows(step.child) * dimensions * sizeof(float);
+    } else if (!step.formula) {
       work_ += aggregate(rows(step.child), 1, 1, 0) + keyed_join(1, rows(step.child), rows(id_), 0);
     } else if (step.type.kind == plan::Kind::numeric) {
       // Long division, and mostly a scan that measures the quotients first.

@@ -31,6 +31,7 @@ constinit const std::array<TermDefinition, term_count> terms{
     on_device("scan", "operations", 0.2, 0.001),
     on_device("scan", "text_operations", 15, 0.05),
     on_device("scan", "appended_rows", 6, 0.02),
+    on_device("scan", "vector_elements", 0.35, 0.0016),
     on_device("join", "calls", 4e4, 4e4),
     on_device("join", "probes", 1.5, 0.005),
     on_device("join", "operations", 1, 0.002),
@@ -67,6 +68,7 @@ constinit const std::array<TermDefinition, term_count> terms{
     in_backend(heap_read, "heap_read", "pages", 2200),
     in_backend(heap_read, "heap_read", "rows", 20),
     in_backend(heap_read, "heap_read", "values", 18),
+    in_backend(heap_read, "heap_read", "vector_elements", 15),
 
     TermDefinition{compile, "compile", "kernels", 3e8, 2.5e8},
 
@@ -103,6 +105,8 @@ constinit const std::array<TermDefinition, term_count> terms{
     natively("text_operations", 230),
     natively("json_operations", 160),
     natively("function_calls", 94),
+    natively("vector_elements", 0.5),
+    natively("detoasted_vectors", 2800),
     natively("workers", 7.9e6),
     natively("nodes", 3e4),
     natively("compiled_nodes", 4e6),

@@ -25,6 +25,7 @@ enum class Term : std::uint8_t {
   scan_operations,
   scan_text_operations,
   scan_appended_rows,
+  scan_vector_elements,
   join_calls,
   join_probes,
   join_operations,
@@ -61,6 +62,7 @@ enum class Term : std::uint8_t {
   heap_pages,
   heap_rows,
   heap_values,
+  heap_vector_elements,
 
   kernels,
 
@@ -97,6 +99,8 @@ enum class Term : std::uint8_t {
   native_text_operations,
   native_json_operations,
   native_function_calls,
+  native_vector_elements,
+  native_detoasted_vectors,
   native_workers,
   native_nodes,
   native_compiled_nodes,

@@ -88,6 +88,18 @@ Work rank_by_weights(double rows, double texts, double wanted) {
   return work;
 }
 
+double nearest_candidates(double rows, double wanted) {
+  constexpr double usually_wanted = 100;
+  return std::min(rows, 2 * (wanted > 0 ? wanted : usually_wanted));
+}
+
+Work nearest_vectors(double rows, double dimensions, double candidates) {
+  // Writing out a row, and its bounds.
+  constexpr double elements_beside_a_row = 64;
+  return sort(rows, candidates, 1) +
+         Work{{scan_calls, 1}, {scan_vector_elements, rows * (dimensions + elements_beside_a_row)}};
+}
+
 Work compute(double values) { return {{compute_calls, 1}, {compute_values, values}}; }
 
 Work feed(double rows, double columns) {

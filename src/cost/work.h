@@ -25,6 +25,10 @@ Work rank(double rows, double texts);
 // Likewise, under a collation that has weights, if only the `wanted` first rows matter.
 Work rank_by_weights(double rows, double texts, double wanted);
 
+// How many rows a search for the `wanted` nearest vectors leaves; that is 0 or less if unknown.
+double nearest_candidates(double rows, double wanted);
+Work nearest_vectors(double rows, double dimensions, double candidates);
+
 // The backend evaluates an expression for this many values.
 Work compute(double values);
 

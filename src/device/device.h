@@ -19,6 +19,7 @@
 #include "kernels/row_steps/copies.h"
 #include "kernels/row_steps/decompression.h"
 #include "kernels/row_steps/magnitudes.h"
+#include "kernels/row_steps/nearest_vectors.h"
 #include "kernels/row_steps/text_ranks.h"
 #include "kernels/row_steps/text_sharing.h"
 #include "kernels/window.h"
@@ -44,7 +45,8 @@ using RowStep = std::variant<
     kernel::StoreWords, kernel::NoteMagnitudes, kernel::CollectTexts, kernel::PoolTexts,
     kernel::PointIntoPool, kernel::WeighTexts, kernel::MarkUndecided, kernel::BoundPlaces,
     kernel::MergeTexts, kernel::IndexTexts, kernel::CountIndexed, kernel::FindRanks,
-    kernel::ListUnranked, kernel::ReserveRoom, kernel::MeasureCompressed, kernel::DecompressTexts>;
+    kernel::ListUnranked, kernel::ReserveRoom, kernel::MeasureCompressed, kernel::DecompressTexts,
+    kernel::BoundDistances, kernel::SelectCandidates>;
 
 // One word of every row's sort key, of which only the lowest `bits` can be set.
 struct SortWord {

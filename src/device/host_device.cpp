@@ -15,6 +15,7 @@
 #include "device/combination.h"
 #include "device/failure.h"
 #include "device/host_compiler.h"
+#include "device/host_distances.h"
 #include "device/host_interpreter.h"
 #include "device/host_sort.h"
 #include "device/limits.h"
@@ -255,6 +256,19 @@ class HostQueue : public Queue {
     };
     device_.on_threads(rows, [&] {
       tbb::parallel_for(tbb::blocked_range<u32>(0, rows, rows_per_share), share,
+                        tbb::simple_partitioner());
+    });
+  }
+
+  // A vector is as much work as many other rows.
+  void share_rows(u32 rows, const kernel::BoundDistances& step) {
+    const u32 weight = step.dimensions / 32 + 1;
+    const auto share = [&](const tbb::blocked_range<u32>& range) {
+      throw_if_cancelled();
+      bound_distances_on_host(step, range.begin(), range.end(), device_.mimics_gpu());
+    };
+    device_.on_threads(u64{rows} * weight, [&] {
+      tbb::parallel_for(tbb::blocked_range<u32>(0, rows, rows_per_share / weight + 1), share,
                         tbb::simple_partitioner());
     });
   }

@@ -151,6 +151,22 @@ struct Append {
   std::vector<OperatorId> children;
 };
 
+// Between two of pgvector's vectors.
+enum class Metric : std::uint8_t { euclidean, inner_product, cosine };
+
+// For a call that is a distance between one of its arguments and a parameter: only the first rows
+// in its order are wanted, and those that tie with the last of them.
+struct Neighbours {
+  Metric metric = Metric::euclidean;
+  bool greatest_first = false;
+  bool nulls_first = false;
+  std::uint32_t argument = 0;
+  std::uint32_t target = 0;             // The parameter's number.
+  std::optional<std::uint32_t> offset;  // These two as in a Limit.
+  std::optional<std::uint32_t> count;
+  std::uint32_t estimated_dimensions = 0;
+};
+
 // Has the backend compute its call number `call`, once for each distinct row of arguments. Yields
 // the child's columns, the value, and a boolean that is true where computing it raised an error.
 struct Evaluate {
@@ -167,6 +183,8 @@ struct Evaluate {
   // The backend may also be shown values that none of the child's rows has, such as the rest of a
   // dictionary.
   bool is_speculative = false;
+  // The other rows may then be left out, and the order is lost. Only directly beneath their Sort.
+  std::optional<Neighbours> neighbours = {};
 };
 
 // Has the backend compute the set of its call number `call`, once for each distinct row of

@@ -34,7 +34,9 @@ FIELDS(plan::AggregateCall, function, type, argument, filter, collation, distinc
 FIELDS(plan::Aggregate, child, keys, calls)
 FIELDS(plan::Limit, child, offset, count)
 FIELDS(plan::Append, children)
-FIELDS(plan::Evaluate, child, call, arguments, type, formula, ranks, is_speculative)
+FIELDS(plan::Neighbours, metric, greatest_first, nulls_first, argument, target, offset, count,
+       estimated_dimensions)
+FIELDS(plan::Evaluate, child, call, arguments, type, formula, ranks, is_speculative, neighbours)
 FIELDS(plan::WindowCall, function, type, arguments, aggregate, call)
 FIELDS(plan::FrameBound, edge, offset)
 FIELDS(plan::Frame, start, end, ordering, exclusion)

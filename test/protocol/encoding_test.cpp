@@ -38,7 +38,7 @@ plan::Fragment every_operator() {
            {plan::Sort{4, {{flag, true, false, 7}}}, 2},
            {plan::Limit{5, std::nullopt, 1}, 1},
            {plan::Append{{5, 6}}, 3},
-           {plan::Evaluate{7, 2, {flag}, boolean, flag}, 3},
+           {plan::Evaluate{7, 2, {flag}, boolean, flag, false, false, plan::Neighbours{}}, 3},
            {plan::Window{8, {flag}, {flag}, frame, {over_frame}}, 3},
            {plan::Expand{9, 3, {flag}, {boolean}}, 30}},
           {{4, 6}}};
@@ -119,7 +119,7 @@ TEST(Encoding, KeepsEveryKindOfMessage) {
 TEST(Encoding, TheVersionGoesWithTheMessages) {
   std::size_t bytes = 0;
   for (const Message& message : every_message()) bytes += encode(message).size();
-  EXPECT_EQ(std::pair(version, bytes), std::pair(17U, 5496UL));
+  EXPECT_EQ(std::pair(version, bytes), std::pair(18U, 5514UL));
 }
 
 TEST(Encoding, KeepsValues) {

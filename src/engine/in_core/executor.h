@@ -13,13 +13,6 @@ namespace pg_gpu::engine {
 Table execute(Context& context, const plan::Fragment& fragment,
               const std::vector<std::shared_ptr<const Relation>>& inputs);
 
-// The rows that a Limit lets through.
-struct RowRange {
-  std::uint64_t first;
-  std::uint64_t end;
-};
-RowRange range_of(const Context& context, const plan::Limit& limit);
-
 // For the source of a computed parameter.
 device::RunFailure several_rows();
 

@@ -58,7 +58,9 @@ struct Lineage {
     if (column >= width_of(child)) return {};
     return {{0, child, column, true}};
   }
-  Passages operator()(const plan::Evaluate& step) const { return past_backend(step.child); }
+  Passages operator()(const plan::Evaluate& step) const {
+    return step.neighbours ? Passages() : past_backend(step.child);
+  }
   Passages operator()(const plan::Expand& step) const { return past_backend(step.child); }
 
   Passages operator()(const plan::Window& window) const {

@@ -7,6 +7,8 @@
 #include "device/failure.h"
 #include "engine/exec/backend_calls.h"
 #include "engine/exec/materialize.h"
+#include "engine/exec/nearest_vectors.h"
+#include "engine/exec/row_range.h"
 #include "engine/exec/text_making.h"
 #include "engine/operators/compaction.h"
 #include "engine/operators/distinct_values.h"
@@ -195,9 +197,43 @@ bool try_formula(Context& context, const plan::Evaluate& evaluate, Flow& flow) {
   return true;
 }
 
+// Asks for each row, which spares few rows the search for their distinct arguments and the join.
+Flow with_answers_for_all(Context& context, const plan::Evaluate& evaluate, Table table) {
+  Flow arguments = Flow::over(table);
+  arguments.project(evaluate.arguments, Needed(evaluate.arguments.size(), true));
+  const Answer answer =
+      ask_backend(context, evaluate.call, evaluate.type, materialize(context, arguments));
+  table.columns.push_back(answer.values);
+  if (answer.failed) table.columns.push_back(answer.failed);
+  Flow flow = Flow::over(std::move(table));
+  if (!answer.failed) flow.add_column(plan::null(boolean));
+  return flow;
+}
+
+Flow evaluate_for_neighbours(Context& context, const plan::Evaluate& evaluate,
+                             const plan::Neighbours& order, Flow flow) {
+  constexpr std::uint64_t few_ties = 256;
+  const auto* target = std::get_if<std::string>(&context.parameter(order.target));
+  // A distance from NULL is NULL.
+  if (target != nullptr) {
+    const std::uint64_t wanted = range_of(context, {0, order.offset, order.count}).end;
+    Table table = nearest_candidates(context, flow, evaluate.arguments.at(order.argument), *target,
+                                     order, wanted);
+    if (table.rows != 0 && table.rows / 2 <= std::max(wanted, few_ties))
+      return with_answers_for_all(context, evaluate, std::move(table));
+    flow = Flow::over(std::move(table));
+    if (flow.row_bound != 0 && add_answers(context, evaluate, flow, flow)) return flow;
+  }
+  flow.add_column(plan::null(evaluate.type));
+  flow.add_column(plan::null(boolean));
+  return flow;
+}
+
 }  // namespace
 
 Flow evaluate(Context& context, const plan::Evaluate& evaluate, Flow input) {
+  if (evaluate.neighbours)
+    return evaluate_for_neighbours(context, evaluate, *evaluate.neighbours, std::move(input));
   if (evaluate.is_speculative && evaluate.arguments.size() == 1) {
     const Expression argument = input.bind(evaluate.arguments.front());
     const codegen::ColumnLayout layout = codegen::describe(input.pipeline, context, argument);

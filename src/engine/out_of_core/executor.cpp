@@ -6,6 +6,7 @@
 #include "engine/exec/decompression.h"
 #include "engine/exec/materialize.h"
 #include "engine/exec/needs.h"
+#include "engine/exec/row_range.h"
 #include "engine/in_core/executor.h"
 #include "engine/operators/operators.h"
 #include "engine/out_of_core/loader.h"
@@ -72,6 +73,9 @@ class Executor {
   static bool is_ordered(const plan::Filter& /*filter*/) { return false; }
   bool is_ordered(const plan::Join& join) const {
     return join.kind == plan::JoinKind::any && ordered_[join.left];
+  }
+  bool is_ordered(const plan::Evaluate& step) const {
+    return !step.neighbours && ordered_[step.child];
   }
   bool is_ordered(const auto& step) const { return ordered_[step.child]; }
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "postgres/types/collation.h"
+#include "postgres/types/pgvector.h"
 
 extern "C" {
 #include "catalog/pg_operator_d.h"
@@ -62,6 +63,11 @@ cost::Term term_of_transition(const List* arguments) {
 }  // namespace
 
 void add_native_call(cost::Work& work, Node* node, double times) {
+  if (const std::optional<VectorDistance> distance = as_vector_distance(node)) {
+    const std::uint32_t dimensions = distance->estimated_dimensions();
+    work[native_vector_elements] += times * dimensions;
+    if (is_toasted_vector(dimensions)) work[native_detoasted_vectors] += times;
+  }
   switch (nodeTag(node)) {
     case T_OpExpr:
     case T_DistinctExpr:

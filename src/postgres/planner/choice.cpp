@@ -1,8 +1,14 @@
 #include "postgres/planner/choice.h"
 
+#include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/planner/device_planning.h"
 #include "postgres/planner/expressions/speculation.h"
 #include "postgres/planner/precheck.h"
+#include "postgres/types/pgvector.h"
+
+extern "C" {
+#include "miscadmin.h"
+}
 
 namespace pg_gpu::postgres {
 namespace {
@@ -22,7 +28,27 @@ bool may_run_away(const OffloadedStatement& plan, const NativePlan& native) {
   return false;
 }
 
+bool searches_vector_index(Plan* node) {
+  if (node == nullptr) return false;
+  check_stack_depth();
+  bool found = IsA(node, IndexScan) &&
+               any_node(as<IndexScan>(node)->indexorderbyorig,
+                        [](Node* each) { return as_vector_distance(each).has_value(); });
+  for_each_child(node, [&](Plan* child) { found = found || searches_vector_index(child); });
+  return found;
+}
+
+// Such an index reads few of the vectors. It is also approximate, so an answer would change with
+// the place where the statement runs.
+bool searches_vector_index(const PlannedStmt& statement) {
+  for (Plan* subplan : ListOf<Plan>(statement.subplans)) {
+    if (searches_vector_index(subplan)) return true;
+  }
+  return searches_vector_index(statement.planTree);
+}
+
 const char* objection_to(const NativePlan& native) {
+  if (searches_vector_index(*native.statement)) return "an index finds its nearest vectors";
   return objection_to_plan(native.untouched.query, *native.statement, native.untouched.options);
 }
 

@@ -7,10 +7,13 @@
 #include "machine/resources.h"
 #include "postgres/cache/load/parallel_load.h"
 #include "postgres/cache/load/supply.h"
+#include "postgres/cache/scan/table.h"
+#include "postgres/common/guard.h"
 #include "postgres/common/settings.h"
 #include "postgres/costs/models.h"
 #include "postgres/engine_client/engine_state.h"
 #include "postgres/monitoring/activity.h"
+#include "postgres/types/pgvector.h"
 
 namespace pg_gpu::postgres {
 namespace {
@@ -122,11 +125,15 @@ Forecast forecast_of(const Estimate& estimate) {
 }
 
 cost::Work heap_reading(const PlannedInput& planned, const RunInput& input, double share) {
-  share /= loading_processes(share * planned.pages);
+  share /= loading_processes(share * planned.pages, segment_span(input.table));
   const double rows = share * planned.rows;
   const auto derived = std::ranges::count(input.columns, true, &protocol::ColumnKey::marks_errors);
+  double elements = 0;
+  for (const protocol::ColumnKey& column : input.columns)
+    elements += call_postgres([&] { return estimated_dimensions(column.type, column.modifier); });
   return cost::heap_read(share * planned.pages, rows, static_cast<double>(input.columns.size())) +
-         cost::Work{{cost::Term::native_text_operations, rows * static_cast<double>(derived)}};
+         cost::Work{{cost::Term::heap_vector_elements, rows * elements},
+                    {cost::Term::native_text_operations, rows * static_cast<double>(derived)}};
 }
 
 // What an expression takes, or values that unpack to many times their size, says nothing of other

@@ -52,6 +52,11 @@ Segment* Directory::find(const TableKey& table, std::uint32_t number) const {
   return all_[at].segment;
 }
 
+std::uint32_t Directory::span_of(const TableKey& table) const {
+  const std::size_t at = position(table, 0);
+  return at == used_ || all_[at].table != table ? 0 : all_[at].segment->span;
+}
+
 Segment* Directory::insert(const TableKey& table, std::uint32_t number, protocol::Role role) {
   assert(find(table, number) == nullptr);
   if (used_ == all_.size() && !drop_coldest_except(table, role)) return nullptr;

@@ -49,6 +49,7 @@ struct Contents {
 };
 
 struct Segment {
+  std::uint32_t span = segment_pages;  // In pages. It is the same in all segments of a table.
   Version current;
   Contents contents;
   std::uint64_t stale_pages_read = 0;  // What queries have paid for not reloading.
@@ -99,6 +100,8 @@ class Directory {
   std::vector<std::span<const Entry>> entries_by_table() const;
 
   Segment* find(const protocol::TableKey& table, std::uint32_t number) const;
+  // That of the table's segments, or 0 if it has none.
+  std::uint32_t span_of(const protocol::TableKey& table) const;
 
   // Makes room by dropping the least recently used other table that is not pinned, and yields to
   // the role. Null if there is none.

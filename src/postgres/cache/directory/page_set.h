@@ -9,7 +9,7 @@
 
 namespace pg_gpu::postgres {
 
-// A table is cached in segments of this many heap pages.
+// A table is cached in segments that span this many heap pages, or fewer if it has large vectors.
 inline constexpr std::uint32_t segment_pages = 4096;
 
 // Pages of one segment, numbered from its start.

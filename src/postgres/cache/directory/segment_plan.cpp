@@ -52,18 +52,19 @@ std::vector<std::uint64_t> masked_pages(const Segment& segment, std::uint32_t pa
 
 }  // namespace
 
-std::uint32_t segment_count(std::uint32_t table_pages) {
-  return (std::uint64_t{table_pages} + segment_pages - 1) / segment_pages;
+std::uint32_t segment_count(std::uint32_t table_pages, std::uint32_t span) {
+  return (std::uint64_t{table_pages} + span - 1) / span;
 }
 
 std::vector<SegmentPlan> plan_segments(Directory& directory, const protocol::TableKey& table,
-                                       std::uint32_t table_pages, const SnapshotBounds& snapshot,
-                                       Loading loading) {
-  std::vector<SegmentPlan> plans(segment_count(table_pages));
+                                       std::uint32_t table_pages, std::uint32_t span,
+                                       const SnapshotBounds& snapshot, Loading loading) {
+  if (directory.span_of(table) != span) directory.drop_table(table);
+  std::vector<SegmentPlan> plans(segment_count(table_pages, span));
   for (std::uint32_t number = 0; number < plans.size(); ++number) {
     Segment* segment = directory.find(table, number);
     SegmentPlan& plan = plans[number];
-    plan.pages = pages_in_segment(number, table_pages);
+    plan.pages = pages_in_segment(number, span, table_pages);
     plan.source = choose_source(segment, plan.pages, snapshot, loading);
     plan.use.segment = number;
     if (segment != nullptr) plan.use.version = segment->current.number;
@@ -81,7 +82,8 @@ std::vector<SegmentPlan> plan_segments(Directory& directory, const protocol::Tab
 }
 
 std::uint32_t current_pages(const Directory::Entry& entry, std::uint32_t table_pages) {
-  return clean_pages(*entry.segment, pages_in_segment(entry.number, table_pages));
+  return clean_pages(*entry.segment,
+                     pages_in_segment(entry.number, entry.segment->span, table_pages));
 }
 
 }  // namespace pg_gpu::postgres

@@ -34,12 +34,13 @@ struct SegmentPlan {
 };
 
 // How many segments a table of that many pages has.
-std::uint32_t segment_count(std::uint32_t table_pages);
+std::uint32_t segment_count(std::uint32_t table_pages, std::uint32_t span);
 
 // The follower is up to date for `snapshot`, and `table_pages` was counted after that was taken.
+// Drops the table if its segments have another span.
 std::vector<SegmentPlan> plan_segments(Directory& directory, const protocol::TableKey& table,
-                                       std::uint32_t table_pages, const SnapshotBounds& snapshot,
-                                       Loading loading);
+                                       std::uint32_t table_pages, std::uint32_t span,
+                                       const SnapshotBounds& snapshot, Loading loading);
 
 // How many of a table's pages the segment's current version holds, with no change known.
 std::uint32_t current_pages(const Directory::Entry& entry, std::uint32_t table_pages);

@@ -32,9 +32,10 @@ std::uint32_t pages_when_due(const Contents& contents, bool on_gpu) {
 
 }  // namespace
 
-std::uint32_t pages_in_segment(std::uint32_t number, std::uint32_t table_pages) {
-  const std::uint32_t first = number * segment_pages;
-  return first < table_pages ? std::min(segment_pages, table_pages - first) : 0;
+std::uint32_t pages_in_segment(std::uint32_t number, std::uint32_t span,
+                               std::uint32_t table_pages) {
+  const std::uint32_t first = number * span;
+  return first < table_pages ? std::min(span, table_pages - first) : 0;
 }
 
 std::uint32_t clean_pages(const Segment& segment, std::uint32_t pages) {

@@ -9,7 +9,7 @@
 
 namespace pg_gpu::postgres {
 
-std::uint32_t pages_in_segment(std::uint32_t number, std::uint32_t table_pages);
+std::uint32_t pages_in_segment(std::uint32_t number, std::uint32_t span, std::uint32_t table_pages);
 std::uint32_t clean_pages(const Segment& segment, std::uint32_t pages);
 
 // The pages that are read from the heap now, and that a reload under `snapshot` would cache.

@@ -44,19 +44,21 @@ void prepare_for_exit() {
 
 }  // namespace
 
-Claim::Claim(const protocol::TableKey& table, std::uint32_t segment, std::uint64_t old_version,
-             bool is_pinned, protocol::Role role)
-    : table_(table), segment_(segment) {
+Claim::Claim(const protocol::TableKey& table, std::uint32_t segment, std::uint32_t span,
+             std::uint64_t old_version, bool is_pinned, protocol::Role role)
+    : table_(table), segment_(segment), span_(span) {
   prepare_for_exit();
   const LockedDirectory directory;
   // Under the lock, so that the follower cannot pass this position before the version exists.
   const XLogRecPtr position = end_of_wal();
   if (directory->empty()) start_following(*directory, position);
 
+  if (const std::uint32_t held = directory->span_of(table); held != 0 && held != span) return;
   Segment* entry = directory->find(table, segment);
   if (entry == nullptr) {
     entry = directory->insert(table, segment, role);
     if (entry == nullptr) return;
+    entry->span = span;
     entry->is_pinned = is_pinned;
   } else if (entry->loading.number != 0 || entry->contents.first_version > old_version) {
     return;
@@ -72,6 +74,7 @@ Claim::Claim(ToPatch /*purpose*/, const protocol::TableKey& table, std::uint32_t
   const LockedDirectory directory;
   Segment* entry = directory->find(table, segment);
   if (entry == nullptr || entry->loading.number != 0) return;
+  span_ = entry->span;
   base_.emplace(entry->current, entry->contents);
   version_ = directory->tick();
   // The records that the follower has yet to read may name other pages than the patch will read.
@@ -105,7 +108,7 @@ void Claim::publish_as(std::uint64_t number, const Contents& contents,
   Segment* entry = claimed_segment(*directory);
   if (entry == nullptr) return;
   assert(entry->loader_pid == MyProcPid && entry->current.number < version_);
-  assert(contents.pages <= segment_pages);
+  assert(contents.pages <= entry->span);
   entry->current = std::exchange(entry->loading, {});
   entry->current.number = number;
   entry->current.dirty.insert_all(unusable_pages);

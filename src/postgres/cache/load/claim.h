@@ -13,9 +13,9 @@ namespace pg_gpu::postgres {
 class Claim {
  public:
   // Never waits. Fails if another process is at it or has reloaded `old_version` (0 for none)
-  // meanwhile, or if the directory has no room.
-  Claim(const protocol::TableKey& table, std::uint32_t segment, std::uint64_t old_version,
-        bool is_pinned, protocol::Role role);
+  // meanwhile, if the table's segments have another span, or if the directory has no room.
+  Claim(const protocol::TableKey& table, std::uint32_t segment, std::uint32_t span,
+        std::uint64_t old_version, bool is_pinned, protocol::Role role);
   // Fails if there is no current version, or another process is at it.
   struct ToPatch {};
   Claim(ToPatch /*purpose*/, const protocol::TableKey& table, std::uint32_t segment);
@@ -25,6 +25,7 @@ class Claim {
 
   explicit operator bool() const { return version_ != 0; }
   std::uint64_t version() const { return version_; }
+  std::uint32_t span() const { return span_; }
 
   // What a patch starts from. Every change that is not in these bits will be in the new version's.
   const std::pair<Version, Contents>& base() const { return base_.value(); }
@@ -40,6 +41,7 @@ class Claim {
 
   protocol::TableKey table_;
   std::uint32_t segment_;
+  std::uint32_t span_ = 0;
   std::uint64_t version_ = 0;
   std::optional<std::pair<Version, Contents>> base_;
 };

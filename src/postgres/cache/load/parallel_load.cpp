@@ -51,10 +51,12 @@ struct Job {
 
 std::uint32_t lacking_segments(const Connection& connection, Relation table,
                                const AttributeSet& wanted) {
-  const std::uint32_t segments = segment_count(page_count(table));
+  const std::uint32_t span = segment_span(table);
+  const std::uint32_t segments = segment_count(page_count(table), span);
   if (segments < fewest_segments) return 0;
   const LockedDirectory directory;
   directory->follow_engine(connection.device().token);
+  if (directory->span_of(table_key(table)) != span) return segments;
   std::uint32_t present = 0;
   for (const Directory::Entry& entry : directory->entries_of(table_key(table))) {
     const Segment& segment = *entry.segment;
@@ -135,10 +137,10 @@ std::uint64_t load_in_parallel(const Connection& connection, const RunInput& inp
   return pages_read;
 }
 
-int loading_processes(double pages) {
+int loading_processes(double pages, std::uint32_t span) {
   static const int cores = static_cast<int>(machine::resources().cores);
   const auto segments =
-      static_cast<int>(segment_count(static_cast<std::uint32_t>(std::ceil(pages))));
+      static_cast<int>(segment_count(static_cast<std::uint32_t>(std::ceil(pages)), span));
   const int workers = std::min(max_parallel_workers_per_gather, max_parallel_workers);
   if (std::cmp_less(segments, fewest_segments) || workers < 2) return 1;
   return std::min({segments, workers + (parallel_leader_participation ? 1 : 0), cores});

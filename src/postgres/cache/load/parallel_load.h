@@ -14,6 +14,6 @@ std::uint64_t load_in_parallel(const Connection& connection, const RunInput& inp
                                Snapshot snapshot, Loading loading, LoadAllowance allowance = {});
 
 // About how many processes would load that many pages at once, each on a core of its own.
-int loading_processes(double pages);
+int loading_processes(double pages, std::uint32_t span);
 
 }  // namespace pg_gpu::postgres

@@ -69,7 +69,7 @@ class Patcher {
     const LockedDirectory directory;
     directory->follow_engine(connection_.device().token);
     for (const auto& [table, number, segment] : directory->entries_of(key_)) {
-      const std::uint32_t pages = pages_in_segment(number, table_pages);
+      const std::uint32_t pages = pages_in_segment(number, segment->span, table_pages);
       if (is_worth_upkeep(*segment, pages, sight.bounds, is_thorough, on_gpu)) {
         segment->needs_reload = segment->needs_reload || !is_worth_patching(*segment, pages);
         if (!segment->needs_reload) by_version[segment->current.number] = number;
@@ -97,7 +97,8 @@ class Patcher {
     if (!*claim) return;
     const auto& [base, base_contents] = claim->base();
     // After the claim, so that it has all pages whose changes the base's bits have.
-    const std::uint32_t pages = pages_in_segment(segment, page_count(view_.sight().table));
+    const std::uint32_t pages =
+        pages_in_segment(segment, claim->span(), page_count(view_.sight().table));
     if (pages < base_contents.pages) return ask_for_reload(segment);
     PageSet stale = base.dirty;
     stale.insert_range(base_contents.pages, pages);
@@ -105,7 +106,7 @@ class Patcher {
     const Columns& columns = held_[segment];
     if (!reader_ || reader_->columns() != columns)
       reader_ = std::make_unique<SegmentReader>(view_, columns);
-    SegmentRows rows = reader_->read_settled(segment, stale.below(pages));
+    SegmentRows rows = reader_->read_settled(segment * claim->span(), stale.below(pages));
     if (rows.contents.cut_short) return ask_for_reload(segment);
     Contents contents = base_contents;
     contents.unsettled_pages = rows.contents.unsettled_pages;

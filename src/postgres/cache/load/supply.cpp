@@ -84,8 +84,10 @@ double cached_share(Relation table, const Columns& columns) {
   if (pages == 0) return 1;
 
   const AttributeSet wanted = attribute_set(columns);
+  const std::uint32_t span = segment_span(table);
   const LockedDirectory directory;
-  if (directory->engine_token() != device->token) return 0;
+  if (directory->engine_token() != device->token || directory->span_of(table_key(table)) != span)
+    return 0;
   std::uint64_t found = 0;
   for (const Directory::Entry& entry : directory->entries_of(table_key(table))) {
     const bool has_columns = (entry.segment->contents.attributes & wanted) == wanted;

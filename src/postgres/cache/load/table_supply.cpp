@@ -38,6 +38,7 @@ TableSupply::TableSupply(Connection& connection, std::uint32_t index, const RunI
       key_(table_key(input.table)),
       wanted_(attribute_set(input.columns)),
       table_pages_(page_count(input.table)),
+      span_(segment_span(input.table)),
       is_pinned_(placement_of(input.table) == Placement::pinned) {}
 
 protocol::Input TableSupply::split(Share share) {
@@ -47,7 +48,7 @@ protocol::Input TableSupply::split(Share share) {
     directory->follow_engine(connection_.device().token);
     directory->set_pinned(key_, is_pinned_);
     if (loading_ != Loading::upkeep) directory->note_use(key_, input_.role);
-    plans_ = plan_segments(*directory, key_, table_pages_, bounds, loading_);
+    plans_ = plan_segments(*directory, key_, table_pages_, span_, bounds, loading_);
   }
   protocol::Input opened{.types = input_.types,
                          .table = key_,
@@ -57,7 +58,7 @@ protocol::Input TableSupply::split(Share share) {
                          .counts_as_use = share.count == 1 && loading_ != Loading::upkeep,
                          .displaces = loading_ == Loading::prewarm,
                          .pinned = is_pinned_,
-                         .table_segments = segment_count(table_pages_),
+                         .table_segments = segment_count(table_pages_, span_),
                          .role = input_.role,
                          .moment = bounds.earliest_moment()};
   opened.segments.reserve(plans_.size());
@@ -179,7 +180,7 @@ bool TableSupply::add_columns(SegmentPlan& plan, const Columns& held) {
   std::erase_if(lacking, [&](const protocol::ColumnKey& column) { return is_among(column, held); });
   // Pages that change from here on still show this snapshot the rows that they did.
   SegmentRows rows =
-      reader_of(lacking).read(plan.use.segment, plan.cached_pages, plan.use.masked_pages);
+      reader_of(lacking).read(plan.use.segment * span_, plan.cached_pages, plan.use.masked_pages);
   if (rows.contents.cut_short || (!view_.keeps_snapshot() && !mask_changed_pages(plan)))
     return false;
   // The engine would have no row to pad the other pages with.
@@ -208,7 +209,7 @@ bool TableSupply::mask_changed_pages(SegmentPlan& plan) const {
 }
 
 void TableSupply::load_version(SegmentPlan& plan, const AttributeSet& other_attributes) {
-  Claim claim(key_, plan.use.segment, plan.use.version, is_pinned_, input_.role);
+  Claim claim(key_, plan.use.segment, span_, plan.use.version, is_pinned_, input_.role);
   if (!claim) {
     plan.source = PageSource::heap;
     return;
@@ -216,7 +217,7 @@ void TableSupply::load_version(SegmentPlan& plan, const AttributeSet& other_attr
   Columns columns = input_.columns;
   const Columns others = stored_columns(view_.sight().table, other_attributes & ~wanted_);
   columns.insert(columns.end(), others.begin(), others.end());
-  SegmentRows rows = reader_of(columns).read(plan.use.segment, plan.pages);
+  SegmentRows rows = reader_of(columns).read(plan.use.segment * span_, plan.pages);
   plan.source = PageSource::cache;
   plan.cached_pages = rows.contents.pages;
   plan.use.version = claim.version();
@@ -282,7 +283,7 @@ AttributeSet TableSupply::stored_attributes(std::uint32_t segment) const {
 std::vector<BlockNumber> TableSupply::unserved_pages() const {
   std::vector<BlockNumber> blocks;
   for (const SegmentPlan& plan : plans_) {
-    const BlockNumber first = plan.use.segment * segment_pages;
+    const BlockNumber first = plan.use.segment * span_;
     const std::uint32_t held =
         plan.source == PageSource::cache ? std::min(plan.cached_pages, plan.pages) : 0;
     for (const std::uint32_t page : protocol::pages_below(plan.use.masked_pages, held))

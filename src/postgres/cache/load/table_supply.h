@@ -67,6 +67,7 @@ class TableSupply {
   protocol::TableKey key_;
   AttributeSet wanted_;
   std::uint32_t table_pages_;
+  std::uint32_t span_;
   bool is_pinned_;
   std::vector<SegmentPlan> plans_;
   std::unique_ptr<SegmentReader> reader_;

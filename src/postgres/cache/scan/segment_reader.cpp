@@ -31,13 +31,13 @@ SegmentReader::SegmentReader(HeapView& view, Columns columns)
       page_reader_(view.sight().table, view.sight().snapshot),
       collector_(view.sight().table, columns_) {}
 
-SegmentRows SegmentReader::read(std::uint32_t segment, std::uint32_t pages,
+SegmentRows SegmentReader::read(BlockNumber start, std::uint32_t pages,
                                 const protocol::PageMask& skipped) {
   std::vector<std::uint16_t> wanted;
   for (std::uint32_t page = 0; page < pages; ++page) {
     if (!protocol::has_page(skipped, page)) wanted.push_back(page);
   }
-  SegmentRows rows = read_pages(segment, wanted, true);
+  SegmentRows rows = read_pages(start, wanted, true);
   if (rows.contents.cut_short) return rows;
   std::vector<std::uint16_t> page_rows(pages);
   for (std::size_t i = 0; i < rows.pages.size(); ++i) page_rows[rows.pages[i]] = rows.page_rows[i];
@@ -45,12 +45,11 @@ SegmentRows SegmentReader::read(std::uint32_t segment, std::uint32_t pages,
   return rows;
 }
 
-SegmentRows SegmentReader::read_settled(std::uint32_t segment,
-                                        std::span<const std::uint16_t> pages) {
-  return read_pages(segment, pages, false);
+SegmentRows SegmentReader::read_settled(BlockNumber start, std::span<const std::uint16_t> pages) {
+  return read_pages(start, pages, false);
 }
 
-SegmentRows SegmentReader::read_pages(std::uint32_t segment, std::span<const std::uint16_t> pages,
+SegmentRows SegmentReader::read_pages(BlockNumber start, std::span<const std::uint16_t> pages,
                                       bool wants_unsettled) {
   const std::size_t max_segment_bytes = segment_byte_limit();
   SegmentRows rows;
@@ -62,8 +61,7 @@ SegmentRows SegmentReader::read_pages(std::uint32_t segment, std::span<const std
     view_.turn_page();
     const HeapView::Sight& sight = view_.sight();
     page_reader_.go_on_with(sight.table, sight.snapshot);
-    const std::span<const HeapTupleHeader> tuples =
-        page_reader_.read(segment * segment_pages + page);
+    const std::span<const HeapTupleHeader> tuples = page_reader_.read(start + page);
     const PageWriters writers = page_reader_.writers(sight.bounds);
     if (writers.oldest_unfinished) {
       note_unsettled(rows, page, *writers.oldest_unfinished);

@@ -36,16 +36,15 @@ class SegmentReader {
 
   const Columns& columns() const { return columns_; }
 
-  // Reads `pages` pages from the start of the segment, or fewer if their values are very large.
+  // Reads `pages` pages from the `start` of a segment, or fewer if their values are very large.
   // Unless so cut short, `page_rows` has a 0 for each skipped page. After NoRoomInTransit, it is of
   // no further use.
-  SegmentRows read(std::uint32_t segment, std::uint32_t pages,
-                   const protocol::PageMask& skipped = {});
+  SegmentRows read(BlockNumber start, std::uint32_t pages, const protocol::PageMask& skipped = {});
   // Likewise for a patch: these pages, but for the unsettled ones.
-  SegmentRows read_settled(std::uint32_t segment, std::span<const std::uint16_t> pages);
+  SegmentRows read_settled(BlockNumber start, std::span<const std::uint16_t> pages);
 
  private:
-  SegmentRows read_pages(std::uint32_t segment, std::span<const std::uint16_t> pages,
+  SegmentRows read_pages(BlockNumber start, std::span<const std::uint16_t> pages,
                          bool wants_unsettled);
   Columns columns_;
   HeapView& view_;

@@ -56,9 +56,11 @@ void apply_block_references(XLogReaderState* record, Directory& directory) {
     BlockNumber block = 0;
     if (!XLogRecGetBlockTagExtended(record, id, &file, &fork, &block, nullptr)) continue;
     if (fork != MAIN_FORKNUM) continue;
-    const std::uint32_t number = block / segment_pages;
+    const std::uint32_t span = directory.span_of(table_key(file));
+    if (span == 0) continue;
+    const std::uint32_t number = block / span;
     if (Segment* segment = directory.find(table_key(file), number)) {
-      const std::uint32_t page = block % segment_pages;
+      const std::uint32_t page = block % span;
       mark_dirty(*segment, page, page + 1, record->EndRecPtr);
     } else if (Segment* last = number > 0 ? directory.find(table_key(file), number - 1) : nullptr) {
       last->is_outgrown = true;
@@ -70,9 +72,11 @@ void apply_truncation(XLogReaderState* record, Directory& directory) {
   const auto truncation = data_of<xl_smgr_truncate>(record);
   if ((truncation.flags & SMGR_TRUNCATE_HEAP) == 0) return;
   const protocol::TableKey table = table_key(file_of(truncation));
-  directory.drop_segments_from(table, segment_count(truncation.blkno));
-  if (Segment* last = directory.find(table, truncation.blkno / segment_pages)) {
-    mark_dirty(*last, truncation.blkno % segment_pages, segment_pages, record->EndRecPtr);
+  const std::uint32_t span = directory.span_of(table);
+  if (span == 0) return;
+  directory.drop_segments_from(table, segment_count(truncation.blkno, span));
+  if (Segment* last = directory.find(table, truncation.blkno / span)) {
+    mark_dirty(*last, truncation.blkno % span, span, record->EndRecPtr);
   } else if (Segment* first = directory.find(table, 0)) {
     first->is_outgrown = true;  // So that upkeep tells the engine of the new size.
   }

@@ -15,6 +15,17 @@ using plan::Expression;
 using plan::Function;
 using Id = FragmentBuilder::Id;
 
+namespace {
+
+// Of an Evaluate.
+Expression checked_answer(Source source, plan::Type type) {
+  return plan::call(Function::checked, type,
+                    {ColumnId::at(source, 1).column({plan::Kind::boolean}),
+                     ColumnId::at(source, 0).column(type)});
+}
+
+}  // namespace
+
 bool calls_backend(const Expression& expression) {
   return is_backend_call(expression) ||
          std::any_of(expression.arguments.begin(), expression.arguments.end(), calls_backend);
@@ -257,10 +268,18 @@ void FragmentBuilder::hoist(Id& rows, Expression& expression, std::vector<Guard>
       if (!guard.must_hold) std::swap(argument.arguments[1], argument.arguments[2]);
     }
   }
-  const Source source = evaluate(rows, expression);
-  expression = plan::call(Function::checked, expression.type,
-                          {ColumnId::at(source, 1).column({plan::Kind::boolean}),
-                           ColumnId::at(source, 0).column(expression.type)});
+  expression = checked_answer(evaluate(rows, expression), expression.type);
+}
+
+ColumnId FragmentBuilder::hoist_for_neighbours(Id& rows, Expression& distance,
+                                               const plan::Neighbours& neighbours,
+                                               double candidates) {
+  const Source source = new_source();
+  plan::Evaluate step{rows, distance.index, distance.arguments, distance.type, {}};
+  step.neighbours = neighbours;
+  rows = push(std::move(step), candidates, source);
+  distance = checked_answer(source, distance.type);
+  return ColumnId::at(source, 0);
 }
 
 Source FragmentBuilder::evaluate(Id& rows, const Expression& call) {

@@ -45,6 +45,11 @@ class FragmentBuilder {
   // Gives each row its group's aggregates, which become the first columns of `source`.
   void broadcast(Id& rows, Expressions keys, std::vector<plan::AggregateCall> calls, Source source);
 
+  // As `hoist`, for a distance of plain arguments. It keeps neither the rows nor their order, but
+  // only some `candidates`. Returns the column with the value.
+  ColumnId hoist_for_neighbours(Id& rows, plan::Expression& distance,
+                                const plan::Neighbours& neighbours, double candidates);
+
   double rows_of(Id id) const { return fragment_.operators[id].estimated_rows; }
   // A join with a subquery's outer values is priced as if each row met just one of them. This is
   // how many pairs the planner expects.

@@ -9,6 +9,7 @@
 #include "postgres/planner/aggregates/keys.h"
 #include "postgres/planner/expressions/builtins.h"
 #include "postgres/planner/expressions/derivable.h"
+#include "postgres/planner/expressions/vector_search.h"
 #include "postgres/planner/expressions/whole_rows.h"
 
 extern "C" {
@@ -62,6 +63,17 @@ Expr* row_of_fields(const PlannerInfo& root, Node* node) {
 
 Plan* subplan(const PlannerInfo& root, int plan_id) {
   return nth<Plan>(root.glob->subplans, plan_id - 1);
+}
+
+// Of a row of a call's arguments, in ordinary ones. Sending a vector to the backend takes far
+// longer than its distance does, and a correlated subquery may send it again for each outer value.
+double weight_of(const List* arguments, bool is_correlated) {
+  constexpr double elements_for_a_value = 32;
+  constexpr double outer_values = 1000;  // At a guess.
+  double elements = 0;
+  for (const Node* each : ListOf<Node>(arguments))
+    elements += estimated_dimensions(exprType(each), exprTypmod(each));
+  return 1 + elements / elements_for_a_value * (is_correlated ? outer_values : 1);
 }
 
 // The most rows that a node with outer values yields for one of them.
@@ -251,6 +263,20 @@ bool Eligibility::can_sort(List* clauses) {
   });
 }
 
+std::uint32_t Eligibility::searched_dimensions(List* clauses) const {
+  const Query& query = *root_->parse;
+  if (query.limitCount == nullptr || query.hasTargetSRFs || planning_.is_correlated) return 0;
+  Node* key = get_sortgroupclause_expr(nth<SortGroupClause>(clauses, 0), root_->processed_tlist);
+  const std::optional<VectorDistance> distance = as_vector_distance(key);
+  if (!distance) return 0;
+  Node* simple = Eligibility(planning_, root_, part_).simplified(key);
+  const bool searches = simple != nullptr && called_by_postgres([&] {
+                          ExpressionTranslator expressions;
+                          return as_vector_search(expressions, as<Expr>(simple)).has_value();
+                        });
+  return searches ? distance->estimated_dimensions() : 0;
+}
+
 bool Eligibility::can_limit() const {
   const auto fits = [](Node* count) {
     return count == nullptr || called_by_postgres([&] { return is_parameter(as<Expr>(count)); });
@@ -303,10 +329,13 @@ Cost Eligibility::further_cost(double rows) const {
                              planning_.price(cost::feed(rows, 2)));
   for (List* inputs : ListOf<List>(backend_inputs_)) {
     const double values = distinct_values(inputs, rows);
+    const double weight = weight_of(inputs, planning_.is_correlated);
+    const cost::Work work = cost::compute(values * weight);
     total += planning_.price(cost::aggregate(rows, values, 1, 0)) +
-             planning_.price(cost::keyed_join(values, rows, rows, 0)) +
-             planning_.price(cost::compute(values));
-    planning_.findings->note_backend_help(as<Expr>(inputs), cost::compute(values));
+             planning_.price(cost::keyed_join(values, rows, rows, 0)) + planning_.price(work);
+    // A search's few candidates must not stand for all the vectors that a filter sends.
+    List* noted = weight > 1 ? lappend(list_copy(inputs), makeString(pstrdup(part_))) : inputs;
+    planning_.findings->note_backend_help(as<Expr>(noted), work);
   }
   for (Expr* call : ListOf<Expr>(users_aggregates_)) {
     total += planning_.price(cost::compute(rows));

@@ -39,6 +39,8 @@ class Eligibility {
   // The clauses are SortGroupClauses of the query's target list.
   bool can_group(List* clauses, List* results);
   bool can_sort(List* clauses);
+  // 0 unless the sort and the query's LIMIT search for a vector's nearest neighbours.
+  std::uint32_t searched_dimensions(List* clauses) const;
   bool can_limit() const;
   bool can_expand(Node* call);
 

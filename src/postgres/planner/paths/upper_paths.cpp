@@ -179,17 +179,30 @@ void add_sort_paths(const DevicePlanning& planning, PlannerInfo* root, DevicePat
   // A set operation has no target but its input's.
   PathTarget* target = root->upper_targets[UPPERREL_ORDERED];
   if (root->parse->setOperations != nullptr) target = device.path->pathtarget;
+  const auto is_complete = [&] {
+    return Eligibility(planning, root, "select list").can_defer(target->exprs);
+  };
   if (root->sort_pathkeys != NIL) {
     Eligibility eligibility(planning, root, "ORDER BY");
     if (!eligibility.can_sort(root->parse->sortClause)) return;
     const Path& input = *device.path;
-    const double kept_rows = root->limit_tuples > 0 ? root->limit_tuples : input.rows;
-    const cost::Work work = cost::sort(input.rows, kept_rows, list_length(root->sort_pathkeys));
+    const double dimensions = eligibility.searched_dimensions(root->parse->sortClause);
+    const bool is_search = dimensions != 0 && is_complete();
+    const double rows =
+        is_search ? cost::nearest_candidates(input.rows, root->limit_tuples) : input.rows;
+    const double kept_rows = root->limit_tuples > 0 ? root->limit_tuples : rows;
+    cost::Work work = cost::sort(rows, kept_rows, list_length(root->sort_pathkeys));
+    if (is_search) work += cost::nearest_vectors(input.rows, dimensions, rows);
     device.path = &create_sort_path(root, rel, device.path, root->sort_pathkeys, -1)->path;
     set_device_cost(device.path,
-                    input.total_cost + planning.price(work) + eligibility.further_cost(input.rows));
+                    input.total_cost + planning.price(work) + eligibility.further_cost(rows));
+    // That price holds only with the limit in the same fragment, so none may end here.
+    if (is_search) {
+      device.path = projected(root, device.path, target);
+      return keep_device_path(rel, device);
+    }
   }
-  if (Eligibility(planning, root, "select list").can_defer(target->exprs)) {
+  if (is_complete()) {
     offer_stage(planning, rel, device, projected(root, device.path, target));
   } else {
     offer_fragment_root(planning, rel, device, target);

@@ -61,18 +61,6 @@ bool has_barrier_view(const PlannedStmt& statement) {
   return false;
 }
 
-std::uint64_t rows_wanted(const Limit& node) {
-  const auto known = [](const Node* count, int64 otherwise) {
-    const auto* constant = reinterpret_cast<const Const*>(count);
-    if (count == nullptr) return otherwise;
-    return IsA(count, Const) && !constant->constisnull ? DatumGetInt64(constant->constvalue) : -1;
-  };
-  const int64 offset = known(node.limitOffset, 0);
-  const int64 count = known(node.limitCount, -1);
-  const bool are_small = std::min(offset, count) >= 0 && std::max(offset, count) <= INT32_MAX;
-  return are_small ? offset + count : UINT64_MAX;
-}
-
 // As a native node, it may yield its rows in an order that saves a Sort above it, and that its
 // translation would lose. Device paths promise none.
 bool may_promise_order(Plan* node) {
@@ -97,6 +85,18 @@ bool needs_running_plan(void* expression) {
 }
 
 }  // namespace
+
+std::uint64_t rows_wanted(const Limit& node) {
+  const auto known = [](const Node* count, int64 otherwise) {
+    const auto* constant = reinterpret_cast<const Const*>(count);
+    if (count == nullptr) return otherwise;
+    return IsA(count, Const) && !constant->constisnull ? DatumGetInt64(constant->constvalue) : -1;
+  };
+  const int64 offset = known(node.limitOffset, 0);
+  const int64 count = known(node.limitCount, -1);
+  const bool are_small = std::min(offset, count) >= 0 && std::max(offset, count) <= INT32_MAX;
+  return are_small ? offset + count : UINT64_MAX;
+}
 
 Translator::Translator(const PlannedStmt& device_plan, const Findings& findings, bool is_whole)
     : device_plan_(device_plan),
@@ -336,6 +336,8 @@ Rows Translator::sort(const Sort& node) {
     keys.push_back(sort_key(builder_, nth<Expr>(rows.outputs, node.sortColIdx[i] - 1),
                             node.sortOperators[i], node.collations[i], node.nullsFirst[i]));
   }
+  if (&node == top_n_.sort)
+    keep_neighbours(*top_n_.limit, rows, nth<Expr>(rows.outputs, node.sortColIdx[0] - 1), keys[0]);
   // PostgreSQL leaves rows alone that are in order already, and queries count on that for ties.
   if (std::ranges::mismatch(keys, rows.order).in1 != keys.end()) {
     if (scan_order_ != ScanOrder::of_all) rows.order.clear();
@@ -351,8 +353,10 @@ Rows Translator::limit(const Limit& node) {
   const bool with_ties = node.limitOption == LIMIT_OPTION_WITH_TIES;
   const std::uint64_t wanted = with_ties ? UINT64_MAX : rows_wanted(node);
   const TopGroups outer = std::exchange(top_groups_, top_groups_of(node, wanted));
+  const TopN outer_top_n = std::exchange(top_n_, top_n_of(node));
   Rows rows = visit(outerPlan(&node));
   top_groups_ = outer;
+  top_n_ = outer_top_n;
   const auto row_count = [&](Node* count) -> std::optional<plan::Expression> {
     if (count == nullptr) return std::nullopt;
     auto checked =

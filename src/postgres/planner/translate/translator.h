@@ -53,6 +53,11 @@ class Translator {
     std::int32_t wanted = 0;
   };
 
+  struct TopN {
+    const Limit* limit = nullptr;
+    const Sort* sort = nullptr;
+  };
+
   // Which scans give their rows the order of their places in the table.
   enum class ScanOrder : std::uint8_t { none, of_target, of_all };
 
@@ -139,6 +144,12 @@ class Translator {
   TopGroups top_groups_of(const Limit& node, std::uint64_t wanted) const;  // None unless it pays.
   void keep_rows_of(const TopGroups& top, Rows& input);
 
+  // translate_neighbours.cpp
+  static TopN top_n_of(const Limit& node);
+  // If the first key is a vector's distance from a target, has it computed only for the rows that
+  // may pass the limit.
+  void keep_neighbours(const Limit& limit, Rows& rows, Expr* distance, plan::SortKey& key);
+
   // translate_subqueries.cpp
   Plan* subplan_of(int plan_id) const;
   void note_init_plans(const Plan& node);
@@ -179,6 +190,7 @@ class Translator {
   ScanOrder scan_order_ = ScanOrder::none;
   const Correlation* correlation_ = nullptr;
   TopGroups top_groups_;                      // Of the nearest Limit above.
+  TopN top_n_;                                // Likewise.
   const Plan* tested_scan_ = nullptr;         // All of an EXISTS, so that one of its rows will do.
   List* one_time_conditions_ = NIL;           // Of the nodes above, if the statement hides rows.
   std::map<Index, Source> scans_;             // By range table entry.
@@ -190,6 +202,8 @@ class Translator {
 
 bool has_subquery(void* expression);
 List* target_expressions(const Plan& node);
+// With those that it skips; UINT64_MAX unless they are small constants.
+std::uint64_t rows_wanted(const Limit& node);
 
 // Puts `values` in the place of the parameters with these numbers.
 template <typename T>

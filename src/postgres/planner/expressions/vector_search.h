@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+
+#include "postgres/planner/expressions/expressions.h"
+#include "postgres/types/pgvector.h"
+
+namespace pg_gpu::postgres {
+
+// A distance by which a device can find the nearest rows.
+struct VectorSearch {
+  VectorDistance distance;
+  plan::Expression vector;
+  plan::Expression target;  // A parameter.
+};
+
+// Nothing unless one of the distance's arguments is a column, and the other has one value for the
+// whole run. Throws PostgresError.
+std::optional<VectorSearch> as_vector_search(ExpressionTranslator& expressions, Expr* key);
+
+}  // namespace pg_gpu::postgres
