@@ -18,6 +18,7 @@ from driver.models import models
 from driver.names import names
 from driver.server import CORES, tuned_settings, without_extension
 from driver.short_statements import short
+from driver.vectors import vectors
 from scratch import Cluster, Settings, run_as_command
 
 DATABASE = "postgres"
@@ -123,6 +124,7 @@ SCENARIOS = {
         names,
         collations,
         compression,
+        vectors,
     )
 }
 
@@ -156,10 +158,15 @@ def main() -> bool:
         default=["en-US-x-icu"],
         help="collations: beside C (en-US-x-icu)",
     )
+    parser.add_argument("--vectors", type=int, default=1_000_000, help="vectors: how many (1 M)")
+    parser.add_argument("--dimensions", type=int, default=768, help="vectors: of each (768)")
     options = parser.parse_args()
     settings: Settings = {**tuned_settings(2048), **PRELOAD}
     if options.scenario == "sort":
         settings = {**settings, **settings_for_sort(options.limit)}
+    if options.scenario == "vectors":
+        data_mb = 6 * options.vectors * options.dimensions >> 20
+        settings = {**settings, **tuned_settings(data_mb)}
     if options.scenario in ("short", "cold", "batch", "models", "names"):
         settings = {**PRELOAD}  # As a user's server has them.
     if options.scenario == "live":
