@@ -226,21 +226,24 @@ KERNEL_CODE u32 take_character(u64& word) {
   return lead < 0x80 ? lead : lead < 0xe0 ? of_two : of_three;
 }
 
-// The entry of a text's first character; or `doubtful`, if that of the second is.
-KERNEL_CODE u32 first_entry(Text text, CharacterMap weights) {
-  u64 word = text.word(0);
-  const u32 first = weights[take_character(word)];
-  const bool is_plain = (word & 0x80) == 0;
-  return is_plain || weights[take_character(word)] != CharacterMap::doubtful
-             ? first
-             : CharacterMap::doubtful;
-}
-
-// Like `compare_all_weights`. Most often the very first character decides.
+// Like `compare_all_weights`. Most often one of the first two characters decides.
 KERNEL_CODE i32 compare_weights(Text left, Text right, CharacterMap weights) {
-  const u32 our = first_entry(left, weights);
-  const u32 their = first_entry(right, weights);
-  if (our != their && (our | their) < Weights::first_expansion) return our < their ? -1 : 1;
+  u64 our_bytes = left.word(0);
+  u64 their_bytes = right.word(0);
+  const u32 our_first = weights[take_character(our_bytes)];
+  const u32 their_first = weights[take_character(their_bytes)];
+  const u32 our_second = weights[take_character(our_bytes)];
+  const u32 their_second = weights[take_character(their_bytes)];
+  if ((our_first | their_first) < Weights::first_expansion) {
+    if (our_first != their_first) {
+      if (our_second != CharacterMap::doubtful && their_second != CharacterMap::doubtful)
+        return our_first < their_first ? -1 : 1;
+    } else if (our_second != their_second &&
+               (our_second | their_second) < Weights::first_expansion &&
+               ((our_bytes | their_bytes) & 0x80) == 0) {
+      return our_second < their_second ? -1 : 1;
+    }
+  }
   return compare_all_weights(left, right, weights);
 }
 

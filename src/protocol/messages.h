@@ -236,7 +236,7 @@ struct CloseInputs {};  // Ends a run that only loads. Answered by Done or Failu
 struct Done {};
 
 // Has the engine do now what it would soon do in the background. Answered by Done or Failure.
-struct ShareTexts {
+struct ShrinkTexts {
   TableKey table;
 };
 
@@ -378,6 +378,6 @@ using Message =
                  StoreSegment, AddRows, CloseInputs, Done, DropTables, ListCache, CacheListing, Run,
                  RankTexts, TextRanks, Result, Compute, Computed, SegmentStored, ResultRows,
                  Progress, Solve, solver::Solution, WantRows, PatchSegments, SegmentsPatched,
-                 WeighCharacters, CharacterWeights, ShareTexts>;
+                 WeighCharacters, CharacterWeights, ShrinkTexts>;
 
 }  // namespace pg_gpu::protocol

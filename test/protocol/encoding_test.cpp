@@ -90,7 +90,7 @@ std::vector<Message> every_message() {
           Solve{{solver::CostType::u64, {2, 3}, 1, {{{0, 1}, std::vector<std::byte>(48)}}, 4}},
           solver::Solution{{{1}, std::vector<std::byte>(8)}, {1, 0}},
           WantRows{1, {2, 3}},
-          ShareTexts{table}};
+          ShrinkTexts{table}};
 }
 
 void read_every_text_and_numeric(const column::Batch& batch) {

@@ -36,7 +36,8 @@ def mixed(session):
             g * interval '1 day 1 s' AS span, (g * 1.25)::money AS price,
             time '1:00' + g * interval '1 s' AS at,
             (ARRAY['sad', 'glad']::mood[])[1 + g % 2] AS mood, md5(g::text)::uuid AS uuid,
-            jsonb_build_object('k', g) AS document, ARRAY[g, NULL] AS list
+            jsonb_build_object('k', g) AS document, substr(sha256(int4send(g)), 1, g % 33) AS raw,
+            ARRAY[g, NULL] AS list
         FROM generate_series(1, 3000) g; ANALYZE mixed"""
     )
     return session

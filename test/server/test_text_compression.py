@@ -61,8 +61,8 @@ def notes(make_cluster):
 def test_queries_read_compressed_texts(notes):
     notes.execute("SELECT gpu.prewarm('note')")
     assert is_compressed(notes)
-    for pieces in "0", "2MB":
-        notes.execute(f"SET pg_gpu.piece_size = '{pieces}'")
+    for setting in "piece_size = '2MB'", "piece_size = 0", "use_host = always":
+        notes.execute(f"SET pg_gpu.{setting}")
         for query in QUERIES:
             assert_offloaded(notes, query, ordered="LIMIT" in query)
     assert is_compressed(notes)
@@ -77,6 +77,8 @@ def test_only_the_rows_that_remain_are_decompressed(notes):
     assert decompressed("SELECT id FROM note WHERE body LIKE '%a%' AND author = 1") == 2200
     joined = "SELECT body FROM note JOIN author a ON a.id = author WHERE name = 'Author 7'"
     assert decompressed(joined) == 2200
+    notes.execute("SET pg_gpu.piece_size = '2MB'")
+    assert decompressed("SELECT body FROM note WHERE author = 1") == 2200
 
 
 def test_a_query_that_fills_the_cache_has_its_texts_compressed(notes):

@@ -63,6 +63,15 @@ def test_an_order_takes_in_new_texts(session, collation):
     assert_offloaded(session, SORT, ordered=True)
 
 
+def test_a_pivots_sample_leaves_no_order(make_cluster):
+    with make_cluster().connect() as session:
+        create_table(session)
+        session.execute("SELECT gpu.prewarm('t')")
+        cached = value(session, "SELECT memory_used FROM gpu.devices")
+        assert_offloaded(session, "SELECT id FROM t WHERE id % 5 < 4 ORDER BY name LIMIT 9")
+        assert value(session, "SELECT memory_used FROM gpu.devices") < cached + 30000
+
+
 def test_each_collation_and_each_role_has_its_own(session, connect, database):
     create_table(session)
     czech = 'SELECT id FROM t ORDER BY name COLLATE "cs-x-icu", id'

@@ -177,10 +177,10 @@ FloatingNumeric lower_floating(Scope& scope, const Expression& call) {
   return floating_quotient(scope.block, first, lower(scope, call.arguments.at(1)));
 }
 
-Flag doubt_in(Scope& scope, const Expression& formula) {
+Doubtful lower_with_doubt(Scope& scope, const Expression& formula) {
   scope.block.doubt = never;
-  lower(scope, formula);
-  return std::exchange(scope.block.doubt, std::nullopt).value();
+  Value value = lower(scope, formula);
+  return {std::move(value), std::exchange(scope.block.doubt, std::nullopt).value()};
 }
 
 Value lower(Scope& scope, const Expression& expression) {

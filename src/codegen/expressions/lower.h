@@ -8,8 +8,11 @@ namespace pg_gpu::codegen {
 
 // Generates the code of an expression.
 Value lower(Scope& scope, const plan::Expression& expression);
-// True in the rows for which that code may not give PostgreSQL's value.
-Flag doubt_in(Scope& scope, const plan::Expression& formula);
+struct Doubtful {
+  Value value;
+  Flag doubt;  // True in the rows for which that may not be PostgreSQL's.
+};
+Doubtful lower_with_doubt(Scope& scope, const plan::Expression& formula);
 // Of a quotient or a root of numerics, or a float's cast to one.
 FloatingNumeric lower_floating(Scope& scope, const plan::Expression& call);
 

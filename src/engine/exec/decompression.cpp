@@ -114,6 +114,15 @@ std::vector<Flow> Decompressor::filtered(const Flow& flow,
   return parts;
 }
 
+bool may_come_first(const plan::Expression& condition) {
+  using enum plan::Function;
+  const auto is_plain = [](const plan::Expression& each) {
+    return each.function == column || each.function == parameter;
+  };
+  return (condition.function == equal || plan::is_ordering(condition.function)) &&
+         std::ranges::all_of(condition.arguments, is_plain);
+}
+
 Needed compressed_columns(const Relation& relation) {
   Needed compressed(relation.layouts.size());
   for (std::size_t i = 0; i < compressed.size(); ++i) {

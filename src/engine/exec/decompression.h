@@ -31,6 +31,9 @@ class Decompressor {
   device::Buffer pools_;
 };
 
+// Whether a condition cannot fail, and so may be tested ahead of those that wait for texts.
+bool may_come_first(const plan::Expression& condition);
+
 // Of a relation's columns, those that have some compressed texts.
 Needed compressed_columns(const Relation& relation);
 // About what a chunk's compressed texts come to.

@@ -43,16 +43,6 @@ bool yields_only_some(const plan::Operator& node) {
   return join != nullptr && (join->nearest || !join->leaders.empty());
 }
 
-// It cannot fail, and so may be tested ahead of its turn.
-bool is_plain_comparison(const Expression& condition) {
-  using enum plan::Function;
-  const auto is_plain = [](const Expression& each) {
-    return each.function == column || each.function == parameter;
-  };
-  return (condition.function == equal || plan::is_ordering(condition.function)) &&
-         std::ranges::all_of(condition.arguments, is_plain);
-}
-
 // Builds the operators' flows, children first.
 class Executor {
  public:
@@ -185,7 +175,7 @@ class Executor {
     Needed read(compressed.size());
     std::vector<Expression> later;
     for (const Expression& condition : filter.conditions) {
-      bool waits = !later.empty() && (fragment_.hides_rows || !is_plain_comparison(condition));
+      bool waits = !later.empty() && (fragment_.hides_rows || !may_come_first(condition));
       plan::for_each_column(condition, [&](const Expression& column) {
         if (!compressed.empty() && compressed[column.index]) waits = read[column.index] = true;
       });

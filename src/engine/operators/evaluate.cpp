@@ -138,8 +138,9 @@ void add_formula(Context& context, plan::Evaluate evaluate, Flow& flow, const Ex
   if (may_doubt && doubts.empty() && context.can_start_over &&
       !reads_or_makes_whole_texts(formula)) {
     const auto read = [formula](codegen::Scope& scope) {
-      scope.block.fail_if(doubt_in(scope, formula), kernel::in_doubt);
-      return lower(scope, formula);
+      const auto [value, doubt] = lower_with_doubt(scope, formula);
+      scope.block.fail_if(doubt, kernel::in_doubt);
+      return value;
     };
     flow.add_column(evaluate.type, {read});
     flow.add_column(plan::null(boolean));
@@ -147,7 +148,7 @@ void add_formula(Context& context, plan::Evaluate evaluate, Flow& flow, const Ex
   }
   if (may_doubt) {
     const auto read = [formula](codegen::Scope& scope) {
-      return codegen::boolean(doubt_in(scope, formula));
+      return codegen::boolean(lower_with_doubt(scope, formula).doubt);
     };
     doubts.push_back(flow.add_column(boolean, {read}));
   }

@@ -7,6 +7,7 @@
 #include "engine/exec/materialize.h"
 #include "engine/operators/distinct_values.h"
 #include "engine/operators/operators.h"
+#include "kernels/characters.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -21,7 +22,6 @@ constexpr plan::Type int64{plan::Kind::int64};
 
 // One row in 32 is sampled, and so about 32 remain for each that is wanted.
 constexpr int sample_bits = 5;
-constexpr double few_rows = 512;
 
 // Of these columns, in rows where the last is not NULL.
 Table sample_of(Context& context, Flow flow, const std::vector<Expression>& columns) {
@@ -37,6 +37,37 @@ Table sample_of(Context& context, Flow flow, const std::vector<Expression>& colu
   flow.estimated_rows /= 1 << sample_bits;
   flow.project(columns, Needed(columns.size(), true));
   return materialize(context, flow);
+}
+
+// A text that begins with a doubtful character is no use as a pivot, and is slow to sort.
+Table without_doubtful(Context& context, Table sample, plan::Collation collation) {
+  Flow flow = Flow::over(std::move(sample));
+  const Needed all = flow.present();
+  const auto is_sure = [collation, own = flow.columns.back().value()](Scope& scope) {
+    const codegen::Value text = lower(scope, own);
+    const codegen::Term order =
+        order_by_weights(scope, text, text_constant(scope, text.type, ""), collation);
+    return codegen::boolean(
+        compare(scope.block, order, Function::less, codegen::literal(kernel::undecided)));
+  };
+  flow.add_condition(flow.add_column(boolean, {is_sure}));
+  flow.keep_only(all);
+  return materialize(context, flow);
+}
+
+// So small that most would have no pivot, or keep most of their rows.
+bool has_small_groups(Context& context, const Table& sample, std::uint64_t wanted) {
+  std::vector<Expression> keys;
+  double possible = 1;
+  for (std::size_t i = 0; i + 1 < sample.columns.size(); ++i) {
+    const codegen::ColumnLayout& layout = sample.columns[i]->layout;
+    keys.push_back(plan::column(i, layout.type));
+    possible *= static_cast<double>(
+        codegen::Bounds{layout.values.range.min, layout.values.range.max}.size());
+  }
+  const double most = static_cast<double>(sample.rows) / 2 / static_cast<double>(wanted);
+  return !keys.empty() && possible > most &&
+         distinct_values(context, keys, Flow::over(sample), sample.rows).rows > most;
 }
 
 // The row at that place in each group, whose keys are all but the last column.
@@ -64,18 +95,24 @@ Table rows_at(Context& context, const Table& sample, plan::SortKey last, std::ui
 std::optional<Expression> not_after_pivot(Context& context, Flow& flow,
                                           const std::vector<Expression>& groups,
                                           const plan::SortKey& key, std::uint64_t wanted) {
+  const double few_rows = std::max(512.0, 2.0 * context.parallelism());
   const double worthwhile_rows = few_rows + static_cast<double>(wanted) * (2 << sample_bits);
   const bool by_bytes = key.collation == plan::bytewise;
   if (flow.row_bound < worthwhile_rows || (!by_bytes && key.collation.locale == 0))
     return std::nullopt;
   std::vector<Expression> columns = groups;
   columns.push_back(key.value);
-  const Table sample = sample_of(context, flow, columns);
+  Table sample = sample_of(context, flow, columns);
   if (static_cast<double>(sample.rows) * (1 << sample_bits) < worthwhile_rows ||
-      (!by_bytes && context.weights(key.collation) == 0)) {
+      (!by_bytes && context.weights(key.collation) == 0) ||
+      has_small_groups(context, sample, wanted)) {
     return std::nullopt;
   }
+  if (!by_bytes) sample = without_doubtful(context, std::move(sample), key.collation);
+  // Each run draws other texts, so their order is not worth keeping.
+  TextOrders::Use* orders = std::exchange(context.text_orders, nullptr);
   Table pivots = rows_at(context, sample, key, wanted);
+  context.text_orders = orders;
   if (pivots.rows == 0) return std::nullopt;
   look_up(context, flow, groups, std::move(pivots));
 

@@ -11,6 +11,7 @@
 #include "engine/operators/operators.h"
 #include "engine/out_of_core/loader.h"
 #include "engine/out_of_core/operators.h"
+#include "plan/traversal.h"
 
 namespace pg_gpu::engine::out_of_core {
 namespace {
@@ -177,6 +178,23 @@ class Executor {
         .value();
   }
 
+  // Tests those conditions of the scan's filter that need no compressed column. The filter tests
+  // them once more.
+  void filter_ahead(Flow& flow, OperatorId scan, const Needed& compressed) const {
+    if (plan::count_parents(fragment_)[scan] != 1 || context_.request().count_rows) return;
+    for (const plan::Operator& each : fragment_.operators) {
+      const auto* filter = std::get_if<plan::Filter>(&each.step);
+      if (filter == nullptr || filter->child != scan) continue;
+      for (const plan::Expression& condition : filter->conditions) {
+        bool is_early = may_come_first(condition);
+        plan::for_each_column(condition, [&](const plan::Expression& column) {
+          is_early = is_early && !compressed[column.index];
+        });
+        if (is_early) flow.add_condition(condition);
+      }
+    }
+  }
+
   // Compressed texts are decompressed a piece at a time.
   bool visit_cached(const std::shared_ptr<const Relation>& relation, const Demand& demand) {
     Flow flow = Flow::over(relation);
@@ -184,6 +202,7 @@ class Executor {
     for (std::size_t i = 0; i < compressed.size(); ++i)
       compressed[i] = compressed[i] && demand.columns[i];
     if (std::ranges::count(compressed, true) == 0) return demand.visit(std::move(flow));
+    filter_ahead(flow, demand.id, compressed);
     flow.keep_only(demand.columns);
     std::uint64_t weight = weight_of_a_row * relation->all_rows();
     for (const Chunk& chunk : relation->chunks) weight += decompressed_bytes(chunk);

@@ -6,6 +6,7 @@
 #include "engine/server/coprocessor.h"
 #include "engine/storage/column_cache.h"
 #include "engine/storage/placement.h"
+#include "engine/storage/text_compression.h"
 #include "engine/storage/text_sharing.h"
 #include "engine/storage/working_memory.h"
 
@@ -27,6 +28,7 @@ class Engine {
   Placement& placement() { return placement_; }
   WorkingMemory& memory() { return memory_; }
   TextSharing& text_sharing() { return text_sharing_; }
+  TextCompression& text_compression() { return text_compression_; }
 
   protocol::DeviceStatus status();
 
@@ -41,6 +43,7 @@ class Engine {
   Placement placement_;
   WorkingMemory memory_;
   TextSharing text_sharing_;
+  TextCompression text_compression_;
 };
 
 }  // namespace pg_gpu::engine

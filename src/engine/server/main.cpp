@@ -24,7 +24,6 @@
 #include "engine/server/group_access.h"
 #include "engine/server/memory_guard.h"
 #include "engine/server/server.h"
-#include "engine/storage/text_compression.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -81,16 +80,18 @@ void shrink_texts(Engine& engine) {
   using namespace std::chrono_literals;
   using Clock = std::chrono::steady_clock;
   std::thread([&engine] {
+    bool has_waited = false;
     for (Clock::duration pause = 500ms;; std::this_thread::sleep_for(pause)) {
       const Clock::time_point started = Clock::now();
       bool is_done = false;
       const auto shrink = [&] {
         TextSharing& sharing = engine.text_sharing();
-        const bool is_shared =
-            !sharing.is_due() || sharing.share(*engine.processor().borrow_queue());
-        if (!engine.cache().with_texts_to_compress().empty())
-          compress_texts(engine.cache(), *engine.processor().borrow_queue());
-        is_done = is_shared;
+        TextCompression& compression = engine.text_compression();
+        is_done = !sharing.is_due() || sharing.share(*engine.processor().borrow_queue());
+        // Sharing saves more, and so gets a second try if it has lacked memory.
+        if ((is_done || has_waited) && compression.is_due())
+          compression.compress(*engine.processor().borrow_queue());
+        has_waited = !is_done;
       };
       failure_of(shrink);
       pause = std::max<Clock::duration>(is_done ? 500ms : 10s, 9 * (Clock::now() - started));

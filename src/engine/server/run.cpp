@@ -9,7 +9,6 @@
 #include "engine/out_of_core/executor.h"
 #include "engine/solver/solve.h"
 #include "engine/storage/patching.h"
-#include "engine/storage/text_compression.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -59,11 +58,11 @@ protocol::SegmentPatched Run::patch(const protocol::PatchSegment& request) {
   return patch_segment(engine_.cache(), engine_.placement(), *queue_, request);
 }
 
-void Run::share_texts(const protocol::TableKey& key) {
+void Run::shrink_texts(const protocol::TableKey& key) {
   const auto table = engine_.cache().find(key);
   if (!table) return;
   engine_.text_sharing().share(*queue_, table.get());
-  compress_texts(engine_.cache(), *queue_, table.get());
+  engine_.text_compression().compress(*queue_, table.get());
 }
 
 protocol::Result Run::execute(const protocol::Run& request, const Backend& backend) {

@@ -26,7 +26,7 @@ class Run {
   protocol::Result execute(const protocol::Run& request, const Backend& backend);
   solver::Solution solve(solver::Problem problem);
   protocol::SegmentPatched patch(const protocol::PatchSegment& request);
-  void share_texts(const protocol::TableKey& key);
+  void shrink_texts(const protocol::TableKey& key);
 
   // From any thread.
   void cancel();

@@ -27,7 +27,7 @@ void Session::serve() {
     if (!failure_) failure_ = failure_of([&] { reply = handle(message); });
     const bool ends_run =
         failure_ || is_one_of<protocol::Run, protocol::CloseInputs, protocol::Solve,
-                              protocol::PatchSegments, protocol::ShareTexts>(message);
+                              protocol::PatchSegments, protocol::ShrinkTexts>(message);
     if (failure_ && !is_one_of<protocol::AddRows>(message)) {
       reply = *std::exchange(failure_, std::nullopt);
     }
@@ -64,9 +64,9 @@ std::optional<Message> Session::handle(Message& message) {
       reply.outcomes.push_back(run().patch(patch));
     return reply;
   }
-  if (const auto* share = std::get_if<protocol::ShareTexts>(&message)) {
+  if (const auto* share = std::get_if<protocol::ShrinkTexts>(&message)) {
     set_run(std::make_unique<Run>(engine_, protocol::OpenInputs{}));
-    run().share_texts(share->table);
+    run().shrink_texts(share->table);
     return protocol::Done{};
   }
   if (const auto* drop = std::get_if<protocol::DropTables>(&message)) {

@@ -25,7 +25,7 @@ struct ColumnCache::Table {
     double heat_then = 0;
     double pages_per_byte = 0;
     bool was_reloaded = false;  // Since its dictionary was made.
-    bool is_short_of_room = false;
+    Clock::time_point short_of_room_until;
     std::set<std::uint32_t> incompressible;  // Segments.
     std::uint64_t unshareable_bytes = 0;
     Clock::duration quiet_time = least_quiet_time;
@@ -68,6 +68,7 @@ struct ColumnCache::Table {
 namespace {
 
 constexpr std::size_t most_gathered = 32;
+constexpr std::chrono::seconds time_of_a_shortage(30);
 // Of one table and role, with their marks. Any query can bring a new one.
 constexpr std::ptrdiff_t most_derived_columns = 128;
 
@@ -259,6 +260,7 @@ void ColumnCache::store(Table& table, std::uint32_t number, const std::vector<Co
   if (table.segments.size() <= number) table.segments.resize(number + 1);
   if (table.segments[number].version >= segment.version) return;
   begin_version(table, number, segment);
+  for (auto& [key, column] : table.columns) column.incompressible.erase(number);
   put_columns(table, number, columns, segment);
 }
 
@@ -390,7 +392,7 @@ void ColumnCache::note_shortage(const Table& table, const Merit& merit) {
     for (auto& [key, column] : each->columns) {
       const bool yields = !each->pinned && column.users.yield_to(merit.role, now) &&
                           column.heat(now) <= 2 * (merit.heat + 1);
-      column.is_short_of_room = column.is_short_of_room || each.get() == &table || yields;
+      if (each.get() == &table || yields) column.short_of_room_until = now + time_of_a_shortage;
     }
   }
 }
@@ -399,10 +401,12 @@ std::vector<std::pair<ColumnCache::Holding, std::vector<std::uint32_t>>>
 ColumnCache::with_texts_to_compress() {
   const auto is_shared = [](const ColumnPointer& each) { return each && each->shares_texts(); };
   const std::lock_guard lock(mutex_);
+  const Clock::time_point now = Clock::now();
   std::vector<std::pair<Holding, std::vector<std::uint32_t>>> found;
   for (const auto& [table_key, table] : tables_) {
     for (const auto& [key, column] : table->columns) {
-      if (!column.is_short_of_room || std::ranges::any_of(column.by_segment, is_shared)) continue;
+      if (column.short_of_room_until < now || std::ranges::any_of(column.by_segment, is_shared))
+        continue;
       std::vector<std::uint32_t> due;
       for (std::uint32_t number = 0; const ColumnPointer& stored : column.by_segment) {
         if (stored && stored->may_be_compressed() && !column.incompressible.contains(number))

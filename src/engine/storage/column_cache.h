@@ -108,8 +108,9 @@ class ColumnCache {
   void note_sharing(const Holding& holding, std::uint64_t unshareable_bytes,
                     std::chrono::steady_clock::duration taken);
 
-  // These are for text_compression.h. A column is due once a table has lacked room, if it is that
-  // table's, or is about as cold as the columns that did not fit and would yield to them.
+  // These are for text_compression.h. A column is due for a while once a table has lacked room, if
+  // it is that table's, or is about as cold as the columns that did not fit and would yield to
+  // them.
   void note_shortage(const Table& table, const Merit& merit);
   // With the numbers of their segments that are due.
   std::vector<std::pair<Holding, std::vector<std::uint32_t>>> with_texts_to_compress();

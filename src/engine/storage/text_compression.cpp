@@ -4,26 +4,29 @@
 #include "engine/storage/working_memory.h"
 
 namespace pg_gpu::engine {
-namespace {
 
-void compress_segment(ColumnCache& cache, device::Queue& queue, const ColumnCache::Holding& column,
-                      std::uint32_t number) {
-  const auto [stored, rows] = cache.part(column, number);
-  if (!stored || !stored->may_be_compressed()) return;
-  if (ColumnPointer fresh = Storage(queue, stored->lifetime, rows).compressed(*stored)) {
-    cache.replace(*column.table, number, stored, std::move(fresh));
-  } else {
-    cache.note_incompressible(column, number);
+void TextCompression::compress(device::Queue& queue, const ColumnCache::Table* only) {
+  for (const auto& [column, segments] : cache_.with_texts_to_compress()) {
+    if (only != nullptr && column.table.get() != only) continue;
+    for (const std::uint32_t number : segments)
+      within_memory(queue, [&] { compress_segment(queue, column, number); });
   }
 }
 
-}  // namespace
-
-void compress_texts(ColumnCache& cache, device::Queue& queue, const ColumnCache::Table* only) {
-  for (const auto& [column, segments] : cache.with_texts_to_compress()) {
-    if (only != nullptr && column.table.get() != only) continue;
-    for (const std::uint32_t number : segments)
-      within_memory(queue, [&] { compress_segment(cache, queue, column, number); });
+void TextCompression::compress_segment(device::Queue& queue, const ColumnCache::Holding& column,
+                                       std::uint32_t number) {
+  std::unique_lock lock(mutex_, std::defer_lock);
+  // Waiting throws once the run is cancelled.
+  while (!lock.try_lock_for(std::chrono::milliseconds(20))) queue.wait();
+  const auto [stored, rows] = cache_.part(column, number);
+  if (!stored || !stored->may_be_compressed()) return;
+  constexpr std::uint64_t bytes_beside_a_text = 24;
+  device::Lease copies(host_);
+  if (!copies.try_to_reach(2 * stored->texts.size() + bytes_beside_a_text * rows)) return;
+  if (ColumnPointer fresh = Storage(queue, stored->lifetime, rows).compressed(*stored)) {
+    cache_.replace(*column.table, number, stored, std::move(fresh));
+  } else {
+    cache_.note_incompressible(column, number);
   }
 }
 

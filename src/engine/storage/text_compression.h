@@ -4,12 +4,27 @@
 // room. Until then they stay as they are, since kernels read them faster so. Each segment has a
 // symbol table of its own, and is replaced by itself while queries and patches go on.
 
+#include <mutex>
+
 #include "engine/storage/column_cache.h"
 
 namespace pg_gpu::engine {
 
-// Compresses the columns that are due, or only one table's.
-void compress_texts(ColumnCache& cache, device::Queue& queue,
-                    const ColumnCache::Table* only = nullptr);
+class TextCompression {
+ public:
+  TextCompression(ColumnCache& cache, device::MemoryBudget& host) : cache_(cache), host_(host) {}
+
+  bool is_due() { return !cache_.with_texts_to_compress().empty(); }
+  // Compresses the columns that are due, or only one table's.
+  void compress(device::Queue& queue, const ColumnCache::Table* only = nullptr);
+
+ private:
+  void compress_segment(device::Queue& queue, const ColumnCache::Holding& column,
+                        std::uint32_t number);
+
+  ColumnCache& cache_;
+  device::MemoryBudget& host_;
+  std::timed_mutex mutex_;  // One segment at a time, which takes all cores.
+};
 
 }  // namespace pg_gpu::engine

@@ -67,13 +67,14 @@ bool TextOrders::Use::make_room(std::uint64_t bytes, const OrderPointer& old) {
   std::vector<Entry>& entries = orders_.entries_;
   std::uint64_t all = 0;
   for (const Entry& each : entries) all += each.order->bytes();
+  if (cache.used() + bytes > share || bytes > cache.available() / 2) return false;
   while (all + bytes > share / 4 || entries.size() >= most_orders) {
     const auto stalest = std::ranges::find_if(entries, yields);
     if (stalest == entries.end()) return false;
     all -= stalest->order->bytes();
     entries.erase(stalest);
   }
-  return cache.used() + bytes <= share && bytes <= cache.available() / 2;
+  return true;
 }
 
 device::Buffer TextOrders::Use::allocate(std::uint64_t bytes) {

@@ -22,7 +22,6 @@ extern "C" {
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 #include "utils/sortsupport.h"
-#include "utils/varlena.h"
 }
 
 namespace pg_gpu::postgres {
@@ -87,8 +86,7 @@ Order order_texts(const protocol::RankTexts& request, Snapshot snapshot) {
   if (!OidIsValid(less_than)) {
     if (!request.in_pairs) return {sort_texts(texts, collation, snapshot), {}};
     return order_by(texts.size(), true, false, [&](std::uint32_t left, std::uint32_t right) {
-      return varstr_cmp(texts[left].data(), static_cast<int>(texts[left].size()),
-                        texts[right].data(), static_cast<int>(texts[right].size()), collation);
+      return compare_texts(texts[left], texts[right], collation);
     });
   }
   Oid type = InvalidOid;

@@ -6,13 +6,13 @@
 #include "postgres/common/guard.h"
 #include "postgres/common/temporary_space.h"
 #include "postgres/engine_client/connection.h"
+#include "postgres/types/collation.h"
 #include "protocol/encoding.h"
 
 extern "C" {
 #include "commands/tablespace.h"
 #include "executor/instrument.h"
 #include "miscadmin.h"
-#include "utils/varlena.h"
 #include "utils/wait_event.h"
 }
 
@@ -46,10 +46,7 @@ std::int64_t blocks_reached(std::uint64_t offset, std::size_t size) {
 column::Merge::Collate collator(const plan::SortKey& key) {
   if (key.value.type.kind != plan::Kind::text || key.collation == plan::bytewise) return nullptr;
   return [collation = key.collation.id](std::string_view left, std::string_view right) {
-    return call_postgres([&] {
-      return varstr_cmp(left.data(), static_cast<int>(left.size()), right.data(),
-                        static_cast<int>(right.size()), collation);
-    });
+    return call_postgres([&] { return compare_texts(left, right, collation); });
   };
 }
 

@@ -100,6 +100,18 @@ void print_text(Printed& out, std::string_view text, std::size_t padded_length) 
   std::fill_n(std::ranges::copy(text, out.allocate(text.size() + blanks)).out, blanks, ' ');
 }
 
+void print_uuid(Printed& out, std::string_view bytes) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  char* next = out.own.data();
+  for (std::size_t i = 0; const unsigned char byte : bytes) {
+    if (i >= 4 && i <= 10 && i % 2 == 0) *next++ = '-';
+    *next++ = digits[byte / 16];
+    *next++ = digits[byte % 16];
+    ++i;
+  }
+  end_at(out, next);
+}
+
 // In ISO's style. False if its year has other than four digits, or is BC.
 bool print_date(Printed& out, std::int64_t days) {
   constexpr std::int64_t first = -730'119;
@@ -173,6 +185,8 @@ ValueOutput::ValueOutput(Oid type, plan::Type held_as, bool is_binary) {
   (is_binary ? getTypeBinaryOutputInfo : getTypeOutputInfo)(type, &function, &is_varlena);
   fmgr_info(function, &function_);
   if (is_binary) way_ = Way::send;
+  if (function == F_BYTEASEND || function == F_UUID_SEND) way_ = Way::text;
+  if (function == F_UUID_OUT) way_ = Way::uuid;
   if (held_as.is_opaque()) return;
   switch (function) {
     case F_BOOLOUT: way_ = Way::boolean; break;
@@ -234,6 +248,10 @@ std::size_t ValueOutput::print(const column::Column& column, std::size_t first,
     case Way::timestamp:
       return each([&](Printed& out, int64_t microseconds, size_t row) {
         if (!print_timestamp(out, microseconds)) print_by_function(out, column, row);
+      });
+    case Way::uuid:
+      return each([&](Printed& out, int64_t, size_t row) {
+        print_uuid(out, column.text(row).value_or(""));
       });
     case Way::text:
       return each([&](Printed& out, int64_t, size_t row) {

@@ -59,6 +59,7 @@ class ValueOutput {
     integer,
     numeric,
     float64,
+    uuid,
     date,
     timestamp,
     text,

@@ -14,7 +14,6 @@ extern "C" {
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/syscache.h"
-#include "utils/varlena.h"
 }
 
 #if PG_VERSION_NUM < 170000
@@ -98,8 +97,7 @@ class Comparer {
   bool operator()(const std::string& left, const std::string& right) const {
     return call_postgres([&] {
       CHECK_FOR_INTERRUPTS();
-      return varstr_cmp(left.data(), static_cast<int>(left.size()), right.data(),
-                        static_cast<int>(right.size()), collation_) < 0;
+      return compare_texts(left, right, collation_) < 0;
     });
   }
 

@@ -10,11 +10,11 @@
 #include "postgres/common/guard.h"
 #include "postgres/common/parallel_workers.h"
 #include "postgres/common/subtransaction.h"
+#include "postgres/types/collation.h"
 
 extern "C" {
 #include "miscadmin.h"
 #include "optimizer/cost.h"
-#include "utils/varlena.h"
 
 PGDLLEXPORT void pg_gpu_text_sorter_main(dsm_segment* memory, shm_toc* contents);
 }
@@ -34,10 +34,7 @@ struct Comparer {
   Oid collation;
 
   int operator()(std::uint32_t left, std::uint32_t right) const {
-    const std::string_view ours = text_at(left);
-    const std::string_view theirs = text_at(right);
-    return varstr_cmp(ours.data(), static_cast<int>(ours.size()), theirs.data(),
-                      static_cast<int>(theirs.size()), collation);
+    return compare_texts(text_at(left), text_at(right), collation);
   }
 
   void sort(std::span<std::uint32_t> numbers) const {

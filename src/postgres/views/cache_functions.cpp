@@ -136,7 +136,7 @@ std::uint64_t load_or_raise(Relation table, const AttributeSet& columns, bool ma
       load_in_parallel(connection, input, GetActiveSnapshot(), Loading::prewarm);
       FixedView view(table, GetActiveSnapshot());
       pages = load_table(connection, input, view, Loading::prewarm);
-      connection.request<protocol::Done>(protocol::ShareTexts{table_key(table)});
+      connection.request<protocol::Done>(protocol::ShrinkTexts{table_key(table)});
       has_grown = pages.is_cache_full && pages.cached > before;
     }
     if (pages.is_cache_full) {

@@ -167,7 +167,7 @@ TEST_F(TextSharing, TakesInEvenOnePatchWhenAsked) {
   patch(3, 5, 50'000);
   const std::uint64_t patched = listed().bytes;
   EXPECT_EQ(share(), 0);
-  engine::Run(engine_.engine(), {}).share_texts(input_.table.value());
+  engine::Run(engine_.engine(), {}).shrink_texts(input_.table.value());
   EXPECT_LT(listed().bytes, patched);
   expect_right_rows(true);
 }
