@@ -50,8 +50,10 @@ class Estimator {
   Estimator(const plan::Fragment& fragment, std::span<const double> columns)
       : operators_(fragment.operators), columns_(columns), wanted_(operators_.size(), 1e300) {
     // Parents first, so that a sort knows of the limit above it.
+    const std::vector<bool> is_iterated = plan::find_iterated(fragment);
     for (id_ = operators_.size(); id_-- > 0;) {
-      std::visit([&](const auto& step) { add_operator(step); }, operators_[id_].step);
+      for (int run = 0; run < (is_iterated[id_] ? steps_of_a_recursion : 1); ++run)
+        std::visit([&](const auto& step) { add_operator(step); }, operators_[id_].step);
     }
   }
 
@@ -119,6 +121,18 @@ class Estimator {
     held_rows_ += rows(id_);
     return 0;
   }
+
+  double add(const plan::Recursion& step) {
+    work_ += {{Term::scan_calls, 2 * steps_of_a_recursion}, {Term::scan_appended_rows, rows(id_)}};
+    for (int i = 0; step.distinct && i < steps_of_a_recursion; ++i) {
+      const double level = rows(step.step);
+      work_ += aggregate(level, level, 1, 0) + keyed_join(level, rows(id_) / 2, level, 0);
+    }
+    held_rows_ += rows(id_);
+    return 0;
+  }
+
+  static double add(const plan::WorkTable& /*step*/) { return 0; }
 
   double add(const plan::Join& step) {
     const bool builds_left =

@@ -6,6 +6,9 @@
 
 namespace pg_gpu::cost {
 
+// As PostgreSQL's estimates of rows assume.
+inline constexpr int steps_of_a_recursion = 10;
+
 Work scan(double rows, double columns, double operations);
 
 // `operations` apply to the pairs that match.

@@ -261,9 +261,27 @@ struct Window {
   std::vector<WindowCall> calls;
 };
 
+// Yields the rows of `anchor`, which are its first level, and then those that `step` makes of each
+// level, until one is empty. Both have the same columns. After those comes an int64 that grows from
+// level to level, and within a level in its child's order.
+struct Recursion {
+  OperatorId anchor = 0;
+  OperatorId step = 0;
+  bool distinct = false;              // Leaves out each row that equals an earlier one, as UNION.
+  bool is_ordered = false;            // Else `distinct` may change the order within a level.
+  std::uint64_t wanted = UINT64_MAX;  // It may stop after the level that gives it so many rows.
+};
+
+// The latest level of the nearest Recursion whose `step` it lies beneath: that many columns, and
+// then an int64 that grows in the level's order. Only that step may read what depends on it.
+struct WorkTable {
+  std::uint32_t columns = 0;
+  std::uint32_t recursion = 0;  // Any number that tells those of different Recursions apart.
+};
+
 struct Operator {
   std::variant<Scan, Filter, Project, Join, Aggregate, Sort, Limit, Append, Evaluate, Window,
-               Expand>
+               Expand, Recursion, WorkTable>
       step;
   double estimated_rows = 0;  // A hint for sizes and build sides; never needed to be right.
 };

@@ -18,7 +18,10 @@ void for_each_child(Step& step, const Visit& visit) {
     visit(step.right);
   } else if constexpr (std::is_same_v<Plain, Append>) {
     for (auto& child : step.children) visit(child);
-  } else if constexpr (!std::is_same_v<Plain, Scan>) {
+  } else if constexpr (std::is_same_v<Plain, Recursion>) {
+    visit(step.anchor);
+    visit(step.step);
+  } else if constexpr (!std::is_same_v<Plain, Scan> && !std::is_same_v<Plain, WorkTable>) {
     visit(step.child);
   }
 }
@@ -40,6 +43,18 @@ inline std::vector<int> count_parents(const Fragment& fragment) {
   for (const Operator& each : fragment.operators)
     std::visit([&](const auto& step) { for_each_child(step, count); }, each.step);
   return parents;
+}
+
+// For each operator, whether its rows change from one step of a recursion to the next.
+inline std::vector<bool> find_iterated(const Fragment& fragment) {
+  std::vector<bool> is_iterated;
+  for (const Operator& each : fragment.operators) {
+    bool found = std::holds_alternative<WorkTable>(each.step);
+    const auto look_at = [&](OperatorId child) { found = found || is_iterated[child]; };
+    std::visit([&](const auto& step) { for_each_child(step, look_at); }, each.step);
+    is_iterated.push_back(found && !std::holds_alternative<Recursion>(each.step));
+  }
+  return is_iterated;
 }
 
 // Every expression over the columns of the step's children. A join's keys are not among them, since

@@ -43,7 +43,8 @@ enum class FailureKind : std::uint8_t {
   unrepresentable,  // A value or a result that the device cannot hold.
   out_of_memory,
   out_of_disk,
-  too_slow,  // The backend has given up waiting.
+  too_slow,        // The backend has given up waiting.
+  long_recursion,  // For its time or its memory. It may be endless.
   no_device,
   internal,
 };
@@ -280,7 +281,8 @@ struct Run {
   bool samples_filters = false;   // Finds out what share of its rows each scan's conditions pass.
   std::vector<std::uint32_t> unsent_inputs = {};  // They have more rows, for WantRows.
   std::uint64_t result_bytes = UINT64_MAX;  // What the backend may hold of the result at a time.
-  bool on_host = false;  // On the CPU co-processor, unless the inputs need pieces.
+  bool on_host = false;        // On the CPU co-processor, unless the inputs need pieces.
+  double recursion_ms = 1000;  // What each recursion may take after its first few steps.
 };
 
 enum class Phase : std::uint8_t { running, compiling, queued };

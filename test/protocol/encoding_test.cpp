@@ -40,7 +40,9 @@ plan::Fragment every_operator() {
            {plan::Append{{5, 6}}, 3},
            {plan::Evaluate{7, 2, {flag}, boolean, flag, false, false, plan::Neighbours{}}, 3},
            {plan::Window{8, {flag}, {flag}, frame, {over_frame}}, 3},
-           {plan::Expand{9, 3, {flag}, {boolean}}, 30}},
+           {plan::Expand{9, 3, {flag}, {boolean}}, 30},
+           {plan::WorkTable{2, 1}, 10},
+           {plan::Recursion{10, 11, true, true, 7}, 100}},
           {{4, 6}}};
 }
 

@@ -23,7 +23,7 @@ FRAMES = [
 
 def assert_whole(session, query, changes=""):
     session.execute(f"{TABLES}; {changes}")
-    assert_offloaded(session, query)
+    assert assert_offloaded(session, query).device_runs == 1
     with offloading(session, "always"):
         assert {node["Node Type"] for node in nodes(plan(session, query))} == {"Custom Scan"}
 
@@ -45,6 +45,37 @@ def assert_whole(session, query, changes=""):
            FROM sale""",
         """SELECT id, (SELECT zone WHERE id > 9), (SELECT to_json(z) FROM (SELECT id, zone) z)
            FROM shop""",
+        "SELECT count(*), ARRAY(SELECT zone FROM shop WHERE id < 9) FROM sale",
+        "SELECT ARRAY(SELECT DISTINCT shop FROM sale ORDER BY 1), ARRAY(SELECT 1 FROM shop LIMIT 0)",
+        "SELECT count(*) FROM sale WHERE ARRAY[shop, id] && ARRAY(SELECT zone FROM shop)",
+        *(
+            f"""SELECT {test} (ARRAY(SELECT zone FROM shop WHERE id < {below})), count(*)
+                FROM sale GROUP BY 1"""
+            for test in ("shop = ANY", "shop <> ALL", "shop > ALL")
+            for below in (0, 3, 9)
+        ),
+        """SELECT id FROM shop p
+           WHERE zone = ANY (ARRAY(SELECT id % 5 FROM sale WHERE shop = p.id AND price > 20))""",
+        """SELECT p.id, l.* FROM shop p LEFT JOIN LATERAL (SELECT s.price, p.zone FROM sale s
+           JOIN shop o ON o.id = s.id WHERE s.shop = p.id) l ON true""",
+        """SELECT k, sum(v) FROM sale,
+           LATERAL (SELECT 'a' AS k, price AS v UNION ALL SELECT 'b', shop) l GROUP BY 1""",
+        """WITH bounds AS (SELECT 5 AS low, 9 AS high)
+           SELECT (SELECT sum(price) FROM sale, bounds WHERE shop BETWEEN low AND high), count(*)
+           FROM sale, bounds WHERE shop < low""",
+        """SELECT n, k, count(id) FROM generate_series(1, 5) n CROSS JOIN (VALUES (1), (2)) v (k)
+           LEFT JOIN sale ON shop = n AND id % 3 = k GROUP BY 1, 2""",
+        """WITH bounds AS (SELECT 5 AS low, 9 AS high) SELECT count(*) FROM sale
+           WHERE shop BETWEEN (SELECT low FROM bounds) AND (SELECT high FROM bounds)""",
+        """SELECT ARRAY(SELECT generate_series(3, 1, -1)), count(*) FROM sale
+           WHERE shop NOT IN (SELECT n * 2 FROM generate_series(1, 9) n)""",
+        # As dbt's date_spine has it.
+        """WITH p AS (SELECT 0 AS n UNION ALL SELECT 1),
+           numbers AS (SELECT p0.n + p1.n * power(2, 1) + p2.n * power(2, 2) + 1 AS n
+                       FROM p p0 CROSS JOIN p p1 CROSS JOIN p p2),
+           spine AS (SELECT row_number() OVER (ORDER BY 1) + 44 AS n
+                     FROM (SELECT * FROM numbers WHERE n <= 7 ORDER BY n) first)
+           SELECT n, count(id) FROM spine LEFT JOIN sale ON shop = n GROUP BY 1""",
         *(
             f"""SELECT id, sum(price) OVER w, count(*) OVER w, min(id) OVER w FROM sale WINDOW w AS
                 (PARTITION BY id % 3 ORDER BY shop DESC, price > 9 GROUPS BETWEEN {frame})"""

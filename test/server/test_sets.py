@@ -56,6 +56,22 @@ QUERIES = [
     """WITH w AS MATERIALIZED (SELECT id, t FROM post, unnest(tags) t) SELECT t, (SELECT count(*)
        FROM w), count(*) FROM (SELECT DISTINCT ON (id) * FROM w ORDER BY id) s GROUP BY 1""",
     "SELECT array_agg(tag) FROM (SELECT unnest(tags) AS tag FROM post WHERE id < 40) tags",
+    "SELECT unnest(tags), unnest(marks)::text, count(*) FROM post GROUP BY 1, 2",
+    "SELECT generate_series(1, unnest(marks)::int), count(*) FROM post GROUP BY 1",
+    "SELECT id, u.* FROM post, unnest(tags, marks[1:1]) WITH ORDINALITY u",
+    """SELECT key, t, i, count(*) FROM post LEFT JOIN ROWS FROM (jsonb_each(doc), unnest(tags),
+       generate_series(1, blog)) r (key, value, t, i) ON i > 1 GROUP BY 1, 2, 3""",
+    """SELECT n, c, list, none, count(*) FROM post, jsonb_to_record(nullif(doc || '{"c": "x"}',
+       (SELECT doc || '{"c": "x"}' FROM post WHERE id = 1))) r (n numeric(4, 1), c char(3),
+       list text[], none date) GROUP BY 1, 2, 3, 4""",
+    """SELECT r.n, place, sum(id) FROM post, ROWS FROM (json_to_recordset(json_build_array(doc,
+       json_build_object('n', blog))) AS (n int)) WITH ORDINALITY r (n, place) GROUP BY 1, 2""",
+    """SELECT n, count(id) FROM generate_series((SELECT min(blog) - 2 FROM post), (SELECT max(weight)
+       FROM topic)) n LEFT JOIN post ON blog = n GROUP BY 1""",
+    """SELECT n, count(id) FROM (SELECT generate_series(min(blog) - 2, max(blog)) AS n FROM post) s
+       LEFT JOIN post ON blog = n GROUP BY 1""",
+    """SELECT sum(odd * n) FROM
+       (SELECT blog % 2 AS odd, generate_series(blog % 2, count(*) / 99) AS n FROM post GROUP BY 1) s""",
 ]
 
 
@@ -97,10 +113,9 @@ def test_each_distinct_array_is_expanded_once(posts):
 @pytest.mark.parametrize(
     "query",
     [
-        "SELECT unnest(tags), unnest(marks), count(*) FROM post GROUP BY 1, 2",
         "SELECT id, unnest(tags) FROM post ORDER BY id LIMIT 9",
         "SELECT generate_series(1, count(*) % 3) FROM post GROUP BY blog",
-        "SELECT count(*) FROM post, unnest(tags, marks)",
+        "SELECT count(*) FROM post, jsonb_to_record(doc) AS r (n int, none post)",
         "SELECT jsonb_each(doc)::text, count(*) FROM post GROUP BY 1",
         "SELECT * FROM (SELECT generate_series(1, 1000000000 + blog) FROM post LIMIT 2) s",
         "SELECT * FROM (SELECT generate_series(1, 1000000000 + blog) FROM post) s LIMIT 2",
@@ -110,6 +125,17 @@ def test_other_forms_are_left_to_postgresql(posts, query):
     assert_same_answer(posts, query)
     with offloading(posts, "always"):
         assert "GpuExpand" not in str(plan(posts, query, "VERBOSE"))
+
+
+def test_records_may_pass_work_mem(session):
+    session.execute(
+        """CREATE TABLE doc AS SELECT jsonb_agg(jsonb_build_object('n', g, 't', md5(g::text))) AS list
+           FROM generate_series(1, 9000) g GROUP BY g % 2; SET work_mem = '64kB'"""
+    )
+    query = "SELECT sum(n), max(t) FROM doc, jsonb_to_recordset(list) AS r (n int, t text)"
+    assert_offloaded(session, query)
+    with offloading(session, "always"):
+        assert "GpuExpand" in str(plan(session, query))
 
 
 def test_an_error_is_postgresqls(posts):

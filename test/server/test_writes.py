@@ -66,6 +66,16 @@ PARTIAL = [
 ]
 
 
+IN_WITH = [
+    f"""WITH s AS MATERIALIZED {TOTALS}, added AS (INSERT INTO archive SELECT id, customer, price
+        FROM sale JOIN s USING (customer) WHERE price * 9 > total RETURNING id)
+        SELECT count(*), sum(price) FROM added JOIN sale USING (id)""",
+    """WITH added AS (INSERT INTO numbered (customer, total) SELECT customer, sum(price)
+        FROM sale JOIN (VALUES (7), (14)) v (customer) USING (customer)
+        WHERE id NOT IN (SELECT id FROM customer) GROUP BY 1 ORDER BY 1 RETURNING *) TABLE added""",
+]
+
+
 def outcome(session, statement, mode):
     """What the statement returns, says and leaves in the tables, and its effect on gpu.stats."""
     notices = []
@@ -99,6 +109,16 @@ def native_nodes(session, statement):
 def test_a_device_finds_all_the_rows(session, statement):
     session.execute(SHOP)
     assert native_nodes(session, statement) == []
+    assert_same_writes(session, statement)
+
+
+@pytest.mark.parametrize("statement", IN_WITH)
+def test_a_with_query_that_writes_has_its_joins_offloaded(session, statement):
+    session.execute(SHOP)
+    with offloading(session, "always"):
+        top = plan(session, statement, "VERBOSE")
+    [write] = [node for node in nodes(top) if node["Node Type"] == "ModifyTable"]
+    assert "GpuJoin" in [node.get("Custom Plan Provider") for node in nodes(write)]
     assert_same_writes(session, statement)
 
 

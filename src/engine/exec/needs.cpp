@@ -44,6 +44,8 @@ class NeedFinder {
   std::size_t width(const plan::Window& window) const {
     return width_of(window.child) + window.calls.size();
   }
+  std::size_t width(const plan::Recursion& step) const { return width_of(step.anchor) + 1; }
+  static std::size_t width(const plan::WorkTable& table) { return table.columns + 1; }
   static std::size_t width(const plan::Project& project) { return project.columns.size(); }
   static std::size_t width(const plan::Aggregate& group) {
     return group.keys.size() + group.calls.size();
@@ -87,6 +89,11 @@ class NeedFinder {
 
   void pass_down(const plan::Aggregate& aggregate, const Needed& /*wanted*/) {
     pass_to(aggregate.child, with_own_needs(aggregate, Needed(width_of(aggregate.child))));
+  }
+
+  void pass_down(const plan::Recursion& recursion, const Needed& /*wanted*/) {
+    for (const OperatorId child : plan::children_of(recursion))
+      pass_to(child, Needed(width_of(child), true));
   }
 
   // The children's columns are the first of its own.

@@ -13,6 +13,7 @@
 #include "engine/in_core/group_join.h"
 #include "engine/in_core/late_decompression.h"
 #include "engine/in_core/pushdown.h"
+#include "engine/in_core/recursion.h"
 #include "engine/in_core/sampling.h"
 #include "engine/in_core/transfer.h"
 #include "engine/operators/compaction.h"
@@ -43,12 +44,24 @@ bool yields_only_some(const plan::Operator& node) {
   return join != nullptr && (join->nearest || !join->leaders.empty());
 }
 
+// What the steps of one recursion share.
+struct Iteration {
+  Flow level;
+  std::map<OperatorId, Flow> fixed = {};  // Of the children that are the same in each step.
+  std::map<const plan::Join*, IteratedJoin> joins = {};
+  std::map<OperatorId, std::uint64_t> rows = {};  // Of the iterated operators, in all steps so far.
+};
+
 // Builds the operators' flows, children first.
 class Executor {
  public:
   Executor(Context& context, const plan::Fragment& fragment,
            const std::vector<std::shared_ptr<const Relation>>& inputs)
-      : context_(context), fragment_(fragment), inputs_(inputs), decompressor_(context, inputs) {
+      : context_(context),
+        fragment_(fragment),
+        inputs_(inputs),
+        is_iterated_(plan::find_iterated(fragment)),
+        decompressor_(context, inputs) {
     std::vector<std::size_t> widths;
     widths.reserve(inputs.size());
     for (const auto& input : inputs) widths.push_back(input->layouts.size());
@@ -82,6 +95,7 @@ class Executor {
   // Several parents each get a copy of the flow. They share all that it has built or written, and
   // repeat only its last pipeline, which has no choice of rows.
   Flow open(OperatorId id, const Transfers& transfers = {}, std::uint64_t rows = UINT64_MAX) {
+    if (iteration_ != nullptr && !is_iterated_[id]) return open_fixed(id);
     if (needs_.at(id).readers == 1) return build(id, transfers, rows);
     auto found = shared_.find(id);
     if (found == shared_.end()) {
@@ -90,8 +104,21 @@ class Executor {
     }
     Flow flow =
         --readers_left_[id] == 0 ? std::move(shared_.extract(found).mapped()) : found->second;
+    if (readers_left_[id] == 0) readers_left_[id] = needs_[id].readers;  // For the next step.
     for (const Transfer& each : transfers) test_keys(context_, flow, each);
     return flow;
+  }
+
+  // It takes no transfers, which would hold for one step only.
+  Flow open_fixed(OperatorId id) {
+    if (!iteration_->fixed.contains(id)) {
+      Iteration* const iteration = std::exchange(iteration_, nullptr);
+      Flow flow = open(id);
+      if (flow.is_dear) compact(context_, flow);
+      iteration_ = iteration;
+      iteration_->fixed.emplace(id, std::move(flow));
+    }
+    return iteration_->fixed.at(id);
   }
 
   // Returns those that cannot go further down.
@@ -141,6 +168,7 @@ class Executor {
                   is_tested || pushed_[id].loses_rows);
       return flow;
     }
+    if (is_iterated_[id]) iteration_->rows[id] += std::exchange(context_.operator_rows[id], 0);
     if (rows_are_known) {
       context_.operator_rows[id] = flow.source->visible_rows();
     } else {
@@ -199,19 +227,42 @@ class Executor {
       return open(is_left ? step.left : step.right, transfers,
                   is_limited ? demand.rows : UINT64_MAX);
     };
+    const bool may_transfer = may_drop_early() && iteration_ == nullptr;
     const TransferPlan order =
-        may_drop_early() ? plan_transfer(context_, fragment_, needs_, step) : TransferPlan();
+        may_transfer ? plan_transfer(context_, fragment_, needs_, step) : TransferPlan();
     Flow first = open_side(order.starts_left, {});
     Flow second =
         open_side(!order.starts_left,
-                  may_drop_early() ? transfers_from(context_, first, step, order) : Transfers());
+                  may_transfer ? transfers_from(context_, first, step, order) : Transfers());
     if (!order.starts_left) std::swap(first, second);
     return {std::move(first), std::move(second)};
   }
 
   Flow flow_of(const plan::Join& step, const Demand& demand) {
     auto [left, right] = open_sides(step, demand);
-    return ranked_join(context_, step, std::move(left), std::move(right), demand.columns);
+    if (is_iterated_[step.left] == is_iterated_[step.right])
+      return ranked_join(context_, step, std::move(left), std::move(right), demand.columns);
+    IteratedJoin& iterated =
+        iteration_->joins.try_emplace(&step, is_iterated_[step.right]).first->second;
+    return iterated.join(context_, step, std::move(left), std::move(right), demand.columns);
+  }
+
+  Flow flow_of(const plan::Recursion& recursion, const Demand& /*demand*/) {
+    Iteration iteration;
+    Flow all = recurse(context_, recursion, open(recursion.anchor), [&](Flow level) {
+      iteration.level = std::move(level);
+      iteration_ = &iteration;
+      Flow next = open(recursion.step);
+      iteration_ = nullptr;
+      return next;
+    });
+    for (const auto& [id, rows] : iteration.rows) context_.operator_rows[id] += rows;
+    return all;
+  }
+
+  Flow flow_of(const plan::WorkTable& /*table*/, const Demand& /*demand*/) {
+    if (iteration_ == nullptr) throw std::invalid_argument("a work table outside a recursion");
+    return iteration_->level;
   }
 
   Flow flow_of(const plan::Aggregate& step, const Demand& demand) {
@@ -269,6 +320,8 @@ class Executor {
   Context& context_;
   const plan::Fragment& fragment_;
   const std::vector<std::shared_ptr<const Relation>>& inputs_;
+  std::vector<bool> is_iterated_;
+  Iteration* iteration_ = nullptr;  // While iterated operators are being opened.
   Decompressor decompressor_;
   std::vector<Need> needs_;
   std::vector<Decompression> decompression_;

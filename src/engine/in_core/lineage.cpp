@@ -38,6 +38,8 @@ struct Lineage {
 
   Passages operator()(const plan::Scan& /*scan*/) const { return {}; }
   Passages operator()(const plan::Limit& /*limit*/) const { return {}; }
+  Passages operator()(const plan::Recursion& /*recursion*/) const { return {}; }
+  Passages operator()(const plan::WorkTable& /*table*/) const { return {}; }
   Passages operator()(const plan::Sort& sort) const { return {{0, sort.child, column, true}}; }
 
   Passages operator()(const plan::Filter& filter) const {

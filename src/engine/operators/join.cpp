@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cassert>
 #include <cmath>
 
 #include "codegen/expressions/lower.h"
@@ -255,6 +256,39 @@ Flow join_nearest(Context& context, const plan::Join& join, Flow left, Flow righ
   const SortedSide found = sort_side(context, needed_of(build, written), probe.flow,
                                      inequalities_of(join, build, probe), keys, join.nearest);
   add_probe(context, join.kind, probe, build, found, join.conditions);
+  return std::move(probe.flow);
+}
+
+// It takes no notice of the probing side's ranges and dictionaries, which will change.
+LastingSide build_to_last(Context& context, const plan::Join& join, Flow side, bool is_left,
+                          Needed needed) {
+  assert(!is_left || join.kind == JoinKind::inner);
+  const std::size_t left_columns =
+      is_left ? side.columns.size() : needed.size() - side.columns.size();
+  const std::size_t first_column = is_left ? 0 : left_columns;
+  std::vector<Expression> keys;
+  std::vector<codegen::JoinKey::Part> parts;
+  for (const plan::JoinKey& pair : join.keys) {
+    keys.push_back(side.bind(is_left ? pair.left : pair.right));
+    parts.push_back({codegen::describe(side.pipeline, context, keys.back()), {}, pair.nulls_match});
+  }
+  const auto key = std::make_shared<const codegen::JoinKey>(parts);
+  std::vector<Expression> conditions = conditions_of(join, *key, left_columns);
+  for (const Expression& condition : conditions) add_needs(needed, condition);
+  const Probing probing{.any_row_will_do = wants_one_match(join.kind) && conditions.empty()};
+  const Flow written = needed_of({std::move(side), first_column, {}}, needed);
+  return {build_side(context, written, keys, key, probing).value(), std::move(conditions),
+          first_column};
+}
+
+Flow probe_lasting(Context& context, const plan::Join& join, const LastingSide& side, Flow other) {
+  const bool is_left = side.first_column == 0;
+  SortedSide found{side.built, {}};
+  auto& [built, sought] = found;
+  for (const plan::JoinKey& key : join.keys)
+    sought.push_back(other.bind(is_left ? key.right : key.left));
+  Side probe{std::move(other), is_left ? built.rows.columns.size() : 0, {}};
+  add_probe(context, join.kind, probe, {{}, side.first_column, {}}, found, side.conditions);
   return std::move(probe.flow);
 }
 

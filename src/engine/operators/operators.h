@@ -5,6 +5,7 @@
 
 #include "engine/exec/context.h"
 #include "engine/exec/flow.h"
+#include "engine/operators/join_table.h"
 
 namespace pg_gpu::engine {
 
@@ -18,6 +19,18 @@ Flow ranked_join(Context& context, const plan::Join& step, Flow left, Flow right
 // For a join that has a `nearest`.
 Flow join_nearest(Context& context, const plan::Join& join, Flow left, Flow right,
                   const Needed& needed);
+
+// One side of a join, as a table that any number of other sides can probe.
+struct LastingSide {
+  BuiltSide built;
+  std::vector<plan::Expression> conditions;
+  std::size_t first_column;  // Among the join's.
+};
+
+// Only an inner join's left side can be built.
+LastingSide build_to_last(Context& context, const plan::Join& join, Flow side, bool is_left,
+                          Needed needed);
+Flow probe_lasting(Context& context, const plan::Join& join, const LastingSide& side, Flow other);
 
 // The equalities of which a join with no key needs one, if it is worth a table for each.
 std::vector<plan::Expression> alternative_keys(const plan::Join& join, const Flow& left,

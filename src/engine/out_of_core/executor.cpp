@@ -18,6 +18,12 @@ namespace {
 
 using plan::OperatorId;
 
+// It may have filled the memory because it is endless, and would then fill the disk too.
+[[noreturn]] void refuse_recursion() {
+  throw device::RunFailure(protocol::FailureKind::long_recursion,
+                           "a statement with a recursion does not fit the memory");
+}
+
 // Has each operator push its pieces to its parent.
 class Executor {
  public:
@@ -72,6 +78,8 @@ class Executor {
   static bool is_ordered(const plan::Aggregate& /*aggregate*/) { return false; }
   static bool is_ordered(const plan::Expand& /*expand*/) { return false; }
   static bool is_ordered(const plan::Filter& /*filter*/) { return false; }
+  static bool is_ordered(const plan::Recursion& /*recursion*/) { refuse_recursion(); }
+  static bool is_ordered(const plan::WorkTable& /*table*/) { refuse_recursion(); }
   bool is_ordered(const plan::Join& join) const {
     return join.kind == plan::JoinKind::any && ordered_[join.left];
   }
@@ -293,6 +301,13 @@ class Executor {
 
   bool pieces_of(const plan::Window& step, const Demand& demand) {
     return window(workspace_, step, open(step.child), demand.visit);
+  }
+
+  static bool pieces_of(const plan::Recursion& /*step*/, const Demand& /*demand*/) {
+    refuse_recursion();
+  }
+  static bool pieces_of(const plan::WorkTable& /*step*/, const Demand& /*demand*/) {
+    refuse_recursion();
   }
 
   bool pieces_of(const plan::Limit& limit, const Demand& demand) {

@@ -62,9 +62,67 @@ struct SureWork {
   bool stops_early = false;
 };
 
+struct RecursionSearch {
+  bool finds_stopped(Plan* node, Demand demand) {
+    if (node == nullptr) return false;
+    check_stack_depth();
+    if (IsA(node, RecursiveUnion) && demand == Demand::first_row) return true;
+    if (IsA(node, CteScan) && finds_stopped_in(as<CteScan>(node)->ctePlanId, demand)) return true;
+    if (calls_stopped(node->initPlan) || calls_stopped(node->qual) ||
+        calls_stopped(node->targetlist)) {
+      return true;
+    }
+    if (holds_all_its_input(*node)) demand = Demand::all_rows;
+    if (may_stop_its_input(node)) demand = Demand::first_row;
+    const bool is_loop = IsA(node, NestLoop);
+    const bool wants_one_match =
+        is_loop && (as<Join>(node)->jointype == JOIN_SEMI || as<Join>(node)->jointype == JOIN_ANTI);
+    bool found = (is_loop || IsA(node, HashJoin)) && calls_stopped(as<Join>(node)->joinqual);
+    for_each_child(node, [&](Plan* child) {
+      const bool is_stopped = wants_one_match && child == innerPlan(node);
+      found = found || finds_stopped(child, is_stopped ? Demand::first_row : demand);
+    });
+    return found;
+  }
+
+  static bool may_stop_its_input(Plan* node) {
+    return (IsA(node, Limit) && as<Limit>(node)->limitCount != nullptr) ||
+           (IsA(node, WindowAgg) && as<WindowAgg>(node)->runCondition != NIL);
+  }
+
+  bool calls_stopped(List* expressions) {
+    return any_node(expressions, [&](Node* node) {
+      const auto* call = as<SubPlan>(node);
+      if (!IsA(node, SubPlan) || call->subLinkType == CTE_SUBLINK) return false;
+      const bool reads_all = call->useHashTable || call->subLinkType == EXPR_SUBLINK ||
+                             call->subLinkType == ARRAY_SUBLINK;
+      return finds_stopped_in(call->plan_id, reads_all ? Demand::all_rows : Demand::first_row);
+    });
+  }
+
+  bool finds_stopped_in(int plan_id, Demand demand) {
+    const int search = 2 * plan_id + static_cast<int>(demand);
+    if (bms_is_member(search, searched)) return false;
+    searched = bms_add_member(searched, search);
+    return finds_stopped(nth<Plan>(statement.subplans, plan_id - 1), demand);
+  }
+
+  const PlannedStmt& statement;
+  Bitmapset* searched = nullptr;
+};
+
 }  // namespace
 
+bool may_stop_recursion(const PlannedStmt& statement, Demand demand) {
+  for (Plan* subplan : ListOf<Plan>(statement.subplans)) {
+    if (recursion_of(subplan) != nullptr)
+      return RecursionSearch{statement}.finds_stopped(statement.planTree, demand);
+  }
+  return false;
+}
+
 NativeFloor native_floor(const PlannedStmt& statement, Demand demand) {
+  if (may_stop_recursion(statement, demand)) return {0, 0, true};
   SureWork sure{statement};
   sure.add(statement.planTree, demand);
   return {sure.rows, learned_model().milliseconds(sure.work), sure.stops_early};

@@ -18,4 +18,7 @@ enum class Demand : std::uint8_t { first_row, all_rows };
 
 NativeFloor native_floor(const PlannedStmt& statement, Demand demand);
 
+// Whether the plan may be done before a recursion of its is, which could then be endless.
+bool may_stop_recursion(const PlannedStmt& statement, Demand demand);
+
 }  // namespace pg_gpu::postgres

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cost/work.h"
 #include "machine/resources.h"
 #include "postgres/common/signature.h"
 #include "postgres/costs/native_calls.h"
@@ -137,6 +138,11 @@ class Walk {
       case T_BitmapHeapScan: return add_bitmap_scan(*as<Scan>(node), use);
       case T_NestLoop: return add_loop(*as<Join>(node), use);
       case T_HashJoin: return add_hash_join(*as<HashJoin>(node), use);
+      case T_RecursiveUnion:
+        work[native_stored_rows] += rows_of(node, use);
+        add(outerPlan(node), use);
+        add(innerPlan(node), use.repeated(cost::steps_of_a_recursion, 1));
+        return rows_of(node, use);
       case T_Agg:
         add_groups(*as<Agg>(node), input);
         add_aggregates(*node, rows_of(outerPlan(node), input), rows_of(node, input));

@@ -12,6 +12,7 @@
 #include "postgres/executor/assembler.h"
 #include "postgres/executor/evaluator.h"
 #include "postgres/executor/parallel_evaluation.h"
+#include "postgres/executor/set_members.h"
 #include "postgres/types/collation.h"
 #include "postgres/types/datum.h"
 #include "postgres/types/text_sorting.h"
@@ -201,9 +202,9 @@ protocol::Message assemble(Aggref* call, const column::Batch& arguments) {
   return protocol::Computed{results.finish()};
 }
 
-protocol::Message expand(Expr* call, const column::Batch& arguments) {
+protocol::Message expand(List* calls, const column::Batch& arguments) {
   column::Batch members;
-  if (!attempt([&] { members = members_of_sets(call, arguments); }))
+  if (!attempt([&] { members = members_of_sets(calls, arguments); }))
     return failure("a function that returns a set raises an error");
   return protocol::Computed{std::move(members)};
 }
@@ -238,7 +239,7 @@ protocol::Message answer(const protocol::Compute& request, FragmentState& state)
 
   auto* call = nth<Node>(state.fragment.call_expressions, static_cast<int>(request.call));
   if (form.kind == Kind::aggregate) return assemble(as<Aggref>(call), request.arguments);
-  if (form.kind == Kind::set) return expand(as<Expr>(call), request.arguments);
+  if (form.kind == Kind::set) return expand(as<List>(call), request.arguments);
   ExprContext* context = call_postgres([&] { return CreateExprContext(state.node.ss.ps.state); });
   protocol::Message reply = compute(as<Expr>(call), request.arguments, context);
   call_postgres([&] { FreeExprContext(context, true); });

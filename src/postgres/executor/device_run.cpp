@@ -104,6 +104,7 @@ protocol::Result request_result(FragmentState& state, const RunDecision& decisio
       .samples_filters = decision.samples_filters(),
       .result_bytes = static_cast<std::uint64_t>(work_mem) << 10,
       .on_host = choice.place == cost::Place::host,
+      .recursion_ms = decision.recursion_ms(),
   };
   // A part's InitPlans have run meanwhile, which are no work of the device's.
   if (patience.for_work && fragment.is_whole()) *patience.for_work -= Clock::now() - started;

@@ -5,17 +5,21 @@
 #include "postgres/common/nodes.h"
 #include "postgres/common/trees.h"
 #include "postgres/types/datum.h"
-#include "postgres/types/set_functions.h"
 
 extern "C" {
-#include "catalog/pg_type_d.h"
 #include "executor/executor.h"
 }
 
 namespace pg_gpu::postgres {
 namespace {
 
-TupleTableSlot* argument_slot(Expr* call, std::size_t columns) {
+plan::Type result_type(const Node* call) {
+  return device_type(exprType(call), exprTypmod(call)).value();
+}
+
+}  // namespace
+
+TupleTableSlot* argument_slot(void* call, std::size_t columns) {
   TupleDesc description = CreateTemplateTupleDesc(static_cast<int>(columns));
   any_node(call, [&](Node* node) {
     if (IsA(node, Var)) {
@@ -26,54 +30,6 @@ TupleTableSlot* argument_slot(Expr* call, std::size_t columns) {
   });
   return MakeSingleTupleTableSlot(description, &TTSOpsVirtual);
 }
-
-plan::Type result_type(const Node* call) {
-  return device_type(exprType(call), exprTypmod(call)).value();
-}
-
-class Members {
- public:
-  Members(TupleDesc columns, bool are_records) : are_records_(are_records) {
-    values_.reserve(columns->natts);
-    for (int i = 0; i < columns->natts; ++i)
-      values_.emplace_back(device_type(TupleDescAttr(columns, i)->atttypid, -1).value());
-  }
-
-  void add(Datum member, bool is_null, std::int64_t place, std::uint64_t origin) {
-    std::size_t bytes = places_.bytes() + origins_.bytes();
-    AttrNumber field = 0;
-    for (column::ColumnBuilder& each : values_) {
-      ++field;
-      bool lacks_value = is_null;
-      const Datum value = !are_records_ || is_null ? member : call_postgres([&] {
-        return GetAttributeByNum(DatumGetHeapTupleHeader(member), field, &lacks_value);
-      });
-      append_datum(each, value, lacks_value);
-      bytes += each.bytes();
-    }
-    places_.append_integer(place);
-    origins_.append_integer(static_cast<std::int64_t>(origin));
-    ++rows_;
-    if (bytes > max_answer_bytes) throw std::bad_alloc();
-  }
-
-  column::Batch finish() {
-    column::Batch batch{rows_, {}};
-    for (column::ColumnBuilder& each : values_) batch.columns.push_back(each.finish());
-    batch.columns.push_back(places_.finish());
-    batch.columns.push_back(origins_.finish());
-    return batch;
-  }
-
- private:
-  bool are_records_;
-  std::vector<column::ColumnBuilder> values_;
-  column::ColumnBuilder places_{{plan::Kind::int64}};
-  column::ColumnBuilder origins_{{plan::Kind::int64}};
-  std::uint64_t rows_ = 0;
-};
-
-}  // namespace
 
 Results::Results(const Expr* call) : Results(result_type(reinterpret_cast<const Node*>(call))) {}
 
@@ -110,38 +66,6 @@ void Evaluator::add_result(std::uint64_t row, Results& results) {
   const Datum value = call_postgres([&] { return ExecEvalExpr(compiled_, context_, &is_null); });
   results.add(value, is_null);
   row_memory_.reset();
-}
-
-column::Batch members_of_sets(Expr* call, const column::Batch& arguments) {
-  TupleDesc columns = call_postgres([&] { return columns_of_set(as<Node>(call)); });
-  Members members(columns, type_of(call) == RECORDOID);
-  ExprContext* context = call_postgres(CreateStandaloneExprContext);
-  SetExprState* set = call_postgres([&] {
-    context->ecxt_outertuple = argument_slot(call, arguments.columns.size());
-    return ExecInitFunctionResultSet(call, context, nullptr);
-  });
-  ScratchMemory row_memory;
-  for (std::uint64_t row = 0; row < arguments.rows; ++row) {
-    ExecClearTuple(context->ecxt_outertuple);
-    row_memory.reset();
-    store_row({&arguments, row}, *context->ecxt_outertuple);
-    ExecStoreVirtualTuple(context->ecxt_outertuple);
-    MemoryContext argument_memory = CurrentMemoryContext;
-    ExprDoneCond progress = ExprMultipleResult;
-    for (std::int64_t place = 1; progress == ExprMultipleResult; ++place) {
-      check_for_interrupts();
-      MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
-      bool is_null = false;
-      const Datum member = call_postgres([&] {
-        return ExecMakeFunctionResultSet(set, context, argument_memory, &is_null, &progress);
-      });
-      if (progress != ExprEndResult) members.add(member, is_null, place, row);
-      MemoryContextSwitchTo(argument_memory);
-      ResetExprContext(context);
-    }
-  }
-  call_postgres([&] { FreeExprContext(context, true); });
-  return members.finish();
 }
 
 }  // namespace pg_gpu::postgres

@@ -15,6 +15,9 @@ namespace pg_gpu::postgres {
 // Past this, an answer is given up.
 inline constexpr std::size_t max_answer_bytes = std::size_t{1} << 30;
 
+// For the columns that the Vars of a call, or of a list of calls, name. Raises errors.
+TupleTableSlot* argument_slot(void* call, std::size_t columns);
+
 // The two columns of a protocol::Computed.
 class Results {
  public:
@@ -52,9 +55,5 @@ class Evaluator {
   ExprState* compiled_;
   ScratchMemory row_memory_;
 };
-
-// The columns of a protocol::Computed, for a call that has `columns_of_set`. What an error leaves
-// is freed with the current memory context.
-column::Batch members_of_sets(Expr* call, const column::Batch& arguments);
 
 }  // namespace pg_gpu::postgres

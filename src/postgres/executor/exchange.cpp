@@ -7,11 +7,13 @@
 #include "postgres/cache/load/supply.h"
 #include "postgres/cache/scan/unsent_rows.h"
 #include "postgres/common/guard.h"
+#include "postgres/common/scratch_memory.h"
 #include "postgres/common/subtransaction.h"
 #include "postgres/costs/models.h"
 #include "postgres/engine_client/engine_state.h"
 #include "postgres/engine_client/transit.h"
 #include "postgres/executor/callbacks.h"
+#include "postgres/executor/feed.h"
 #include "postgres/monitoring/activity.h"
 #include "postgres/monitoring/counters.h"
 #include "postgres/policy/forecast.h"
@@ -37,9 +39,12 @@ constexpr double least_observed_pages = 32;
 // The rows of a native plan, on their way to the device.
 class FeedReader {
  public:
-  FeedReader(const FragmentState& state, std::uint32_t input)
-      : source_(state.memory->feeds[input]),
-        row_memory_(state.node.ss.ps.ps_ExprContext->ecxt_per_tuple_memory) {
+  FeedReader(const FragmentState& state, std::uint32_t input, PlanState* source,
+             std::optional<Clock::time_point> deadline)
+      : source_(source),
+        row_memory_(state.node.ss.ps.ps_ExprContext->ecxt_per_tuple_memory),
+        wanted_(state.fragment.inputs[input].wanted),
+        deadline_(deadline) {
     for (const PlannedColumn& column : state.fragment.columns) {
       if (column.input != input) continue;
       attributes_.push_back(column.attribute);
@@ -75,6 +80,10 @@ class FeedReader {
   }
 
   bool append_row() {
+    if (rows_ == wanted_) return false;
+    if (deadline_ && Clock::now() > *deadline_)
+      throw DeviceFailure{
+          {protocol::FailureKind::long_recursion, "a recursion has too many steps"}};
     const TupleTableSlot* row = call_postgres([&]() -> TupleTableSlot* {
       TupleTableSlot* slot = ExecProcNode(source_);
       if (TupIsNull(slot)) return nullptr;
@@ -99,19 +108,53 @@ class FeedReader {
 
   PlanState* source_;
   MemoryContext row_memory_;
+  std::uint64_t wanted_;
+  std::optional<Clock::time_point> deadline_;  // Of a recursion, which may be endless.
   std::vector<AttrNumber> attributes_;
   std::vector<column::ColumnBuilder> builders_;
   std::uint64_t rows_ = 0;
   bool at_end_ = false;
 };
 
-void send_feeds(Connection& connection, FragmentState& state) {
+void send_rows(Connection& connection, std::uint32_t input, FeedReader reader) {
+  for (column::Batch batch = reader.next_batch(); batch.rows > 0; batch = reader.next_batch()) {
+    connection.send(protocol::AddRows{input, std::move(batch)});
+  }
+}
+
+// The native plan may stop it before a row that raises an error, as in a series that doubles. So it
+// runs in a subtransaction, with a state that goes with that.
+void send_recursion(Connection& connection, const FragmentState& state, std::uint32_t input,
+                    double recursion_ms) {
+  constexpr double scheduling_ms =
+      10;  // Some years of days should not depend on the server's load.
+  const Clock::time_point deadline =
+      Clock::now() + std::chrono::ceil<Clock::duration>(
+                         std::chrono::duration<double, std::milli>(recursion_ms + scheduling_ms));
+  const ScratchMemory memory;
+  const auto work = [&] {
+    PlanState* source = call_postgres([&] {
+      return begin_standalone(state.memory->feeds[input]->plan, *state.fragment.device_plan,
+                              *state.node.ss.ps.state, 0);
+    });
+    send_rows(connection, input, {state, input, source, deadline});
+    call_postgres([&] { end_standalone(source); });
+  };
+  if (!attempt(work))
+    throw DeviceFailure{{protocol::FailureKind::data_error, "a recursion raises an error"}};
+}
+
+void send_feeds(Connection& connection, FragmentState& state, UnsentRows& unsent,
+                double recursion_ms) {
   call_postgres([&] { rewind_feeds(state); });
   for (std::uint32_t input = 0; input < state.memory->feeds.size(); ++input) {
-    if (state.memory->feeds[input] == nullptr) continue;
-    FeedReader reader(state, input);
-    for (column::Batch batch = reader.next_batch(); batch.rows > 0; batch = reader.next_batch()) {
-      connection.send(protocol::AddRows{input, std::move(batch)});
+    PlanState* source = state.memory->feeds[input];
+    if (source == nullptr) continue;
+    if (state.fragment.is_whole() && IsA(source, RecursiveUnionState)) {
+      unsent.dismiss_workers();
+      send_recursion(connection, state, input, recursion_ms);
+    } else {
+      send_rows(connection, input, {state, input, source, std::nullopt});
     }
   }
 }
@@ -238,7 +281,7 @@ protocol::Result exchange_with_engine(FragmentState& state, protocol::Message& r
   // Their plans are PostgreSQL's own work, and hold what a subtransaction would take with it.
   const Clock::time_point feeding_since = Clock::now();
   connection.give_up_at(state.fragment.is_whole() ? deadline : std::nullopt);
-  send_feeds(connection, state);
+  send_feeds(connection, state, unsent, request.recursion_ms);
   if (deadline && !state.fragment.is_whole()) *deadline += Clock::now() - feeding_since;
   protocol::Result result;
   in_time(connection, deadline, state, unsent, [&] {

@@ -56,11 +56,12 @@ void explain_operator(const Explained& explained, Plan* device_node, const Shown
   if (!shown.is_fed) {
     explain_details(device_node, naming, output);
   } else if (explained.fragment_root->fragment.is_whole()) {
-    const Plan* source = outerPlan(device_node);
+    const Plan* source = source_of_feed(device_node);
     ExplainPropertyText("Source",
-                        IsA(source, ValuesScan)     ? "VALUES"
-                        : IsA(source, FunctionScan) ? "function"
-                                                    : "expressions",
+                        IsA(source, ValuesScan)       ? "VALUES"
+                        : IsA(source, FunctionScan)   ? "function"
+                        : IsA(source, RecursiveUnion) ? "recursion"
+                                                      : "expressions",
                         output);
   }
   if (shown.relation != 0 &&
@@ -185,7 +186,7 @@ Bitmapset* scanned_relations(Plan* node) {
   if (node == nullptr) return nullptr;
   Bitmapset* found = IsA(node, Append) ? bms_copy(as<Append>(node)->apprelids) : nullptr;
   if (IsA(node, SeqScan) || IsA(node, SubqueryScan) || IsA(node, CteScan) ||
-      IsA(node, ValuesScan) || IsA(node, FunctionScan)) {
+      IsA(node, ValuesScan) || IsA(node, FunctionScan) || IsA(node, WorkTableScan)) {
     found = bms_make_singleton(static_cast<int>(as<Scan>(node)->scanrelid));
   }
   for_each_child(node, [&](Plan* child) { found = bms_join(found, scanned_relations(child)); });

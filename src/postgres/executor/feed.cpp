@@ -4,6 +4,7 @@
 
 #include "postgres/common/nodes.h"
 #include "postgres/plan_nodes/custom_nodes.h"
+#include "postgres/plan_nodes/standalone.h"
 
 extern "C" {
 #include "executor/executor.h"
@@ -67,6 +68,32 @@ void connect_feed(PlanState* fallback, int feed_node, PlanState* source) {
   }
   connect_feed(outerPlanState(fallback), feed_node, source);
   connect_feed(innerPlanState(fallback), feed_node, source);
+}
+
+PlanState* begin_standalone(Plan* source, PlannedStmt& device_plan, const EState& running,
+                            int flags) {
+  flags &= EXEC_FLAG_EXPLAIN_ONLY;
+  EState* own = CreateExecutorState();
+  own->es_plannedstmt = &device_plan;
+  own->es_snapshot = running.es_snapshot;
+  own->es_param_list_info = running.es_param_list_info;
+  own->es_param_exec_vals =
+      as<ParamExecData>(palloc0(list_length(device_plan.paramExecTypes) * sizeof(ParamExecData)));
+  const Bitmapset* read = with_queries_of(source, device_plan.subplans);
+  for (Plan* subplan : ListOf<Plan>(device_plan.subplans)) {
+    const bool is_read = bms_is_member(list_length(own->es_subplanstates) + 1, read);
+    PlanState* state = ExecInitNode(is_read ? subplan : nullptr, own, flags);
+    own->es_subplanstates = lappend(own->es_subplanstates, state);
+  }
+  return ExecInitNode(source, own, flags);
+}
+
+void end_standalone(PlanState* source) {
+  EState* own = source->state;
+  ExecEndNode(source);
+  for (PlanState* subplan : ListOf<PlanState>(own->es_subplanstates)) ExecEndNode(subplan);
+  ExecResetTupleTable(own->es_tupleTable, false);
+  FreeExecutorState(own);
 }
 
 void store_scan_tuple(CustomScanState* node, TupleTableSlot* row) {

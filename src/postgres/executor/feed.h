@@ -17,6 +17,12 @@ Node* create_feed_state(CustomScan* feed);
 // Gives the state of its native plan to the feed with that plan_node_id in a fallback.
 void connect_feed(PlanState* fallback, int feed_node, PlanState* source);
 
+// For a source that stands alone, in a plan that does not run. It gets an executor's state of its
+// own, since the `running` statement numbers its subplans and parameters otherwise.
+PlanState* begin_standalone(Plan* source, PlannedStmt& device_plan, const EState& running,
+                            int flags);
+void end_standalone(PlanState* source);
+
 // Makes a native row the node's scan tuple. Both have the same columns.
 void store_scan_tuple(CustomScanState* node, TupleTableSlot* row);
 

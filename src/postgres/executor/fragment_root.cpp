@@ -31,10 +31,13 @@ void begin_feeds(FragmentState& state) {
     Plan* feed = whole != nullptr ? find_plan_node(*whole, input.feed_node)
                                   : find_plan_node(outerPlan(self.plan), input.feed_node);
     // Several scans may read a WITH query, so the fallback has one of its own.
-    Plan* source = IsA(feed, CteScan) ? feed : outerPlan(feed);
-    state.memory->feeds[i] = ExecInitNode(source, self.state, state.executor_flags);
-    if (whole == nullptr)
+    Plan* source = source_of_feed(feed);
+    if (whole != nullptr) {
+      state.memory->feeds[i] = begin_standalone(source, *whole, *self.state, state.executor_flags);
+    } else {
+      state.memory->feeds[i] = ExecInitNode(source, self.state, state.executor_flags);
       state.node.custom_ps = lappend(state.node.custom_ps, state.memory->feeds[i]);
+    }
   }
 }
 
@@ -215,7 +218,9 @@ void rescan(CustomScanState* node) {
 void end(CustomScanState* node) {
   const FragmentState& state = state_of(node);
   state.hedge != nullptr ? state.hedge->end() : ExecEndNode(outerPlanState(node));
-  for (PlanState* feed : state.memory->feeds) ExecEndNode(feed);
+  for (PlanState* feed : state.memory->feeds) {
+    if (feed != nullptr) state.fragment.is_whole() ? end_standalone(feed) : ExecEndNode(feed);
+  }
   close_inputs(state.memory->inputs);
   for (Relation index : ListOf<RelationData>(state.fallback_indexes)) index_close(index, NoLock);
   called_by_postgres([&] { state.memory->result.clear(); });

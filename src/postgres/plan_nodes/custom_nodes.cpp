@@ -22,15 +22,9 @@ CustomScanMethods unique{"GpuUnique", nullptr};
 CustomScanMethods set_operation{"GpuSetOp", nullptr};
 CustomScanMethods with_query{"GpuCteScan", nullptr};
 CustomScanMethods expand{"GpuExpand", nullptr};
+CustomScanMethods recursion{"GpuRecursiveUnion", nullptr};
+CustomScanMethods work_table{"GpuWorkTableScan", nullptr};
 CustomScanMethods feed{"GpuFeed", nullptr};
-
-// A fallback would run a user's function a second time, which might show.
-bool needs_statement(Node* node) {
-  const auto is_users = [](Oid function, void* /*context*/) { return is_users_function(function); };
-  return IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) || IsA(node, CoerceToDomain) ||
-         (IsA(node, Param) && as<Param>(node)->paramkind != PARAM_EXTERN) ||
-         check_functions_in_node(node, is_users, nullptr);
-}
 
 bool creates(const Plan* node, CreateState create_state) {
   return IsA(node, CustomScan) &&
@@ -60,7 +54,7 @@ bool involves_other_extension(const PlannedStmt& statement) {
 
 void register_plan_nodes(CreateState create_fragment_root, CreateState create_feed) {
   for (auto* methods : {&scan, &filter, &join, &aggregate, &sort, &limit, &append, &window, &unique,
-                        &set_operation, &with_query, &expand, &feed}) {
+                        &set_operation, &with_query, &expand, &recursion, &work_table, &feed}) {
     methods->CreateCustomScanState = methods == &feed ? create_feed : create_fragment_root;
     RegisterCustomScanMethods(methods);
   }
@@ -80,6 +74,8 @@ const CustomScanMethods* fragment_root_methods(const Plan* device_node) {
     case T_Unique: return &unique;
     case T_SetOp: return &set_operation;
     case T_CteScan: return &with_query;
+    case T_RecursiveUnion: return &recursion;
+    case T_WorkTableScan: return &work_table;
     case T_FunctionScan:
     case T_ProjectSet: return &expand;
     default: return &filter;
@@ -91,34 +87,6 @@ const CustomScanMethods* feed_methods() { return &feed; }
 bool is_fragment_root(const Plan* node) { return creates(node, scan.CreateCustomScanState); }
 
 bool is_feed(const Plan* node) { return creates(node, feed.CreateCustomScanState); }
-
-bool stands_alone(Plan* tree) {
-  if (tree == nullptr || tree->initPlan != NIL) return false;
-  void* own = nullptr;
-  switch (nodeTag(tree)) {
-    case T_ValuesScan: own = as<ValuesScan>(tree)->values_lists; break;
-    case T_FunctionScan: own = as<FunctionScan>(tree)->functions; break;
-    case T_Result: own = as<Result>(tree)->resconstantqual; break;
-    case T_Append:
-    case T_ProjectSet:
-    case T_SubqueryScan: break;
-    default: return false;
-  }
-  bool alone = !any_node(own, needs_statement) && !any_node(tree->targetlist, needs_statement) &&
-               !any_node(tree->qual, needs_statement);
-  for_each_child(tree, [&](Plan* child) { alone = alone && stands_alone(child); });
-  return alone;
-}
-
-bool needs_native_plan(Plan* tree) {
-  bool found = false;
-  if (is_feed(tree)) {
-    for_each_child(tree, [&](Plan* child) { found = !stands_alone(child); });
-    return found;
-  }
-  for_each_child(tree, [&](Plan* child) { found = found || needs_native_plan(child); });
-  return found;
-}
 
 Plan* find_plan_node(Plan* tree, int id) {
   check_stack_depth();

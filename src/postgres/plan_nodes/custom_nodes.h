@@ -23,12 +23,12 @@ const CustomScanMethods* feed_methods();
 
 bool is_fragment_root(const Plan* node);
 bool is_feed(const Plan* node);
-// Whether a plan makes its rows from constants, as VALUES does, and so can run in any statement.
-bool stands_alone(Plan* tree);
-// Whether it has a feed of any other plan.
-bool needs_native_plan(Plan* tree);
-inline bool is_one_fragment(Plan* tree) {
-  return is_fragment_root(tree) && tree->qual == NIL && !needs_native_plan(tree);
+// The plan whose rows a fragment's input has. Not all lie beneath a feed.
+inline Plan* source_of_feed(Plan* node) { return is_feed(node) ? outerPlan(node) : node; }
+// The RecursiveUnion that a WITH query's plan is, if any.
+inline Plan* recursion_of(Plan* top) {
+  while (top != nullptr && (is_fragment_root(top) || IsA(top, Result))) top = outerPlan(top);
+  return top != nullptr && IsA(top, RecursiveUnion) ? top : nullptr;
 }
 
 // From which the planner estimates, but which it does not take for constants. Raises errors.

@@ -22,6 +22,7 @@ struct PlannedInput {
   int feed_node = 0;       // The feed's plan_node_id.
   double pages = 0;        // Estimated, of the table.
   double rows = 0;
+  std::uint64_t wanted = UINT64_MAX;  // A feed may stop after so many rows.
 };
 
 // From here on, each of FragmentPlan::derivations has two numbers: its value's and its marks'.
@@ -101,7 +102,7 @@ struct FragmentPlan {
   std::span<const Oid> functions;  // That the device stands in for, and the user must be allowed.
 
   std::span<const BackendCall> backend_calls;
-  List* call_expressions = NIL;  // For each, an expression or an Aggref of OUTER_VARs, or null.
+  List* call_expressions = NIL;  // For each, an expression, Aggref or sets of OUTER_VARs, or null.
 
   List* result_columns = NIL;  // A target list that describes the device's result.
   List* finish = NIL;          // The node's scan tuple, from OUTER_VARs of that result.

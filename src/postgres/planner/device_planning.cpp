@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
@@ -18,7 +19,9 @@
 #include "postgres/planner/kept_plans.h"
 #include "postgres/planner/paths/path_hooks.h"
 #include "postgres/planner/precheck.h"
+#include "postgres/planner/rewrites.h"
 #include "postgres/policy/forecast.h"
+#include "postgres/policy/recursions.h"
 
 extern "C" {
 #include "executor/executor.h"
@@ -92,6 +95,15 @@ NativePlan plan_and_assess(const Planning& planning, decltype(plan_once) plan) {
   return assessed;
 }
 
+// Other than in the FROM of the statement itself.
+bool is_read_in_subquery(const Query& statement, const CommonTableExpr& with) {
+  int readers = with.cterefcount;
+  for (const RangeTblEntry* entry : ListOf<RangeTblEntry>(statement.rtable)) {
+    if (entry->rtekind == RTE_CTE && strcmp(entry->ctename, with.ctename) == 0) --readers;
+  }
+  return readers != 0;
+}
+
 // The values that a statement writes are computed last, once for each row, whatever came before.
 bool reads_purely(const Query& query) {
   Query reading = query;
@@ -102,7 +114,16 @@ bool reads_purely(const Query& query) {
         reading.targetList = lappend(reading.targetList, value);
     }
   }
-  return !query.hasModifyingCTE && !contain_volatile_functions(as<Node>(&reading));
+  if (query.hasModifyingCTE) {
+    reading.cteList = NIL;
+    for (const CommonTableExpr* with : ListOf<CommonTableExpr>(query.cteList)) {
+      const Query& own = *as<Query>(with->ctequery);
+      if (!reads_purely(own) ||
+          (own.commandType != CMD_SELECT && is_read_in_subquery(query, *with)))
+        return false;
+    }
+  }
+  return !contain_volatile_functions(as<Node>(&reading));
 }
 
 DevicePlanning device_planning_for(const NativePlan& native, Extent extent, Findings& findings) {
@@ -118,6 +139,10 @@ DevicePlanning device_planning_for(const NativePlan& native, Extent extent, Find
   const Forecast forecast = forecast_of(native.estimate.key, native.estimate.native_ms);
   device_planning.corrections = forecast.record.corrections;
   if (forecast.record.corrections != 0) device_planning.true_rows_key = native.estimate.key;
+  if (extent == Extent::mixed ||
+      is_recursion_too_long(native.estimate.key, forecast.predicted.native_ms)) {
+    device_planning.excluded = static_cast<unsigned>(Stage::recursion);
+  }
   if (extent == Extent::mixed) {
     device_planning.unit_ms =
         forecast.predicted.native_ms / std::max(native.statement->planTree->total_cost, 1.0);
@@ -160,16 +185,20 @@ struct Request {
 
 // Plans the statement for the device, and again without each stage that turns out to have no
 // translation.
-OffloadedStatement plan_for_device(const NativePlan& native, void* request) {
-  DevicePlanning device_planning = static_cast<Request*>(request)->device_planning;
+OffloadedStatement plan_in_stages(const NativePlan& native, const Query* query,
+                                  const Request& request) {
+  DevicePlanning device_planning = request.device_planning;
   Findings& findings = *device_planning.findings;
   findings.scans_target = is_driven_by_scan_of_target(*native.statement);
   Planning planning = native.untouched;
+  const bool is_cursor = (planning.options & CURSOR_OPT_FAST_PLAN) != 0;
+  findings.may_stop_recursion =
+      may_stop_recursion(*native.statement, is_cursor ? Demand::first_row : Demand::all_rows);
   planning.options = device_planning_options(*native.statement, planning.options);
   while (true) {
     findings.backend_help = NIL;
     findings.writes_device_rows = false;
-    planning.query = copy_node(native.untouched.query);
+    planning.query = copy_node(query);
     JoinSearches searches{kind_of(device_planning)};
     PlannedStmt* device_plan = plan_again(&device_planning, planning, &searches);
     trust_join_orders(searches, true);
@@ -177,7 +206,7 @@ OffloadedStatement plan_for_device(const NativePlan& native, void* request) {
       findings.note("statement", run_by_other_extension);
       return {};
     }
-    Estimate estimate = static_cast<Request*>(request)->common;
+    Estimate estimate = request.common;
     estimate.device_work += findings.all_backend_help();
     estimate.hides_rows = findings.hides_rows;
     const TranslatedStatement translated = called_by_postgres(
@@ -189,6 +218,27 @@ OffloadedStatement plan_for_device(const NativePlan& native, void* request) {
         device_planning.excluded | static_cast<unsigned>(stage == Stage::none ? Stage::all : stage);
     if (std::exchange(device_planning.excluded, excluded) == excluded) return {};
   }
+}
+
+// The rows that UPDATE and its kin are to change come with a column for each table that is joined.
+OffloadedStatement plan_for_device(const NativePlan& native, void* context) {
+  const Request& request = *static_cast<Request*>(context);
+  Findings& findings = *request.device_planning.findings;
+  Query* query = native.untouched.query;
+  if (!request.device_planning.is_pure || query->hasModifyingCTE ||
+      (query->commandType != CMD_SELECT && query->commandType != CMD_INSERT)) {
+    return plan_in_stages(native, query, request);
+  }
+  query = with_arrays_as_subqueries(query);
+  const OffloadedStatement planned = plan_in_stages(native, query, request);
+  if (planned.is_whole() || !findings.has_merged_lateral || !request.device_planning.forced)
+    return planned;
+  // Natively such a subquery would run for each row, so only a whole statement may keep it.
+  List* reasons = std::exchange(findings.reasons, NIL);
+  const OffloadedStatement kept = plan_in_stages(native, with_laterals_kept(query), request);
+  if (kept.is_whole()) return kept;
+  findings.reasons = reasons;
+  return planned;
 }
 
 // Another extension's planner may want to see each statement.

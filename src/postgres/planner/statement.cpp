@@ -11,6 +11,7 @@
 #include "postgres/common/trees.h"
 #include "postgres/costs/models.h"
 #include "postgres/plan_nodes/custom_nodes.h"
+#include "postgres/plan_nodes/standalone.h"
 #include "postgres/planner/aggregates/totals.h"
 #include "postgres/planner/expressions/size_limits.h"
 #include "postgres/planner/paths/paths.h"
@@ -280,13 +281,6 @@ OffloadedStatement offload_parts(PlannedStmt* device_plan, List* fragment_roots,
   return {device_plan, fragment_roots};
 }
 
-bool any_is_correlated(const List* fragment_roots) {
-  for (const CustomScan* fragment_root : ListOf<CustomScan>(fragment_roots)) {
-    if (is_correlated_fragment(*fragment_root)) return true;
-  }
-  return false;
-}
-
 }  // namespace
 
 OffloadedStatement offload_again(const PlannedStmt& native, const CustomScan& earlier_root,
@@ -311,15 +305,24 @@ TranslatedStatement offload_statement(const PlannedStmt& native, PlannedStmt* de
   List* fragment_roots = call_postgres([&] { return fragment_roots_of(*device_plan); });
   if (findings.writes_device_rows) return offload_write(native, device_plan, findings, estimate);
   if (fragment_roots == NIL) return {};
-  Refusal refusal{
-      "it can be offloaded only with the whole statement, of which another part stays native"};
+  Refusal refusal{only_with_whole_statement};
   try {
-    if (is_one_fragment(device_plan->planTree) && !native.hasModifyingCTE)
+    const bool is_whole = call_postgres(
+        [&] { return is_one_fragment(device_plan->planTree, device_plan->subplans); });
+    if (is_whole && !native.hasModifyingCTE)
       return {offload_whole(native, device_plan, findings, estimate)};
   } catch (const Refusal& found) {
     refusal = found;
   }
-  if (any_is_correlated(fragment_roots)) return {.refusal = {refusal.reason, Stage::correlation}};
+  // A part has no native plan to turn to, and may read more of the recursion than that would.
+  if (findings.may_stop_recursion) {
+    return {.refusal = {"a LIMIT, an EXISTS or a cursor may be all that ends its recursion, and it "
+                        "cannot be offloaded as a whole"}};
+  }
+  for (const CustomScan* fragment_root : ListOf<CustomScan>(fragment_roots)) {
+    if (const Stage stage = stage_that_repeats(*fragment_root); stage != Stage::none)
+      return {.refusal = {refusal.reason, stage}};
+  }
   estimate.native_parts_ms = estimate.native_ms * native_cost(device_plan->planTree, true) /
                              std::max(native.planTree->total_cost, 1.0);
   try {

@@ -18,6 +18,7 @@
 #include "postgres/plan_nodes/inputs.h"
 #include "postgres/policy/accounting.h"
 #include "postgres/policy/history.h"
+#include "postgres/policy/recursions.h"
 #include "postgres/policy/replanning.h"
 
 extern "C" {
@@ -307,6 +308,10 @@ bool RunDecision::outlasts_engine() const {
   return forecast_.predicted.native_ms >= dear_native_ms && engine_expected();
 }
 
+double RunDecision::recursion_ms() const {
+  return recursion_budget_ms(forecast_.predicted.native_ms);
+}
+
 bool RunDecision::turn_to_gpu(const DeviceFailure& error) {
   if (choice_.place != cost::Place::host || error.engine_lost) return false;
   const FailureKind kind = error.failure.kind;
@@ -367,6 +372,10 @@ const char* RunDecision::note_failure(const DeviceFailure& error, double lost_ms
     count(Counter::missed_deadlines);
     if (!fragment_.is_whole()) remember_failure(estimate_.fingerprint);
     return error.failure.reason.c_str();
+  }
+  if (kind == FailureKind::long_recursion && offload_setting() == Offload::by_cost) {
+    note_long_recursion(estimate_.key, times.native_ms);
+    discard_plans_of(estimate_.key);
   }
   if (!error.engine_lost) remember_failure(estimate_.fingerprint);
   return nullptr;

@@ -69,6 +69,7 @@ class RunDecision {
   // How long to wait for an engine that is starting, and whether to try again if it is lost.
   int patience_for_engine_ms() const;
   bool outlasts_engine() const;
+  double recursion_ms() const;  // As in protocol::Run.
 
   // After a failure on the host that the GPU may not have: decides anew without the host, and
   // returns true.

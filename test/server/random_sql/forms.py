@@ -7,6 +7,7 @@ from random_sql.generator import Form, Generator
 from random_sql.grouping import grouped, grouping_sets
 from random_sql.joins import join, link, source_or_join
 from random_sql.many_joins import many_joins
+from random_sql.recursion import recursion
 from random_sql.relations import Relation, Value, listed, select
 from random_sql.subqueries import lateral, scalar, with_subqueries
 from random_sql.windows import windowed
@@ -110,9 +111,12 @@ FORMS: dict[str, Form] = {
     "grouping_sets": grouping_sets,
     "windows": windowed,
     "many_joins": many_joins,
+    "recursion": recursion,
 }
 
 
 def nested_forms(names: list[str]) -> list[Form]:
-    """A join of many tables is large enough by itself."""
-    return [FORMS[name] for name in names if name != "many_joins"] or [projection]
+    """A join of many tables or a recursion is large enough by itself."""
+    return [FORMS[name] for name in names if name not in ("many_joins", "recursion")] or [
+        projection
+    ]

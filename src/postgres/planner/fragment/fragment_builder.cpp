@@ -74,9 +74,9 @@ Id FragmentBuilder::push(Step step, double rows, Source source) {
     throw Refusal{"it needs more than 8,192 operators; split the statement"};
   assert(std::ranges::all_of(plan::children_of(step),
                              [&](Id child) { return child < fragment_.operators.size(); }));
-  constexpr bool hides_children = std::is_same_v<Step, plan::Project> ||
-                                  std::is_same_v<Step, plan::Aggregate> ||
-                                  std::is_same_v<Step, plan::Append>;
+  constexpr bool hides_children =
+      std::is_same_v<Step, plan::Project> || std::is_same_v<Step, plan::Aggregate> ||
+      std::is_same_v<Step, plan::Append> || std::is_same_v<Step, plan::Recursion>;
   std::vector<Source> yielded;
   for (const Id child : hides_children ? std::vector<Id>() : plan::children_of(step)) {
     yielded.insert(yielded.end(), yielded_[child].begin(), yielded_[child].end());
@@ -208,6 +208,14 @@ Id FragmentBuilder::add(plan::Window window, Source source) {
 Id FragmentBuilder::add(plan::Expand expand, double rows, Source source) {
   hoist_all(expand);
   return push(std::move(expand), rows, source);
+}
+
+Id FragmentBuilder::add(plan::Recursion recursion, double rows, Source source) {
+  return push(recursion, rows, source);
+}
+
+Id FragmentBuilder::add(plan::WorkTable table, double rows, Source source) {
+  return push(table, rows, source);
 }
 
 void FragmentBuilder::broadcast(Id& rows, Expressions keys, std::vector<plan::AggregateCall> calls,

@@ -36,6 +36,8 @@ class FragmentBuilder {
   Id add(plan::Append append, Source source);
   Id add(plan::Window window, Source source);
   Id add(plan::Expand expand, double rows, Source source);
+  Id add(plan::Recursion recursion, double rows, Source source);
+  Id add(plan::WorkTable table, double rows, Source source);
   void add(plan::ComputedParameter computed) { fragment_.computed.push_back(computed); }
 
   // These put operators on `rows` that keep its order and its columns.

@@ -53,6 +53,12 @@ class ColumnWalk {
     return own_columns(layouts_[append.children.front()].size());
   }
 
+  Layout walk(const plan::Recursion& recursion) const {
+    return own_columns(layouts_[recursion.anchor].size() + 1);
+  }
+
+  Layout walk(const plan::WorkTable& table) const { return own_columns(table.columns + 1); }
+
   template <typename Step>
   Layout walk(Step& step) const
     requires requires { step.child; }
@@ -127,6 +133,8 @@ void blank_unused_columns(plan::Fragment& fragment, const std::vector<Source>& s
           if (is_used(i)) used.insert(ColumnId::at(sources[child], i).index());
         }
       }
+    } else if (const auto* recursion = std::get_if<plan::Recursion>(&step)) {
+      results.insert({recursion->anchor, recursion->step});
     } else if (const auto* join = std::get_if<plan::Join>(&step)) {
       for (const plan::JoinKey& key : join->keys) {
         note(key.left);

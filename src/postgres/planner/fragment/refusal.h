@@ -6,7 +6,7 @@ namespace pg_gpu::postgres {
 
 // Parts of a query that the path hooks offer for the device without a full trial. If one then
 // cannot be translated, the statement is planned again without any of its kind. These are bits.
-enum class Stage : std::uint8_t {
+enum class Stage : std::uint16_t {
   none = 0,
   correlation = 1 << 0,
   subplans = 1 << 1,
@@ -16,7 +16,8 @@ enum class Stage : std::uint8_t {
   grouping_sets = 1 << 5,
   distinct_on = 1 << 6,
   writes = 1 << 7,
-  all = UINT8_MAX,
+  recursion = 1 << 8,
+  all = UINT16_MAX,
 };
 
 constexpr const char* name_of(Stage stage) {
@@ -29,9 +30,13 @@ constexpr const char* name_of(Stage stage) {
     case Stage::grouping_sets: return "grouping sets";
     case Stage::distinct_on: return "DISTINCT";
     case Stage::writes: return "rows to write";
+    case Stage::recursion: return "WITH RECURSIVE";
     default: return "statement";
   }
 }
+
+inline constexpr const char* only_with_whole_statement =
+    "it can be offloaded only with the whole statement, of which another part stays native";
 
 // Thrown where something has no form on a device.
 struct Refusal {

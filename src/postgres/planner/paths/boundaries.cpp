@@ -1,10 +1,12 @@
 // The fragment roots and feeds among the paths.
 
+#include <cstring>
 #include <limits>
 
 #include "cost/work.h"
 #include "postgres/common/nodes.h"
 #include "postgres/plan_nodes/custom_nodes.h"
+#include "postgres/plan_nodes/standalone.h"
 #include "postgres/planner/paths/paths.h"
 
 extern "C" {
@@ -56,13 +58,35 @@ CustomPath* boundary_path(RelOptInfo* rel, Path* child, const CustomPathMethods&
   return boundary;
 }
 
-bool is_made_of_expressions(const RelOptInfo& rel) {
-  const auto reads_no_table = [](RTEKind kind) {
-    return kind == RTE_VALUES || kind == RTE_FUNCTION || kind == RTE_RESULT;
-  };
-  if (rel.subroot == nullptr) return reads_no_table(rel.rtekind);
-  for (const RangeTblEntry* entry : ListOf<RangeTblEntry>(rel.subroot->parse->rtable)) {
-    if (!reads_no_table(entry->rtekind)) return false;
+// One that the query itself defines is looked at where it stands.
+bool is_standalone_with_query(const PlannerInfo& root, const char* name) {
+  for (const PlannerInfo* level = &root; level != nullptr; level = level->parent_root) {
+    for (int i = 0; i < list_length(level->cte_plan_ids); ++i) {
+      const int plan_id = list_nth_int(level->cte_plan_ids, i);
+      if (plan_id <= 0 ||
+          strcmp(nth<CommonTableExpr>(level->parse->cteList, i)->ctename, name) != 0)
+        continue;
+      Plan* top = nth<Plan>(root.glob->subplans, plan_id - 1);
+      return !IsA(top, RecursiveUnion) && stands_alone(top, root.glob->subplans);
+    }
+  }
+  return true;
+}
+
+bool may_be_table(const PlannerInfo& root, const RangeTblEntry& entry, bool may_recurse) {
+  if (entry.rtekind == RTE_CTE)
+    return entry.self_reference ? !may_recurse : !is_standalone_with_query(root, entry.ctename);
+  return entry.rtekind == RTE_RELATION || entry.rtekind == RTE_NAMEDTUPLESTORE ||
+         entry.rtekind == RTE_TABLEFUNC;
+}
+
+bool is_made_of_expressions(const PlannerInfo& root, const RelOptInfo& rel) {
+  for (int index = -1; (index = bms_next_member(rel.relids, index)) >= 0;) {
+    const RangeTblEntry& entry = *root.simple_rte_array[index];
+    if (may_be_table(root, entry, false) ||
+        (entry.subquery != nullptr && may_read_table(root, entry.subquery, false))) {
+      return false;
+    }
   }
   return true;
 }
@@ -79,6 +103,13 @@ void evict_paths(RelOptInfo* rel, Cost cost) {
 
 }  // namespace
 
+bool may_read_table(const PlannerInfo& root, Query* query, bool may_recurse) {
+  return any_node_of_query(query, [&](Node* node) {
+    return (IsA(node, Query) && as<Query>(node)->hasSubLinks) ||
+           (IsA(node, RangeTblEntry) && may_be_table(root, *as<RangeTblEntry>(node), may_recurse));
+  });
+}
+
 bool has_one_time_filter(const List* restrictions) {
   for (const RestrictInfo* info : ListOf<RestrictInfo>(restrictions)) {
     if (info->pseudoconstant) return true;
@@ -93,8 +124,11 @@ void offer_fragment_root(const DevicePlanning& planning, RelOptInfo* rel, const 
   CustomPath* fragment_root = boundary_path(rel, device.path, fragment_root_path_methods);
   fragment_root->flags = CUSTOMPATH_SUPPORT_PROJECTION;
   fragment_root->custom_private = lappend(NIL, conditions);
-  if (planning.is_correlated)
-    fragment_root->custom_private = lappend(fragment_root->custom_private, makeBoolean(true));
+  if (planning.is_correlated || planning.is_iterated) {
+    const Stage stage = planning.is_correlated ? Stage::correlation : Stage::recursion;
+    fragment_root->custom_private =
+        lappend(fragment_root->custom_private, makeInteger(static_cast<int>(stage)));
+  }
   fragment_root->path.pathtarget = target;
   fragment_root->path.pathkeys = child.pathkeys;
 
@@ -113,14 +147,15 @@ void offer_fragment_root(const DevicePlanning& planning, RelOptInfo* rel, const 
   add_path(rel, &fragment_root->path);
 }
 
-DevicePath device_input(const DevicePlanning& planning, const RelOptInfo& rel) {
+DevicePath device_input(const DevicePlanning& planning, const PlannerInfo& root,
+                        const RelOptInfo& rel) {
   const DevicePath* device = device_path_of(rel);
   if (device != nullptr && planning.forced) return *device;
   const DevicePath own = device != nullptr ? *device : DevicePath{};
   const Cost own_cost = own.path != nullptr ? own.path->total_cost - whole_statement_bonus
                                             : std::numeric_limits<Cost>::infinity();
   Path* native = rel.cheapest_total_path;
-  const bool is_small = is_made_of_expressions(rel);
+  const bool is_small = is_made_of_expressions(root, rel);
   if (!(is_small ? planning.is_pure : planning.allows_feeds()) || native->param_info != nullptr ||
       has_one_time_filter(rel.baserestrictinfo) || own_cost <= native->total_cost) {
     return own;
@@ -132,7 +167,7 @@ DevicePath device_input(const DevicePlanning& planning, const RelOptInfo& rel) {
 
 void feed_for_subqueries(const DevicePlanning& planning, const PlannerInfo& root, RelOptInfo* rel) {
   if (!root.parse->hasSubLinks || !planning.allows_feeds() || !IS_SIMPLE_REL(rel) ||
-      rel->subroot != nullptr || !is_made_of_expressions(*rel) || IS_DUMMY_REL(rel) ||
+      rel->subroot != nullptr || !is_made_of_expressions(root, *rel) || IS_DUMMY_REL(rel) ||
       has_one_time_filter(rel->baserestrictinfo)) {
     return;
   }

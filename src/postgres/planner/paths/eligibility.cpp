@@ -5,6 +5,7 @@
 
 #include "postgres/common/trees.h"
 #include "postgres/plan_nodes/custom_nodes.h"
+#include "postgres/plan_nodes/standalone.h"
 #include "postgres/planner/aggregates/aggregates.h"
 #include "postgres/planner/aggregates/keys.h"
 #include "postgres/planner/expressions/builtins.h"
@@ -104,7 +105,7 @@ bool is_user_table(const RangeTblEntry& entry) {
 bool is_fusable(const PlannerInfo& root, int plan_id) {
   Plan* top = subplan(root, plan_id);
   if (top != nullptr && IsA(top, Material)) top = outerPlan(top);
-  return top != nullptr && is_one_fragment(top);
+  return top != nullptr && is_one_fragment(top, root.glob->subplans);
 }
 
 bool Eligibility::refuse(const char* reason) const {
@@ -176,7 +177,9 @@ Node* Eligibility::simplified(void* expression, bool keep_aggregates) {
       for (SubPlan* each : ListOf<SubPlan>(all)) {
         const bool is_allowed = planning_.is_pure && planning_.allows(Stage::subplans);
         possible = possible &&
-                   ((is_allowed && is_fusable(*root_, each->plan_id)) ||
+                   ((is_allowed &&
+                     (is_fusable(*root_, each->plan_id) ||
+                      can_feed_subquery(subplan(*root_, each->plan_id), root_->glob->subplans))) ||
                     refuse("a subquery in it stays native")) &&
                    can_compute(lappend(list_copy(each->args), each->testexpr));
       }
@@ -287,10 +290,11 @@ bool Eligibility::can_limit() const {
 
 bool Eligibility::can_expand(Node* call) {
   return (columns_of_set(call) != nullptr || refuse(unfit_set)) &&
-         can_compute(as<FuncExpr>(call)->args);
+         can_compute(as<FuncExpr>(expression_of(call))->args);
 }
 
 Cost Eligibility::expansion_cost(Node* call, double rows) const {
+  call = expression_of(call);
   List* arguments = as<FuncExpr>(call)->args;
   const double values = distinct_values(arguments, rows);
   const double each = expression_returns_set_rows(root_, call);

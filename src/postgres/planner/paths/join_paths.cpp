@@ -131,8 +131,8 @@ void consider_join(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo
                    const RelOptInfo& outer, const RelOptInfo& inner, JoinType type,
                    const JoinPathExtraData& extra) {
   if (device_path_of(outer) == nullptr && device_path_of(inner) == nullptr) return;
-  const DevicePath probing = device_input(planning, outer);
-  const DevicePath built = device_input(planning, inner);
+  const DevicePath probing = device_input(planning, *root, outer);
+  const DevicePath built = device_input(planning, *root, inner);
   const int joins = probing.joins + built.joins + 1;
   if (probing.path == nullptr || built.path == nullptr || joins > max_fragment_joins ||
       (is_feed_path(probing.path) && is_feed_path(built.path))) {

@@ -2,9 +2,12 @@
 
 #include <optional>
 #include <utility>
+
+#include "postgres/common/nodes.h"
 #include "postgres/planner/paths/eligibility.h"
 
 extern "C" {
+#include "miscadmin.h"
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 }
@@ -33,6 +36,16 @@ Hook<set_join_pathlist_hook_type> join_hook;
 Hook<create_upper_paths_hook_type> upper_hook;
 const DevicePlanning* in_force = nullptr;
 
+// Any WITH query may be one of the step's own, which reads it.
+bool may_read_work_table(const Query& query) {
+  check_stack_depth();
+  for (const RangeTblEntry* entry : ListOf<RangeTblEntry>(query.rtable)) {
+    if (entry->rtekind == RTE_CTE) return true;
+    if (entry->subquery != nullptr && may_read_work_table(*entry->subquery)) return true;
+  }
+  return false;
+}
+
 // Nothing for a level that stays native. One that refers to an outer row is of use only as a part
 // of the fragment above. All of a level's references are known before its first scan is planned.
 std::optional<DevicePlanning> device_planning_of(const PlannerInfo& root) {
@@ -40,15 +53,21 @@ std::optional<DevicePlanning> device_planning_of(const PlannerInfo& root) {
   DevicePlanning level = *in_force;
   level.changes_rows =
       root.parse->commandType != CMD_SELECT && root.parse->commandType != CMD_INSERT;
-  for (const PlannerInfo* outer = root.parent_root; outer != nullptr; outer = outer->parent_root) {
-    if (outer->hasRecursion) {
-      level.findings->note(
-          "WITH RECURSIVE",
-          "only PostgreSQL iterates; the query that reads its rows can still be offloaded");
-      return std::nullopt;
-    }
-    if (outer->plan_params != NIL) level.is_correlated = level.forced = true;
+  // It may read what a WITH query writes, which no feed may set off.
+  if (root.parse->hasModifyingCTE) level.is_pure = false;
+  for (const PlannerInfo* outer = &root; outer != nullptr; outer = outer->parent_root) {
+    if (outer != &root && outer->plan_params != NIL) level.is_correlated = level.forced = true;
+    if (!outer->hasRecursion) continue;
+    // PostgreSQL counts through a series of dates far faster, and can hand its rows to the device.
+    if (!may_read_table(*outer, outer->parse, true)) return std::nullopt;
+    const bool is_in_step = outer->non_recursive_path != nullptr;
+    if (outer == &root || (is_in_step && may_read_work_table(*root.parse)))
+      level.is_iterated = level.forced = true;
   }
+  if (level.is_iterated && !level.is_pure)
+    level.findings->note(name_of(Stage::recursion),
+                         "the statement calls a volatile function, or writes in a WITH query");
+  if (level.is_iterated && !(level.is_pure && level.allows(Stage::recursion))) return std::nullopt;
   if (level.is_correlated && !(level.is_pure && level.allows(Stage::correlation)))
     return std::nullopt;
   return level;

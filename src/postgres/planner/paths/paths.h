@@ -30,6 +30,7 @@ struct DevicePlanning {
   bool native_merge_joins = true;  // The setting enable_mergejoin, which this planning turns off.
   unsigned excluded = 0;           // A bit for each Stage that is left to PostgreSQL.
   bool is_correlated = false;      // This query level refers to an outer row.
+  bool is_iterated = false;        // It is a recursion, or may read the latest rows of one.
   // This level updates, deletes or merges. It can be offloaded only as a whole, since PostgreSQL
   // may check a row again by running it with other scans.
   bool changes_rows = false;
@@ -40,10 +41,11 @@ struct DevicePlanning {
   Cost price(const cost::Work& work) const { return model.milliseconds(work) / unit_ms; }
 };
 
-// Whether a fragment root of a device plan is in a correlated subquery. Only a whole statement may
-// have such a one: run by itself, it would scan its tables for each outer row.
-inline bool is_correlated_fragment(const CustomScan& fragment_root) {
-  return fragment_root.custom_private != NIL;
+// Only a whole statement may have a fragment root in a correlated subquery or in a recursion: run
+// by itself, it would scan its tables for each outer row or step. For such a one, this says which.
+inline Stage stage_that_repeats(const CustomScan& fragment_root) {
+  const List* mark = fragment_root.custom_private;
+  return mark != NIL ? static_cast<Stage>(intVal(linitial(mark))) : Stage::none;
 }
 
 // A small step is often a little cheaper natively; but with it, the statement is no longer one
@@ -68,7 +70,10 @@ void offer_fragment_root(const DevicePlanning& planning, RelOptInfo* rel, const 
                          PathTarget* target, List* conditions = NIL);
 
 // The relation's rows on the device: its own device path, or a feed. No path if there is neither.
-DevicePath device_input(const DevicePlanning& planning, const RelOptInfo& rel);
+DevicePath device_input(const DevicePlanning& planning, const PlannerInfo& root,
+                        const RelOptInfo& rel);
+// If not, its plan will most likely stand alone. The query is that of `root`, or lies in it.
+bool may_read_table(const PlannerInfo& root, Query* query, bool may_recurse);
 // A query whose FROM reads no table gets a feed, so that the subqueries in its select list can join
 // it.
 void feed_for_subqueries(const DevicePlanning& planning, const PlannerInfo& root, RelOptInfo* rel);
@@ -94,10 +99,12 @@ void add_write_path(const DevicePlanning& planning, PlannerInfo* root, const Dev
 class Eligibility;
 DevicePath function_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
                          const RangeTblEntry& entry, Eligibility& eligibility);
-// The one row of a correlated subquery such as (SELECT unnest(tags)).
+// The one row of a correlated subquery such as (SELECT unnest(tags)), or of a UNION's branch.
 void add_path_without_from(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel);
 // Whether the select list has sets, and all later stages find them expanded.
 bool expands_sets_first(const PlannerInfo& root);
+// Whether it is a subquery whose sets come of its groups, as in generate_series(min(a), max(a)).
+bool expands_sets_last(const PlannerInfo& root);
 // Null if a device cannot.
 Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path* rows,
                          PathTarget* target);

@@ -41,6 +41,7 @@ class Reparenter {
                                   grouping(*native));
       case T_GroupingSetsPath: return grouping_sets(native);
       case T_SetOpPath: return set_operation(native);
+      case T_RecursiveUnionPath: return recursion(native);
       case T_AppendPath: return branches<AppendPath>(native);
       case T_MergeAppendPath: return branches<MergeAppendPath>(native);
       case T_CustomPath:
@@ -113,6 +114,20 @@ class Reparenter {
 #else
     return over_copy<SetOpPath>(native, is_sorted, grouping(*as<SetOpPath>(native)->subpath));
 #endif
+  }
+
+  // Only a whole statement has it, so any feed beneath it is one that reads no table.
+  Path* recursion(Path* native) {
+    auto* path = copy_of<RecursiveUnionPath>(native);
+    path->leftpath = copy(path->leftpath, false);
+    path->rightpath = copy(path->rightpath, false);
+    if (path->leftpath == nullptr || path->rightpath == nullptr || is_feed_path(path->rightpath))
+      return nullptr;
+    device_.fed = false;
+    set_device_cost(&path->path, path->leftpath->total_cost +
+                                     cost::steps_of_a_recursion * path->rightpath->total_cost +
+                                     (path->distinctList != NIL ? grouping(*native) : 0));
+    return &path->path;
   }
 
   template <typename Kind>

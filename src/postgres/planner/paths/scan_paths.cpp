@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "postgres/common/nodes.h"
+#include "postgres/plan_nodes/standalone.h"
 #include "postgres/planner/expressions/size_limits.h"
 #include "postgres/planner/paths/eligibility.h"
 #include "postgres/planner/paths/paths.h"
@@ -51,18 +52,27 @@ DevicePath subquery_path(const DevicePlanning& planning, PlannerInfo* root, RelO
   return device;
 }
 
+DevicePath work_table_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel) {
+  if (!planning.is_iterated) return {};
+  Path* scan = create_worktablescan_path(root, rel, nullptr);
+  set_device_cost(scan,
+                  planning.price(cost::scan(rel->tuples, list_length(rel->reltarget->exprs), 0)));
+  return {.path = scan};
+}
+
 // The query's own cost is the statement's already, as that of an InitPlan.
 DevicePath with_query_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
                            const RangeTblEntry& entry) {
+  if (entry.self_reference) return work_table_path(planning, root, rel);
   const PlannerInfo* owner = root;
   for (Index level = 0; level < entry.ctelevelsup; ++level) owner = owner->parent_root;
   int index = 0;
   while (strcmp(nth<CommonTableExpr>(owner->parse->cteList, index)->ctename, entry.ctename) != 0)
     ++index;
-  if (entry.self_reference || !planning.is_pure ||
-      !is_fusable(*root, list_nth_int(owner->cte_plan_ids, index))) {
-    return {};
-  }
+  const int plan_id = list_nth_int(owner->cte_plan_ids, index);
+  Plan* top = nth<Plan>(root->glob->subplans, plan_id - 1);
+  const bool is_series = IsA(top, RecursiveUnion) && stands_alone(top, root->glob->subplans);
+  if (!planning.is_pure || !(is_series || is_fusable(*root, plan_id))) return {};
 #if PG_VERSION_NUM >= 170000
   Path* scan = create_ctescan_path(root, rel, NIL, nullptr);
 #else
@@ -89,6 +99,13 @@ DevicePath listed_rows_path(const DevicePlanning& planning, PlannerInfo* root, R
   return {.path = rows};
 }
 
+// Of a function in FROM. A plan of its own could not feed a whole statement then.
+bool needs_subquery(const RangeTblEntry& entry) {
+  return any_node(entry.functions, [](Node* node) {
+    return IsA(node, Param) && as<Param>(node)->paramkind == PARAM_EXEC;
+  });
+}
+
 // Of partitions, of children by inheritance, or of the branches of a UNION ALL.
 DevicePath append_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
                        Eligibility& eligibility) {
@@ -99,7 +116,7 @@ DevicePath append_path(const DevicePlanning& planning, PlannerInfo* root, RelOpt
   for (const AppendRelInfo* info : ListOf<AppendRelInfo>(root->append_rel_list)) {
     RelOptInfo* child = root->simple_rel_array[info->child_relid];
     if (info->parent_relid != rel->relid || child == nullptr || IS_DUMMY_REL(child)) continue;
-    const DevicePath branch = device_input(planning, *child);
+    const DevicePath branch = device_input(planning, *root, *child);
     if (branch.path == nullptr) return {};
     if (!is_feed_path(branch.path) && !eligibility.can_compute(child->reltarget->exprs)) return {};
     any_on_device = any_on_device || !is_feed_path(branch.path);
@@ -132,12 +149,14 @@ void add_scan_paths(const DevicePlanning& planning, PlannerInfo* root, RelOptInf
   Eligibility eligibility(planning, root, "scan", rel->relids);
   if (IS_DUMMY_REL(rel) || (entry.inh && !planning.allows(Stage::appends))) return;
   const bool is_listed = is_lateral && (entry.rtekind == RTE_VALUES || entry.rtekind == RTE_RESULT);
-  const bool is_expanded = entry.rtekind == RTE_FUNCTION && (is_lateral || planning.is_correlated);
+  const bool is_expanded = entry.rtekind == RTE_FUNCTION &&
+                           (is_lateral || planning.is_correlated || needs_subquery(entry));
   if (is_lateral &&
       (entry.inh || (rel->subroot == nullptr && !is_listed && !is_expanded) || IS_OTHER_REL(rel))) {
+    planning.findings->has_merged_lateral = true;
     eligibility.refuse(
-        "it refers to the tables before it, and PostgreSQL has merged it into "
-        "the outer query; OFFSET 0 in the subquery would prevent that");
+        "it refers to the tables before it, which only a subquery, VALUES or a set may do, and "
+        "only if the whole statement is offloaded");
     return;
   }
   const bool is_table = !entry.inh && !is_listed && !is_expanded && entry.rtekind != RTE_SUBQUERY &&

@@ -15,24 +15,25 @@ namespace pg_gpu::postgres {
 DevicePath function_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
                          const RangeTblEntry& entry, Eligibility& eligibility) {
   if (!planning.is_pure || !planning.allows(Stage::correlation)) return {};
-  if (list_length(entry.functions) != 1) {
-    eligibility.refuse(unfit_set);
-    return {};
-  }
-  Node* call = nth<RangeTblFunction>(entry.functions, 0)->funcexpr;
-  if (!eligibility.can_expand(call)) return {};
   double calls = 1;
   for (int index = -1; (index = bms_next_member(rel->lateral_relids, index)) >= 0;) {
     if (const RelOptInfo* other = root->simple_rel_array[index])
       calls = std::max(calls, other->rows);
   }
+  Cost total = 0;
+  for (Node* call : ListOf<Node>(entry.functions)) {
+    if (!eligibility.can_expand(call)) return {};
+    total += eligibility.expansion_cost(call, calls);
+  }
   Path* scan = create_functionscan_path(root, rel, NIL, rel->lateral_relids);
-  set_device_cost(scan, eligibility.expansion_cost(call, calls));
+  set_device_cost(scan, total);
   return {.path = scan};
 }
 
 void add_path_without_from(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel) {
-  if (!root->parse->hasTargetSRFs || !planning.is_correlated || !IS_SIMPLE_REL(rel) ||
+  if (!planning.is_correlated) return;
+  const bool is_branch = root->parent_root->parse->setOperations != nullptr;
+  if (!(root->parse->hasTargetSRFs || is_branch) || !IS_SIMPLE_REL(rel) ||
       rel->rtekind != RTE_RESULT || root->parse->jointree->quals != nullptr ||
       !planning.allows(Stage::correlation)) {
     return;
@@ -64,6 +65,18 @@ bool expands_sets_first(const PlannerInfo& root) {
                     query.limitCount == nullptr && root.tuple_fraction < 1);
 }
 
+bool expands_sets_last(const PlannerInfo& root) {
+  const Query& query = *root.parse;
+  if (!query.hasTargetSRFs || !(query.hasAggs || query.groupClause != NIL) ||
+      query.groupingSets != NIL || query.hasWindowFuncs || query.distinctClause != NIL ||
+      query.sortClause != NIL || query.limitCount != nullptr || query.limitOffset != nullptr ||
+      root.parent_root == nullptr || root.tuple_fraction >= 1) {
+    return false;
+  }
+  return !expression_returns_set(
+      as<Node>(get_sortgrouplist_exprs(query.groupClause, root.processed_tlist)));
+}
+
 Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path* rows,
                          PathTarget* target) {
   Eligibility eligibility(planning, root, "select list");
@@ -72,17 +85,21 @@ Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path
     if (returns_set(node)) calls = list_append_unique(calls, node);
     return false;
   });
-  if (!expands_sets_first(*root) || list_length(calls) != 1 || !planning.is_pure ||
-      exprType(nth<Node>(calls, 0)) == RECORDOID) {
-    eligibility.refuse(unfit_set);
-    return nullptr;
+  const bool is_last = expands_sets_last(*root);
+  Cost total = rows->total_cost;
+  for (Node* call : ListOf<Node>(calls)) {
+    if (!(is_last || expands_sets_first(*root)) || !planning.is_pure ||
+        exprType(call) == RECORDOID) {
+      eligibility.refuse(unfit_set);
+      return nullptr;
+    }
+    if (!eligibility.can_expand(call)) return nullptr;
+    total += eligibility.expansion_cost(call, rows->rows);
   }
-  if (!eligibility.can_expand(nth<Node>(calls, 0))) return nullptr;
-  const Cost total = rows->total_cost + eligibility.further_cost(rows->rows) +
-                     eligibility.expansion_cost(nth<Node>(calls, 0), rows->rows);
+  total += eligibility.further_cost(rows->rows);
   List* levels = NIL;
   List* expands = NIL;
-  split_pathtarget_at_srfs(root, target, nullptr, &levels, &expands);
+  split_pathtarget_at_srfs(root, target, is_last ? rows->pathtarget : nullptr, &levels, &expands);
   for (int i = 0; i < list_length(levels); ++i) {
     auto* level = nth<PathTarget>(levels, i);
     rows = list_nth_int(expands, i) != 0

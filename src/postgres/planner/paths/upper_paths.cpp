@@ -230,19 +230,26 @@ void add_final_paths(const DevicePlanning& planning, PlannerInfo* root, DevicePa
 void add_upper_paths(const DevicePlanning& planning, PlannerInfo* root, UpperRelationKind stage,
                      RelOptInfo* input, RelOptInfo* output, void* extra) {
   if (stage == UPPERREL_SETOP) {
-    offer_reparented(planning, root, Stage::set_operations, nullptr, {}, output);
+    offer_reparented(planning, root, root->hasRecursion ? Stage::recursion : Stage::set_operations,
+                     nullptr, {}, output);
   }
   if (input != nullptr) feed_for_subqueries(planning, *root, input);
   if (input != nullptr) add_path_without_from(planning, root, input);
   if (input == nullptr || IS_OTHER_REL(input) || device_path_of(*input) == nullptr) return;
   // PostgreSQL expands the sets after the aggregation at the earliest, unless they are its input.
-  if (root->parse->hasTargetSRFs && stage != UPPERREL_GROUP_AGG && !expands_sets_first(*root)) {
+  const bool expands = stage == UPPERREL_FINAL && expands_sets_last(*root);
+  if (root->parse->hasTargetSRFs && stage != UPPERREL_GROUP_AGG && !expands &&
+      !expands_sets_first(*root)) {
     Eligibility(planning, root, "select list").refuse(unfit_set);
     return;
   }
   if (root->parse->commandType != CMD_SELECT)
     return add_write_path(planning, root, *device_path_of(*input), output);
-  const DevicePath device = upper_input(planning, root, *input);
+  DevicePath device = upper_input(planning, root, *input);
+  if (expands) {
+    device.path = with_sets_expanded(planning, root, device.path,
+                                     create_pathtarget(root, root->processed_tlist));
+  }
   if (device.path == nullptr) return;
   switch (stage) {
     case UPPERREL_GROUP_AGG:

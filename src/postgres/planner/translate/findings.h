@@ -20,6 +20,10 @@ struct Findings {
   bool writes_device_rows = false;
   // The native plan changes rows in the order of their places.
   bool scans_target = false;
+  // The native plan may not read a recursion to its end, which it then need not have.
+  bool may_stop_recursion = false;
+  // PostgreSQL has pulled up a LATERAL subquery, and left scans that refer to other tables.
+  bool has_merged_lateral = false;
   // Those of whose rows only a few get as far as a regular expression.
   List* filtered_tables = NIL;
   // Holds the lists. The genetic optimiser calls the hooks in memory that it soon deletes.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "postgres/plan_nodes/custom_nodes.h"
+#include "postgres/plan_nodes/standalone.h"
 #include "postgres/planner/aggregates/keys.h"
 #include "postgres/planner/expressions/whole_rows.h"
 #include "postgres/planner/fragment/common_subplans.h"
@@ -161,6 +162,8 @@ Rows Translator::dispatch(Plan* node) {
   switch (nodeTag(node)) {
     case T_SeqScan: return scan(*as<Scan>(node));
     case T_CteScan: return with_query(*as<CteScan>(node));
+    case T_RecursiveUnion: return recursion(*as<RecursiveUnion>(node));
+    case T_WorkTableScan: return work_table_scan(*as<WorkTableScan>(node));
     case T_ValuesScan: return lateral_values(*as<ValuesScan>(node));
     case T_FunctionScan: return function_scan(*as<FunctionScan>(node));
     case T_ProjectSet: return project_set(*node);
@@ -244,7 +247,11 @@ Rows Translator::visit_subplan(Plan* top, const Correlation* correlation, ScanOr
   List* outer_conditions = std::exchange(one_time_conditions_, NIL);
   const bool outer_is_native =
       std::exchange(is_native_, list_member_ptr(device_plan_.subplans, top));
-  Rows rows = visit_keeping(kept, top);
+  const ScanOrder outer_order = std::exchange(scan_order_, kept);
+  const bool is_fed = is_whole_ && is_native_ &&
+                      call_postgres([&] { return can_feed_subquery(top, device_plan_.subplans); });
+  Rows rows = is_fed ? feed_of(*top) : visit(top);
+  scan_order_ = outer_order;
   is_native_ = outer_is_native;
   one_time_conditions_ = outer_conditions;
   correlation_ = outer;
@@ -260,7 +267,10 @@ List* Translator::scanned(Index relation, List* expressions) {
 }
 
 Rows Translator::feed(const Plan& node, List* outputs) {
-  const bool is_possible = is_whole_ ? stands_alone(outerPlan(&node)) : subquery_depth_ == 0;
+  const auto is_standalone = [&] {
+    return stands_alone(source_of_feed(const_cast<Plan*>(&node)), device_plan_.subplans);
+  };
+  const bool is_possible = is_whole_ ? call_postgres(is_standalone) : subquery_depth_ == 0;
   if (!is_possible)
     throw Refusal{
         "it takes rows from a step that only PostgreSQL can run, such as a foreign scan or a "
@@ -273,6 +283,14 @@ Rows Translator::feed(const Plan& node, List* outputs) {
   Rows rows{id, attribute_to(source, InvalidOid, outputs)};
   order_scan(rows, source, 0);
   return rows;
+}
+
+Rows Translator::feed_of(const Plan& source) {
+  List* columns = NIL;
+  for (TargetEntry* target : ListOf<TargetEntry>(source.targetlist)) {
+    push(columns, call_postgres([&] { return makeVarFromTargetEntry(INDEX_VAR, target); }));
+  }
+  return feed(source, columns);
 }
 
 // Each of its rows, once for each outer value.
@@ -292,20 +310,15 @@ Rows Translator::lateral_values(const ValuesScan& node) {
 // Native nodes may read it too, and must see the same rows; so only a whole statement computes it.
 Rows Translator::with_query(const CteScan& node) {
   const Plan& scan = node.scan.plan;
-  if (!is_whole_) {
-    List* columns = NIL;
-    for (TargetEntry* target : ListOf<TargetEntry>(scan.targetlist)) {
-      push(columns, call_postgres([&] { return makeVarFromTargetEntry(INDEX_VAR, target); }));
-    }
-    return feed(scan, columns);
-  }
+  if (!is_whole_) return feed_of(scan);
+  Plan* subplan = subplan_of(node.ctePlanId);
   if (!with_queries_.contains(node.ctePlanId)) {
-    Plan* subplan = subplan_of(node.ctePlanId);
     if (uses_outer_values(*subplan))
       throw Refusal{"a WITH query is correlated", Stage::correlation};
     // Another reader may want its members' order.
-    const ScanOrder order =
-        scan_order_ == ScanOrder::none && yields_members(subplan) ? ScanOrder::of_all : scan_order_;
+    const bool may_show_order = scan_order_ == ScanOrder::none && yields_members(subplan) &&
+                                !(recursion_of(subplan) != nullptr && has_one_reader(node));
+    const ScanOrder order = may_show_order ? ScanOrder::of_all : scan_order_;
     Rows rows = copied(visit_subplan(subplan, nullptr, order));
     with_queries_[node.ctePlanId] = {std::move(rows), order};
   }
@@ -313,7 +326,8 @@ Rows Translator::with_query(const CteScan& node) {
   if (scan_order_ == ScanOrder::of_all && kept != scan_order_ && all.order.empty())
     throw Refusal{"an aggregate with no ORDER BY reads a WITH query that others read too"};
   Rows rows = copied(all);
-  if (scan_order_ == ScanOrder::none && kept == ScanOrder::of_all && !rows.has_order_by)
+  if (scan_order_ == ScanOrder::none && kept == ScanOrder::of_all &&
+      (!rows.has_order_by || recursion_of(subplan) != nullptr))
     rows.forget_order();
   rows = pass_on(scan, std::move(rows));
   if (scan.qual == NIL) show(scan, rows);
@@ -352,6 +366,7 @@ Rows Translator::sort(const Sort& node) {
 Rows Translator::limit(const Limit& node) {
   const bool with_ties = node.limitOption == LIMIT_OPTION_WITH_TIES;
   const std::uint64_t wanted = with_ties ? UINT64_MAX : rows_wanted(node);
+  limit_recursion(node, wanted);
   const TopGroups outer = std::exchange(top_groups_, top_groups_of(node, wanted));
   const TopN outer_top_n = std::exchange(top_n_, top_n_of(node));
   Rows rows = visit(outerPlan(&node));

@@ -11,46 +11,46 @@ extern "C" {
 }
 
 namespace pg_gpu::postgres {
-namespace {
 
-Node* call_of(const FunctionScan& node) {
-  if (list_length(node.functions) != 1) throw Refusal{unfit_set};
-  return nth<RangeTblFunction>(node.functions, 0)->funcexpr;
-}
-
-}  // namespace
-
-List* Translator::expand(Rows& rows, Node* call, double rows_each) {
-  TupleDesc columns = call_postgres([&] { return columns_of_set(call); });
-  if (columns == nullptr) throw Refusal{unfit_set};
-  FuncExpr* bare = call_postgres([&] { return as<FuncExpr>(copy_node(call)); });
-  List* arguments = prepared(rows, std::exchange(bare->args, NIL));
-  for (const Expr* each : ListOf<Expr>(arguments)) {
-    push(bare->args, call_postgres([&] {
-           return makeVar(OUTER_VAR, static_cast<AttrNumber>(list_length(bare->args) + 1),
-                          type_of(each), exprTypmod(reinterpret_cast<const Node*>(each)),
-                          collation_of(each), 0);
-         }));
+List* Translator::expand(Rows& rows, const List* calls, double rows_each) {
+  ExpressionTranslator& expressions = builder_.expressions();
+  List* bare = call_postgres([&] { return copy_node(calls); });
+  List* arguments = NIL;
+  std::vector<TupleDesc> sets;
+  for (Node* call : ListOf<Node>(bare)) {
+    sets.push_back(call_postgres([&] { return columns_of_set(call); }));
+    if (sets.back() == nullptr) throw Refusal{unfit_set};
+    auto* function = as<FuncExpr>(expression_of(call));
+    expressions.require_function(function->funcid);
+    for (Node* each : ListOf<Node>(prepared(rows, std::exchange(function->args, NIL)))) {
+      push(arguments, each);
+      push(function->args, call_postgres([&] {
+             return makeVar(OUTER_VAR, static_cast<AttrNumber>(list_length(arguments)),
+                            type_of(each), exprTypmod(each), collation_of(each), 0);
+           }));
+    }
   }
   if (!rows.order.empty()) rows.order = {{numbered(rows, plan::WindowFunction::row_number, {})}};
 
-  ExpressionTranslator& expressions = builder_.expressions();
-  expressions.require_function(bare->funcid);
   plan::Expand step{rows.id,
                     expressions.add_backend_call({BackendCall::Kind::set}, as<Node>(bare)),
                     builder_.translate_all(arguments),
                     {}};
   const Source source = builder_.new_source();
   List* values = NIL;
-  const auto add_column = [&](Oid type, Oid collation) {
+  const auto add_column = [&](Oid type, int32 modifier, Oid collation) {
     const ColumnId column = ColumnId::at(source, step.types.size());
-    const plan::Type device = step.types.emplace_back(device_type(type, -1).value());
+    const plan::Type device = step.types.emplace_back(device_type(type, modifier).value());
     push(values, column.var(device, type, collation));
     return column.column(device);
   };
-  for (int i = 0; i < columns->natts; ++i)
-    add_column(TupleDescAttr(columns, i)->atttypid, TupleDescAttr(columns, i)->attcollation);
-  const plan::Expression ordinality = add_column(INT8OID, InvalidOid);
+  for (TupleDesc columns : sets) {
+    for (int i = 0; i < columns->natts; ++i) {
+      const FormData_pg_attribute& column = *TupleDescAttr(columns, i);
+      add_column(column.atttypid, column.atttypmod, column.attcollation);
+    }
+  }
+  const plan::Expression ordinality = add_column(INT8OID, -1, InvalidOid);
   if (!rows.order.empty() || scan_order_ == ScanOrder::of_all) rows.order.push_back({ordinality});
 
   rows.id = builder_.add(std::move(step), builder_.rows_of(rows.id) * rows_each, source);
@@ -68,17 +68,26 @@ bool Translator::yields_members(Plan* node) const {
     const bool has_members = is_whole_ && yields_members(subplan_of(query));
     return with_query_has_members_[query] = has_members;
   }
-  bool found = IsA(node, FunctionScan) || IsA(node, ProjectSet);
+  bool found = IsA(node, FunctionScan) || IsA(node, ProjectSet) || IsA(node, RecursiveUnion);
   for_each_child(node, [&](Plan* child) { found = found || yields_members(child); });
   return found;
 }
 
+// For a function of the values of subqueries. A total over any of those has just one row.
+Rows Translator::one_row() {
+  const std::vector<plan::ComputedParameter>& subqueries = builder_.fragment().computed;
+  if (subqueries.empty()) throw Refusal{only_with_whole_statement, Stage::correlation};
+  const plan::AggregateCall count{plan::AggregateFunction::count, {plan::Kind::int64}, {}, {}};
+  return {builder_.add(plan::Aggregate{subqueries.back().source, {}, {count}}, 1,
+                       builder_.new_source())};
+}
+
 // Its rows, once for each outer value.
 Rows Translator::function_scan(const FunctionScan& node) {
-  if (correlation_ == nullptr) throw Refusal{unfit_set};
-  Rows rows = domain();
-  rows.outputs =
-      expand(rows, nth<Node>(resolved(list_with({call_of(node)})), 0), node.scan.plan.plan_rows);
+  if (correlation_ == nullptr && is_native_) throw Refusal{unfit_set};
+  const List* calls = resolved(node.functions);
+  Rows rows = correlation_ != nullptr ? domain() : one_row();
+  rows.outputs = expand(rows, calls, node.scan.plan.plan_rows);
   rows = pass_on(node.scan.plan, std::move(rows));
   if (node.scan.plan.qual == NIL) show(node.scan.plan, rows);
   return rows;
@@ -92,8 +101,7 @@ Rows Translator::expanded_join(const NestLoop& node, const Rows& left,
     return with_values(expressions, parameters, arguments);
   };
   Rows pairs = left;
-  Rows right{0, expand(pairs, nth<Node>(for_left(resolved(list_with({call_of(scan)}))), 0),
-                       scan.scan.plan.plan_rows)};
+  Rows right{0, expand(pairs, for_left(resolved(scan.functions)), scan.scan.plan.plan_rows)};
   filter(pairs, for_left(over(scan.scan.plan.qual, right)), node.join.plan);
   show(scan.scan.plan, pairs);
   right.outputs = for_left(over(target_expressions(scan.scan.plan), right));
@@ -105,17 +113,18 @@ Rows Translator::expanded_join(const NestLoop& node, const Rows& left,
 
 Rows Translator::project_set(const Plan& node) {
   Rows rows = visit(outerPlan(&node));
-  Node* call = nullptr;
-  List* values = NIL;
-  List* outputs = replaced(over(target_expressions(node), rows), [&](Node* each) -> void* {
-    if (!returns_set(each)) return nullptr;
-    if (call == nullptr) {
-      call = each;
-      values = expand(rows, call, node.plan_rows / std::max(outerPlan(&node)->plan_rows, 1.0));
-    }
-    if (!same_node(call, each) || type_of(each) == RECORDOID) throw Refusal{unfit_set};
-    return linitial(values);
-  });
+  List* outputs = over(target_expressions(node), rows);
+  List* calls = NIL;
+  for (Node* each : ListOf<Node>(outputs)) {
+    if (!returns_set(each)) continue;
+    if (type_of(each) == RECORDOID) throw Refusal{unfit_set};
+    push(calls, each);
+  }
+  const List* members =
+      expand(rows, calls, node.plan_rows / std::max(outerPlan(&node)->plan_rows, 1.0));
+  int next = 0;
+  outputs = replaced(
+      outputs, [&](Node* each) { return returns_set(each) ? list_nth(members, next++) : nullptr; });
   rows.outputs = prepared(rows, outputs);
   show(node, rows);
   return rows;

@@ -42,6 +42,8 @@ std::vector<int> integers(const List* list) {
   return all;
 }
 
+Expr* or_empty(Expr* array) { return when(is_not_null(array), array, empty_array_like(array)); }
+
 List* conjuncts(Expr* condition) {
   return call_postgres([&] { return make_ands_implicit(condition); });
 }
@@ -79,15 +81,20 @@ Expr* Translator::init_plan_value(const Param& parameter) {
   const auto found = init_plans_.find(parameter.paramid);
   if (parameter.paramkind != PARAM_EXEC || found == init_plans_.end()) return nullptr;
   const SubPlan& subquery = *found->second;
-  if (subquery.subLinkType != EXPR_SUBLINK && subquery.subLinkType != EXISTS_SUBLINK) {
-    throw Refusal{
-        "an uncorrelated subquery yields an array or a row; IN (SELECT ...) would be offloaded"};
-  }
+  const bool is_array = subquery.subLinkType == ARRAY_SUBLINK;
+  if (subquery.subLinkType != EXPR_SUBLINK && subquery.subLinkType != EXISTS_SUBLINK && !is_array)
+    throw Refusal{"a subquery yields a row of several columns"};
   Plan* subplan = subplan_of(subquery.plan_id);
   if (uses_outer_values(*subplan)) return const_cast<Expr*>(&subquery.xpr);
+  if (reads_work_table(*subplan))
+    throw Refusal{"a scalar subquery reads the rows of its step", Stage::recursion};
   if (init_plan_values_.contains(parameter.paramid)) return init_plan_values_[parameter.paramid];
 
-  Rows rows = visit_subplan(subplan, nullptr);
+  Rows rows = visit_subplan(subplan, nullptr, is_array ? ScanOrder::of_all : ScanOrder::none);
+  if (is_array) {
+    rows = as_array(rows, parameter.paramtype);
+    rows.outputs = list_with({or_empty(nth<Expr>(rows.outputs, 0))});
+  }
   if (subquery.subLinkType == EXISTS_SUBLINK) {
     const auto one = builder_.expressions().checked_parameter(
         function_call(F_INT8_INT4, {integer_constant(1)}), ParameterUse::row_count);
@@ -129,7 +136,7 @@ Expr* Translator::subquery_value(Rows& rows, const SubPlan& subquery) {
   plan::Join step{rows.id, inner.id, identical(arguments, inner.context), {}, plan::JoinKind::any};
   rows.id = builder_.add(std::move(step), builder_.rows_of(rows.id));
   auto* value = nth<Expr>(inner.outputs, 0);
-  return is_array ? when(is_not_null(value), value, empty_array_like(value)) : value;
+  return is_array ? or_empty(value) : value;
 }
 
 Rows Translator::as_array(const Rows& rows, Oid type) {
@@ -166,10 +173,7 @@ Rows Translator::visit_for(Rows& rows, Plan* subplan, std::vector<int> parameter
   }
   Correlation correlation{std::move(parameters), {}};
   if (arguments != NIL) {
-    if (!is_whole_)
-      throw Refusal{
-          "it can be offloaded only with the whole statement, of which another part stays native",
-          Stage::correlation};
+    if (!is_whole_) throw Refusal{only_with_whole_statement, Stage::correlation};
     const Source source = builder_.new_source();
     plan::Aggregate distinct{rows.id, builder_.translate_all(arguments), {}};
     for (std::size_t i = 0; i < correlation.parameters.size(); ++i) {

@@ -58,6 +58,12 @@ class Translator {
     const Sort* sort = nullptr;
   };
 
+  // The recursion whose step is being translated.
+  struct WorkTable {
+    const RecursiveUnion* recursion = nullptr;
+    std::vector<plan::Type> types;
+  };
+
   // Which scans give their rows the order of their places in the table.
   enum class ScanOrder : std::uint8_t { none, of_target, of_all };
 
@@ -72,6 +78,8 @@ class Translator {
   // Makes the Vars of a table name the columns of its latest scan.
   List* scanned(Index relation, List* expressions);
   Rows feed(const Plan& node, List* outputs);
+  // Of a plan that is no feed, but that the fragment root runs as if it lay beneath one.
+  Rows feed_of(const Plan& source);
   Rows lateral_values(const ValuesScan& node);
   Rows with_query(const CteScan& node);
   Rows pass_on(const Plan& node, Rows input, List* one_time_conditions = NIL);
@@ -130,15 +138,27 @@ class Translator {
   Rows set_operation(const SetOp& node);
 
   // translate_sets.cpp
-  // Gives each row one for each member of the call's set. Returns the member's columns, and last
-  // its place in the set.
-  List* expand(Rows& rows, Node* call, double rows_each);
-  // Whether the node's rows come of a set, whose order every native plan keeps.
+  // Gives each row one for each member of the calls' sets, which run side by side. Returns the
+  // member's columns, and last its place.
+  List* expand(Rows& rows, const List* calls, double rows_each);
+  // Whether the node's rows come of a set or a recursion, whose order every native plan keeps.
   bool yields_members(Plan* node) const;
+  Rows one_row();
   Rows function_scan(const FunctionScan& node);
   Rows expanded_join(const NestLoop& node, const Rows& left, const std::vector<int>& parameters,
                      const List* arguments);
   Rows project_set(const Plan& node);
+
+  // translate_recursion.cpp
+  Rows recursion(const RecursiveUnion& node);
+  Rows iterate(const RecursiveUnion& node, std::uint64_t wanted);
+  plan::Project term_of_recursion(Plan* term);
+  Rows work_table_scan(const WorkTableScan& node);
+  Rows levels(plan::OperatorId id, Source source, const WorkTable& table) const;
+  bool reads_work_table(const Plan& node) const;
+  // If the limit lies directly over the only scan of a recursion, that need not go on.
+  void limit_recursion(const Limit& node, std::uint64_t wanted);
+  bool has_one_reader(const CteScan& node) const;
 
   // translate_top_groups.cpp
   TopGroups top_groups_of(const Limit& node, std::uint64_t wanted) const;  // None unless it pays.
@@ -189,7 +209,9 @@ class Translator {
   bool is_native_ = false;  // In a subquery's plan, and not beneath a fragment root there.
   ScanOrder scan_order_ = ScanOrder::none;
   const Correlation* correlation_ = nullptr;
-  TopGroups top_groups_;                      // Of the nearest Limit above.
+  const WorkTable* work_table_ = nullptr;
+  std::map<const Plan*, std::uint64_t> limited_recursions_;  // How many rows are read of them.
+  TopGroups top_groups_;                                     // Of the nearest Limit above.
   TopN top_n_;                                // Likewise.
   const Plan* tested_scan_ = nullptr;         // All of an EXISTS, so that one of its rows will do.
   List* one_time_conditions_ = NIL;           // Of the nodes above, if the statement hides rows.
