@@ -28,9 +28,15 @@ def places_of(session, cases, count, form=None, force_fallback=False):
     return places
 
 
+# A device does not iterate in pieces.
+SEEDED_FORMS = [
+    pytest.param(seed, form, marks=[] if form == "recursion" else pytest.mark.in_pieces)
+    for seed, form in enumerate(FORMS)
+]
+
+
 @pytest.mark.as_shipped
-@pytest.mark.in_pieces
-@pytest.mark.parametrize(("seed", "form"), list(enumerate(FORMS)))
+@pytest.mark.parametrize(("seed", "form"), SEEDED_FORMS)
 def test_answers_are_postgresqls(session, check_places, seed, form):
     places = places_of(session, Cases(seed, list(FORMS), depth=1), 7, form)
     assert sum("device" in place for place in places) >= 5, "no record excuses so few"

@@ -289,6 +289,17 @@ def test_it_finds_the_rows_to_delete(session):
     assert (stats.device_runs, stats.fallbacks) == (1, 0)
 
 
+def test_a_limit_takes_the_first_levels_of_the_rows_to_change(session):
+    session.execute(TABLES)
+    query = """WITH RECURSIVE r (n) AS (SELECT id FROM sale WHERE id < 900
+               UNION ALL SELECT n + 900 FROM r WHERE n < 2000)
+               DELETE FROM sale WHERE id IN (SELECT n FROM r WHERE n % 2 = 0 LIMIT 500) RETURNING id"""
+    with offloading(session, "always"), counting(session) as stats:
+        deleted = sorted(n for (n,) in session.execute(query))
+    assert deleted == [*range(2, 900, 2), *range(902, 1003, 2)]
+    assert (stats.device_runs, stats.fallbacks) == (1, 0)
+
+
 def test_no_step_sees_a_row_that_a_policy_hides(session):
     session.execute(
         f"""{TABLES}; ALTER TABLE staff ENABLE ROW LEVEL SECURITY;

@@ -2,7 +2,7 @@
 
 import pytest
 
-from offload import assert_offloaded, nodes, offloading, plan
+from offload import assert_offloaded, assert_same_answer, nodes, offloading, plan
 
 pytestmark = [pytest.mark.older_server, pytest.mark.in_pieces]
 
@@ -85,6 +85,13 @@ def assert_whole(session, query, changes=""):
 )
 def test_it_is_wholly_offloaded(session, query):
     assert_whole(session, query)
+
+
+def test_a_subquery_of_constants_raises_no_error_where_no_row_needs_it(session):
+    session.execute(TABLES)
+    query = """WITH p AS (SELECT 2 AS k, 0 AS z) SELECT count(*) FROM sale
+               WHERE CASE WHEN id < 0 THEN (SELECT k / z FROM p) ELSE (SELECT k FROM p) END = 2"""
+    assert assert_same_answer(session, query).fallbacks == 1
 
 
 # A dropped column, one with a default that no row stores, and a partition with another order.

@@ -122,26 +122,27 @@ void send_rows(Connection& connection, std::uint32_t input, FeedReader reader) {
   }
 }
 
-// The native plan may stop it before a row that raises an error, as in a series that doubles. So it
-// runs in a subtransaction, with a state that goes with that.
-void send_recursion(Connection& connection, const FragmentState& state, std::uint32_t input,
-                    double recursion_ms) {
-  constexpr double scheduling_ms =
-      10;  // Some years of days should not depend on the server's load.
-  const Clock::time_point deadline =
-      Clock::now() + std::chrono::ceil<Clock::duration>(
-                         std::chrono::duration<double, std::milli>(recursion_ms + scheduling_ms));
+// The native plan may never run a subquery, or may stop a recursion before a row that raises an
+// error. So these run in a subtransaction, with a state that goes with that.
+void send_subquery(Connection& connection, const FragmentState& state, std::uint32_t input,
+                   double recursion_ms) {
+  constexpr double scheduling_ms = 10;  // A series of days should not depend on the server's load.
+  Plan* plan = state.memory->feeds[input]->plan;
+  std::optional<Clock::time_point> deadline;
+  if (IsA(plan, RecursiveUnion)) {
+    const std::chrono::duration<double, std::milli> allowed(recursion_ms + scheduling_ms);
+    deadline = Clock::now() + std::chrono::ceil<Clock::duration>(allowed);
+  }
   const ScratchMemory memory;
   const auto work = [&] {
     PlanState* source = call_postgres([&] {
-      return begin_standalone(state.memory->feeds[input]->plan, *state.fragment.device_plan,
-                              *state.node.ss.ps.state, 0);
+      return begin_standalone(plan, *state.fragment.device_plan, *state.node.ss.ps.state, 0);
     });
     send_rows(connection, input, {state, input, source, deadline});
     call_postgres([&] { end_standalone(source); });
   };
   if (!attempt(work))
-    throw DeviceFailure{{protocol::FailureKind::data_error, "a recursion raises an error"}};
+    throw DeviceFailure{{protocol::FailureKind::data_error, "a subquery raises an error"}};
 }
 
 void send_feeds(Connection& connection, FragmentState& state, UnsentRows& unsent,
@@ -150,9 +151,10 @@ void send_feeds(Connection& connection, FragmentState& state, UnsentRows& unsent
   for (std::uint32_t input = 0; input < state.memory->feeds.size(); ++input) {
     PlanState* source = state.memory->feeds[input];
     if (source == nullptr) continue;
-    if (state.fragment.is_whole() && IsA(source, RecursiveUnionState)) {
+    const bool is_subplan = source->plan->plan_node_id == state.fragment.inputs[input].feed_node;
+    if (state.fragment.is_whole() && is_subplan) {
       unsent.dismiss_workers();
-      send_recursion(connection, state, input, recursion_ms);
+      send_subquery(connection, state, input, recursion_ms);
     } else {
       send_rows(connection, input, {state, input, source, std::nullopt});
     }

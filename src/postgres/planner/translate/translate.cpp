@@ -143,9 +143,11 @@ Rows Translator::visit(Plan* node) {
   if (is_whole_) note_init_plans(*node);
   const ScanOrder outer = scan_order_;
   const bool counts_on_order = IsA(node, Limit) || IsA(node, WindowAgg) || IsA(node, Unique);
-  if (outer == ScanOrder::none && counts_on_order && yields_members(node))
+  if (outer != ScanOrder::of_all && counts_on_order && yields_members(node))
     scan_order_ = ScanOrder::of_all;
   Rows rows = dispatch(node);
+  // Such an order is none to change rows in.
+  if (outer == ScanOrder::of_target && scan_order_ != outer) rows.has_order_by = true;
   scan_order_ = outer;
   return has_barrier_view_ ? with_constants_as_columns(std::move(rows)) : rows;
 }
