@@ -91,6 +91,17 @@ ITERATED = {
         b (n) AS (SELECT 2 UNION SELECT DISTINCT dst FROM edge JOIN b ON src = n AND dst < 200)
         SELECT * FROM a FULL JOIN b USING (n)""",
     "no anchor": TREE.replace("IS NULL", "< 0") + " SELECT count(*), max(name) FROM tree",
+    "rows of no anchor": """WITH RECURSIVE r (n) AS (SELECT id FROM staff WHERE id < 0 UNION
+        (SELECT dst FROM edge JOIN r ON src = n UNION ALL SELECT id FROM staff WHERE id = 7))
+        SELECT count(*) FROM r""",
+    "for each row": """SELECT id, (WITH RECURSIVE up AS (SELECT x.boss, x.name UNION ALL
+        SELECT s.boss, s.name FROM staff s JOIN up ON s.id = up.boss)
+        SELECT string_agg(name, ' < ') FROM up) FROM staff x""",
+    "lateral": """SELECT id, count(n) FROM staff x LEFT JOIN LATERAL (WITH RECURSIVE r (n) AS (
+        SELECT dst FROM edge WHERE src = 1 UNION SELECT dst FROM edge JOIN r ON src = n
+        WHERE dst < x.id + x.boss) TABLE r) reached ON true GROUP BY 1""",
+    "first for each row": """SELECT id, ARRAY(WITH RECURSIVE up (n) AS (SELECT x.id UNION ALL
+        SELECT boss FROM staff JOIN up ON id = n) SELECT n FROM up LIMIT 3) FROM staff x""",
     "long chain": CHAIN.format("UNION ALL", 150) + " SELECT count(*), sum(n) FROM r",
     "long distinct chain": CHAIN.format("UNION", 150) + " SELECT count(*), sum(n) FROM r",
     "spine of a table": f"""WITH RECURSIVE spine (d) AS (SELECT min(day) FROM sale
@@ -254,8 +265,8 @@ def test_an_error_in_a_step_is_postgresqls(firm):
             "only PostgreSQL can compare its column of type integer[]",
         ),
         (
-            """SELECT (WITH RECURSIVE t AS (SELECT x.boss UNION ALL SELECT s.boss
-               FROM staff s JOIN t ON s.id = t.boss) SELECT count(*) FROM t) FROM staff x""",
+            """SELECT (WITH RECURSIVE t AS (SELECT x.boss UNION (SELECT s.boss FROM staff s
+               JOIN t ON s.id = t.boss UNION ALL SELECT 9)) SELECT count(*) FROM t) FROM staff x""",
             "correlated",
         ),
         (

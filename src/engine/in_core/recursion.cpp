@@ -131,7 +131,9 @@ Flow recurse(Context& context, const plan::Recursion& recursion, Flow anchor,
   Levels levels(context, recursion);
   Table level = levels.add(std::move(anchor));
   double spent_ms = 0;
-  for (std::uint64_t steps = 0; level.rows != 0 && levels.rows() < recursion.wanted; ++steps) {
+  for (std::uint64_t steps = 0; levels.rows() < recursion.wanted; ++steps) {
+    // A step may make rows of none, so the first is run in any case.
+    if (steps != 0 && level.rows == 0) break;
     if (context.cancel().stop_requested()) throw device::cancelled();
     if (spent_ms > context.request().recursion_ms) {
       throw device::RunFailure(protocol::FailureKind::long_recursion,

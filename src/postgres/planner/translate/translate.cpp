@@ -314,9 +314,18 @@ Rows Translator::with_query(const CteScan& node) {
   const Plan& scan = node.scan.plan;
   if (!is_whole_) return feed_of(scan);
   Plan* subplan = subplan_of(node.ctePlanId);
+  const bool is_correlated = uses_outer_values(*subplan);
+  if (is_correlated && (recursion_of(subplan) == nullptr || !has_one_reader(node)))
+    throw Refusal{"a WITH query is correlated", Stage::correlation};
+  Rows rows = pass_on(
+      scan, is_correlated ? visit_subplan(subplan, correlation_, scan_order_) : shared_rows(node));
+  if (scan.qual == NIL) show(scan, rows);
+  return rows;
+}
+
+Rows Translator::shared_rows(const CteScan& node) {
+  Plan* subplan = subplan_of(node.ctePlanId);
   if (!with_queries_.contains(node.ctePlanId)) {
-    if (uses_outer_values(*subplan))
-      throw Refusal{"a WITH query is correlated", Stage::correlation};
     // Another reader may want its members' order.
     const bool may_show_order = scan_order_ == ScanOrder::none && yields_members(subplan) &&
                                 !(recursion_of(subplan) != nullptr && has_one_reader(node));
@@ -331,8 +340,6 @@ Rows Translator::with_query(const CteScan& node) {
   if (scan_order_ == ScanOrder::none && kept == ScanOrder::of_all &&
       (!rows.has_order_by || recursion_of(subplan) != nullptr))
     rows.forget_order();
-  rows = pass_on(scan, std::move(rows));
-  if (scan.qual == NIL) show(scan, rows);
   return rows;
 }
 

@@ -29,6 +29,18 @@ void require_device_equality(FragmentBuilder& builder, const RecursiveUnion& nod
   }
 }
 
+// Whether the step yields nothing once its level is empty. Only then may it go on for some outer
+// rows when it has ended for others.
+bool follows_its_level(Plan* node) {
+  if (IsA(node, WorkTableScan)) return true;
+  const bool is_total = IsA(node, Agg) && (as<Agg>(node)->aggstrategy == AGG_PLAIN ||
+                                           as<Agg>(node)->groupingSets != NIL);
+  if (is_total || IsA(node, Append) || IsA(node, MergeAppend) || IsA(node, SetOp)) return false;
+  bool follows = false;
+  for_each_child(node, [&](Plan* child) { follows = follows || follows_its_level(child); });
+  return follows;
+}
+
 }  // namespace
 
 Rows Translator::recursion(const RecursiveUnion& node) {
@@ -45,12 +57,20 @@ Rows Translator::iterate(const RecursiveUnion& node, std::uint64_t wanted) {
   if (!is_whole_) throw Refusal{only_with_whole_statement};
   if (reads_work_table(node.plan)) throw Refusal{"one recursion reads the rows of another's step"};
   if (node.plan.targetlist == NIL) throw Refusal{"it has no columns"};
-  plan::Project anchor = term_of_recursion(outerPlan(&node));
-  WorkTable table{&node, {}};
+  WorkTable table{&node, uses_outer_values(node.plan) ? correlation_ : nullptr};
+  double expected = node.plan.plan_rows;
+  if (table.correlation != nullptr) {
+    if (work_table_ != nullptr) throw Refusal{"it is correlated, and lies in another's step"};
+    if (!follows_its_level(innerPlan(&node)))
+      throw Refusal{"it is correlated, and its step has a set operation or a WITH query"};
+    wanted = UINT64_MAX;
+    expected *= builder_.rows_of(correlation_->domain.id);
+  }
+  plan::Project anchor = term_of_recursion(outerPlan(&node), table);
   for (const plan::Expression& column : anchor.columns) table.types.push_back(column.type);
 
   const WorkTable* outer = std::exchange(work_table_, &table);
-  plan::Project step = term_of_recursion(innerPlan(&node));
+  plan::Project step = term_of_recursion(innerPlan(&node), table);
   work_table_ = outer;
   if (!std::ranges::equal(step.columns, table.types, {}, &plan::Expression::type))
     throw Refusal{"a column of char(n) has different lengths in the branches; cast it to text"};
@@ -59,23 +79,27 @@ Rows Translator::iterate(const RecursiveUnion& node, std::uint64_t wanted) {
                                   builder_.add(std::move(step), builder_.new_source()),
                                   node.numCols != 0, scan_order_ == ScanOrder::of_all, wanted};
   const Source source = builder_.new_source();
-  Rows rows = levels(builder_.add(recursion, node.plan.plan_rows, source), source, table);
+  Rows rows = levels(builder_.add(recursion, expected, source), source, table);
   require_device_equality(builder_, node, rows.outputs);
   show(node.plan, rows);
   return rows;
 }
 
 // Sorting each level is left out unless its order shows.
-plan::Project Translator::term_of_recursion(Plan* term) {
+plan::Project Translator::term_of_recursion(Plan* term, const WorkTable& table) {
   const bool is_ordered = scan_order_ == ScanOrder::of_all;
   Rows rows = visit_keeping(is_ordered ? ScanOrder::of_all : ScanOrder::none, term);
+  if (table.correlation != nullptr) depend(rows);
   if (is_ordered) put_in_order(rows);
-  return {rows.id, builder_.translate_all(rows.outputs)};
+  return {rows.id, builder_.translate_all(concatenated(rows.outputs, rows.context))};
 }
 
 Rows Translator::work_table_scan(const WorkTableScan& node) {
   if (work_table_ == nullptr || work_table_->recursion->wtParam != node.wtParam)
     throw Refusal{"one recursion reads the rows of another's step", Stage::recursion};
+  if (work_table_->correlation != nullptr && work_table_->correlation != correlation_)
+    throw Refusal{"it is correlated, and reads its own rows in a LATERAL subquery",
+                  Stage::recursion};
   const plan::WorkTable table{static_cast<std::uint32_t>(work_table_->types.size()),
                               static_cast<std::uint32_t>(node.wtParam)};
   const Source source = builder_.new_source();
@@ -89,12 +113,16 @@ Rows Translator::work_table_scan(const WorkTableScan& node) {
 // The rows of a Recursion or a WorkTable. A join's pairs follow their order, as after an ORDER BY.
 Rows Translator::levels(plan::OperatorId id, Source source, const WorkTable& table) const {
   Rows rows{id};
-  for (const Expr* column : ListOf<Expr>(target_expressions(table.recursion->plan))) {
-    const int place = list_length(rows.outputs);
-    push(
-        rows.outputs,
-        ColumnId::at(source, place).var(table.types[place], type_of(column), collation_of(column)));
-  }
+  std::size_t place = 0;
+  const auto add_columns = [&](List*& columns, const List* like) {
+    for (const Expr* each : ListOf<Expr>(like)) {
+      push(columns,
+           ColumnId::at(source, place).var(table.types[place], type_of(each), collation_of(each)));
+      ++place;
+    }
+  };
+  add_columns(rows.outputs, target_expressions(table.recursion->plan));
+  if (table.correlation != nullptr) add_columns(rows.context, table.correlation->domain.context);
   if (scan_order_ != ScanOrder::of_all) return rows;
   rows.order = {{ColumnId::at(source, table.types.size()).column({plan::Kind::int64})}};
   rows.has_order_by = true;

@@ -61,7 +61,8 @@ class Translator {
   // The recursion whose step is being translated.
   struct WorkTable {
     const RecursiveUnion* recursion = nullptr;
-    std::vector<plan::Type> types;
+    const Correlation* correlation = nullptr;  // If it uses outer values.
+    std::vector<plan::Type> types = {};        // Of its columns, and then of its context.
   };
 
   // Which scans give their rows the order of their places in the table.
@@ -82,6 +83,7 @@ class Translator {
   Rows feed_of(const Plan& source);
   Rows lateral_values(const ValuesScan& node);
   Rows with_query(const CteScan& node);
+  Rows shared_rows(const CteScan& node);
   Rows pass_on(const Plan& node, Rows input, List* one_time_conditions = NIL);
   Rows sort(const Sort& node);
   Rows limit(const Limit& node);
@@ -152,7 +154,7 @@ class Translator {
   // translate_recursion.cpp
   Rows recursion(const RecursiveUnion& node);
   Rows iterate(const RecursiveUnion& node, std::uint64_t wanted);
-  plan::Project term_of_recursion(Plan* term);
+  plan::Project term_of_recursion(Plan* term, const WorkTable& table);
   Rows work_table_scan(const WorkTableScan& node);
   Rows levels(plan::OperatorId id, Source source, const WorkTable& table) const;
   bool reads_work_table(const Plan& node) const;
