@@ -62,8 +62,8 @@ ITERATED = {
         UNION SELECT a, dst FROM edge JOIN r ON src = b) SELECT a, count(*) FROM r GROUP BY 1""",
     "union of many types": """WITH RECURSIVE t AS (
         SELECT id, NULL::text AS above, name, NULL::numeric AS x, uid FROM staff WHERE id > 190
-        UNION SELECT s.id, t.name, s.name, s.id * 0.25, s.uid FROM staff s JOIN t ON s.id = t.id / 4)
-        SELECT * FROM t""",
+        UNION SELECT s.id, t.name, s.name, s.id * 0.25, s.uid
+        FROM staff s JOIN t ON s.id = t.id / 4) SELECT * FROM t""",
     "left join": """WITH RECURSIVE t AS (SELECT id, boss FROM staff WHERE id > 190
         UNION SELECT s.id, s.boss FROM t LEFT JOIN staff s ON s.id = t.boss) SELECT * FROM t""",
     "text key": """WITH RECURSIVE t (who, n) AS (SELECT 'name 1', 0 UNION ALL
@@ -304,7 +304,8 @@ def test_a_limit_takes_the_first_levels_of_the_rows_to_change(session):
     session.execute(TABLES)
     query = """WITH RECURSIVE r (n) AS (SELECT id FROM sale WHERE id < 900
                UNION ALL SELECT n + 900 FROM r WHERE n < 2000)
-               DELETE FROM sale WHERE id IN (SELECT n FROM r WHERE n % 2 = 0 LIMIT 500) RETURNING id"""
+               DELETE FROM sale WHERE id IN (SELECT n FROM r WHERE n % 2 = 0 LIMIT 500)
+               RETURNING id"""
     with offloading(session, "always"), counting(session) as stats:
         deleted = sorted(n for (n,) in session.execute(query))
     assert deleted == [*range(2, 900, 2), *range(902, 1003, 2)]

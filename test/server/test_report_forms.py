@@ -46,7 +46,8 @@ def assert_whole(session, query, changes=""):
         """SELECT id, (SELECT zone WHERE id > 9), (SELECT to_json(z) FROM (SELECT id, zone) z)
            FROM shop""",
         "SELECT count(*), ARRAY(SELECT zone FROM shop WHERE id < 9) FROM sale",
-        "SELECT ARRAY(SELECT DISTINCT shop FROM sale ORDER BY 1), ARRAY(SELECT 1 FROM shop LIMIT 0)",
+        """SELECT ARRAY(SELECT DISTINCT shop FROM sale ORDER BY 1),
+           ARRAY(SELECT 1 FROM shop LIMIT 0)""",
         "SELECT count(*) FROM sale WHERE ARRAY[shop, id] && ARRAY(SELECT zone FROM shop)",
         *(
             f"""SELECT {test} (ARRAY(SELECT zone FROM shop WHERE id < {below})), count(*)

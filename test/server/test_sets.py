@@ -66,12 +66,12 @@ QUERIES = [
        list text[], none date) GROUP BY 1, 2, 3, 4""",
     """SELECT r.n, place, sum(id) FROM post, ROWS FROM (json_to_recordset(json_build_array(doc,
        json_build_object('n', blog))) AS (n int)) WITH ORDINALITY r (n, place) GROUP BY 1, 2""",
-    """SELECT n, count(id) FROM generate_series((SELECT min(blog) - 2 FROM post), (SELECT max(weight)
-       FROM topic)) n LEFT JOIN post ON blog = n GROUP BY 1""",
+    """SELECT n, count(id) FROM generate_series((SELECT min(blog) - 2 FROM post),
+       (SELECT max(weight) FROM topic)) n LEFT JOIN post ON blog = n GROUP BY 1""",
     """SELECT n, count(id) FROM (SELECT generate_series(min(blog) - 2, max(blog)) AS n FROM post) s
        LEFT JOIN post ON blog = n GROUP BY 1""",
-    """SELECT sum(odd * n) FROM
-       (SELECT blog % 2 AS odd, generate_series(blog % 2, count(*) / 99) AS n FROM post GROUP BY 1) s""",
+    """SELECT sum(odd * n) FROM (SELECT blog % 2 AS odd,
+       generate_series(blog % 2, count(*) / 99) AS n FROM post GROUP BY 1) s""",
 ]
 
 
@@ -129,7 +129,8 @@ def test_other_forms_are_left_to_postgresql(posts, query):
 
 def test_records_may_pass_work_mem(session):
     session.execute(
-        """CREATE TABLE doc AS SELECT jsonb_agg(jsonb_build_object('n', g, 't', md5(g::text))) AS list
+        """CREATE TABLE doc AS
+           SELECT jsonb_agg(jsonb_build_object('n', g, 't', md5(g::text))) AS list
            FROM generate_series(1, 9000) g GROUP BY g % 2; SET work_mem = '64kB'"""
     )
     query = "SELECT sum(n), max(t) FROM doc, jsonb_to_recordset(list) AS r (n int, t text)"

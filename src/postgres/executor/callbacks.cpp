@@ -12,7 +12,6 @@
 #include "postgres/executor/assembler.h"
 #include "postgres/executor/evaluator.h"
 #include "postgres/executor/parallel_evaluation.h"
-#include "postgres/executor/set_members.h"
 #include "postgres/types/collation.h"
 #include "postgres/types/datum.h"
 #include "postgres/types/text_sorting.h"
@@ -204,7 +203,7 @@ protocol::Message assemble(Aggref* call, const column::Batch& arguments) {
 
 protocol::Message expand(List* calls, const column::Batch& arguments) {
   column::Batch members;
-  if (!attempt([&] { members = members_of_sets(calls, arguments); }))
+  if (!attempt([&] { members = evaluate_sets(calls, arguments); }))
     return failure("a function that returns a set raises an error");
   return protocol::Computed{std::move(members)};
 }

@@ -5,6 +5,7 @@
 #include "postgres/common/nodes.h"
 #include "postgres/common/trees.h"
 #include "postgres/types/datum.h"
+#include "postgres/types/set_members.h"
 
 extern "C" {
 #include "executor/executor.h"
@@ -12,12 +13,6 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 namespace {
-
-plan::Type result_type(const Node* call) {
-  return device_type(exprType(call), exprTypmod(call)).value();
-}
-
-}  // namespace
 
 TupleTableSlot* argument_slot(void* call, std::size_t columns) {
   TupleDesc description = CreateTemplateTupleDesc(static_cast<int>(columns));
@@ -30,6 +25,12 @@ TupleTableSlot* argument_slot(void* call, std::size_t columns) {
   });
   return MakeSingleTupleTableSlot(description, &TTSOpsVirtual);
 }
+
+plan::Type result_type(const Node* call) {
+  return device_type(exprType(call), exprTypmod(call)).value();
+}
+
+}  // namespace
 
 Results::Results(const Expr* call) : Results(result_type(reinterpret_cast<const Node*>(call))) {}
 
@@ -66,6 +67,12 @@ void Evaluator::add_result(std::uint64_t row, Results& results) {
   const Datum value = call_postgres([&] { return ExecEvalExpr(compiled_, context_, &is_null); });
   results.add(value, is_null);
   row_memory_.reset();
+}
+
+column::Batch evaluate_sets(List* calls, const column::Batch& arguments) {
+  TupleTableSlot* row =
+      call_postgres([&] { return argument_slot(calls, arguments.columns.size()); });
+  return members_of_sets(calls, arguments, row, max_answer_bytes);
 }
 
 }  // namespace pg_gpu::postgres

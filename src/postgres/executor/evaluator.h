@@ -15,9 +15,6 @@ namespace pg_gpu::postgres {
 // Past this, an answer is given up.
 inline constexpr std::size_t max_answer_bytes = std::size_t{1} << 30;
 
-// For the columns that the Vars of a call, or of a list of calls, name. Raises errors.
-TupleTableSlot* argument_slot(void* call, std::size_t columns);
-
 // The two columns of a protocol::Computed.
 class Results {
  public:
@@ -55,5 +52,8 @@ class Evaluator {
   ExprState* compiled_;
   ScratchMemory row_memory_;
 };
+
+// As in types/set_members.h. The Vars of the calls name the columns of the arguments.
+column::Batch evaluate_sets(List* calls, const column::Batch& arguments);
 
 }  // namespace pg_gpu::postgres

@@ -13,7 +13,7 @@ from random_sql.values import type_name
 def _as_column(value: Value, is_distinct: bool) -> Value:
     """Both terms must have just the same type and collation."""
     value = value.canonical() if is_distinct else value
-    collation = ' COLLATE "C"' if value.kind in ("text", "bpchar", "texts") else ""
+    collation = ' COLLATE "default"' if value.kind in ("text", "bpchar", "texts") else ""
     return replace(value, sql=f"({value.sql})::{type_name(value.kind)}{collation}")
 
 

@@ -1,11 +1,11 @@
-#include "postgres/executor/set_members.h"
+#include "postgres/types/set_members.h"
 
 #include <algorithm>
 #include <new>
 #include <vector>
 
+#include "postgres/common/scratch_memory.h"
 #include "postgres/common/trees.h"
-#include "postgres/executor/evaluator.h"
 #include "postgres/types/datum.h"
 #include "postgres/types/set_functions.h"
 
@@ -97,7 +97,7 @@ class Set {
 
 class Members {
  public:
-  explicit Members(const std::vector<Set>& sets) {
+  Members(const std::vector<Set>& sets, std::size_t most_bytes) : most_bytes_(most_bytes) {
     for (const Set& set : sets) {
       for (int i = 0; i < set.columns()->natts; ++i) {
         const FormData_pg_attribute& column = *TupleDescAttr(set.columns(), i);
@@ -117,7 +117,7 @@ class Members {
     places_.append_integer(place);
     origins_.append_integer(static_cast<std::int64_t>(origin));
     ++rows_;
-    if (bytes > max_answer_bytes) throw std::bad_alloc();
+    if (bytes > most_bytes_) throw std::bad_alloc();
   }
 
   column::Batch finish() {
@@ -129,6 +129,7 @@ class Members {
   }
 
  private:
+  std::size_t most_bytes_;
   std::vector<column::ColumnBuilder> values_;
   column::ColumnBuilder places_{{plan::Kind::int64}};
   column::ColumnBuilder origins_{{plan::Kind::int64}};
@@ -146,14 +147,14 @@ bool next_member(std::vector<Set>& sets, NullableDatum* fields) {
 
 }  // namespace
 
-column::Batch members_of_sets(List* calls, const column::Batch& arguments) {
+column::Batch members_of_sets(List* calls, const column::Batch& arguments,
+                              TupleTableSlot* argument_row, std::size_t most_bytes) {
   ExprContext* context = call_postgres(CreateStandaloneExprContext);
-  context->ecxt_outertuple =
-      call_postgres([&] { return argument_slot(calls, arguments.columns.size()); });
+  context->ecxt_outertuple = argument_row;
   std::vector<Set> sets;
   sets.reserve(list_length(calls));
   for (Node* call : ListOf<Node>(calls)) call_postgres([&] { sets.emplace_back(call, context); });
-  Members members(sets);
+  Members members(sets, most_bytes);
   std::vector<NullableDatum> fields(members.width());
   ScratchMemory row_memory;
   for (std::uint64_t row = 0; row < arguments.rows; ++row) {
