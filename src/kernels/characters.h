@@ -146,6 +146,13 @@ class Weights {
   static constexpr u32 first_expansion = 0x8000;
   // The entry of a character with none, such as a space or a slash under glibc.
   static constexpr u32 ignorable = CharacterMap::doubtful - 1;
+  static constexpr u32 first_emoji = 0x1f300;
+  static constexpr u32 emoji = 0x800;
+
+  // The common emoji have the entries of the surrogates, which no text has.
+  static KERNEL_CODE u32 place_of(u32 code) {
+    return code - first_emoji < emoji ? code - first_emoji + 0xd800 : code;
+  }
 
   KERNEL_CODE Weights(Text whole, u32 first, CharacterMap map)
       : characters_(whole, first), map_(map) {}
@@ -169,7 +176,7 @@ class Weights {
  private:
   KERNEL_CODE u32 take_entry() {
     for (;;) {
-      if (const u32 entry = map_[characters_.take()]; entry != ignorable) return entry;
+      if (const u32 entry = map_[place_of(characters_.take())]; entry != ignorable) return entry;
     }
   }
 

@@ -86,7 +86,7 @@ FIELDS(ShrinkTexts, table)
 FIELDS(DropTables, tables)
 FIELDS(ListCache, table)
 FIELDS(CachedColumn, table, column, bytes, encoding, device_bytes, uses, segments)
-FIELDS(CacheListing, columns)
+FIELDS(CacheListing, columns, order_bytes)
 FIELDS(Run, fragment, parameters, count_rows, compile, compile_ms, trace, piece_bytes,
        samples_filters, unsent_inputs, result_bytes, on_host, recursion_ms)
 FIELDS(Progress, phase)

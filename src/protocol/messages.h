@@ -263,6 +263,7 @@ struct CachedColumn {
 
 struct CacheListing {
   std::vector<CachedColumn> columns;
+  std::uint64_t order_bytes = 0;  // Of all cached orders of texts.
 };
 
 // Running.

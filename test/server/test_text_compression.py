@@ -103,3 +103,16 @@ def test_texts_stay_plain_while_there_is_room(session):
     session.execute(NOTES)
     session.execute("SELECT gpu.prewarm('note')")
     assert value(session, f"SELECT encoding ~ 'plain' {BODIES}")
+
+
+def test_texts_are_compressed_before_a_column_gives_way(make_cluster):
+    one_tier = {"pg_gpu.host_mimic_gpu": "off", "pg_gpu.device": "host"}
+    with make_cluster({**one_tier, "pg_gpu.host_memory_limit": "40MB"}).connect() as session:
+        session.execute(
+            f"{NOTES}; CREATE TABLE other AS SELECT id, body, body || id AS b FROM note"
+        )
+        for table in "note", "other":
+            session.execute(f"SELECT gpu.prewarm('{table}')")
+        whole = "SELECT count(*) FROM gpu.cache WHERE current_share = 1 AND column_name ~ '^b'"
+        assert value(session, whole) == 3
+        assert assert_offloaded(session, "SELECT max(b) FROM other").pages_from_heap == 0

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import tempfile
+import unicodedata
 from pathlib import Path
 from random import Random
 
@@ -67,9 +68,9 @@ def test_a_pivots_sample_leaves_no_order(make_cluster):
     with make_cluster().connect() as session:
         create_table(session)
         session.execute("SELECT gpu.prewarm('t')")
-        cached = value(session, "SELECT memory_used FROM gpu.devices")
+        cached = value(session, "SELECT cache_used FROM gpu.devices")
         assert_offloaded(session, "SELECT id FROM t WHERE id % 5 < 4 ORDER BY name LIMIT 9")
-        assert value(session, "SELECT memory_used FROM gpu.devices") < cached + 30000
+        assert value(session, "SELECT cache_used FROM gpu.devices") < cached + 30000
 
 
 def test_each_collation_and_each_role_has_its_own(session, connect, database):
@@ -85,7 +86,7 @@ def test_each_collation_and_each_role_has_its_own(session, connect, database):
 
 def test_an_order_goes_with_its_table(make_cluster):
     with make_cluster().connect() as session:
-        used = "SELECT memory_used FROM gpu.devices"
+        used = "SELECT cache_used FROM gpu.devices"
         create_table(session)
         session.execute("SELECT gpu.prewarm('t')")
         cached = value(session, used)
@@ -120,6 +121,13 @@ def test_weights_decide_characters_that_count_as_two(session, locale):
     assert_offloaded(session, query)
     assert backend_values(session, query) == 0
     assert_offloaded(session, "SELECT a || b FROM t ORDER BY 1", ordered=True)
+
+
+def test_a_contraction_may_reach_past_any_mark(session):
+    marks = [chr(code) for code in range(0x10000) if unicodedata.combining(chr(code))]
+    session.execute('CREATE TABLE t (a text COLLATE "en-x-icu", b text)')
+    session.execute("INSERT INTO t SELECT 'и' || unnest(%s::text[]), U&'\\0306я'", [marks])
+    assert_offloaded(session, "SELECT a FROM t WHERE a || b > 'й'")
 
 
 @pytest.mark.skipif(not Path("/usr/share/i18n/locales/en_US").exists(), reason="needs locales")

@@ -246,7 +246,13 @@ def test_any_characters_are_ordered_as_the_collation_does(session, locale):
     common = "".join(ALPHABETS.values())
 
     def character():
-        code = random.choice([random.randrange(1, 0x600), random.randrange(0x1E00, 0x3100), random.randrange(0xAC00, 0xAC80)])
+        code = random.choice(
+            [
+                random.randrange(1, 0x600),
+                random.randrange(0x1E00, 0x3100),
+                random.randrange(0xAC00, 0xAC80),
+            ]
+        )
         return random.choice([chr(code), random.choice(common), "a"])
 
     texts = ["".join(character() for _ in range(random.randint(1, 3))) for _ in range(6000)]
@@ -302,3 +308,14 @@ def test_a_dictionarys_order_follows_new_texts(session):
         assert_offloaded(session, "SELECT a FROM t ORDER BY a", ordered=True)
         assert_same_answer(session, "SELECT count(*) FROM t WHERE a > 'e'")
         session.execute(f"INSERT INTO t VALUES ({added})")
+
+
+@pytest.mark.parametrize("other", ["varchar(9)", "bpchar"])
+def test_a_join_of_char_with_unpadded_texts_goes_by_their_hashes(session, other):
+    session.execute(
+        f"""CREATE TABLE t AS SELECT g::char(6) AS a, (g || repeat(' ', g % 3))::{other} AS b
+            FROM generate_series(1, 1000) g; ANALYZE t"""
+    )
+    query = "SELECT count(*) FROM t x JOIN t y ON x.a = y.b"
+    assert_offloaded(session, query)
+    assert backend_values(session, query) <= 3000

@@ -27,8 +27,8 @@ Run::Run(Engine& engine, const protocol::OpenInputs& request)
       host_queue_(engine.coprocessor() != nullptr ? engine.coprocessor()->borrow_queue() : nullptr),
       space_(engine.device().budgets().host, request.space) {
   for (const protocol::Input& wanted : request.inputs) {
-    inputs_.emplace_back(engine.cache(), engine.placement(), engine.memory(), *queue_, space_,
-                         wanted, inputs_.size(), opened_);
+    inputs_.emplace_back(engine.cache(), engine.placement(), engine.text_compression(),
+                         engine.memory(), *queue_, space_, wanted, inputs_.size(), opened_);
   }
 }
 

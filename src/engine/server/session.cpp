@@ -82,7 +82,7 @@ std::optional<Message> Session::handle(Message& message) {
   }
   if (is_one_of<protocol::DescribeDevice>(message)) return engine_.status();
   if (const auto* list = std::get_if<protocol::ListCache>(&message))
-    return protocol::CacheListing{engine_.cache().list(list->table)};
+    return protocol::CacheListing{engine_.cache().list(list->table), engine_.text_orders().bytes()};
   throw std::invalid_argument("a message that is not a request");
 }
 

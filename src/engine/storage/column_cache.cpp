@@ -40,6 +40,10 @@ struct ColumnCache::Table {
       constexpr std::chrono::duration<double> half_life = std::chrono::minutes(5);
       return heat_then * std::exp2((last_use - now) / half_life);
     }
+    bool is_to_be_compressed(Clock::time_point now) const {
+      const auto is_shared = [](const ColumnPointer& each) { return each && each->shares_texts(); };
+      return now < short_of_room_until && std::ranges::none_of(by_segment, is_shared);
+    }
     ColumnPointer at(std::uint32_t segment) const {
       return segment < by_segment.size() ? by_segment[segment] : nullptr;
     }
@@ -399,14 +403,12 @@ void ColumnCache::note_shortage(const Table& table, const Merit& merit) {
 
 std::vector<std::pair<ColumnCache::Holding, std::vector<std::uint32_t>>>
 ColumnCache::with_texts_to_compress() {
-  const auto is_shared = [](const ColumnPointer& each) { return each && each->shares_texts(); };
   const std::lock_guard lock(mutex_);
   const Clock::time_point now = Clock::now();
   std::vector<std::pair<Holding, std::vector<std::uint32_t>>> found;
   for (const auto& [table_key, table] : tables_) {
     for (const auto& [key, column] : table->columns) {
-      if (column.short_of_room_until < now || std::ranges::any_of(column.by_segment, is_shared))
-        continue;
+      if (!column.is_to_be_compressed(now)) continue;
       std::vector<std::uint32_t> due;
       for (std::uint32_t number = 0; const ColumnPointer& stored : column.by_segment) {
         if (stored && stored->may_be_compressed() && !column.incompressible.contains(number))
@@ -417,6 +419,12 @@ ColumnCache::with_texts_to_compress() {
     }
   }
   return found;
+}
+
+bool ColumnCache::is_to_be_compressed(const Table& table, const ColumnKey& column) {
+  const std::lock_guard lock(mutex_);
+  const auto found = table.columns.find(column);
+  return found != table.columns.end() && found->second.is_to_be_compressed(Clock::now());
 }
 
 void ColumnCache::note_incompressible(const Holding& holding, std::uint32_t number) {

@@ -112,6 +112,7 @@ class ColumnCache {
   // it is that table's, or is about as cold as the columns that did not fit and would yield to
   // them.
   void note_shortage(const Table& table, const Merit& merit);
+  bool is_to_be_compressed(const Table& table, const protocol::ColumnKey& column);
   // With the numbers of their segments that are due.
   std::vector<std::pair<Holding, std::vector<std::uint32_t>>> with_texts_to_compress();
   void note_incompressible(const Holding& holding, std::uint32_t number);

@@ -28,11 +28,12 @@ bool is_complete(const Segment& segment) {
 
 }  // namespace
 
-Input::Input(ColumnCache& cache, Placement& placement, WorkingMemory& memory, device::Queue& queue,
-             SpillSpace& space, protocol::Input wanted, std::uint32_t number,
-             protocol::InputsOpened& reply)
+Input::Input(ColumnCache& cache, Placement& placement, TextCompression& compression,
+             WorkingMemory& memory, device::Queue& queue, SpillSpace& space, protocol::Input wanted,
+             std::uint32_t number, protocol::InputsOpened& reply)
     : cache_(cache),
       placement_(placement),
+      compression_(compression),
       memory_(memory),
       queue_(queue),
       space_(space),
@@ -93,22 +94,39 @@ void Input::prepare_to_add() {
 // Gives `segment` the batch's columns, unless the cache has no room for them.
 bool Input::try_to_place(const protocol::StoreSegment& message, const column::Batch& batch,
                          Segment& segment) {
-  std::uint64_t bytes = 1;
-  for (const column::Column& column : batch.columns) bytes += stored_bytes(column, batch.rows);
-  const double pages_per_byte =
-      static_cast<double>(message.page_rows.size()) / static_cast<double>(bytes);
-  const Merit merit{wanted_.displaces ? INFINITY : earlier_heat_ + heat_of_a_first_use,
-                    pages_per_byte, wanted_.pinned, wanted_.role};
-  const auto place = placement_.admit(*table_, message.columns,
-                                      {message.use.segment, segment.version, {}}, bytes, merit);
+  const protocol::SegmentUse use{message.use.segment, segment.version, {}};
+  std::vector<std::optional<CompressedTexts>> compressed(batch.columns.size());
+  const auto bytes = [&] {
+    std::uint64_t all = 1;
+    for (std::size_t i = 0; i < compressed.size(); ++i) {
+      const std::optional<CompressedTexts>& own = compressed[i];
+      all += stored_bytes(own ? own->column : batch.columns[i], batch.rows);
+    }
+    return all;
+  };
+  const auto fits = [&] { return placement_.fits(*table_, use, bytes()); };
+  Merit merit{earlier_heat_ + heat_of_a_first_use, 0, wanted_.pinned, wanted_.role};
+  if (wanted_.displaces) merit.heat = INFINITY;
+  // Texts are compressed before any column gives way.
+  if (!fits()) cache_.note_shortage(*table_, merit);
+  for (std::size_t i = 0; i < message.columns.size(); ++i) {
+    if (cache_.is_to_be_compressed(*table_, message.columns[i]))
+      compressed.at(i) = compress(batch.columns.at(i), batch.rows);
+  }
+  if (!fits()) compression_.make_room(queue_, placement_.best_place(), fits);
+  merit.pages_per_byte =
+      static_cast<double>(message.page_rows.size()) / static_cast<double>(bytes());
+  const auto place = placement_.admit(*table_, message.columns, use, bytes(), merit);
   if (!place) return false;
   return within_memory(queue_, [&] {
     Storage storage(queue_, *place, segment.rows);
     std::vector<ColumnPointer> columns;
     columns.reserve(message.columns.size());
     for (std::size_t i = 0; i < message.columns.size(); ++i) {
+      const std::optional<CompressedTexts>& own = compressed.at(i);
       columns.push_back(
-          storage.store(batch.columns.at(i), cache_.dictionary(*table_, message.columns[i])));
+          own ? storage.store(*own)
+              : storage.store(batch.columns[i], cache_.dictionary(*table_, message.columns[i])));
     }
     segment.columns = std::move(columns);
   });

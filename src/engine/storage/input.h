@@ -10,6 +10,7 @@
 #include "engine/storage/placement.h"
 #include "engine/storage/spilled_rows.h"
 #include "engine/storage/storage.h"
+#include "engine/storage/text_compression.h"
 #include "engine/storage/working_memory.h"
 
 namespace pg_gpu::engine {
@@ -18,9 +19,9 @@ namespace pg_gpu::engine {
 class Input {
  public:
   // Adds to `reply` the segments that it cannot use, and the pages that are too new.
-  Input(ColumnCache& cache, Placement& placement, WorkingMemory& memory, device::Queue& queue,
-        SpillSpace& space, protocol::Input wanted, std::uint32_t number,
-        protocol::InputsOpened& reply);
+  Input(ColumnCache& cache, Placement& placement, TextCompression& compression,
+        WorkingMemory& memory, device::Queue& queue, SpillSpace& space, protocol::Input wanted,
+        std::uint32_t number, protocol::InputsOpened& reply);
 
   const protocol::Input& wanted() const { return wanted_; }
 
@@ -56,6 +57,7 @@ class Input {
 
   ColumnCache& cache_;
   Placement& placement_;
+  TextCompression& compression_;
   WorkingMemory& memory_;
   device::Queue& queue_;
   SpillSpace& space_;

@@ -78,6 +78,20 @@ bool Placement::allows_replacing(const Segment& old) {
                              });
 }
 
+Lifetime Placement::best_place() const {
+  return budgets_.has_two_tiers ? Lifetime::cache : Lifetime::host_cache;
+}
+
+bool Placement::fits(const ColumnCache::Table& table, const protocol::SegmentUse& use,
+                     std::uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  const std::uint64_t freed = with_slack(cache_.outdated_bytes(table, use, best_place()));
+  while (!has_room(best_place(), bytes, freed)) {
+    if (!orders_.drop_stalest()) return false;
+  }
+  return true;
+}
+
 std::optional<Lifetime> Placement::admit(const ColumnCache::Table& table, const Columns& columns,
                                          const protocol::SegmentUse& use, std::uint64_t bytes,
                                          const Merit& merit) {
@@ -86,12 +100,6 @@ std::optional<Lifetime> Placement::admit(const ColumnCache::Table& table, const 
   const auto freed = [&](Lifetime place) {
     return with_slack(cache_.outdated_bytes(table, use, place));
   };
-  const Lifetime best = budgets_.has_two_tiers ? Lifetime::cache : Lifetime::host_cache;
-  while (!has_room(best, bytes, freed(best))) {
-    if (orders_.drop_stalest()) continue;
-    cache_.note_shortage(table, merit);
-    break;
-  }
   do {
     for (const Lifetime place : {Lifetime::cache, Lifetime::host_cache}) {
       if (has_room(place, bytes, freed(place))) return place;

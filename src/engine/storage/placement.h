@@ -22,6 +22,10 @@ class Placement {
 
   Placement(ColumnCache& cache, TextOrders& orders, device::Device& device);
 
+  // Where columns are read fastest.
+  device::Lifetime best_place() const;
+  // Whether a segment of `bytes` has room there, with no column giving way.
+  bool fits(const ColumnCache::Table& table, const protocol::SegmentUse& use, std::uint64_t bytes);
   // Where a segment of `bytes` may go, once columns of less merit have made room; or nothing.
   std::optional<device::Lifetime> admit(const ColumnCache::Table& table, const Columns& columns,
                                         const protocol::SegmentUse& use, std::uint64_t bytes,

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cassert>
 
+#include "engine/storage/symbol_table.h"
+
 namespace pg_gpu::engine {
 namespace {
 
@@ -23,8 +25,8 @@ Relation::Zone zone_of(const StoredColumn& column) {
 }  // namespace
 
 bool StoredColumn::may_be_compressed() const {
-  constexpr std::uint64_t least_bytes = 256 << 10;
-  return texts.size() >= least_bytes && !symbols && !shares_texts() && !layout.type.is_opaque();
+  return texts.size() >= least_bytes_to_compress && !symbols && !shares_texts() &&
+         !layout.type.is_opaque();
 }
 
 std::uint64_t StoredColumn::own_text_bytes() const {

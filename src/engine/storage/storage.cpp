@@ -6,7 +6,6 @@
 
 #include "device/failure.h"
 #include "engine/storage/bit_packing.h"
-#include "engine/storage/symbol_table.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -106,6 +105,15 @@ ColumnPointer Storage::store(const column::Column& column,
   return finish(std::move(stored));
 }
 
+ColumnPointer Storage::store(const CompressedTexts& texts) {
+  StoredColumn stored;
+  stored.layout.type = texts.column.type;
+  store_texts(stored, texts.column, nullptr);
+  stored.layout.longest_text = texts.longest_text;
+  stored.symbols = texts.symbols;
+  return finish(std::move(stored));
+}
+
 void Storage::store_texts(StoredColumn& stored, const column::Column& column,
                           const std::shared_ptr<GrowingDictionary>& dictionary) {
   const auto put_through = [&](const auto& table) {
@@ -183,41 +191,28 @@ column::Column Storage::plain_texts(const StoredColumn& column) {
   return texts;
 }
 
-ColumnPointer Storage::with_pool(const StoredColumn& old, const column::Column& texts,
-                                 std::shared_ptr<const SymbolTable> symbols) {
-  StoredColumn fresh;
-  fresh.layout.type = old.layout.type;
-  store_texts(fresh, texts, nullptr);
-  if (symbols) fresh.layout.longest_text = old.layout.longest_text;
-  fresh.symbols = std::move(symbols);
-  return finish(std::move(fresh));
-}
-
 ColumnPointer Storage::compacted(const StoredColumn& column) {
   const column::Column old = plain_texts(column);
   column::Column texts;
+  texts.type = old.type;
   texts.texts.bytes.reserve(column.texts.size());
   // Rows may share their texts, and then a pool with one for each would be the larger.
   const auto is_in_vain = [&] { return texts.texts.bytes.size() > column.texts.size(); };
   texts.values = repack(old.values, rows_, [&](Int128 offset) {
     return is_in_vain() ? 0 : texts.texts.append(old.texts.at(offset));
   });
-  if (!is_in_vain()) return with_pool(column, texts, column.symbols);
+  if (!is_in_vain()) {
+    return column.symbols ? store({std::move(texts), column.symbols, column.layout.longest_text})
+                          : store(texts, nullptr);
+  }
   StoredColumn same = column;
   same.taken_text_bytes = nullptr;
   return finish(std::move(same));
 }
 
 ColumnPointer Storage::compressed(const StoredColumn& column) {
-  const column::Column old = plain_texts(column);
-  // Rows may share their texts, and each would get a copy.
-  std::uint64_t bytes = 0;
-  for (std::uint32_t row = 0; row < rows_; ++row) bytes += old.text(row).value_or("").size();
-  if (bytes == 0 || bytes > 2 * column.texts.size()) return nullptr;
-  auto symbols = std::make_shared<const SymbolTable>(old, rows_);
-  const column::Column texts = symbols->compressed(old, rows_);
-  if (texts.texts.bytes.size() > column.texts.size() / 4 * 3) return nullptr;
-  return with_pool(column, texts, std::move(symbols));
+  const std::optional<CompressedTexts> texts = compress(plain_texts(column), rows_);
+  return texts ? store(*texts) : nullptr;
 }
 
 ColumnPointer Storage::rescaled(const StoredColumn& column, int scale) {

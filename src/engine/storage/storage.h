@@ -5,6 +5,7 @@
 
 #include "column/column.h"
 #include "engine/storage/relation.h"
+#include "engine/storage/symbol_table.h"
 
 namespace pg_gpu::engine {
 
@@ -17,6 +18,7 @@ class Storage {
   // A coded text is translated to `dictionary`, if that has room.
   ColumnPointer store(const column::Column& column,
                       const std::shared_ptr<GrowingDictionary>& dictionary);
+  ColumnPointer store(const CompressedTexts& texts);
 
   // Of a column with one pool. `copied_pool` is a copy of that, if there is one already.
   ColumnPointer copied(const StoredColumn& column, const device::Buffer& copied_pool = {});
@@ -34,8 +36,6 @@ class Storage {
   void store_texts(StoredColumn& stored, const column::Column& column,
                    const std::shared_ptr<GrowingDictionary>& dictionary);
   column::Column plain_texts(const StoredColumn& column);
-  ColumnPointer with_pool(const StoredColumn& old, const column::Column& texts,
-                          std::shared_ptr<const SymbolTable> symbols);
   void put(const column::Packed& packed, codegen::PartLayout& part, device::Buffer& buffer);
   column::Packed get(const codegen::PartLayout& part, const device::Buffer& buffer);
   ColumnPointer finish(StoredColumn column);

@@ -126,4 +126,24 @@ column::Column SymbolTable::compressed(const column::Column& column, std::uint32
   return result;
 }
 
+std::optional<CompressedTexts> compress(const column::Column& column, std::uint32_t rows) {
+  const std::uint64_t pool_bytes = column.texts.bytes.size();
+  if (column.coded || column.type.is_opaque() || pool_bytes < least_bytes_to_compress)
+    return std::nullopt;
+  std::uint64_t bytes = 0;
+  std::size_t longest = 0;
+  for (std::uint32_t row = 0; row < rows; ++row) {
+    const std::size_t length = column.text(row).value_or("").size();
+    bytes += length;
+    longest = std::max(longest, length);
+  }
+  // Rows may share their texts, and each would get a copy.
+  if (bytes == 0 || bytes > 2 * pool_bytes) return std::nullopt;
+  auto symbols = std::make_shared<const SymbolTable>(column, rows);
+  column::Column compressed = symbols->compressed(column, rows);
+  if (compressed.texts.bytes.size() > pool_bytes / 4 * 3) return std::nullopt;
+  return CompressedTexts{std::move(compressed), std::move(symbols),
+                         static_cast<std::uint32_t>(longest)};
+}
+
 }  // namespace pg_gpu::engine

@@ -6,6 +6,8 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -39,5 +41,16 @@ class SymbolTable {
   Symbols symbols_{};  // By their first bytes, and then the longer ones first.
   std::array<std::uint8_t, 257> first_code_{};  // By the first byte.
 };
+
+struct CompressedTexts {
+  column::Column column;
+  std::shared_ptr<const SymbolTable> symbols;
+  std::uint32_t longest_text;  // Of the originals.
+};
+
+inline constexpr std::uint64_t least_bytes_to_compress = 256 << 10;
+
+// Nothing unless the column has plain texts, and that saves a quarter of their pool.
+std::optional<CompressedTexts> compress(const column::Column& column, std::uint32_t rows);
 
 }  // namespace pg_gpu::engine

@@ -1,5 +1,7 @@
 #include "engine/storage/text_compression.h"
 
+#include <algorithm>
+
 #include "engine/storage/storage.h"
 #include "engine/storage/working_memory.h"
 
@@ -10,6 +12,19 @@ void TextCompression::compress(device::Queue& queue, const ColumnCache::Table* o
     if (only != nullptr && column.table.get() != only) continue;
     for (const std::uint32_t number : segments)
       within_memory(queue, [&] { compress_segment(queue, column, number); });
+  }
+}
+
+void TextCompression::make_room(device::Queue& queue, device::Lifetime place,
+                                const std::function<bool()>& is_enough) {
+  for (auto& [column, segments] : cache_.with_texts_to_compress()) {
+    std::erase_if(segments, [idle = cache_.idle_segments(column, place)](std::uint32_t number) {
+      return !idle.contains(number);
+    });
+    for (const std::uint32_t number : segments) {
+      if (is_enough()) return;
+      within_memory(queue, [&] { compress_segment(queue, column, number); });
+    }
   }
 }
 

@@ -4,6 +4,7 @@
 // room. Until then they stay as they are, since kernels read them faster so. Each segment has a
 // symbol table of its own, and is replaced by itself while queries and patches go on.
 
+#include <functional>
 #include <mutex>
 
 #include "engine/storage/column_cache.h"
@@ -17,6 +18,9 @@ class TextCompression {
   bool is_due() { return !cache_.with_texts_to_compress().empty(); }
   // Compresses the columns that are due, or only one table's.
   void compress(device::Queue& queue, const ColumnCache::Table* only = nullptr);
+  // Compresses those segments in that place which no run has pinned, until it is enough.
+  void make_room(device::Queue& queue, device::Lifetime place,
+                 const std::function<bool()>& is_enough);
 
  private:
   void compress_segment(device::Queue& queue, const ColumnCache::Holding& column,

@@ -63,15 +63,14 @@ bool TextOrders::Use::make_room(std::uint64_t bytes, const OrderPointer& old) {
                        idle = Clock::now() - protocol::RecentUsers::in_use_for](const Entry& each) {
     return each.order != old && (each.role == role_ || each.last_use < idle);
   };
+  std::uint64_t all = orders_.bytes();
   const std::lock_guard lock(orders_.mutex_);
   std::vector<Entry>& entries = orders_.entries_;
-  std::uint64_t all = 0;
-  for (const Entry& each : entries) all += each.order->bytes();
   if (cache.used() + bytes > share || bytes > cache.available() / 2) return false;
   while (all + bytes > share / 4 || entries.size() >= most_orders) {
     const auto stalest = std::ranges::find_if(entries, yields);
     if (stalest == entries.end()) return false;
-    all -= stalest->order->bytes();
+    all -= std::min(all, stalest->order->bytes());
     entries.erase(stalest);
   }
   return true;
@@ -94,6 +93,13 @@ void TextOrders::Use::keep(plan::Collation collation, OrderPointer order, const 
     return;  // Another run has extended it meanwhile, or it has been dropped.
   }
   entries.push_back(std::move(entry));
+}
+
+std::uint64_t TextOrders::bytes() {
+  const std::lock_guard lock(mutex_);
+  std::uint64_t all = 0;
+  for (const Entry& each : entries_) all += each.order->bytes();
+  return all;
 }
 
 bool TextOrders::drop_stalest() {

@@ -75,6 +75,7 @@ class TextOrders {
     std::vector<std::shared_ptr<const void>> held_;
   };
 
+  std::uint64_t bytes();
   // False if there is none.
   bool drop_stalest();
   void drop(const protocol::TableKey& table);

@@ -35,15 +35,38 @@ constexpr std::string_view plain_languages =
     "tr "
     "uk und vi ";
 
-// Letters, digits and signs that stand alone. Left out are combining marks, the dots of Catalan's
-// l·l, Thai and its kin, which put vowels first, and all that is rare. A Hangul syllable with a
-// final consonant is an expansion, for which those consonants are here.
+// Letters, digits and signs that stand alone. Left out are combining marks, past which a
+// contraction may reach, the dots of Catalan's l·l, the vowels that Thai puts first, and all that
+// is rare. A Hangul syllable with a final consonant is an expansion, for which those consonants are
+// here.
 constexpr std::initializer_list<CharacterRange> plain_ranges{
-    {0x1, 0xb6},      {0xb8, 0x2ff},    {0x370, 0x386},   {0x388, 0x482},   {0x48a, 0x58f},
-    {0x5d0, 0x5ea},   {0x621, 0x64a},   {0x660, 0x66f},   {0x671, 0x6d3},   {0x901, 0x93b},
-    {0x93d, 0x94c},   {0x955, 0x97f},   {0x10a0, 0x10ff}, {0x11a8, 0x11c2}, {0x1e00, 0x206f},
-    {0x20a0, 0x20bf}, {0x2100, 0x27bf}, {0x3000, 0x3029}, {0x3041, 0x3096}, {0x309b, 0x30ff},
-    {0x4e00, 0x9fff}, {0xac00, 0xd7a3}, {0xff01, 0xff5e}};
+    {0x1, 0xb6},
+    {0xb8, 0x2ff},
+    {0x370, 0x386},
+    {0x388, 0x482},
+    {0x48a, 0x58f},
+    {0x5d0, 0x5ea},
+    {0x621, 0x64a},
+    {0x660, 0x66f},
+    {0x671, 0x6d3},
+    {0x901, 0x93b},
+    {0x93d, 0x94c},
+    {0x955, 0x97f},
+    {0xe01, 0xe37},
+    {0xe45, 0xe47},
+    {0x10a0, 0x10ff},
+    {0x11a8, 0x11c2},
+    {0x1e00, 0x206f},
+    {0x20a0, 0x20bf},
+    {0x2100, 0x27bf},
+    {0x3000, 0x3029},
+    {0x3041, 0x3096},
+    {0x309b, 0x30ff},
+    {0x4e00, 0x9fff},
+    {0xac00, 0xd7a3},
+    {0xfe00, 0xfe0f},
+    {0xff01, 0xff5e},
+    {kernel::Weights::first_emoji, kernel::Weights::first_emoji + kernel::Weights::emoji - 1}};
 
 // Where a catalog has a locale's definition.
 struct LocaleColumns {
@@ -119,7 +142,8 @@ class WeightFinder {
   FoundWeights find() && {
     std::vector<Character> characters;
     for (const auto [first, last] : plain_ranges) {
-      for (char32_t each = first; each <= last; ++each) characters.push_back({in_utf8(each), each});
+      for (char32_t each = first; each <= last; ++each)
+        characters.push_back({in_utf8(each), kernel::Weights::place_of(each)});
     }
     std::ranges::stable_sort(characters, precedes_, &Character::text);
     top_ = characters.back().text;
@@ -145,7 +169,7 @@ class WeightFinder {
  private:
   struct Character {
     std::string text;
-    char32_t code;
+    std::uint32_t code;  // Its place among the entries.
   };
 
   bool is_at_least(const std::string& text, const std::string& other) const {

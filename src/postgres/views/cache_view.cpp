@@ -124,9 +124,5 @@ Datum pg_gpu_read_cache(PG_FUNCTION_ARGS) {
 
 Datum pg_gpu_read_cache_used(FunctionCallInfo /*call*/) {
   using namespace pg_gpu::postgres;
-  return called_by_postgres([] {
-    std::uint64_t bytes = 0;
-    for (const auto& column : cached_columns()) bytes += column.bytes;
-    return UInt64GetDatum(bytes);
-  });
+  return UInt64GetDatum(called_by_postgres(cached_bytes));
 }

@@ -18,14 +18,25 @@ void if_engine_answers(const Talk& talk) {
   }
 }
 
-}  // namespace
-
-std::vector<protocol::CachedColumn> cached_columns(std::optional<protocol::TableKey> table) {
+protocol::CacheListing list_cache(std::optional<protocol::TableKey> table) {
   protocol::CacheListing listing;
   if_engine_answers([&](Connection& engine) {
     listing = engine.request<protocol::CacheListing>(protocol::ListCache{table});
   });
-  return std::move(listing.columns);
+  return listing;
+}
+
+}  // namespace
+
+std::vector<protocol::CachedColumn> cached_columns(std::optional<protocol::TableKey> table) {
+  return list_cache(table).columns;
+}
+
+std::uint64_t cached_bytes() {
+  const protocol::CacheListing listing = list_cache({});
+  std::uint64_t bytes = listing.order_bytes;
+  for (const protocol::CachedColumn& column : listing.columns) bytes += column.bytes;
+  return bytes;
 }
 
 void drop_from_engine(std::vector<protocol::TableKey> tables) {

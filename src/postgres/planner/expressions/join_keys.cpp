@@ -32,9 +32,15 @@ bool is_device_equality(const OpExpr& test) {
   const Oid function = get_opcode(test.opno);
   return called_by_postgres([&] {
     const std::optional<Builtin> builtin = find_function(function);
-    const std::optional<plan::Type> type =
-        device_type(exprType(nth<Node>(test.args, 0)), exprTypmod(nth<Node>(test.args, 0)));
-    return builtin && type && (builtin->takes(*type) || builtin->blank_padded) &&
+    const auto takes = [&](int side) {
+      auto* value = nth<Node>(test.args, side);
+      // A varchar that is compared as a char may have trailing blanks.
+      while (builtin->blank_padded && IsA(value, RelabelType))
+        value = as<Node>(as<RelabelType>(value)->arg);
+      const std::optional<plan::Type> type = device_type(exprType(value), exprTypmod(value));
+      return type && (builtin->blank_padded ? type->padded_length != 0 : builtin->takes(*type));
+    };
+    return builtin && takes(0) && takes(1) &&
            (!OidIsValid(test.inputcollid) || device_collation(test.inputcollid));
   });
 }
