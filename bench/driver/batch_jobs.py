@@ -1,6 +1,7 @@
 """Statements that write, or call a user's function, natively and under `auto`."""
 
 import argparse
+import re
 import time
 
 from scratch import Cluster, Connection
@@ -64,6 +65,8 @@ def batch(cluster: Cluster, options: argparse.Namespace) -> bool:
     print(f"{'':16}{'native':>8}{'first':>8}{'best':>8}  native / best")
     with cluster.connect() as session:
         for name, (text, check) in STATEMENTS.items():
+            if not re.search(options.only, name):
+                continue
             modes = ["off"] * 2 + ["auto"] * options.rounds
             times, answers = zip(*(_run(session, text, check, mode) for mode in modes), strict=True)
             native, first, best = min(times[:2]), times[2], min(times[2:])

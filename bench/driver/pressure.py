@@ -160,6 +160,10 @@ def main() -> bool:
     )
     parser.add_argument("--vectors", type=int, default=1_000_000, help="vectors: how many (1 M)")
     parser.add_argument("--dimensions", type=int, default=768, help="vectors: of each (768)")
+    parser.add_argument("--only", default="", help="batch: a pattern for the statements' names")
+    parser.add_argument(
+        "--tuned", action="store_true", help="all workers, in place of the defaults"
+    )
     options = parser.parse_args()
     settings: Settings = {**tuned_settings(2048), **PRELOAD}
     if options.scenario == "sort":
@@ -167,7 +171,7 @@ def main() -> bool:
     if options.scenario == "vectors":
         data_mb = 6 * options.vectors * options.dimensions >> 20
         settings = {**settings, **tuned_settings(data_mb)}
-    if options.scenario in ("short", "cold", "batch", "models", "names"):
+    if options.scenario in ("short", "cold", "batch", "models", "names") and not options.tuned:
         settings = {**PRELOAD}  # As a user's server has them.
     if options.scenario == "live":
         settings = {**settings, "synchronous_commit": "off"}  # Or the disk would limit the rate.
