@@ -4,10 +4,13 @@
 #include "postgres/planner/device_planning.h"
 #include "postgres/planner/expressions/speculation.h"
 #include "postgres/planner/precheck.h"
-#include "postgres/types/pgvector.h"
 
 extern "C" {
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_class.h"
 #include "miscadmin.h"
+#include "utils/syscache.h"
 }
 
 namespace pg_gpu::postgres {
@@ -28,27 +31,51 @@ bool may_run_away(const OffloadedStatement& plan, const NativePlan& native) {
   return false;
 }
 
-bool searches_vector_index(Plan* node) {
+constexpr const char* index_is_approximate = "an index finds its nearest vectors";
+
+bool has_added_access_method(Oid index) {
+  HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(index));
+  if (tuple == nullptr) elog(ERROR, "cache lookup failed for index %u", index);
+  const Oid method = as<FormData_pg_class>(GETSTRUCT(tuple))->relam;
+  ReleaseSysCache(tuple);
+  return method >= FirstNormalObjectId;
+}
+
+// Invalid unless the node scans an index in the order of an operator.
+Oid ordering_index(Plan* node) {
+  if (IsA(node, IndexScan) && as<IndexScan>(node)->indexorderby != NIL)
+    return as<IndexScan>(node)->indexid;
+  if (IsA(node, IndexOnlyScan) && as<IndexOnlyScan>(node)->indexorderby != NIL)
+    return as<IndexOnlyScan>(node)->indexid;
+  return InvalidOid;
+}
+
+bool may_approximate(Plan* node) {
   if (node == nullptr) return false;
   check_stack_depth();
-  bool found = IsA(node, IndexScan) &&
-               any_node(as<IndexScan>(node)->indexorderbyorig,
-                        [](Node* each) { return as_vector_distance(each).has_value(); });
-  for_each_child(node, [&](Plan* child) { found = found || searches_vector_index(child); });
+  const Oid index = ordering_index(node);
+  bool found = OidIsValid(index) && has_added_access_method(index);
+  for_each_child(node, [&](Plan* child) { found = found || may_approximate(child); });
   return found;
 }
 
-// Such an index reads few of the vectors. It is also approximate, so an answer would change with
-// the place where the statement runs.
-bool searches_vector_index(const PlannedStmt& statement) {
+// Only PostgreSQL's own access methods are known to find the nearest rows exactly. With any other,
+// an answer might change with the place where the statement runs.
+bool may_approximate(const PlannedStmt& statement) {
   for (Plan* subplan : ListOf<Plan>(statement.subplans)) {
-    if (searches_vector_index(subplan)) return true;
+    if (may_approximate(subplan)) return true;
   }
-  return searches_vector_index(statement.planTree);
+  return may_approximate(statement.planTree);
+}
+
+// Its native parts are planned anew, and may take an index that the native plan does without.
+bool may_approximate(const OffloadedStatement& plan) {
+  if (plan.statement == nullptr) return false;
+  return may_approximate(plan.is_whole() ? *plan.fragment(0).device_plan : *plan.statement);
 }
 
 const char* objection_to(const NativePlan& native) {
-  if (searches_vector_index(*native.statement)) return "an index finds its nearest vectors";
+  if (may_approximate(*native.statement)) return index_is_approximate;
   return objection_to_plan(native.untouched.query, *native.statement, native.untouched.options);
 }
 
@@ -57,6 +84,7 @@ OffloadedStatement safely_offloaded(const NativePlan& native, Extent extent) {
   OffloadedStatement plan = offload(native, extent, findings);
   if (plan.statement == nullptr || (!plan.is_whole() && findings.reasons != NIL))
     plan.refusal = findings.first_reason();
+  if (may_approximate(plan)) return {.refusal = index_is_approximate};
   if (!may_run_away(plan, native)) return plan;
   return {.refusal = "a device would call a slow function for rows that the native plan skips"};
 }
