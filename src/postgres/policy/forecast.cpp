@@ -6,8 +6,8 @@
 #include "cost/work.h"
 #include "machine/resources.h"
 #include "postgres/cache/load/parallel_load.h"
+#include "postgres/cache/load/segment_span.h"
 #include "postgres/cache/load/supply.h"
-#include "postgres/cache/scan/table.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/settings.h"
 #include "postgres/costs/models.h"
@@ -125,7 +125,7 @@ Forecast forecast_of(const Estimate& estimate) {
 }
 
 cost::Work heap_reading(const PlannedInput& planned, const RunInput& input, double share) {
-  share /= loading_processes(share * planned.pages, segment_span(input.table));
+  share /= loading_processes(share * planned.pages, segment_span(input.table, input.columns));
   const double rows = share * planned.rows;
   const auto derived = std::ranges::count(input.columns, true, &protocol::ColumnKey::marks_errors);
   double elements = 0;

@@ -5,6 +5,7 @@
 #include "postgres/cache/directory/shared_directory.h"
 #include "postgres/cache/load/load.h"
 #include "postgres/cache/load/parallel_load.h"
+#include "postgres/cache/load/segment_span.h"
 #include "postgres/cache/maintenance/engine_cache.h"
 #include "postgres/cache/scan/placements.h"
 #include "postgres/cache/scan/table.h"
@@ -136,6 +137,9 @@ std::uint64_t load_or_raise(Relation table, const AttributeSet& columns, bool ma
       load_in_parallel(connection, input, GetActiveSnapshot(), Loading::prewarm);
       FixedView view(table, GetActiveSnapshot());
       pages = load_table(connection, input, view, Loading::prewarm);
+      // The load may have shown that the vectors do not fit their segments.
+      if (!pages.is_cache_full && SpanChoice(table, input.columns).shorten(connection, input.role))
+        return load_or_raise(table, columns, may_retry);
       connection.request<protocol::Done>(protocol::ShrinkTexts{table_key(table)});
       has_grown = pages.is_cache_full && pages.cached > before;
     }

@@ -59,7 +59,7 @@ std::uint32_t segment_count(std::uint32_t table_pages, std::uint32_t span) {
 std::vector<SegmentPlan> plan_segments(Directory& directory, const protocol::TableKey& table,
                                        std::uint32_t table_pages, std::uint32_t span,
                                        const SnapshotBounds& snapshot, Loading loading) {
-  if (directory.span_of(table) != span) directory.drop_table(table);
+  assert(directory.span_of(table) == span || directory.span_of(table) == 0);
   std::vector<SegmentPlan> plans(segment_count(table_pages, span));
   for (std::uint32_t number = 0; number < plans.size(); ++number) {
     Segment* segment = directory.find(table, number);

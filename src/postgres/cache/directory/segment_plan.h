@@ -37,7 +37,7 @@ struct SegmentPlan {
 std::uint32_t segment_count(std::uint32_t table_pages, std::uint32_t span);
 
 // The follower is up to date for `snapshot`, and `table_pages` was counted after that was taken.
-// Drops the table if its segments have another span.
+// `span` is that of the segments that the table has, if any.
 std::vector<SegmentPlan> plan_segments(Directory& directory, const protocol::TableKey& table,
                                        std::uint32_t table_pages, std::uint32_t span,
                                        const SnapshotBounds& snapshot, Loading loading);

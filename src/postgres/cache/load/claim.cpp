@@ -73,7 +73,7 @@ Claim::Claim(ToPatch /*purpose*/, const protocol::TableKey& table, std::uint32_t
   prepare_for_exit();
   const LockedDirectory directory;
   Segment* entry = directory->find(table, segment);
-  if (entry == nullptr || entry->loading.number != 0) return;
+  if (entry == nullptr || entry->current.number == 0 || entry->loading.number != 0) return;
   span_ = entry->span;
   base_.emplace(entry->current, entry->contents);
   version_ = directory->tick();

@@ -1,5 +1,6 @@
 #include "postgres/cache/load/load.h"
 
+#include "postgres/cache/load/segment_span.h"
 #include "postgres/cache/load/table_supply.h"
 #include "postgres/cache/wal/follower.h"
 
@@ -18,6 +19,8 @@ bool may_publish(Relation table) {
 LoadedPages load_table(Connection& connection, const RunInput& input, HeapView& view,
                        Loading loading, Share share) {
   follow_wal_for(view.sight().bounds);
+  if (loading != Loading::upkeep)
+    SpanChoice(input.table, input.columns).shorten(connection, input.role);
   TableSupply supply(connection, 0, input, view, loading);
   protocol::OpenInputs request{{supply.split(share)}};
   view.pause();

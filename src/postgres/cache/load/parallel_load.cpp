@@ -9,6 +9,7 @@
 #include "machine/resources.h"
 #include "postgres/cache/directory/shared_directory.h"
 #include "postgres/cache/load/load.h"
+#include "postgres/cache/load/segment_span.h"
 #include "postgres/cache/scan/heap_view.h"
 #include "postgres/cache/scan/table.h"
 #include "postgres/cache/scan/worker_count.h"
@@ -50,8 +51,9 @@ struct Job {
 };
 
 std::uint32_t lacking_segments(const Connection& connection, Relation table,
-                               const AttributeSet& wanted) {
-  const std::uint32_t span = segment_span(table);
+                               const Columns& columns) {
+  const AttributeSet wanted = attribute_set(columns);
+  const std::uint32_t span = segment_span(table, columns);
   const std::uint32_t segments = segment_count(page_count(table), span);
   if (segments < fewest_segments) return 0;
   const LockedDirectory directory;
@@ -117,8 +119,7 @@ std::uint64_t load_in_parallel(const Connection& connection, const RunInput& inp
                                Snapshot snapshot, Loading loading, LoadAllowance allowance) {
   if (loading == Loading::never || max_parallel_workers_per_gather < 2 || IsInParallelMode())
     return 0;
-  const AttributeSet wanted = attribute_set(input.columns);
-  const std::uint32_t lacking = lacking_segments(connection, input.table, wanted);
+  const std::uint32_t lacking = lacking_segments(connection, input.table, input.columns);
   // The engine has a segment from each process on its way, outside its limits.
   const std::uint64_t affordable = connection.device().cache_allowed / (std::uint64_t{128} << 20);
   const std::uint64_t processes = std::min<std::uint64_t>(lacking, affordable);

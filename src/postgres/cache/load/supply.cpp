@@ -8,6 +8,7 @@
 #include "postgres/cache/directory/shared_directory.h"
 #include "postgres/cache/load/load.h"
 #include "postgres/cache/load/parallel_load.h"
+#include "postgres/cache/load/segment_span.h"
 #include "postgres/cache/load/table_supply.h"
 #include "postgres/cache/scan/row_stream.h"
 #include "postgres/cache/scan/table.h"
@@ -34,6 +35,8 @@ std::vector<PageCounts> supply_inputs(Connection& connection, std::span<const Ru
     const RunInput& input = inputs[i];
     if (input.table != nullptr && is_cacheable(input.table)) {
       const Loading loading = may_publish(input.table) ? Loading::query : Loading::never;
+      if (loading != Loading::never)
+        SpanChoice(input.table, input.columns).shorten(connection, input.role);
       const std::uint64_t loaded =
           load_in_parallel(connection, input, snapshot, loading, allowance);
       views.emplace_back(HeapView::Sight{input.table, snapshot, bounds}, allowance);
@@ -84,9 +87,10 @@ double cached_share(Relation table, const Columns& columns) {
   if (pages == 0) return 1;
 
   const AttributeSet wanted = attribute_set(columns);
-  const std::uint32_t span = segment_span(table);
+  const SpanChoice span(table, columns);
   const LockedDirectory directory;
-  if (directory->engine_token() != device->token || directory->span_of(table_key(table)) != span)
+  if (directory->engine_token() != device->token ||
+      directory->span_of(table_key(table)) != span.in(*directory))
     return 0;
   std::uint64_t found = 0;
   for (const Directory::Entry& entry : directory->entries_of(table_key(table))) {

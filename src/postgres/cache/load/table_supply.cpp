@@ -7,6 +7,7 @@
 #include "postgres/cache/directory/shared_directory.h"
 #include "postgres/cache/load/claim.h"
 #include "postgres/cache/load/load_progress.h"
+#include "postgres/cache/load/segment_span.h"
 #include "postgres/cache/scan/placements.h"
 #include "postgres/cache/scan/table.h"
 #include "postgres/cache/wal/follower.h"
@@ -38,7 +39,7 @@ TableSupply::TableSupply(Connection& connection, std::uint32_t index, const RunI
       key_(table_key(input.table)),
       wanted_(attribute_set(input.columns)),
       table_pages_(page_count(input.table)),
-      span_(segment_span(input.table)),
+      span_(segment_span(input.table, input.columns)),
       is_pinned_(placement_of(input.table) == Placement::pinned) {}
 
 protocol::Input TableSupply::split(Share share) {
@@ -48,6 +49,7 @@ protocol::Input TableSupply::split(Share share) {
     directory->follow_engine(connection_.device().token);
     directory->set_pinned(key_, is_pinned_);
     if (loading_ != Loading::upkeep) directory->note_use(key_, input_.role);
+    if (const std::uint32_t held = directory->span_of(key_)) span_ = held;
     plans_ = plan_segments(*directory, key_, table_pages_, span_, bounds, loading_);
   }
   protocol::Input opened{.types = input_.types,

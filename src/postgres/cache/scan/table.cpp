@@ -1,14 +1,11 @@
 #include "postgres/cache/scan/table.h"
 
-#include <algorithm>
-#include <bit>
 #include <cstring>
 
 #include "postgres/cache/scan/placements.h"
 #include "postgres/common/compatibility.h"
 #include "postgres/common/guard.h"
 #include "postgres/types/datum.h"
-#include "postgres/types/pgvector.h"
 
 extern "C" {
 #include "access/sysattr.h"
@@ -47,23 +44,6 @@ bool is_cacheable(Relation table) {
 
 BlockNumber page_count(Relation table) {
   return call_postgres([&] { return RelationGetNumberOfBlocks(table); });
-}
-
-// A page has only the pointers to large vectors, and so stands for far more than its own bytes.
-std::uint32_t segment_span(Relation table) {
-  constexpr std::uint64_t most_segment_bytes = 128 << 20;
-  constexpr std::uint64_t most_rows_of_a_page = BLCKSZ / 52;  // Each with one pointer.
-  std::uint64_t elements = 0;
-  for (int i = 0; i < RelationGetNumberOfAttributes(table); ++i) {
-    const FormData_pg_attribute* column = TupleDescAttr(RelationGetDescr(table), i);
-    if (column->atttypid < FirstNormalObjectId || column->attstorage == TYPSTORAGE_PLAIN) continue;
-    const std::uint32_t dimensions =
-        call_postgres([&] { return estimated_dimensions(column->atttypid, column->atttypmod); });
-    if (is_toasted_vector(dimensions)) elements += dimensions;
-  }
-  if (elements == 0) return segment_pages;
-  const std::uint64_t pages = most_segment_bytes / (most_rows_of_a_page * elements * sizeof(float));
-  return std::bit_floor(std::clamp<std::uint64_t>(pages, 1, segment_pages));
 }
 
 AttributeSet attribute_set(const Columns& columns) {

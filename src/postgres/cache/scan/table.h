@@ -22,8 +22,6 @@ bool has_plain_heap_pages(Relation table);
 bool is_cacheable(Relation table);
 
 BlockNumber page_count(Relation table);
-// How many pages each of its segments is to have. It follows from the columns alone.
-std::uint32_t segment_span(Relation table);
 
 AttributeSet attribute_set(const Columns& columns);
 
