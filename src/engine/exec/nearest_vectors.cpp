@@ -55,19 +55,42 @@ void bound_distances(device::Queue& queue, BoundDistances step, u32 rows) {
   queue.for_each_row(step, rows);
 }
 
+// Sending a vector to the backend takes several times as long as the native plan spends on it, and
+// the backend holds all that are sent at once. So they must be a small share of the rows that were
+// searched, or else about as many as are wanted and a small share of those that were scanned.
+u32 most_vectors(double scanned, double searched, double wanted, std::size_t vector_bytes) {
+  constexpr double few_bytes = 2 << 20;
+  constexpr double most_bytes = 32 << 20;
+  constexpr double bytes_beside_a_vector = 256;
+  const double bytes = static_cast<double>(vector_bytes) + bytes_beside_a_vector;
+  const double worthwhile = std::max(searched / 16, std::min(8 * wanted, scanned / 8));
+  return static_cast<u32>(std::clamp(worthwhile, few_bytes / bytes, most_bytes / bytes));
+}
+
 }  // namespace
+
+void check_candidates(std::uint64_t vectors, std::uint32_t most) {
+  if (vectors > most)
+    throw device::RunFailure(protocol::FailureKind::too_slow, "too many vectors may be nearest");
+}
 
 // At least `wanted` rows come no later than the `wanted`th of all the rows' latest keys. So a row
 // whose earliest key is after that can neither be wanted nor tie with one that is.
-Table nearest_candidates(Context& context, const Flow& flow, const plan::Expression& vector,
-                         std::string_view target, const plan::Neighbours& order,
-                         std::uint64_t wanted) {
+Candidates nearest_candidates(Context& context, const Flow& flow, const plan::Expression& vector,
+                              std::string_view target, const plan::Neighbours& order,
+                              std::uint64_t wanted) {
   KeyedTable keyed = materialize_with_key(context, flow, [&](codegen::Scope& scope) {
     return std::vector{text_address(scope.block, lower(scope, flow.bind(vector)))};
   });
   const u32 rows = keyed.table.rows;
-  if (wanted == 0) keyed.table.rows = 0;
-  if (wanted == 0 || rows <= wanted) return std::move(keyed.table);
+  // Even if all are wanted, only the bounding shows that they are no larger than the target.
+  wanted = std::min<u64>(wanted, rows);
+  const u32 most = most_vectors(flow.row_bound, rows, static_cast<double>(wanted), target.size());
+  check_candidates(wanted, most);
+  if (wanted == 0) {
+    keyed.table.rows = 0;
+    return {std::move(keyed.table), most};
+  }
 
   device::Queue& queue = context.queue();
   RunMemory& memory = context.memory();
@@ -102,8 +125,9 @@ Table nearest_candidates(Context& context, const Flow& flow, const plan::Express
   queue.wait();
   if (counted.mismatches != 0)
     throw device::RunFailure(protocol::FailureKind::data_error, "vectors differ in dimensions");
-  return gather(context, keyed.table, selected.data<u32>(), 0,
-                static_cast<u32>(counted.candidates));
+  return {
+      gather(context, keyed.table, selected.data<u32>(), 0, static_cast<u32>(counted.candidates)),
+      most};
 }
 
 }  // namespace pg_gpu::engine

@@ -73,10 +73,12 @@ Flow evaluate_for_codes(Context& context, const plan::Evaluate& evaluate, Flow i
 
 // Runs `asking` to find the distinct arguments, and gives the flow the operator's two columns, with
 // the backend's answers to those. Returns false, and adds nothing, if there are none.
-bool add_answers(Context& context, const plan::Evaluate& evaluate, Flow& flow, Flow asking) {
+bool add_answers(Context& context, const plan::Evaluate& evaluate, Flow& flow, Flow asking,
+                 std::uint32_t most_candidates = UINT32_MAX) {
   auto [keys, table, arguments] =
       distinct_arguments(context, evaluate.arguments, std::move(asking));
   if (table.rows == 0) return false;
+  check_candidates(table.rows, most_candidates);
   const Answer answer = ask_backend(context, evaluate.call, evaluate.type, arguments);
 
   table.columns.push_back(answer.values);
@@ -218,12 +220,18 @@ Flow evaluate_for_neighbours(Context& context, const plan::Evaluate& evaluate,
   // A distance from NULL is NULL.
   if (target != nullptr) {
     const std::uint64_t wanted = range_of(context, {0, order.offset, order.count}).end;
-    Table table = nearest_candidates(context, flow, evaluate.arguments.at(order.argument), *target,
-                                     order, wanted);
-    if (table.rows != 0 && table.rows / 2 <= std::max(wanted, few_ties))
+    auto [table, most] = nearest_candidates(context, flow, evaluate.arguments.at(order.argument),
+                                            *target, order, wanted);
+    if (table.rows != 0 && table.rows <= most && table.rows / 2 <= std::max(wanted, few_ties))
       return with_answers_for_all(context, evaluate, std::move(table));
+    // NULLs and copies of a vector are sent only once. Mostly a few rows show that there are too
+    // many others.
+    if (table.rows > 2 * most) {
+      const Flow some = Flow::over(gather(context, table, nullptr, 0, 2 * most));
+      check_candidates(distinct_arguments(context, evaluate.arguments, some).table.rows, most);
+    }
     flow = Flow::over(std::move(table));
-    if (flow.row_bound != 0 && add_answers(context, evaluate, flow, flow)) return flow;
+    if (flow.row_bound != 0 && add_answers(context, evaluate, flow, flow, most)) return flow;
   }
   flow.add_column(plan::null(evaluate.type));
   flow.add_column(plan::null(boolean));

@@ -198,7 +198,7 @@ void fall_back(FragmentState& state, const std::string& reason, double lost_ms) 
 
 bool native_plan_wins(FragmentState& state, const RunDecision& decision) {
   RunTotals& totals = state.memory->totals;
-  const auto hedge = decision.hedge(state.node.ss.ps.state->es_param_list_info);
+  const auto hedge = decision.hedge();
   if (!hedge || totals.hedge_ms != 0) return false;
   const Clock::time_point started = Clock::now();
   state.hedge = Hedge::run(state.node.ss.ps, state.executor_flags, hedge->rows,
@@ -263,7 +263,8 @@ bool run_as_decided(FragmentState& state, RunDecision& decision) {
 
 bool run_on_device(FragmentState& state) {
   const ParallelModePause pause(state);
-  RunDecision decision(state.fragment, state.memory->inputs, state.rows_wanted);
+  RunDecision decision(state.fragment, state.memory->inputs,
+                       state.node.ss.ps.state->es_param_list_info, state.rows_wanted);
   return run_as_decided(state, decision);
 }
 

@@ -39,6 +39,7 @@ constexpr double max_patience_ms = 10'000;
 
 constexpr const char* not_due =
     "it has stayed native of late, and is planned for the device again only after some more runs";
+constexpr const char* just_given_up = "the device has just given up on these constants";
 
 const char* only_explained = nullptr;
 
@@ -114,10 +115,33 @@ bool client_may_stop(const NativePlan& native, const Candidate& best,
          (!best.is_whole() && (experience.is_abandoned() || experience.runs == 0));
 }
 
-const char* passing_obstacle(const Candidate& best) {
+std::uint64_t with_constants(Signature key, const FragmentPlan& fragment,
+                             ParamListInfo parameters) {
+  return call_postgres([&] {
+    for (List* expressions : {fragment.parameter_values, fragment.call_expressions})
+      key.add_with_constants(expressions, parameters);
+    for (const String* text : ListOf<String>(fragment.derivations))
+      key.add(std::hash<std::string_view>{}(text->sval));
+    return key.value();
+  });
+}
+
+// By itself it stands for a count of give-ups, and with constants for the end of their rest.
+Signature give_ups_key(const FragmentPlan& fragment) {
+  return Signature().add(fragment.estimate.fingerprint);
+}
+
+bool is_resting(const FragmentPlan& fragment, ParamListInfo parameters) {
+  const std::uint64_t key = with_constants(give_ups_key(fragment), fragment, parameters);
+  return now_in_seconds() < recall_for_constants(key).value_or(0);
+}
+
+const char* passing_obstacle(const Candidate& best, ParamListInfo parameters) {
   if (!known_device()) return "the engine is starting";
   for (int i = 0; i < best.fragment_count(); ++i) {
     if (const char* reason = reason_to_avoid(best.fragment(i).estimate.fingerprint)) return reason;
+    // A whole one declines as it runs.
+    if (!best.is_whole() && is_resting(best.fragment(i), parameters)) return just_given_up;
   }
   return nullptr;
 }
@@ -221,7 +245,8 @@ ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Inten
   Forecast forecast = forecast_of(best.fragment(0).estimate);
   expect_demand(forecast.predicted, best.fragment(0),
                 client_may_stop(native, best, known.record.experience));
-  cost::Choice choice{.reason = called_by_postgres([&] { return passing_obstacle(best); })};
+  cost::Choice choice{.reason = called_by_postgres(
+                          [&] { return passing_obstacle(best, native.untouched.parameters); })};
   if (choice.reason == nullptr) {
     choice = called_by_postgres(
         [&] { return weigh(best, forecast, native.untouched.parameters, intent); });
@@ -242,12 +267,14 @@ ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Inten
 }
 
 RunDecision::RunDecision(const FragmentPlan& fragment, std::span<const RunInput> inputs,
-                         std::uint64_t rows_wanted)
+                         ParamListInfo parameters, std::uint64_t rows_wanted)
     : fragment_(fragment),
       estimate_(fragment.estimate),
       inputs_(inputs),
+      parameters_(parameters),
       forecast_(forecast_of(estimate_)),
-      hedged_rows_(forecast_.record.experience.is_read_to_the_end() ? 0 : rows_wanted) {
+      hedged_rows_(forecast_.record.experience.is_read_to_the_end() ? 0 : rows_wanted),
+      give_ups_(recall_for_constants(give_ups_key(fragment).value())) {
   expect_demand(forecast_.predicted, fragment, hedged_rows_ != 0);
   decide(may_use_host() && reason_to_avoid(fingerprint(cost::Place::host)) == nullptr);
 }
@@ -283,6 +310,7 @@ cost::Choice RunDecision::weigh() {
                 std::max(times.native_ms, times.device_ms + times.queue_ms))};
   }
   if (const char* reason = reason_to_avoid(estimate_.fingerprint)) return {.reason = reason};
+  if (give_ups_ && is_resting(fragment_, parameters_)) return {.reason = just_given_up};
   const cost::Choice choice = forecast_.choice();
   if (choice.invests) start_loading(inputs_, {estimate_.key, choice.loading_budget_ms});
   return choice;
@@ -321,17 +349,25 @@ bool RunDecision::turn_to_gpu(const DeviceFailure& error) {
   return true;
 }
 
-std::optional<RunDecision::Hedge> RunDecision::hedge(ParamListInfo parameters) const {
+// That says little of other constants, until many have fared alike. Even the same ones rest only
+// until the loss is small beside the time that has passed, since a subquery's value may change.
+void RunDecision::note_give_up(double lost_ms) const {
+  constexpr double rest_for_a_loss = 100;
+  constexpr double shortest_rest_seconds = 1;
+  constexpr double tolerated_give_ups = 8;
+  const std::uint64_t key = with_constants(give_ups_key(fragment_), fragment_, parameters_);
+  const bool is_new = !recall_for_constants(key);
+  const double rest_seconds = std::max(rest_for_a_loss * lost_ms / 1000, shortest_rest_seconds);
+  remember_for_constants(key, now_in_seconds() + rest_seconds);
+  const double give_ups = give_ups_.value_or(0) + (is_new ? 1 : 0);
+  remember_for_constants(give_ups_key(fragment_).value(), give_ups);
+  if (give_ups > tolerated_give_ups) remember_failure(estimate_.fingerprint);
+}
+
+std::optional<RunDecision::Hedge> RunDecision::hedge() const {
   if (choice_.hedge.full_ms == 0) return std::nullopt;
-  const std::uint64_t key = call_postgres([&] {
-    Signature constants;
-    constants.add(estimate_.key).add(hedged_rows_);
-    for (List* expressions : {fragment_.parameter_values, fragment_.call_expressions})
-      constants.add_with_constants(expressions, parameters);
-    for (const String* text : ListOf<String>(fragment_.derivations))
-      constants.add(std::hash<std::string_view>{}(text->sval));
-    return constants.value();
-  });
+  const std::uint64_t key =
+      with_constants(Signature().add(estimate_.key).add(hedged_rows_), fragment_, parameters_);
   const double length_ms = choice_.hedge.after(recall_for_constants(key).value_or(0));
   return length_ms != 0 ? std::optional(Hedge{length_ms, hedged_rows_, key}) : std::nullopt;
 }
@@ -351,6 +387,7 @@ void RunDecision::note_native() const { count_trial(estimate_.key, choice_); }
 void RunDecision::note_success(cost::Place place) const {
   if (samples_filters_) LockedRecord(estimate_.key)->has_sampled = true;
   remember_success(fingerprint(place));
+  if (give_ups_ > 0) remember_for_constants(give_ups_key(fragment_).value(), 0);
   count_trial(estimate_.key, choice_);
 }
 
@@ -358,7 +395,9 @@ const char* RunDecision::note_failure(const DeviceFailure& error, double lost_ms
                                       RunTotals& totals) const {
   const cost::PredictedTimes& times = forecast_.predicted;
   const FailureKind kind = error.failure.kind;
-  const bool is_late = kind == FailureKind::too_slow;
+  // The engine gives up by itself where it foresees that the native plan is quicker.
+  const bool is_late =
+      kind == FailureKind::too_slow && error.failure.reason == missed_deadline().failure.reason;
   totals.lost_ms += lost_ms;
   // A run that also had to load says nothing of a warm one.
   totals.is_cut_off = is_late && times.reading_ms < times.device_ms;
@@ -377,7 +416,11 @@ const char* RunDecision::note_failure(const DeviceFailure& error, double lost_ms
     note_long_recursion(estimate_.key, times.native_ms);
     discard_plans_of(estimate_.key);
   }
-  if (!error.engine_lost) remember_failure(estimate_.fingerprint);
+  if (kind == FailureKind::too_slow) {
+    note_give_up(lost_ms);
+  } else if (!error.engine_lost) {
+    remember_failure(estimate_.fingerprint);
+  }
   return nullptr;
 }
 

@@ -53,7 +53,7 @@ class RunDecision {
  public:
   // `rows_wanted` is 0 unless the client has asked for only so many, for now.
   RunDecision(const FragmentPlan& fragment, std::span<const RunInput> inputs,
-              std::uint64_t rows_wanted);
+              ParamListInfo parameters, std::uint64_t rows_wanted);
 
   const cost::Choice& choice() const { return choice_; }
   // The CPU co-processor has a history of its own.
@@ -64,7 +64,7 @@ class RunDecision {
     std::uint64_t rows;  // That it must yield by then; 0 for all.
     std::uint64_t key;   // Of the statement with this run's constants.
   };
-  std::optional<Hedge> hedge(ParamListInfo parameters) const;
+  std::optional<Hedge> hedge() const;
   bool samples_filters() const { return samples_filters_; }
   // How long to wait for an engine that is starting, and whether to try again if it is lost.
   int patience_for_engine_ms() const;
@@ -86,12 +86,17 @@ class RunDecision {
   void decide(bool may_try_host);
   cost::Choice weigh();
   bool should_sample() const;
+  void note_give_up(double lost_ms) const;
 
   const FragmentPlan& fragment_;
   const Estimate& estimate_;
   std::span<const RunInput> inputs_;
+  ParamListInfo parameters_;
   Forecast forecast_;
   std::uint64_t hedged_rows_;
+  // How many different constants the engine has given up on since a success; nothing if it never
+  // has.
+  std::optional<double> give_ups_;
   cost::Choice choice_;
   bool samples_filters_ = false;
 };
