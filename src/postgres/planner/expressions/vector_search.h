@@ -18,4 +18,9 @@ struct VectorSearch {
 // whole run. Throws PostgresError.
 std::optional<VectorSearch> as_vector_search(ExpressionTranslator& expressions, Expr* key);
 
+// False for LIMIT ALL and LIMIT NULL too.
+bool is_limit(const Node* count);
+// As many rows as a limit's constants ask for, with those that it skips.
+double least_rows_wanted(const Node* offset, const Node* count);
+
 }  // namespace pg_gpu::postgres

@@ -268,7 +268,7 @@ bool Eligibility::can_sort(List* clauses) {
 
 std::uint32_t Eligibility::searched_dimensions(List* clauses) const {
   const Query& query = *root_->parse;
-  if (query.limitCount == nullptr || query.hasTargetSRFs || planning_.is_correlated) return 0;
+  if (!is_limit(query.limitCount) || query.hasTargetSRFs || planning_.is_correlated) return 0;
   Node* key = get_sortgroupclause_expr(nth<SortGroupClause>(clauses, 0), root_->processed_tlist);
   const std::optional<VectorDistance> distance = as_vector_distance(key);
   if (!distance) return 0;

@@ -1,5 +1,6 @@
 #include "cost/work.h"
 #include "postgres/common/nodes.h"
+#include "postgres/planner/expressions/vector_search.h"
 #include "postgres/planner/paths/eligibility.h"
 #include "postgres/planner/paths/paths.h"
 #include "postgres/planner/paths/reparenting.h"
@@ -188,8 +189,9 @@ void add_sort_paths(const DevicePlanning& planning, PlannerInfo* root, DevicePat
     const Path& input = *device.path;
     const double dimensions = eligibility.searched_dimensions(root->parse->sortClause);
     const bool is_search = dimensions != 0 && is_complete();
-    const double rows =
-        is_search ? cost::nearest_candidates(input.rows, root->limit_tuples) : input.rows;
+    const double wanted = std::max(
+        root->limit_tuples, least_rows_wanted(root->parse->limitOffset, root->parse->limitCount));
+    const double rows = is_search ? cost::nearest_candidates(input.rows, wanted) : input.rows;
     const double kept_rows = root->limit_tuples > 0 ? root->limit_tuples : rows;
     cost::Work work = cost::sort(rows, kept_rows, list_length(root->sort_pathkeys));
     if (is_search) work += cost::nearest_vectors(input.rows, dimensions, rows);

@@ -62,6 +62,18 @@ bool has_barrier_view(const PlannedStmt& statement) {
   return false;
 }
 
+std::uint64_t rows_wanted(const Limit& node) {
+  const auto known = [](const Node* count, int64 otherwise) {
+    const auto* constant = reinterpret_cast<const Const*>(count);
+    if (count == nullptr) return otherwise;
+    return IsA(count, Const) && !constant->constisnull ? DatumGetInt64(constant->constvalue) : -1;
+  };
+  const int64 offset = known(node.limitOffset, 0);
+  const int64 count = known(node.limitCount, -1);
+  const bool are_small = std::min(offset, count) >= 0 && std::max(offset, count) <= INT32_MAX;
+  return are_small ? offset + count : UINT64_MAX;
+}
+
 // As a native node, it may yield its rows in an order that saves a Sort above it, and that its
 // translation would lose. Device paths promise none.
 bool may_promise_order(Plan* node) {
@@ -86,18 +98,6 @@ bool needs_running_plan(void* expression) {
 }
 
 }  // namespace
-
-std::uint64_t rows_wanted(const Limit& node) {
-  const auto known = [](const Node* count, int64 otherwise) {
-    const auto* constant = reinterpret_cast<const Const*>(count);
-    if (count == nullptr) return otherwise;
-    return IsA(count, Const) && !constant->constisnull ? DatumGetInt64(constant->constvalue) : -1;
-  };
-  const int64 offset = known(node.limitOffset, 0);
-  const int64 count = known(node.limitCount, -1);
-  const bool are_small = std::min(offset, count) >= 0 && std::max(offset, count) <= INT32_MAX;
-  return are_small ? offset + count : UINT64_MAX;
-}
 
 Translator::Translator(const PlannedStmt& device_plan, const Findings& findings, bool is_whole)
     : device_plan_(device_plan),

@@ -13,7 +13,7 @@ Translator::TopN Translator::top_n_of(const Limit& node) {
   Plan* beneath = outerPlan(&node);
   if (IsA(beneath, Result) && outerPlan(beneath) != nullptr && beneath->qual == NIL)
     beneath = outerPlan(beneath);
-  return node.limitCount != nullptr && IsA(beneath, Sort) ? TopN{&node, as<Sort>(beneath)} : TopN{};
+  return is_limit(node.limitCount) && IsA(beneath, Sort) ? TopN{&node, as<Sort>(beneath)} : TopN{};
 }
 
 void Translator::keep_neighbours(const Limit& limit, Rows& rows, Expr* distance,
@@ -42,9 +42,8 @@ void Translator::keep_neighbours(const Limit& limit, Rows& rows, Expr* distance,
       .count = row_count(limit.limitCount),
       .estimated_dimensions =
           call_postgres([&] { return search->distance.estimated_dimensions(); })};
-  const std::uint64_t wanted = rows_wanted(limit);
   const double candidates = cost::nearest_candidates(
-      builder_.rows_of(rows.id), wanted != UINT64_MAX ? static_cast<double>(wanted) : 0);
+      builder_.rows_of(rows.id), least_rows_wanted(limit.limitOffset, limit.limitCount));
   const ColumnId value = builder_.hoist_for_neighbours(rows.id, key.value, neighbours, candidates);
 
   // The sort checks it for errors, and then nothing need compute it again.

@@ -226,8 +226,6 @@ class Translator {
 
 bool has_subquery(void* expression);
 List* target_expressions(const Plan& node);
-// With those that it skips; UINT64_MAX unless they are small constants.
-std::uint64_t rows_wanted(const Limit& node);
 
 // Puts `values` in the place of the parameters with these numbers.
 template <typename T>
