@@ -8,6 +8,7 @@ import pytest
 
 from offload import (
     assert_offloaded,
+    assert_same_answer,
     counting,
     nodes,
     offloading,
@@ -70,6 +71,10 @@ def assert_narrowed(session, query, most=40):
     stats = assert_offloaded(session, query, ordered=True)
     # Each piece has candidates of its own.
     assert stats.runs_in_pieces or 0 < backend_values(session, query) <= most, query
+
+
+def reasons_against(session, query):
+    return [each for (each,) in session.execute("SELECT reason FROM gpu.why_not(%s)", [query])]
 
 
 def nearest(operator, to, rest="LIMIT 10", order=""):
@@ -257,6 +262,19 @@ def test_other_dimensions_raise_pgvectors_error(vectors):
     assert_narrowed(vectors, query)
 
 
+def test_only_the_first_key_is_computed_for_all_rows(vectors):
+    make_listed(vectors, [literal([number, 1]) for number in range(500)])
+    vectors.execute(
+        """ALTER TABLE items ADD other vector DEFAULT '[1,1]';
+           UPDATE items SET other = '[1,1,1]' WHERE id = 400"""
+    )
+    query = "SELECT id FROM items ORDER BY embedding <-> '[{},1]', other <-> '[0,0]' LIMIT 1"
+    with offloading(vectors, "always"):
+        assert value(vectors, query.format(7)) == 7
+        with pytest.raises(psycopg.errors.DataException, match="dimensions 3 and 2"):
+            vectors.execute(query.format(400))
+
+
 def test_a_lookalike_is_not_taken_for_a_distance(items):
     to = target(24)
     farthest = "LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS 'BEGIN RETURN $1 <#> $2; END'"
@@ -305,10 +323,14 @@ def test_a_search_in_pieces(items):
 
 
 def make_wide_vectors(session, count):
-    """Mostly NULLs, with 16,000 dimensions. A segment then has 8 pages."""
-    session.execute(f"CREATE TABLE items AS SELECT g AS id FROM generate_series(1, {count}) g")
-    assert value(session, "SELECT gpu.prewarm('items')") > 8
-    session.execute("ALTER TABLE items ADD embedding vector(16000); ANALYZE items")
+    """Mostly NULLs. A segment has 8 pages, since the table is cached while it has only vectors."""
+    session.execute(
+        """CREATE TABLE items (id int, embedding vector(16000));
+           INSERT INTO items SELECT g, array_fill(g::real, '{16000}')
+           FROM generate_series(1, 150) g"""
+    )
+    assert value(session, "SELECT gpu.prewarm('items')") == 1
+    session.execute(f"INSERT INTO items SELECT generate_series(151, {count}); ANALYZE items")
 
 
 def set_vectors(session, condition):
@@ -369,6 +391,60 @@ def test_the_cache_holds_more_vectors_than_fit_one_segment(vectors):
     assert assert_offloaded(vectors, WIDE_SEARCH, ordered=True).pages_from_heap == 0
 
 
+def is_cached(session, query):
+    return assert_offloaded(session, query).pages_from_heap == 0
+
+
+def test_only_vectors_that_are_loaded_use_up_segments(make_cluster):
+    with make_cluster({"pg_gpu.max_cached_segments": 64}).connect() as session:
+        prepare(session).execute(
+            """CREATE TABLE other AS SELECT generate_series(1, 1000) AS id;
+               CREATE TABLE empty (id int, declared vector(16000), undeclared vector);
+               INSERT INTO empty SELECT generate_series(1, 130000)"""
+        )
+        session.execute("SELECT gpu.prewarm('other')")
+        for query in "SELECT sum(id) FROM empty", "SELECT count(declared) FROM empty":
+            assert_offloaded(session, query)
+            assert is_cached(session, query)
+        session.execute("SELECT gpu.evict('empty'); SELECT gpu.prewarm('empty')")
+        assert is_cached(session, "SELECT count(undeclared) FROM empty")
+        assert is_cached(session, "SELECT sum(id) FROM other")
+
+        make_wide_vectors(session, 130000)
+        assert value(session, "SELECT gpu.prewarm('items')") == 64 * 8
+
+
+def test_adding_and_dropping_a_column_keeps_the_cache(vectors):
+    vectors.execute("CREATE TABLE items AS SELECT generate_series(1, 9000) AS id")
+    vectors.execute("SELECT gpu.prewarm('items')")
+    add = "ALTER TABLE items ADD embedding vector(768)"
+    with vectors.transaction(force_rollback=True):
+        vectors.execute(add)
+        assert_offloaded(vectors, "SELECT count(embedding) FROM items")
+    assert is_cached(vectors, "SELECT sum(id) FROM items")
+    for change in add, "ALTER TABLE items DROP embedding":
+        vectors.execute(change)
+        assert is_cached(vectors, "SELECT sum(id) FROM items")
+
+
+def test_segments_are_shortened_once_for_vectors_that_do_not_fit(vectors):
+    vectors.execute(
+        """CREATE TABLE items (id int, embedding vector);
+           INSERT INTO items SELECT g, array_fill(g::real, '{16000}')
+           FROM generate_series(1, 4500) g; ANALYZE items (id)"""
+    )
+    vectors.execute("SELECT gpu.prewarm('items', '{id}')")
+    with vectors.transaction(force_rollback=True):
+        vectors.execute("LOCK items; SELECT pg_current_xact_id()")
+        assert_offloaded(vectors, WIDE_SEARCH, ordered=True)
+    assert is_cached(vectors, "SELECT sum(id) FROM items")
+    # One of its scans wants no vectors.
+    both = f"SELECT sum(id), 0 FROM items UNION ALL ({WIDE_SEARCH})"
+    assert_offloaded(vectors, both)
+    for query in both, "SELECT sum(id) FROM items", WIDE_SEARCH:
+        assert is_cached(vectors, query)
+
+
 @pytest.mark.parametrize(
     "index",
     [
@@ -388,8 +464,110 @@ def test_auto_offloads_a_search_unless_an_index_serves_it(vectors, index):
             for _ in range(5):
                 rows(vectors, many)
         assert (stats.device_runs, stats.fallbacks) == (0, 0)
-        reasons = vectors.execute("SELECT reason FROM gpu.why_not(%s)", [many]).fetchall()
-        assert reasons == [("an index finds its nearest vectors",)]
+        assert reasons_against(vectors, many) == ["an index finds its nearest vectors"]
+
+
+@pytest.mark.parametrize(
+    ("key", "operator_class", "distance"),
+    [
+        ("embedding::halfvec(8)", "halfvec_l2_ops", "<-> {}"),
+        ("embedding::sparsevec(8)", "sparsevec_l2_ops", "<-> {}::vector::sparsevec"),
+        ("embedding", "vector_l1_ops", "<+> {}"),
+        ("binary_quantize(embedding)::bit(8)", "bit_hamming_ops", "<~> B'10101010'"),
+    ],
+)
+def test_auto_leaves_any_distance_to_its_index(vectors, key, operator_class, distance):
+    make_items(vectors, 2000, 8)
+    vectors.execute(
+        f"""CREATE INDEX ON items USING hnsw (({key}) {operator_class})
+                WITH (m = 4, ef_construction = 8);
+            CREATE TABLE sales AS SELECT g % 2000 AS id FROM generate_series(1, 200000) g;
+            ANALYZE sales"""
+    )
+    vectors.execute("SELECT gpu.prewarm('items'), gpu.prewarm('sales')")
+    query = f"""SELECT id, count(*) FROM sales JOIN
+                (SELECT id FROM items ORDER BY {key} {distance.format(target(8))} LIMIT 100) n
+                USING (id) GROUP BY id ORDER BY id"""
+    with offloading(vectors, "off"):
+        assert any("Order By" in node for node in nodes(plan(vectors, query, "COSTS off")))
+        expected = rows(vectors, query)
+    with offloading(vectors, "auto"):
+        assert rows(vectors, query) == expected
+        assert reasons_against(vectors, query) == ["an index finds its nearest vectors"]
+
+
+def test_an_index_of_postgresqls_own_is_exact(session):
+    session.execute(
+        """CREATE TABLE places AS SELECT g AS id, point(g, g) FROM generate_series(1, 2000) g;
+           CREATE INDEX ON places USING gist (point);
+           CREATE TABLE sales AS SELECT g % 2000 AS id FROM generate_series(1, 200000) g; ANALYZE"""
+    )
+    query = """SELECT count(*) FROM sales JOIN
+               (SELECT id FROM places ORDER BY point <-> '(0,0)' LIMIT 10) n USING (id)"""
+    with offloading(session, "off"):
+        assert any("Order By" in node for node in nodes(plan(session, query, "COSTS off")))
+    with offloading(session, "auto"):
+        assert "an index finds its nearest vectors" not in reasons_against(session, query)
+
+
+ZEROS = literal([0] * 600)
+
+
+@pytest.fixture
+def cached_items(vectors):
+    """10 MB of vectors."""
+    make_items(vectors, 4000, 600)
+    vectors.execute("SELECT gpu.prewarm('items')")
+    return vectors
+
+
+def test_the_device_gives_up_rather_than_send_most_vectors(cached_items):
+    for query in (
+        nearest("<=>", ZEROS),
+        nearest("<#>", ZEROS),
+        nearest("<->", target(600), "LIMIT (SELECT 3000)"),
+        nearest("<->", target(600), "LIMIT (SELECT NULL::int)"),
+        nearest("<->", target(600), "LIMIT 1 OFFSET 3000"),
+    ):
+        stats = assert_same_answer(cached_items, query, ordered=True)
+        # A piece may have few enough.
+        if not stats.runs_in_pieces:
+            with offloading(cached_items, "always"):
+                assert plan(cached_items, query)["Fallback"] == "too many vectors may be nearest"
+            assert backend_values(cached_items, query) == 0
+    # Copies and NULLs are sent only once.
+    cached_items.execute(
+        f"""UPDATE items SET embedding = CASE WHEN id % 2 = 0 THEN {target(600)}::vector END
+            WHERE id > 20"""
+    )
+    assert_narrowed(cached_items, nearest("<=>", ZEROS))
+
+
+def test_giving_up_keeps_only_those_constants_off_the_device(cached_items):
+    cached_items.execute(
+        f"""SET plan_cache_mode = force_generic_plan; SET pg_gpu.offload = auto;
+            PREPARE search(vector, int) AS {nearest("<=>", "$1", "LIMIT $2")}"""
+    )
+
+    def runs_and_fallbacks(*arguments):
+        with counting(cached_items) as stats:
+            for to, limit in arguments:
+                cached_items.execute(f"EXECUTE search({to}, {limit})")
+        return stats.device_runs, stats.fallbacks
+
+    assert runs_and_fallbacks((target(600), 10)) == (1, 0)
+    for hopeless in (ZEROS, 10), (target(600), 3000), (target(600), "NULL"):
+        runs, fallbacks = runs_and_fallbacks(*[hopeless] * 6)
+        assert runs == 0
+        assert 0 < fallbacks < 6
+    # This plan is a partial one.
+    with counting(cached_items) as stats:
+        for _ in range(6):
+            cached_items.execute(nearest("<=>", target(600), "LIMIT (SELECT 3000)"))
+    assert 0 < stats.fallbacks < 6
+    assert runs_and_fallbacks((target(600, 2), 10)) == (1, 0)
+    # Where all constants fare alike, the whole statement stays native.
+    assert runs_and_fallbacks(*((target(600, seed), 3000) for seed in range(3, 18))) == (0, 10)
 
 
 def test_auto_does_not_send_all_vectors_to_the_backend(vectors):
@@ -399,6 +577,10 @@ def test_auto_does_not_send_all_vectors_to_the_backend(vectors):
     for query in (
         f"SELECT id, random() FROM items ORDER BY {distance} LIMIT 10",
         f"SELECT id FROM items ORDER BY {distance}",
+        f"SELECT id FROM items ORDER BY {distance} LIMIT ALL",
+        f"SELECT id FROM items ORDER BY {distance} LIMIT NULL OFFSET 10",
+        f"SELECT id FROM items ORDER BY {distance} LIMIT 9223372036854775807",
+        f"SELECT id FROM items ORDER BY {distance} LIMIT (SELECT 10) OFFSET 3900",
         f"SELECT id FROM items ORDER BY shop, {distance} LIMIT 10",
         f"SELECT id FROM items WHERE {distance} < 9 ORDER BY {distance} LIMIT 10",
         f"SELECT min({distance}) FROM items",
