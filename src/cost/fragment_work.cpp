@@ -176,7 +176,11 @@ class Estimator {
 
   double add(const plan::Sort& step) {
     work_ += sort(rows(step.child), wanted_[id_], static_cast<double>(step.keys.size()));
-    held_rows_ += rows(step.child);
+    // A top-N holds only a sample, and the rows that do not come after that sample's first.
+    constexpr double rows_for_a_sampled_one = 32;
+    constexpr double rows_for_a_wanted_one = 1024;
+    held_rows_ += std::min(rows(step.child), rows(step.child) / rows_for_a_sampled_one +
+                                                 rows_for_a_wanted_one * wanted_[id_]);
     return rows(step.child);
   }
 

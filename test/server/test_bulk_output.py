@@ -116,3 +116,17 @@ def test_copy(mixed, cluster, options, columns):
 def test_copy_reports_a_full_disk(mixed):
     with offloading(mixed, "always"), pytest.raises(psycopg.errors.DiskFull):
         mixed.execute("COPY (SELECT id, note FROM mixed ORDER BY id) TO '/dev/full'")
+
+
+def test_auto_counts_on_quick_printing(session):
+    session.execute(
+        """CREATE TABLE t AS SELECT g AS a, g % 9 AS b, g / 7.0::float8 AS c, g * interval '1 s' AS d
+           FROM generate_series(1, 200000) g; ANALYZE t"""
+    )
+    session.execute("SELECT gpu.prewarm('t')")
+    with offloading(session, "auto"), counting(session) as stats:
+        session.execute("COPY (SELECT a, b, c FROM t) TO '/dev/null'")
+    assert stats.device_runs == 1
+    with offloading(session, "auto"), counting(session) as stats:
+        session.execute("COPY (SELECT d FROM t) TO '/dev/null'")
+    assert stats.device_runs == 0

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from offload import assert_offloaded, trace_of
+from offload import assert_offloaded, counting, trace_of, value
 
 ROWS = 150_000
 
@@ -72,3 +72,12 @@ def test_a_partition_of_any_length_has_its_edges(visits, length):
                     rank() OVER (PARTITION BY id / {length} ORDER BY id / 9000) AS r
                 FROM visit) v""",
     )
+
+
+def test_a_top_n_is_not_priced_as_if_it_spilled(make_cluster):
+    with make_cluster({"pg_gpu.memory_limit": "8MB"}).connect() as session:
+        session.execute("CREATE TABLE t AS SELECT g FROM generate_series(1, 500000) g; ANALYZE t")
+        session.execute("SELECT gpu.prewarm('t'); SET pg_gpu.offload = auto")
+        with counting(session) as stats:
+            assert value(session, "SELECT g FROM t ORDER BY g DESC LIMIT 1") == 500000
+        assert (stats.device_runs, stats.runs_in_pieces) == (1, 0)

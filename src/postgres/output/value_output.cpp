@@ -10,6 +10,7 @@
 #include "postgres/types/datum.h"
 
 extern "C" {
+#include "catalog/pg_type_d.h"
 #include "common/shortest_dec.h"
 #include "miscadmin.h"
 #include "port/pg_bswap.h"
@@ -215,6 +216,13 @@ ValueOutput::ValueOutput(Oid type, plan::Type held_as, bool is_binary) {
       break;
     default: break;
   }
+}
+
+bool ValueOutput::is_quick(Oid type) {
+  constexpr std::array<Oid, 12> types{BOOLOID,    INT2OID,    INT4OID,   INT8OID,
+                                      NUMERICOID, FLOAT8OID,  DATEOID,   TIMESTAMPOID,
+                                      TEXTOID,    VARCHAROID, BPCHAROID, UUIDOID};
+  return std::ranges::count(types, type) != 0;
 }
 
 std::size_t ValueOutput::print(const column::Column& column, std::size_t first,

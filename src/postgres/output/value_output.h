@@ -44,6 +44,9 @@ class ValueOutput {
  public:
   ValueOutput(Oid type, plan::Type held_as, bool is_binary);
 
+  // Whether it mostly needs no call of the type's function.
+  static bool is_quick(Oid type);
+
   // Prints the rows from `first` on, and returns how many: at least one, but fewer than there is
   // room for once they have taken much memory. A text is in the database's encoding, also in
   // binary.

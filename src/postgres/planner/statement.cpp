@@ -10,6 +10,7 @@
 #include "postgres/common/guard.h"
 #include "postgres/common/trees.h"
 #include "postgres/costs/models.h"
+#include "postgres/output/value_output.h"
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/plan_nodes/standalone.h"
 #include "postgres/planner/aggregates/totals.h"
@@ -168,6 +169,20 @@ void add_work(Estimate& estimate, const Translation& translation) {
   }
 }
 
+// If the device computes the whole select list, no row is formed, and the common types are printed
+// straight from their columns.
+void discount_printing(cost::Work& work, const Translation& translation) {
+  double quick = 0;
+  for (const TargetEntry* output : ListOf<TargetEntry>(translation.finish)) {
+    if (!IsA(output->expr, Var)) return;
+    if (ValueOutput::is_quick(type_of(output->expr)))
+      quick += 1.0 / list_length(translation.finish);
+  }
+  constexpr double saved_share = 0.8;
+  for (const cost::Term term : {cost::Term::hand_back_values, cost::Term::returned_values})
+    work[term] *= 1 - saved_share * quick;
+}
+
 Translation translate(PlannedStmt& device_plan, Plan* top, const Findings& findings,
                       bool is_whole) {
   Translation translation = translate_fragment(device_plan, top, findings, is_whole);
@@ -231,6 +246,7 @@ OffloadedStatement offload_whole(const PlannedStmt& native, PlannedStmt* device_
     device_plan = call_postgres([&] { return as<PlannedStmt>(copyObjectImpl(device_plan)); });
   Translation translation = translate(*device_plan, device_plan->planTree, findings, true);
   add_work(estimate, translation);
+  if (native.commandType == CMD_SELECT) discount_printing(estimate.device_work, translation);
   for (ShownNode& node : translation.shown) {
     if (node.relation == 0) continue;
     node.relation = native_relation(native, *device_plan, node.relation);
