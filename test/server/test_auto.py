@@ -111,9 +111,9 @@ def test_takes_the_order_of_many_texts(session, query):
         "SELECT id FROM sales WHERE kind = 1 LIMIT 3",
         "SELECT id FROM sales ORDER BY id DESC LIMIT 3",
         # Too many values to rank, under a collation that has no weights.
-        """SELECT count(*) FROM sales WHERE note < 'b' COLLATE "cs-x-icu" """,
-        'SELECT note FROM sales ORDER BY note COLLATE "cs-x-icu" LIMIT 3',
-        'SELECT min(note COLLATE "cs-x-icu") FROM sales',
+        """SELECT count(*) FROM sales WHERE note < 'b' COLLATE "hu-x-icu" """,
+        'SELECT note FROM sales ORDER BY note COLLATE "hu-x-icu" LIMIT 3',
+        'SELECT min(note COLLATE "hu-x-icu") FROM sales',
     ],
 )
 def test_leaves_what_would_not_gain(session, query):

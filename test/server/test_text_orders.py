@@ -13,16 +13,16 @@ from offload import assert_offloaded, backend_values, offloading, rows, trace_of
 
 # With too many names for a dictionary. Some tie but for their case, and some have a doubtful mark.
 NAME = (
-    "(ARRAY['Chata ', 'cesta ', 'Hora ', 'hora ', U&'e\\0301 '])[1 + g % 5] || md5((g / 5)::text)"
+    "(ARRAY['Csata ', 'cesta ', 'Hora ', 'hora ', U&'e\\0301 '])[1 + g % 5] || md5((g / 5)::text)"
 )
 SORT = "SELECT id FROM t ORDER BY name, id"
-COLLATIONS = ["en-US-x-icu", "cs-x-icu"]
+COLLATIONS = ["en-US-x-icu", "hu-x-icu"]
 
 
 def create_table(session, collation="en-US-x-icu"):
     session.execute(
         f"""CREATE TABLE t AS
-            SELECT g AS id, nullif({NAME}, 'Chata ' || md5('7')) COLLATE "{collation}" AS name
+            SELECT g AS id, nullif({NAME}, 'Csata ' || md5('7')) COLLATE "{collation}" AS name
             FROM generate_series(1, 40000) g"""
     )
 
@@ -75,9 +75,9 @@ def test_a_pivots_sample_leaves_no_order(make_cluster):
 
 def test_each_collation_and_each_role_has_its_own(session, connect, database):
     create_table(session)
-    czech = 'SELECT id FROM t ORDER BY name COLLATE "cs-x-icu", id'
+    hungarian = 'SELECT id FROM t ORDER BY name COLLATE "hu-x-icu", id'
     assert_offloaded(session, SORT, ordered=True)
-    assert_offloaded(session, czech, ordered=True)
+    assert_offloaded(session, hungarian, ordered=True)
     session.execute(f"CREATE ROLE {database}; GRANT SELECT ON t TO {database}")
     session.execute(f"GRANT SET ON PARAMETER pg_gpu.trace TO {database}; SET ROLE {database}")
     assert [sorts_texts(session, SORT) for _ in range(2)] == [True, False]
@@ -99,7 +99,7 @@ def test_an_order_goes_with_its_table(make_cluster):
 def test_workers_share_the_sorting(make_cluster):
     cluster = make_cluster({"log_min_messages": "debug1"})
     with cluster.connect() as session:
-        create_table(session, "cs-x-icu")
+        create_table(session, "hu-x-icu")
         with offloading(session, "off"):
             expected = rows(session, SORT)
         started = len(cluster.log())
@@ -121,6 +121,20 @@ def test_weights_decide_characters_that_count_as_two(session, locale):
     assert_offloaded(session, query)
     assert backend_values(session, query) == 0
     assert_offloaded(session, "SELECT a || b FROM t ORDER BY 1", ordered=True)
+
+
+@pytest.mark.parametrize("locale", ["cs", "da", "fi", "hr", "ja", "ko", "nb", "sk"])
+def test_weights_leave_a_languages_contractions_to_the_backend(session, locale):
+    session.execute(
+        f"""CREATE TABLE t AS
+            SELECT (x || y || z) COLLATE "{locale}-x-icu" AS a, '' AS b
+            FROM string_to_table('aAáåcCdhHijlnzžかカーゝあ가韓', NULL) x,
+                 string_to_table('aAáåchHijzžカーゝ각', NULL) y, string_to_table('ahzー', NULL) z;
+            CREATE TABLE pair AS SELECT a, b, lag(a) OVER (ORDER BY a) AS earlier FROM t"""
+    )
+    assert_offloaded(session, "SELECT a || b FROM t ORDER BY 1", ordered=True)
+    assert_offloaded(session, "SELECT a FROM pair WHERE a || b > earlier")
+    assert backend_values(session, "SELECT count(*) FROM t WHERE a || b > 'm'") < 1000
 
 
 def test_a_contraction_may_reach_past_any_mark(session):

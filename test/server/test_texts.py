@@ -223,7 +223,7 @@ def test_a_new_word_builds_no_derived_column(session):
 
 
 @pytest.mark.in_pieces
-@pytest.mark.parametrize("collation", [ICU, '"default"', '"cs-x-icu"'])
+@pytest.mark.parametrize("collation", [ICU, '"default"', '"cs-x-icu"', '"hu-x-icu"'])
 @pytest.mark.parametrize(
     "query",
     [

@@ -5,9 +5,11 @@
 namespace pg_gpu::support {
 namespace {
 
-// About 480 kB, in texts that are addresses wherever they lie.
+// Of a type that is never compressed.
+constexpr plan::Type bytes{plan::Kind::text, 0, plan::Content::varlena};
+// About 480 kB, in values that are addresses wherever they lie.
 const MadeTable table{
-    40'000, {{text, [](std::int64_t row) { return "t" + std::to_string(100'000 + row); }}}};
+    40'000, {{bytes, [](std::int64_t row) { return "t" + std::to_string(100'000 + row); }}}};
 
 // The device has room for one such table, and the host for one more.
 class Placement : public testing::Test {
@@ -50,8 +52,10 @@ class Placement : public testing::Test {
 
   std::string greatest_of(std::uint32_t file) {
     Query query;
-    query.add(plan::Aggregate{
-        query.scan(), {}, {aggregate(plan::AggregateFunction::max, text, plan::column(0, text))}});
+    query.add(
+        plan::Aggregate{query.scan(),
+                        {},
+                        {aggregate(plan::AggregateFunction::max, bytes, plan::column(0, bytes))}});
     return lines_of(engine_.execute(query, {input_of(file)}).rows).at(0);
   }
 
