@@ -289,6 +289,15 @@ def test_what_stays_native_has_a_reason(firm, query, reason):
         assert reason in str(firm.execute("SELECT reason FROM gpu.why_not(%s)", [query]).fetchall())
 
 
+def test_a_correlated_one_ends_for_each_outer_row_by_itself(firm):
+    """This step makes a row of an empty level, which PostgreSQL never asks it for."""
+    query = """SELECT id, (WITH RECURSIVE r (n) AS (SELECT x.id UNION (WITH z AS (TABLE r)
+               SELECT coalesce(n + 1, -1) FROM staff s LEFT JOIN z ON true
+               WHERE s.id = 1 AND coalesce(n, 0) BETWEEN 0 AND 4)) SELECT min(n) FROM r)
+               FROM staff x WHERE id < 6"""
+    assert_same_answer(firm, query)
+
+
 def test_it_finds_the_rows_to_delete(session):
     session.execute(TABLES)
     delete = f"{TREE} DELETE FROM sale WHERE seller IN (SELECT id FROM tree WHERE depth = 3)"

@@ -36,6 +36,12 @@ bool follows_its_level(Plan* node) {
   const bool is_total = IsA(node, Agg) && (as<Agg>(node)->aggstrategy == AGG_PLAIN ||
                                            as<Agg>(node)->groupingSets != NIL);
   if (is_total || IsA(node, Append) || IsA(node, MergeAppend) || IsA(node, SetOp)) return false;
+  const bool is_join = IsA(node, NestLoop) || IsA(node, HashJoin) || IsA(node, MergeJoin);
+  if (const JoinType type = is_join ? as<Join>(node)->jointype : JOIN_INNER; IS_OUTER_JOIN(type)) {
+    const bool keeps_outer_rows = type == JOIN_LEFT || type == JOIN_ANTI;
+    return type != JOIN_FULL &&
+           follows_its_level(keeps_outer_rows ? outerPlan(node) : innerPlan(node));
+  }
   bool follows = false;
   for_each_child(node, [&](Plan* child) { follows = follows || follows_its_level(child); });
   return follows;
