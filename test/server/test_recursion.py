@@ -175,6 +175,21 @@ def test_rows_keep_the_order_that_every_native_plan_has(firm, union, reader):
     assert_offloaded(firm, query, ordered=True)
 
 
+@pytest.mark.parametrize(
+    "step", ["row_number() OVER () FROM r WHERE n < 500", "k FROM r WHERE n < 500 LIMIT 3"]
+)
+def test_a_step_sees_its_level_in_order(firm, step):
+    query = f"""WITH RECURSIVE r (n, k) AS ((SELECT id, 1::int8 FROM staff ORDER BY name DESC, id)
+                UNION (SELECT n + 200, {step})) SELECT sum(n * k) FROM r"""
+    assert_whole(firm, query, "GpuRecursiveUnion")
+
+
+def test_rows_are_inserted_level_by_level(session):
+    session.execute(f"{TABLES}; CREATE TABLE copied (depth int)")
+    query = f"{TREE} INSERT INTO copied SELECT depth FROM tree WHERE id % 3 > 0 RETURNING depth"
+    assert_offloaded(session, query, ordered=True)
+
+
 def test_rows_come_level_by_level(firm):
     with offloading(firm, "always"), counting(firm) as stats:
         depths = [int(depth) for (depth,) in rows(firm, f"{TREE} SELECT depth FROM tree")]

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/planner/expressions/formulas.h"
 #include "postgres/planner/translate/translator.h"
 #include "postgres/types/datum.h"
@@ -27,6 +28,13 @@ namespace {
 bool is_in_scan_order(const Rows& rows) {
   return rows.order.size() == 1 && !rows.has_order_by &&
          rows.order[0].value.type.content == plan::Content::tid;
+}
+
+bool has_recursion(const PlannedStmt& statement) {
+  for (Plan* subplan : ListOf<Plan>(statement.subplans)) {
+    if (recursion_of(subplan) != nullptr) return true;
+  }
+  return false;
 }
 
 // Of the index, or else of the table's primary key. Expressions are left out.
@@ -59,8 +67,10 @@ Rows Translator::rows_to_write(const ModifyTable& node) {
   const bool may_conflict = node.onConflictAction != ONCONFLICT_NONE;
   const bool is_numbered =
       call_postgres([&] { return contain_volatile_functions(as<Node>(source->targetlist)); });
-  Rows rows =
-      visit_keeping(may_conflict || is_numbered ? ScanOrder::of_all : ScanOrder::none, source);
+  // A trigger may look for the row's parent.
+  const bool has_levels = has_recursion(device_plan_) && yields_members(source);
+  const bool keeps_order = may_conflict || is_numbered || has_levels;
+  Rows rows = visit_keeping(keeps_order ? ScanOrder::of_all : ScanOrder::none, source);
   if (!may_conflict || !rows.order.empty()) return rows;
   const Oid table = rt_fetch(node.nominalRelation, device_plan_.rtable)->relid;
   const Oid arbiter = node.arbiterIndexes != NIL ? linitial_oid(node.arbiterIndexes) : InvalidOid;

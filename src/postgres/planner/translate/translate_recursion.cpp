@@ -47,6 +47,17 @@ bool follows_its_level(Plan* node) {
   return follows;
 }
 
+// Whether a LIMIT or a window of the step takes the level's rows as they come.
+bool shows_order_of_level(Plan* node, bool is_counted_on = false) {
+  if (IsA(node, WorkTableScan)) return is_counted_on;
+  if (IsA(node, Sort) || IsA(node, Agg)) is_counted_on = false;
+  if (IsA(node, Limit) || IsA(node, WindowAgg)) is_counted_on = true;
+  bool shows = false;
+  for_each_child(node,
+                 [&](Plan* child) { shows = shows || shows_order_of_level(child, is_counted_on); });
+  return shows;
+}
+
 }  // namespace
 
 Rows Translator::recursion(const RecursiveUnion& node) {
@@ -72,18 +83,20 @@ Rows Translator::iterate(const RecursiveUnion& node, std::uint64_t wanted) {
     wanted = UINT64_MAX;
     expected *= builder_.rows_of(correlation_->domain.id);
   }
-  plan::Project anchor = term_of_recursion(outerPlan(&node), table);
+  const bool is_ordered =
+      scan_order_ == ScanOrder::of_all || shows_order_of_level(innerPlan(&node));
+  plan::Project anchor = term_of_recursion(outerPlan(&node), table, is_ordered);
   for (const plan::Expression& column : anchor.columns) table.types.push_back(column.type);
 
   const WorkTable* outer = std::exchange(work_table_, &table);
-  plan::Project step = term_of_recursion(innerPlan(&node), table);
+  plan::Project step = term_of_recursion(innerPlan(&node), table, is_ordered);
   work_table_ = outer;
   if (!std::ranges::equal(step.columns, table.types, {}, &plan::Expression::type))
     throw Refusal{"a column of char(n) has different lengths in the branches; cast it to text"};
 
   const plan::Recursion recursion{builder_.add(std::move(anchor), builder_.new_source()),
                                   builder_.add(std::move(step), builder_.new_source()),
-                                  node.numCols != 0, scan_order_ == ScanOrder::of_all, wanted};
+                                  node.numCols != 0, is_ordered, wanted};
   const Source source = builder_.new_source();
   Rows rows = levels(builder_.add(recursion, expected, source), source, table);
   require_device_equality(builder_, node, rows.outputs);
@@ -92,8 +105,7 @@ Rows Translator::iterate(const RecursiveUnion& node, std::uint64_t wanted) {
 }
 
 // Sorting each level is left out unless its order shows.
-plan::Project Translator::term_of_recursion(Plan* term, const WorkTable& table) {
-  const bool is_ordered = scan_order_ == ScanOrder::of_all;
+plan::Project Translator::term_of_recursion(Plan* term, const WorkTable& table, bool is_ordered) {
   Rows rows = visit_keeping(is_ordered ? ScanOrder::of_all : ScanOrder::none, term);
   if (table.correlation != nullptr) depend(rows);
   if (is_ordered) put_in_order(rows);

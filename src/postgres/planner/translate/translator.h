@@ -154,7 +154,7 @@ class Translator {
   // translate_recursion.cpp
   Rows recursion(const RecursiveUnion& node);
   Rows iterate(const RecursiveUnion& node, std::uint64_t wanted);
-  plan::Project term_of_recursion(Plan* term, const WorkTable& table);
+  plan::Project term_of_recursion(Plan* term, const WorkTable& table, bool is_ordered);
   Rows work_table_scan(const WorkTableScan& node);
   Rows levels(plan::OperatorId id, Source source, const WorkTable& table) const;
   bool reads_work_table(const Plan& node) const;
