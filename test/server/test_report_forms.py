@@ -160,3 +160,13 @@ def test_an_aggregate_beneath_a_set(session):
         assert "GpuAggregate" in {
             n.get("Custom Plan Provider") for n in nodes(plan(session, query))
         }
+
+
+def test_a_subquery_of_constants_that_postgresql_cuts_short_ends(session):
+    session.execute(
+        "CREATE TABLE t AS SELECT generate_series(1, 1000) g; SET statement_timeout = '30s'"
+    )
+    assert_same_answer(
+        session,
+        "SELECT count(*) FROM t WHERE g > 0 OR g IN (SELECT count(*) FROM (SELECT generate_series(1, 1e11::int8)) s)",
+    )

@@ -1,6 +1,7 @@
--- A page deep in an index of the slow views' titles, which takes a whole sort.
+-- Every 50,000th of the slow views by title, as the headings of an index.
 SELECT title, id
-FROM views
-WHERE load_ms > 5000
-ORDER BY title, id
-OFFSET (SELECT count(*) / 20 FROM views) LIMIT 10;
+FROM (SELECT title, id, row_number() OVER (ORDER BY title, id) AS place
+      FROM views
+      WHERE load_ms > 5000) AS placed
+WHERE place % 50000 = 1
+ORDER BY place;

@@ -125,7 +125,8 @@ void send_rows(Connection& connection, std::uint32_t input, FeedReader reader) {
 // The native plan may never run a subquery, or may stop a recursion before a row that raises an
 // error. So these run in a subtransaction, with a state that goes with that.
 void send_subquery(Connection& connection, const FragmentState& state, std::uint32_t input,
-                   double recursion_ms) {
+                   double recursion_ms, std::optional<Clock::time_point> run_deadline) {
+  constexpr std::chrono::seconds longest_without_deadline(3);
   constexpr double scheduling_ms = 10;  // A series of days should not depend on the server's load.
   Plan* plan = state.memory->feeds[input]->plan;
   std::optional<Clock::time_point> deadline;
@@ -141,12 +142,16 @@ void send_subquery(Connection& connection, const FragmentState& state, std::uint
     send_rows(connection, input, {state, input, source, deadline});
     call_postgres([&] { end_standalone(source); });
   };
-  if (!attempt(work))
-    throw DeviceFailure{{protocol::FailureKind::data_error, "a subquery raises an error"}};
+  // A recursion's own deadline comes first, and has a reason of its own.
+  const Clock::time_point latest =
+      run_deadline.value_or(deadline.value_or(Clock::now()) + longest_without_deadline);
+  if (attempt(work, latest)) return;
+  if (Clock::now() >= latest) throw missed_deadline();
+  throw DeviceFailure{{protocol::FailureKind::data_error, "a subquery raises an error"}};
 }
 
 void send_feeds(Connection& connection, FragmentState& state, UnsentRows& unsent,
-                double recursion_ms) {
+                double recursion_ms, std::optional<Clock::time_point> deadline) {
   call_postgres([&] { rewind_feeds(state); });
   for (std::uint32_t input = 0; input < state.memory->feeds.size(); ++input) {
     PlanState* source = state.memory->feeds[input];
@@ -154,7 +159,7 @@ void send_feeds(Connection& connection, FragmentState& state, UnsentRows& unsent
     const bool is_subplan = source->plan->plan_node_id == state.fragment.inputs[input].feed_node;
     if (state.fragment.is_whole() && is_subplan) {
       unsent.dismiss_workers();
-      send_subquery(connection, state, input, recursion_ms);
+      send_subquery(connection, state, input, recursion_ms, deadline);
     } else {
       send_rows(connection, input, {state, input, source, std::nullopt});
     }
@@ -283,7 +288,7 @@ protocol::Result exchange_with_engine(FragmentState& state, protocol::Message& r
   // Their plans are PostgreSQL's own work, and hold what a subtransaction would take with it.
   const Clock::time_point feeding_since = Clock::now();
   connection.give_up_at(state.fragment.is_whole() ? deadline : std::nullopt);
-  send_feeds(connection, state, unsent, request.recursion_ms);
+  send_feeds(connection, state, unsent, request.recursion_ms, deadline);
   if (deadline && !state.fragment.is_whole()) *deadline += Clock::now() - feeding_since;
   protocol::Result result;
   in_time(connection, deadline, state, unsent, [&] {

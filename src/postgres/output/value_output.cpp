@@ -219,9 +219,8 @@ ValueOutput::ValueOutput(Oid type, plan::Type held_as, bool is_binary) {
 }
 
 bool ValueOutput::is_quick(Oid type) {
-  constexpr std::array<Oid, 12> types{BOOLOID,    INT2OID,    INT4OID,   INT8OID,
-                                      NUMERICOID, FLOAT8OID,  DATEOID,   TIMESTAMPOID,
-                                      TEXTOID,    VARCHAROID, BPCHAROID, UUIDOID};
+  constexpr std::array<Oid, 9> types{BOOLOID,   INT2OID, INT4OID,      INT8OID, NUMERICOID,
+                                     FLOAT8OID, DATEOID, TIMESTAMPOID, UUIDOID};
   return std::ranges::count(types, type) != 0;
 }
 

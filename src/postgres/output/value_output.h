@@ -44,7 +44,7 @@ class ValueOutput {
  public:
   ValueOutput(Oid type, plan::Type held_as, bool is_binary);
 
-  // Whether it mostly needs no call of the type's function.
+  // Whether it is far quicker than the type's function. A text is only copied either way.
   static bool is_quick(Oid type);
 
   // Prints the rows from `first` on, and returns how many: at least one, but fewer than there is

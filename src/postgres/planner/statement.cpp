@@ -1,6 +1,7 @@
 #include "postgres/planner/statement.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <string>
 #include <utility>
@@ -24,6 +25,7 @@ extern "C" {
 #include "jit/jit.h"
 #include "miscadmin.h"
 #include "parser/parsetree.h"
+#include "tcop/pquery.h"
 }
 
 namespace pg_gpu::postgres {
@@ -169,6 +171,13 @@ void add_work(Estimate& estimate, const Translation& translation) {
   }
 }
 
+// And not into a new table or a loop of a DO block. A client's query is planned before its portal
+// is active.
+bool may_print_rows() {
+  constexpr std::array printing{CMDTAG_COPY, CMDTAG_EXECUTE, CMDTAG_EXPLAIN, CMDTAG_SELECT};
+  return ActivePortal == nullptr || std::ranges::count(printing, ActivePortal->commandTag) != 0;
+}
+
 // If the device computes the whole select list, no row is formed, and the common types are printed
 // straight from their columns.
 void discount_printing(cost::Work& work, const Translation& translation) {
@@ -246,7 +255,8 @@ OffloadedStatement offload_whole(const PlannedStmt& native, PlannedStmt* device_
     device_plan = call_postgres([&] { return as<PlannedStmt>(copyObjectImpl(device_plan)); });
   Translation translation = translate(*device_plan, device_plan->planTree, findings, true);
   add_work(estimate, translation);
-  if (native.commandType == CMD_SELECT) discount_printing(estimate.device_work, translation);
+  if (native.commandType == CMD_SELECT && may_print_rows())
+    discount_printing(estimate.device_work, translation);
   for (ShownNode& node : translation.shown) {
     if (node.relation == 0) continue;
     node.relation = native_relation(native, *device_plan, node.relation);
