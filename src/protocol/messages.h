@@ -43,7 +43,7 @@ enum class FailureKind : std::uint8_t {
   unrepresentable,  // A value or a result that the device cannot hold.
   out_of_memory,
   out_of_disk,
-  too_slow,        // The backend has given up waiting.
+  too_slow,        // The backend has given up waiting, or the native plan is sure to be quicker.
   long_recursion,  // For its time or its memory. It may be endless.
   no_device,
   internal,
