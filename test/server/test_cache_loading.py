@@ -300,11 +300,11 @@ def test_prewarm_says_why_it_loads_nothing(session):
 def test_dropped_table_is_freed_with_no_further_query(make_cluster, command):
     with make_cluster(SMALL_CACHE).connect() as session:
 
-        def create_and_load(table):  # The cache has room for two of these.
+        def create_and_load(table):  # The cache has room for two, and compresses none.
             session.execute(f"DROP TABLE IF EXISTS {table}")
             session.execute(
                 f"CREATE TABLE {table} AS"
-                " SELECT repeat(md5(i::text), 4) AS note FROM generate_series(1, 48000) i"
+                " SELECT repeat(md5(i::text), 4)::bytea AS note FROM generate_series(1, 48000) i"
             )
             session.execute(f"SELECT gpu.prewarm('{table}')")
 

@@ -122,8 +122,10 @@ def test_a_role_does_not_evict_what_another_uses(make_cluster):
     server.psql(
         "CREATE ROLE analyst LOGIN; CREATE ROLE guest LOGIN; GRANT ALL ON SCHEMA public TO PUBLIC"
     )
-    query = "SELECT count(*) FROM {} WHERE note LIKE '%abc%'"
-    notes = """CREATE TABLE {} AS SELECT repeat(md5(g::text), 4) AS note, repeat('x', 400) AS pad
+    query = "SELECT count(*) FROM {} WHERE note > 'a'"
+    # Texts would be compressed, and then all would fit.
+    notes = """CREATE TABLE {} AS
+               SELECT repeat(md5(g::text), 4)::bytea AS note, repeat('x', 400) AS pad
                FROM generate_series(1, {}) g"""
     with server.connect(user="guest") as guest, server.connect(user="analyst") as analyst:
         analyst.execute(notes.format("used", 50_000))

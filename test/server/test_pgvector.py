@@ -326,6 +326,7 @@ def make_wide_vectors(session, count):
     """Mostly NULLs. A segment has 8 pages, since the table is cached while it has only vectors."""
     session.execute(
         """CREATE TABLE items (id int, embedding vector(16000));
+           ALTER TABLE items ALTER embedding SET STORAGE EXTERNAL;  -- Which old versions lack.
            INSERT INTO items SELECT g, array_fill(g::real, '{16000}')
            FROM generate_series(1, 150) g"""
     )

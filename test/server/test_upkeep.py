@@ -270,12 +270,13 @@ def test_an_excluded_table_is_never_cached(connect, cluster, database):
 def test_a_large_scan_and_a_prewarm_leave_a_pinned_table_alone(make_cluster):
     limits = {"pg_gpu.memory_limit": "16MB", "pg_gpu.host_memory_limit": "16MB"}
     with make_cluster(limits).connect() as session:
+        # Texts would be compressed, and then all would fit.
         for name, count in ("pinned", 50_000), ("used", 50_000), ("large", 250_000):
             session.execute(
-                f"CREATE TABLE {name} AS SELECT repeat(md5(g::text), 4) AS note,"
+                f"CREATE TABLE {name} AS SELECT repeat(md5(g::text), 4)::bytea AS note,"
                 f" repeat('x', 400) AS pad FROM generate_series(1, {count}) g"
             )
-        query = "SELECT count(*) FROM {} WHERE note LIKE '%abc%'"
+        query = "SELECT count(*) FROM {} WHERE note > 'a'"
         warm(session, "pinned", query)
         warm(session, "used", query)
         session.execute("SELECT gpu.set_placement('pinned', 'pinned')")
