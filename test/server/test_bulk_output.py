@@ -120,7 +120,8 @@ def test_copy_reports_a_full_disk(mixed):
 
 def test_auto_counts_on_quick_printing(session):
     session.execute(
-        """CREATE TABLE t AS SELECT g AS a, g % 9 AS b, g / 7.0::float8 AS c, g * interval '1 s' AS d
+        """CREATE TABLE t AS
+           SELECT g AS a, g % 9 AS b, g / 7.0::float8 AS c, g * interval '1 s' AS d
            FROM generate_series(1, 200000) g; ANALYZE t"""
     )
     session.execute("SELECT gpu.prewarm('t')")
@@ -130,3 +131,12 @@ def test_auto_counts_on_quick_printing(session):
     with offloading(session, "auto"), counting(session) as stats:
         session.execute("COPY (SELECT d FROM t) TO '/dev/null'")
     assert stats.device_runs == 0
+
+
+def test_rows_that_end_at_the_end_of_the_buffer(session):
+    session.execute(
+        """CREATE TABLE t AS SELECT n, repeat('x', n) AS x, repeat('Z', 16 * (n % 2)) AS y
+           FROM generate_series(980, 1030) n"""
+    )
+    assert_offloaded(session, "SELECT x, y FROM t ORDER BY n", ordered=True)
+    assert_offloaded(session, "SELECT x || 'x', y FROM t ORDER BY n", ordered=True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from offload import assert_offloaded, assert_same_answer, nodes, offloading, plan
+from offload import assert_offloaded, assert_same_answer, counting, nodes, offloading, plan, value
 
 pytestmark = [pytest.mark.older_server, pytest.mark.in_pieces]
 
@@ -162,11 +162,11 @@ def test_an_aggregate_beneath_a_set(session):
         }
 
 
-def test_a_subquery_of_constants_that_postgresql_cuts_short_ends(session):
-    session.execute(
-        "CREATE TABLE t AS SELECT generate_series(1, 1000) g; SET statement_timeout = '30s'"
-    )
-    assert_same_answer(
-        session,
-        "SELECT count(*) FROM t WHERE g > 0 OR g IN (SELECT count(*) FROM (SELECT generate_series(1, 1e11::int8)) s)",
-    )
+@pytest.mark.parametrize("mode", ["always", "auto"])
+def test_a_subquery_of_constants_that_postgresql_cuts_short_ends(session, mode):
+    session.execute("CREATE TABLE t AS SELECT generate_series(1, 100000) g; ANALYZE t")
+    session.execute("SELECT gpu.prewarm('t'); SET statement_timeout = '30s'")
+    endless = "SELECT count(*) FROM (SELECT generate_series(1, 1e11::int8)) s"
+    with offloading(session, mode), counting(session) as stats:
+        assert value(session, f"SELECT count(*) FROM t WHERE g > 0 OR g IN ({endless})") == 100000
+    assert stats.pages_from_cache > 0 and stats.device_runs == 0, "a run began, and was given up"

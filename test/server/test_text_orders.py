@@ -39,7 +39,8 @@ def test_other_queries_use_the_order_that_one_has_found(session, collation):
     for query in (
         SORT,
         "SELECT id FROM t WHERE id % 3 = 0 ORDER BY name DESC, id",
-        "SELECT id % 20000, min(name), max(name) FILTER (WHERE id % 3 = 0) FROM t GROUP BY 1 ORDER BY 1",
+        """SELECT id % 20000, min(name), max(name) FILTER (WHERE id % 3 = 0)
+           FROM t GROUP BY 1 ORDER BY 1""",
         "SELECT a.id FROM t a JOIN t b ON b.id = a.id / 2 ORDER BY b.name, a.id",
         "SELECT max(name) OVER (ORDER BY id ROWS 2 PRECEDING) FROM t ORDER BY id",
     ):
@@ -114,8 +115,10 @@ def test_weights_decide_characters_that_count_as_two(session, locale):
         f"""CREATE TABLE t AS
             SELECT (odd || chr(97 + g % 26)) COLLATE "{locale}-x-icu" AS a, g || 'x' AS b
             FROM generate_series(0, 400) g,
-                 unnest(ARRAY['ß', 'sr', 'st', 'œ', 'od', 'of', chr(44032 + g * 27), chr(44032 + g)]) odd;
-            CREATE TABLE pair AS SELECT a || b AS a, lag(a || b) OVER (ORDER BY a || b) AS b FROM t"""
+                 unnest(ARRAY['ß', 'sr', 'st', 'œ', 'od', 'of',
+                              chr(44032 + g * 27), chr(44032 + g)]) odd;
+            CREATE TABLE pair AS
+            SELECT a || b AS a, lag(a || b) OVER (ORDER BY a || b) AS b FROM t"""
     )
     query = "SELECT count(*) FROM pair WHERE a > b"
     assert_offloaded(session, query)

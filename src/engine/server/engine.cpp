@@ -20,7 +20,7 @@ Engine::Engine(const protocol::EngineSettings& settings, device::OpenedDevice op
       placement_(cache_, text_orders_, device()),
       memory_(device().budgets()),
       text_sharing_(cache_, device().budgets(), memory_),
-      text_compression_(cache_, device().budgets().host) {
+      text_compression_(cache_, device().budgets()) {
   device::Budgets& budgets = device().budgets();
   budgets.device.reclaim_with([this] { return placement_.vacate(); });
   budgets.host.reclaim_with([this] { return placement_.vacate_host(); });

@@ -111,7 +111,7 @@ bool Input::try_to_place(const protocol::StoreSegment& message, const column::Ba
   if (!fits()) cache_.note_shortage(*table_, merit);
   for (std::size_t i = 0; i < message.columns.size(); ++i) {
     if (cache_.is_to_be_compressed(*table_, message.columns[i]))
-      compressed.at(i) = compress(batch.columns.at(i), batch.rows);
+      compressed.at(i) = compression_.compress_arriving(queue_, batch.columns.at(i), batch.rows);
   }
   if (!fits()) compression_.make_room(queue_, placement_.best_place(), fits);
   merit.pages_per_byte =

@@ -28,16 +28,26 @@ void TextCompression::make_room(device::Queue& queue, device::Lifetime place,
   }
 }
 
-void TextCompression::compress_segment(device::Queue& queue, const ColumnCache::Holding& column,
-                                       std::uint32_t number) {
+std::unique_lock<std::timed_mutex> TextCompression::take_turn(device::Queue& queue) {
   std::unique_lock lock(mutex_, std::defer_lock);
   // Waiting throws once the run is cancelled.
   while (!lock.try_lock_for(std::chrono::milliseconds(20))) queue.wait();
+  return lock;
+}
+
+std::optional<CompressedTexts> TextCompression::compress_arriving(device::Queue& queue,
+                                                                  const column::Column& column,
+                                                                  std::uint32_t rows) {
+  if (column.texts.bytes.size() < least_bytes_to_compress) return std::nullopt;
+  const auto turn = take_turn(queue);
+  return engine::compress(column, rows);
+}
+
+void TextCompression::compress_segment(device::Queue& queue, const ColumnCache::Holding& column,
+                                       std::uint32_t number) {
+  const auto turn = take_turn(queue);
   const auto [stored, rows] = cache_.part(column, number);
-  if (!stored || !stored->may_be_compressed()) return;
-  constexpr std::uint64_t bytes_beside_a_text = 24;
-  device::Lease copies(host_);
-  if (!copies.try_to_reach(2 * stored->texts.size() + bytes_beside_a_text * rows)) return;
+  if (!stored || !stored->may_be_compressed() || !budgets_.has_room) return;
   if (ColumnPointer fresh = Storage(queue, stored->lifetime, rows).compressed(*stored)) {
     cache_.replace(*column.table, number, stored, std::move(fresh));
   } else {

@@ -8,12 +8,14 @@
 #include <mutex>
 
 #include "engine/storage/column_cache.h"
+#include "engine/storage/symbol_table.h"
 
 namespace pg_gpu::engine {
 
 class TextCompression {
  public:
-  TextCompression(ColumnCache& cache, device::MemoryBudget& host) : cache_(cache), host_(host) {}
+  TextCompression(ColumnCache& cache, const device::Budgets& budgets)
+      : cache_(cache), budgets_(budgets) {}
 
   bool is_due() { return !cache_.with_texts_to_compress().empty(); }
   // Compresses the columns that are due, or only one table's.
@@ -21,14 +23,19 @@ class TextCompression {
   // Compresses those segments in that place which no run has pinned, until it is enough.
   void make_room(device::Queue& queue, device::Lifetime place,
                  const std::function<bool()>& is_enough);
+  // For a column that is about to be cached. Nothing if that does not pay.
+  std::optional<CompressedTexts> compress_arriving(device::Queue& queue,
+                                                   const column::Column& column,
+                                                   std::uint32_t rows);
 
  private:
+  std::unique_lock<std::timed_mutex> take_turn(device::Queue& queue);
   void compress_segment(device::Queue& queue, const ColumnCache::Holding& column,
                         std::uint32_t number);
 
   ColumnCache& cache_;
-  device::MemoryBudget& host_;
-  std::timed_mutex mutex_;  // One segment at a time, which takes all cores.
+  const device::Budgets& budgets_;
+  std::timed_mutex mutex_;  // One segment at a time: it takes all cores, and copies its texts.
 };
 
 }  // namespace pg_gpu::engine

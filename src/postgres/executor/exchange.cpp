@@ -126,7 +126,6 @@ void send_rows(Connection& connection, std::uint32_t input, FeedReader reader) {
 // error. So these run in a subtransaction, with a state that goes with that.
 void send_subquery(Connection& connection, const FragmentState& state, std::uint32_t input,
                    double recursion_ms, std::optional<Clock::time_point> run_deadline) {
-  constexpr std::chrono::seconds longest_without_deadline(3);
   constexpr double scheduling_ms = 10;  // A series of days should not depend on the server's load.
   Plan* plan = state.memory->feeds[input]->plan;
   std::optional<Clock::time_point> deadline;
@@ -142,9 +141,11 @@ void send_subquery(Connection& connection, const FragmentState& state, std::uint
     send_rows(connection, input, {state, input, source, deadline});
     call_postgres([&] { end_standalone(source); });
   };
-  // A recursion's own deadline comes first, and has a reason of its own.
-  const Clock::time_point latest =
-      run_deadline.value_or(deadline.value_or(Clock::now()) + longest_without_deadline);
+  // The run's deadline may be far off for this very subquery's sake. A recursion's own comes first,
+  // and has a reason of its own.
+  const std::chrono::seconds longest(run_deadline ? 1 : 3);
+  const Clock::time_point latest = std::min(run_deadline.value_or(Clock::time_point::max()),
+                                            deadline.value_or(Clock::now()) + longest);
   if (attempt(work, latest)) return;
   if (Clock::now() >= latest) throw missed_deadline();
   throw DeviceFailure{{protocol::FailureKind::data_error, "a subquery raises an error"}};

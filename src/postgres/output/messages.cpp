@@ -13,7 +13,7 @@ namespace pg_gpu::postgres {
 
 char* room_for_row(StringInfo out, std::span<const Field> fields, std::size_t row,
                    int beside_each) {
-  std::size_t bytes = Printed::copied_at_once;
+  std::size_t bytes = sizeof(uint16) + Printed::copied_at_once;  // A count may come first.
   for (const Field& field : fields) bytes += std::max(field.values[row].length, 0) + beside_each;
   if (bytes >= static_cast<std::size_t>(out->maxlen - out->len))
     enlargeStringInfo(out, static_cast<int>(std::min<std::size_t>(bytes, INT_MAX)));

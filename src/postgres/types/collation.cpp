@@ -31,20 +31,36 @@ namespace {
 
 // Those in which no two of the plain characters form a contraction, as "ch" does in Czech.
 constexpr std::string_view plain_languages =
-    " C af ar be bg ca de el en es et eu fi fr ga gl he id is it ko lt lv ms nl pl pt ro ru sl sv sw"
+    " C af ar be bg ca de el en es et eu fi fr ga gl he id is it ko lt lv ms nl pl pt ro ru sl sv "
+    "sw"
     " tr uk und vi ";
 
 // In these, some characters begin a contraction of two, or weigh as the one before them. Those are
 // doubtful, and the others have weights.
-constexpr std::array<std::pair<std::string_view, std::u32string_view>, 9> contracting_languages{{
-    {"bs", U"dDlLnN"}, {"cs", U"cC"}, {"da", U"aA"}, {"hr", U"dDlLnN"}, {"ja", U"ーゝゞヽヾ"},
-    {"nb", U"aA"}, {"nn", U"aA"}, {"no", U"aA"}, {"sk", U"cCdD"}}};
+constexpr std::array<std::pair<std::string_view, std::u32string_view>, 9> contracting_languages{
+    {{"bs", U"dDlLnN"},
+     {"cs", U"cC"},
+     {"da", U"aA"},
+     {"hr", U"dDlLnN"},
+     {"ja", U"ーゝゞヽヾ"},
+     {"nb", U"aA"},
+     {"nn", U"aA"},
+     {"no", U"aA"},
+     {"sk", U"cCdD"}}};
 
 // Letters, digits and signs that stand alone. Left out are combining marks, past which a
 // contraction may reach, the dots of Catalan's l·l, the vowels that Thai puts first, and all that
 // is rare. A Hangul syllable with a final consonant is an expansion, for which those consonants are
 // here.
-constexpr std::initializer_list<CharacterRange> plain_ranges{{0x1, 0xb6}, {0xb8, 0x2ff}, {0x370, 0x386}, {0x388, 0x482}, {0x48a, 0x58f}, {0x5d0, 0x5ea}, {0x621, 0x64a}, {0x660, 0x66f}, {0x671, 0x6d3}, {0x901, 0x93b}, {0x93d, 0x94c}, {0x955, 0x97f}, {0xe01, 0xe37}, {0xe45, 0xe47}, {0x10a0, 0x10ff}, {0x11a8, 0x11c2}, {0x1e00, 0x206f}, {0x20a0, 0x20bf}, {0x2100, 0x27bf}, {0x3000, 0x3029}, {0x3041, 0x3096}, {0x309b, 0x30ff}, {0x4e00, 0x9fff}, {0xac00, 0xd7a3}, {0xfe00, 0xfe0f}, {0xff01, 0xff5e}, {0x1f300, 0x1faff}};
+// clang-format off
+constexpr std::initializer_list<CharacterRange> plain_ranges{
+    {0x1, 0xb6}, {0xb8, 0x2ff}, {0x370, 0x386}, {0x388, 0x482}, {0x48a, 0x58f}, {0x5d0, 0x5ea},
+    {0x621, 0x64a}, {0x660, 0x66f}, {0x671, 0x6d3}, {0x901, 0x93b}, {0x93d, 0x94c}, {0x955, 0x97f},
+    {0xe01, 0xe37}, {0xe45, 0xe47}, {0x10a0, 0x10ff}, {0x11a8, 0x11c2}, {0x1e00, 0x206f},
+    {0x20a0, 0x20bf}, {0x2100, 0x27bf}, {0x3000, 0x3029}, {0x3041, 0x3096}, {0x309b, 0x30ff},
+    {0x4e00, 0x9fff}, {0xac00, 0xd7a3}, {0xfe00, 0xfe0f}, {0xff01, 0xff5e},
+    {kernel::Weights::first_emoji, kernel::Weights::first_emoji + kernel::Weights::emoji - 1}};
+// clang-format on
 
 // Where a catalog has a locale's definition.
 struct LocaleColumns {

@@ -18,7 +18,9 @@ ALPHABETS = {
     "eastern": "あアぁがー々中文一日本가각갃개낙ᄀａＡ，",
     "others": "אבְاأـकिं़เกา😀𐐀𐐨€…‼½²\t\n\u200b\ufe0f",
 }
-LANGUAGES = ["cs", "da", "de", "el", "es", "hr", "hu", "ja", "ko", "lt", "ru", "sv", "tr", "uk", "vi", "zh"]
+LANGUAGES = [
+    "cs", "da", "de", "el", "es", "hr", "hu", "ja", "ko", "lt", "ru", "sv", "tr", "uk", "vi", "zh",
+]
 COLLATIONS = [
     '"C"', '"default"', '"en-US-x-icu"', '"en-US-x-icu"', '"und-x-icu"',
     *(f'"{language}-x-icu"' for language in LANGUAGES),

@@ -214,7 +214,7 @@ class Translator {
   const WorkTable* work_table_ = nullptr;
   std::map<const Plan*, std::uint64_t> limited_recursions_;  // How many rows are read of them.
   TopGroups top_groups_;                                     // Of the nearest Limit above.
-  TopN top_n_;                                // Likewise.
+  TopN top_n_;                                               // Likewise.
   const Plan* tested_scan_ = nullptr;         // All of an EXISTS, so that one of its rows will do.
   List* one_time_conditions_ = NIL;           // Of the nodes above, if the statement hides rows.
   std::map<Index, Source> scans_;             // By range table entry.
