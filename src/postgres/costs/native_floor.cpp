@@ -114,11 +114,8 @@ struct RecursionSearch {
 }  // namespace
 
 bool may_stop_recursion(const PlannedStmt& statement, Demand demand) {
-  for (Plan* subplan : ListOf<Plan>(statement.subplans)) {
-    if (recursion_of(subplan) != nullptr)
-      return RecursionSearch{statement}.finds_stopped(statement.planTree, demand);
-  }
-  return false;
+  return has_recursion(statement) &&
+         RecursionSearch{statement}.finds_stopped(statement.planTree, demand);
 }
 
 NativeFloor native_floor(const PlannedStmt& statement, Demand demand) {

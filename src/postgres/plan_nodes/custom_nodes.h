@@ -30,6 +30,12 @@ inline Plan* recursion_of(Plan* top) {
   while (top != nullptr && (is_fragment_root(top) || IsA(top, Result))) top = outerPlan(top);
   return top != nullptr && IsA(top, RecursiveUnion) ? top : nullptr;
 }
+inline bool has_recursion(const PlannedStmt& statement) {
+  for (Plan* subplan : ListOf<Plan>(statement.subplans)) {
+    if (recursion_of(subplan) != nullptr) return true;
+  }
+  return false;
+}
 
 // From which the planner estimates, but which it does not take for constants. Raises errors.
 ParamListInfo as_estimates(const List* constants);

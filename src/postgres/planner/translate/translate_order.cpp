@@ -30,13 +30,6 @@ bool is_in_scan_order(const Rows& rows) {
          rows.order[0].value.type.content == plan::Content::tid;
 }
 
-bool has_recursion(const PlannedStmt& statement) {
-  for (Plan* subplan : ListOf<Plan>(statement.subplans)) {
-    if (recursion_of(subplan) != nullptr) return true;
-  }
-  return false;
-}
-
 // Of the index, or else of the table's primary key. Expressions are left out.
 std::vector<AttrNumber> key_columns(Oid table, Oid index = InvalidOid) {
   const auto* key = call_postgres([&]() -> const FormData_pg_index* {
