@@ -3,6 +3,7 @@
 import argparse
 import re
 import time
+from pathlib import Path
 
 from scratch import Cluster, Connection
 
@@ -59,6 +60,13 @@ def _run(session: Connection, text: str, check: str | None, offload: str) -> tup
     return ms, answer
 
 
+def _bulk_write_ms(session: Connection, file: Path) -> float:
+    """Of the rows that CREATE TABLE AS stores, from a binary file."""
+    session.execute(f"COPY ({BASKETS}) TO '{file}' (FORMAT binary)".encode())
+    load = f"CREATE TABLE made (LIKE stored); COPY made FROM '{file}' (FORMAT binary)"
+    return min(_run(session, load, None, "off")[0] for _ in range(2))
+
+
 def batch(cluster: Cluster, options: argparse.Namespace) -> bool:
     cluster.psql(TABLES.format(rows=options.rows))
     are_right = True
@@ -71,5 +79,10 @@ def batch(cluster: Cluster, options: argparse.Namespace) -> bool:
             times, answers = zip(*(_run(session, text, check, mode) for mode in modes), strict=True)
             native, first, best = min(times[:2]), times[2], min(times[2:])
             print(f"{name:16}{native:8.0f}{first:8.0f}{best:8.0f}  {native / best:.1f}", flush=True)
+            if name == "CREATE TABLE AS":
+                bulk = _bulk_write_ms(session, cluster.data / "baskets")
+                print(
+                    f"{'its bulk write':16}{bulk:8.0f}  best / that: {best / bulk:.2f}", flush=True
+                )
             are_right = are_right and all(answer == answers[0] for answer in answers)
     return are_right

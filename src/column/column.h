@@ -19,6 +19,10 @@ struct TextPool {
 
   std::string bytes;
 
+  static constexpr std::size_t header_bytes(std::size_t length) {
+    return length < long_text_mark ? 1 : 1 + sizeof(std::uint32_t);
+  }
+
   // Returns the offset at which the text can be found.
   std::size_t append(std::string_view text);
   std::string_view at(std::size_t offset) const;

@@ -8,6 +8,8 @@
 #include <compare>
 #include <utility>
 
+#include "column/selection.h"
+
 namespace pg_gpu::column {
 namespace {
 
@@ -86,19 +88,31 @@ std::uint64_t prefix_of(const Merge::Key& key, const Column& column, std::uint64
   }
 }
 
+std::uint64_t bytes_of_a_row(const Batch& block) {
+  std::uint64_t bytes = memory_of(block) / block.rows + 1;
+  for (const Column& column : block.columns) {
+    std::size_t longest = 0;
+    for (const std::uint64_t offset : column.dictionary)
+      longest = std::max(longest, column.texts.at(offset).size());
+    bytes += longest;
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Merge::Merge(std::size_t runs, std::vector<Key> keys, NextBlock next_block)
-    : runs_(runs), keys_(std::move(keys)), next_block_(std::move(next_block)), losers_(runs) {
-  for (std::size_t run = 0; run < runs; ++run) begin_block(run);
-  if (runs != 0) losers_[0] = play_beneath(1);
-}
+    : runs_(runs), keys_(std::move(keys)), next_block_(std::move(next_block)), losers_(runs) {}
 
 void Merge::begin_block(std::size_t number) {
   Run& run = runs_[number];
-  run.block = next_block_(number);
+  if (run.block) spent_.push_back(std::move(run.block));
+  std::optional<Batch> block = next_block_(number);
+  if (!block) return;
+  run.block = std::make_unique<Batch>(*std::move(block));
   run.row = 0;
-  if (!run.block || keys_.empty()) return;
+  run.row_bytes = bytes_of_a_row(*run.block);
+  if (keys_.empty()) return;
   const Column& leading = run.block->columns.at(keys_[0].column);
   run.prefixes.resize(run.block->rows);
   for (std::uint64_t row = 0; row < run.block->rows; ++row) {
@@ -116,7 +130,7 @@ Merge::Head Merge::head_of(std::size_t number) const {
 bool Merge::wins_tie(std::size_t left, std::size_t right) const {
   const Run& ours = runs_[left];
   const Run& theirs = runs_[right];
-  if (!ours.block || !theirs.block) return ours.block.has_value();
+  if (!ours.block || !theirs.block) return ours.block != nullptr;
   for (const Key& key : keys_) {
     const strong_ordering order =
         compare(key, {&*ours.block, ours.row}, {&*theirs.block, theirs.row});
@@ -150,14 +164,39 @@ void Merge::advance() {
   losers_[0] = winner;
 }
 
-Stretch Merge::next(std::uint64_t most_rows) {
-  if (runs_.empty()) return {};
-  if (std::exchange(has_begun_, true)) advance();
+// The one whose row comes next; null at the end.
+Merge::Run* Merge::next_run() {
+  if (runs_.empty()) return nullptr;
+  if (std::exchange(has_begun_, true)) {
+    advance();
+  } else {
+    for (std::size_t run = 0; run < runs_.size(); ++run) begin_block(run);
+    losers_[0] = play_beneath(1);
+  }
   Run& run = runs_[losers_[0].run];
-  if (!run.block) return {};
+  return run.block ? &run : nullptr;
+}
+
+Stretch Merge::next(std::uint64_t most_rows) {
+  Run* run = next_run();
+  spent_.clear();
+  if (run == nullptr) return {};
   const std::uint64_t rows =
-      keys_.empty() || runs_.size() == 1 ? std::min(most_rows, run.block->rows - run.row) : 1;
-  return {&*run.block, std::exchange(run.row, run.row + rows - 1), rows};
+      keys_.empty() || runs_.size() == 1 ? std::min(most_rows, run->block->rows - run->row) : 1;
+  return {run->block.get(), std::exchange(run->row, run->row + rows - 1), rows};
+}
+
+Batch Merge::next_batch(std::uint64_t bytes) {
+  std::vector<Row> rows;
+  for (std::uint64_t taken = 0; taken < bytes;) {
+    const Run* run = next_run();
+    if (run == nullptr) break;
+    rows.push_back({run->block.get(), run->row});
+    taken += run->row_bytes + sizeof(Row);
+  }
+  Batch batch = gather_rows(rows);
+  spent_.clear();
+  return batch;
 }
 
 }  // namespace pg_gpu::column

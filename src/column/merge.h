@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -37,11 +38,14 @@ class Merge {
 
   // At least one row, unless all have come. Valid until the next call.
   Stretch next(std::uint64_t most_rows);
+  // Copies of the next rows, as by `gather_rows`, until they have about so many bytes.
+  Batch next_batch(std::uint64_t bytes);
 
  private:
   struct Run {
-    std::optional<Batch> block;
+    std::unique_ptr<Batch> block;
     std::uint64_t row = 0;
+    std::uint64_t row_bytes = 0;  // On average, with the longest of each column's coded texts.
     std::vector<std::uint64_t> prefixes;  // Of the block's rows, made while it is in the caches.
   };
   // A run's first row. If two prefixes differ, they decide the order.
@@ -58,6 +62,7 @@ class Merge {
   }
   Head play_beneath(std::size_t match);
   void advance();
+  Run* next_run();
 
   std::vector<Run> runs_;
   std::vector<Key> keys_;
@@ -65,6 +70,7 @@ class Merge {
   // A tournament: match `m` is between the winners of `2m` and `2m + 1`, and the runs are numbered
   // on after the matches. The first place holds the winner of all.
   std::vector<Head> losers_;
+  std::vector<std::unique_ptr<Batch>> spent_;  // Whose rows a batch may have yet to copy.
   bool has_begun_ = false;
 };
 

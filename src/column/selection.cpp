@@ -5,6 +5,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "column/builder.h"
+
 namespace pg_gpu::column {
 namespace {
 
@@ -87,7 +89,53 @@ Column select_column(const Column& column, Rows rows) {
   return chosen;
 }
 
+Column gather_texts(std::span<const Row> rows, std::size_t number) {
+  std::vector<std::string_view> pooled(rows.size());  // Each with its length.
+  std::vector<std::int64_t> offsets(rows.size());
+  std::vector<std::uint8_t> nulls(rows.size());
+  std::int64_t size = 0;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const auto text = rows[i].batch->columns[number].text(rows[i].number);
+    nulls[i] = text ? 0 : 1;
+    if (text) pooled[i] = {text->begin() - TextPool::header_bytes(text->size()), text->end()};
+    offsets[i] = std::exchange(size, size + std::ssize(pooled[i]));
+  }
+  Column gathered;
+  gathered.type = rows[0].batch->columns[number].type;
+  gathered.values = pack(std::span<const std::int64_t>(offsets), nulls);
+  gathered.texts.bytes.resize(size);
+  for (std::size_t i = 0; i < rows.size(); ++i)
+    std::ranges::copy(pooled[i], gathered.texts.bytes.data() + offsets[i]);
+  return gathered;
+}
+
+Column gather_column(std::span<const Row> rows, std::size_t number) {
+  const plan::Type type = rows[0].batch->columns[number].type;
+  if (type.kind == plan::Kind::text) return gather_texts(rows, number);
+  ColumnBuilder builder(type);
+  for (const auto [batch, row] : rows) {
+    const Column& column = batch->columns[number];
+    if (const auto value = column.values[row]; !value) {
+      builder.append_null();
+    } else if (type.kind == plan::Kind::numeric) {
+      builder.append_decimal(column.decimal(row).value());
+    } else if (type.kind == plan::Kind::interval) {
+      builder.append_interval(column.interval(row).value());
+    } else {
+      builder.append_integer(static_cast<std::int64_t>(*value));
+    }
+  }
+  return builder.finish();
+}
+
 }  // namespace
+
+Batch gather_rows(std::span<const Row> rows) {
+  Batch gathered{rows.size(), {}};
+  for (std::size_t number = 0; !rows.empty() && number < rows[0].batch->columns.size(); ++number)
+    gathered.columns.push_back(gather_column(rows, number));
+  return gathered;
+}
 
 Batch select_rows(const Batch& batch, Rows rows) {
   Batch chosen{rows.size(), {}};

@@ -20,6 +20,7 @@
 #include "kernels/row_steps/decompression.h"
 #include "kernels/row_steps/magnitudes.h"
 #include "kernels/row_steps/nearest_vectors.h"
+#include "kernels/row_steps/printing.h"
 #include "kernels/row_steps/text_ranks.h"
 #include "kernels/row_steps/text_sharing.h"
 #include "kernels/window.h"
@@ -46,7 +47,7 @@ using RowStep = std::variant<
     kernel::PointIntoPool, kernel::WeighTexts, kernel::MarkUndecided, kernel::BoundPlaces,
     kernel::MergeTexts, kernel::IndexTexts, kernel::CountIndexed, kernel::FindRanks,
     kernel::ListUnranked, kernel::ReserveRoom, kernel::MeasureCompressed, kernel::DecompressTexts,
-    kernel::BoundDistances, kernel::SelectCandidates>;
+    kernel::BoundDistances, kernel::SelectCandidates, kernel::MeasureRows, kernel::PrintRows>;
 
 // One word of every row's sort key, of which only the lowest `bits` can be set.
 struct SortWord {

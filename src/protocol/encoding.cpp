@@ -98,10 +98,17 @@ FIELDS(WeighCharacters, collation)
 FIELDS(CharacterWeights, map)
 FIELDS(Compute, call, arguments)
 FIELDS(Computed, results)
-FIELDS(ResultRows, blocks, block_ends, begins_run, bytes_on_disk)
+FIELDS(ResultBlocks, bytes)
+FIELDS(ResultFile, path)
+FIELDS(Extent, offset, size)
+FIELDS(StoredRows, rows, runs, merge_keys)
 FIELDS(Launches, interpreted, compiled, compilations, compiling_ms, forgone_ms)
-FIELDS(Result, rows, input_rows, operator_rows, trace, pieces, temporary_bytes, launches,
-       merge_keys, on_host, copying_ms)
+FIELDS(Result, rows, input_rows, operator_rows, trace, pieces, temporary_bytes, launches, stored,
+       on_host, copying_ms)
+FIELDS(column::RowFormat::Field, column, output, forces_quotes)
+FIELDS(column::RowFormat, layout, fields, delimiter, quote, escape, null, zone)
+FIELDS(Print, format, path, stored, skipped_rows)
+FIELDS(PrintedRows, bytes, sizes)
 FIELDS(Solve, problem)
 
 #undef FIELDS

@@ -6,8 +6,14 @@
 //   StoreSegment -> SegmentStored
 //   AddRows                         no reply; a failure is kept and answers the next request
 //   Run -> Result or Failure        before which the engine may ask RankTexts -> TextRanks,
-//                                   WeighCharacters -> CharacterWeights, Compute -> Computed and
-//                                   WantRows -> AddRows, and may send ResultRows and Progress
+//                                   WeighCharacters -> CharacterWeights, Compute -> Computed,
+//                                   WantRows -> AddRows and WantFile -> ResultFile, and may send
+//                                   ResultBlocks and Progress
+//
+// Later, for a large result:
+//
+//   Print -> Done or Failure        before which the engine may ask WantRows -> AddRows, and sends
+//                                   PrintedRows
 //
 // A backend cancels by closing its connection.
 
@@ -18,6 +24,7 @@
 #include <vector>
 
 #include "column/column.h"
+#include "column/row_format.h"
 #include "plan/fragment.h"
 #include "plan/value.h"
 #include "protocol/moment.h"
@@ -28,7 +35,7 @@
 namespace pg_gpu::protocol {
 
 // Both sides must have the same. Raise it with every change of a message.
-inline constexpr std::uint32_t version = 18;
+inline constexpr std::uint32_t version = 19;
 
 // Relative to the data directory, which base backups copy without this folder's contents.
 inline constexpr const char* socket_path = "pg_stat_tmp/pg_gpu.socket";
@@ -336,13 +343,33 @@ struct Computed {
   column::Batch results;
 };
 
-// The next rows of a result that the engine or the backend cannot hold at once. That is one run of
-// rows; or, with Result::merge_keys, several sorted ones.
-struct ResultRows {
-  std::string blocks = {};  // Encoded batches, none of them empty, which the backend keeps as such.
-  std::vector<std::uint64_t> block_ends = {};
-  bool begins_run = false;
-  std::uint64_t bytes_on_disk = 0;  // That the engine has for the run at this moment.
+// A result that the engine or the backend cannot hold at once lies in blocks, which are encoded
+// batches, none of them empty. The first come in these messages, and the backend keeps them end to
+// end.
+struct ResultBlocks {
+  std::string bytes;
+};
+
+// The backend moves them to a temporary file, to which the engine appends the others.
+struct WantFile {};
+struct ResultFile {
+  std::string path;
+};
+
+struct Extent {
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+
+  std::uint64_t end() const { return offset + size; }
+};
+using Blocks = std::vector<Extent>;
+
+// One run of blocks; or, with `merge_keys`, several sorted ones.
+struct StoredRows {
+  std::uint64_t rows = 0;
+  std::vector<Blocks> runs = {};
+  // Each is a column of the blocks, which may for that have more columns than the result.
+  std::vector<plan::SortKey> merge_keys = {};
 };
 
 inline constexpr std::uint64_t unknown_rows = UINT64_MAX;
@@ -365,10 +392,22 @@ struct Result {
   std::uint64_t pieces = 0;           // Handled by all operators together; 0 if all fitted at once.
   std::uint64_t temporary_bytes = 0;  // Written to a file.
   Launches launches = {};
-  // Each is a column of the ResultRows, which may for that have more columns than the result.
-  std::vector<plan::SortKey> merge_keys = {};
+  StoredRows stored = {};  // In place of `rows`.
   bool on_host = false;
   double copying_ms = 0;  // Of the GPU's columns, for that.
+};
+
+// Of the rows in a ResultFile, less the first few. With no path, of those that WantRows brings.
+struct Print {
+  column::RowFormat format;
+  std::string path = {};
+  StoredRows stored = {};  // Its keys need no collation.
+  std::uint64_t skipped_rows = 0;
+};
+
+struct PrintedRows {
+  std::string bytes;
+  std::vector<std::uint32_t> sizes;
 };
 
 // Answered by solver::Solution.
@@ -379,8 +418,9 @@ struct Solve {
 using Message =
     std::variant<Failure, EngineSettings, DescribeDevice, DeviceStatus, OpenInputs, InputsOpened,
                  StoreSegment, AddRows, CloseInputs, Done, DropTables, ListCache, CacheListing, Run,
-                 RankTexts, TextRanks, Result, Compute, Computed, SegmentStored, ResultRows,
+                 RankTexts, TextRanks, Result, Compute, Computed, SegmentStored, ResultBlocks,
                  Progress, Solve, solver::Solution, WantRows, PatchSegments, SegmentsPatched,
-                 WeighCharacters, CharacterWeights, ShrinkTexts>;
+                 WeighCharacters, CharacterWeights, ShrinkTexts, WantFile, ResultFile, Print,
+                 PrintedRows>;
 
 }  // namespace pg_gpu::protocol

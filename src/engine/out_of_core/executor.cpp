@@ -48,8 +48,8 @@ class Executor {
     }
     Pace pace;
     const Visit deliver = [&](const Flow& piece) {
-      return workspace_.download_in_parts(piece, pace, [&](const Rows& rows) {
-        delivery.add(rows.batch);
+      return workspace_.download_in_parts(piece, pace, [&](Rows rows) {
+        delivery.add(std::move(rows.batch));
         return true;
       });
     };
@@ -132,7 +132,7 @@ class Executor {
         return visit(std::move(piece));
       });
     };
-    const auto offer = [&](const column::Batch& run) {
+    const auto offer = [&](column::Batch& run) {
       return delivery.offer_run(run, static_cast<double>(run.rows) / estimate(order.child));
     };
     sort(workspace_, order, input, all, UINT64_MAX, deliver, offer);

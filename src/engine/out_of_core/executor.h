@@ -3,8 +3,8 @@
 #include <deque>
 #include <vector>
 
-#include "engine/out_of_core/delivery.h"
 #include "engine/out_of_core/workspace.h"
+#include "engine/results/delivery.h"
 #include "engine/storage/input.h"
 
 namespace pg_gpu::engine::out_of_core {

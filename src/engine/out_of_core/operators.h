@@ -21,7 +21,7 @@ bool aggregate(Workspace& workspace, const plan::Aggregate& aggregate, const Pie
                double groups_per_row, const Visit& visit);
 
 // Takes a sorted run out of the sort, or returns false.
-using OfferRun = std::function<bool(const column::Batch&)>;
+using OfferRun = std::function<bool(column::Batch&)>;
 
 // With `offer`, only the rows that it leaves are merged and visited, and there may be no visit.
 bool sort(Workspace& workspace, const plan::Sort& sort, const Pieces& input, const Needed& needed,

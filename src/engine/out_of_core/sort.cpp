@@ -97,7 +97,7 @@ class ExternalSort {
     std::vector<SortedRun> runs;
     Pace pace;
     input([&](const Flow& piece) {
-      return workspace_.in_parts(piece, pace, sorted, [&](const Rows& rows) {
+      return workspace_.in_parts(piece, pace, sorted, [&](Rows rows) {
         if (offer && (rows.batch.rows == 0 || offer(rows.batch))) return true;
         if (runs.empty() || rows.batch.rows != 0) extend(runs.emplace_back(), rows);
         return true;

@@ -1,10 +1,22 @@
 #include "engine/server/callback_channel.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "column/selection.h"
 #include "device/failure.h"
 
 namespace pg_gpu::engine {
+namespace {
+
+template <typename Value>
+Value take_first(std::deque<std::future<Value>>& futures) {
+  std::future<Value> first = std::move(futures.front());
+  futures.pop_front();
+  return first.get();
+}
+
+}  // namespace
 
 protocol::Message CallbackChannel::ask(const protocol::Message& request) {
   settle();
@@ -13,19 +25,40 @@ protocol::Message CallbackChannel::ask(const protocol::Message& request) {
 }
 
 column::Batch CallbackChannel::more_rows(const protocol::WantRows& request) {
-  settle();
-  auto ahead = rows_ahead_.extract(request.input);
-  column::Batch batch =
-      ahead ? std::move(ahead.mapped()) : std::get<protocol::AddRows>(ask(request)).batch;
-  awaits_rows_ = batch.rows != 0;
-  if (awaits_rows_) channel_.send(request);
+  auto& [ahead, batches_taken] = supplies_[request.input];
+  const auto reach = [&](std::size_t batches) {
+    while (ahead.size() < batches) {
+      channel_.send(request);
+      ahead.push_back(
+          receiver_.submit([this] { return std::get<protocol::AddRows>(receive()).batch; }));
+    }
+  };
+  reach(1);
+  column::Batch batch = take_first(ahead);
+  if (batch.rows == 0) return batch;
+  // Enough for the next piece, and one on its way. It begins with few, since a LIMIT may want none.
+  constexpr std::size_t most_ahead = 16;
+  const std::size_t of_a_piece = request.size.bytes / column::memory_of(batch);
+  reach(std::min({std::max<std::size_t>(of_a_piece, 1) + 1, ++batches_taken / 4 + 1, most_ahead}));
   return batch;
 }
 
+void CallbackChannel::post(protocol::Message message) {
+  constexpr std::size_t most_posted = 2;
+  if (posted_.size() == most_posted) take_first(posted_);
+  posted_.push_back(sender_.submit(
+      [this, kept = std::move(message)]() mutable { channel_.send(std::exchange(kept, {})); }));
+}
+
 void CallbackChannel::settle() {
-  if (!std::exchange(awaits_rows_, false)) return;
-  auto rows = std::get<protocol::AddRows>(receive());
-  rows_ahead_[rows.input] = std::move(rows.batch);
+  while (!posted_.empty()) take_first(posted_);
+  await_rows();
+}
+
+void CallbackChannel::await_rows() const {
+  for (const auto& [input, supply] : supplies_) {
+    if (!supply.ahead.empty()) supply.ahead.back().wait();
+  }
 }
 
 protocol::Message CallbackChannel::receive() {

@@ -1,31 +1,46 @@
 #pragma once
 
+#include <deque>
+#include <future>
 #include <map>
-#include <optional>
 
+#include "engine/io/serial_thread.h"
 #include "protocol/channel.h"
 
 namespace pg_gpu::engine {
 
-// A run's callbacks to its backend. Rows are asked for one batch ahead, so that the backend reads
-// the heap while the device works.
+// A run's callbacks to its backend. Rows are asked for ahead, and another thread receives them, so
+// that the backend reads the heap while the device works.
 class CallbackChannel {
  public:
   explicit CallbackChannel(protocol::Channel& channel) : channel_(channel) {}
+  CallbackChannel(const CallbackChannel&) = delete;
+  CallbackChannel& operator=(const CallbackChannel&) = delete;
+  ~CallbackChannel() { await_rows(); }
 
   // Throws RunFailure if the backend has no answer.
   protocol::Message ask(const protocol::Message& request);
   column::Batch more_rows(const protocol::WantRows& request);
+  // Returns before it is sent, unless the backend has yet to take the last few.
+  void post(protocol::Message message);
 
-  // Leaves no answer on its way.
+  // Leaves no message on its way.
   void settle();
 
  private:
+  struct Supply {
+    std::deque<std::future<column::Batch>> ahead;
+    std::size_t batches_taken = 0;
+  };
+
+  void await_rows() const;
   protocol::Message receive();
 
   protocol::Channel& channel_;
-  bool awaits_rows_ = false;
-  std::map<std::uint32_t, column::Batch> rows_ahead_;  // By input.
+  std::map<std::uint32_t, Supply> supplies_;  // By input.
+  std::deque<std::future<void>> posted_;
+  SerialThread receiver_;
+  SerialThread sender_;
 };
 
 }  // namespace pg_gpu::engine

@@ -8,6 +8,7 @@ namespace pg_gpu::engine {
 
 Engine::Engine(const protocol::EngineSettings& settings, device::OpenedDevice opened)
     : token_(settings.token),
+      threads_(device::thread_limit(settings, machine::resources())),
       why_no_gpu_(std::move(opened.why_no_gpu)),
       compilers_(device::compiler_limits(settings, machine::resources())),
       processor_(settings, std::move(opened.device), compilers_),

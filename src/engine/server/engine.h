@@ -30,10 +30,13 @@ class Engine {
   TextSharing& text_sharing() { return text_sharing_; }
   TextCompression& text_compression() { return text_compression_; }
 
+  // How many threads one use may keep busy on the host.
+  std::uint32_t threads() const { return threads_; }
   protocol::DeviceStatus status();
 
  private:
   std::uint64_t token_;
+  std::uint32_t threads_;
   std::string why_no_gpu_;
   device::CompilerPool compilers_;
   Processor processor_;

@@ -7,6 +7,8 @@
 #include "engine/exec/download.h"
 #include "engine/in_core/executor.h"
 #include "engine/out_of_core/executor.h"
+#include "engine/results/parallel_merge.h"
+#include "engine/results/printer.h"
 #include "engine/solver/solve.h"
 #include "engine/storage/patching.h"
 
@@ -90,11 +92,34 @@ protocol::Result Run::execute(const protocol::Run& request, const Backend& backe
     execute_in_pieces(request, backend, result);
   }
   if (backend.deliver && column::memory_of(result.rows) > request.result_bytes) {
-    out_of_core::Delivery(backend, space_, request.result_bytes)
-        .add(std::exchange(result.rows, {}));
+    Delivery delivery = delivery_to(backend, request);
+    delivery.add(std::exchange(result.rows, {}));
+    result.stored = delivery.finish();
   }
   for (Input& each : inputs_) result.input_rows.push_back(each.rows());
   return result;
+}
+
+Delivery Run::delivery_to(const Backend& backend, const protocol::Run& request) {
+  return {backend, space_, engine_.device().budgets().host, request.result_bytes,
+          engine_.threads()};
+}
+
+void Run::print(const protocol::Print& request, CallbackChannel& backend) {
+  constexpr protocol::BatchSize batch_size{1 << 16, 512 << 10};
+  std::optional<ParallelMerge> merge;
+  if (!request.path.empty())
+    merge.emplace(request, engine_.device().budgets().host, engine_.threads());
+  Printer printer(*queue_, request.format);
+  for (std::uint64_t skipped = request.skipped_rows;;) {
+    const column::Batch batch =
+        merge ? merge->next().value_or(column::Batch{}) : backend.more_rows({0, batch_size});
+    if (batch.rows == 0) return;
+    if (skipped < batch.rows)
+      printer.print(batch, skipped,
+                    [&](protocol::PrintedRows rows) { backend.post(std::move(rows)); });
+    skipped -= std::min(skipped, batch.rows);
+  }
 }
 
 solver::Solution Run::solve(solver::Problem problem) {
@@ -142,8 +167,10 @@ void Run::execute_in_pieces(const protocol::Run& request, const Backend& backend
                   cancel_.get_token());
   context.memory().confine(reservation.bytes(), 6 * weight);
   out_of_core::Workspace workspace(context, space_, weight, request.piece_bytes);
-  out_of_core::Delivery delivery(backend, space_, request.result_bytes);
-  result.merge_keys = out_of_core::execute(workspace, request.fragment, inputs_, delivery);
+  Delivery delivery = delivery_to(backend, request);
+  auto merge_keys = out_of_core::execute(workspace, request.fragment, inputs_, delivery);
+  result.stored = delivery.finish();
+  result.stored.merge_keys = std::move(merge_keys);
   add_statistics(context, result);
   result.pieces = workspace.pieces_handled();
   result.temporary_bytes = space_.written();

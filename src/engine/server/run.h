@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "engine/exec/context.h"
+#include "engine/results/delivery.h"
+#include "engine/server/callback_channel.h"
 #include "engine/server/engine.h"
 #include "engine/storage/input.h"
 
@@ -24,6 +26,7 @@ class Run {
   // For a run that only loads: does now what the next query would have to.
   void settle();
   protocol::Result execute(const protocol::Run& request, const Backend& backend);
+  void print(const protocol::Print& request, CallbackChannel& backend);
   solver::Solution solve(solver::Problem problem);
   protocol::SegmentPatched patch(const protocol::PatchSegment& request);
   void shrink_texts(const protocol::TableKey& key);
@@ -41,6 +44,7 @@ class Run {
                        protocol::Result& result);
   void execute_in_pieces(const protocol::Run& request, const Backend& backend,
                          protocol::Result& result);
+  Delivery delivery_to(const Backend& backend, const protocol::Run& request);
 
   Engine& engine_;
   std::stop_source cancel_;

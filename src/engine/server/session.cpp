@@ -26,8 +26,9 @@ void Session::serve() {
     std::optional<Message> reply;
     if (!failure_) failure_ = failure_of([&] { reply = handle(message); });
     const bool ends_run =
-        failure_ || is_one_of<protocol::Run, protocol::CloseInputs, protocol::Solve,
-                              protocol::PatchSegments, protocol::ShrinkTexts>(message);
+        failure_ ||
+        is_one_of<protocol::Run, protocol::CloseInputs, protocol::Solve, protocol::PatchSegments,
+                  protocol::ShrinkTexts, protocol::Print>(message);
     if (failure_ && !is_one_of<protocol::AddRows>(message)) {
       reply = *std::exchange(failure_, std::nullopt);
     }
@@ -52,6 +53,13 @@ std::optional<Message> Session::handle(Message& message) {
     return std::nullopt;
   }
   if (auto* request = std::get_if<protocol::Run>(&message)) return execute(*request);
+  if (const auto* print = std::get_if<protocol::Print>(&message)) {
+    set_run(std::make_unique<Run>(engine_, protocol::OpenInputs{}));
+    CallbackChannel callbacks(channel_);
+    run().print(*print, callbacks);
+    callbacks.settle();
+    return protocol::Done{};
+  }
   if (auto* solve = std::get_if<protocol::Solve>(&message)) {
     set_run(std::make_unique<Run>(engine_, protocol::OpenInputs{}));
     return run().solve(std::move(solve->problem));
@@ -94,14 +102,17 @@ protocol::Result Session::execute(const protocol::Run& request) {
   const auto compute = [&](protocol::Compute call) {
     return std::get<protocol::Computed>(callbacks.ask(std::move(call))).results;
   };
-  const auto deliver = [&](protocol::ResultRows rows) { channel_.send(std::move(rows)); };
+  const auto deliver = [&](protocol::ResultBlocks blocks) { channel_.send(std::move(blocks)); };
+  const auto result_file = [&] {
+    return std::get<protocol::ResultFile>(callbacks.ask(protocol::WantFile{})).path;
+  };
   const auto report = [&](protocol::Phase phase) { channel_.send(protocol::Progress{phase}); };
   const auto more_rows = [&](protocol::WantRows call) { return callbacks.more_rows(call); };
   const auto weigh = [&](protocol::WeighCharacters call) {
     return std::get<protocol::CharacterWeights>(callbacks.ask(call)).map;
   };
   protocol::Result result =
-      run().execute(request, {rank, compute, deliver, report, more_rows, weigh});
+      run().execute(request, {rank, compute, deliver, report, more_rows, weigh, result_file});
   callbacks.settle();
   return result;
 }

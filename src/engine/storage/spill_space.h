@@ -1,11 +1,13 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "column/column.h"
 #include "device/memory.h"
-#include "protocol/channel.h"
+#include "engine/io/temporary_file.h"
 
 namespace pg_gpu::engine {
 
@@ -34,25 +36,24 @@ class SpillSpace {
     std::uint64_t weight_;
     device::Lease lease_;
     std::shared_ptr<const column::Batch> batch_;  // Null if it is in the file.
-    std::uint64_t offset_ = 0;
-    std::uint64_t size_ = 0;
+    protocol::Extent extent_;
   };
 
   SpillSpace(device::MemoryBudget& host, protocol::TemporarySpace allowed)
       : host_(host), allowed_(std::move(allowed)) {}
 
-  std::uint64_t on_disk() const { return occupied_; }
+  // From any thread, for the run's other files too. Throws RunFailure past temp_file_limit.
+  void occupy(std::uint64_t bytes);
   std::uint64_t written() const { return end_; }
 
  private:
-  void occupy(std::uint64_t bytes);
-  int file();
+  const TemporaryFile& file();
 
   device::MemoryBudget& host_;
   protocol::TemporarySpace allowed_;
-  protocol::Descriptor file_;
+  std::optional<TemporaryFile> file_;
   std::uint64_t end_ = 0;
-  std::uint64_t occupied_ = 0;
+  std::atomic<std::uint64_t> occupied_ = 0;
 };
 
 // Operators need about this much for each row beside its columns: its key, its place in a table.

@@ -138,7 +138,9 @@ auto with_engine(Transfer transfer) {
 bool leaves_run_open(const protocol::Message& reply) {
   return std::holds_alternative<protocol::InputsOpened>(reply) ||
          std::holds_alternative<protocol::SegmentStored>(reply) ||
-         std::holds_alternative<protocol::ResultRows>(reply) ||
+         std::holds_alternative<protocol::ResultBlocks>(reply) ||
+         std::holds_alternative<protocol::WantFile>(reply) ||
+         std::holds_alternative<protocol::PrintedRows>(reply) ||
          std::holds_alternative<protocol::WantRows>(reply) ||
          std::holds_alternative<protocol::RankTexts>(reply) ||
          std::holds_alternative<protocol::WeighCharacters>(reply) ||

@@ -1,18 +1,17 @@
 #include "postgres/executor/bulk_output.h"
 
-#include <algorithm>
 #include <new>
-#include <span>
+#include <vector>
 
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/executor/fragment_root.h"
 #include "postgres/output/client_rows.h"
 #include "postgres/output/copy_rows.h"
+#include "postgres/output/printing.h"
 
 extern "C" {
 #include "executor/executor.h"
-#include "miscadmin.h"
 }
 
 namespace pg_gpu::postgres {
@@ -20,12 +19,6 @@ namespace {
 
 // So many go the usual way, which needs nothing to be prepared.
 constexpr int first_rows = 8;
-// So many are printed at a time, a column after the other. They stay in a core's cache.
-constexpr int values_at_once = 512;
-
-std::size_t rows_at_once(const FragmentState& root) {
-  return values_at_once / (list_length(root.node.ss.ps.plan->targetlist) + 1) + 1;
-}
 
 // -1 if the backend computes it.
 int column_of(const TargetEntry& output, const FragmentPlan& fragment) {
@@ -42,52 +35,25 @@ bool shows_only_columns(const FragmentState& root) {
   return plan.qual == NIL && root.node.ss.ps.instrument == nullptr;
 }
 
-template <typename Rows>
-std::span<Field> fields_of(const FragmentState& root, const column::Batch& batch,
-                           const Rows& rows) {
-  const List* outputs = root.node.ss.ps.plan->targetlist;
-  auto* fields = as<Field>(palloc(list_length(outputs) * sizeof(Field)));
-  std::size_t count = 0;
-  for (const TargetEntry* output : ListOf<TargetEntry>(outputs)) {
+std::vector<OutputColumn> output_columns(const FragmentState& root) {
+  std::vector<OutputColumn> columns;
+  for (const TargetEntry* output : ListOf<TargetEntry>(root.node.ss.ps.plan->targetlist)) {
     if (output->resjunk) continue;
-    const int column = column_of(*output, root.fragment);
-    const ValueOutput printer(exprType(as<Node>(output->expr)), batch.columns[column].type,
-                              rows.is_binary(count));
-    new (&fields[count++])
-        Field{column, printer, as<Printed>(palloc(rows_at_once(root) * sizeof(Printed)))};
+    const Var& shown = *as<Var>(output->expr);
+    columns.push_back({static_cast<std::uint32_t>(column_of(*output, root.fragment)), shown.vartype,
+                       shown.vartypmod});
   }
-  return {fields, count};
+  return columns;
 }
 
 // Takes all that are left, so that the plan then finds none.
 template <typename Rows>
 void send_remaining_rows(const FragmentState& root, DestReceiver* own) {
-  const std::size_t most = rows_at_once(root);
-  const auto next = [&] {
-    return called_by_postgres([&] { return root.memory->result.next(most); });
-  };
-  ExprContext* context = root.node.ss.ps.ps_ExprContext;
-  column::Stretch stretch = next();
-  if (stretch.rows == 0) return;
-  Rows rows(own);
-  const std::span<Field> fields = fields_of(root, *stretch.batch, rows);
-  MemoryContext caller_memory = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
-  while (stretch.rows != 0) {
-    CHECK_FOR_INTERRUPTS();
-    std::size_t count = stretch.rows;
-    for (Field& field : fields) {
-      count = field.output.print(stretch.batch->columns[field.column], stretch.first,
-                                 {field.values, count});
-    }
-    rows.add(fields, count);
-    root.node.ss.ps.state->es_processed += count;
-    if (!context->ecxt_per_tuple_memory->isReset) ResetExprContext(context);
-    stretch = count < stretch.rows
-                  ? column::Stretch{stretch.batch, stretch.first + count, stretch.rows - count}
-                  : next();
-  }
-  rows.finish();
-  MemoryContextSwitchTo(caller_memory);
+  root.node.ss.ps.state->es_processed += called_by_postgres([&] {
+    Rows destination(own);
+    return print_remaining_rows(root.memory->result, output_columns(root), destination,
+                                root.memory->totals.place == cost::Place::device);
+  });
 }
 
 struct BulkReceiver {

@@ -177,7 +177,7 @@ void accept(FragmentState& state, protocol::Result result) {
     if (result.operator_rows[i] == protocol::unknown_rows) continue;
     memory.totals.operator_rows[i] += result.operator_rows[i];
   }
-  memory.result.finish(std::move(result.rows), result.merge_keys);
+  memory.result.finish(std::move(result.rows), std::move(result.stored));
   const std::uint64_t temporary_bytes = result.temporary_bytes + memory.result.file_bytes();
   memory.totals.pieces += result.pieces;
   memory.totals.temporary_bytes += temporary_bytes;

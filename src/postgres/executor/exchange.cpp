@@ -181,8 +181,11 @@ protocol::Result await_result(Connection& connection, FragmentState& state, Unse
   while (true) {
     protocol::Message message = connection.receive();
     if (auto* result = std::get_if<protocol::Result>(&message)) return std::move(*result);
-    if (auto* rows = std::get_if<protocol::ResultRows>(&message)) {
-      state.memory->result.add(*rows);
+    if (const auto* blocks = std::get_if<protocol::ResultBlocks>(&message)) {
+      state.memory->result.add(*blocks);
+    } else if (std::holds_alternative<protocol::WantFile>(message)) {
+      state.memory->result.open_file();
+      connection.send(protocol::ResultFile{state.memory->result.path()});
     } else if (const auto* wanted = std::get_if<protocol::WantRows>(&message)) {
       const double started = now_in_seconds();
       unsent.answer(*wanted);

@@ -207,7 +207,7 @@ void rescan(CustomScanState* node) {
     rescan_child(outerPlanState(node), changed);
     return;
   }
-  state.memory->result.rewind();
+  state.memory->result.seek(0);
   if (changed == nullptr) return;
   state.has_result = false;
   for (PlanState* feed : state.memory->feeds) {

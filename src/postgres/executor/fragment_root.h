@@ -9,8 +9,8 @@
 
 #include "postgres/cache/scan/run_input.h"
 #include "postgres/executor/hedge.h"
-#include "postgres/executor/result_store.h"
 #include "postgres/executor/verification.h"
+#include "postgres/output/result_store.h"
 #include "postgres/plan_nodes/fragment_plan.h"
 #include "postgres/policy/observation.h"
 #include "protocol/messages.h"

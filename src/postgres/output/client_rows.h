@@ -1,6 +1,7 @@
 #pragma once
 
-#include "postgres/output/messages.h"
+#include "postgres/common/postgres.h"
+#include "postgres/output/destination.h"
 
 extern "C" {
 #include "access/printtup.h"
@@ -11,7 +12,7 @@ extern "C" {
 namespace pg_gpu::postgres {
 
 // Sends rows as PostgreSQL's receiver for a client does.
-class ClientRows {
+class ClientRows final : public Destination {
  public:
   // Another extension may have put a receiver of its own in between.
   static bool can_stand_in(const QueryDesc& query) {
@@ -24,22 +25,16 @@ class ClientRows {
 
   explicit ClientRows(DestReceiver* /*own*/) {}
 
-  bool is_binary(std::size_t field) const { return formats_ != nullptr && formats_[field] != 0; }
-
-  void add(std::span<const Field> fields, std::size_t rows) {
-    for (std::size_t row = 0; row < rows; ++row) {
-      message_->len = 0;
-      append_counted(message_, fields, row);
-      sender_.send('D', *message_);
-    }
+  column::RowFormat format() const override { return {}; }
+  bool is_binary(std::size_t field) const override {
+    return formats_ != nullptr && formats_[field] != 0;
   }
-
-  static void finish() {}
+  void write(std::string_view rows, std::span<const std::uint32_t> sizes) override {
+    send_to_client('D', rows, sizes);
+  }
 
  private:
   const int16* formats_ = ActivePortal->formats;
-  StringInfo message_ = makeStringInfo();
-  Sender sender_;
 };
 
 }  // namespace pg_gpu::postgres

@@ -11,7 +11,7 @@
 #include "postgres/common/guard.h"
 #include "postgres/common/trees.h"
 #include "postgres/costs/models.h"
-#include "postgres/output/value_output.h"
+#include "postgres/output/printing.h"
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/plan_nodes/standalone.h"
 #include "postgres/planner/aggregates/totals.h"
@@ -184,8 +184,7 @@ void discount_printing(cost::Work& work, const Translation& translation) {
   double quick = 0;
   for (const TargetEntry* output : ListOf<TargetEntry>(translation.finish)) {
     if (!IsA(output->expr, Var)) return;
-    if (ValueOutput::is_quick(type_of(output->expr)))
-      quick += 1.0 / list_length(translation.finish);
+    if (is_printed_quickly(type_of(output->expr))) quick += 1.0 / list_length(translation.finish);
   }
   constexpr double saved_share = 0.8;
   for (const cost::Term term : {cost::Term::hand_back_values, cost::Term::returned_values})
