@@ -82,15 +82,16 @@ class StreamQueue final : public device::Queue {
 
   void download(void* target, const void* source, std::size_t bytes) override {
     in_slices(bytes, [&](std::size_t offset, std::byte* staged, std::size_t size) {
-      const std::byte* slice = static_cast<const std::byte*>(source) + offset;
-      if (size <= SmallCopies::most_bytes) {
-        if (copies_.count == SmallCopies::most) finish();
-        copies_.copies[copies_.count++] = {staged, slice, static_cast<std::uint32_t>(size)};
-      } else {
-        if (running_) finish();
-        check(cudaMemcpyAsync(staged, slice, size, cudaMemcpyDefault, stream()));
-      }
-      downloads_.push_back({static_cast<std::byte*>(target) + offset, staged, size});
+      stage(staged, static_cast<const std::byte*>(source) + offset, size);
+      downloads_.push_back({static_cast<std::byte*>(target) + offset, nullptr, staged, size});
+    });
+  }
+
+  void download_into(std::string& target, const Buffer& source) override {
+    target.reserve(source.size());
+    in_slices(source.size(), [&](std::size_t offset, std::byte* staged, std::size_t size) {
+      stage(staged, source.data<std::byte>() + offset, size);
+      downloads_.push_back({nullptr, &target, staged, size});
     });
   }
 
@@ -151,7 +152,13 @@ class StreamQueue final : public device::Queue {
 
   void wait() override {
     finish();
-    for (const Download& each : downloads_) std::memcpy(each.target, each.staged, each.bytes);
+    for (const auto& [target, extended, staged, bytes] : downloads_) {
+      if (extended != nullptr) {
+        extended->append(reinterpret_cast<const char*>(staged), bytes);
+      } else {
+        std::memcpy(target, staged, bytes);
+      }
+    }
     downloads_.clear();
     staged_ = 0;
     if (cancelled_) throw device::cancelled();
@@ -180,6 +187,7 @@ class StreamQueue final : public device::Queue {
  private:
   struct Download {
     std::byte* target;
+    std::string* extended;  // In place of a target.
     const std::byte* staged;
     std::size_t bytes;
   };
@@ -236,6 +244,16 @@ class StreamQueue final : public device::Queue {
     }
     running_.reset();
     copies_ = {};
+  }
+
+  void stage(std::byte* staged, const std::byte* source, std::size_t size) {
+    if (size <= SmallCopies::most_bytes) {
+      if (copies_.count == SmallCopies::most) finish();
+      copies_.copies[copies_.count++] = {staged, source, static_cast<std::uint32_t>(size)};
+    } else {
+      if (running_) finish();
+      check(cudaMemcpyAsync(staged, source, size, cudaMemcpyDefault, stream()));
+    }
   }
 
   template <typename Transfer>

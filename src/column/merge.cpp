@@ -8,8 +8,6 @@
 #include <compare>
 #include <utility>
 
-#include "column/selection.h"
-
 namespace pg_gpu::column {
 namespace {
 
@@ -102,14 +100,18 @@ std::uint64_t bytes_of_a_row(const Batch& block) {
 }  // namespace
 
 Merge::Merge(std::size_t runs, std::vector<Key> keys, NextBlock next_block)
-    : runs_(runs), keys_(std::move(keys)), next_block_(std::move(next_block)), losers_(runs) {}
+    : run_count_(runs),
+      runs_(std::bit_ceil(runs)),
+      keys_(std::move(keys)),
+      next_block_(std::move(next_block)),
+      losers_(runs_.size()) {}
 
 void Merge::begin_block(std::size_t number) {
   Run& run = runs_[number];
   if (run.block) spent_.push_back(std::move(run.block));
   std::optional<Batch> block = next_block_(number);
   if (!block) return;
-  run.block = std::make_unique<Batch>(*std::move(block));
+  run.block = std::make_shared<const Batch>(*std::move(block));
   run.row = 0;
   run.row_bytes = bytes_of_a_row(*run.block);
   if (keys_.empty()) return;
@@ -123,7 +125,6 @@ void Merge::begin_block(std::size_t number) {
 Merge::Head Merge::head_of(std::size_t number) const {
   const Run& run = runs_[number];
   if (!run.block || keys_.empty()) return {UINT64_MAX, number};
-  prefetch_row(*run.block, run.row);
   return {run.prefixes[run.row], number};
 }
 
@@ -166,11 +167,10 @@ void Merge::advance() {
 
 // The one whose row comes next; null at the end.
 Merge::Run* Merge::next_run() {
-  if (runs_.empty()) return nullptr;
   if (std::exchange(has_begun_, true)) {
     advance();
   } else {
-    for (std::size_t run = 0; run < runs_.size(); ++run) begin_block(run);
+    for (std::size_t run = 0; run < run_count_; ++run) begin_block(run);
     losers_[0] = play_beneath(1);
   }
   Run& run = runs_[losers_[0].run];
@@ -181,12 +181,13 @@ Stretch Merge::next(std::uint64_t most_rows) {
   Run* run = next_run();
   spent_.clear();
   if (run == nullptr) return {};
+  if (run->row + 1 < run->block->rows) prefetch_row(*run->block, run->row + 1);
   const std::uint64_t rows =
       keys_.empty() || runs_.size() == 1 ? std::min(most_rows, run->block->rows - run->row) : 1;
   return {run->block.get(), std::exchange(run->row, run->row + rows - 1), rows};
 }
 
-Batch Merge::next_batch(std::uint64_t bytes) {
+[[gnu::flatten]] Selection Merge::select(std::uint64_t bytes) {
   std::vector<Row> rows;
   for (std::uint64_t taken = 0; taken < bytes;) {
     const Run* run = next_run();
@@ -194,9 +195,12 @@ Batch Merge::next_batch(std::uint64_t bytes) {
     rows.push_back({run->block.get(), run->row});
     taken += run->row_bytes + sizeof(Row);
   }
-  Batch batch = gather_rows(rows);
-  spent_.clear();
-  return batch;
+  Selection selection{std::exchange(spent_, {}), std::move(rows)};
+  if (selection.rows.empty()) return {};
+  for (const Run& run : runs_) {
+    if (run.block) selection.blocks.push_back(run.block);
+  }
+  return selection;
 }
 
 }  // namespace pg_gpu::column

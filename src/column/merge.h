@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "column/column.h"
+#include "column/selection.h"
 
 namespace pg_gpu::column {
 
@@ -17,6 +17,22 @@ struct Stretch {
   const Batch* batch = nullptr;
   std::uint64_t first = 0;
   std::uint64_t rows = 0;
+};
+
+// Rows that still lie in their blocks, which it keeps.
+struct Selection {
+  std::vector<std::shared_ptr<const Batch>> blocks;
+  std::vector<Row> rows;  // Empty if it has all of one block, or nothing.
+
+  static Selection all_of(Batch block) {
+    return {{std::make_shared<const Batch>(std::move(block))}, {}};
+  }
+  std::uint64_t size() const {
+    return rows.empty() && !blocks.empty() ? blocks[0]->rows : rows.size();
+  }
+  std::shared_ptr<const Batch> as_batch() const {
+    return rows.empty() ? blocks.at(0) : std::make_shared<const Batch>(gather_rows(rows));
+  }
 };
 
 // Hands out the rows of sorted runs in their common order, holding one block of each.
@@ -38,12 +54,12 @@ class Merge {
 
   // At least one row, unless all have come. Valid until the next call.
   Stretch next(std::uint64_t most_rows);
-  // Copies of the next rows, as by `gather_rows`, until they have about so many bytes.
-  Batch next_batch(std::uint64_t bytes);
+  // The next rows, until they have about so many bytes.
+  Selection select(std::uint64_t bytes);
 
  private:
   struct Run {
-    std::unique_ptr<Batch> block;
+    std::shared_ptr<const Batch> block;
     std::uint64_t row = 0;
     std::uint64_t row_bytes = 0;  // On average, with the longest of each column's coded texts.
     std::vector<std::uint64_t> prefixes;  // Of the block's rows, made while it is in the caches.
@@ -64,13 +80,15 @@ class Merge {
   void advance();
   Run* next_run();
 
+  std::size_t run_count_;
+  // With empty ones up to a power of two, so that each row plays as many matches.
   std::vector<Run> runs_;
   std::vector<Key> keys_;
   NextBlock next_block_;
   // A tournament: match `m` is between the winners of `2m` and `2m + 1`, and the runs are numbered
   // on after the matches. The first place holds the winner of all.
   std::vector<Head> losers_;
-  std::vector<std::unique_ptr<Batch>> spent_;  // Whose rows a batch may have yet to copy.
+  std::vector<std::shared_ptr<const Batch>> spent_;  // Since the last call.
   bool has_begun_ = false;
 };
 

@@ -82,6 +82,11 @@ class Queue {
   virtual void upload(void* target, const void* source, std::size_t bytes) = 0;
   // `target` is filled by the next wait, until which `source` must stay as it is.
   virtual void download(void* target, const void* source, std::size_t bytes) = 0;
+  // Likewise into an empty string, which need then not be cleared first.
+  virtual void download_into(std::string& target, const Buffer& source) {
+    target.resize(source.size());
+    download(target.data(), source.data(), source.size());
+  }
 
   // Between two buffers of any lifetimes.
   virtual void copy(const Buffer& target, const Buffer& source) = 0;

@@ -5,9 +5,11 @@
 
 #include <cstddef>
 #include <cstring>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include <cereal/cereal.hpp>
@@ -45,10 +47,11 @@ class Decoder : public cereal::InputArchive<Decoder, cereal::AllowEmptyClassElis
     if (!condition) throw ChannelError("a message is damaged");
   }
 
-  void read(void* data, std::size_t size) {
-    require(rest_.copy(static_cast<char*>(data), size) == size);
-    rest_.remove_prefix(size);
+  std::string_view take(std::size_t size) {
+    require(size <= rest_.size());
+    return std::exchange(rest_, rest_.substr(size)).substr(0, size);
   }
+  void read(void* data, std::size_t size) { take(size).copy(static_cast<char*>(data), size); }
 
   // Every element of every container has a byte of its own, which bounds all allocations together.
   void expect_elements(std::size_t count) {
@@ -122,8 +125,15 @@ inline void save(Encoder& encoder, const std::vector<std::byte>& bytes) {
 inline void load(Decoder& decoder, std::vector<std::byte>& bytes) {
   cereal::size_type size = 0;
   decoder(cereal::make_size_tag(size));
-  bytes.resize(size);
-  decoder.read(bytes.data(), size);
+  const auto taken = std::as_bytes(std::span(decoder.take(size)));
+  bytes.assign(taken.begin(), taken.end());
+}
+
+// And it would clear these before it fills them.
+inline void load(Decoder& decoder, std::string& text) {
+  cereal::size_type size = 0;
+  decoder(cereal::make_size_tag(size));
+  text = decoder.take(size);
 }
 
 }  // namespace pg_gpu::protocol

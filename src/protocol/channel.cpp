@@ -67,22 +67,25 @@ bool should_wait() { return errno == EAGAIN || errno == EINTR; }
 
 }  // namespace
 
+Parcel::Parcel(Slices slices) {
+  if (slices.front().borrowed.empty() && slices.front().copied.size() <= max_packet_bytes) {
+    packet_ = std::move(slices.front().copied);
+    return;
+  }
+  file_ = make_sealed_file(slices);
+  // A packet with a file is full-sized too, though nobody reads it: so the socket's buffer holds
+  // only a few, and a sender cannot fill memory with files that a slow receiver has yet to take.
+  packet_.resize(max_packet_bytes);
+}
+
 Channel::Channel(Descriptor socket, Wait wait)
     : socket_(std::move(socket)), wait_(wait ? std::move(wait) : wait_in_poll) {}
 
-void Channel::send(const Message& message) { send_encoded(encode_in_slices(message)); }
+void Channel::send(const Message& message) { send(Parcel(encode_in_slices(message))); }
 
-void Channel::send_encoded(Slices slices) {
-  std::string& bytes = slices.front().copied;
-  Descriptor file;
-  if (!slices.front().borrowed.empty() || bytes.size() > max_packet_bytes) {
-    file = make_sealed_file(slices);
-    // A packet with a file is full-sized too, though nobody reads it: so the socket's buffer holds
-    // only a few, and a sender cannot fill memory with files that a slow receiver has yet to take.
-    bytes.resize(max_packet_bytes);
-  }
-  Packet packet(bytes.data(), bytes.size());
-  if (file.get() >= 0) packet.attach(file);
+void Channel::send(Parcel parcel) {
+  Packet packet(parcel.packet_.data(), parcel.packet_.size());
+  if (parcel.file_.get() >= 0) packet.attach(parcel.file_);
   while (sendmsg(socket(), packet.header(), MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
     if (!should_wait()) throw_system_error("send a message");
     wait_(socket(), POLLOUT);

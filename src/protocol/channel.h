@@ -32,8 +32,21 @@ class Descriptor {
   int number_;
 };
 
+// A message that is ready to be sent, which takes next to no time.
+class Parcel {
+ public:
+  explicit Parcel(Slices slices);
+
+ private:
+  friend class Channel;
+
+  std::string packet_;
+  Descriptor file_;
+};
+
 // Whole messages over a SOCK_SEQPACKET socket: a small one in a packet, a large one in a sealed
-// memfd that the packet carries. Each bears protocol::version.
+// memfd that the packet carries. Each bears protocol::version. Several threads may send while one
+// receives.
 class Channel {
  public:
   // Returns when the socket may be ready for `poll_events`, or throws to give up.
@@ -43,7 +56,7 @@ class Channel {
   explicit Channel(Descriptor socket, Wait wait = {});
 
   void send(const Message& message);
-  void send_encoded(Slices slices);
+  void send(Parcel parcel);
   Message receive();
 
   // How long `receive` keeps asking before it sleeps. Most messages of a run follow one another

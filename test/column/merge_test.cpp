@@ -66,12 +66,22 @@ void expect_merged(Kind kind, const Ladder& ladder, const Merge::Key& key, std::
   }
   std::ranges::stable_sort(all, {}, place);
 
-  Merge merge(run_count, {key, {1}}, [&](std::size_t run) -> std::optional<column::Batch> {
-    if (runs[run].empty()) return std::nullopt;
-    column::Batch block = std::move(runs[run].front());
-    runs[run].pop_front();
-    return block;
-  });
+  Merge merge(run_count, {key, {1}},
+              [runs](std::size_t run) mutable -> std::optional<column::Batch> {
+                if (runs[run].empty()) return std::nullopt;
+                column::Batch block = std::move(runs[run].front());
+                runs[run].pop_front();
+                return block;
+              });
+  Merge selecting = merge;
+  std::vector<std::int64_t> selected;
+  for (column::Selection some; (some = selecting.select(random() % 5000 + 1)).size() != 0;) {
+    const auto batch = some.as_batch();
+    for (std::size_t row = 0; row < batch->rows; ++row)
+      selected.push_back(batch->columns[2].integer(row).value());
+  }
+  EXPECT_TRUE(std::ranges::equal(selected, all, {}, {}, &Drawn::number));
+
   column::Stretch next;
   for (const Drawn& expected : all) {
     if (next.rows == 0) next = merge.next(3);

@@ -88,6 +88,7 @@ std::vector<Message> every_message() {
           Computed{small_batch()},
           SegmentStored{SegmentStored::Outcome::lacks_base, {5}},
           ResultBlocks{"blocks"},
+          WantFile{},
           ResultFile{"path"},
           Print{{kernel::RowLayout::csv,
                  {{1, kernel::Output::date, true}},
@@ -133,7 +134,7 @@ TEST(Encoding, KeepsEveryKindOfMessage) {
 TEST(Encoding, TheVersionGoesWithTheMessages) {
   std::size_t bytes = 0;
   for (const Message& message : every_message()) bytes += encode(message).size();
-  EXPECT_EQ(std::pair(version, bytes), std::pair(18U, 5580UL));
+  EXPECT_EQ(std::pair(version, bytes), std::pair(19U, 5759UL));
 }
 
 TEST(Encoding, KeepsValues) {

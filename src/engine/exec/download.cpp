@@ -37,12 +37,11 @@ class TextDownload {
     device::Queue& queue = context_.queue();
     const device::Buffer places = context_.memory().allocate(offsets.size() * sizeof(kernel::i64));
     sent_ = context_.memory().allocate(total);
-    column_.texts.bytes.resize(total);
     queue.upload(places.data(), offsets.data(), places.size());
     queue.for_each_row(
         kernel::CopyTexts{codes_, places.data<kernel::i64>(), sent_.data<kernel::u8>()},
         sizes_.size());
-    queue.download(column_.texts.bytes.data(), sent_.data(), total);
+    queue.download_into(column_.texts.bytes, sent_);
     column_.values = column::pack(std::span<const std::int64_t>(offsets), nulls);
   }
 

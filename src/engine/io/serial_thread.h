@@ -16,7 +16,9 @@ class SerialThread {
  public:
   template <typename Task>
   auto submit(Task task) {
-    std::packaged_task<decltype(task())()> packaged(std::move(task));
+    // What the task holds goes when it ends, and not only with its future.
+    std::packaged_task<decltype(task())()> packaged(
+        [kept = std::move(task)]() mutable { return Task(std::move(kept))(); });
     auto result = packaged.get_future();
     if (!thread_.joinable())
       thread_ = std::jthread([this](const std::stop_token& stop) { work(stop); });
@@ -44,5 +46,12 @@ class SerialThread {
   std::deque<std::packaged_task<void()>> tasks_;
   std::jthread thread_;
 };
+
+template <typename Value>
+Value take_first(std::deque<std::future<Value>>& futures) {
+  std::future<Value> first = std::move(futures.front());
+  futures.pop_front();
+  return first.get();
+}
 
 }  // namespace pg_gpu::engine

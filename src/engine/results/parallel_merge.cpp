@@ -1,7 +1,6 @@
 #include "engine/results/parallel_merge.h"
 
 #include <algorithm>
-#include <memory>
 #include <utility>
 
 #include "device/failure.h"
@@ -10,106 +9,97 @@ namespace pg_gpu::engine {
 namespace {
 
 constexpr std::size_t batches_ahead = 2;
-// They should stay in a core's cache on their way to the root.
 constexpr std::uint64_t leaf_batch_bytes = 256 << 10;
 constexpr std::uint64_t root_batch_bytes = 1 << 20;
 // The root could take no more.
-constexpr std::size_t most_leaves = 6;
+constexpr std::size_t most_leaves = 8;
 // A disk that seeks for each small block would give a fraction of its rate.
 constexpr std::uint64_t bytes_read_ahead = 512 << 10;
 
-}  // namespace
-
-ParallelMerge::Stage::Stage(Make make) : make_(std::move(make)) {
-  while (ordered_.size() < batches_ahead) order_one();
+// A run's blocks lie end to end in stretches. On entering one, this gives the next.
+std::optional<protocol::Extent> stretch_after(const protocol::Blocks& blocks, std::size_t number) {
+  const auto begins_stretch = [&](std::size_t block) {
+    return block % (bytes_read_ahead / blocks[0].size + 1) == 0 ||
+           blocks[block].offset != blocks[block - 1].end();
+  };
+  const auto end_of = [&](std::size_t block) {
+    while (++block < blocks.size() && !begins_stretch(block)) {
+    }
+    return block;
+  };
+  if (!begins_stretch(number)) return std::nullopt;
+  const std::size_t first = end_of(number);
+  if (first == blocks.size()) return std::nullopt;
+  return {{blocks[first].offset, blocks[end_of(first) - 1].end() - blocks[first].offset}};
 }
 
-// After a failure, what it makes them of may be in no state to go on.
-void ParallelMerge::Stage::order_one() {
-  ordered_.push_back(thread_.submit([this] {
-    Make make = std::exchange(make_, nullptr);
-    std::optional<column::Batch> batch = make();
-    make_ = std::move(make);
-    return batch;
+}  // namespace
+
+ParallelMerge::Leaf::Leaf(column::Merge merge) : merge_(std::move(merge)) {
+  while (ordered_.size() < batches_ahead) order_batch();
+}
+
+void ParallelMerge::Leaf::order_batch() {
+  ordered_.push_back(thread_.submit([this]() -> std::optional<column::Batch> {
+    if (std::exchange(has_failed_, true)) return std::nullopt;
+    column::Batch batch = column::gather_rows(merge_.select(leaf_batch_bytes).rows);
+    if (!std::ranges::all_of(batch.columns, &column::Column::representable))
+      throw device::unrepresentable("a numeric has too many digits");
+    has_failed_ = false;
+    return batch.rows != 0 ? std::optional(std::move(batch)) : std::nullopt;
   }));
 }
 
-std::optional<column::Batch> ParallelMerge::Stage::next() {
-  std::optional<column::Batch> batch = ordered_.front().get();
-  ordered_.pop_front();
-  order_one();
+std::optional<column::Batch> ParallelMerge::Leaf::next() {
+  std::optional<column::Batch> batch = take_first(ordered_);
+  order_batch();
   return batch;
 }
 
 ParallelMerge::ParallelMerge(const protocol::Print& request, device::MemoryBudget& host,
                              std::uint32_t threads)
-    : request_(request),
+    : runs_(request.stored.runs),
       lease_(host),
       file_(TemporaryFile::open(request.path)),
-      blocks_read_(request.stored.runs.size()) {
-  const std::size_t runs = blocks_read_.size();
-  std::size_t leaves = std::min({most_leaves, std::size_t{threads} / 2, runs / 4});
+      blocks_read_(runs_.size()) {
+  std::size_t leaves = std::min({most_leaves, std::size_t{threads} / 2, runs_.size() / 4});
   if (leaves == 1) leaves = 0;
 
-  std::uint64_t bytes = (batches_ahead + 2) * (leaves * leaf_batch_bytes + root_batch_bytes);
-  for (const protocol::Blocks& run : request.stored.runs)
-    bytes += run.empty() ? 0 : std::ranges::max(run, {}, &protocol::Extent::size).size;
+  std::uint64_t bytes = (batches_ahead + 2) * leaves * leaf_batch_bytes;
+  for (const protocol::Blocks& run : runs_)
+    bytes += std::ranges::max(run, {}, &protocol::Extent::size).size;
   if (!lease_.try_to_reach(bytes))
     throw device::out_of_memory("needs more memory than pg_gpu.host_memory_limit allows");
 
-  for (std::size_t leaf = 0; leaf < leaves; ++leaf) {
-    const std::size_t first = runs * leaf / leaves;
-    const auto of_own_run = [this, first](std::size_t run) { return next_block(first + run); };
-    leaves_.emplace_back(merging(runs * (leaf + 1) / leaves - first, of_own_run, leaf_batch_bytes));
-  }
-  const auto of_leaf = [this](std::size_t leaf) { return leaves_[leaf].next(); };
-  const auto of_run = [this](std::size_t run) { return next_block(run); };
-  if (runs == 1) {
-    root_.emplace([of_run] { return of_run(0); });
-  } else {
-    root_.emplace(leaves != 0 ? merging(leaves, of_leaf, root_batch_bytes)
-                              : merging(runs, of_run, root_batch_bytes));
+  std::vector<column::Merge::Key> keys;
+  keys.reserve(request.stored.merge_keys.size());
+  for (const plan::SortKey& key : request.stored.merge_keys)
+    keys.push_back({key.value.index, key.descending, key.nulls_first});
+  const auto merge_of = [&](std::size_t first, std::size_t end) {
+    return column::Merge(end - first, keys,
+                         [this, first](std::size_t run) { return next_block(first + run); });
+  };
+  for (std::size_t leaf = 0; leaf < leaves; ++leaf)
+    leaves_.emplace_back(
+        merge_of(runs_.size() * leaf / leaves, runs_.size() * (leaf + 1) / leaves));
+  if (leaves != 0) {
+    root_.emplace(leaves, keys, [this](std::size_t leaf) { return leaves_[leaf].next(); });
+  } else if (runs_.size() > 1) {
+    root_ = merge_of(0, runs_.size());
   }
 }
 
-ParallelMerge::Stage::Make ParallelMerge::merging(std::size_t runs,
-                                                  column::Merge::NextBlock next_block,
-                                                  std::uint64_t batch_bytes) const {
-  std::vector<column::Merge::Key> keys;
-  for (const plan::SortKey& key : request_.stored.merge_keys)
-    keys.push_back({key.value.index, key.descending, key.nulls_first});
-  const auto merge = std::make_shared<column::Merge>(runs, std::move(keys), std::move(next_block));
-  return [merge, batch_bytes]() -> std::optional<column::Batch> {
-    column::Batch batch = merge->next_batch(batch_bytes);
-    if (batch.rows == 0) return std::nullopt;
-    if (!std::ranges::all_of(batch.columns, &column::Column::representable))
-      throw device::unrepresentable("a numeric has too many digits");
-    return batch;
-  };
+column::Selection ParallelMerge::next() {
+  return root_ ? root_->select(root_batch_bytes)
+               : column::Selection::all_of(next_block(0).value_or(column::Batch{}));
 }
 
 std::optional<column::Batch> ParallelMerge::next_block(std::size_t run) {
-  const protocol::Blocks& blocks = request_.stored.runs[run];
+  const protocol::Blocks& blocks = runs_.at(run);
   if (blocks_read_[run] == blocks.size()) return std::nullopt;
   const std::size_t number = blocks_read_[run]++;
-  const protocol::Extent block = blocks[number];
-  // Blocks lie end to end in stretches. On entering one, it asks for the next.
-  const auto follows = [&](std::size_t later) {
-    return later % (bytes_read_ahead / blocks[0].size + 1) != 0 &&
-           blocks[later].offset == blocks[later - 1].end();
-  };
-  const auto stretch_end = [&](std::size_t first) {
-    while (++first < blocks.size() && follows(first)) {
-    }
-    return first;
-  };
-  if (!follows(number)) {
-    if (const std::size_t first = stretch_end(number); first < blocks.size()) {
-      const std::uint64_t start = blocks[first].offset;
-      file_.read_ahead({start, blocks[stretch_end(first) - 1].end() - start});
-    }
-  }
-  return file_.read_batch(block);
+  if (const auto stretch = stretch_after(blocks, number)) file_.read_ahead(*stretch);
+  return file_.read_batch(blocks[number]);
 }
 
 }  // namespace pg_gpu::engine

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
+#include <memory>
 #include <vector>
 
 #include "column/printing.h"
@@ -9,26 +9,26 @@
 
 namespace pg_gpu::engine {
 
-// Has a device print batches of rows. It holds none of the device's memory between them.
+// Has a device print a batch of rows, a few megabytes at a time.
 class Printer final : private column::Placer {
  public:
-  Printer(device::Queue& queue, const column::RowFormat& format) : queue_(queue), format_(format) {}
+  explicit Printer(std::shared_ptr<device::Queue> queue) : queue_(std::move(queue)) {}
+  Printer(const Printer&) = delete;
+  Printer& operator=(const Printer&) = delete;
+  ~Printer() override { queue_->abandon(); }
 
-  // The rows from `first` on, a few megabytes at a time. Throws RunFailure if one is very long, or
-  // a column has no form that kernels print.
-  void print(const column::Batch& batch, std::uint32_t first,
-             const std::function<void(protocol::PrintedRows)>& use);
+  // Throws RunFailure if a row is very long, or a column has no form that kernels print.
+  void load(const column::Batch& batch, const column::RowFormat& format);
+  // At least that row.
+  protocol::PrintedRows print_from(std::uint32_t first);
 
  private:
   std::uint64_t place(std::span<const std::byte> bytes) override;
-  kernel::RowPrinter upload(const column::Batch& batch);
-  std::vector<std::uint32_t> measure(const kernel::RowPrinter& printer, std::uint32_t rows);
-  protocol::PrintedRows print_some(const kernel::RowPrinter& printer,
-                                   std::span<const std::uint32_t> sizes, std::uint32_t first);
 
-  device::Queue& queue_;
-  const column::RowFormat& format_;
+  std::shared_ptr<device::Queue> queue_;
   std::vector<device::Buffer> placed_;
+  kernel::RowPrinter printer_{};
+  std::vector<std::uint32_t> sizes_;
 };
 
 }  // namespace pg_gpu::engine

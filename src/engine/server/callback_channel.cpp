@@ -7,16 +7,6 @@
 #include "device/failure.h"
 
 namespace pg_gpu::engine {
-namespace {
-
-template <typename Value>
-Value take_first(std::deque<std::future<Value>>& futures) {
-  std::future<Value> first = std::move(futures.front());
-  futures.pop_front();
-  return first.get();
-}
-
-}  // namespace
 
 protocol::Message CallbackChannel::ask(const protocol::Message& request) {
   settle();
@@ -43,19 +33,7 @@ column::Batch CallbackChannel::more_rows(const protocol::WantRows& request) {
   return batch;
 }
 
-void CallbackChannel::post(protocol::Message message) {
-  constexpr std::size_t most_posted = 2;
-  if (posted_.size() == most_posted) take_first(posted_);
-  posted_.push_back(sender_.submit(
-      [this, kept = std::move(message)]() mutable { channel_.send(std::exchange(kept, {})); }));
-}
-
-void CallbackChannel::settle() {
-  while (!posted_.empty()) take_first(posted_);
-  await_rows();
-}
-
-void CallbackChannel::await_rows() const {
+void CallbackChannel::settle() const {
   for (const auto& [input, supply] : supplies_) {
     if (!supply.ahead.empty()) supply.ahead.back().wait();
   }

@@ -16,16 +16,14 @@ class CallbackChannel {
   explicit CallbackChannel(protocol::Channel& channel) : channel_(channel) {}
   CallbackChannel(const CallbackChannel&) = delete;
   CallbackChannel& operator=(const CallbackChannel&) = delete;
-  ~CallbackChannel() { await_rows(); }
+  ~CallbackChannel() { settle(); }
 
   // Throws RunFailure if the backend has no answer.
   protocol::Message ask(const protocol::Message& request);
   column::Batch more_rows(const protocol::WantRows& request);
-  // Returns before it is sent, unless the backend has yet to take the last few.
-  void post(protocol::Message message);
 
-  // Leaves no message on its way.
-  void settle();
+  // Leaves no answer on its way.
+  void settle() const;
 
  private:
   struct Supply {
@@ -33,14 +31,11 @@ class CallbackChannel {
     std::size_t batches_taken = 0;
   };
 
-  void await_rows() const;
   protocol::Message receive();
 
   protocol::Channel& channel_;
   std::map<std::uint32_t, Supply> supplies_;  // By input.
-  std::deque<std::future<void>> posted_;
   SerialThread receiver_;
-  SerialThread sender_;
 };
 
 }  // namespace pg_gpu::engine

@@ -7,8 +7,6 @@
 #include "engine/exec/download.h"
 #include "engine/in_core/executor.h"
 #include "engine/out_of_core/executor.h"
-#include "engine/results/parallel_merge.h"
-#include "engine/results/printer.h"
 #include "engine/solver/solve.h"
 #include "engine/storage/patching.h"
 
@@ -103,23 +101,6 @@ protocol::Result Run::execute(const protocol::Run& request, const Backend& backe
 Delivery Run::delivery_to(const Backend& backend, const protocol::Run& request) {
   return {backend, space_, engine_.device().budgets().host, request.result_bytes,
           engine_.threads()};
-}
-
-void Run::print(const protocol::Print& request, CallbackChannel& backend) {
-  constexpr protocol::BatchSize batch_size{1 << 16, 512 << 10};
-  std::optional<ParallelMerge> merge;
-  if (!request.path.empty())
-    merge.emplace(request, engine_.device().budgets().host, engine_.threads());
-  Printer printer(*queue_, request.format);
-  for (std::uint64_t skipped = request.skipped_rows;;) {
-    const column::Batch batch =
-        merge ? merge->next().value_or(column::Batch{}) : backend.more_rows({0, batch_size});
-    if (batch.rows == 0) return;
-    if (skipped < batch.rows)
-      printer.print(batch, skipped,
-                    [&](protocol::PrintedRows rows) { backend.post(std::move(rows)); });
-    skipped -= std::min(skipped, batch.rows);
-  }
 }
 
 solver::Solution Run::solve(solver::Problem problem) {

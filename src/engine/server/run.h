@@ -6,7 +6,6 @@
 
 #include "engine/exec/context.h"
 #include "engine/results/delivery.h"
-#include "engine/server/callback_channel.h"
 #include "engine/server/engine.h"
 #include "engine/storage/input.h"
 
@@ -26,7 +25,6 @@ class Run {
   // For a run that only loads: does now what the next query would have to.
   void settle();
   protocol::Result execute(const protocol::Run& request, const Backend& backend);
-  void print(const protocol::Print& request, CallbackChannel& backend);
   solver::Solution solve(solver::Problem problem);
   protocol::SegmentPatched patch(const protocol::PatchSegment& request);
   void shrink_texts(const protocol::TableKey& key);

@@ -1,5 +1,7 @@
 #include "engine/server/session.h"
 
+#include "engine/results/parallel_merge.h"
+#include "engine/results/parallel_printing.h"
 #include "engine/server/callback_channel.h"
 #include "engine/server/failures.h"
 
@@ -26,9 +28,8 @@ void Session::serve() {
     std::optional<Message> reply;
     if (!failure_) failure_ = failure_of([&] { reply = handle(message); });
     const bool ends_run =
-        failure_ ||
-        is_one_of<protocol::Run, protocol::CloseInputs, protocol::Solve, protocol::PatchSegments,
-                  protocol::ShrinkTexts, protocol::Print>(message);
+        failure_ || is_one_of<protocol::Run, protocol::CloseInputs, protocol::Solve,
+                              protocol::PatchSegments, protocol::ShrinkTexts>(message);
     if (failure_ && !is_one_of<protocol::AddRows>(message)) {
       reply = *std::exchange(failure_, std::nullopt);
     }
@@ -53,13 +54,7 @@ std::optional<Message> Session::handle(Message& message) {
     return std::nullopt;
   }
   if (auto* request = std::get_if<protocol::Run>(&message)) return execute(*request);
-  if (const auto* print = std::get_if<protocol::Print>(&message)) {
-    set_run(std::make_unique<Run>(engine_, protocol::OpenInputs{}));
-    CallbackChannel callbacks(channel_);
-    run().print(*print, callbacks);
-    callbacks.settle();
-    return protocol::Done{};
-  }
+  if (const auto* request = std::get_if<protocol::Print>(&message)) return print(*request);
   if (auto* solve = std::get_if<protocol::Solve>(&message)) {
     set_run(std::make_unique<Run>(engine_, protocol::OpenInputs{}));
     return run().solve(std::move(solve->problem));
@@ -111,10 +106,26 @@ protocol::Result Session::execute(const protocol::Run& request) {
   const auto weigh = [&](protocol::WeighCharacters call) {
     return std::get<protocol::CharacterWeights>(callbacks.ask(call)).map;
   };
-  protocol::Result result =
-      run().execute(request, {rank, compute, deliver, report, more_rows, weigh, result_file});
-  callbacks.settle();
-  return result;
+  return run().execute(request, {rank, compute, deliver, report, more_rows, weigh, result_file});
+}
+
+// It ends with the next rows that it sends to a backend that is gone.
+protocol::Done Session::print(const protocol::Print& request) {
+  constexpr protocol::BatchSize batch_size{1 << 16, 512 << 10};
+  device::Budgets& budgets = engine_.device().budgets();
+  budgets.check_room();
+  CallbackChannel callbacks(channel_);
+  std::optional<ParallelMerge> file;
+  if (!request.path.empty()) file.emplace(request, budgets.host, engine_.threads());
+  ParallelPrinting printing(request, engine_.processor(), channel_, engine_.threads());
+  for (;;) {
+    column::Selection rows =
+        file ? file->next() : column::Selection::all_of(callbacks.more_rows({0, batch_size}));
+    if (rows.size() == 0) break;
+    printing.add(std::move(rows));
+  }
+  printing.finish();
+  return {};
 }
 
 Run& Session::run() const {

@@ -27,6 +27,7 @@ class Session {
   // Returns the reply, if the message has one.
   std::optional<protocol::Message> handle(protocol::Message& message);
   protocol::Result execute(const protocol::Run& request);
+  protocol::Done print(const protocol::Print& request);
 
   Run& run() const;
   void set_run(std::unique_ptr<Run> next);

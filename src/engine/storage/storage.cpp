@@ -17,12 +17,20 @@ void point_into(StoredColumn& column, device::Buffer texts) {
   column.texts = std::move(texts);
 }
 
-std::uint32_t longest_in(const column::TextPool& pool) {
+// Not by a walk through the pool, each step of which would wait for the one before.
+std::uint32_t longest_in(const column::Column& column, std::uint32_t rows) {
   std::size_t longest = 0;
-  for (std::size_t offset = 0; offset < pool.bytes.size();) {
-    const std::string_view text = pool.at(offset);
-    longest = std::max(longest, text.size());
-    offset = text.end() - pool.bytes.data();
+  const auto note = [&](std::size_t offset) {
+    longest = std::max(longest, column.texts.at(offset).size());
+  };
+  if (column.coded) {
+    std::ranges::for_each(column.dictionary, note);
+  } else {
+    const auto base = static_cast<std::size_t>(column.values.range.min) - 1;
+    for (std::uint32_t row = 0; row < rows; ++row) {
+      if (const auto code = static_cast<std::size_t>(column.values.code(row)); code != 0)
+        note(base + code);
+    }
   }
   return longest;
 }
@@ -134,9 +142,9 @@ void Storage::store_texts(StoredColumn& stored, const column::Column& column,
   } else {
     put(column.values, stored.layout.values, stored.values);
   }
-  stored.layout.longest_text = longest_in(column.texts);
   point_into(stored, queue_.allocate(column.texts.bytes.size(), lifetime_));
   queue_.upload(stored.texts.data(), column.texts.bytes.data(), stored.texts.size());
+  stored.layout.longest_text = longest_in(column, rows_);
 }
 
 ColumnPointer Storage::copied(const StoredColumn& column, const device::Buffer& copied_pool) {
@@ -183,8 +191,7 @@ ColumnPointer Storage::uncoded(const StoredColumn& column) {
 column::Column Storage::plain_texts(const StoredColumn& column) {
   column::Column texts;
   texts.type = column.layout.type;
-  texts.texts.bytes.resize(column.texts.size());
-  queue_.download(texts.texts.bytes.data(), column.texts.data(), column.texts.size());
+  queue_.download_into(texts.texts.bytes, column.texts);
   texts.values = get(column.layout.values, column.values);
   texts.values.range.min -= column.texts.address();
   texts.values.range.max -= column.texts.address();

@@ -174,7 +174,7 @@ void Connection::send(const protocol::Message& message) {
 void Connection::send_encoded(std::string_view message) {
   reusable_ = false;
   link_->time_left();
-  with_engine([&] { link_->channel.send_encoded({{{}, message}}); });
+  with_engine([&] { link_->channel.send(protocol::Parcel({{{}, message}})); });
 }
 
 protocol::Message Connection::receive() {
