@@ -62,48 +62,50 @@ CREATE FUNCTION gpu.read_statements(
 RETURNS SETOF record
 AS 'MODULE_PATHNAME', 'pg_gpu_read_statements' LANGUAGE C VOLATILE ROWS 100;
 
-CREATE FUNCTION gpu.read_workload(
+-- A row for each statement, outcome and reason. The outcomes `fragment` and `fallback` count fragments, and the others runs.
+CREATE FUNCTION gpu.read_runs(
     OUT dbid oid,
     OUT userid oid,
     OUT queryid bigint,
-    OUT statement bigint,
+    OUT planid bigint,
     OUT query text,
-    OUT is_offloaded boolean,
+    OUT outcome text,
     OUT reason text,
     OUT runs bigint,
-    OUT milliseconds double precision,
+    OUT last_run timestamptz,
+    OUT ms double precision,
     OUT lost_ms double precision,
-    OUT measured_saving_ms double precision,
-    OUT estimated_saving_ms double precision,
+    OUT out_of_core_ms double precision,
+    OUT measured_native_ms double precision,
+    OUT estimated_native_ms double precision,
+    OUT cache_saving_ms double precision,
     OUT gpu_saving_ms double precision)
 RETURNS SETOF record
-AS 'MODULE_PATHNAME', 'pg_gpu_read_workload' LANGUAGE C VOLATILE ROWS 100;
+AS 'MODULE_PATHNAME', 'pg_gpu_read_runs' LANGUAGE C VOLATILE ROWS 100;
 
 CREATE VIEW gpu.statements AS
 SELECT dbid, userid, queryid,
-       coalesce(sum(fragments) FILTER (WHERE fallback_reason IS NULL), 0)::bigint AS device_runs,
-       coalesce(sum(device_ms), 0) AS device_ms,
-       coalesce(sum(fragments) FILTER (WHERE fallback_reason IS NOT NULL), 0)::bigint AS fallbacks,
-       jsonb_object_agg(fallback_reason, fragments) FILTER (WHERE fallback_reason IS NOT NULL)
-           AS fallback_reasons,
-       coalesce(sum(runs) FILTER (WHERE native_reason IS NOT NULL), 0)::bigint AS native_runs,
-       coalesce(sum(ms) FILTER (WHERE native_reason IS NOT NULL), 0) AS native_ms,
-       jsonb_object_agg(native_reason, runs) FILTER (WHERE native_reason IS NOT NULL)
-           AS native_reasons,
-       coalesce(sum(lost_ms), 0) AS lost_ms,
-       coalesce(sum(saved_ms), 0) AS saved_ms,
-       coalesce(bool_or(is_estimate), false) AS saved_is_estimate
-FROM (SELECT dbid, userid, queryid, fallback_reason, fragments, milliseconds AS device_ms,
-             NULL AS native_reason, NULL AS runs, NULL AS ms, NULL AS lost_ms, NULL AS saved_ms,
-             NULL AS is_estimate
-      FROM gpu.read_statements()
-      UNION ALL
-      SELECT dbid, userid, queryid, NULL, NULL, NULL, CASE WHEN NOT is_offloaded THEN reason END,
-             sum(runs), sum(milliseconds), sum(lost_ms), sum(measured_saving_ms + estimated_saving_ms),
-             bool_or(estimated_saving_ms <> 0)
-      FROM gpu.read_workload() GROUP BY dbid, userid, queryid, 7) AS counts
-GROUP BY dbid, userid, queryid;
-COMMENT ON VIEW gpu.statements IS 'runs, times and reasons by query id, on a device and natively';
+       coalesce(sum(runs) FILTER (WHERE kind = 'fragment'), 0)::bigint AS device_runs,
+       coalesce(sum(ms) FILTER (WHERE kind IN ('fragment', 'fallback')), 0) AS device_ms,
+       coalesce(sum(runs) FILTER (WHERE kind = 'fallback'), 0)::bigint AS fallbacks,
+       jsonb_object_agg(reason, runs) FILTER (WHERE kind = 'fallback') AS fallback_reasons,
+       coalesce(sum(runs) FILTER (WHERE kind = 'offloaded'), 0)::bigint AS offloaded_runs,
+       coalesce(sum(ms) FILTER (WHERE kind = 'offloaded'), 0) AS offloaded_ms,
+       coalesce(sum(runs) FILTER (WHERE kind = 'native'), 0)::bigint AS native_runs,
+       coalesce(sum(ms) FILTER (WHERE kind = 'native'), 0) AS native_ms,
+       jsonb_object_agg(reason, runs) FILTER (WHERE kind = 'native') AS native_reasons,
+       sum(lost_ms) AS lost_ms,
+       coalesce(sum(saved_ms) FILTER (WHERE kind IN ('offloaded', 'native')), 0) AS saved_ms,
+       bool_or(is_estimate) AS saved_is_estimate,
+       planid,
+       (array_agg(query ORDER BY ms DESC) FILTER (WHERE query IS NOT NULL))[1] AS query
+FROM (SELECT dbid, userid, queryid, CASE WHEN queryid IS NULL THEN planid END AS planid,
+             CASE outcome WHEN 'partly offloaded' THEN 'offloaded' WHEN 'native trial' THEN 'native' ELSE outcome END AS kind,
+             coalesce(reason, '') AS reason, min(query) AS query, sum(runs) AS runs, sum(ms) AS ms, sum(lost_ms) AS lost_ms,
+             sum(measured_native_ms + estimated_native_ms - ms) AS saved_ms, bool_or(estimated_native_ms <> 0) AS is_estimate
+      FROM gpu.read_runs() GROUP BY 1, 2, 3, 4, 5, 6) AS counts
+GROUP BY dbid, userid, queryid, planid;
+COMMENT ON VIEW gpu.statements IS 'the runs, times and reasons of each statement, on a device and natively';
 GRANT SELECT ON gpu.statements TO PUBLIC;
 
 CREATE FUNCTION gpu.reset_statements() RETURNS void

@@ -1,5 +1,8 @@
 """What pg_gpu says of itself agrees with what it did."""
 
+import re
+from collections import Counter
+
 import pytest
 
 from offload import counting, offloading, plan, rows, value, wait_until
@@ -14,6 +17,10 @@ CREATE FUNCTION unmarked(n int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN
 REPORT = "SELECT kind, sum(id) FROM sales GROUP BY kind"
 NATIVE = "SELECT count(*) FROM sales WHERE unmarked(kind) = 1"
 REASON = "scan of sales: unmarked(integer) is not declared PARALLEL SAFE"
+PARTLY = "SELECT count(*) FROM sales WHERE id % 9 = 0 GROUP BY unmarked(kind)"
+PART_REASON = "aggregation: unmarked(integer) is not declared PARALLEL SAFE"
+READ = "SELECT sum(bytes) FROM gpu.cache WHERE column_name IN ('id', 'kind')"
+SLOW_LOADING = "SELECT gpu.set_cost('heap_read', 'rows', 1e5)"
 
 
 @pytest.fixture
@@ -35,6 +42,22 @@ def advice(session):
     return {row[0]: dict(zip(names, row, strict=True)) for row in found}
 
 
+def told(session, query):
+    return [reason for _, reason in session.execute("SELECT * FROM gpu.why_not(%s)", [query])]
+
+
+def explained_reason(session, query):
+    return value(session, f"EXPLAIN (FORMAT JSON) {query}")[0].get("Native Reason")
+
+
+def counted_reasons(session):
+    """Without that of short statements, which a busy machine may make slow."""
+    counts = Counter()
+    for (reasons,) in session.execute("SELECT native_reasons FROM gpu.statements"):
+        counts.update(reasons)
+    return {reason: runs for reason, runs in counts.items() if "under 2 ms" not in reason}
+
+
 def test_why_not_agrees_with_each_run(shop):
     for query, is_offloaded in [
         (REPORT, True),
@@ -54,6 +77,63 @@ def test_why_not_tells_of_a_hedge(shop):
     query = "SELECT id FROM sales WHERE kind + id > 5 LIMIT 20000"
     [(reason,)] = rows(shop, f"SELECT reason FROM gpu.why_not('{query}')")
     assert reason.startswith("its native plan runs first")
+    assert explained_reason(shop, query).startswith("its native plan runs first")
+
+
+def test_explain_gives_the_reason_of_a_costly_statement(shop):
+    assert explained_reason(shop, NATIVE) == REASON
+    assert explained_reason(shop, PARTLY) == PART_REASON
+    for query in REPORT, "SELECT * FROM sales WHERE id = 5 FOR UPDATE":
+        assert explained_reason(shop, query) is None
+    assert "Native Reason" not in str(rows(shop, f"EXPLAIN (COSTS off) {NATIVE}"))
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ("SELECT gpu.evict('sales')", "the columns of sales are not cached yet"),
+        ("UPDATE sales SET kind = 1 WHERE id % 10 = 0", "many pages of sales have changed"),
+        ("ALTER TABLE sales SET UNLOGGED", "sales cannot be cached, since it is unlogged"),
+        ("SELECT gpu.set_placement('sales', 'excluded')", "since its placement keeps it out"),
+    ],
+)
+def test_all_three_say_why_the_cache_lacks_a_table(shop, change, words):
+    shop.execute(f"SET pg_gpu.offload = off; {change}; RESET pg_gpu.offload")
+    shop.execute("TABLE gpu.cache")  # Which follows the WAL.
+    shop.execute(SLOW_LOADING)
+    [reason] = told(shop, REPORT)
+    assert words in reason
+    assert explained_reason(shop, REPORT) == reason
+    shop.execute(REPORT)
+    assert counted_reasons(shop) == {reason: 1}
+
+
+def test_why_not_knows_a_statement_that_has_always_been_short(shop):
+    query = "SELECT sum(kind) FROM sales WHERE id < {}"
+    assert told(shop, query.format(999999)) == []
+    shop.execute("SELECT gpu.set_cost('native', 'nodes', 1)")
+    for _ in range(70):
+        shop.execute(query.format(2))
+    [reason] = told(shop, query.format(999999))
+    shop.execute(query.format(999999))
+    assert value(shop, "SELECT sum(device_runs) FROM gpu.statements") == 0
+    assert reason in str(rows(shop, "SELECT native_reasons FROM gpu.statements"))
+
+
+def test_a_session_keeps_the_reasons_of_many_plans(shop):
+    shop.execute(f"PREPARE early AS {NATIVE}; EXECUTE early")
+    shop.execute(
+        """SET pg_gpu.offload = always;
+           DO $$ BEGIN FOR i IN 1 .. 600 LOOP
+             EXECUTE format('EXPLAIN SELECT FROM sales s%s WHERE unmarked(kind) = 1', i);
+           END LOOP; END $$; RESET pg_gpu.offload; SELECT gpu.reset_statements()"""
+    )
+    shop.execute("EXECUTE early")
+    shop.execute('SELECT count(*) FROM sales "späť" WHERE unmarked(id) = 1')
+    counted = counted_reasons(shop)
+    assert counted.pop(REASON) == 1
+    assert "späť" in str(rows(shop, "SELECT query FROM gpu.statements"))
+    assert ["PARALLEL SAFE" in reason for reason in counted] == [True]
 
 
 def test_each_costly_native_run_has_a_reason(shop):
@@ -63,30 +143,71 @@ def test_each_costly_native_run_has_a_reason(shop):
     shop.execute("SELECT note FROM sales WHERE id = 5; SELECT pg_sleep(0.01)")
     with shop.transaction():
         shop.execute(f"SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; {REPORT}")
-    reasons = value(shop, "SELECT native_reasons FROM gpu.statements")
-    reasons.pop("its reading was expected to take under 2 ms", None)  # On a busy machine.
-    assert reasons == {
+    sample = "SELECT max(note) FROM sales TABLESAMPLE SYSTEM (100)"
+    [of_sample] = told(shop, sample)
+    shop.execute(sample)
+    assert counted_reasons(shop) == {
         REASON: 6,
+        of_sample: 1,
         "it locks rows, with FOR UPDATE or the like": 1,
         "the transaction is SERIALIZABLE": 1,
     }
 
 
-def test_a_saving_is_estimated_until_the_native_plan_has_run(shop):
-    saving = "SELECT saved_ms > 0, saved_is_estimate FROM gpu.statements"
-    shop.execute(REPORT)
-    assert rows(shop, saving) == [("t", "t")]
-    shop.execute("SELECT gpu.freeze_costs(false); SET pg_gpu.learn = on")
+def test_statements_are_told_apart_with_and_without_query_ids(shop):
+    listed = """SELECT query, offloaded_runs, native_runs, queryid IS NULL, planid IS NULL
+                FROM gpu.statements ORDER BY 1"""
+    other = REPORT.replace("sum", "max")
+    for has_ids, lacks_ids in ("f", "t"), ("t", "f"):
+        shop.execute(f"SET compute_query_id = '{'on' if has_ids == 't' else 'off'}'")
+        shop.execute("SELECT gpu.reset_statements()")
+        for query in REPORT, NATIVE, other, REPORT.replace(" FROM", "\n    FROM"):
+            shop.execute(query)
+        assert rows(shop, listed) == [
+            (NATIVE, "0", "1", lacks_ids, has_ids),
+            (other, "1", "0", lacks_ids, has_ids),
+            (REPORT, "2", "0", lacks_ids, has_ids),
+        ]
 
-    def is_measured():
-        with offloading(shop, "off"):  # On a busy machine, a run's time may not count.
-            shop.execute(f"{REPORT}; SELECT gpu.reset_statements()")
-        with offloading(shop, "always"):
-            shop.execute(REPORT)
-        return not value(shop, "SELECT saved_is_estimate FROM gpu.statements")
+
+def test_a_native_run_replaces_the_estimates_of_earlier_savings(shop):
+    saving = "SELECT offloaded_runs, saved_is_estimate, saved_ms + offloaded_ms FROM gpu.statements"
+    for _ in range(2):
+        shop.execute(REPORT)
+    [(runs, is_estimate, predicted_ms)] = shop.execute(saving)
+    assert (runs, is_estimate) == (2, True)
+    assert advice(shop)["time saved"]["is_estimate"]
+    shop.execute("SELECT gpu.freeze_costs(false); SET pg_gpu.learn = on; SET pg_gpu.offload = off")
+    shop.execute(f"EXPLAIN ANALYZE {REPORT}")  # Whose own clock makes it slow.
+    assert shop.execute(saving).fetchone()[1]
+
+    def is_measured():  # On a busy machine, a run's time may not count.
+        shop.execute(REPORT)
+        return not shop.execute(saving).fetchone()[1]
 
     wait_until(is_measured, "a measured saving", 10)
-    assert value(shop, "SELECT device_runs FROM gpu.statements") == 1
+    [(runs, _, measured_ms)] = shop.execute(saving)
+    assert runs == 2
+    assert 0 < measured_ms != predicted_ms
+    assert not advice(shop)["time saved"]["is_estimate"]
+
+
+def test_a_wild_prediction_is_not_taken_for_a_saving(shop):
+    shop.execute("SELECT gpu.set_cost('native', 'transitions', 1e8)")
+    predicted_ms = value(shop, f"EXPLAIN (FORMAT JSON) {REPORT}")[0]["Predicted Native Time"]
+    shop.execute(REPORT)
+    assert 0 < advice(shop)["time saved"]["milliseconds"] < predicted_ms / 100
+
+
+def test_a_fallback_is_time_lost(shop):
+    with offloading(shop, "always"):
+        shop.execute("SELECT sum(id * 1e30 * 1e30) FROM sales")
+    [(fallbacks, native_runs, lost_ms, saved_ms)] = shop.execute(
+        "SELECT fallbacks, native_runs, lost_ms, saved_ms FROM gpu.statements"
+    )
+    assert (fallbacks, native_runs) == (1, 1)
+    assert lost_ms > 0
+    assert saved_ms == pytest.approx(-lost_ms)
 
 
 def test_advice(shop):
@@ -96,21 +217,78 @@ def test_advice(shop):
     found = advice(shop)
     assert found["time saved"]["finding"].startswith("1 of 2 costly runs were offloaded")
     assert (found["stays native"]["finding"], found["stays native"]["advice"]) == (NATIVE, REASON)
-    cached = value(shop, "SELECT sum(bytes) FROM gpu.cache")
-    assert found["memory"]["bytes"] == value(shop, "SELECT cache_used FROM gpu.devices") == cached
+    assert value(shop, "SELECT cache_used = (SELECT sum(bytes) FROM gpu.cache) FROM gpu.devices")
+    assert (found["memory"]["bytes"], found["memory"]["is_estimate"]) == (value(shop, READ), False)
     assert ("gpu" in found) == (value(shop, "SELECT kind FROM gpu.devices") == "host")
 
 
-def test_advice_names_what_keeps_a_part_native(shop):
-    for _ in range(3):
-        shop.execute("SELECT count(*) FROM sales WHERE id % 9 = 0 GROUP BY unmarked(kind)")
+@pytest.mark.parametrize("offload", ["auto", "always"])
+def test_advice_names_what_keeps_a_part_native(shop, offload):
+    with offloading(shop, offload):
+        for _ in range(3):
+            shop.execute(PARTLY)
     [reason] = [row["advice"] for topic, row in advice(shop).items() if topic.endswith(" native")]
-    assert reason == "aggregation: unmarked(integer) is not declared PARALLEL SAFE"
+    assert reason == PART_REASON
 
 
-def test_changed_pages_need_no_more_memory(shop):
-    shop.execute(f"{REPORT}; UPDATE sales SET kind = 1")
-    assert advice(shop)["memory"]["bytes"] == value(shop, "SELECT cache_used FROM gpu.devices")
+def test_advice_judges_a_statement_by_its_latest_run(shop):
+    shop.execute(REPORT)
+    shop.execute(f"SELECT gpu.evict('sales'); {SLOW_LOADING}")
+    shop.execute(REPORT)
+    found = advice(shop)
+    assert "not cached yet" in found["stays native"]["advice"]
+    shop.execute("SELECT gpu.prewarm('sales')")
+    shop.execute(REPORT)
+    assert "stays native" not in advice(shop)
+
+
+def test_a_gpu_would_not_have_saved_a_cold_run(shop):
+    shop.execute(f"SELECT gpu.evict('sales'); {SLOW_LOADING}")
+    shop.execute(REPORT)
+    assert value(shop, "SELECT native_runs FROM gpu.statements") == 1
+    assert advice(shop).get("gpu", {"milliseconds": 0})["milliseconds"] == 0
+
+
+def test_changed_pages_and_dropped_tables_need_no_memory(shop):
+    shop.execute(REPORT)
+    with offloading(shop, "off"):
+        shop.execute("UPDATE sales SET kind = 1 WHERE id % 2 = 0")
+    assert advice(shop)["memory"]["bytes"] == value(shop, READ)
+    shop.execute("DROP TABLE sales")
+    assert advice(shop)["memory"]["bytes"] == 0
+
+
+def test_the_advised_limit_makes_room_for_the_working_set(make_cluster):
+    query = "SELECT kind, max(id), max(length(note)) FROM sales WHERE note > '0' GROUP BY kind"
+    small = {"pg_gpu.host_memory_limit": "4MB", "pg_gpu.host_mimic_gpu": "off"}
+    cluster = make_cluster({**small, "pg_gpu.device": "host"})
+    with cluster.connect() as session:
+        session.execute(f"{SALES}; SELECT gpu.set_cost('native', 'scanned_rows', 1e4)")
+        session.execute(SLOW_LOADING)
+        for _ in range(4):
+            session.execute(query)
+        assert "raise pg_gpu.host_memory_limit" in told(session, query)[-1]
+        memory = advice(session)["memory"]
+    assert memory["is_estimate"]
+    assert memory["milliseconds"] > 0
+    [limit] = re.findall(r"Set pg_gpu.host_memory_limit to (\w+)", memory["advice"])
+    cluster.restart({"pg_gpu.host_memory_limit": limit})
+    with cluster.connect() as session, offloading(session, "always"):
+        session.execute(query)
+        with counting(session) as stats:
+            session.execute(query)
+        enough = advice(session)["memory"]
+    assert (stats.device_runs, stats.pages_from_heap) == (1, 0)
+    assert enough["advice"] == "A larger cache would bring nothing."
+    assert memory["bytes"] == pytest.approx(enough["bytes"], rel=0.25)
+
+
+def test_advice_tells_of_runs_that_did_not_fit(shop):
+    shop.execute("SET pg_gpu.offload = always; SET pg_gpu.piece_size = 0")
+    shop.execute(REPORT)
+    assert "working memory" not in advice(shop)
+    shop.execute(f"SET pg_gpu.piece_size = '64kB'; {REPORT}")
+    assert "Raise pg_gpu.memory_limit" in advice(shop)["working memory"]["advice"]
 
 
 def test_why_not_knows_cursors_and_copy(shop):
@@ -134,7 +312,7 @@ def test_a_role_sees_no_text_of_anothers(shop):
     shop.execute("SELECT 'secret'; REFRESH MATERIALIZED VIEW mine")
     shop.execute(f"SET ROLE guest; EXPLAIN ANALYZE {NATIVE}; RESET ROLE; SELECT 'secret'")
     shop.execute("SET ROLE guest")
-    texts = rows(shop, "SELECT query FROM gpu.read_workload()")
+    texts = rows(shop, "SELECT query FROM gpu.statements")
     assert texts != []
     assert "secret" not in str(texts)
 

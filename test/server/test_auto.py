@@ -85,7 +85,7 @@ def test_prepared_plan_declines_when_its_columns_are_gone(session):
     run_until_on_device(session, "EXECUTE report")
     session.execute("SELECT gpu.evict('sales')")
     top = plan(session, "EXECUTE report")
-    assert top["Native By Choice"] == "the columns are not cached yet"
+    assert top["Native By Choice"].startswith("the columns of sales are not cached yet")
     assert "Fallback" not in top
 
 

@@ -89,7 +89,8 @@ def test_a_roles_fallbacks_do_not_keep_others_native(server):
         reasons = "SELECT string_agg(reason, '') FROM gpu.why_not(%s)"
         [(own,)] = guest.execute(reasons, [query.format(1)])
         [(others,)] = analyst.execute(reasons, [query.format(1)])
-        assert (own, others) == ("the fragment keeps falling back", None)
+        assert own.startswith("the fragment keeps falling back")
+        assert others is None
 
 
 @pytest.mark.parametrize("wait", ["lock", "sleep", "client"])

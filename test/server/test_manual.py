@@ -95,7 +95,7 @@ def test_tutorial(server):
         assert value(session, "SELECT sum(total) FROM customers") == total
         has_gpu = value(session, "SELECT kind FROM gpu.devices") == "cuda"
 
-    [counted], [advice] = ran("SELECT queryid"), ran("SELECT topic")
+    [counted], [advice] = ran("SELECT query,"), ran("SELECT topic")
     assert "is not declared PARALLEL SAFE" in counted.text
     assert ("stays native", unmended.statement) in [row[:2] for row in advice.rows]
     topics = {row[0] for row in advice.rows}

@@ -1,28 +1,30 @@
-"""Under `auto`, gpu.why_not and EXPLAIN say where the next run of each workload's queries goes."""
+"""Under `auto`, gpu.why_not and EXPLAIN say where a workload's next run goes, and why."""
 
 import pytest
 
 from events.workload import Events
-from offload import counting, nodes, plan, value
+from offload import counting, nodes, value
 from tpch.workload import Tpch
 from weblog.workload import Weblog
 
 WORKLOADS = [(Tpch(), 0.03), (Events(), 0.1), (Weblog("weblog", "en-US-x-icu"), 0.03)]
 WEIGHTS = "SELECT array_agg(nanoseconds) FROM gpu.cost_model"
 MISSED = "SELECT missed_deadlines FROM gpu.stats"
+COUNTED = "SELECT jsonb_object_keys(native_reasons) FROM gpu.statements"
 MAY_RUN_ON_DEVICE = ("its native plan runs first", "some of its steps are cheaper natively")
 
 
 def runs_where_told(session, query):
     """Returns whether a device ran, or None if the models were fitted anew meanwhile."""
     weights, missed = value(session, WEIGHTS), value(session, MISSED)
+    session.execute("SELECT gpu.reset_statements()")
     with counting(session) as stats:
         told = [why for _, why in session.execute("SELECT * FROM gpu.why_not(%s)", [query])]
-        top = plan(session, query, "COSTS off")
+        [explained] = value(session, f"EXPLAIN (FORMAT JSON) {query}")
         session.execute(query)
     if value(session, WEIGHTS) != weights:
         return None
-    shown = [node.get("Custom Plan Provider") for node in nodes(top)]
+    shown = [node.get("Custom Plan Provider") for node in nodes(explained["Plan"])]
     if not told:
         assert all(shown), query
         assert stats.device_runs + value(session, MISSED) - missed == 1, query
@@ -30,6 +32,9 @@ def runs_where_told(session, query):
         assert any(shown), (query, told)
     else:
         assert (any(shown), stats.device_runs) == (False, 0), (query, told)
+        # A run of under 2 ms is not counted, and EXPLAIN gives no reason if it expects one.
+        for (counted,) in session.execute(COUNTED):
+            assert counted == explained.get("Native Reason", told[-1]), (query, told)
     return stats.device_runs > 0
 
 

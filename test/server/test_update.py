@@ -5,7 +5,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from offload import assert_offloaded, rows, value
+from offload import assert_offloaded, offloading, rows, value
 
 SCRIPTS = Path(__file__).parents[2] / "src/sql/versions"
 RELEASED = sorted(
@@ -119,6 +119,13 @@ def test_the_library_serves_a_database_that_is_not_yet_updated(old):
     assert_offloaded(old, QUERY)
     for (view,) in rows(old, "SELECT viewname FROM pg_views WHERE schemaname = 'gpu'"):
         old.execute(f"TABLE gpu.{view}")
+    # Two statements that fall back alike share a row there.
+    with offloading(old, "always"):
+        for total in "sum", "max":
+            old.execute(f"SELECT {total}(n * 1e30 * 1e30) FROM numbers")
+    own = "FROM gpu.statements s JOIN pg_database d ON d.oid = dbid WHERE datname = current_catalog"
+    [(device_runs, reasons)] = old.execute(f"SELECT device_runs, fallback_reasons {own}")
+    assert (device_runs, list(reasons.values())) == (1, [2])
     assert value(old, "SELECT count(*) FROM gpu.cache WHERE relation = 'numbers'::regclass") == 2
     assert value(old, "SELECT ok FROM gpu.self_test() WHERE part = 'query'")
     assert rows(old, "SELECT * FROM gpu.why_not('SELECT sum(random()) FROM numbers')")

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <utility>
 
 #include "cost/experience.h"
@@ -13,13 +14,34 @@
 
 namespace pg_gpu::postgres {
 
+// Why a statement runs natively, as far as that tells what would help.
+enum class NativeCause : std::uint8_t {
+  other,
+  cost,  // The device is too slow for it.
+  cold,  // Its columns are not cached, but could be.
+  trial
+};
+
+// A reason, in a form that can lie in shared memory.
+struct NativeNote {
+  static constexpr std::size_t most_bytes = 319;
+
+  NativeNote() = default;
+  NativeNote(NativeCause of, std::string_view reason) : cause(of) {
+    reason.copy(text.data(), most_bytes);
+  }
+
+  NativeCause cause = NativeCause::other;
+  std::array<char, most_bytes + 1> text{};
+};
+
 struct StatementRecord {
   cost::Experience experience;
   cost::PlanningBackoff backoff;
   float modelled_device_ms = 0;  // When it was last planned twice; infinite if that gave no plan.
-  float host_factor = 0;  // Likewise, what the CPU co-processor takes for each of the GPU's ms.
-  float gpu_ms = 0;       // Likewise, by the weights that are shipped for a GPU.
-  std::array<char, 200> refusal{};  // Likewise, why there was no whole plan.
+  float host_factor = 0;   // Likewise, what the CPU co-processor takes for each of the GPU's ms.
+  float gpu_ms = 0;        // Likewise, by the weights that are shipped for a GPU.
+  NativeNote native_note;  // Of the last planning that left it, or a part of it, native.
   float device_total_ms = 0;
   std::optional<float> returned_rows;  // By its last whole run.
   bool is_mixed = false;  // Its device plan is the one that leaves to PostgreSQL what is cheaper.

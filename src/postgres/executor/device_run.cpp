@@ -193,7 +193,7 @@ void decline(FragmentState& state, const char* reason) {
 void fall_back(FragmentState& state, const std::string& reason, double lost_ms) {
   state.memory->native_reason = {reason, false};
   count(Counter::fallbacks);
-  count_for_statement(reason, lost_ms);
+  count_for_statement({state.fragment.estimate.key, Outcome::fallback, reason, {lost_ms}});
 }
 
 bool native_plan_wins(FragmentState& state, const RunDecision& decision) {
@@ -211,9 +211,11 @@ bool native_plan_wins(FragmentState& state, const RunDecision& decision) {
 }
 
 bool run_as_decided(FragmentState& state, RunDecision& decision) {
+  RunTotals& totals = state.memory->totals;
   if (decision.choice().is_native()) {
-    decision.note_native();
-    decline(state, decision.choice().reason);
+    const NativeNote note = decision.note_native();
+    totals.native_cause = note.cause;
+    decline(state, note.text.data());
     return false;
   }
   if (const char* reason = obstacle(state)) {
@@ -228,8 +230,8 @@ bool run_as_decided(FragmentState& state, RunDecision& decision) {
     decline(state, "the native plan was tried first, and was quick");
     return false;
   }
-  RunTotals& totals = state.memory->totals;
   totals.place = decision.choice().place;
+  totals.is_trial = decision.choice().is_trial;
   MemoryContext caller_memory = CurrentMemoryContext;
   const auto elapsed_ms = [started = now_in_seconds()] {
     return (now_in_seconds() - started) * 1000;
@@ -239,7 +241,7 @@ bool run_as_decided(FragmentState& state, RunDecision& decision) {
     accept(state, request_result(state, decision));
     decision.note_success(totals.place);
     totals.device_ms += elapsed_ms();
-    count_for_statement({}, elapsed_ms());
+    count_for_statement({state.fragment.estimate.key, Outcome::fragment, {}, {elapsed_ms()}});
     return true;
   } catch (const DeviceFailure& failure) {
     error = failure;

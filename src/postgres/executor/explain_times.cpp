@@ -10,8 +10,10 @@
 #include "postgres/costs/native_work.h"
 #include "postgres/executor/explain.h"
 #include "postgres/executor/fragment_root.h"
+#include "postgres/policy/accounting.h"
 #include "postgres/policy/decision.h"
 #include "postgres/policy/forecast.h"
+#include "postgres/policy/native_reason.h"
 
 extern "C" {
 #if PG_VERSION_NUM >= 180000
@@ -19,6 +21,7 @@ extern "C" {
 #include "commands/explain_state.h"
 #endif
 #include "executor/executor.h"
+#include "mb/pg_wchar.h"
 #include "tcop/tcopprot.h"
 }
 
@@ -86,19 +89,29 @@ void predict_if_explained(const QueryDesc& query) {
         forecast_of(native.key, modelled_ms(native.shape_key, cost::Place::native, native.work))
             .predicted;
   }
-  if (std::isnormal(explaining.predicted.device_ms)) explaining.query = &query;
+  explaining.query = &query;
 }
 
 void show_predicted_times(const QueryDesc& query) {
   if (&query != explaining.query) return;
+  explaining.query = nullptr;
   const cost::PredictedTimes& times = explaining.predicted;
+  const std::optional<NativeNote> note = native_reason_of(*query.plannedstmt);
+  const bool is_wanted = times.native_ms >= least_native_ms || offload_setting() == Offload::always;
+  if (note && is_wanted && has_users_relation(*query.plannedstmt)) {
+    // A long one may have been cut in the middle of a character.
+    const char* text = note->text.data();
+    const int valid_bytes =
+        pg_encoding_verifymbstr(GetDatabaseEncoding(), text, static_cast<int>(strlen(text)));
+    ExplainPropertyText("Native Reason", pnstrdup(text, valid_bytes), explaining.output);
+  }
+  if (!std::isnormal(times.device_ms)) return;
   ExplainPropertyFloat("Predicted Native Time", "ms", times.native_ms, 3, explaining.output);
   ExplainPropertyFloat("Predicted Device Time", "ms", times.device_ms + times.queue_ms, 3,
                        explaining.output);
   if (std::isfinite(times.host_ms)) {
     ExplainPropertyFloat("Predicted Host Time", "ms", times.host_ms, 3, explaining.output);
   }
-  explaining.query = nullptr;
 }
 
 }  // namespace pg_gpu::postgres

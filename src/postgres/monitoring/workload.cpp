@@ -1,40 +1,25 @@
 #include "postgres/monitoring/workload.h"
 
-#include <array>
+#include <cmath>
 
-#include "postgres/common/ascii.h"
-#include "postgres/common/privileges.h"
 #include "postgres/common/recent_table.h"
-#include "postgres/common/result_rows.h"
 #include "postgres/common/role.h"
 #include "postgres/common/shared_memory.h"
 #include "postgres/common/signature.h"
 
-extern "C" {
-#include "miscadmin.h"
-#include "utils/backend_status.h"
-
-PG_FUNCTION_INFO_V1(pg_gpu_read_workload);
-}
-
 namespace pg_gpu::postgres {
 namespace {
 
-struct Runs {
-  Oid database;
-  Oid user;
-  std::uint64_t query;
-  std::uint64_t statement;
-  bool is_offloaded;
-  std::array<char, 200> text;
-  std::array<char, 200> reason;
-  std::uint64_t count;
-  StatementTimes times;
-};
-using Workload = RecentTable<Runs, 2048>;
+constexpr std::size_t capacity = 16384;
+using Workload = RecentTable<WantedColumn, capacity>;
 
 Workload* workload = nullptr;
 LWLock* workload_lock = nullptr;
+
+// Without the table's file, so that a rewritten table takes its own place.
+std::uint64_t key_of(const WantedColumn& column) {
+  return Signature().add(column.table.database).add(column.relation).add(column.column).value();
+}
 
 }  // namespace
 
@@ -46,49 +31,42 @@ void reserve_workload() {
   reserve_shared_area({"pg_gpu workload", [] { return sizeof(Workload); }, attach});
 }
 
-void add_to_workload(std::uint64_t statement, std::string_view text, bool is_offloaded,
-                     std::string_view reason, const StatementTimes& times) {
-  const auto query = static_cast<std::uint64_t>(pgstat_get_my_query_id());
-  Runs first{MyDatabaseId, GetUserId(), query, statement, is_offloaded, {}, {}, 0, {}};
-  store_as_ascii(first.text, text);
-  store_as_ascii(first.reason, reason);
-  Signature key;
-  key.add(first.database).add(first.user).add(query).add(statement).add(is_offloaded ? 1 : 0);
-  key.add(std::hash<std::string_view>()(first.reason.data()));
-  LWLockAcquire(workload_lock, LW_EXCLUSIVE);
-  Runs& all = workload->at(acting_role(), key.value());
-  if (all.count == 0) all = first;
-  ++all.count;
-  for (const auto time :
-       {&StatementTimes::ms, &StatementTimes::lost_ms, &StatementTimes::measured_saving_ms,
-        &StatementTimes::estimated_saving_ms, &StatementTimes::gpu_saving_ms}) {
-    all.times.*time += times.*time;
-  }
-  LWLockRelease(workload_lock);
-}
-
 void forget_workload() {
   LWLockAcquire(workload_lock, LW_EXCLUSIVE);
   workload->clear();
   LWLockRelease(workload_lock);
 }
 
-extern "C" Datum pg_gpu_read_workload(PG_FUNCTION_ARGS) {
-  const ResultRows rows = ResultRows::start(fcinfo);
-  auto* copy = static_cast<Workload*>(palloc(sizeof(Workload)));
+std::uint64_t column_id(const protocol::ColumnKey& column) {
+  return Signature()
+      .add(column.attribute)
+      .add(std::hash<std::string>{}(column.derivation))
+      .add(column.marks_errors ? 1 : 0)
+      .value();
+}
+
+bool is_in_workload(const WantedColumn& column) {
   LWLockAcquire(workload_lock, LW_SHARED);
-  *copy = *workload;
+  const WantedColumn* known = workload->find(acting_role(), key_of(column));
+  const bool is_known = known != nullptr && known->table == column.table &&
+                        std::abs(known->pages - column.pages) <= column.pages / 20;
   LWLockRelease(workload_lock);
-  copy->for_each([&](const Runs& each) {
-    if (!may_see_statistics_of(each.user)) return;
-    const StatementTimes& times = each.times;
-    rows.add(each.database, each.user, each.query != 0 ? std::optional(each.query) : std::nullopt,
-             each.statement, each.text.data(), each.is_offloaded,
-             each.reason[0] != 0 ? each.reason.data() : nullptr, each.count, times.ms,
-             times.lost_ms, times.measured_saving_ms, times.estimated_saving_ms,
-             times.gpu_saving_ms);
-  });
-  return 0;
+  return is_known;
+}
+
+void add_to_workload(const WantedColumn& column) {
+  LWLockAcquire(workload_lock, LW_EXCLUSIVE);
+  workload->at(acting_role(), key_of(column)) = column;
+  LWLockRelease(workload_lock);
+}
+
+std::vector<WantedColumn> columns_of_workload() {
+  std::vector<WantedColumn> columns;
+  columns.reserve(capacity);
+  LWLockAcquire(workload_lock, LW_SHARED);
+  workload->for_each([&](const WantedColumn& each) { columns.push_back(each); });
+  LWLockRelease(workload_lock);
+  return columns;
 }
 
 }  // namespace pg_gpu::postgres

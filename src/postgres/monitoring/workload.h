@@ -1,28 +1,33 @@
 #pragma once
 
-// What each costly statement has taken, and what a device has saved it. gpu.statements and
-// gpu.advise() are made of this.
+// The columns that the server's statements have read on a device, or would have if they had been
+// cached. The cache itself cannot tell, since it lacks those that found no room.
 
 #include <cstdint>
-#include <string_view>
+#include <vector>
+
+#include "postgres/common/postgres.h"
+#include "protocol/messages.h"
 
 namespace pg_gpu::postgres {
 
 // Only while the library is being preloaded.
 void reserve_workload();
-
-// Of one run, or summed over several.
-struct StatementTimes {
-  double ms = 0;
-  double lost_ms = 0;              // Of those, on a trial, a hedge or a device that gave no answer.
-  double measured_saving_ms = 0;   // Beside the native plan's own time.
-  double estimated_saving_ms = 0;  // Beside its model's, where it has never run.
-  double gpu_saving_ms = 0;        // What a GPU is estimated to save, if the server has none.
-};
-
-// `reason` says why it ran natively, or else why a part of it did, if any. These raise no error.
-void add_to_workload(std::uint64_t statement, std::string_view text, bool is_offloaded,
-                     std::string_view reason, const StatementTimes& times);
 void forget_workload();
+
+struct WantedColumn {
+  Oid relation;
+  protocol::TableKey table;
+  std::uint64_t column;  // As column_id gives it.
+  double pages;          // Of the table.
+  double estimated_bytes;
+};
+std::uint64_t column_id(const protocol::ColumnKey& column);
+
+// Whether it has been added for a table of about that size. Its bytes do not matter.
+bool is_in_workload(const WantedColumn& column);
+void add_to_workload(const WantedColumn& column);
+// A column that several roles want is listed for each of them.
+std::vector<WantedColumn> columns_of_workload();
 
 }  // namespace pg_gpu::postgres

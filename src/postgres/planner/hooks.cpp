@@ -5,6 +5,7 @@
 #include "postgres/common/settings.h"
 #include "postgres/planner/choice.h"
 #include "postgres/planner/precheck.h"
+#include "postgres/policy/accounting.h"
 #include "postgres/policy/native_reason.h"
 #include "postgres/policy/short_statements.h"
 
@@ -34,8 +35,9 @@ PlannedStmt* plan_by_cost(const Planning& planning) {
   const ChosenPlan chosen = choose_plan(native, intent_of(planning.text));
   recent.learn(*chosen.statement, chosen.is_short && !native.eliminates_joins);
   PlannedStmt* statement = conclude_planning(native, chosen.statement);
-  return chosen.reason == nullptr || chosen.is_short ? statement
-                                                     : with_native_reason(statement, chosen.reason);
+  return chosen.reason == nullptr || chosen.is_short
+             ? statement
+             : with_native_reason(statement, chosen.reason, chosen.cause);
 }
 
 PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamListInfo parameters) {
@@ -46,8 +48,14 @@ PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamLi
     return native.is_kept ? plan_natively({query, text, options, parameters}) : native.statement;
   }
   const bool forced = offload_setting() == Offload::always;
-  if (offload_setting() == Offload::off || !may_read_user_table(*query))
-    return plan_natively({query, text, options, parameters});
+  if (offload_setting() == Offload::off) return plan_natively({query, text, options, parameters});
+  if (!may_read_user_table(*query)) {
+    PlannedStmt* statement = plan_natively({query, text, options, parameters});
+    // Then it reads a sample or a foreign table.
+    const bool needs_reason =
+        statement->commandType == CMD_SELECT && has_users_relation(*statement);
+    return needs_reason ? with_native_reason(statement, reads_no_table) : statement;
+  }
   if (const char* objection = objection_to_query(*query))
     return with_native_reason(plan_natively({query, text, options, parameters}), objection);
   if (!forced) return plan_by_cost({query, text, options, parameters});
@@ -55,9 +63,11 @@ PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamLi
   const char* reason = objection_to_plan(native.untouched.query, *native.statement, options);
   if (reason == nullptr) {
     Findings findings{.wants_reasons = true};
-    if (PlannedStmt* offloaded = offload(native, Extent::forced, findings).statement)
-      return conclude_planning(native, offloaded);
-    reason = findings.first_reason();
+    const OffloadedStatement most = offload(native, Extent::forced, findings);
+    if (most.is_whole()) return conclude_planning(native, most.statement);
+    reason = findings.reasons != NIL ? findings.first_reason() : step_has_no_form;
+    if (most.statement != nullptr)
+      return with_native_reason(conclude_planning(native, most.statement), reason);
   }
   return with_native_reason(conclude_planning(native, native.statement), reason);
 }

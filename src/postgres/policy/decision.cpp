@@ -8,7 +8,6 @@
 
 #include "postgres/cache/load/supply.h"
 #include "postgres/cache/maintenance/background_load.h"
-#include "postgres/common/ascii.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/settings.h"
 #include "postgres/common/signature.h"
@@ -17,6 +16,7 @@
 #include "postgres/monitoring/counters.h"
 #include "postgres/plan_nodes/inputs.h"
 #include "postgres/policy/accounting.h"
+#include "postgres/policy/cache_demand.h"
 #include "postgres/policy/history.h"
 #include "postgres/policy/recursions.h"
 #include "postgres/policy/replanning.h"
@@ -37,14 +37,27 @@ constexpr double short_native_ms = 200;
 constexpr double dear_native_ms = 5'000;
 constexpr double max_patience_ms = 10'000;
 
-constexpr const char* not_due =
-    "it has stayed native of late, and is planned for the device again only after some more runs";
-constexpr const char* just_given_up = "the device has just given up on these constants";
+constexpr const char* just_given_up =
+    "the device has just given up on these constants, and tries them again after a pause";
 
 const char* only_explained = nullptr;
 
 void count_trial(StatementKey key, const cost::Choice& choice) {
   if (choice.is_trial) LockedRecord(key)->experience.count_trial(choice.loss_ms);
+}
+
+// The cost models know nothing of tables, so their reason for a cold one names none.
+NativeNote note_on(const cost::Choice& choice, std::span<const RunInput> inputs) {
+  const std::string_view reason = choice.reason;
+  if (reason == cost::not_cached) return why_not_cached(inputs);
+  return {reason == cost::native_is_cheaper ? NativeCause::cost
+          : reason == cost::native_trial    ? NativeCause::trial
+                                            : NativeCause::other,
+          reason};
+}
+
+bool lacks_columns(const cost::Choice& choice) {
+  return choice.is_native() && std::string_view(choice.reason) == cost::not_cached;
 }
 
 void start_loading(std::span<const RunInput> inputs, LoadBudget budget) {
@@ -136,12 +149,14 @@ bool is_resting(const FragmentPlan& fragment, ParamListInfo parameters) {
   return now_in_seconds() < recall_for_constants(key).value_or(0);
 }
 
-const char* passing_obstacle(const Candidate& best, ParamListInfo parameters) {
+const char* passing_obstacle(const Candidate& best, ParamListInfo parameters, Intent intent) {
   if (!known_device()) return "the engine is starting";
   for (int i = 0; i < best.fragment_count(); ++i) {
     if (const char* reason = reason_to_avoid(best.fragment(i).estimate.fingerprint)) return reason;
     // A whole one declines as it runs.
-    if (!best.is_whole() && is_resting(best.fragment(i), parameters)) return just_given_up;
+    if ((!best.is_whole() || intent == Intent::to_explain) &&
+        is_resting(best.fragment(i), parameters))
+      return just_given_up;
   }
   return nullptr;
 }
@@ -163,8 +178,14 @@ void load_awaited_columns(FragmentPlan fragment, Forecast forecast, ParamListInf
   call_postgres([&] { close_inputs(inputs); });
 }
 
-cost::Choice weigh(const Candidate& best, Forecast& forecast, ParamListInfo parameters,
-                   Intent intent) {
+struct Weighing {
+  cost::Choice choice;
+  NativeNote note;  // If that is the native plan.
+};
+
+Weighing weigh(const Candidate& best, Forecast& forecast, ParamListInfo parameters, Intent intent) {
+  if (const char* obstacle = passing_obstacle(best, parameters, intent))
+    return {{.reason = obstacle}, {NativeCause::other, obstacle}};
   std::vector<RunInput> all_inputs;
   for (int i = 0; i < best.fragment_count(); ++i) {
     const std::vector<RunInput> inputs = open_inputs(best.fragment(i), parameters);
@@ -180,10 +201,66 @@ cost::Choice weigh(const Candidate& best, Forecast& forecast, ParamListInfo para
   }
   if (choice.invests && intent == Intent::to_run)
     start_loading(all_inputs, {best.fragment(0).estimate.key, choice.loading_budget_ms});
+  const NativeNote note = choice.is_native() ? note_on(choice, all_inputs) : NativeNote();
+  std::span<const RunInput> rest = all_inputs;
+  for (int i = 0; i < best.fragment_count() && intent == Intent::to_run && lacks_columns(choice);
+       ++i) {
+    const FragmentPlan fragment = best.fragment(i);
+    note_demand(fragment, rest.first(fragment.inputs.size()));
+    rest = rest.subspan(fragment.inputs.size());
+  }
   call_postgres([&] { close_inputs(all_inputs); });
   for (int i = 0; i < best.fragment_count() && intent == Intent::to_run && !choice.is_native(); ++i)
     load_awaited_columns(best.fragment(i), forecast, parameters);
-  return choice;
+  return {choice, note};
+}
+
+void remember_device_plan(StatementKey key, const Candidate& best) {
+  const double on_gpu = best.statement == nullptr ? 0
+                                                  : gpu_ms(best.fragment(0).estimate,
+                                                           best.fragment(0).estimate.device_work);
+  const LockedRecord record(key);
+  record->gpu_ms = static_cast<float>(on_gpu);
+  record->modelled_device_ms = static_cast<float>(best.device_ms);
+  record->host_factor = static_cast<float>(best.host_factor);
+}
+
+ChosenPlan natively(const NativePlan& native, const NativeNote& note,
+                    const cost::PredictedTimes& predicted = {}) {
+  depend_on_record(native.statement, native.estimate.key, Verdict::weighed);
+  return {native.statement, pstrdup(note.text.data()), note.cause, predicted};
+}
+
+ChosenPlan natively_as_before(const NativePlan& native, const Forecast& known) {
+  ChosenPlan chosen = natively(native, known.record.native_note, known.predicted);
+  chosen.is_recalled = true;
+  return chosen;
+}
+
+ChosenPlan natively_as_settled(const NativePlan& native, const Forecast& known) {
+  if (std::isinf(known.record.modelled_device_ms)) return natively_as_before(native, known);
+  const NativeNote& last = known.record.native_note;
+  return natively(native,
+                  last.cause == NativeCause::cost
+                      ? last
+                      : NativeNote(NativeCause::cost, cost::native_is_cheaper),
+                  known.predicted);
+}
+
+ChosenPlan offloaded(const Candidate& best, const cost::Choice& choice, Intent intent) {
+  ChosenPlan chosen{
+      .statement = best.statement, .is_whole = best.is_whole(), .hedge_ms = choice.hedge.full_ms};
+  const Estimate estimate = best.fragment(0).estimate;
+  // A whole one chooses anew as it runs.
+  if (!chosen.is_whole) {
+    depend_on_record(best.statement, estimate.key, Verdict::weighed);
+    chosen.reason = best.refusal != nullptr ? best.refusal
+                    : estimate.is_mixed     ? steps_are_cheaper
+                                            : step_has_no_form;
+  } else if (chosen.hedge_ms != 0 && intent == Intent::to_explain) {
+    chosen.reason = "its native plan runs first, in case it ends early";
+  }
+  return chosen;
 }
 
 }  // namespace
@@ -202,68 +279,40 @@ bool is_outdated(const PlannedStmt& native, const Forecast& known) {
 ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Intent intent) {
   const StatementKey key = native.estimate.key;
   const Forecast known = forecast_of(key, native.estimate.native_ms);
-  PlannedStmt* statement = native.statement;
   if (known.predicted.native_ms < least_native_ms) {
-    depend_on_record(statement, key);
-    return {.statement = statement, .reason = cost::native_is_cheaper, .is_short = true};
+    depend_on_record(native.statement, key);
+    return {.statement = native.statement, .reason = expected_to_be_short, .is_short = true};
   }
-  const auto natively = [&](const char* reason, const cost::PredictedTimes& predicted) {
-    depend_on_record(statement, key, Verdict::weighed);
-    return ChosenPlan{statement, reason, predicted};
-  };
-  const char* refusal = known.record.refusal[0] != 0 && intent == Intent::to_run
-                            ? pstrdup(known.record.refusal.data())
-                            : nullptr;
-  if (is_settled(known))
-    return natively(refusal != nullptr ? refusal : cost::native_is_cheaper, known.predicted);
-  if (const char* objection = planner.objection(native)) {
-    return {statement, objection};
-  }
-  if (IsolationIsSerializable()) return natively(is_serializable, {});
-  const bool is_due = known.record.backoff.is_due();
-  if (!is_due && intent == Intent::to_run)
-    return natively(refusal != nullptr ? refusal : not_due, {});
+  if (is_settled(known)) return natively_as_settled(native, known);
+  if (const char* objection = planner.objection(native)) return {native.statement, objection};
+  if (IsolationIsSerializable()) return natively(native, {NativeCause::other, is_serializable});
+  if (!known.record.backoff.is_due()) return natively_as_before(native, known);
 
   // With the native planning, which a prepared statement repeats just for this.
-  const auto in_vain = [&](const char* reason, const cost::PredictedTimes& predicted) {
+  const auto in_vain = [&](const NativeNote& note, const cost::PredictedTimes& predicted) {
+    LockedRecord(key)->native_note = note;
     if (intent == Intent::to_run)
       LockedRecord(key)->backoff.note_planning((now_in_seconds() - native.planned_since) * 1000);
-    return natively(reason, predicted);
+    return natively(native, note, predicted);
   };
   const Candidate best = best_candidate(native, planner, known);
-  if (known.record.experience.device.runs == 0) {
-    const double on_gpu = best.statement == nullptr ? 0
-                                                    : gpu_ms(best.fragment(0).estimate,
-                                                             best.fragment(0).estimate.device_work);
-    const LockedRecord record(key);
-    record->gpu_ms = static_cast<float>(on_gpu);
-    store_as_ascii(record->refusal, best.refusal != nullptr ? best.refusal : "");
-    record->modelled_device_ms = static_cast<float>(best.device_ms);
-    record->host_factor = static_cast<float>(best.host_factor);
-  }
-  if (best.statement == nullptr) return in_vain(best.refusal, {});
+  if (known.record.experience.device.runs == 0) remember_device_plan(key, best);
+  if (best.statement == nullptr) return in_vain({NativeCause::other, best.refusal}, {});
   Forecast forecast = forecast_of(best.fragment(0).estimate);
   expect_demand(forecast.predicted, best.fragment(0),
                 client_may_stop(native, best, known.record.experience));
-  cost::Choice choice{.reason = called_by_postgres(
-                          [&] { return passing_obstacle(best, native.untouched.parameters); })};
-  if (choice.reason == nullptr) {
-    choice = called_by_postgres(
-        [&] { return weigh(best, forecast, native.untouched.parameters, intent); });
-  }
+  auto [choice, note] = called_by_postgres(
+      [&] { return weigh(best, forecast, native.untouched.parameters, intent); });
   if (!choice.is_native()) {
-    if (!is_due) return natively(not_due, {});
-    // A whole one chooses anew as it runs.
-    if (!best.is_whole()) depend_on_record(best.statement, key, Verdict::weighed);
-    return {best.statement, nullptr,         forecast.predicted,
-            false,          best.is_whole(), choice.hedge.full_ms};
+    // Should its times turn against it, it is settled without another planning.
+    if (best.refusal != nullptr) LockedRecord(key)->native_note = {NativeCause::cost, best.refusal};
+    return offloaded(best, choice, intent);
   }
   if (intent == Intent::to_run) count_trial(key, choice);
+  if (choice.is_trial) return natively(native, note, forecast.predicted);
   // What keeps a part native says more than that the rest does not pay. gpu.why_not gives both.
-  if (best.refusal != nullptr && !choice.is_trial && intent == Intent::to_run)
-    choice.reason = best.refusal;
-  return choice.is_trial ? natively(choice.reason, forecast.predicted)
-                         : in_vain(choice.reason, forecast.predicted);
+  if (best.refusal != nullptr && note.cause == NativeCause::cost) note = {note.cause, best.refusal};
+  return in_vain(note, forecast.predicted);
 }
 
 RunDecision::RunDecision(const FragmentPlan& fragment, std::span<const RunInput> inputs,
@@ -382,9 +431,14 @@ void RunDecision::note_hedge(const Hedge& hedge, bool has_won, double spent_ms) 
   LockedRecord(estimate_.key)->experience.count_hedge(has_won, has_overrun);
 }
 
-void RunDecision::note_native() const { count_trial(estimate_.key, choice_); }
+NativeNote RunDecision::note_native() const {
+  count_trial(estimate_.key, choice_);
+  if (lacks_columns(choice_)) note_demand(fragment_, inputs_);
+  return note_on(choice_, inputs_);
+}
 
 void RunDecision::note_success(cost::Place place) const {
+  note_demand(fragment_, inputs_);
   if (samples_filters_) LockedRecord(estimate_.key)->has_sampled = true;
   remember_success(fingerprint(place));
   if (give_ups_ > 0) remember_for_constants(give_ups_key(fragment_).value(), 0);
@@ -409,6 +463,8 @@ const char* RunDecision::note_failure(const DeviceFailure& error, double lost_ms
   count_trial(estimate_.key, choice_);
   if (is_late) {
     count(Counter::missed_deadlines);
+    totals.native_cause = totals.is_cut_off ? NativeCause::cost : NativeCause::cold;
+    note_demand(fragment_, inputs_);
     if (!fragment_.is_whole()) remember_failure(estimate_.fingerprint);
     return error.failure.reason.c_str();
   }

@@ -21,11 +21,13 @@ struct DevicePlanner {
 
 struct ChosenPlan {
   PlannedStmt* statement;
-  const char* reason = nullptr;  // If it is the native one.
+  const char* reason = nullptr;  // Why it is the native one, or why a part of it is native.
+  NativeCause cause = NativeCause::other;
   cost::PredictedTimes predicted = {};
-  bool is_short = false;  // It was not even weighed.
-  bool is_whole = false;  // Of an offloaded one.
-  double hedge_ms = 0;    // For how long its native plan runs first, at most.
+  bool is_short = false;     // It was not even weighed.
+  bool is_recalled = false;  // The reason is that of an earlier planning.
+  bool is_whole = false;     // Of an offloaded one.
+  double hedge_ms = 0;       // For how long its native plan runs first, at most.
 };
 
 enum class Intent : std::uint8_t { to_run, to_explain };
@@ -42,7 +44,13 @@ ChosenPlan decide_on_plan(const NativePlan& native, DevicePlanner planner, Inten
 // Below this, a device planning and a request to the engine would eat most of the gain.
 inline constexpr double least_native_ms = 2;
 inline constexpr const char* is_serializable = "the transaction is SERIALIZABLE";
-inline constexpr const char* expected_to_be_short = "its reading was expected to take under 2 ms";
+inline constexpr const char* expected_to_be_short =
+    "its native plan is cheaper, since its reading is expected to take under 2 ms";
+inline constexpr const char* steps_are_cheaper =
+    "some of its steps are cheaper natively; EXPLAIN shows which";
+inline constexpr const char* step_has_no_form =
+    "a device cannot run one of its steps; under pg_gpu.offload = always, EXPLAIN shows it as the "
+    "lowest node whose name lacks Gpu";
 
 // After a run of a native plan: whether to plan the statement anew, if it is a prepared one.
 bool is_outdated(const PlannedStmt& native, const Forecast& known);
@@ -77,7 +85,8 @@ class RunDecision {
 
   void note_hedge(const Hedge& hedge, bool has_won, double spent_ms) const;
 
-  void note_native() const;
+  // Returns why it runs natively.
+  NativeNote note_native() const;
   void note_success(cost::Place place) const;
   // Returns why the native plan runs if that is by choice, and null for a fallback.
   const char* note_failure(const DeviceFailure& error, double lost_ms, RunTotals& totals) const;

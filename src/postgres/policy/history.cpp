@@ -117,7 +117,9 @@ const char* reason_to_avoid(std::uint64_t fingerprint) {
   const bool keeps_failing =
       fallbacks.count > tolerated_failures &&
       !TimestampDifferenceExceeds(fallbacks.last, GetCurrentTimestamp(), retry_after_ms);
-  return keeps_failing ? "the fragment keeps falling back" : nullptr;
+  return keeps_failing ? "the fragment keeps falling back, and so stays native for five minutes; "
+                         "gpu.statements has the cause in fallback_reasons"
+                       : nullptr;
 }
 
 }  // namespace pg_gpu::postgres

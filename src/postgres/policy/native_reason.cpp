@@ -1,41 +1,46 @@
-// As in replanning.cpp, the plan's list of dependencies has the room: it claims one on a cache that
-// does not exist, with the reason's number in this backend as the hash value.
+// As in replanning.cpp, the plan's list of dependencies has the room: it begins with some on caches
+// that do not exist, whose hash values are the cause and then the text, four bytes at a time.
 
 #include "postgres/policy/native_reason.h"
 
 #include <algorithm>
-#include <string>
-#include <vector>
+#include <cstring>
 
-#include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 
 namespace pg_gpu::postgres {
 namespace {
 
-constexpr int no_cache = -0x677075;
-constexpr std::size_t most_reasons = 512;
-
-std::vector<std::string> reasons;
+constexpr int holds_cause = -0x677075;
+constexpr int holds_text = holds_cause - 1;
+constexpr std::size_t word_bytes = sizeof(PlanInvalItem::hashValue);
 
 }  // namespace
 
-PlannedStmt* with_native_reason(PlannedStmt* statement, const char* reason) {
-  PlanInvalItem* note = makeNode(PlanInvalItem);
-  note->cacheId = no_cache;
-  note->hashValue = std::ranges::find(reasons, reason) - reasons.begin();
-  if (note->hashValue == reasons.size() && reasons.size() < most_reasons)
-    called_by_postgres([&] { reasons.emplace_back(reason); });
-  statement->invalItems = lcons(note, statement->invalItems);
+PlannedStmt* with_native_reason(PlannedStmt* statement, const char* reason, NativeCause cause) {
+  const std::string_view text(reason, strnlen(reason, NativeNote::most_bytes));
+  const std::size_t count = 1 + (text.size() + word_bytes - 1) / word_bytes;
+  auto* items = as<PlanInvalItem>(palloc(count * sizeof(PlanInvalItem)));
+  items[0] = {T_PlanInvalItem, holds_cause, static_cast<uint32>(cause)};
+  List* note = lappend(NIL, items);
+  for (std::size_t i = 1; i < count; ++i) {
+    items[i] = {T_PlanInvalItem, holds_text, 0};
+    text.copy(as<char>(&items[i].hashValue), word_bytes, (i - 1) * word_bytes);
+    note = lappend(note, &items[i]);
+  }
+  statement->invalItems = list_concat(note, statement->invalItems);
   return statement;
 }
 
-const char* native_reason_of(const PlannedStmt& statement) {
-  if (statement.invalItems == NIL) return nullptr;
-  const auto* note = nth<PlanInvalItem>(statement.invalItems, 0);
-  if (note->cacheId != no_cache) return nullptr;
-  return note->hashValue < reasons.size() ? reasons[note->hashValue].c_str()
-                                          : "gpu.why_not gives the reason";
+std::optional<NativeNote> native_reason_of(const PlannedStmt& statement) {
+  const List* items = statement.invalItems;
+  if (items == NIL || nth<PlanInvalItem>(items, 0)->cacheId != holds_cause) return std::nullopt;
+  std::array<char, NativeNote::most_bytes + word_bytes> text{};
+  for (int i = 1; i < list_length(items) && nth<PlanInvalItem>(items, i)->cacheId == holds_text;
+       ++i) {
+    std::memcpy(&text[(i - 1) * word_bytes], &nth<PlanInvalItem>(items, i)->hashValue, word_bytes);
+  }
+  return NativeNote(static_cast<NativeCause>(nth<PlanInvalItem>(items, 0)->hashValue), text.data());
 }
 
 }  // namespace pg_gpu::postgres

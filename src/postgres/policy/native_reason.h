@@ -1,8 +1,12 @@
 #pragma once
 
-// A native plan carries the reason why it is one, so that each of its runs can be counted under it.
+// A plan carries the reason why it is native, or partly so. EXPLAIN shows that, and each of its
+// runs is counted under it.
+
+#include <optional>
 
 #include "postgres/common/postgres.h"
+#include "postgres/costs/records.h"
 
 extern "C" {
 #include "nodes/plannodes.h"
@@ -11,8 +15,8 @@ extern "C" {
 namespace pg_gpu::postgres {
 
 // Returns the statement. Raises errors.
-PlannedStmt* with_native_reason(PlannedStmt* statement, const char* reason);
-// Null if it has none.
-const char* native_reason_of(const PlannedStmt& statement);
+PlannedStmt* with_native_reason(PlannedStmt* statement, const char* reason,
+                                NativeCause cause = NativeCause::other);
+std::optional<NativeNote> native_reason_of(const PlannedStmt& statement);
 
 }  // namespace pg_gpu::postgres

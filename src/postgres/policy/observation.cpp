@@ -7,6 +7,7 @@
 #include "postgres/common/nodes.h"
 #include "postgres/common/settings.h"
 #include "postgres/costs/models.h"
+#include "postgres/monitoring/statements.h"
 #include "postgres/policy/accounting.h"
 #include "postgres/policy/decision.h"
 #include "postgres/policy/forecast.h"
@@ -101,7 +102,12 @@ void observe_native(const QueryDesc& query, const Execution& execution, NativeWo
   if (query.operation != CMD_SELECT && native.rows_read != RowsRead::until_limit &&
       modelled_ms(native.shape_key, cost::Place::native, native.work) < least_native_ms)
     return;
+  const cost::Experience before = recall(run.key).record.experience;
   const std::optional<double> usual_ms = record(run, cost::Place::native, ms);
+  if (!has_native_time(before) && before.runs != 0 &&
+      has_native_time(recall(run.key).record.experience)) {
+    revise_estimates(run.key, ms);
+  }
   count_run(run, cost::Place::native, ms);
   if (ms >= least_native_ms) ShortStatement::forget(*query.plannedstmt);
   if (depends_on_record(*query.plannedstmt, run.key)) {

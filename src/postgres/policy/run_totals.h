@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cost/experience.h"
+#include "postgres/costs/records.h"
 
 namespace pg_gpu::postgres {
 
@@ -12,6 +13,8 @@ namespace pg_gpu::postgres {
 struct RunTotals {
   std::string device;
   cost::Place place = cost::Place::device;  // Of the last run or try.
+  bool is_trial = false;                    // Likewise.
+  NativeCause native_cause = NativeCause::other;
   std::uint64_t runs = 0;
   std::uint64_t interpreted = 0;  // Pipelines.
   std::uint64_t compiled = 0;

@@ -12,6 +12,7 @@
 #include "postgres/common/compatibility.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/privileges.h"
+#include "postgres/policy/cache_demand.h"
 
 extern "C" {
 #include "access/relation.h"
@@ -44,7 +45,8 @@ Relation open_table(Oid id) {
   const char kind = table->rd_rel->relkind;
   if (kind != RELKIND_RELATION && kind != RELKIND_MATVIEW && kind != RELKIND_PARTITIONED_TABLE) {
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-            errmsg("\"%s\" is not a table or materialized view", RelationGetRelationName(table)));
+            errmsg("\"%s\" is not a table or materialized view", RelationGetRelationName(table)),
+            kind == RELKIND_VIEW ? errhint("Name the tables that the view reads.") : 0);
   }
   return table;
 }
@@ -89,7 +91,9 @@ std::size_t named_column(Relation table, const char* name) {
   if (!may_read_whole_column(RelationGetRelid(table), number)) deny(table);
   if (!stored_type(table, number)) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-            errmsg("column \"%s\" cannot be cached", name), errdetail("It is not stored."));
+            errmsg("column \"%s\" cannot be cached", name),
+            errdetail("It is a virtual generated column."),
+            errhint("Name the columns that it is computed from."));
   }
   return is_ctid ? ctid_bit : number;
 }
@@ -101,7 +105,8 @@ AttributeSet named_columns(Relation table, ArrayType* names) {
   deconstruct_array(names, TEXTOID, -1, false, TYPALIGN_INT, &elements, &nulls, &count);
   if (count == 0) {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-            errmsg("the list of columns must not be empty"));
+            errmsg("the list of columns must not be empty"),
+            errhint("Leave the list out to cache all columns."));
   }
   AttributeSet columns;
   for (int i = 0; i < count; ++i) {
@@ -170,8 +175,9 @@ std::uint64_t prewarm(Relation root, const AttributeSet& columns) {
   std::uint64_t pages = 0;
   for_each_member(root, [&](Relation member) {
     if (!called_by_postgres([&] { return is_cacheable(member); })) {
+      const char* cause = called_by_postgres([&] { return why_uncacheable(member); });
       ereport(WARNING, errmsg("table \"%s\" cannot be cached", RelationGetRelationName(member)),
-              errdetail("Only permanent heap tables that are neither catalogs nor excluded can."));
+              errdetail("That is because %s.", cause));
       return;
     }
     if (!may_publish(member)) {

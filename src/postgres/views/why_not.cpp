@@ -1,11 +1,12 @@
 // gpu.why_not
 
-#include <cmath>
 #include <optional>
 
+#include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/common/result_rows.h"
 #include "postgres/common/settings.h"
+#include "postgres/engine_client/engine_state.h"
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/plan_nodes/fragment_plan.h"
 #include "postgres/planner/choice.h"
@@ -13,6 +14,8 @@
 #include "postgres/planner/hooks.h"
 #include "postgres/planner/precheck.h"
 #include "postgres/policy/history.h"
+#include "postgres/policy/short_statements.h"
+#include "postgres/views/working_set.h"
 
 extern "C" {
 #include "access/xact.h"
@@ -84,9 +87,7 @@ bool note_what_cannot(const NativePlan& native, Findings& findings) {
   if (most.is_whole()) {
     findings.reasons = NIL;
   } else if (findings.reasons == NIL) {
-    findings.note("statement",
-                  "a step of its plan has no counterpart on a device; EXPLAIN shows which under "
-                  "pg_gpu.offload = always");
+    findings.note("statement", step_has_no_form);
   }
   for (int i = 0; i < most.fragment_count(); ++i) {
     if (is_barred(most.fragment(i).estimate.fingerprint))
@@ -95,26 +96,49 @@ bool note_what_cannot(const NativePlan& native, Findings& findings) {
   return most.statement != nullptr;
 }
 
+// Such columns may never be cached, however often the statement is repeated.
+void note_lack_of_room(Findings& findings) {
+  const bool lacks_room = called_by_postgres([] {
+    const auto device = known_device();
+    return device && working_set().bytes > device->cache_allowed;
+  });
+  if (lacks_room) {
+    findings.note("cache",
+                  "the columns that the server's statements read do not all fit; raise "
+                  "pg_gpu.host_memory_limit as gpu.advise() says");
+  }
+}
+
+const char* comparison(const cost::PredictedTimes& times) {
+  const double device_ms = times.device_ms + times.queue_ms;
+  return psprintf(
+      "%s: %.1f ms against %.1f ms",
+      times.native_ms <= device_ms ? cost::native_is_cheaper : "its native plan is nearly as cheap",
+      times.native_ms, device_ms);
+}
+
 // By the decision that a run would take.
-const char* reason_by_cost(const NativePlan& native, bool could_be_whole) {
+void note_choice(const NativePlan& native, Findings& findings) {
+  if (ShortStatement(native.untouched).is_known())
+    return findings.note("statement", expected_to_be_short);
   const ChosenPlan chosen = choose_plan(native, Intent::to_explain);
-  const cost::PredictedTimes& times = chosen.predicted;
-  if (chosen.reason == cost::native_is_cheaper && std::isnormal(times.device_ms)) {
-    const double device_ms = times.device_ms + times.queue_ms;
-    return psprintf(
-        "%s: %.1f ms against %.1f ms",
-        times.native_ms <= device_ms ? chosen.reason : "its native plan is nearly as cheap",
-        times.native_ms, device_ms);
+  const char* reason = chosen.reason;
+  if (chosen.statement != native.statement) {
+    if (chosen.hedge_ms != 0) {
+      reason = psprintf(
+          "its native plan runs first for up to %.1f ms; unless it ends by then, a device answers",
+          chosen.hedge_ms);
+    } else if (chosen.is_whole || findings.reasons != NIL) {
+      return;
+    }
+  } else if (chosen.is_recalled) {
+    reason = psprintf("%s (as of its last planning for the device; the next comes after more runs)",
+                      reason);
+  } else if (chosen.cause == NativeCause::cost) {
+    reason = comparison(chosen.predicted);
   }
-  if (chosen.reason != nullptr) return chosen.reason;
-  if (chosen.hedge_ms != 0) {
-    return psprintf(
-        "its native plan runs first for up to %.1f ms; unless it ends by then, a device answers",
-        chosen.hedge_ms);
-  }
-  return could_be_whole && !chosen.is_whole
-             ? "some of its steps are cheaper natively; EXPLAIN shows which"
-             : nullptr;
+  findings.note("statement", reason);
+  if (chosen.cause == NativeCause::cold) note_lack_of_room(findings);
 }
 
 void note_reasons(const NativePlan& native, void* reasons) {
@@ -124,8 +148,7 @@ void note_reasons(const NativePlan& native, void* reasons) {
   if (offload_setting() == Offload::off) {
     findings.note("statement", "pg_gpu.offload is off");
   } else if (offload_setting() == Offload::by_cost && can_offload) {
-    if (const char* reason = reason_by_cost(native, findings.reasons == NIL))
-      findings.note("statement", reason);
+    note_choice(native, findings);
   } else if (can_offload && IsolationIsSerializable()) {
     findings.note("statement", is_serializable);
   }

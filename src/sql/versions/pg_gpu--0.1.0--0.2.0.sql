@@ -15,48 +15,50 @@ AS 'MODULE_PATHNAME', 'pg_gpu_read_cache_used' LANGUAGE C VOLATILE PARALLEL SAFE
 
 CREATE OR REPLACE VIEW gpu.devices AS SELECT *, gpu.read_cache_used() AS cache_used FROM gpu.read_devices();
 
-CREATE FUNCTION gpu.read_workload(
+-- A row for each statement, outcome and reason. The outcomes `fragment` and `fallback` count fragments, and the others runs.
+CREATE FUNCTION gpu.read_runs(
     OUT dbid oid,
     OUT userid oid,
     OUT queryid bigint,
-    OUT statement bigint,
+    OUT planid bigint,
     OUT query text,
-    OUT is_offloaded boolean,
+    OUT outcome text,
     OUT reason text,
     OUT runs bigint,
-    OUT milliseconds double precision,
+    OUT last_run timestamptz,
+    OUT ms double precision,
     OUT lost_ms double precision,
-    OUT measured_saving_ms double precision,
-    OUT estimated_saving_ms double precision,
+    OUT out_of_core_ms double precision,
+    OUT measured_native_ms double precision,
+    OUT estimated_native_ms double precision,
+    OUT cache_saving_ms double precision,
     OUT gpu_saving_ms double precision)
 RETURNS SETOF record
-AS 'MODULE_PATHNAME', 'pg_gpu_read_workload' LANGUAGE C VOLATILE ROWS 100;
+AS 'MODULE_PATHNAME', 'pg_gpu_read_runs' LANGUAGE C VOLATILE ROWS 100;
 
 CREATE OR REPLACE VIEW gpu.statements AS
 SELECT dbid, userid, queryid,
-       coalesce(sum(fragments) FILTER (WHERE fallback_reason IS NULL), 0)::bigint AS device_runs,
-       coalesce(sum(device_ms), 0) AS device_ms,
-       coalesce(sum(fragments) FILTER (WHERE fallback_reason IS NOT NULL), 0)::bigint AS fallbacks,
-       jsonb_object_agg(fallback_reason, fragments) FILTER (WHERE fallback_reason IS NOT NULL)
-           AS fallback_reasons,
-       coalesce(sum(runs) FILTER (WHERE native_reason IS NOT NULL), 0)::bigint AS native_runs,
-       coalesce(sum(ms) FILTER (WHERE native_reason IS NOT NULL), 0) AS native_ms,
-       jsonb_object_agg(native_reason, runs) FILTER (WHERE native_reason IS NOT NULL)
-           AS native_reasons,
-       coalesce(sum(lost_ms), 0) AS lost_ms,
-       coalesce(sum(saved_ms), 0) AS saved_ms,
-       coalesce(bool_or(is_estimate), false) AS saved_is_estimate
-FROM (SELECT dbid, userid, queryid, fallback_reason, fragments, milliseconds AS device_ms,
-             NULL AS native_reason, NULL AS runs, NULL AS ms, NULL AS lost_ms, NULL AS saved_ms,
-             NULL AS is_estimate
-      FROM gpu.read_statements()
-      UNION ALL
-      SELECT dbid, userid, queryid, NULL, NULL, NULL, CASE WHEN NOT is_offloaded THEN reason END,
-             sum(runs), sum(milliseconds), sum(lost_ms), sum(measured_saving_ms + estimated_saving_ms),
-             bool_or(estimated_saving_ms <> 0)
-      FROM gpu.read_workload() GROUP BY dbid, userid, queryid, 7) AS counts
-GROUP BY dbid, userid, queryid;
-COMMENT ON VIEW gpu.statements IS 'runs, times and reasons by query id, on a device and natively';
+       coalesce(sum(runs) FILTER (WHERE kind = 'fragment'), 0)::bigint AS device_runs,
+       coalesce(sum(ms) FILTER (WHERE kind IN ('fragment', 'fallback')), 0) AS device_ms,
+       coalesce(sum(runs) FILTER (WHERE kind = 'fallback'), 0)::bigint AS fallbacks,
+       jsonb_object_agg(reason, runs) FILTER (WHERE kind = 'fallback') AS fallback_reasons,
+       coalesce(sum(runs) FILTER (WHERE kind = 'offloaded'), 0)::bigint AS offloaded_runs,
+       coalesce(sum(ms) FILTER (WHERE kind = 'offloaded'), 0) AS offloaded_ms,
+       coalesce(sum(runs) FILTER (WHERE kind = 'native'), 0)::bigint AS native_runs,
+       coalesce(sum(ms) FILTER (WHERE kind = 'native'), 0) AS native_ms,
+       jsonb_object_agg(reason, runs) FILTER (WHERE kind = 'native') AS native_reasons,
+       sum(lost_ms) AS lost_ms,
+       coalesce(sum(saved_ms) FILTER (WHERE kind IN ('offloaded', 'native')), 0) AS saved_ms,
+       bool_or(is_estimate) AS saved_is_estimate,
+       planid,
+       (array_agg(query ORDER BY ms DESC) FILTER (WHERE query IS NOT NULL))[1] AS query
+FROM (SELECT dbid, userid, queryid, CASE WHEN queryid IS NULL THEN planid END AS planid,
+             CASE outcome WHEN 'partly offloaded' THEN 'offloaded' WHEN 'native trial' THEN 'native' ELSE outcome END AS kind,
+             coalesce(reason, '') AS reason, min(query) AS query, sum(runs) AS runs, sum(ms) AS ms, sum(lost_ms) AS lost_ms,
+             sum(measured_native_ms + estimated_native_ms - ms) AS saved_ms, bool_or(estimated_native_ms <> 0) AS is_estimate
+      FROM gpu.read_runs() GROUP BY 1, 2, 3, 4, 5, 6) AS counts
+GROUP BY dbid, userid, queryid, planid;
+COMMENT ON VIEW gpu.statements IS 'the runs, times and reasons of each statement, on a device and natively';
 
 -- cache.sql
 
@@ -77,6 +79,14 @@ CREATE OR REPLACE VIEW gpu.cache AS SELECT * FROM gpu.read_cached_columns();
 
 -- advice.sql
 
+CREATE FUNCTION gpu.read_working_set(
+    OUT bytes bigint,
+    OUT cached_bytes bigint,
+    OUT host_bytes bigint,
+    OUT host_memory_limit bigint)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME', 'pg_gpu_read_working_set' LANGUAGE C VOLATILE ROWS 1;
+
 CREATE FUNCTION gpu.advise(
     OUT topic text,
     OUT finding text,
@@ -89,52 +99,69 @@ LANGUAGE plpgsql VOLATILE ROWS 10 SET search_path = pg_catalog, pg_temp SET pg_g
 DECLARE
     device record;
     work record;
-    needed bigint;
-    is_full boolean;
-    spilled bigint := (SELECT runs_in_pieces FROM gpu.stats);
+    needed record;
+    lacks_room boolean;
+    gpu_saving float8;
+    gpu_bytes bigint;
 BEGIN
-    SELECT * INTO device FROM gpu.devices;
-    SELECT coalesce(sum(w.runs) FILTER (WHERE is_offloaded), 0) AS offloaded,
-           coalesce(sum(w.runs), 0) AS runs, sum(w.milliseconds) AS taken, sum(lost_ms) AS lost,
-           sum(measured_saving_ms + estimated_saving_ms) AS saved,
-           bool_or(estimated_saving_ms <> 0) AS is_guessed, sum(gpu_saving_ms) AS gpu_saving,
-           coalesce(sum(w.milliseconds) FILTER (WHERE reason LIKE '%not cached%'), 0) AS uncached
-    INTO work FROM gpu.read_workload() AS w;
-    IF work.runs = 0 THEN
+    SELECT sum(runs) AS runs, coalesce(sum(runs) FILTER (WHERE outcome LIKE '%offloaded'), 0) AS offloaded,
+           sum(ms) AS taken, sum(lost_ms) AS lost, sum(out_of_core_ms) AS out_of_core,
+           sum(measured_native_ms) AS measured, sum(estimated_native_ms) AS estimated,
+           sum(cache_saving_ms) AS cache_saving, sum(gpu_saving_ms) AS gpu_saving
+    INTO work FROM gpu.read_runs() WHERE outcome NOT IN ('fragment', 'fallback');
+    IF work.runs IS NULL THEN
         RETURN QUERY SELECT 'time saved', 'No costly statement has been counted yet.', NULL::float8, NULL::bigint, false,
                             'Run your usual workload with pg_gpu.offload = auto, and ask again.';
         RETURN;
     END IF;
 
     RETURN QUERY SELECT 'time saved',
-        format('%s of %s costly runs were offloaded. All took %s ms together.', work.offloaded, work.runs, round(work.taken)),
-        round(work.saved), NULL::bigint, work.is_guessed,
-        CASE WHEN work.is_guessed THEN 'Some of these statements had never run natively, so their native time is a prediction.' END;
+        format('%s of %s costly runs were offloaded. All took %s ms together, and would have taken %s ms natively.',
+               work.offloaded, work.runs, round(work.taken), round(work.measured + work.estimated)),
+        round(work.measured + work.estimated - work.taken), NULL::bigint, work.estimated <> 0,
+        CASE WHEN work.estimated <> 0 THEN format(
+            '%s ms of the native time are predicted. To measure it, run each statement once with pg_gpu.offload = off.',
+            round(work.estimated)) END;
     RETURN QUERY SELECT 'time lost', 'Trials, hedges and runs that a device did not finish took this long.',
                         round(work.lost), NULL::bigint, false, NULL WHERE work.lost >= 1;
-    RETURN QUERY SELECT CASE WHEN bool_or(is_offloaded) THEN 'partly native' ELSE 'stays native' END,
-                        coalesce(nullif(max(w.query), ''), '(a statement inside another, or in a function)'),
-                        round(sum(w.milliseconds)), NULL::bigint, false, (array_agg(reason ORDER BY w.milliseconds DESC))[1]
-                 FROM gpu.read_workload() AS w WHERE reason IS NULL OR reason NOT LIKE '%under 2 ms' GROUP BY dbid, statement
-                 HAVING bool_and(reason IS NOT NULL) ORDER BY 3 DESC LIMIT 5;
-    IF device IS NULL THEN RETURN; END IF;
 
-    -- In a full cache, a table's missing pages are taken for ones that found no room.
-    is_full := device.cache_used > 0.9 * device.cache_allowed;
-    SELECT device.cache_used + coalesce(sum(c.bytes / greatest(current_share, 0.1) - c.bytes) FILTER (WHERE is_full), 0)
-    INTO needed FROM gpu.cache AS c;
+    -- A statement is judged by its latest run, unless that was a trial.
+    RETURN QUERY
+    SELECT CASE outcome WHEN 'native' THEN 'stays native' ELSE 'partly native' END,
+           coalesce(query, '(a statement inside another, or in a function)'), round(not_offloaded_ms), NULL::bigint, false, reason
+    FROM (SELECT DISTINCT ON (planid, userid) *,
+                 sum(ms) FILTER (WHERE outcome <> 'offloaded') OVER (PARTITION BY planid, userid) AS not_offloaded_ms
+          FROM gpu.read_runs() WHERE outcome IN ('offloaded', 'partly offloaded', 'native')
+          ORDER BY planid, userid, last_run DESC) AS latest
+    WHERE outcome <> 'offloaded' AND reason NOT LIKE '%under 2 ms' ORDER BY not_offloaded_ms DESC LIMIT 5;
+
+    SELECT * INTO device FROM gpu.devices;
+    IF NOT FOUND THEN RETURN; END IF;
+    SELECT * INTO needed FROM gpu.read_working_set();
+    lacks_room := needed.bytes > device.cache_allowed;
     RETURN QUERY SELECT 'memory',
-        format('The cache holds %s, and may hold %s.', pg_size_pretty(device.cache_used), pg_size_pretty(device.cache_allowed)),
-        CASE WHEN is_full THEN round(work.uncached) END, needed, is_full,
-        CASE WHEN is_full THEN format('Raise pg_gpu.host_memory_limit, to make room for about %s of columns. The time is that of '
-                                      'statements which ran natively for want of them.', pg_size_pretty(needed))
-             WHEN spilled > 0 THEN format('%s runs did not fit the working memory. Raise pg_gpu.memory_limit to speed them up.', spilled)
-             ELSE 'More memory would bring nothing.' END;
+        format('The columns that these statements read take %s. The cache holds %s of them, and has room for %s.',
+               pg_size_pretty(needed.bytes), pg_size_pretty(needed.cached_bytes), pg_size_pretty(device.cache_allowed)),
+        CASE WHEN lacks_room THEN round(work.cache_saving) END, needed.bytes, needed.bytes > needed.cached_bytes,
+        -- Columns may take three quarters of the limit, and should have room to grow by a fifth.
+        CASE WHEN lacks_room THEN format('Set pg_gpu.host_memory_limit to %sMB, and restart. That would have saved about %s ms.',
+                                         ceil((needed.host_memory_limit + (1.2 * needed.bytes - device.cache_allowed) / 0.75) / (1 << 20)),
+                                         round(work.cache_saving))
+             WHEN device.kind <> 'host' AND needed.host_bytes > 0
+             THEN format('%s of them lie in host memory, which a GPU reads more slowly than its own. '
+                         'Raise pg_gpu.memory_limit, if the GPU has more.', pg_size_pretty(needed.host_bytes))
+             ELSE 'A larger cache would bring nothing.' END;
+    RETURN QUERY SELECT 'working memory', 'Runs that did not fit the memory, and so worked in pieces, took this long.',
+                        round(work.out_of_core), NULL::bigint, false,
+                        format('Raise pg_gpu.memory_limit beyond its %s, and restart.', pg_size_pretty(device.memory_allowed))
+    WHERE work.out_of_core > 0;
+
+    gpu_saving := work.gpu_saving + CASE WHEN lacks_room THEN work.cache_saving ELSE 0 END;
     -- By default, columns may take two fifths of a GPU.
-    needed := 2.5 * needed + (1 << 30);
-    RETURN QUERY SELECT 'gpu', format('A GPU like the H100 or H200 would have saved about %s%% of the time of these runs.',
-                                      round(100 * work.gpu_saving / work.taken)),
-        round(work.gpu_saving), needed, true, format('It should have at least %s of memory.', pg_size_pretty(needed))
+    gpu_bytes := 2.5 * needed.bytes + (1 << 30);
+    RETURN QUERY SELECT 'gpu', format('With a GPU like the H100 or H200, these runs would have taken about %s ms instead of %s ms.',
+                                      round(work.taken - gpu_saving), round(work.taken)),
+        round(gpu_saving), gpu_bytes, true, format('It should have at least %s of memory.', pg_size_pretty(gpu_bytes))
     WHERE device.kind = 'host';
 END $$;
 COMMENT ON FUNCTION gpu.advise IS 'what pg_gpu has saved, what stays native, and what memory or a GPU would bring';
