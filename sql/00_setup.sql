@@ -28,7 +28,7 @@ BEGIN
 END $$;
 
 CREATE VIEW fallback_tallies WITH (security_invoker) AS
-SELECT dbid, userid, queryid, reason, count FROM gpu.statements, jsonb_each(fallback_reasons) each(reason, count);
+SELECT dbid, userid, queryid, planid, reason, count FROM gpu.statements, jsonb_each(fallback_reasons) each(reason, count);
 GRANT SELECT ON fallback_tallies TO PUBLIC;
 
 -- Runs a query without offloading and with it, and raises an error unless the answers are the same.
