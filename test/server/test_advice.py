@@ -237,7 +237,8 @@ def test_advice_judges_a_statement_by_its_latest_run(shop):
     shop.execute(REPORT)
     found = advice(shop)
     assert "not cached yet" in found["stays native"]["advice"]
-    shop.execute("SELECT gpu.prewarm('sales')")
+    # It passes over a segment that the background worker is loading.
+    wait_until(lambda: value(shop, "SELECT gpu.prewarm('sales')"), "the cached table")
     shop.execute(REPORT)
     assert "stays native" not in advice(shop)
 
