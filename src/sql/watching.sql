@@ -10,10 +10,11 @@ CREATE FUNCTION gpu.read_stats(
     OUT host_runs bigint)
 AS 'MODULE_PATHNAME', 'pg_gpu_read_stats' LANGUAGE C VOLATILE PARALLEL SAFE;
 
-CREATE FUNCTION gpu.read_native_stats(OUT native_runs bigint, OUT missed_deadlines bigint)
-AS 'MODULE_PATHNAME', 'pg_gpu_read_native_stats' LANGUAGE C VOLATILE PARALLEL SAFE;
+CREATE FUNCTION gpu.read_more_stats(
+  OUT native_runs bigint, OUT missed_deadlines bigint, OUT printed_rows bigint)
+AS 'MODULE_PATHNAME', 'pg_gpu_read_more_stats' LANGUAGE C VOLATILE PARALLEL SAFE;
 
-CREATE VIEW gpu.stats AS SELECT * FROM gpu.read_stats(), gpu.read_native_stats();
+CREATE VIEW gpu.stats AS SELECT * FROM gpu.read_stats(), gpu.read_more_stats();
 COMMENT ON VIEW gpu.stats IS 'what the whole server has offloaded since it started';
 GRANT SELECT ON gpu.stats TO PUBLIC;
 

@@ -1,7 +1,6 @@
 """Kernels print a large result byte for byte, and the backend goes on wherever they stop."""
 
 import os
-import re
 import signal
 from contextlib import contextmanager
 
@@ -51,18 +50,10 @@ QUERY = "SELECT * FROM t ORDER BY id DESC"
 
 
 @contextmanager
-def rows_printed_on_device(session):
-    counts = []
-
-    def note(notice):
-        counts.extend(map(int, re.findall(r"a device has printed (\d+)", notice.message_primary)))
-
-    session.add_notice_handler(note)
-    session.execute("SET client_min_messages = debug1")
+def offloaded(session):
     with offloading(session, "always"), counting(session) as stats:
-        yield counts
+        yield stats
     assert stats.device_runs == 1
-    session.remove_notice_handler(note)
 
 
 def copied(session, query, options="FORMAT csv"):
@@ -72,14 +63,14 @@ def copied(session, query, options="FORMAT csv"):
 
 def assert_same_copy(session, query, options="FORMAT csv"):
     """Returns how many rows the device has printed."""
-    with rows_printed_on_device(session) as counts:
+    with offloaded(session) as stats:
         found = copied(session, query, options)
     with offloading(session, "off"):
         expected = copied(session, query, options)
     assert len(found) == len(expected)
     for own, native in zip(found, expected, strict=True):
         assert own == native
-    return sum(counts)
+    return stats.printed_rows
 
 
 @pytest.fixture(params=["device", "backend"])
@@ -126,11 +117,11 @@ def test_for_a_client(printer, binary):
         assert result.command_status == b"SELECT 3000"
         return [result.get_value(r, c) for r in range(ROWS) for c in range(result.nfields)]
 
-    with rows_printed_on_device(session) as counts:
+    with offloaded(session) as stats:
         found = fetch()
     with offloading(session, "off"):
         assert found == fetch()
-    assert sum(counts) == on_device
+    assert stats.printed_rows == on_device
 
 
 def test_other_styles_are_left_to_the_backend(printer):
@@ -199,7 +190,7 @@ def assert_sorted_and_whole(lines):
 def test_rows_that_tie_come_once_each_whoever_merges_them(many_threads, fault):
     engine = wait_for_engine(many_threads)
     with (
-        rows_printed_on_device(many_threads) as counts,
+        offloaded(many_threads) as stats,
         many_threads.cursor().copy(f"COPY ({SORTED}) TO STDOUT (FORMAT csv)") as copy,
     ):
         lines = [bytes(copy.read()) for _ in range(1000)]
@@ -207,8 +198,8 @@ def test_rows_that_tie_come_once_each_whoever_merges_them(many_threads, fault):
             os.kill(engine, fault)
         lines.extend(map(bytes, copy))
     assert_sorted_and_whole(lines)
-    assert (sum(counts) == 300000 - SENT_BY_POSTGRES) == (fault is None)
-    assert sum(counts) >= 1000 - SENT_BY_POSTGRES
+    assert (stats.printed_rows == 300000 - SENT_BY_POSTGRES) == (fault is None)
+    assert stats.printed_rows >= 1000 - SENT_BY_POSTGRES
 
 
 def test_a_cancel_ends_the_printing(many_threads):
@@ -221,6 +212,6 @@ def test_a_cancel_ends_the_printing(many_threads):
             copy.read()
         many_threads.cancel()
         list(copy)
-    with rows_printed_on_device(many_threads) as counts:
+    with offloaded(many_threads) as stats:
         assert_sorted_and_whole(copied(many_threads, SORTED))
-    assert counts == [300000 - SENT_BY_POSTGRES]
+    assert stats.printed_rows == 300000 - SENT_BY_POSTGRES

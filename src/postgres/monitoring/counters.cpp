@@ -11,13 +11,13 @@ extern "C" {
 #include "port/atomics.h"
 
 PG_FUNCTION_INFO_V1(pg_gpu_read_stats);
-PG_FUNCTION_INFO_V1(pg_gpu_read_native_stats);
+PG_FUNCTION_INFO_V1(pg_gpu_read_more_stats);
 }
 
 namespace pg_gpu::postgres {
 namespace {
 
-constexpr std::size_t counter_count = static_cast<std::size_t>(Counter::missed_deadlines) + 1;
+constexpr std::size_t counter_count = static_cast<std::size_t>(Counter::printed_rows) + 1;
 using Counters = std::array<pg_atomic_uint64, counter_count>;
 
 Counters* counters = nullptr;
@@ -58,7 +58,7 @@ extern "C" Datum pg_gpu_read_stats(PG_FUNCTION_ARGS) {
   return row_of_counters(fcinfo, Counter::device_runs);
 }
 
-extern "C" Datum pg_gpu_read_native_stats(PG_FUNCTION_ARGS) {
+extern "C" Datum pg_gpu_read_more_stats(PG_FUNCTION_ARGS) {
   return row_of_counters(fcinfo, Counter::native_runs);
 }
 

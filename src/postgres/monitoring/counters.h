@@ -16,7 +16,8 @@ enum class Counter : std::uint8_t {
   differences,
   host_runs,
   native_runs,
-  missed_deadlines
+  missed_deadlines,
+  printed_rows
 };
 
 // Only while the library is being preloaded.

@@ -6,6 +6,7 @@
 #include "column/selection.h"
 #include "postgres/common/guard.h"
 #include "postgres/engine_client/connection.h"
+#include "postgres/monitoring/counters.h"
 
 namespace pg_gpu::postgres {
 namespace {
@@ -48,6 +49,7 @@ void exchange(ResultStore& result, const column::RowFormat& format, Destination&
     }
     call_postgres([&] { destination.write(printed->bytes, printed->sizes); });
     position += printed->sizes.size();
+    count(Counter::printed_rows, printed->sizes.size());
   }
 }
 
@@ -62,19 +64,15 @@ bool device_can_print(const ResultStore& result, const column::RowFormat& format
 
 void print_on_device(ResultStore& result, const column::RowFormat& format,
                      Destination& destination) {
-  const std::uint64_t first = result.position();
-  std::uint64_t position = first;
-  std::string ending = "it is done";
+  std::uint64_t position = result.position();
   try {
     exchange(result, format, destination, position);
   } catch (const DeviceFailure& error) {
-    ending = error.failure.reason;
+    call_postgres([&] {
+      ereport(DEBUG1, errmsg_internal("the backend prints the other rows itself: %s",
+                                      error.failure.reason.c_str()));
+    });
   }
-  call_postgres([&] {
-    ereport(DEBUG1,
-            errmsg_internal("a device has printed %llu rows: %s",
-                            static_cast<unsigned long long>(position - first), ending.c_str()));
-  });
   result.seek(position);
 }
 

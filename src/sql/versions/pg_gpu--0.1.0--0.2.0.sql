@@ -5,10 +5,11 @@
 
 -- watching.sql
 
-CREATE FUNCTION gpu.read_native_stats(OUT native_runs bigint, OUT missed_deadlines bigint)
-AS 'MODULE_PATHNAME', 'pg_gpu_read_native_stats' LANGUAGE C VOLATILE PARALLEL SAFE;
+CREATE FUNCTION gpu.read_more_stats(
+  OUT native_runs bigint, OUT missed_deadlines bigint, OUT printed_rows bigint)
+AS 'MODULE_PATHNAME', 'pg_gpu_read_more_stats' LANGUAGE C VOLATILE PARALLEL SAFE;
 
-CREATE OR REPLACE VIEW gpu.stats AS SELECT * FROM gpu.read_stats(), gpu.read_native_stats();
+CREATE OR REPLACE VIEW gpu.stats AS SELECT * FROM gpu.read_stats(), gpu.read_more_stats();
 
 CREATE FUNCTION gpu.read_cache_used() RETURNS bigint
 AS 'MODULE_PATHNAME', 'pg_gpu_read_cache_used' LANGUAGE C VOLATILE PARALLEL SAFE;
