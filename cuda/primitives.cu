@@ -35,9 +35,10 @@ constexpr u32 vector_lanes = 32;
 constexpr u32 vectors_of_a_block = 8;
 constexpr u32 vector_threads = vector_lanes * vectors_of_a_block;
 
-// A warp for each vector. All its lanes take the same branches up to the last.
+// A warp for each vector. All its lanes take the same branches up to the last. It gains more from
+// registers for its loads than from more blocks at a time.
 template <bool is_euclidean>
-__global__ void __launch_bounds__(vector_threads)
+__global__ void __launch_bounds__(vector_threads, 1)
     bound_distances(const __grid_constant__ kernel::BoundDistances step, u32 rows) {
   const u32 row = blockIdx.x * vectors_of_a_block + threadIdx.x / vector_lanes;
   const u32 lane = threadIdx.x % vector_lanes;
@@ -62,6 +63,37 @@ void launch(const kernel::BoundDistances& step, u32 rows, cudaStream_t stream) {
     bound_distances<false><<<blocks, vector_threads, 0, stream>>>(step, rows);
   }
   check(cudaGetLastError());
+}
+
+struct CopyTextsByWarps {
+  static constexpr u32 lanes = 32;
+
+  kernel::CopyTexts step;
+
+  __device__ void operator()(u32 thread) const {
+    const u32 row = thread / lanes;
+    if (step.codes[row] == 0) return;
+    const kernel::Text text = kernel::text_at(step.codes[row] - 1);
+    kernel::u8* target = step.pool + step.offsets[row];
+    // A text lies just after its length, unless it is a slice.
+    if (step.codes[row] >> kernel::address_bits != 0 || text.length < lanes) {
+      if (thread % lanes == 0) step(row);
+      return;
+    }
+    const kernel::Text pooled{kernel::at_address<const kernel::u8>(step.codes[row] - 1),
+                              kernel::pooled_bytes(text)};
+#pragma unroll 4
+    for (u32 i = thread % lanes; i < pooled.length; i += lanes) target[i] = pooled[i];
+    if (step.copies != nullptr && thread % lanes == 0)
+      step.copies[row] = reinterpret_cast<u64>(target) + 1;
+  }
+};
+
+// A thread takes a tenth of a microsecond for each byte, which only many rows can hide.
+void launch(const kernel::CopyTexts& step, u32 rows, cudaStream_t stream) {
+  constexpr u32 few_rows = 1 << 16;
+  if (rows > few_rows) return launch<kernel::CopyTexts>(step, rows, stream);
+  launch(CopyTextsByWarps{step}, rows * CopyTextsByWarps::lanes, stream);
 }
 
 // A block for each copy, and one for the status.
@@ -259,7 +291,7 @@ class Sorter {
     }
     // A radix sort takes several launches for each word, whether or not any rows tie before it.
     constexpr std::size_t merged_rows_for_each_word = 1 << 16;
-    if (key.size() > 2 && rows <= merged_rows_for_each_word * key.size())
+    if (key.size() > 1 && rows <= merged_rows_for_each_word * key.size())
       return merge_sorted(key, order, rows, stride);
     const Buffer key_room = queue_.allocate(std::size_t{2} * rows * sizeof(u64), Lifetime::work);
     cub::DoubleBuffer<u32> orders(order.data<u32>(), other_order.data<u32>());

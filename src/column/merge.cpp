@@ -56,7 +56,9 @@ strong_ordering compare(const Merge::Key& key, Row left, Row right) {
 
 std::uint64_t leading_bytes(std::string_view text) {
   std::array<char, sizeof(std::uint64_t)> bytes{};
-  text.copy(bytes.data(), bytes.size());
+  // A copy of a known size takes one instruction.
+  text.size() < bytes.size() ? text.copy(bytes.data(), text.size())
+                             : text.copy(bytes.data(), bytes.size());
   return be64toh(std::bit_cast<std::uint64_t>(bytes));
 }
 
@@ -109,26 +111,22 @@ Merge::Merge(std::size_t runs, std::vector<Key> keys, NextBlock next_block)
 void Merge::begin_block(std::size_t number) {
   Run& run = runs_[number];
   if (run.block) spent_.push_back(std::move(run.block));
+  run.row = 0;
+  run.prefixes[0] = UINT64_MAX;
   std::optional<Batch> block = next_block_(number);
   if (!block) return;
   run.block = std::make_shared<const Batch>(*std::move(block));
-  run.row = 0;
+  run.rows = run.block->rows;
   run.row_bytes = bytes_of_a_row(*run.block);
-  if (keys_.empty()) return;
-  const Column& leading = run.block->columns.at(keys_[0].column);
-  run.prefixes.resize(run.block->rows);
-  for (std::uint64_t row = 0; row < run.block->rows; ++row) {
-    run.prefixes[row] = prefix_of(keys_[0], leading, row);
-  }
+  run.prefixes.resize(run.rows);
+  if (keys_.empty()) return void(std::ranges::fill(run.prefixes, 0));
+  const Key& key = keys_[0];
+  const Column& leading = run.block->columns.at(key.column);
+  for (std::uint64_t row = 0; row < run.rows; ++row)
+    run.prefixes[row] = prefix_of(key, leading, row);
 }
 
-Merge::Head Merge::head_of(std::size_t number) const {
-  const Run& run = runs_[number];
-  if (!run.block || keys_.empty()) return {UINT64_MAX, number};
-  return {run.prefixes[run.row], number};
-}
-
-bool Merge::wins_tie(std::size_t left, std::size_t right) const {
+[[gnu::noinline]] bool Merge::wins_tie(std::size_t left, std::size_t right) const {
   const Run& ours = runs_[left];
   const Run& theirs = runs_[right];
   if (!ours.block || !theirs.block) return ours.block != nullptr;
@@ -148,53 +146,55 @@ Merge::Head Merge::play_beneath(std::size_t match) {
   return winner;
 }
 
-void Merge::advance() {
-  const std::size_t number = losers_[0].run;
-  Run& run = runs_[number];
-  if (!run.block) return;
-  if (++run.row == run.block->rows) begin_block(number);
-  Head winner = head_of(number);
-  for (std::size_t match = (number + runs_.size()) / 2; match != 0; match /= 2) {
-    // Swapped under a mask: a branch would be guessed wrong every other time.
-    Head& loser = losers_[match];
-    const std::uint64_t upset = -static_cast<std::uint64_t>(precedes(loser, winner));
-    const Head change{(loser.prefix ^ winner.prefix) & upset, (loser.run ^ winner.run) & upset};
-    loser = {loser.prefix ^ change.prefix, loser.run ^ change.run};
-    winner = {winner.prefix ^ change.prefix, winner.run ^ change.run};
-  }
-  losers_[0] = winner;
+std::size_t Merge::winner() {
+  if (winner_) return *winner_;
+  for (std::size_t run = 0; run < run_count_; ++run) begin_block(run);
+  return play_beneath(1).run;
 }
 
-// The one whose row comes next; null at the end.
-Merge::Run* Merge::next_run() {
-  if (std::exchange(has_begun_, true)) {
-    advance();
-  } else {
-    for (std::size_t run = 0; run < run_count_; ++run) begin_block(run);
-    losers_[0] = play_beneath(1);
+// Passes the winner's row, and returns the next winner.
+inline std::size_t Merge::advance(std::size_t number) {
+  Run& run = runs_[number];
+  if (++run.row == run.rows) [[unlikely]]
+    begin_block(number);
+  auto [prefix, winner] = head_of(number);
+  for (std::size_t match = (number + losers_.size()) / 2; match != 0; match /= 2) {
+    // Swapped under a mask: a branch would be guessed wrong every other time.
+    const auto [other_prefix, other] = losers_[match];
+    const std::uint64_t upset =
+        -static_cast<std::uint64_t>(precedes({other_prefix, other}, {prefix, winner}));
+    const std::uint64_t prefix_change = (other_prefix ^ prefix) & upset;
+    const std::size_t change = (other ^ winner) & upset;
+    losers_[match] = {other_prefix ^ prefix_change, other ^ change};
+    prefix ^= prefix_change;
+    winner ^= change;
   }
-  Run& run = runs_[losers_[0].run];
-  return run.block ? &run : nullptr;
+  return winner;
 }
 
 Stretch Merge::next(std::uint64_t most_rows) {
-  Run* run = next_run();
   spent_.clear();
-  if (run == nullptr) return {};
-  if (run->row + 1 < run->block->rows) prefetch_row(*run->block, run->row + 1);
-  const std::uint64_t rows =
-      keys_.empty() || runs_.size() == 1 ? std::min(most_rows, run->block->rows - run->row) : 1;
-  return {run->block.get(), std::exchange(run->row, run->row + rows - 1), rows};
+  winner_ = winner();
+  Run& run = runs_[*winner_];
+  if (!run.block) return {};
+  const Stretch stretch{
+      run.block.get(), run.row,
+      keys_.empty() || run_count_ == 1 ? std::min(most_rows, run.rows - run.row) : 1};
+  run.row += stretch.rows - 1;
+  winner_ = advance(*winner_);
+  if (run.block) prefetch_row(*run.block, run.row);
+  return stretch;
 }
 
-[[gnu::flatten]] Selection Merge::select(std::uint64_t bytes) {
+Selection Merge::select(std::uint64_t bytes) {
   std::vector<Row> rows;
-  for (std::uint64_t taken = 0; taken < bytes;) {
-    const Run* run = next_run();
-    if (run == nullptr) break;
-    rows.push_back({run->block.get(), run->row});
-    taken += run->row_bytes + sizeof(Row);
+  std::size_t number = winner();
+  for (std::uint64_t taken = 0; taken < bytes && runs_[number].block; number = advance(number)) {
+    const Run& run = runs_[number];
+    rows.emplace_back() = {run.block.get(), run.row};
+    taken += run.row_bytes + sizeof(Row);
   }
+  winner_ = number;
   Selection selection{std::exchange(spent_, {}), std::move(rows)};
   if (selection.rows.empty()) return {};
   for (const Run& run : runs_) {

@@ -61,8 +61,10 @@ class Merge {
   struct Run {
     std::shared_ptr<const Batch> block;
     std::uint64_t row = 0;
+    std::uint64_t rows = 0;       // Of the block.
     std::uint64_t row_bytes = 0;  // On average, with the longest of each column's coded texts.
-    std::vector<std::uint64_t> prefixes;  // Of the block's rows, made while it is in the caches.
+    std::vector<std::uint64_t> prefixes{
+        UINT64_MAX};  // Of the block's rows, made while it is in the caches.
   };
   // A run's first row. If two prefixes differ, they decide the order.
   struct Head {
@@ -70,15 +72,17 @@ class Merge {
     std::size_t run;
   };
 
+  std::size_t winner();
   void begin_block(std::size_t number);
-  Head head_of(std::size_t number) const;
+  Head head_of(std::size_t run) const { return {runs_[run].prefixes[runs_[run].row], run}; }
   bool wins_tie(std::size_t left, std::size_t right) const;
   bool precedes(Head left, Head right) const {
-    return left.prefix != right.prefix ? left.prefix < right.prefix : wins_tie(left.run, right.run);
+    if (left.prefix == right.prefix) [[unlikely]]
+      return wins_tie(left.run, right.run);
+    return left.prefix < right.prefix;
   }
   Head play_beneath(std::size_t match);
-  void advance();
-  Run* next_run();
+  std::size_t advance(std::size_t number);
 
   std::size_t run_count_;
   // With empty ones up to a power of two, so that each row plays as many matches.
@@ -86,10 +90,10 @@ class Merge {
   std::vector<Key> keys_;
   NextBlock next_block_;
   // A tournament: match `m` is between the winners of `2m` and `2m + 1`, and the runs are numbered
-  // on after the matches. The first place holds the winner of all.
+  // on after the matches. The first place is not used.
   std::vector<Head> losers_;
   std::vector<std::shared_ptr<const Batch>> spent_;  // Since the last call.
-  bool has_begun_ = false;
+  std::optional<std::size_t> winner_;                // Once it has begun.
 };
 
 }  // namespace pg_gpu::column

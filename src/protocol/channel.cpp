@@ -13,7 +13,7 @@
 namespace pg_gpu::protocol {
 namespace {
 
-constexpr std::size_t max_packet_bytes = std::size_t{32} << 10;
+constexpr std::size_t max_packet_bytes = std::size_t{64} << 10;
 
 // The arguments of sendmsg and recvmsg, for some bytes and at most one file.
 class Packet {
@@ -73,9 +73,9 @@ Parcel::Parcel(Slices slices) {
     return;
   }
   file_ = make_sealed_file(slices);
-  // A packet with a file is full-sized too, though nobody reads it: so the socket's buffer holds
+  // A packet with a file is large too, though nobody reads it: so the socket's buffer holds
   // only a few, and a sender cannot fill memory with files that a slow receiver has yet to take.
-  packet_.resize(max_packet_bytes);
+  packet_.resize(max_packet_bytes / 2);
 }
 
 Channel::Channel(Descriptor socket, Wait wait)

@@ -31,7 +31,7 @@ std::ptrdiff_t open_files() {
 
 TEST(Channel, CarriesMessagesOfAnySizeInOrderAndLeaksNoFile) {
   std::vector<std::size_t> sizes{0, 1, 10 << 20};
-  for (std::size_t size = (32 << 10) - 40; size < (32 << 10) + 8; ++size) sizes.push_back(size);
+  for (std::size_t size = (64 << 10) - 40; size < (64 << 10) + 8; ++size) sizes.push_back(size);
   auto [one, other] = socket_pair();
   Channel sender(std::move(one));
   Channel receiver(std::move(other));

@@ -29,7 +29,6 @@ class Stats:
     runs_in_pieces: int = 0
     temporary_bytes: int = 0
     host_runs: int = 0
-    printed_rows: int = 0
 
 
 def value(session: Connection, query: str) -> Any:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import psycopg
 import pytest
 
-from offload import counting, offloading, wait_for_engine
+from offload import counting, offloading, value, wait_for_engine
 
 ROWS = 3000
 SENT_BY_POSTGRES = 8
@@ -51,9 +51,12 @@ QUERY = "SELECT * FROM t ORDER BY id DESC"
 
 @contextmanager
 def offloaded(session):
+    counter = "SELECT printed_rows FROM gpu.stats"
+    before = value(session, counter)
     with offloading(session, "always"), counting(session) as stats:
         yield stats
     assert stats.device_runs == 1
+    stats.printed_rows = value(session, counter) - before
 
 
 def copied(session, query, options="FORMAT csv"):

@@ -26,10 +26,11 @@ column::Batch CallbackChannel::more_rows(const protocol::WantRows& request) {
   reach(1);
   column::Batch batch = take_first(ahead);
   if (batch.rows == 0) return batch;
-  // Enough for the next piece, and one on its way. It begins with few, since a LIMIT may want none.
+  // Enough for the next piece, and two on their way. It begins with few, since a LIMIT may want
+  // none.
   constexpr std::size_t most_ahead = 16;
   const std::size_t of_a_piece = request.size.bytes / column::memory_of(batch);
-  reach(std::min({std::max<std::size_t>(of_a_piece, 1) + 1, ++batches_taken / 4 + 1, most_ahead}));
+  reach(std::min({of_a_piece + 2, ++batches_taken / 4 + 1, most_ahead}));
   return batch;
 }
 

@@ -17,19 +17,21 @@ void point_into(StoredColumn& column, device::Buffer texts) {
   column.texts = std::move(texts);
 }
 
-// Not by a walk through the pool, each step of which would wait for the one before.
 std::uint32_t longest_in(const column::Column& column, std::uint32_t rows) {
+  const column::TextPool& pool = column.texts;
   std::size_t longest = 0;
+  std::size_t next = pool.bytes.size();
+  // A text ends before any later one begins, so few need be looked at.
   const auto note = [&](std::size_t offset) {
-    longest = std::max(longest, column.texts.at(offset).size());
+    if (offset > next || next - offset > longest + 1)
+      longest = std::max(longest, pool.at(offset).size());
+    next = offset;
   };
   if (column.coded) {
-    std::ranges::for_each(column.dictionary, note);
+    std::for_each(column.dictionary.rbegin(), column.dictionary.rend(), note);
   } else {
-    const auto base = static_cast<std::size_t>(column.values.range.min) - 1;
-    for (std::uint32_t row = 0; row < rows; ++row) {
-      if (const auto code = static_cast<std::size_t>(column.values.code(row)); code != 0)
-        note(base + code);
+    for (std::uint32_t row = rows; row-- > 0;) {
+      if (const auto offset = column.values[row]) note(static_cast<std::size_t>(*offset));
     }
   }
   return longest;
