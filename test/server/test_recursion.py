@@ -289,19 +289,25 @@ def test_an_error_in_a_step_is_postgresqls(firm):
                FROM edge, z WHERE src = n AND n = (SELECT max(n) FROM z))) TABLE r""",
             "reads the rows of its step",
         ),
-        (f"{TREE} SEARCH DEPTH FIRST BY id SET way SELECT id FROM tree ORDER BY way", "record"),
         (
             f"{COUNTING} SELECT n, random() < 2 FROM r, staff WHERE n >= id AND id = 1 LIMIT 3",
             "may be all that ends its recursion",
         ),
     ],
-    ids=["volatile", "array", "correlated", "scalar", "search", "endless"],
+    ids=["volatile", "array", "correlated", "scalar", "endless"],
 )
 def test_what_stays_native_has_a_reason(firm, query, reason):
     assert_same_answer(firm, query)
     assert "GpuRecursiveUnion" not in dict(operators_of(firm, query, "COSTS off"))
     with offloading(firm, "always"):
         assert reason in str(firm.execute("SELECT reason FROM gpu.why_not(%s)", [query]).fetchall())
+
+
+@pytest.mark.parametrize("way", ["DEPTH", "BREADTH"])
+def test_it_is_sorted_by_its_search_clause(firm, way):
+    query = f"{TREE} SEARCH {way} FIRST BY id SET way SELECT id FROM tree ORDER BY way"
+    assert_offloaded(firm, query, ordered=True)
+    assert "GpuRecursiveUnion" in dict(operators_of(firm, query, "COSTS off"))
 
 
 def test_a_correlated_one_ends_for_each_outer_row_by_itself(firm):

@@ -14,6 +14,11 @@ CREATE TABLE sale AS
 SELECT g AS id, nullif(g % 50, 9) AS shop, (g % 90 / 4.0)::numeric(6, 2) AS price
 FROM generate_series(1, 3000) g; ANALYZE"""
 TOTALS = "(SELECT shop, sum(price) AS total FROM sale GROUP BY 1 ORDER BY max(id))"
+# A key's hash, so large that its sum with a measure is still distinct for each key.
+HASH = """('x' || md5(p.id::text))::bit(64)::bigint::numeric(65, 0) * 18446744073709551616
+          + ('x' || substr(md5(p.id::text), 17))::bit(64)::bigint"""
+SYMMETRIC = f"sum(DISTINCT coalesce(zone, 0) * 1.25 + {HASH}) - sum(DISTINCT {HASH})"
+FANNED_OUT = "FROM shop p JOIN sale s ON s.shop = p.id"
 FRAMES = [
     "1 PRECEDING AND 2 FOLLOWING",
     "3 PRECEDING AND 1 PRECEDING",
@@ -70,6 +75,31 @@ def assert_whole(session, query, changes=""):
            WHERE shop BETWEEN (SELECT low FROM bounds) AND (SELECT high FROM bounds)""",
         """SELECT ARRAY(SELECT generate_series(3, 1, -1)), count(*) FROM sale
            WHERE shop NOT IN (SELECT n * 2 FROM generate_series(1, 9) n)""",
+        f"SELECT {SYMMETRIC} {FANNED_OUT}",
+        f"SELECT {SYMMETRIC} {FANNED_OUT} WHERE price < 0",
+        f"""SELECT price, ({SYMMETRIC})::float8, count(DISTINCT p.id) {FANNED_OUT}
+            GROUP BY 1 HAVING {SYMMETRIC} > 3 ORDER BY {SYMMETRIC} DESC, 1 LIMIT 9""",
+        f"""SELECT zone, sum({HASH}), sum(DISTINCT 7 / zone + {HASH}) FILTER (WHERE zone > 0)
+            {FANNED_OUT} GROUP BY 1""",
+        """SELECT shop, sum(DISTINCT 1e19 * CASE id WHEN 1 THEN 'NaN' WHEN 2 THEN 'Infinity'
+           WHEN 3 THEN '-Infinity' WHEN 53 THEN 'Infinity' ELSE (price - 9) * 1e18 END) FROM sale
+           WHERE id < 4 OR shop > 2 GROUP BY 1""",
+        "SELECT id, sum(price * -1e17 * 1e19) OVER (ORDER BY id ROWS 2 PRECEDING) FROM sale",
+        """SELECT shop, stddev(price / 7), round(var_pop(id / 3.0), 2) FROM sale GROUP BY 1
+           HAVING stddev(price / 7) > 0.9 ORDER BY 2 DESC, 1 LIMIT 20""",
+        """SELECT * FROM (SELECT shop, (avg(price) - 11) / stddev(avg(price)) OVER () AS z
+           FROM sale GROUP BY 1) s WHERE abs(z) > 1""",
+        "SELECT id, variance(price / 3) OVER (ORDER BY id ROWS 5 PRECEDING) FROM sale",
+        """SELECT count(*) FROM sale WHERE id > (SELECT extract(month FROM now()) * 0 + 9)
+           AND price < (SELECT (SELECT avg(price) FROM sale) + 1)""",
+        *(
+            f"""SELECT count(*) FROM sale
+                WHERE (shop, id) > (SELECT shop, id FROM sale WHERE id = {row})"""
+            for row in (77, -1)
+        ),
+        "SELECT 'all', count(*) FROM sale UNION ALL SELECT 'none', 0 ORDER BY 1",
+        "SELECT count(DISTINCT p), array_agg(DISTINCT (zone, doc)) FROM shop p",
+        "SELECT s, count(*) FROM (SELECT shop, price > 9 FROM sale) s GROUP BY 1 ORDER BY 1 LIMIT 7",
         # As dbt's date_spine has it.
         """WITH p AS (SELECT 0 AS n UNION ALL SELECT 1),
            numbers AS (SELECT p0.n + p1.n * power(2, 1) + p2.n * power(2, 2) + 1 AS n
@@ -149,6 +179,25 @@ def test_sql_json(session):
         session,
         """SELECT json_value(doc, '$.size ? (@ > $z)' PASSING zone AS z RETURNING int), count(*)
            FROM shop WHERE doc IS JSON OBJECT GROUP BY 1""",
+    )
+
+
+def test_json_constructors(session):
+    if session.info.server_version < 160000:
+        pytest.skip("JSON_OBJECT came with PostgreSQL 16")
+    assert_whole(
+        session,
+        """SELECT JSON_OBJECT('z': zone, 'd': doc RETURNING jsonb),
+                  JSON_ARRAY(id % 3 RETURNING text), count(*)
+           FROM (SELECT * FROM shop WHERE JSON_ARRAY(zone RETURNING text) <> '[1]') s GROUP BY 1, 2""",
+    )
+
+
+def test_a_text_is_cast_to_an_enum(session):
+    assert_whole(
+        session,
+        "SELECT (CASE WHEN price > 9 THEN 'high' ELSE 'low' END)::band, count(*) FROM sale GROUP BY 1",
+        "CREATE TYPE band AS ENUM ('low', 'high')",
     )
 
 

@@ -72,6 +72,11 @@ QUERIES = [
        LEFT JOIN post ON blog = n GROUP BY 1""",
     """SELECT sum(odd * n) FROM (SELECT blog % 2 AS odd,
        generate_series(blog % 2, count(*) / 99) AS n FROM post GROUP BY 1) s""",
+    "SELECT generate_series(1, count(*) % 3) FROM post GROUP BY blog",
+    """SELECT t, sum(n) FROM (SELECT unnest(tags) AS t, row_number() OVER (ORDER BY id DESC) AS n
+       FROM post) s GROUP BY 1""",
+    "SELECT (jsonb_each_text(doc)).key, count(*) FROM post GROUP BY 1",
+    "SELECT jsonb_each(doc)::text, unnest(tags), count(*) FROM post GROUP BY 1, 2",
 ]
 
 
@@ -97,10 +102,74 @@ def test_it_is_offloaded_whole(posts, query):
 @pytest.mark.in_pieces
 @pytest.mark.parametrize(
     "query",
-    ["SELECT * FROM (SELECT id, unnest(tags) FROM post) s", "SELECT t FROM post, unnest(tags) t"],
+    [
+        "SELECT * FROM (SELECT id, unnest(tags) FROM post) s",
+        "SELECT t FROM post, unnest(tags) t",
+        "SELECT id, unnest(tags) FROM post",
+        "SELECT id, upper(unnest(tags)) FROM post ORDER BY blog, id DESC",
+        "SELECT blog, unnest(array_agg(DISTINCT title)) FROM post GROUP BY 1 ORDER BY 1 DESC",
+    ],
 )
 def test_members_come_in_their_order(posts, query):
     assert_offloaded(posts, query, ordered=True)
+    with offloading(posts, "always"):
+        assert "ProjectSet" not in str(plan(posts, query))
+
+
+@pytest.mark.in_pieces
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT m[1], count(*) FROM post, regexp_match(title, 'c([12])') m GROUP BY 1",
+        "SELECT l.*, to_json(l) FROM post, nullif(blog, 2) WITH ORDINALITY l WHERE id % 5 = 0",
+        "SELECT id, c FROM post LEFT JOIN LATERAL coalesce(tags[1], 'none') c ON blog > 3",
+    ],
+)
+def test_a_function_in_from_may_return_one_value(posts, query):
+    assert_offloaded(posts, query)
+    assert_wholly_offloaded(posts, query)
+
+
+LIST = "JSON_TABLE(doc, '$.list[*]' COLUMNS (i FOR ORDINALITY, v text PATH '$', a int))"
+
+
+@pytest.mark.in_pieces
+@pytest.mark.parametrize(
+    "query",
+    [
+        f"SELECT i, v, sum(a * id) FROM post, {LIST} GROUP BY 1, 2",
+        f"SELECT id, j FROM post LEFT JOIN {LIST} j ON a = blog WHERE id % 5 = 0",
+        f"SELECT id, (SELECT array_agg(v) FROM {LIST} WHERE i > blog) FROM post",
+        f"SELECT id, j.* FROM post, {LIST} j OFFSET 2001 LIMIT 50",
+        """SELECT j.*, count(*) FROM post, JSON_TABLE(doc::json, '$ ? (@.n < $most)'
+           PASSING blog AS most, 1 AS least COLUMNS (n char(2), w jsonb PATH '$.list' WITH WRAPPER,
+           is_big bool EXISTS PATH '$.n ? (@ > $least)', NESTED '$.list[*] ? (@ < $most)' COLUMNS
+           (d date PATH '$' DEFAULT '2001-02-03' ON ERROR))) j GROUP BY 1, 2, 3, 4""",
+        "SELECT sum(n) FROM post, JSON_TABLE(to_jsonb(tags), '$[*]' COLUMNS (n FOR ORDINALITY))",
+    ],
+)
+def test_json_table(posts, query):
+    if posts.info.server_version < 170000:
+        pytest.skip("JSON_TABLE came with PostgreSQL 17")
+    assert_offloaded(posts, query)
+    assert_wholly_offloaded(posts, query)
+
+
+def test_json_table_passes_work_mem_and_raises_its_errors(session):
+    if session.info.server_version < 170000:
+        pytest.skip("JSON_TABLE came with PostgreSQL 17")
+    session.execute(
+        """CREATE TABLE doc AS SELECT jsonb_agg(md5(g::text)) AS list
+           FROM generate_series(1, 9000) g GROUP BY g % 2; SET work_mem = '64kB'"""
+    )
+    query = (
+        "SELECT max(v) FROM doc, JSON_TABLE(list, '$[*]' COLUMNS (v {} PATH '$' ERROR ON ERROR))"
+    )
+    assert_offloaded(session, query.format("text"))
+    with offloading(session, "always"):
+        assert plan(session, query.format("text"))["Backend Values"] > 0
+        with pytest.raises(psycopg.errors.InvalidTextRepresentation):
+            rows(session, query.format("int"))
 
 
 @pytest.mark.as_shipped
@@ -114,9 +183,7 @@ def test_each_distinct_array_is_expanded_once(posts):
     "query",
     [
         "SELECT id, unnest(tags) FROM post ORDER BY id LIMIT 9",
-        "SELECT generate_series(1, count(*) % 3) FROM post GROUP BY blog",
         "SELECT count(*) FROM post, jsonb_to_record(doc) AS r (n int, none post)",
-        "SELECT jsonb_each(doc)::text, count(*) FROM post GROUP BY 1",
         "SELECT * FROM (SELECT generate_series(1, 1000000000 + blog) FROM post LIMIT 2) s",
         "SELECT * FROM (SELECT generate_series(1, 1000000000 + blog) FROM post) s LIMIT 2",
     ],

@@ -48,6 +48,11 @@ WHOLE = [
         WHEN NOT MATCHED THEN INSERT (id, total) VALUES (s.customer, s.total)""",
     """MERGE INTO part p USING sale s ON s.id = p.id WHEN MATCHED THEN UPDATE SET total = price
        WHEN NOT MATCHED AND s.id < 800 THEN INSERT VALUES (s.id, price)""",
+    "UPDATE customer SET (id, total) = (SELECT count(*), sum(price) FROM sale) WHERE id = 1",
+    """UPDATE customer c SET (total, name) = (SELECT price, id FROM sale WHERE id = c.id * 30)""",
+    """UPDATE part p SET (id, total) = (SELECT count(*), sum(price) FROM sale WHERE customer = p.id)
+       RETURNING *""",
+    "INSERT INTO archive SELECT count(*), '7', NULL FROM sale GROUP BY customer",
     "INSERT INTO archive SELECT * FROM sale WHERE price > 2",
     f"INSERT INTO numbered (customer, total) SELECT * FROM {TOTALS} s ORDER BY 1",
     """INSERT INTO numbered (customer, total)
@@ -58,15 +63,20 @@ WHOLE = [
 PARTIAL = [
     f"""UPDATE customer c SET total = s.total FROM {TOTALS} s, (VALUES (7), (14)) v (id)
         WHERE s.customer = c.id AND c.id = v.id""",
-    "UPDATE customer SET (id, total) = (SELECT count(*), sum(price) FROM sale) WHERE id = 1",
     """WITH moved AS (DELETE FROM sale WHERE price > (SELECT avg(price) FROM sale) RETURNING *)
         INSERT INTO archive SELECT * FROM moved""",
-    f"""WITH changed AS (UPDATE customer c SET total = s.total FROM {TOTALS} s WHERE customer = id)
-        SELECT count(*), sum(total) FROM customer""",
+    f"""WITH changed AS (UPDATE customer c SET total = s.total FROM {TOTALS} s,
+        (VALUES (7), (14)) v (id) WHERE customer = c.id AND c.id = v.id) SELECT count(*) FROM part""",
 ]
 
 
 IN_WITH = [
+    f"""WITH changed AS (UPDATE customer c SET total = s.total FROM {TOTALS} s WHERE customer = id)
+        SELECT count(*), sum(total) FROM customer""",
+    """WITH moved AS (DELETE FROM sale s USING customer c WHERE c.id = s.customer AND price > 9
+        RETURNING s.*, c.name) SELECT name, sum(price) FROM moved GROUP BY 1""",
+    f"""WITH s AS MATERIALIZED {TOTALS}, moved AS (UPDATE part p SET id = id + 150, total = s.total
+        FROM s WHERE s.customer = p.id RETURNING p.*) SELECT * FROM moved JOIN s USING (total)""",
     f"""WITH s AS MATERIALIZED {TOTALS}, added AS (INSERT INTO archive SELECT id, customer, price
         FROM sale JOIN s USING (customer) WHERE price * 9 > total RETURNING id)
         SELECT count(*), sum(price) FROM added JOIN sale USING (id)""",
@@ -120,6 +130,15 @@ def test_a_with_query_that_writes_has_its_joins_offloaded(session, statement):
     [write] = [node for node in nodes(top) if node["Node Type"] == "ModifyTable"]
     assert "GpuJoin" in [node.get("Custom Plan Provider") for node in nodes(write)]
     assert_same_writes(session, statement)
+
+
+def test_writes_of_one_statement_do_not_see_each_other(session):
+    session.execute(f"{SHOP}; SELECT gpu.prewarm('sale')")
+    statement = f"""WITH gone AS (DELETE FROM sale WHERE price > 9), late AS (DELETE FROM part
+        WHERE id IN (SELECT id FROM customer WHERE total = 0))
+        UPDATE customer c SET total = s.total FROM {TOTALS} s WHERE s.customer = c.id"""
+    assert_same_writes(session, statement)
+    assert outcome(session, statement, "always")[1].device_runs == 3
 
 
 @pytest.mark.parametrize("statement", PARTIAL)
@@ -216,6 +235,10 @@ def test_policies_hide_and_check_rows(session, database):
     ("statement", "error"),
     [
         ("UPDATE sale SET price = 1 / (id - 77)", psycopg.errors.DivisionByZero),
+        (
+            "UPDATE customer c SET (name, total) = (SELECT id, price FROM sale WHERE customer = c.id)",
+            psycopg.errors.CardinalityViolation,
+        ),
         ("UPDATE customer SET name = name || name", psycopg.errors.StringDataRightTruncation),
         ("INSERT INTO archive SELECT nullif(id, 5000) FROM sale", psycopg.errors.NotNullViolation),
         (
@@ -265,6 +288,14 @@ WAITERS = [
     f"""MERGE INTO customer c USING {TOTALS} s ON s.customer = c.id
         WHEN MATCHED THEN UPDATE SET total = c.total + s.total
         WHEN NOT MATCHED THEN INSERT (id, total) VALUES (s.customer, -s.total)""",
+    """UPDATE customer c SET (name, total) =
+       (SELECT count(*), c.total + sum(price) FROM sale WHERE customer = c.id)""",
+    f"""WITH changed AS (UPDATE customer c SET total = c.total + s.total FROM {TOTALS} s
+        WHERE s.customer = c.id AND name LIKE 'name%' RETURNING id) TABLE changed""",
+    """WITH gone AS (DELETE FROM customer c WHERE total < 5 AND name LIKE 'name%'
+       AND EXISTS (SELECT FROM sale WHERE id = c.id + 5900)) SELECT 1""",
+    """WITH added AS (INSERT INTO archive VALUES (1)) UPDATE customer c SET total = total + s.price
+       FROM sale s WHERE s.id = c.id""",
 ]
 
 

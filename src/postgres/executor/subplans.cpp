@@ -13,11 +13,25 @@ bool subplans_can_wait(const PlannedStmt& statement) {
          unpack_fragment(as<CustomScan>(statement.planTree)->custom_private).is_whole();
 }
 
+// EvalPlanQual gives one changed row to the scans of a plan, which a device cannot stand for.
+void recheck_natively(PlanState* node) {
+  if (node == nullptr || !IsA(node, ModifyTableState)) return;
+  const Plan* rows = outerPlan(node->plan);
+  if (is_fragment_root(rows)) as<ModifyTableState>(node)->mt_epqstate.plan = outerPlan(rows);
+}
+
 }  // namespace
 
 void start_without_subplans(QueryDesc* query, int flags, ExecutorStart_hook_type start) {
   PlannedStmt* statement = query->plannedstmt;
-  if (!subplans_can_wait(*statement)) return start(query, flags);
+  if (!subplans_can_wait(*statement)) {
+    start(query, flags);
+    if (!statement->hasModifyingCTE) return;
+    recheck_natively(query->planstate);
+    for (PlanState* each : ListOf<PlanState>(query->estate->es_subplanstates))
+      recheck_natively(each);
+    return;
+  }
   PlannedStmt* bare = makeNode(PlannedStmt);
   *bare = *statement;
   bare->subplans = NIL;

@@ -12,7 +12,8 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-// Calls `start`, with the subplans hidden from it if they can wait.
+// Calls `start`, with the subplans hidden from it if they can wait. If one of them writes, each
+// write is then told to check a changed row with the operators beneath its fragment root.
 void start_without_subplans(QueryDesc* query, int flags, ExecutorStart_hook_type start);
 // Starts those that were hidden, in the query's memory context.
 void start_subplans(EState* estate, int flags);

@@ -169,13 +169,19 @@ int device_planning_options(const PlannedStmt& native, int cursor_options) {
 }
 
 bool is_driven_by_scan_of_target(const PlannedStmt& native) {
-  Plan* node = plan_for_rows(native);
-  while (node != nullptr &&
-         (IsA(node, Result) || IsA(node, NestLoop) || IsA(node, HashJoin) || IsA(node, Append))) {
-    node = IsA(node, Append) ? nth<Plan>(as<Append>(node)->appendplans, 0) : outerPlan(node);
+  const auto is_driven = [&](Plan* top) {
+    Plan* node = top != nullptr && IsA(top, ModifyTable) ? outerPlan(top) : nullptr;
+    while (node != nullptr &&
+           (IsA(node, Result) || IsA(node, NestLoop) || IsA(node, HashJoin) || IsA(node, Append))) {
+      node = IsA(node, Append) ? nth<Plan>(as<Append>(node)->appendplans, 0) : outerPlan(node);
+    }
+    return node != nullptr && (IsA(node, SeqScan) || IsA(node, BitmapHeapScan)) &&
+           list_member_int(native.resultRelations, static_cast<int>(as<Scan>(node)->scanrelid));
+  };
+  for (Plan* with_query : ListOf<Plan>(native.subplans)) {
+    if (is_driven(with_query)) return true;
   }
-  return node != nullptr && (IsA(node, SeqScan) || IsA(node, BitmapHeapScan)) &&
-         list_member_int(native.resultRelations, static_cast<int>(as<Scan>(node)->scanrelid));
+  return is_driven(native.planTree);
 }
 
 struct Request {
@@ -198,6 +204,7 @@ OffloadedStatement plan_in_stages(const NativePlan& native, const Query* query,
   while (true) {
     findings.backend_help = NIL;
     findings.writes_device_rows = false;
+    findings.partial_writes = NIL;
     planning.query = copy_node(query);
     JoinSearches searches{kind_of(device_planning)};
     PlannedStmt* device_plan = plan_again(&device_planning, planning, &searches);
@@ -212,6 +219,7 @@ OffloadedStatement plan_in_stages(const NativePlan& native, const Query* query,
     const TranslatedStatement translated = called_by_postgres(
         [&] { return offload_statement(*native.statement, device_plan, findings, estimate); });
     const auto [reason, stage] = translated.refusal;
+    if (translated.why_partial != nullptr) findings.note("statement", translated.why_partial);
     if (reason == nullptr) return translated.offloaded;
     findings.note(name_of(stage), reason);
     const unsigned excluded =

@@ -111,32 +111,38 @@ List* with_null_constants(List* references, const List* targets) {
   return references;
 }
 
-// The native statement, with a new fragment root over the plan for its rows.
-PlannedStmt* wrap_native(const PlannedStmt& native, const PlannedStmt& device_plan) {
+// For a finished plan of the same rows as `device_rows`.
+CustomScan* fragment_root_over(Plan* rows, const Plan& device_rows, bool is_written) {
   CustomScan* fragment_root = makeNode(CustomScan);
-  Plan* native_rows = plan_for_rows(native);
-  const Plan* device_rows = plan_for_rows(device_plan);
-  make_outer_plan(fragment_root, native_rows);
-  fragment_root->custom_relids = all_tables(native);
+  make_outer_plan(fragment_root, rows);
+  fragment_root->methods = fragment_root_methods(&device_rows);
   Plan& top = fragment_root->scan.plan;
   top.targetlist = references_to(fragment_root->custom_scan_tlist, INDEX_VAR);
-  top.startup_cost = device_rows->startup_cost;
-  top.total_cost = device_rows->total_cost;
-  top.plan_rows = device_rows->plan_rows;
-  top.plan_width = device_rows->plan_width;
+  if (is_written) top.targetlist = with_null_constants(top.targetlist, rows->targetlist);
+  top.startup_cost = device_rows.startup_cost;
+  top.total_cost = device_rows.total_cost;
+  top.plan_rows = device_rows.plan_rows;
+  top.plan_width = device_rows.plan_width;
   top.plan_node_id = -1;
-  top.extParam = bms_copy(native_rows->extParam);
-  top.allParam = bms_copy(native_rows->allParam);
+  top.extParam = bms_copy(rows->extParam);
+  top.allParam = bms_copy(rows->allParam);
+  return fragment_root;
+}
+
+// The native statement, with a new fragment root over the plan for its rows.
+PlannedStmt* wrap_native(const PlannedStmt& native, const PlannedStmt& device_plan) {
+  const bool writes = IsA(native.planTree, ModifyTable);
+  CustomScan* fragment_root =
+      fragment_root_over(plan_for_rows(native), *plan_for_rows(device_plan), writes);
+  fragment_root->custom_relids = all_tables(native);
 
   PlannedStmt* statement = makeNode(PlannedStmt);
   *statement = native;
-  statement->planTree = &top;
-  if (IsA(native.planTree, ModifyTable)) {
-    top.targetlist = with_null_constants(top.targetlist, native_rows->targetlist);
+  statement->planTree = &fragment_root->scan.plan;
+  if (writes) {
     ModifyTable* write = makeNode(ModifyTable);
     *write = *as<ModifyTable>(native.planTree);
-    outerPlan(write) = &top;
-    statement->planTree = &write->plan;
+    outerPlan(write) = std::exchange(statement->planTree, &write->plan);
   }
   statement->jitFlags = PGJIT_NONE;
   statement->relationOids = list_concat_copy(native.relationOids, device_plan.relationOids);
@@ -260,7 +266,10 @@ OffloadedStatement offload_whole(const PlannedStmt& native, PlannedStmt* device_
   for (ShownNode& node : translation.shown) {
     if (node.relation == 0) continue;
     node.relation = native_relation(native, *device_plan, node.relation);
-    if (node.relation == 0) throw Refusal{"it reads a table that the native plan does not"};
+    if (node.relation == 0)
+      throw Refusal{
+          "the native plan has dropped a table that the device's plan reads; remove that table "
+          "from the statement"};
   }
   PlannedStmt* statement = call_postgres([&] { return wrap_native(native, *device_plan); });
   auto* fragment_root = as<CustomScan>(plan_for_rows(*statement));
@@ -275,7 +284,10 @@ void check_same_columns(const Plan& native, const Plan& device) {
     are_same = type_of(nth<TargetEntry>(native.targetlist, i)->expr) ==
                type_of(nth<TargetEntry>(device.targetlist, i)->expr);
   }
-  if (!are_same) throw Refusal{"they have other columns than in the native plan"};
+  if (!are_same)
+    throw Refusal{
+        "the native plan finds them by other columns than the device's plan; compute them into a "
+        "temporary table first"};
 }
 
 TranslatedStatement offload_write(const PlannedStmt& native, PlannedStmt* device_plan,
@@ -290,16 +302,49 @@ TranslatedStatement offload_write(const PlannedStmt& native, PlannedStmt* device
   }
 }
 
+// PostgreSQL checks a changed row again with these operators alone, and no fragment root to serve
+// them.
+bool needs_fragment_root(Plan* node) {
+  call_postgres(check_stack_depth);
+  bool found = is_feed(node) || node->initPlan != NIL;
+  for_each_child(node, [&](Plan* child) { found = found || needs_fragment_root(child); });
+  return found;
+}
+
+// Puts a fragment root beneath the write.
+Translation offload_partial_write(PlannedStmt& device_plan, Plan* write, const Findings& findings) {
+  Plan* rows = outerPlan(write);
+  if (needs_fragment_root(rows)) {
+    throw Refusal{
+        "a WITH query writes, and its FROM has VALUES, a function or nested subqueries; give "
+        "those a WITH query of their own, AS MATERIALIZED"};
+  }
+  Translation translation = translate(device_plan, write, findings, false);
+  outerPlan(write) =
+      &call_postgres([&] { return fragment_root_over(rows, *rows, true); })->scan.plan;
+  return translation;
+}
+
 OffloadedStatement offload_parts(PlannedStmt* device_plan, List* fragment_roots,
                                  const Findings& findings, Estimate estimate) {
-  if (list_length(fragment_roots) > max_statement_fragments)
-    throw Refusal{"it would have over 128 fragments"};
+  if (list_length(fragment_roots) + list_length(findings.partial_writes) > max_statement_fragments)
+    throw Refusal{"it would have over 128 fragments; split the statement"};
   std::vector<Translation> translations;
   for (CustomScan* fragment_root : ListOf<CustomScan>(fragment_roots)) {
     call_postgres([&] { gather_init_plans(outerPlan(fragment_root), &fragment_root->scan.plan); });
     translations.push_back(translate(*device_plan, outerPlan(fragment_root), findings, false));
-    add_work(estimate, translations.back());
   }
+  for (Plan* top :
+       ListOf<Plan>(concatenated(device_plan->subplans, list_with({device_plan->planTree})))) {
+    if (top == nullptr || !IsA(top, ModifyTable) ||
+        !list_member_int(findings.partial_writes, as<ModifyTable>(top)->epqParam)) {
+      continue;
+    }
+    translations.push_back(in_stage(
+        Stage::writes, [&] { return offload_partial_write(*device_plan, top, findings); }));
+    push(fragment_roots, outerPlan(top));
+  }
+  for (const Translation& each : translations) add_work(estimate, each);
   for (int i = 0; i < list_length(fragment_roots); ++i) {
     auto* fragment_root = nth<CustomScan>(fragment_roots, i);
     attach(fragment_root, outerPlan(fragment_root), translations[i], estimate, nullptr);
@@ -330,8 +375,11 @@ TranslatedStatement offload_statement(const PlannedStmt& native, PlannedStmt* de
                                       const Findings& findings, Estimate estimate) {
   List* fragment_roots = call_postgres([&] { return fragment_roots_of(*device_plan); });
   if (findings.writes_device_rows) return offload_write(native, device_plan, findings, estimate);
-  if (fragment_roots == NIL) return {};
+  if (fragment_roots == NIL && findings.partial_writes == NIL) return {};
   Refusal refusal{only_with_whole_statement};
+  const char* why_partial =
+      native.hasModifyingCTE ? "a WITH query writes, so PostgreSQL runs the steps above that write"
+                             : nullptr;
   try {
     const bool is_whole = call_postgres(
         [&] { return is_one_fragment(device_plan->planTree, device_plan->subplans); });
@@ -339,6 +387,7 @@ TranslatedStatement offload_statement(const PlannedStmt& native, PlannedStmt* de
       return {offload_whole(native, device_plan, findings, estimate)};
   } catch (const Refusal& found) {
     refusal = found;
+    why_partial = found.reason;
   }
   // A part has no native plan to turn to, and may read more of the recursion than that would.
   if (findings.may_stop_recursion) {
@@ -352,7 +401,8 @@ TranslatedStatement offload_statement(const PlannedStmt& native, PlannedStmt* de
   estimate.native_parts_ms = estimate.native_ms * native_cost(device_plan->planTree, true) /
                              std::max(native.planTree->total_cost, 1.0);
   try {
-    return {offload_parts(device_plan, fragment_roots, findings, estimate)};
+    return {.offloaded = offload_parts(device_plan, fragment_roots, findings, estimate),
+            .why_partial = why_partial};
   } catch (const Refusal& found) {
     return {.refusal = found};
   }

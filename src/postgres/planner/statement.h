@@ -14,7 +14,8 @@ namespace pg_gpu::postgres {
 
 struct TranslatedStatement {
   OffloadedStatement offloaded = {};
-  Refusal refusal{nullptr};  // If that is why there is none.
+  Refusal refusal{nullptr};           // If that is why there is none.
+  const char* why_partial = nullptr;  // If the path hooks cannot have noted it.
 };
 
 // Translates the fragments of a device plan. If one fragment is all of it, the statement is the

@@ -11,16 +11,12 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-inline constexpr const char* unfit_set =
-    "only a native plan expands this set; a device takes unnest, generate_series and the built-in "
-    "functions that split JSON or a text, in FROM or before any grouping or sort";
-
 inline bool returns_set(const Node* node) {
   return (IsA(node, FuncExpr) && reinterpret_cast<const FuncExpr*>(node)->funcretset) ||
          (IsA(node, OpExpr) && reinterpret_cast<const OpExpr*>(node)->opretset);
 }
 
-// A call is an expression, or a RangeTblFunction.
+// A call is an expression, a RangeTblFunction, or the TableFunc of a JSON_TABLE.
 inline Node* expression_of(Node* call) {
   return IsA(call, RangeTblFunction) ? as<RangeTblFunction>(call)->funcexpr : call;
 }
@@ -30,7 +26,18 @@ inline bool has_listed_columns(Node* call) {
   return IsA(call, RangeTblFunction) && as<RangeTblFunction>(call)->funccolnames != NIL;
 }
 
-// Null unless the node calls one of them, and a device can hold its rows. Raises errors.
+// The rest raises errors.
+
+// Null unless the node calls one of them, and a device can hold its rows.
 TupleDesc columns_of_set(Node* call);
+// Why `columns_of_set` is null.
+const char* objection_to_set(Node* call);
+
+// These need a call that has `columns_of_set`. The second changes it.
+List* arguments_of(Node* call);
+void set_arguments(Node* call, List* arguments);
+
+// Null unless the calls are one function in FROM that returns a plain value, and no set or row.
+Expr* single_value_of(const List* calls);
 
 }  // namespace pg_gpu::postgres

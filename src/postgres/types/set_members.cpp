@@ -23,15 +23,20 @@ class Set {
   Set(Node* call, ExprContext* context)
       : context_(context),
         columns_(columns_of_set(call)),
-        has_records_(exprType(expression_of(call)) == RECORDOID),
         argument_memory_(AllocSetContextCreate(CurrentMemoryContext, "pg_gpu set arguments",
                                                ALLOCSET_DEFAULT_SIZES)) {
     auto* function = as<Expr>(expression_of(call));
-    if (has_listed_columns(call)) {
+    if (IsA(call, TableFunc)) {
+      TableFuncScan* scan = makeNode(TableFuncScan);
+      scan->tablefunc = as<TableFunc>(call);
+      table_ = as<ScanState>(ExecInitNode(&scan->scan.plan, CreateExecutorState(), 0));
+      table_->ps.ps_ExprContext->ecxt_outertuple = context->ecxt_outertuple;
+    } else if (has_listed_columns(call)) {
       state_ = ExecInitTableFunctionResult(function, context, nullptr);
       stored_row_ = MakeSingleTupleTableSlot(columns_, &TTSOpsMinimalTuple);
     } else {
       state_ = ExecInitFunctionResultSet(function, context, nullptr);
+      has_records_ = exprType(as<Node>(function)) == RECORDOID;
     }
   }
 
@@ -47,8 +52,9 @@ class Set {
 
   // Gives NULLs, and returns false, if it has no more.
   bool next(NullableDatum* fields) {
-    const bool is_found =
-        !has_ended_ && (stored_row_ != nullptr ? read_next(fields) : compute_next(fields));
+    const bool is_found = !has_ended_ && (table_ != nullptr        ? scan_next(fields)
+                                          : stored_row_ != nullptr ? read_next(fields)
+                                                                   : compute_next(fields));
     if (is_found) return true;
     has_ended_ = true;
     std::fill_n(fields, columns_->natts, NullableDatum{0, true});
@@ -56,6 +62,26 @@ class Set {
   }
 
  private:
+  // A changed parameter is what makes the scan drop its rows, and read its arguments again.
+  bool scan_next(NullableDatum* fields) {
+    MemoryContext row_memory = MemoryContextSwitchTo(table_->ps.state->es_query_cxt);
+    const TupleTableSlot* row = ExecProcNode(&table_->ps);
+    const bool is_found = !TupIsNull(row);
+    if (is_found) {
+      take_fields(table_->ss_ScanTupleSlot, fields);
+    } else {
+      table_->ps.chgParam = bms_make_singleton(0);
+      ExecReScan(&table_->ps);
+    }
+    MemoryContextSwitchTo(row_memory);
+    return is_found;
+  }
+
+  void take_fields(TupleTableSlot* row, NullableDatum* fields) const {
+    for (int i = 0; i < columns_->natts; ++i)
+      fields[i].value = slot_getattr(row, i + 1, &fields[i].isnull);
+  }
+
   bool read_next(NullableDatum* fields) {
     // A row from a file must last until the slot frees it.
     MemoryContext row_memory = MemoryContextSwitchTo(argument_memory_);
@@ -65,8 +91,7 @@ class Set {
       tuplestore_end(stored_);
       return false;
     }
-    for (int i = 0; i < columns_->natts; ++i)
-      fields[i].value = slot_getattr(stored_row_, i + 1, &fields[i].isnull);
+    take_fields(stored_row_, fields);
     return true;
   }
 
@@ -87,8 +112,9 @@ class Set {
 
   ExprContext* context_;
   TupleDesc columns_;
-  bool has_records_;
+  bool has_records_ = false;
   MemoryContext argument_memory_;
+  ScanState* table_ = nullptr;
   SetExprState* state_ = nullptr;
   TupleTableSlot* stored_row_ = nullptr;
   Tuplestorestate* stored_ = nullptr;

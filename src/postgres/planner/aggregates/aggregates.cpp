@@ -25,7 +25,8 @@ std::size_t place_among(std::vector<plan::AggregateCall>& calls, plan::Aggregate
 }
 
 void check_width(std::size_t columns) {
-  if (columns > max_aggregate_columns) throw Refusal{"it has over 256 keys and aggregate calls"};
+  if (columns > max_aggregate_columns)
+    throw Refusal{"it has over 256 keys and aggregate calls; split them among several queries"};
 }
 
 }  // namespace
@@ -94,7 +95,9 @@ Expr* AggregateBuilder::any_value_of(plan::Expression value, const Expr* like) {
 
 Expr* AggregateBuilder::add_aggref(const Aggref& call) {
   if (call.aggsplit != AGGSPLIT_SIMPLE || call.agglevelsup != 0) {
-    throw Refusal{"an aggregate is partial, or belongs to an outer query"};
+    throw Refusal{
+        "an aggregate is computed partition by partition, or belongs to an outer query; turn "
+        "enable_partitionwise_aggregate off, or move the call to that query"};
   }
   const bool have_order = call.aggorder != NIL || call.aggdistinct != NIL || !input_order_.empty();
   if (Expr* result = from_totals(call, have_order)) return result;

@@ -106,7 +106,9 @@ Expr* AggregateBuilder::assemble(const Aggref& call) {
         plan::Function::equal, {place(WindowFunction::rank), place(WindowFunction::row_number)});
     counts = plan::predicate(plan::Function::logical_and, {counts, is_first});
   }
-  return any_value_of(over_ordered(order, assembled(call, counts, false)), as_expression(call));
+  const plan::Expression value = over_ordered(order, assembled(call, counts, false));
+  return assembled_value(call, add_call({plan::AggregateFunction::any_value, value.type, value, {}},
+                                        assembled_type(call), call.aggcollid));
 }
 
 // The argument of an ordered-set aggregate, which passes over NULLs, and the key that sorts it.
@@ -130,7 +132,10 @@ Expr* AggregateBuilder::percentile(const Aggref& call) {
     const bool is_valid = IsA(fraction, Const) && !constant->constisnull &&
                           DatumGetFloat8(constant->constvalue) >= 0 &&
                           DatumGetFloat8(constant->constvalue) <= 1;
-    if (!is_valid) throw Refusal{"a percentile is no constant between 0 and 1"};
+    if (!is_valid)
+      throw Refusal{
+          "the fraction of percentile_cont or percentile_disc is no constant between 0 and 1; "
+          "write it as a literal, or several as an array"};
     const auto found = [&](WindowFunction function) {
       const plan::WindowCall step{function, value.type, {value, builder().translate(fraction)}, {}};
       return any_value_of(over_ordered({key}, step), argument_of(call, 0));
@@ -148,7 +153,10 @@ Expr* AggregateBuilder::percentile(const Aggref& call) {
   if (type_of(wanted) == FLOAT8OID) return at(wanted);
 
   const List* fractions = call_postgres([&] { return fractions_in(wanted); });
-  if (fractions == NIL) throw Refusal{"percentiles are no constant list"};
+  if (fractions == NIL)
+    throw Refusal{
+        "the fractions of percentile_cont or percentile_disc are no constant array of one "
+        "dimension without NULLs; write them as such"};
   ArrayExpr* array = call_postgres([] { return makeNode(ArrayExpr); });
   array->array_typeid = call.aggtype;
   array->array_collid = call.aggcollid;

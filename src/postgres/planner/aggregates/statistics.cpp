@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "postgres/planner/expressions/digits.h"
+
 extern "C" {
 #include "catalog/pg_type.h"
 #include "utils/fmgroids.h"
@@ -121,6 +123,10 @@ Expr* has_both(const Aggref& call) {
 }
 
 }  // namespace
+
+bool has_wide_squares(const Aggref& call) {
+  return find_spread(call.aggfnoid) && has_wide_square(argument_of(call, 0));
+}
 
 Expr* exact_statistic(TotalsBuilder& totals, const Aggref& call) {
   if (call.aggfnoid == F_REGR_COUNT) return totals.total(count, nullptr, has_both(call), INT8OID);

@@ -1,6 +1,6 @@
 #pragma once
 
-// The variance and regression family, as formulas of sums. Both functions give null for any other
+// The variance and regression family, as formulas of sums. The formulas are null for any other
 // aggregate, and throw Refusal and PostgresError.
 
 #include <functional>
@@ -8,6 +8,9 @@
 #include "postgres/planner/aggregates/totals.h"
 
 namespace pg_gpu::postgres {
+
+// Whether it sums the squares of numerics, and a device is unlikely to hold those.
+bool has_wide_squares(const Aggref& call);
 
 // Of integers and numerics, with PostgreSQL's digits.
 Expr* exact_statistic(TotalsBuilder& totals, const Aggref& call);

@@ -3,6 +3,7 @@
 #include "postgres/common/trees.h"
 #include "postgres/planner/aggregates/keys.h"
 #include "postgres/planner/aggregates/statistics.h"
+#include "postgres/planner/expressions/digits.h"
 #include "postgres/types/datum.h"
 
 extern "C" {
@@ -41,9 +42,10 @@ const char* objection_to_users(Oid aggregate, bool is_window) {
       return psprintf("cannot be assembled, since %s", objection);
   }
   if (definition.aggfinalmodify != AGGMODIFY_READ_ONLY)
-    return "has a final function that changes its state";
+    return "has a final function that changes its state; if it does not, declare FINALFUNC_MODIFY "
+           "= READ_ONLY";
   const bool is_moving = is_window && OidIsValid(definition.aggmtransfn);
-  return is_moving ? "has functions of its own for a moving frame" : nullptr;
+  return is_moving ? "has an MSFUNC for a moving frame, which only a native plan calls" : nullptr;
 }
 
 [[noreturn]] void refuse(const Aggref& call, const char* fault) {
@@ -66,6 +68,13 @@ bool has_unusual_equality(const Aggref& call) {
 
 Expr* argument_of(const Aggref& call, int position) {
   return nth<TargetEntry>(call.args, position)->expr;
+}
+
+// A variance has the scale of the squares.
+Oid assembled_type(const Aggref& call) { return has_wide_squares(call) ? BYTEAOID : call.aggtype; }
+
+Expr* assembled_value(const Aggref& call, Expr* column) {
+  return type_of(column) == call.aggtype ? column : unpacked(column);
 }
 
 bool depends_on_order(Oid aggregate, Oid result) {
@@ -92,7 +101,8 @@ List* with_dependencies_of(const Aggref& call, List* items) {
 }
 
 void require_null_for_no_rows(const Aggref& call) {
-  if (call.aggfnoid == F_REGR_COUNT) refuse(call, "has DISTINCT");
+  if (call.aggfnoid == F_REGR_COUNT)
+    refuse(call, "has DISTINCT and no GROUP BY; use count(DISTINCT (y, x))");
   const bool is_null = !is_users_function(call.aggfnoid) || call_postgres([&] {
     HeapTuple row = catalog_row(call.aggfnoid);
     const Oid final_function = as<FormData_pg_aggregate>(GETSTRUCT(row))->aggfinalfn;
@@ -114,6 +124,9 @@ Expr* TotalsBuilder::total(plan::AggregateFunction function, Expr* argument, Exp
 
 Expr* TotalsBuilder::extreme(const Aggref& call, Oid ordering) {
   Expr* argument = argument_of(call, 0);
+  // The engine keeps such an order, and a row type's changes with its attributes.
+  if (has_composite(type_of(argument)))
+    refuse(call, "compares composite values; use DISTINCT ON, or array_agg with an ORDER BY");
   plan::Expression value = builder_.translate(argument);
   const auto [descending, collation] =
       find_ordering(argument, value.type, ordering, call.inputcollid);
@@ -123,7 +136,8 @@ Expr* TotalsBuilder::extreme(const Aggref& call, Oid ordering) {
 }
 
 Expr* TotalsBuilder::from_totals(const Aggref& call, bool have_order) {
-  if (has_unusual_equality(call)) refuse(call, "has a DISTINCT with an equality of its own");
+  if (has_unusual_equality(call))
+    refuse(call, "has a DISTINCT whose equality comes of ORDER BY ... USING; use ASC or DESC");
   builder_.expressions().require_function(call.aggfnoid);
   if (is_users_function(call.aggfnoid)) return nullptr;
   if (const Oid ordering = call_postgres([&] { return sort_operator_of(call.aggfnoid); }))
@@ -146,8 +160,8 @@ Expr* TotalsBuilder::from_totals(const Aggref& call, bool have_order) {
     case F_SUM_INT2:
     case F_SUM_INT4:
     case F_SUM_INT8:
-    case F_SUM_INTERVAL:
-    case F_SUM_NUMERIC: return of_argument(sum, call.aggtype);
+    case F_SUM_INTERVAL: return of_argument(sum, call.aggtype);
+    case F_SUM_NUMERIC: return is_wide(argument) ? wide_sum(call) : of_argument(sum, NUMERICOID);
     case F_SUM_MONEY:
       return only_for_device(
           relabelled(function_call(F_INT8_NUMERIC, {of_argument(sum, NUMERICOID)}), MONEYOID));
@@ -163,9 +177,30 @@ Expr* TotalsBuilder::from_totals(const Aggref& call, bool have_order) {
     case F_SUM_FLOAT8: return have_order ? nullptr : of_argument(sum, call.aggtype);
     case F_AVG_FLOAT4:
     case F_AVG_FLOAT8: return have_order ? nullptr : of_argument(average, call.aggtype);
-    default: return distinct ? nullptr : exact_statistic(*this, call);
+    default:
+      if (distinct || (has_wide_squares(call) && assembles_quickly())) return nullptr;
+      return exact_statistic(*this, call);
   }
   return distinct ? count_distinct(call) : of_argument(count, INT8OID);
+}
+
+// The backend cuts each value in two, and puts the two sums together. NaN and the infinities are
+// all in the upper part, since their remainder is NaN.
+Expr* TotalsBuilder::wide_sum(const Aggref& call) {
+  Expr* base = wide_factor();
+  Expr* value = argument_of(call, 0);
+  const plan::Expression upper = builder_.translate(function_call(F_DIV, {value, base}));
+  const plan::Expression lower =
+      builder_.translate(unless_nan(function_call(F_NUMERIC_MOD, {value, base})));
+  const auto sum_of = [&](const plan::Expression& part, const plan::Expression& other) {
+    plan::AggregateCall step{sum, part.type, part, {}, plan::bytewise, call.aggdistinct != NIL};
+    if (step.distinct) step.distinct_with = {other};
+    if (call.aggfilter != nullptr) step.filter = builder_.translate(call.aggfilter);
+    return Number(add_call(std::move(step), NUMERICOID, InvalidOid), NUMERICOID);
+  };
+  const Number high = sum_of(upper, lower) * Number(base, NUMERICOID);
+  const Number low = sum_of(lower, upper);
+  return when(is_not_null(low.expression()), (high + low).expression(), high.expression());
 }
 
 Expr* TotalsBuilder::count_distinct(const Aggref& call) {
@@ -188,10 +223,14 @@ Expr* TotalsBuilder::count_distinct(const Aggref& call) {
 
 plan::WindowCall TotalsBuilder::assembled(const Aggref& call, plan::Expression counts,
                                           bool is_window) {
-  const std::optional<plan::Type> type = device_type(call.aggtype, -1);
-  if (!type) refuse(call, "yields a pseudo-type");
-  if (call.aggkind != AGGKIND_NORMAL || call.aggvariadic)
-    refuse(call, "has WITHIN GROUP, or takes a variable number of arguments");
+  const std::optional<plan::Type> type = device_type(assembled_type(call), -1);
+  if (!type) refuse(call, "yields a pseudo-type, which a device cannot hold");
+  if (call.aggkind != AGGKIND_NORMAL) {
+    refuse(call,
+           "has WITHIN GROUP, with which a device takes only percentiles and mode; a rank can be "
+           "written as count(*) FILTER (...)");
+  }
+  if (call.aggvariadic) refuse(call, "takes VARIADIC arguments; declare it with an array instead");
   if (is_users_function(call.aggfnoid)) {
     const auto objection = [&] { return objection_to_users(call.aggfnoid, is_window); };
     if (const char* fault = call_postgres(objection)) refuse(call, fault);
@@ -207,7 +246,7 @@ plan::WindowCall TotalsBuilder::assembled(const Aggref& call, plan::Expression c
 
   Aggref* bare = call_postgres([] { return makeNode(Aggref); });
   bare->aggfnoid = call.aggfnoid;
-  bare->aggtype = call.aggtype;
+  bare->aggtype = assembled_type(call);
   bare->inputcollid = call.inputcollid;
   bare->aggargtypes = call.aggargtypes;
   step.call =

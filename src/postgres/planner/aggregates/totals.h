@@ -26,6 +26,8 @@ class TotalsBuilder {
   // As a call that the backend assembles from the rows for which `counts` is true.
   plan::WindowCall assembled(const Aggref& call, plan::Expression counts, bool is_window);
 
+  // Whether the backend would see a row only a few times, if it assembled a call.
+  virtual bool assembles_quickly() const { return true; }
   // Returns the column for it.
   virtual Expr* add_call(plan::AggregateCall call, Oid type, Oid collation) = 0;
 
@@ -34,11 +36,15 @@ class TotalsBuilder {
  private:
   Expr* extreme(const Aggref& call, Oid ordering);
   Expr* count_distinct(const Aggref& call);
+  Expr* wide_sum(const Aggref& call);
 
   FragmentBuilder& builder_;
 };
 
 Expr* argument_of(const Aggref& call, int position);
+// Of the column that holds the call's value if the backend assembles it; and that value.
+Oid assembled_type(const Aggref& call);
+Expr* assembled_value(const Aggref& call, Expr* column);
 // Whether the order of its rows can show in its value, as in an array; and whether the call leaves
 // that order to its input. These raise errors.
 bool depends_on_order(Oid aggregate, Oid result);

@@ -12,6 +12,7 @@ extern "C" {
 #include "nodes/parsenodes.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/regproc.h"
 #include "utils/timestamp.h"
 }
 
@@ -39,7 +40,11 @@ WindowFunction find_window_function(Oid function) {
     case F_FIRST_VALUE: return first_value;
     case F_LAST_VALUE: return last_value;
     case F_NTH_VALUE: return nth_value;
-    default: throw Refusal{"a window function is not built in"};
+    default:
+      throw Refusal{call_postgres([&] {
+        return psprintf("%s is no built-in window function; call it in an outer query",
+                        format_procedure(function));
+      })};
   }
 }
 
@@ -114,7 +119,10 @@ plan::FrameBound WindowBuilder::bound(bool is_end) {
     return {FrameEdge::value, value_at_distance(distance, preceding)};
   }
   auto offset = builder().expressions().checked_parameter(distance, ParameterUse::frame_offset);
-  if (!offset) throw Refusal{"a frame's offset is no constant"};
+  if (!offset)
+    throw Refusal{
+        "the offset of a frame's PRECEDING or FOLLOWING is volatile, or has a subquery; use a "
+        "constant"};
   if (preceding) offset = plan::call(plan::Function::negate, offset->type, {*offset});
   if (counts_rows) return {FrameEdge::rows, offset};
   return {FrameEdge::value, group_at_distance(*std::move(offset))};
@@ -131,7 +139,9 @@ plan::Expression WindowBuilder::group_at_distance(plan::Expression distance) {
 
 plan::Expression WindowBuilder::value_at_distance(Expr* distance, bool preceding) {
   if (node_.ordNumCols != 1 || !call_postgres([&] { return is_plain_distance(distance); })) {
-    throw Refusal{"the distance of a RANGE is no finite constant"};
+    throw Refusal{
+        "the distance of a RANGE frame is negative, infinite or no constant; write it as a "
+        "literal"};
   }
   auto* value = nth<Expr>(inputs_, node_.ordColIdx[0] - 1);
   const bool subtracts = preceding == node_.inRangeAsc;
@@ -159,7 +169,7 @@ plan::Expression WindowBuilder::value_at_distance(Expr* distance, bool preceding
       break;
     default: {
       if (type_of(distance) == INTERVALOID)
-        throw Refusal{"a RANGE frame is over time with time zone"};
+        throw Refusal{"a RANGE frame is over time with time zone; order by a time or a timestamp"};
       const Oid type = type_of(distance) == FLOAT8OID ? FLOAT8OID : NUMERICOID;
       const Number own(value, type);
       const Number step(distance, type);
@@ -190,7 +200,7 @@ Expr* WindowBuilder::add_function(const WindowFunc& function) {
                         {}};
   if (call.function == WindowFunction::ntile) {
     if (!is_parameter(nth<Expr>(function.args, 0)))
-      throw Refusal{"ntile's argument is no constant"};
+      throw Refusal{"ntile's argument has a column or a subquery in it; use a constant"};
     call.type = {plan::Kind::int32};
   } else if (!call.arguments.empty()) {
     call.type = call.arguments[0].type;
@@ -221,9 +231,29 @@ Expr* WindowBuilder::add_aggregate(const WindowFunc& function) {
   });
   if (Expr* result = from_totals(call, has_order_)) return result;
   if (window_.frame.exclusion != plan::Exclusion::nothing)
-    throw Refusal{"a frame has EXCLUDE, and an aggregate over it that only PostgreSQL computes"};
+    throw Refusal{call_postgres([&] {
+      return psprintf(
+          "only the backend computes %s, and not over a frame with EXCLUDE; leave that out",
+          format_procedure(call.aggfnoid));
+    })};
   Expr* counts = call.aggfilter != nullptr ? call.aggfilter : true_constant();
-  return add_call(assembled(call, builder().translate(counts), true), call.aggtype, call.aggcollid);
+  return assembled_value(call, add_call(assembled(call, builder().translate(counts), true),
+                                        assembled_type(call), call.aggcollid));
+}
+
+// The backend starts anew whenever a frame's start moves.
+bool WindowBuilder::assembles_quickly() const {
+  constexpr int64 short_frame = 128;
+  const auto is_near = [&](const plan::FrameBound& bound, Node* offset) {
+    const auto* rows = as<Const>(offset);
+    return bound.edge == FrameEdge::rows &&
+           (offset == nullptr || (IsA(offset, Const) && !rows->constisnull &&
+                                  DatumGetInt64(rows->constvalue) <= short_frame));
+  };
+  const plan::Frame& frame = window_.frame;
+  return frame.exclusion == plan::Exclusion::nothing &&
+         (frame.start.edge == FrameEdge::partition ||
+          (is_near(frame.start, node_.startOffset) && is_near(frame.end, node_.endOffset)));
 }
 
 Expr* WindowBuilder::add_call(plan::AggregateCall call, Oid type, Oid collation) {

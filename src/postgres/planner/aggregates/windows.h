@@ -27,6 +27,7 @@ class WindowBuilder final : public TotalsBuilder {
   plan::OperatorId finish(plan::OperatorId child);
 
  private:
+  bool assembles_quickly() const override;
   Expr* add_call(plan::AggregateCall call, Oid type, Oid collation) override;
   Expr* add_call(plan::WindowCall call, Oid type, Oid collation);
   Expr* add_function(const WindowFunc& function);

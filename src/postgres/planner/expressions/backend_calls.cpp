@@ -14,6 +14,7 @@
 #include "postgres/types/datum.h"
 
 extern "C" {
+#include "catalog/heap.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
@@ -46,7 +47,9 @@ bool is_plain_node(const Node* node) {
     case T_JsonExpr:
 #endif
 #if PG_VERSION_NUM >= 160000
+    case T_JsonConstructorExpr:
     case T_JsonIsPredicate:
+    case T_JsonValueExpr:
 #endif
     case T_MinMaxExpr:
     case T_NullIfExpr:
@@ -61,28 +64,48 @@ bool is_plain_node(const Node* node) {
   }
 }
 
+const char* objection_to_type(Oid type) {
+  return psprintf("it has a value of the pseudo-type %s; cast it", format_type_be(type));
+}
+
+const char* objection_to_column(const Var& column) {
+  if (column.varattno == InvalidAttrNumber) return whole_row_refusal;
+  if (column.varattno > 0) return objection_to_type(column.vartype);
+  return psprintf("it uses %s; of the system columns, a device has only ctid and tableoid",
+                  NameStr(SystemAttributeDefinition(column.varattno)->attname));
+}
+
 const char* objection_to_node(const Node* node) {
   switch (nodeTag(node)) {
     case T_CoerceToDomain:
       return psprintf("a cast to the domain %s checks its constraints; use its base type",
                       format_type_be(exprType(node)));
-    case T_CurrentOfExpr: return "it has WHERE CURRENT OF";
-    case T_XmlExpr: return "it has an XML expression, which only a native plan computes";
+    case T_CurrentOfExpr:
+      return "WHERE CURRENT OF needs the cursor's own scan; name the row by its key";
+    case T_XmlExpr: return "only a native plan computes XML; build it in the outermost select list";
     default:
-      return psprintf("only a native plan computes its expression of type %s",
-                      format_type_be(exprType(node)));
+      return psprintf(
+          "only a native plan computes its expression of type %s; move that to the outermost "
+          "select list",
+          format_type_be(exprType(node)));
   }
 }
 
 // A CaseTestExpr, or a node that gives those beneath it their value.
 bool has_to_do_with_operand(Node* node) {
+#if PG_VERSION_NUM >= 160000
+  if (IsA(node, JsonConstructorExpr)) return true;
+#endif
   return IsA(node, CaseTestExpr) || IsA(node, ArrayCoerceExpr) ||
          (IsA(node, CaseExpr) && as<CaseExpr>(node)->arg != nullptr);
 }
 
 // Making a value of a user's type runs the checks of any domain in it, and those are users' code.
 bool may_make_users_type(Node* node) {
-  if (IsA(node, CoerceViaIO)) return as<CoerceViaIO>(node)->resulttype >= FirstNormalObjectId;
+  if (IsA(node, CoerceViaIO)) {
+    const Oid type = as<CoerceViaIO>(node)->resulttype;
+    return type >= FirstNormalObjectId && !call_postgres([&] { return type_is_enum(type); });
+  }
 #if PG_VERSION_NUM >= 170000
   if (IsA(node, JsonExpr)) return exprType(node) >= FirstNormalObjectId;
 #endif
@@ -115,24 +138,24 @@ const char* objection_to_calling(Oid function) {
   const Oid result = get_func_rettype(function);
   const bool is_safe = func_parallel(function) == PROPARALLEL_SAFE;
   if (func_volatile(function) == PROVOLATILE_VOLATILE) {
-    fault = "is volatile";
+    fault =
+        "is volatile, so only a native plan calls it as often as it must; move it to the outermost "
+        "select list";
   } else if (get_func_retset(function)) {
-    fault = "returns a set";
+    fault = "returns a set; move it to FROM";
   } else if (is_users_function(function)) {
     fault = func_volatile(function) != PROVOLATILE_IMMUTABLE ? "is not declared IMMUTABLE"
             : !is_safe                                       ? "is not declared PARALLEL SAFE"
                                                              : nullptr;
   } else if (!is_safe || result == TSQUERYOID || result == TSVECTOROID) {
-    fault = "may do more than return a value";
+    fault = "may send a notice or use the session's state; store its result in a column";
   }
   return fault == nullptr ? nullptr : psprintf("%s %s", format_procedure(function), fault);
 }
 
 bool ExpressionTranslator::may_run_in_backend(Node* node) {
   if (IsA(node, Var)) {
-    refuse(as<Var>(node)->varattno == InvalidAttrNumber ? whole_row_refusal
-           : as<Var>(node)->varattno < 0 ? "it uses a system column other than ctid and tableoid"
-                                         : "it has a value of a pseudo-type");
+    refuse(call_postgres([&] { return objection_to_column(*as<Var>(node)); }));
     return false;
   }
   // The operand of a CASE that is on the device would be unknown there, or be taken for another.
@@ -141,9 +164,12 @@ bool ExpressionTranslator::may_run_in_backend(Node* node) {
     return false;
   }
   if (may_make_users_type(node)) {
-    refuse(
-        "it makes a value of a user's type from a text or from JSON, which may check a domain's "
-        "constraints");
+    refuse(call_postgres([&] {
+      return psprintf(
+          "it reads a value of the type %s from a text or from JSON, which may check a domain's "
+          "constraints; use built-in types",
+          format_type_be(type_of(node)));
+    }));
     return false;
   }
   for (const Oid function : functions_of(node)) {
@@ -184,6 +210,9 @@ Translated ExpressionTranslator::backend_call(Expr* expression) {
   bool has_users_function = false;
   const auto replacement = [&](Node* node) -> void* {
     if (IsA(node, List) || IsA(node, CaseWhen)) return nullptr;
+#if PG_VERSION_NUM >= 160000
+    if (IsA(node, JsonFormat) || IsA(node, JsonReturning)) return node;  // These are no values.
+#endif
     if (!possible || is_parameter(as<Expr>(node))) return node;
     possible = ++nodes_ <= max_expression_nodes;
     if (node != as<Node>(expression) && !IsA(node, CaseTestExpr)) {
@@ -209,7 +238,7 @@ Translated ExpressionTranslator::backend_call(Expr* expression) {
     body = as<Node>(when(as<Expr>(is_reached), as<Expr>(body)));
   }
   const std::optional<plan::Type> type = device_type(exprType(body), exprTypmod(body));
-  if (!type) return refuse("it has a value of a pseudo-type");
+  if (!type) return refuse(call_postgres([&] { return objection_to_type(exprType(body)); }));
   plan::Expression call = plan::call(plan::Function::backend, *type, std::move(arguments));
   const bool is_speculative =
       !has_users_function && call_postgres([&] { return may_speculate(body, exposure_); });

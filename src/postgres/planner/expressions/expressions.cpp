@@ -7,6 +7,7 @@
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/common/trees.h"
+#include "postgres/planner/expressions/digits.h"
 #include "postgres/planner/expressions/formulas.h"
 #include "postgres/planner/expressions/size_limits.h"
 #include "postgres/types/datum.h"
@@ -22,6 +23,10 @@ namespace pg_gpu::postgres {
 namespace {
 
 using Translated = ExpressionTranslator::Translated;
+
+constexpr const char* too_large =
+    "an expression is over 64 deep or has over 1,024 nodes; join a table in place of a long CASE "
+    "or OR";
 
 bool varies_by_row(const Node* node) {
   switch (nodeTag(node)) {
@@ -116,7 +121,7 @@ bool is_computed_parameter(const Node* node) {
 
 Translated ExpressionTranslator::translate(Expr* expression) {
   nodes_ = 0;
-  refusal_ = "an expression has no counterpart on a device";
+  refusal_ = "an expression has a value of a pseudo-type, such as cstring or void; cast it";
   return visit(expression);
 }
 
@@ -193,7 +198,7 @@ void ExpressionTranslator::require_function(Oid function) {
 Translated ExpressionTranslator::visit(Expr* expression) {
   if (depth_ >= max_expression_depth || ++nodes_ > max_expression_nodes) {
     nodes_ = max_expression_nodes;
-    return refuse("an expression is over 64 deep or has over 1,024 nodes");
+    return refuse(too_large);
   }
   call_postgres(check_stack_depth);
   const Mark before = mark();
@@ -206,6 +211,8 @@ Translated ExpressionTranslator::visit(Expr* expression) {
 }
 
 Translated ExpressionTranslator::visit_varying(Expr* expression) {
+  if (works_on_wide(expression))
+    return reach_ == Reach::backend ? backend_call(expression) : std::nullopt;
   const Mark before = mark();
   const std::optional<TextCall> call = as_text_call(expression);
   if (call && !call->searches()) {
@@ -215,8 +222,7 @@ Translated ExpressionTranslator::visit_varying(Expr* expression) {
   bool is_unsure = call && call->needs_formula() && !allows_formula;
   if (!is_unsure) {
     Translated translated = call ? text_call(expression, *call) : dispatch(expression);
-    if (nodes_ > max_expression_nodes)
-      return refuse("an expression is over 64 deep or has over 1,024 nodes");
+    if (nodes_ > max_expression_nodes) return refuse(too_large);
     is_unsure = translated && !allows_formula &&
                 (needs_formula(*translated) || continues_backend_arithmetic(*translated));
     if (translated && !is_unsure) return translated;
@@ -263,6 +269,9 @@ Translated ExpressionTranslator::dispatch(Expr* expression) {
     case T_CaseExpr: return choice(*as<CaseExpr>(expression));
     case T_CaseTestExpr: return case_operand_ != nullptr ? visit(case_operand_) : std::nullopt;
     case T_CoalesceExpr: return coalesce(*as<CoalesceExpr>(expression));
+#if PG_VERSION_NUM >= 160000
+    case T_JsonValueExpr: return visit(as<JsonValueExpr>(expression)->formatted_expr);
+#endif
     default: return std::nullopt;
   }
 }

@@ -59,6 +59,9 @@ bool may_do_more_than_return(Node* node) {
 #if PG_VERSION_NUM >= 170000
   if (IsA(node, JsonExpr)) return true;
 #endif
+#if PG_VERSION_NUM >= 160000
+  if (IsA(node, JsonConstructorExpr)) return true;
+#endif
   if (IsA(node, MinMaxExpr)) return true;
   if (IsA(node, SubscriptingRef)) return as<SubscriptingRef>(node)->refcontainertype != JSONBOID;
   const auto is_unknown = [](Oid function, void* /*context*/) {

@@ -13,12 +13,12 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
-Expr* row_like(const Var& row, List* fields, List* names) {
+Expr* row_of_type(Oid type, List* fields, List* names) {
   RowExpr* made = makeNode(RowExpr);
   made->args = fields;
-  made->row_typeid = row.vartype;
+  made->row_typeid = type;
   made->row_format = COERCE_IMPLICIT_CAST;
-  made->colnames = row.vartype == RECORDOID ? names : NIL;
+  made->colnames = type == RECORDOID ? names : NIL;
   made->location = -1;
   return as<Expr>(made);
 }
@@ -27,7 +27,8 @@ Expr* row_like(const Var& row, List* fields, List* names) {
 bool has_outputs_as_fields(RTEKind kind, Oid type) {
   if (type != RECORDOID)
     return kind == RTE_SUBQUERY && get_rel_relkind(get_typ_typrelid(type)) == RELKIND_VIEW;
-  return kind == RTE_SUBQUERY || kind == RTE_CTE || kind == RTE_VALUES || kind == RTE_FUNCTION;
+  return kind == RTE_SUBQUERY || kind == RTE_CTE || kind == RTE_VALUES || kind == RTE_FUNCTION ||
+         kind == RTE_TABLEFUNC;
 }
 
 }  // namespace
@@ -48,7 +49,16 @@ Expr* row_of_table(const RangeTblEntry& entry, const Var& row) {
                                              column.atttypmod, column.attcollation, 0));
     }
     table_close(table, NoLock);
-    return row_like(row, fields, NIL);
+    return row_of_type(row.vartype, fields, NIL);
+  });
+}
+
+Expr* record_of(TupleDesc columns, List* fields) {
+  return call_postgres([&] {
+    List* names = NIL;
+    for (int i = 0; i < columns->natts; ++i)
+      names = lappend(names, makeString(pstrdup(NameStr(TupleDescAttr(columns, i)->attname))));
+    return row_of_type(RECORDOID, fields, names);
   });
 }
 
@@ -57,7 +67,7 @@ Expr* row_of_subquery(const RangeTblEntry& entry, const Var& row, const List* ou
     if (row.varattno != InvalidAttrNumber || !has_outputs_as_fields(entry.rtekind, row.vartype))
       return nullptr;
     List* names = entry.eref->colnames;
-    return row_like(row, list_truncate(list_copy(outputs), list_length(names)), names);
+    return row_of_type(row.vartype, list_truncate(list_copy(outputs), list_length(names)), names);
   });
 }
 

@@ -6,6 +6,7 @@
 #include "postgres/common/postgres.h"
 
 extern "C" {
+#include "access/tupdesc.h"
 #include "nodes/parsenodes.h"
 }
 
@@ -17,5 +18,8 @@ inline constexpr const char* whole_row_refusal =
 // Both take the entry that `row` refers to, and return null unless it is a whole row of their kind.
 Expr* row_of_table(const RangeTblEntry& entry, const Var& row);
 Expr* row_of_subquery(const RangeTblEntry& entry, const Var& row, const List* outputs);
+
+// Of a function's result.
+Expr* record_of(TupleDesc columns, List* fields);
 
 }  // namespace pg_gpu::postgres

@@ -246,6 +246,7 @@ void FragmentBuilder::hoist(Id& rows, plan::AggregateCall& call) {
   if (!call.filter || !call.argument) return;
   hoist(rows, *call.filter);
   hoist(rows, *call.argument, {{*call.filter, true}});
+  for (Expression& each : call.distinct_with) hoist(rows, each, {{*call.filter, true}});
 }
 
 void FragmentBuilder::hoist(Id& rows, Expression& expression, std::vector<Guard> guards) {

@@ -174,7 +174,10 @@ std::vector<PlannedColumn> number_columns(plan::Fragment& fragment,
   std::vector<PlannedColumn> columns = used_columns(fragment, sources);
   ColumnWalk(sources, columns, [](plan::Expression& column, const Layout& layout) {
     const auto found = std::find(layout.begin(), layout.end(), ColumnId::of(column));
-    if (found == layout.end()) throw Refusal{"an operator uses a column that it lacks"};
+    if (found == layout.end())
+      throw Refusal{
+          "an operator lacks a column that it uses, which is a bug in pg_gpu; please report the "
+          "statement"};
     column.index = static_cast<std::uint32_t>(found - layout.begin());
   }).over(fragment);
   return columns;

@@ -38,6 +38,14 @@ constexpr const char* name_of(Stage stage) {
 inline constexpr const char* only_with_whole_statement =
     "it can be offloaded only with the whole statement, of which another part stays native";
 
+inline constexpr const char* statement_is_impure =
+    "the statement calls a volatile function, or a subquery reads what a WITH query writes; move "
+    "that to a statement of its own";
+inline constexpr const char* subquery_stays_native =
+    "a subquery in it has a part that stays native; offload that part, or write it as a join";
+inline constexpr const char* lengths_differ =
+    "a column of char(n) has different lengths in the branches; cast it to text";
+
 // Thrown where something has no form on a device.
 struct Refusal {
   const char* reason;

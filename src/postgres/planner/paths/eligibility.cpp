@@ -18,10 +18,13 @@ extern "C" {
 #include "access/tableam.h"
 #include "access/transam.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+#include "utils/regproc.h"
 #include "utils/rel.h"
 #include "utils/selfuncs.h"
 }
@@ -44,9 +47,13 @@ bool would_derive(const PlannerInfo& root, const Var& column, const List* spared
 }
 
 const char* kind_of_table(const RangeTblEntry& entry) {
-  if (entry.tablesample != nullptr) return "it has TABLESAMPLE";
-  if (entry.relkind == RELKIND_FOREIGN_TABLE) return "it is a foreign table";
-  return entry.relid < FirstNormalObjectId ? "it is a system catalog" : "it is no ordinary table";
+  if (entry.tablesample != nullptr)
+    return "only PostgreSQL runs TABLESAMPLE; filter on a hash of the key instead";
+  if (entry.relkind == RELKIND_FOREIGN_TABLE)
+    return "it is a foreign table; a local copy could be offloaded";
+  return entry.relid < FirstNormalObjectId
+             ? "it is a system catalog"
+             : "it is a sequence, or another relation that is no table";
 }
 
 // Null unless the node is a whole row that the backend can put together.
@@ -60,6 +67,19 @@ Expr* row_of_fields(const PlannerInfo& root, Node* node) {
     Expr* stored = row_of_table(entry, row);
     return stored != nullptr ? stored : row_of_subquery(entry, row, unknown);
   });
+}
+
+const char* volatile_function_in(List* expressions) {
+  const char* name = "nextval";  // That of an identity column is no call.
+  const auto is_volatile = [](Oid function, void* found) {
+    if (func_volatile(function) != PROVOLATILE_VOLATILE) return false;
+    *static_cast<const char**>(found) = format_procedure(function);
+    return true;
+  };
+  any_node(expressions, [&](Node* node) {
+    return check_functions_in_node(node, is_volatile, static_cast<void*>(&name));
+  });
+  return name;
 }
 
 Plan* subplan(const PlannerInfo& root, int plan_id) {
@@ -130,7 +150,8 @@ bool Eligibility::can_scan(const RangeTblEntry& entry) const {
   const bool is_heap = table->rd_tableam == GetHeapamTableAmRoutine();
   const bool readable = !RELATION_IS_OTHER_TEMP(table);
   table_close(table, NoLock);
-  if (!is_heap) return refuse("its access method is not heap");
+  if (!is_heap)
+    return refuse("its access method is not heap; ALTER TABLE ... SET ACCESS METHOD changes that");
   return readable || refuse("it is a temporary table of another session");
 }
 
@@ -166,6 +187,9 @@ Node* Eligibility::simplified(void* expression, bool keep_aggregates) {
   bool possible = true;
   Node* simple = rewrite(as<Node>(expression), [&](Node* node) -> void* {
     if (Expr* row = row_of_fields(*root_, node)) return row;
+    // A literal of INSERT ... SELECT, which the INSERT takes from its own copy.
+    if (IsA(node, Const) && as<Const>(node)->consttype == UNKNOWNOID)
+      return makeNullConst(TEXTOID, -1, InvalidOid);
     if (IsA(node, PlaceHolderVar)) {
       Node* inner = simplified(as<PlaceHolderVar>(node)->phexpr);
       possible = possible && inner != nullptr;
@@ -180,7 +204,7 @@ Node* Eligibility::simplified(void* expression, bool keep_aggregates) {
                    ((is_allowed &&
                      (is_fusable(*root_, each->plan_id) ||
                       can_feed_subquery(subplan(*root_, each->plan_id), root_->glob->subplans))) ||
-                    refuse("a subquery in it stays native")) &&
+                    refuse(planning_.is_pure ? subquery_stays_native : statement_is_impure)) &&
                    can_compute(lappend(list_copy(each->args), each->testexpr));
       }
       subqueries_ = lappend(subqueries_, llast(all));
@@ -211,9 +235,13 @@ bool Eligibility::can_compute(List* expressions) {
 bool Eligibility::can_defer(List* expressions) {
   if (expressions == NIL) return true;
   if (contain_volatile_functions(as<Node>(expressions)))
-    return refuse("it calls a volatile function, such as random(), whose values later steps need");
-  if (expression_returns_set(as<Node>(expressions)) && !expands_sets_first(*root_))
-    return refuse(unfit_set);
+    return refuse(
+        psprintf("later steps need the values of %s, which is volatile; call it in the outermost "
+                 "select list only",
+                 volatile_function_in(expressions)));
+  if (expression_returns_set(as<Node>(expressions)) && !expands_sets_first(*root_) &&
+      !expands_sets_last(*root_))
+    return refuse(misplaced_set);
   Node* simple = simplified(expressions);
   // A placeholder has its value where it is computed, and is NULL where an outer join says so.
   List* placeholders = NIL;
@@ -285,19 +313,21 @@ bool Eligibility::can_limit() const {
     return count == nullptr || called_by_postgres([&] { return is_parameter(as<Expr>(count)); });
   };
   return (fits(root_->parse->limitOffset) && fits(root_->parse->limitCount)) ||
-         refuse("its count has a column or a volatile function in it");
+         refuse(
+             "its count has a column or a volatile function in it; filter on row_number() instead");
 }
 
 bool Eligibility::can_expand(Node* call) {
-  return (columns_of_set(call) != nullptr || refuse(unfit_set)) &&
-         can_compute(as<FuncExpr>(expression_of(call))->args);
+  return (columns_of_set(call) != nullptr || refuse(objection_to_set(call))) &&
+         can_compute(arguments_of(call));
 }
 
 Cost Eligibility::expansion_cost(Node* call, double rows) const {
+  constexpr double rows_of_table = 100;  // As PostgreSQL guesses.
+  const double values = distinct_values(arguments_of(call), rows);
   call = expression_of(call);
-  List* arguments = as<FuncExpr>(call)->args;
-  const double values = distinct_values(arguments, rows);
-  const double each = expression_returns_set_rows(root_, call);
+  const double each =
+      IsA(call, TableFunc) ? rows_of_table : expression_returns_set_rows(root_, call);
   // A member takes the backend far less than a call does.
   const cost::Work work = cost::compute(values * (2 + each / 4));
   planning_.findings->note_backend_help(as<Expr>(call), work);

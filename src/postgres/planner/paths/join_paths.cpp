@@ -85,7 +85,8 @@ bool can_join(Eligibility& eligibility, const RelOptInfo& joined, const List* re
   if (keys != NIL && !has_device_key) {
     List* hashes = equal_hashes(get_actual_clauses(keys));
     if (hashes == NIL)
-      return eligibility.refuse("only PostgreSQL can compare its keys, and it cannot hash them");
+      return eligibility.refuse(
+          "only PostgreSQL can compare its keys, and it cannot hash them; cast both to text");
     if (!eligibility.can_compute(hashes)) return false;
   }
   return eligibility.can_defer(joined.reltarget->exprs);
@@ -170,7 +171,9 @@ void consider_join(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo
   if (!can_join(eligibility, *joined, extra.restrictlist, keys)) return;
   Path* join = join_path(joined, probing.path, built.path, type, extra, keys);
   if (join == nullptr) {
-    eligibility.refuse("it is a full join with no equality of the two sides");
+    eligibility.refuse(
+        "it is a full join with no equality of the two sides; write it as a left join, UNION ALL "
+        "the unmatched right rows");
     return;
   }
   set_device_cost(join,

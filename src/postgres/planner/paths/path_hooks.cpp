@@ -65,8 +65,7 @@ std::optional<DevicePlanning> device_planning_of(const PlannerInfo& root) {
       level.is_iterated = level.forced = true;
   }
   if (level.is_iterated && !level.is_pure)
-    level.findings->note(name_of(Stage::recursion),
-                         "the statement calls a volatile function, or writes in a WITH query");
+    level.findings->note(name_of(Stage::recursion), statement_is_impure);
   if (level.is_iterated && !(level.is_pure && level.allows(Stage::recursion))) return std::nullopt;
   if (level.is_correlated && !(level.is_pure && level.allows(Stage::correlation)))
     return std::nullopt;

@@ -103,8 +103,11 @@ DevicePath function_path(const DevicePlanning& planning, PlannerInfo* root, RelO
 void add_path_without_from(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel);
 // Whether the select list has sets, and all later stages find them expanded.
 bool expands_sets_first(const PlannerInfo& root);
-// Whether it is a subquery whose sets come of its groups, as in generate_series(min(a), max(a)).
+// Whether its sets come after its groups, windows and sort, as in generate_series(min(a), max(a)).
 bool expands_sets_last(const PlannerInfo& root);
+inline constexpr const char* misplaced_set =
+    "a function in it returns a set under a LIMIT or an EXISTS, or between a grouping or a window "
+    "and a later step; call it in FROM instead";
 // Null if a device cannot.
 Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path* rows,
                          PathTarget* target);

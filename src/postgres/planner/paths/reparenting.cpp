@@ -166,7 +166,7 @@ class Reparenter {
     Eligibility outputs(planning_, level, "select list");
     if (device == nullptr || !outputs.can_compute(device->path->pathtarget->exprs)) {
       if (!planning_.allows_feeds()) return nullptr;
-      device_.fed = true;
+      device_.fed = device_.fed || may_read_table(*level, level->parse, false);
       Path* feed = create_feed_path(planning_, native);
       feed->pathkeys = native->pathkeys;
       return feed;

@@ -101,7 +101,7 @@ DevicePath listed_rows_path(const DevicePlanning& planning, PlannerInfo* root, R
 
 // Of a function in FROM. A plan of its own could not feed a whole statement then.
 bool needs_subquery(const RangeTblEntry& entry) {
-  return any_node(entry.functions, [](Node* node) {
+  return any_node(lappend(list_copy(entry.functions), entry.tablefunc), [](Node* node) {
     return IsA(node, Param) && as<Param>(node)->paramkind == PARAM_EXEC;
   });
 }
@@ -147,16 +147,18 @@ void add_scan_paths(const DevicePlanning& planning, PlannerInfo* root, RelOptInf
                     const RangeTblEntry& entry) {
   const bool is_lateral = !bms_is_empty(rel->lateral_relids);
   Eligibility eligibility(planning, root, "scan", rel->relids);
+  if (IS_DUMMY_REL(rel) && !IS_OTHER_REL(rel))
+    eligibility.refuse("its conditions or constraints prove it empty, so nothing is read");
   if (IS_DUMMY_REL(rel) || (entry.inh && !planning.allows(Stage::appends))) return;
   const bool is_listed = is_lateral && (entry.rtekind == RTE_VALUES || entry.rtekind == RTE_RESULT);
-  const bool is_expanded = entry.rtekind == RTE_FUNCTION &&
+  const bool is_expanded = (entry.rtekind == RTE_FUNCTION || entry.rtekind == RTE_TABLEFUNC) &&
                            (is_lateral || planning.is_correlated || needs_subquery(entry));
   if (is_lateral &&
       (entry.inh || (rel->subroot == nullptr && !is_listed && !is_expanded) || IS_OTHER_REL(rel))) {
     planning.findings->has_merged_lateral = true;
     eligibility.refuse(
-        "it refers to the tables before it, which only a subquery, VALUES or a set may do, and "
-        "only if the whole statement is offloaded");
+        "it lies in a LATERAL subquery that PostgreSQL has merged into the outer query; write that "
+        "as a plain join");
     return;
   }
   const bool is_table = !entry.inh && !is_listed && !is_expanded && entry.rtekind != RTE_SUBQUERY &&

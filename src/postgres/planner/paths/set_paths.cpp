@@ -11,9 +11,29 @@ extern "C" {
 }
 
 namespace pg_gpu::postgres {
+namespace {
+
+bool is_grouped(const PlannerInfo& root) {
+  return root.parse->hasAggs || root.parse->groupClause != NIL || root.hasHavingQual;
+}
+
+bool has_set_as_key(const PlannerInfo& root) {
+  for (const TargetEntry* entry : ListOf<TargetEntry>(root.processed_tlist)) {
+    if (entry->ressortgroupref != 0 && expression_returns_set(as<Node>(entry->expr))) return true;
+  }
+  return false;
+}
+
+// A query that wants only the first few has nothing to gain.
+bool wants_all_members(const PlannerInfo& root) {
+  return root.parse->limitCount == nullptr && root.tuple_fraction < 1;
+}
+
+}  // namespace
 
 DevicePath function_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
                          const RangeTblEntry& entry, Eligibility& eligibility) {
+  if (!planning.is_pure) eligibility.refuse(statement_is_impure);
   if (!planning.is_pure || !planning.allows(Stage::correlation)) return {};
   double calls = 1;
   for (int index = -1; (index = bms_next_member(rel->lateral_relids, index)) >= 0;) {
@@ -21,11 +41,25 @@ DevicePath function_path(const DevicePlanning& planning, PlannerInfo* root, RelO
       calls = std::max(calls, other->rows);
   }
   Cost total = 0;
-  for (Node* call : ListOf<Node>(entry.functions)) {
-    if (!eligibility.can_expand(call)) return {};
-    total += eligibility.expansion_cost(call, calls);
+  const bool is_table = entry.rtekind == RTE_TABLEFUNC;
+  const List* functions = is_table ? lappend(NIL, entry.tablefunc) : entry.functions;
+  if (Expr* value = single_value_of(functions)) {
+    // It is then called only for the errors that it may raise, which a device would skip.
+    if (rel->reltarget->exprs == NIL && rel->baserestrictinfo == NIL) {
+      eligibility.refuse(
+          "nothing uses its function's value, so only a native plan calls it; remove it from FROM");
+      return {};
+    }
+    if (!eligibility.can_compute(lappend(NIL, value))) return {};
+    total = eligibility.further_cost(calls);
+  } else {
+    for (Node* call : ListOf<Node>(functions)) {
+      if (!eligibility.can_expand(call)) return {};
+      total += eligibility.expansion_cost(call, calls);
+    }
   }
-  Path* scan = create_functionscan_path(root, rel, NIL, rel->lateral_relids);
+  Path* scan = is_table ? create_tablefuncscan_path(root, rel, rel->lateral_relids)
+                        : create_functionscan_path(root, rel, NIL, rel->lateral_relids);
   set_device_cost(scan, total);
   return {.path = scan};
 }
@@ -43,38 +77,28 @@ void add_path_without_from(const DevicePlanning& planning, PlannerInfo* root, Re
   keep_device_path(rel, {row});
 }
 
-// As make_sort_input_target and make_group_input_target have it. A query that only returns the
-// members, or only the first few, has nothing to gain.
+// As make_sort_input_target and make_group_input_target have it.
 bool expands_sets_first(const PlannerInfo& root) {
   const Query& query = *root.parse;
   if (!query.hasTargetSRFs || query.hasWindowFuncs || query.groupingSets != NIL ||
       query.commandType != CMD_SELECT) {
     return false;
   }
-  const bool is_grouped = query.hasAggs || query.groupClause != NIL || root.hasHavingQual;
-  bool is_key = false;
   for (const TargetEntry* entry : ListOf<TargetEntry>(root.processed_tlist)) {
-    if (!expression_returns_set(as<Node>(entry->expr))) continue;
-    is_key = is_key || entry->ressortgroupref != 0;
-    if (is_grouped &&
+    if (is_grouped(root) && expression_returns_set(as<Node>(entry->expr)) &&
         get_sortgroupref_clause_noerr(entry->ressortgroupref, query.groupClause) == nullptr) {
       return false;
     }
   }
-  return is_key || (root.parent_root != nullptr && query.sortClause == NIL &&
-                    query.limitCount == nullptr && root.tuple_fraction < 1);
+  return has_set_as_key(root) || (query.sortClause == NIL && wants_all_members(root));
 }
 
 bool expands_sets_last(const PlannerInfo& root) {
   const Query& query = *root.parse;
-  if (!query.hasTargetSRFs || !(query.hasAggs || query.groupClause != NIL) ||
-      query.groupingSets != NIL || query.hasWindowFuncs || query.distinctClause != NIL ||
-      query.sortClause != NIL || query.limitCount != nullptr || query.limitOffset != nullptr ||
-      root.parent_root == nullptr || root.tuple_fraction >= 1) {
-    return false;
-  }
-  return !expression_returns_set(
-      as<Node>(get_sortgrouplist_exprs(query.groupClause, root.processed_tlist)));
+  return query.hasTargetSRFs &&
+         (is_grouped(root) || query.hasWindowFuncs || query.sortClause != NIL) &&
+         query.groupingSets == NIL && query.distinctClause == NIL && query.limitOffset == nullptr &&
+         wants_all_members(root) && !has_set_as_key(root);
 }
 
 Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path* rows,
@@ -87,12 +111,12 @@ Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path
   });
   const bool is_last = expands_sets_last(*root);
   Cost total = rows->total_cost;
+  if (!planning.is_pure) {
+    eligibility.refuse(statement_is_impure);
+    return nullptr;
+  }
+  if (is_last && !eligibility.can_defer(target->exprs)) return nullptr;
   for (Node* call : ListOf<Node>(calls)) {
-    if (!(is_last || expands_sets_first(*root)) || !planning.is_pure ||
-        exprType(call) == RECORDOID) {
-      eligibility.refuse(unfit_set);
-      return nullptr;
-    }
     if (!eligibility.can_expand(call)) return nullptr;
     total += eligibility.expansion_cost(call, rows->rows);
   }

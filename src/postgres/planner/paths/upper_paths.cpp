@@ -125,7 +125,9 @@ void add_aggregate_paths(const DevicePlanning& planning, PlannerInfo* root, Devi
                          RelOptInfo* rel, const GroupPathExtraData& extra) {
   Eligibility eligibility(planning, root, "aggregation");
   if (drops_compound_key(*root, extra.targetList)) {
-    eligibility.refuse("a condition fixes a key that is made of several columns");
+    eligibility.refuse(
+        "WHERE sets a key of several columns equal to a constant, as in a + b = 1; group by the "
+        "constant instead");
     return;
   }
   List* having = as<List>(extra.havingQual);
@@ -163,6 +165,8 @@ void add_distinct_paths(const DevicePlanning& planning, PlannerInfo* root, Devic
   List* clauses = distinct_clauses(*root);
   Path* input = device.path;
   Eligibility eligibility(planning, root, "DISTINCT");
+  if (clauses == NIL)
+    eligibility.refuse("all its columns are constant, so PostgreSQL takes the first row");
   if (clauses == NIL || !eligibility.can_group(root->parse->distinctClause, NIL)) return;
   List* keys = get_sortgrouplist_exprs(clauses, root->processed_tlist);
   const double groups = estimate_groups(root, keys, input->rows);
@@ -240,15 +244,15 @@ void add_upper_paths(const DevicePlanning& planning, PlannerInfo* root, UpperRel
   if (input == nullptr || IS_OTHER_REL(input) || device_path_of(*input) == nullptr) return;
   // PostgreSQL expands the sets after the aggregation at the earliest, unless they are its input.
   const bool expands = stage == UPPERREL_FINAL && expands_sets_last(*root);
-  if (root->parse->hasTargetSRFs && stage != UPPERREL_GROUP_AGG && !expands &&
+  if (root->parse->hasTargetSRFs && stage != UPPERREL_GROUP_AGG && !expands_sets_last(*root) &&
       !expands_sets_first(*root)) {
-    Eligibility(planning, root, "select list").refuse(unfit_set);
+    Eligibility(planning, root, "select list").refuse(misplaced_set);
     return;
   }
   if (root->parse->commandType != CMD_SELECT)
     return add_write_path(planning, root, *device_path_of(*input), output);
   DevicePath device = upper_input(planning, root, *input);
-  if (expands) {
+  if (expands && device.path != nullptr) {
     device.path = with_sets_expanded(planning, root, device.path,
                                      create_pathtarget(root, root->processed_tlist));
   }
@@ -259,7 +263,9 @@ void add_upper_paths(const DevicePlanning& planning, PlannerInfo* root, UpperRel
         add_aggregate_paths(planning, root, device, output, *as<GroupPathExtraData>(extra));
       } else if (has_ambiguous_key(*input->reltarget)) {
         Eligibility(planning, root, name_of(Stage::grouping_sets))
-            .refuse("a key is a constant, or is there twice");
+            .refuse(
+                "a key is a constant, or is twice in the select list; add that column in an outer "
+                "query");
       } else {
         offer_reparented(planning, root, Stage::grouping_sets, input, device, output);
       }

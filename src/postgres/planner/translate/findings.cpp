@@ -27,7 +27,7 @@ void Findings::note(const char* part, const char* reason) {
 }
 
 const char* Findings::first_reason() const {
-  if (reasons == NIL) return "no step of its plan has a counterpart on a device";
+  if (reasons == NIL) return "its plan reads no table that a device can scan";
   const auto* pair = nth<List>(reasons, 0);
   return psprintf("%s: %s", strVal(linitial(pair)), strVal(lsecond(pair)));
 }
@@ -47,6 +47,12 @@ void Findings::note_backend_help(Expr* expression, const cost::Work& work) {
 void Findings::note_filtered(Oid table) {
   MemoryContext caller_memory = MemoryContextSwitchTo(memory);
   filtered_tables = list_append_unique_oid(filtered_tables, table);
+  MemoryContextSwitchTo(caller_memory);
+}
+
+void Findings::note_partial_write(int parameter) {
+  MemoryContext caller_memory = MemoryContextSwitchTo(memory);
+  partial_writes = lappend_int(partial_writes, parameter);
   MemoryContextSwitchTo(caller_memory);
 }
 

@@ -18,6 +18,8 @@ struct Findings {
   bool hides_rows = false;  // The statement has row security, or a view with a security barrier.
   // The plan is a ModifyTable over device operators, with no fragment root between them.
   bool writes_device_rows = false;
+  // Likewise those of a statement that has a WITH query that writes, each by its epqParam.
+  List* partial_writes = NIL;
   // The native plan changes rows in the order of their places.
   bool scans_target = false;
   // The native plan may not read a recursion to its end, which it then need not have.
@@ -36,6 +38,7 @@ struct Findings {
   void note_backend_help(Expr* expression, const cost::Work& work);
   cost::Work all_backend_help() const;
   void note_filtered(Oid table);
+  void note_partial_write(int parameter);
 
   Exposure exposure() const { return hides_rows ? Exposure::protected_rows : Exposure::some_rows; }
 };

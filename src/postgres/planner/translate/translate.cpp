@@ -90,6 +90,20 @@ bool may_promise_order(Plan* node) {
   }
 }
 
+const char* objection_to_step(const Plan& node) {
+  switch (nodeTag(&node)) {
+    case T_ForeignScan: return "only PostgreSQL scans a foreign table; copy it into a local one";
+    case T_SampleScan:
+      return "only PostgreSQL runs TABLESAMPLE; filter on a hash of the key instead";
+    case T_FunctionScan:
+    case T_TableFuncScan:
+    case T_ValuesScan:
+      return "VALUES or a function in FROM has a subquery, a user's function or a domain in it; "
+             "store its rows in a temporary table";
+    default: return subquery_stays_native;
+  }
+}
+
 // Only a plan that runs sets these.
 bool needs_running_plan(void* expression) {
   return contains(expression, [](Node* node) {
@@ -131,15 +145,16 @@ Translation Translator::translate(Plan* top) {
   for (Node* call : result_.requirements.call_expressions) {
     is_complete = is_complete && !needs_running_plan(call);
   }
-  if (is_whole_ && !is_complete)
-    throw Refusal{"it needs the value of a subquery that stays native"};
+  if (is_whole_ && !is_complete) throw Refusal{subquery_stays_native};
   return std::move(result_);
 }
 
 Rows Translator::visit(Plan* node) {
   call_postgres(check_stack_depth);
   if (node == nullptr)
-    throw Refusal{"it has a subquery with no FROM, or one that a condition proves empty"};
+    throw Refusal{
+        "PostgreSQL runs a subquery that a condition proves empty, or that has no FROM and has a "
+        "WHERE or a volatile or user's function"};
   if (is_whole_) note_init_plans(*node);
   const ScanOrder outer = scan_order_;
   const bool counts_on_order = IsA(node, Limit) || IsA(node, WindowAgg) || IsA(node, Unique);
@@ -160,14 +175,15 @@ Rows Translator::dispatch(Plan* node) {
     is_native_ = outer;
     return pass_on(*node, std::move(rows));
   }
-  if (is_native_ && may_promise_order(node)) throw Refusal{"a subquery in it stays native"};
+  if (is_native_ && may_promise_order(node)) throw Refusal{subquery_stays_native};
   switch (nodeTag(node)) {
     case T_SeqScan: return scan(*as<Scan>(node));
     case T_CteScan: return with_query(*as<CteScan>(node));
     case T_RecursiveUnion: return recursion(*as<RecursiveUnion>(node));
     case T_WorkTableScan: return work_table_scan(*as<WorkTableScan>(node));
     case T_ValuesScan: return lateral_values(*as<ValuesScan>(node));
-    case T_FunctionScan: return function_scan(*as<FunctionScan>(node));
+    case T_FunctionScan:
+    case T_TableFuncScan: return function_scan(*as<Scan>(node));
     case T_ProjectSet: return project_set(*node);
     case T_SubqueryScan: return pass_on(*node, visit(as<SubqueryScan>(node)->subplan));
     case T_HashJoin: return join(*as<Join>(node), as<HashJoin>(node)->hashclauses);
@@ -186,10 +202,7 @@ Rows Translator::dispatch(Plan* node) {
     case T_Result: return one_time_filter(*as<Result>(node));
     case T_Hash:
     case T_Material: return pass_on(*node, visit(outerPlan(node)));
-    default:
-      throw Refusal{
-          "it takes rows from a step that only PostgreSQL can run, such as a foreign scan or a "
-          "function in FROM"};
+    default: throw Refusal{objection_to_step(*node)};
   }
 }
 
@@ -273,10 +286,7 @@ Rows Translator::feed(const Plan& node, List* outputs) {
     return stands_alone(source_of_feed(const_cast<Plan*>(&node)), device_plan_.subplans);
   };
   const bool is_possible = is_whole_ ? call_postgres(is_standalone) : subquery_depth_ == 0;
-  if (!is_possible)
-    throw Refusal{
-        "it takes rows from a step that only PostgreSQL can run, such as a foreign scan or a "
-        "function in FROM"};
+  if (!is_possible) throw Refusal{objection_to_step(*source_of_feed(const_cast<Plan*>(&node)))};
   const auto input = static_cast<std::uint32_t>(result_.inputs.size());
   result_.inputs.push_back({.feed_node = node.plan_node_id});
   const Source source = builder_.new_source();
@@ -297,10 +307,7 @@ Rows Translator::feed_of(const Plan& source) {
 
 // Each of its rows, once for each outer value.
 Rows Translator::lateral_values(const ValuesScan& node) {
-  if (correlation_ == nullptr)
-    throw Refusal{
-        "it takes rows from a step that only PostgreSQL can run, such as a foreign scan or a "
-        "function in FROM"};
+  if (correlation_ == nullptr) throw Refusal{objection_to_step(node.scan.plan)};
   std::vector<Rows> branches;
   for (List* values : ListOf<List>(node.values_lists)) {
     Rows& rows = branches.emplace_back(domain());
@@ -316,7 +323,9 @@ Rows Translator::with_query(const CteScan& node) {
   Plan* subplan = subplan_of(node.ctePlanId);
   const bool is_correlated = uses_outer_values(*subplan);
   if (is_correlated && (recursion_of(subplan) == nullptr || !has_one_reader(node)))
-    throw Refusal{"a WITH query is correlated", Stage::correlation};
+    throw Refusal{
+        "a WITH query uses a column of an outer query; make it a subquery, or NOT MATERIALIZED",
+        Stage::correlation};
   Rows rows = pass_on(
       scan, is_correlated ? visit_subplan(subplan, correlation_, scan_order_) : shared_rows(node));
   if (scan.qual == NIL) show(scan, rows);
@@ -335,7 +344,9 @@ Rows Translator::shared_rows(const CteScan& node) {
   }
   const auto& [all, kept] = with_queries_[node.ctePlanId];
   if (scan_order_ == ScanOrder::of_all && kept != scan_order_ && all.order.empty())
-    throw Refusal{"an aggregate with no ORDER BY reads a WITH query that others read too"};
+    throw Refusal{
+        "an aggregate such as array_agg reads a WITH query that others read too; give the call an "
+        "ORDER BY"};
   Rows rows = copied(all);
   if (scan_order_ == ScanOrder::none && kept == ScanOrder::of_all &&
       (!rows.has_order_by || recursion_of(subplan) != nullptr))
@@ -385,7 +396,10 @@ Rows Translator::limit(const Limit& node) {
     if (count == nullptr) return std::nullopt;
     auto checked =
         builder_.expressions().checked_parameter(as<Expr>(count), ParameterUse::row_count);
-    if (!checked) throw Refusal{"LIMIT or OFFSET is no constant"};
+    if (!checked)
+      throw Refusal{
+          "LIMIT or OFFSET has a column or a volatile function in it; filter on row_number() "
+          "instead"};
     return checked;
   };
   const std::optional<plan::Expression> offset = row_count(node.limitOffset);

@@ -18,7 +18,7 @@ JoinKind kind_of(const Join& node) {
     case JOIN_LEFT: return JoinKind::left;
     case JOIN_SEMI: return JoinKind::semi;
     case JOIN_ANTI: return JoinKind::anti;
-    default: throw Refusal{"a join is of a kind that only PostgreSQL has"};
+    default: throw Refusal{subquery_stays_native};
   }
 }
 
@@ -102,7 +102,10 @@ List* Translator::prepared_for_join(List* conditions, Rows& left, Rows& right) {
       };
       if (!contains(node, is_foreign)) return prepared(*side, node);
     }
-    throw Refusal{"a subquery needs both sides of an outer join", Stage::subplans};
+    throw Refusal{
+        "a subquery in the ON of an outer join uses both sides; move it into a LATERAL subquery "
+        "with the right side",
+        Stage::subplans};
   });
 }
 
@@ -121,13 +124,16 @@ Rows Translator::lateral_join(const NestLoop& node) {
     push(arguments, each->paramval);
   }
   arguments = over(arguments, left);
-  if (node.join.jointype == JOIN_INNER && IsA(innerPlan(&node), FunctionScan))
+  if (node.join.jointype == JOIN_INNER && calls_of(*innerPlan(&node)) != NIL)
     return expanded_join(node, left, parameters, arguments);
   Rows right =
       copied(visit_for(left, innerPlan(&node), std::move(parameters), arguments, scan_order_));
   std::vector<plan::JoinKey> keys = identical(arguments, std::exchange(right.context, NIL));
   List* conditions = prepared_for_join(over(node.join.joinqual, left, right), left, right);
-  if (right.context != NIL) throw Refusal{"a lateral join's condition is correlated"};
+  if (right.context != NIL)
+    throw Refusal{
+        "the ON of a LATERAL join uses a column of an outer query; move it into the subquery's "
+        "WHERE"};
 
   plan::Join step{left.id, right.id, std::move(keys), builder_.translate_all(conditions),
                   kind_of(node.join)};

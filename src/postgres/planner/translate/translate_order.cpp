@@ -54,7 +54,7 @@ std::vector<AttrNumber> key_columns(Oid table, Oid index = InvalidOid) {
 // Two statements that lock the same rows in different orders would deadlock, and a device's own
 // order differs from run to run.
 Rows Translator::rows_to_write(const ModifyTable& node) {
-  note_init_plans(node.plan);
+  if (is_whole_) note_init_plans(node.plan);
   Plan* source = outerPlan(&node);
   if (node.operation != CMD_INSERT) return visit_keeping(ScanOrder::of_target, source);
   const bool may_conflict = node.onConflictAction != ONCONFLICT_NONE;

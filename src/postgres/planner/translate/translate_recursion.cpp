@@ -15,6 +15,9 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
+constexpr const char* nested_recursion =
+    "one recursion lies in another's step, and depends on that; give it a WITH query of its own";
+
 // The engine tells rows apart by their values as it holds them.
 void require_device_equality(FragmentBuilder& builder, const RecursiveUnion& node,
                              const List* columns) {
@@ -23,7 +26,8 @@ void require_device_equality(FragmentBuilder& builder, const RecursiveUnion& nod
     if (!group_key(builder, column, node.dupOperators[i], node.dupCollations[i]).is_rank) continue;
     throw Refusal{call_postgres([&] {
       return psprintf(
-          "only PostgreSQL can compare its column of type %s, as UNION without ALL does",
+          "only PostgreSQL can compare its column of type %s, as UNION without ALL does; use UNION "
+          "ALL, or cast it to text",
           format_type_be(type_of(column)));
     })};
   }
@@ -72,14 +76,16 @@ Rows Translator::recursion(const RecursiveUnion& node) {
 
 Rows Translator::iterate(const RecursiveUnion& node, std::uint64_t wanted) {
   if (!is_whole_) throw Refusal{only_with_whole_statement};
-  if (reads_work_table(node.plan)) throw Refusal{"one recursion reads the rows of another's step"};
-  if (node.plan.targetlist == NIL) throw Refusal{"it has no columns"};
+  if (reads_work_table(node.plan)) throw Refusal{nested_recursion};
+  if (node.plan.targetlist == NIL) throw Refusal{"it has no columns; select one"};
   WorkTable table{&node, uses_outer_values(node.plan) ? correlation_ : nullptr};
   double expected = node.plan.plan_rows;
   if (table.correlation != nullptr) {
-    if (work_table_ != nullptr) throw Refusal{"it is correlated, and lies in another's step"};
+    if (work_table_ != nullptr) throw Refusal{nested_recursion};
     if (!follows_its_level(innerPlan(&node)))
-      throw Refusal{"it is correlated, and its step has a set operation or a WITH query"};
+      throw Refusal{
+          "it is correlated, and its step has a set operation or a WITH query; "
+          "carry the outer column through the recursion instead"};
     wanted = UINT64_MAX;
     expected *= builder_.rows_of(correlation_->domain.id);
   }
@@ -92,7 +98,7 @@ Rows Translator::iterate(const RecursiveUnion& node, std::uint64_t wanted) {
   plan::Project step = term_of_recursion(innerPlan(&node), table, is_ordered);
   work_table_ = outer;
   if (!std::ranges::equal(step.columns, table.types, {}, &plan::Expression::type))
-    throw Refusal{"a column of char(n) has different lengths in the branches; cast it to text"};
+    throw Refusal{lengths_differ};
 
   const plan::Recursion recursion{builder_.add(std::move(anchor), builder_.new_source()),
                                   builder_.add(std::move(step), builder_.new_source()),
@@ -114,10 +120,12 @@ plan::Project Translator::term_of_recursion(Plan* term, const WorkTable& table, 
 
 Rows Translator::work_table_scan(const WorkTableScan& node) {
   if (work_table_ == nullptr || work_table_->recursion->wtParam != node.wtParam)
-    throw Refusal{"one recursion reads the rows of another's step", Stage::recursion};
+    throw Refusal{nested_recursion, Stage::recursion};
   if (work_table_->correlation != nullptr && work_table_->correlation != correlation_)
-    throw Refusal{"it is correlated, and reads its own rows in a LATERAL subquery",
-                  Stage::recursion};
+    throw Refusal{
+        "it is correlated, and reads its own rows in a LATERAL subquery; carry "
+        "the outer column through the recursion instead",
+        Stage::recursion};
   const plan::WorkTable table{static_cast<std::uint32_t>(work_table_->types.size()),
                               static_cast<std::uint32_t>(node.wtParam)};
   const Source source = builder_.new_source();

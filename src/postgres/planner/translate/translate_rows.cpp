@@ -88,6 +88,7 @@ List* Translator::prepared(Rows& rows, List* expressions) {
     expressions = bound(rows, expressions);
   }
   if (!has_subquery(expressions)) return expressions;
+  expressions = with_assigned_rows(rows, expressions);
   const bool is_guarded = has_guarded_subquery(expressions);
   return replaced(expressions, [&](Node* node) -> Expr* {
     if (!IsA(node, SubPlan)) return nullptr;
@@ -98,7 +99,8 @@ List* Translator::prepared(Rows& rows, List* expressions) {
       // It has been joined to all rows, and the function may not be made for some of them.
       if (is_guarded && builder_.expressions().users_calls() != earlier_calls)
         throw Refusal{
-            "it calls a user's function, and a CASE, an OR or a FILTER keeps rows from it"};
+            "it calls a user's function, and a CASE, an OR or a FILTER keeps rows from it; move "
+            "that condition into the subquery"};
       return value;
     });
   });
@@ -230,7 +232,7 @@ Rows Translator::united(std::vector<Rows> branches) {
     for (std::size_t i = 0; i < step.columns.size(); ++i) {
       if (is_null_constant(nth<Expr>(values, static_cast<int>(i)))) continue;
       if (known_types[i].value_or(step.columns[i].type) != step.columns[i].type) {
-        throw Refusal{"a column of char(n) has different lengths in the branches; cast it to text"};
+        throw Refusal{lengths_differ};
       }
       known_types[i] = step.columns[i].type;
     }

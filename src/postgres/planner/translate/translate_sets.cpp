@@ -1,6 +1,8 @@
 // Translator, for functions that return a set, in FROM or in a select list.
 
 #include "postgres/plan_nodes/custom_nodes.h"
+#include "postgres/planner/expressions/formulas.h"
+#include "postgres/planner/expressions/whole_rows.h"
 #include "postgres/planner/translate/translator.h"
 #include "postgres/types/datum.h"
 #include "postgres/types/set_functions.h"
@@ -12,23 +14,35 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
+List* calls_of(const Plan& node) {
+  if (IsA(&node, FunctionScan)) return reinterpret_cast<const FunctionScan&>(node).functions;
+  if (!IsA(&node, TableFuncScan)) return NIL;
+  return list_with({reinterpret_cast<const TableFuncScan&>(node).tablefunc});
+}
+
 List* Translator::expand(Rows& rows, const List* calls, double rows_each) {
+  if (Expr* value = call_postgres([&] { return single_value_of(calls); }))
+    return prepared(rows, list_with({value, bigint_constant(1)}));
   ExpressionTranslator& expressions = builder_.expressions();
   List* bare = call_postgres([&] { return copy_node(calls); });
   List* arguments = NIL;
   std::vector<TupleDesc> sets;
   for (Node* call : ListOf<Node>(bare)) {
     sets.push_back(call_postgres([&] { return columns_of_set(call); }));
-    if (sets.back() == nullptr) throw Refusal{unfit_set};
-    auto* function = as<FuncExpr>(expression_of(call));
-    expressions.require_function(function->funcid);
-    for (Node* each : ListOf<Node>(prepared(rows, std::exchange(function->args, NIL)))) {
+    if (sets.back() == nullptr)
+      throw Refusal{call_postgres([&] { return objection_to_set(call); })};
+    for (const Oid function : functions_of(expression_of(call)))
+      expressions.require_function(function);
+    List* columns = NIL;
+    for (Node* each :
+         ListOf<Node>(prepared(rows, call_postgres([&] { return arguments_of(call); })))) {
       push(arguments, each);
-      push(function->args, call_postgres([&] {
+      push(columns, call_postgres([&] {
              return makeVar(OUTER_VAR, static_cast<AttrNumber>(list_length(arguments)),
                             type_of(each), exprTypmod(each), collation_of(each), 0);
            }));
     }
+    call_postgres([&] { set_arguments(call, columns); });
   }
   if (!rows.order.empty()) rows.order = {{numbered(rows, plan::WindowFunction::row_number, {})}};
 
@@ -68,7 +82,9 @@ bool Translator::yields_members(Plan* node) const {
     const bool has_members = is_whole_ && yields_members(subplan_of(query));
     return with_query_has_members_[query] = has_members;
   }
-  bool found = IsA(node, FunctionScan) || IsA(node, ProjectSet) || IsA(node, RecursiveUnion);
+  if (const List* calls = calls_of(*node))
+    return call_postgres([&] { return single_value_of(calls); }) == nullptr;
+  bool found = IsA(node, ProjectSet) || IsA(node, RecursiveUnion);
   for_each_child(node, [&](Plan* child) { found = found || yields_members(child); });
   return found;
 }
@@ -83,28 +99,28 @@ Rows Translator::one_row() {
 }
 
 // Its rows, once for each outer value.
-Rows Translator::function_scan(const FunctionScan& node) {
-  if (correlation_ == nullptr && is_native_) throw Refusal{unfit_set};
-  const List* calls = resolved(node.functions);
+Rows Translator::function_scan(const Scan& node) {
+  if (correlation_ == nullptr && is_native_) throw Refusal{only_with_whole_statement};
+  const List* calls = resolved(calls_of(node.plan));
   Rows rows = correlation_ != nullptr ? domain() : one_row();
-  rows.outputs = expand(rows, calls, node.scan.plan.plan_rows);
-  rows = pass_on(node.scan.plan, std::move(rows));
-  if (node.scan.plan.qual == NIL) show(node.scan.plan, rows);
+  rows.outputs = expand(rows, calls, node.plan.plan_rows);
+  rows = pass_on(node.plan, std::move(rows));
+  if (node.plan.qual == NIL) show(node.plan, rows);
   return rows;
 }
 
 // With no decorrelation, since the operator itself finds the distinct arguments.
 Rows Translator::expanded_join(const NestLoop& node, const Rows& left,
                                const std::vector<int>& parameters, const List* arguments) {
-  const auto& scan = *as<FunctionScan>(innerPlan(&node));
+  const Plan& scan = *innerPlan(&node);
   const auto for_left = [&](List* expressions) {
     return with_values(expressions, parameters, arguments);
   };
   Rows pairs = left;
-  Rows right{0, expand(pairs, for_left(resolved(scan.functions)), scan.scan.plan.plan_rows)};
-  filter(pairs, for_left(over(scan.scan.plan.qual, right)), node.join.plan);
-  show(scan.scan.plan, pairs);
-  right.outputs = for_left(over(target_expressions(scan.scan.plan), right));
+  Rows right{0, expand(pairs, for_left(resolved(calls_of(scan))), scan.plan_rows)};
+  filter(pairs, for_left(over(scan.qual, right)), node.join.plan);
+  show(scan, pairs);
+  right.outputs = for_left(over(target_expressions(scan), right));
   filter(pairs, over(node.join.joinqual, left, right), node.join.plan);
   pairs = after_join(node.join, std::move(pairs), left, right);
   show(node.join.plan, pairs);
@@ -116,15 +132,20 @@ Rows Translator::project_set(const Plan& node) {
   List* outputs = over(target_expressions(node), rows);
   List* calls = NIL;
   for (Node* each : ListOf<Node>(outputs)) {
-    if (!returns_set(each)) continue;
-    if (type_of(each) == RECORDOID) throw Refusal{unfit_set};
-    push(calls, each);
+    if (returns_set(each)) push(calls, each);
   }
   const List* members =
       expand(rows, calls, node.plan_rows / std::max(outerPlan(&node)->plan_rows, 1.0));
   int next = 0;
-  outputs = replaced(
-      outputs, [&](Node* each) { return returns_set(each) ? list_nth(members, next++) : nullptr; });
+  outputs = replaced(outputs, [&](Node* each) -> Expr* {
+    if (!returns_set(each)) return nullptr;
+    if (type_of(each) != RECORDOID) return nth<Expr>(members, next++);
+    TupleDesc columns = call_postgres([&] { return columns_of_set(each); });
+    List* fields = NIL;
+    while (list_length(fields) < columns->natts) push(fields, list_nth(members, next++));
+    // The first is a key, which is NULL only where a longer set goes on beside this one.
+    return when(is_not_null(nth<Expr>(fields, 0)), record_of(columns, fields));
+  });
   rows.outputs = prepared(rows, outputs);
   show(node, rows);
   return rows;

@@ -20,6 +20,10 @@ namespace {
 
 using plan::Function;
 
+constexpr const char* compares_with_row =
+    "a correlated subquery is compared with a row, as in (a, b) > (SELECT ...); join it with "
+    "LATERAL instead";
+
 bool has_one_row_at_most(const Plan* node) {
   while (is_fragment_root(node) || IsA(node, Result) || IsA(node, Material)) {
     node = outerPlan(node);
@@ -40,6 +44,14 @@ std::vector<int> integers(const List* list) {
   std::vector<int> all(list_length(list));
   for (int i = 0; i < list_length(list); ++i) all[i] = list_nth_int(list, i);
   return all;
+}
+
+// Users write (SELECT f()) to have it called once, and the backend might call it for each row.
+bool must_run_once(Node* node) {
+  const auto may_show = [](Oid function, void* /*context*/) {
+    return is_users_function(function) || objection_to_calling(function) != nullptr;
+  };
+  return IsA(node, CoerceToDomain) || check_functions_in_node(node, may_show, nullptr);
 }
 
 Expr* or_empty(Expr* array) { return when(is_not_null(array), array, empty_array_like(array)); }
@@ -81,18 +93,40 @@ Expr* Translator::init_plan_value(const Param& parameter) {
   const auto found = init_plans_.find(parameter.paramid);
   if (parameter.paramkind != PARAM_EXEC || found == init_plans_.end()) return nullptr;
   const SubPlan& subquery = *found->second;
-  const bool is_array = subquery.subLinkType == ARRAY_SUBLINK;
-  if (subquery.subLinkType != EXPR_SUBLINK && subquery.subLinkType != EXISTS_SUBLINK && !is_array)
-    throw Refusal{"a subquery yields a row of several columns"};
   Plan* subplan = subplan_of(subquery.plan_id);
-  if (uses_outer_values(*subplan)) return const_cast<Expr*>(&subquery.xpr);
+  if (uses_outer_values(*subplan)) {
+    if (subquery.subLinkType == ROWCOMPARE_SUBLINK) throw Refusal{compares_with_row};
+    return const_cast<Expr*>(&subquery.xpr);
+  }
   if (reads_work_table(*subplan))
-    throw Refusal{"a scalar subquery reads the rows of its step", Stage::recursion};
-  if (init_plan_values_.contains(parameter.paramid)) return init_plan_values_[parameter.paramid];
+    throw Refusal{"a scalar subquery reads the rows of its step; use a window function instead",
+                  Stage::recursion};
+  if (!init_plan_values_.contains(parameter.paramid)) {
+    Expr* value = subquery.subLinkType == EXPR_SUBLINK ? value_without_from(*subplan) : nullptr;
+    if (value != nullptr) return value;
+    compute_first(subquery);
+  }
+  return init_plan_values_.at(parameter.paramid);
+}
 
-  Rows rows = visit_subplan(subplan, nullptr, is_array ? ScanOrder::of_all : ScanOrder::none);
+Expr* Translator::value_without_from(const Plan& subplan) {
+  if (!IsA(&subplan, Result) || outerPlan(&subplan) != nullptr || subplan.qual != NIL ||
+      reinterpret_cast<const Result&>(subplan).resconstantqual != nullptr) {
+    return nullptr;
+  }
+  Expr* value = nth<TargetEntry>(subplan.targetlist, 0)->expr;
+  if (!is_parameter(value) || contains(value, must_run_once)) return nullptr;
+  note_init_plans(subplan);
+  return nth<Expr>(resolved(list_with({value})), 0);
+}
+
+// Each of its columns becomes a parameter that the engine computes.
+void Translator::compute_first(const SubPlan& subquery) {
+  const bool is_array = subquery.subLinkType == ARRAY_SUBLINK;
+  Rows rows = visit_subplan(subplan_of(subquery.plan_id), nullptr,
+                            is_array ? ScanOrder::of_all : ScanOrder::none);
   if (is_array) {
-    rows = as_array(rows, parameter.paramtype);
+    rows = as_array(rows, type_of(&subquery));
     rows.outputs = list_with({or_empty(nth<Expr>(rows.outputs, 0))});
   }
   if (subquery.subLinkType == EXISTS_SUBLINK) {
@@ -102,12 +136,16 @@ Expr* Translator::init_plan_value(const Param& parameter) {
     Expr* count = total.total(plan::AggregateFunction::count, nullptr, nullptr, INT8OID);
     rows = {total.finish(1), list_with({count_exceeds(count, 0)})};
   }
-  const plan::Expression value = builder_.translate(nth<Expr>(rows.outputs, 0));
-  Param* computed = builder_.expressions().computed_parameter(value.type, parameter.paramtype,
-                                                              parameter.paramcollid);
-  builder_.add({static_cast<std::uint32_t>(computed->paramid),
-                builder_.add(plan::Project{rows.id, {value}}, builder_.new_source())});
-  return init_plan_values_[parameter.paramid] = as<Expr>(computed);
+  for (int i = 0; i < list_length(subquery.setParam); ++i) {
+    auto* output = nth<Expr>(rows.outputs, i);
+    const int parameter = list_nth_int(subquery.setParam, i);
+    const plan::Expression value = builder_.translate(output);
+    Param* computed = builder_.expressions().computed_parameter(
+        value.type, list_nth_oid(device_plan_.paramExecTypes, parameter), collation_of(output));
+    builder_.add({static_cast<std::uint32_t>(computed->paramid),
+                  builder_.add(plan::Project{rows.id, {value}}, builder_.new_source())});
+    init_plan_values_[parameter] = as<Expr>(computed);
+  }
 }
 
 Expr* Translator::subquery_value(Rows& rows, const SubPlan& subquery) {
@@ -129,14 +167,43 @@ Expr* Translator::subquery_value(Rows& rows, const SubPlan& subquery) {
     case ALL_SUBLINK: return membership(rows, subquery, arguments, inner);
     case ARRAY_SUBLINK:
     case EXPR_SUBLINK: break;
-    default: throw Refusal{"a subquery yields a row of several columns"};
+    default: throw Refusal{compares_with_row};
   }
-  inner.outputs = list_with({linitial(inner.outputs)});
-  inner = is_array || has_one_row_at_most(subplan) ? copied(inner) : single_row(inner);
+  auto* value =
+      nth<Expr>(joined_row(rows, arguments, inner, 1, is_array || has_one_row_at_most(subplan)), 0);
+  return is_array ? or_empty(value) : value;
+}
+
+List* Translator::joined_row(Rows& rows, const List* arguments, Rows inner, int width,
+                             bool is_single) {
+  inner.outputs = list_truncate(concatenated(inner.outputs, NIL), width);
+  inner = is_single ? copied(inner) : single_row(inner);
   plan::Join step{rows.id, inner.id, identical(arguments, inner.context), {}, plan::JoinKind::any};
   rows.id = builder_.add(std::move(step), builder_.rows_of(rows.id));
-  auto* value = nth<Expr>(inner.outputs, 0);
-  return is_array ? or_empty(value) : value;
+  return inner.outputs;
+}
+
+// Such a subquery is a column of its own beside the values, and always NULL.
+List* Translator::with_assigned_rows(Rows& rows, List* expressions) {
+  for (int i = 0; i < list_length(expressions); ++i) {
+    auto* subquery = nth<SubPlan>(expressions, i);
+    if (subquery == nullptr || !IsA(subquery, SubPlan) ||
+        subquery->subLinkType != MULTIEXPR_SUBLINK) {
+      continue;
+    }
+    const List* values = in_stage(Stage::correlation, [&] {
+      Plan* subplan = subplan_of(subquery->plan_id);
+      List* arguments = prepared(rows, subquery->args);
+      Rows inner =
+          visit_for(rows, subplan, integers(subquery->parParam), arguments, ScanOrder::none);
+      inner.forget_order();
+      return joined_row(rows, arguments, inner, list_length(subquery->setParam),
+                        has_one_row_at_most(subplan));
+    });
+    expressions = with_values(expressions, integers(subquery->setParam), values);
+    lfirst(list_nth_cell(expressions, i)) = null_like(&subquery->xpr);
+  }
+  return expressions;
 }
 
 Rows Translator::as_array(const Rows& rows, Oid type) {

@@ -146,7 +146,7 @@ class Translator {
   // Whether the node's rows come of a set or a recursion, whose order every native plan keeps.
   bool yields_members(Plan* node) const;
   Rows one_row();
-  Rows function_scan(const FunctionScan& node);
+  Rows function_scan(const Scan& node);
   Rows expanded_join(const NestLoop& node, const Rows& left, const std::vector<int>& parameters,
                      const List* arguments);
   Rows project_set(const Plan& node);
@@ -176,7 +176,14 @@ class Translator {
   Plan* subplan_of(int plan_id) const;
   void note_init_plans(const Plan& node);
   Expr* init_plan_value(const Param& parameter);
+  // Null unless the plan only computes an expression, as that of (SELECT now()) does.
+  Expr* value_without_from(const Plan& subplan);
+  void compute_first(const SubPlan& subquery);
   Expr* subquery_value(Rows& rows, const SubPlan& subquery);
+  // Joins the subquery's only row, and gives its first columns.
+  List* joined_row(Rows& rows, const List* arguments, Rows inner, int width, bool is_single);
+  // With their values in the place of the parameters that SET (a, b) = (SELECT ...) leaves.
+  List* with_assigned_rows(Rows& rows, List* expressions);
   // Translates a plan for all values that `arguments` take among the rows. Appends the expressions
   // that its context must be `identical` to.
   Rows visit_for(Rows& rows, Plan* subplan, std::vector<int> parameters, List*& arguments,
@@ -226,6 +233,8 @@ class Translator {
 
 bool has_subquery(void* expression);
 List* target_expressions(const Plan& node);
+// Of the scan of a function or of a JSON_TABLE; NIL for any other node.
+List* calls_of(const Plan& node);
 
 // Puts `values` in the place of the parameters with these numbers.
 template <typename T>

@@ -1,0 +1,31 @@
+#pragma once
+
+// Guesses, from an expression's form, that its numerics will pass a device's 37 digits. A wrong
+// guess costs only time. These throw PostgresError.
+
+#include "postgres/common/postgres.h"
+
+extern "C" {
+#include "nodes/primnodes.h"
+}
+
+namespace pg_gpu::postgres {
+
+// It is a numeric with a factor of about 2^64, as where two hashes make one number, or comes of one
+// that is `unpacked`.
+bool is_wide(Expr* value);
+// It is wide, or a function of a wide value. The backend computes all of such an expression.
+bool works_on_wide(Expr* expression);
+// A numeric as a bytea, of which a device holds any length, and back.
+Expr* packed(Expr* value);
+Expr* unpacked(Expr* bytes);
+// A power of ten that makes a product wide.
+Expr* wide_factor();
+
+// NULL if the numeric is NaN.
+Expr* unless_nan(Expr* value);
+
+// It is a quotient or a root that nothing has rounded, and so has 16 digits or more.
+bool has_wide_square(Expr* value);
+
+}  // namespace pg_gpu::postgres
