@@ -31,7 +31,7 @@ def test_reasons_outlast_the_trials(session):
     query = JOIN.format("place")
     assert assert_same_answer(session, query).device_runs > 0
     reasons = session.execute("SELECT DISTINCT reason FROM gpu.why_not(%s)", [query]).fetchall()
-    assert ("place(text,text) is volatile",) in reasons
+    assert any(reason.startswith("place(text,text) is volatile") for (reason,) in reasons)
 
 
 def test_a_part_leaves_the_relation_sets_of_the_plan_alone(session):

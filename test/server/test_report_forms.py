@@ -89,6 +89,19 @@ def assert_whole(session, query, changes=""):
            HAVING stddev(price / 7) > 0.9 ORDER BY 2 DESC, 1 LIMIT 20""",
         """SELECT * FROM (SELECT shop, (avg(price) - 11) / stddev(avg(price)) OVER () AS z
            FROM sale GROUP BY 1) s WHERE abs(z) > 1""",
+        """SELECT shop, sum(price * (1 - id % 9 / 100.0) * (1 + id % 3 / 100.0)),
+                  avg(DISTINCT price / 7 * ((shop + 1) / 3.0)) FILTER (WHERE id > 60)
+           FROM sale GROUP BY 1""",
+        """SELECT shop, avg(price) * avg(id) FROM sale GROUP BY 1
+           HAVING avg(price) * avg(id) > 9 ORDER BY 2 DESC LIMIT 5""",
+        """SELECT id % 9 + shop, -(id % 9 + shop), price > 9, count(*) FROM sale
+           WHERE id % 9 + shop = 20 GROUP BY 1, 3 HAVING id % 9 + shop = 20 OR count(*) > 999""",
+        "SELECT id % 9 + shop, sum(shop) FROM sale WHERE id % 9 + shop = 99 GROUP BY 1",
+        "SELECT DISTINCT shop FROM sale WHERE shop = 7",
+        "SELECT DISTINCT ON (shop) id FROM sale WHERE shop = 7 ORDER BY shop, price DESC, id",
+        """WITH d AS (SELECT generate_series((SELECT min(shop) FROM sale), 12) AS n)
+           SELECT n, count(id) FROM d LEFT JOIN sale ON shop = n GROUP BY 1""",
+        "SELECT generate_series(1, (SELECT max(zone) FROM shop)) + n FROM (VALUES (1), (9)) v (n)",
         "SELECT id, variance(price / 3) OVER (ORDER BY id ROWS 5 PRECEDING) FROM sale",
         """SELECT count(*) FROM sale WHERE id > (SELECT extract(month FROM now()) * 0 + 9)
            AND price < (SELECT (SELECT avg(price) FROM sale) + 1)""",
@@ -99,7 +112,7 @@ def assert_whole(session, query, changes=""):
         ),
         "SELECT 'all', count(*) FROM sale UNION ALL SELECT 'none', 0 ORDER BY 1",
         "SELECT count(DISTINCT p), array_agg(DISTINCT (zone, doc)) FROM shop p",
-        "SELECT s, count(*) FROM (SELECT shop, price > 9 FROM sale) s GROUP BY 1 ORDER BY 1 LIMIT 7",
+        "SELECT s, count(*) FROM (SELECT shop, id > 9 FROM sale) s GROUP BY 1 ORDER BY 1 LIMIT 7",
         # As dbt's date_spine has it.
         """WITH p AS (SELECT 0 AS n UNION ALL SELECT 1),
            numbers AS (SELECT p0.n + p1.n * power(2, 1) + p2.n * power(2, 2) + 1 AS n
@@ -189,14 +202,16 @@ def test_json_constructors(session):
         session,
         """SELECT JSON_OBJECT('z': zone, 'd': doc RETURNING jsonb),
                   JSON_ARRAY(id % 3 RETURNING text), count(*)
-           FROM (SELECT * FROM shop WHERE JSON_ARRAY(zone RETURNING text) <> '[1]') s GROUP BY 1, 2""",
+           FROM (SELECT * FROM shop WHERE JSON_ARRAY(zone RETURNING text) <> '[1]') s
+           GROUP BY 1, 2""",
     )
 
 
 def test_a_text_is_cast_to_an_enum(session):
     assert_whole(
         session,
-        "SELECT (CASE WHEN price > 9 THEN 'high' ELSE 'low' END)::band, count(*) FROM sale GROUP BY 1",
+        """SELECT (CASE WHEN price > 9 THEN 'high' ELSE 'low' END)::band, count(*)
+           FROM sale GROUP BY 1""",
         "CREATE TYPE band AS ENUM ('low', 'high')",
     )
 

@@ -66,7 +66,7 @@ PARTIAL = [
     """WITH moved AS (DELETE FROM sale WHERE price > (SELECT avg(price) FROM sale) RETURNING *)
         INSERT INTO archive SELECT * FROM moved""",
     f"""WITH changed AS (UPDATE customer c SET total = s.total FROM {TOTALS} s,
-        (VALUES (7), (14)) v (id) WHERE customer = c.id AND c.id = v.id) SELECT count(*) FROM part""",
+        (VALUES (7), (14)) v (id) WHERE customer = c.id AND c.id = v.id) TABLE part""",
 ]
 
 
@@ -236,7 +236,7 @@ def test_policies_hide_and_check_rows(session, database):
     [
         ("UPDATE sale SET price = 1 / (id - 77)", psycopg.errors.DivisionByZero),
         (
-            "UPDATE customer c SET (name, total) = (SELECT id, price FROM sale WHERE customer = c.id)",
+            "UPDATE customer c SET (name, total) = (SELECT 1, 2 FROM sale WHERE customer = c.id)",
             psycopg.errors.CardinalityViolation,
         ),
         ("UPDATE customer SET name = name || name", psycopg.errors.StringDataRightTruncation),

@@ -64,14 +64,19 @@ bool has_unusual_equality(const Aggref& call) {
   });
 }
 
+// Whether its totals have too long a fraction for a device, and so its value has too.
+bool has_wide_totals(const Aggref& call) {
+  const bool adds = call.aggfnoid == F_SUM_NUMERIC || call.aggfnoid == F_AVG_NUMERIC;
+  return adds ? has_wide_fraction(argument_of(call, 0)) : has_wide_squares(call);
+}
+
 }  // namespace
 
 Expr* argument_of(const Aggref& call, int position) {
   return nth<TargetEntry>(call.args, position)->expr;
 }
 
-// A variance has the scale of the squares.
-Oid assembled_type(const Aggref& call) { return has_wide_squares(call) ? BYTEAOID : call.aggtype; }
+Oid assembled_type(const Aggref& call) { return has_wide_totals(call) ? BYTEAOID : call.aggtype; }
 
 Expr* assembled_value(const Aggref& call, Expr* column) {
   return type_of(column) == call.aggtype ? column : unpacked(column);
@@ -143,6 +148,8 @@ Expr* TotalsBuilder::from_totals(const Aggref& call, bool have_order) {
   if (const Oid ordering = call_postgres([&] { return sort_operator_of(call.aggfnoid); }))
     return extreme(call, ordering);
 
+  if (has_wide_totals(call) && assembles_quickly()) return nullptr;
+
   Expr* argument = call.args != NIL ? argument_of(call, 0) : nullptr;
   const bool distinct = call.aggdistinct != NIL;
   const auto of_argument = [&](plan::AggregateFunction function, Oid type) {
@@ -177,9 +184,7 @@ Expr* TotalsBuilder::from_totals(const Aggref& call, bool have_order) {
     case F_SUM_FLOAT8: return have_order ? nullptr : of_argument(sum, call.aggtype);
     case F_AVG_FLOAT4:
     case F_AVG_FLOAT8: return have_order ? nullptr : of_argument(average, call.aggtype);
-    default:
-      if (distinct || (has_wide_squares(call) && assembles_quickly())) return nullptr;
-      return exact_statistic(*this, call);
+    default: return distinct ? nullptr : exact_statistic(*this, call);
   }
   return distinct ? count_distinct(call) : of_argument(count, INT8OID);
 }
@@ -238,7 +243,8 @@ plan::WindowCall TotalsBuilder::assembled(const Aggref& call, plan::Expression c
   }
   plan::WindowCall step{plan::WindowFunction::assemble, *type, {}, {}};
   for (int i = 0; i < list_length(call.aggargtypes); ++i) {
-    plan::Expression argument = builder_.translate(argument_of(call, i));
+    Expr* value = argument_of(call, i);
+    plan::Expression argument = builder_.translate(is_wide(value) ? packed(value) : value);
     const bool may_fail = !argument.arguments.empty() && call.aggfilter != nullptr;
     step.arguments.push_back(may_fail ? plan::only_if(counts, argument) : argument);
   }

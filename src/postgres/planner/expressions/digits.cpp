@@ -29,23 +29,6 @@ const List* operands_of(Node* node) {
   return IsA(node, OpExpr) ? as<OpExpr>(node)->args : NIL;
 }
 
-bool makes_wide(Node* node) {
-  if (IsA(node, RelabelType))
-    return type_of(node) == NUMERICOID && type_of(as<RelabelType>(node)->arg) == BYTEAOID;
-  if (function_of(node) != F_NUMERIC_MUL) return false;
-  for (const Const* factor : ListOf<Const>(operands_of(node))) {
-    if (!IsA(factor, Const) || factor->constisnull) continue;
-    const auto exceeds = [&](Datum bound) {
-      return DatumGetBool(DirectFunctionCall2(numeric_gt, factor->constvalue, bound));
-    };
-    if (exceeds(NumericGetDatum(int64_to_numeric(PG_INT64_MAX))) &&
-        !exceeds(as<Const>(numeric_constant("1e20"))->constvalue)) {
-      return true;
-    }
-  }
-  return false;
-}
-
 bool has_long_fraction(Node* node, void* context) {
   if (node == nullptr) return false;
   if (!IsA(node, List) && !IsA(node, CaseWhen) && exprType(node) != NUMERICOID) return false;
@@ -64,6 +47,31 @@ bool has_long_fraction(Node* node, void* context) {
     case F_TRUNC_NUMERIC_INT4: return false;
     default: return expression_tree_walker(node, tree_callback(has_long_fraction), context);
   }
+}
+
+bool multiplies_fractions(Node* node) {
+  if (function_of(node) != F_NUMERIC_MUL) return false;
+  const List* factors = operands_of(node);
+  return has_long_fraction(nth<Node>(factors, 0), nullptr) &&
+         has_long_fraction(nth<Node>(factors, 1), nullptr);
+}
+
+bool makes_wide(Node* node) {
+  if (multiplies_fractions(node)) return true;
+  if (IsA(node, RelabelType))
+    return type_of(node) == NUMERICOID && type_of(as<RelabelType>(node)->arg) == BYTEAOID;
+  if (function_of(node) != F_NUMERIC_MUL) return false;
+  for (const Const* factor : ListOf<Const>(operands_of(node))) {
+    if (!IsA(factor, Const) || factor->constisnull) continue;
+    const auto exceeds = [&](Datum bound) {
+      return DatumGetBool(DirectFunctionCall2(numeric_gt, factor->constvalue, bound));
+    };
+    if (exceeds(NumericGetDatum(int64_to_numeric(PG_INT64_MAX))) &&
+        !exceeds(as<Const>(numeric_constant("1e20"))->constvalue)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -94,6 +102,10 @@ Expr* unless_nan(Expr* value) {
     NodeSetTag(test, T_NullIfExpr);
     return test;
   });
+}
+
+bool has_wide_fraction(Expr* value) {
+  return has_wide_square(value) && contains(value, multiplies_fractions);
 }
 
 bool has_wide_square(Expr* value) {

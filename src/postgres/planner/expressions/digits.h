@@ -11,8 +11,8 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-// It is a numeric with a factor of about 2^64, as where two hashes make one number, or comes of one
-// that is `unpacked`.
+// It is a numeric with a factor of about 2^64, as where two hashes make one number, or with two
+// long fractions as factors; or it comes of one that is `unpacked`.
 bool is_wide(Expr* value);
 // It is wide, or a function of a wide value. The backend computes all of such an expression.
 bool works_on_wide(Expr* expression);
@@ -27,5 +27,7 @@ Expr* unless_nan(Expr* value);
 
 // It is a quotient or a root that nothing has rounded, and so has 16 digits or more.
 bool has_wide_square(Expr* value);
+// It is a product of such values, and so has too many digits after the point alone.
+bool has_wide_fraction(Expr* value);
 
 }  // namespace pg_gpu::postgres

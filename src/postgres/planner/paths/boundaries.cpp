@@ -172,7 +172,11 @@ void feed_for_subqueries(const DevicePlanning& planning, const PlannerInfo& root
     return;
   }
   Path* native = rel->cheapest_total_path;
-  if (IsA(native, ProjectionPath)) native = as<ProjectionPath>(native)->subpath;
+  // The device computes the select list, and must not find its sets expanded already.
+  while (IsA(native, ProjectionPath) || IsA(native, ProjectSetPath)) {
+    native = IsA(native, ProjectionPath) ? as<ProjectionPath>(native)->subpath
+                                         : as<ProjectSetPath>(native)->subpath;
+  }
   keep_device_path(rel, {create_feed_path(planning, native)});
 }
 

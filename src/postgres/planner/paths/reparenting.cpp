@@ -34,6 +34,7 @@ class Reparenter {
       case T_ProjectionPath: return over_copy<ProjectionPath>(native, needs_order, 0);
       case T_SortPath: return over_copy<SortPath>(native, false, sorting(*native));
       case T_IncrementalSortPath: return as_full_sort(native);
+      case T_LimitPath: return over_copy<LimitPath>(native, true, 0);
       case T_UpperUniquePath: return over_copy<UpperUniquePath>(native, true, grouping(*native));
       case T_WindowAggPath: return over_copy<WindowAggPath>(native, true, sorting(*native));
       case T_AggPath:

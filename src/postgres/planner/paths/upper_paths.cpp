@@ -49,15 +49,21 @@ List* group_clauses(const PlannerInfo& root) {
 }
 
 // The planner drops a key that a condition has fixed, such as a + b, and computes it from any row
-// of the group. A device might take a from one row and b from another.
-bool drops_compound_key(const PlannerInfo& root, List* targets) {
-  for (SortGroupClause* clause : ListOf<SortGroupClause>(root.parse->groupClause)) {
-    if (get_sortgroupref_clause_noerr(clause->tleSortGroupRef, group_clauses(root)) != nullptr)
+// of the group. A device might take a from one row and b from another, so such a key becomes a
+// column of the input. Returns those keys.
+List* add_fixed_keys(PlannerInfo* root, List* targets, Path*& input) {
+  List* fixed = NIL;
+  PathTarget* columns = copy_pathtarget(input->pathtarget);
+  for (SortGroupClause* clause : ListOf<SortGroupClause>(root->parse->groupClause)) {
+    if (get_sortgroupref_clause_noerr(clause->tleSortGroupRef, group_clauses(*root)) != nullptr)
       continue;
     Node* key = get_sortgroupclause_expr(clause, targets);
-    if (list_length(pull_var_clause(key, PVC_INCLUDE_PLACEHOLDERS)) > 1) return true;
+    if (list_length(pull_var_clause(key, PVC_INCLUDE_PLACEHOLDERS)) <= 1) continue;
+    fixed = lappend(fixed, key);
+    add_column_to_pathtarget(columns, as<Expr>(key), clause->tleSortGroupRef);
   }
-  return false;
+  if (fixed != NIL) input = projected(root, input, columns);
+  return fixed;
 }
 
 // The keys, calls and ungrouped columns that `results` are made of.
@@ -124,15 +130,19 @@ Path* aggregate_path(const DevicePlanning& planning, PlannerInfo* root, RelOptIn
 void add_aggregate_paths(const DevicePlanning& planning, PlannerInfo* root, DevicePath device,
                          RelOptInfo* rel, const GroupPathExtraData& extra) {
   Eligibility eligibility(planning, root, "aggregation");
-  if (drops_compound_key(*root, extra.targetList)) {
-    eligibility.refuse(
-        "WHERE sets a key of several columns equal to a constant, as in a + b = 1; group by the "
-        "constant instead");
-    return;
-  }
   List* having = as<List>(extra.havingQual);
   List* keys = get_sortgrouplist_exprs(group_clauses(*root), extra.targetList);
-  PathTarget* bare = bare_target(root, keys, list_concat_copy(rel->reltarget->exprs, having));
+  List* fixed = add_fixed_keys(root, extra.targetList, device.path);
+  PathTarget* bare = bare_target(root, list_concat_copy(keys, fixed),
+                                 list_concat_copy(rel->reltarget->exprs, having));
+  const List* parts = pull_var_clause(as<Node>(fixed), PVC_INCLUDE_PLACEHOLDERS);
+  if (list_intersection(parts, list_difference(bare->exprs, keys)) != NIL) {
+    eligibility.refuse(
+        "WHERE fixes a key of several columns, as in a + b = 1, and one of those is also used by "
+        "itself; add it to GROUP BY");
+    return;
+  }
+  if (!eligibility.can_compute(fixed)) return;
   if (!eligibility.can_defer(bare->exprs) ||
       !eligibility.can_group(group_clauses(*root), bare->exprs))
     return;
@@ -165,9 +175,7 @@ void add_distinct_paths(const DevicePlanning& planning, PlannerInfo* root, Devic
   List* clauses = distinct_clauses(*root);
   Path* input = device.path;
   Eligibility eligibility(planning, root, "DISTINCT");
-  if (clauses == NIL)
-    eligibility.refuse("all its columns are constant, so PostgreSQL takes the first row");
-  if (clauses == NIL || !eligibility.can_group(root->parse->distinctClause, NIL)) return;
+  if (!eligibility.can_group(root->parse->distinctClause, NIL)) return;
   List* keys = get_sortgrouplist_exprs(clauses, root->processed_tlist);
   const double groups = estimate_groups(root, keys, input->rows);
   Path* path = &create_agg_path(root, rel, input, input->pathtarget, AGG_HASHED, AGGSPLIT_SIMPLE,
@@ -274,7 +282,9 @@ void add_upper_paths(const DevicePlanning& planning, PlannerInfo* root, UpperRel
       offer_reparented(planning, root, Stage::windows, input, device, output);
       break;
     case UPPERREL_DISTINCT:
-      if (root->parse->hasDistinctOn || !grouping_is_hashable(distinct_clauses(*root))) {
+      // If conditions fix all the keys, PostgreSQL takes the first row.
+      if (root->parse->hasDistinctOn || distinct_clauses(*root) == NIL ||
+          !grouping_is_hashable(distinct_clauses(*root))) {
         offer_reparented(planning, root, Stage::distinct_on, input, device, output);
       } else {
         add_distinct_paths(planning, root, device, output);
