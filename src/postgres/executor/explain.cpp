@@ -186,7 +186,8 @@ Bitmapset* scanned_relations(Plan* node) {
   if (node == nullptr) return nullptr;
   Bitmapset* found = IsA(node, Append) ? bms_copy(as<Append>(node)->apprelids) : nullptr;
   if (IsA(node, SeqScan) || IsA(node, SubqueryScan) || IsA(node, CteScan) ||
-      IsA(node, ValuesScan) || IsA(node, FunctionScan) || IsA(node, WorkTableScan)) {
+      IsA(node, ValuesScan) || IsA(node, FunctionScan) || IsA(node, TableFuncScan) ||
+      IsA(node, WorkTableScan)) {
     found = bms_make_singleton(static_cast<int>(as<Scan>(node)->scanrelid));
   }
   for_each_child(node, [&](Plan* child) { found = bms_join(found, scanned_relations(child)); });

@@ -169,6 +169,7 @@ List* backend_work(const FragmentPlan& fragment) {
       if (IsA(node, FuncExpr)) add(get_func_name(as<FuncExpr>(node)->funcid));
       if (IsA(node, Aggref)) add(get_func_name(as<Aggref>(node)->aggfnoid));
       if (IsA(node, OpExpr)) add(format_operator(as<OpExpr>(node)->opno));
+      if (IsA(node, TableFunc)) add("JSON_TABLE");
       if (IsA(node, CoerceViaIO)) add(psprintf("a cast to %s", format_type_be(exprType(node))));
       return false;
     });

@@ -76,6 +76,7 @@ const CustomScanMethods* fragment_root_methods(const Plan* device_node) {
     case T_CteScan: return &with_query;
     case T_RecursiveUnion: return &recursion;
     case T_WorkTableScan: return &work_table;
+    case T_TableFuncScan:
     case T_FunctionScan:
     case T_ProjectSet: return &expand;
     default: return &filter;
