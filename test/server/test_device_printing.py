@@ -136,13 +136,14 @@ def test_other_styles_are_left_to_the_backend(printer):
 
 
 @pytest.fixture
-def large(session):
-    session.execute(
-        """CREATE TABLE large AS SELECT g AS id, g::int8 * 7919 % 1000 AS k, g / 8.0 AS share,
-                                        md5(g::text) COLLATE "C" AS note
-           FROM generate_series(1, 200000) g; ANALYZE large; SET pg_gpu.piece_size = 0"""
-    )
-    return session
+def large(make_cluster):
+    with make_cluster({"pg_gpu.host_threads": 8, "pg_gpu.piece_size": 0}).connect() as session:
+        session.execute(
+            """CREATE TABLE large AS SELECT g AS id, g::int8 * 7919 % 1000 AS k, g / 8.0 AS share,
+                                            md5(g::text) AS note
+               FROM generate_series(1, 200000) g; ANALYZE large"""
+        )
+        yield session
 
 
 @pytest.mark.parametrize("work_mem", ["1MB", "64MB"])
@@ -171,50 +172,44 @@ SORTED = "SELECT * FROM large ORDER BY k DESC"
 
 
 @pytest.fixture
-def many_threads(make_cluster):
-    cluster = make_cluster({"pg_gpu.host_threads": 8})
-    with cluster.connect() as session:
-        session.execute(
-            """CREATE TABLE large AS SELECT g AS id, g::int8 * 7919 % 1000 AS k, md5(g::text) AS note
-               FROM generate_series(1, 300000) g; ANALYZE large;
-               SET pg_gpu.piece_size = '256kB'; SET work_mem = '2MB'"""
-        )
-        yield session
+def many_runs(large):
+    large.execute("SET pg_gpu.piece_size = '256kB'; SET work_mem = '2MB'")
+    return large
 
 
 def assert_sorted_and_whole(lines):
     fields = [line.split(b",") for line in lines]
-    assert sorted(int(each[0]) for each in fields) == list(range(1, 300001))
+    assert sorted(int(each[0]) for each in fields) == list(range(1, 200001))
     keys = [int(each[1]) for each in fields]
     assert keys == sorted(keys, reverse=True)
 
 
 @pytest.mark.parametrize("fault", [None, signal.SIGKILL, signal.SIGSTOP])
-def test_rows_that_tie_come_once_each_whoever_merges_them(many_threads, fault):
-    engine = wait_for_engine(many_threads)
+def test_rows_that_tie_come_once_each_whoever_merges_them(many_runs, fault):
+    engine = wait_for_engine(many_runs)
     with (
-        offloaded(many_threads) as stats,
-        many_threads.cursor().copy(f"COPY ({SORTED}) TO STDOUT (FORMAT csv)") as copy,
+        offloaded(many_runs) as stats,
+        many_runs.cursor().copy(f"COPY ({SORTED}) TO STDOUT (FORMAT csv)") as copy,
     ):
         lines = [bytes(copy.read()) for _ in range(1000)]
         if fault:
             os.kill(engine, fault)
         lines.extend(map(bytes, copy))
     assert_sorted_and_whole(lines)
-    assert (stats.printed_rows == 300000 - SENT_BY_POSTGRES) == (fault is None)
+    assert (stats.printed_rows == 200000 - SENT_BY_POSTGRES) == (fault is None)
     assert stats.printed_rows >= 1000 - SENT_BY_POSTGRES
 
 
-def test_a_cancel_ends_the_printing(many_threads):
-    many_threads.execute("SET pg_gpu.offload = always")
+def test_a_cancel_ends_the_printing(many_runs):
+    many_runs.execute("SET pg_gpu.offload = always")
     with (  # noqa: PT012
         pytest.raises(psycopg.errors.QueryCanceled),
-        many_threads.cursor().copy(f"COPY ({SORTED}) TO STDOUT") as copy,
+        many_runs.cursor().copy(f"COPY ({SORTED}) TO STDOUT") as copy,
     ):
         for _ in range(1000):
             copy.read()
-        many_threads.cancel()
+        many_runs.cancel()
         list(copy)
-    with offloaded(many_threads) as stats:
-        assert_sorted_and_whole(copied(many_threads, SORTED))
-    assert stats.printed_rows == 300000 - SENT_BY_POSTGRES
+    with offloaded(many_runs) as stats:
+        assert_sorted_and_whole(copied(many_runs, SORTED))
+    assert stats.printed_rows == 200000 - SENT_BY_POSTGRES

@@ -4,6 +4,7 @@
 
 #include "postgres/common/guard.h"
 #include "postgres/common/settings.h"
+#include "postgres/engine_client/engine_state.h"
 #include "postgres/output/device_printer.h"
 #include "postgres/types/datum.h"
 #include "postgres/types/time_zone.h"
@@ -80,7 +81,12 @@ bool device_pays(const ResultStore& result, const column::RowFormat& format) {
   constexpr std::uint64_t least_values = 100'000;
   constexpr std::uint64_t most_bytes_for_a_number = 32;
   constexpr std::uint64_t most_bytes_of_a_row = 1024;
+  // The host device takes twice the backend's time for it, and gains only by its threads.
+  constexpr std::uint32_t least_host_threads = 8;
   if (forced_piece_bytes() != 0) return true;
+  if (result.rows() * format.fields.size() < least_values) return false;
+  const auto device = known_device();
+  if (!device || (device->kind == "host" && device->threads < least_host_threads)) return false;
   const std::uint64_t numbers = std::ranges::count_if(
       format.fields, [](const auto& field) { return field.output < Output::bytes; });
   const std::uint64_t row_bytes = result.bytes() / result.rows();
