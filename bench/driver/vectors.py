@@ -81,7 +81,7 @@ def vectors(cluster: Cluster, options: argparse.Namespace) -> bool:
     draw = random.Random(1)
     targets = [
         f"'{[round(draw.uniform(-1, 1), 6) for _ in range(options.dimensions)]}'"
-        for _ in range(10 * options.rounds)
+        for _ in range(30 * options.rounds)
     ]
     print("Medians in ms, with a new target each time. Rates are of the vectors that must be read.")
     headings = "native", "auto", "ratio", "GB/s", "prepared", "ratio", "GB/s", "kernel", "GB/s"

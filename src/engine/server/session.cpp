@@ -17,14 +17,21 @@ bool is_one_of(const Message& message) {
   return (std::holds_alternative<Kinds>(message) || ...);
 }
 
+// Upkeep is in no hurry. A GPU leaves the cores idle, and waking one would take a good part of a
+// run.
+std::chrono::microseconds eager_time_after(const Message& message, bool has_gpu) {
+  if (is_one_of<protocol::PatchSegments>(message)) return {};
+  const bool is_query = is_one_of<protocol::OpenInputs, protocol::Run>(message);
+  return std::chrono::microseconds(is_query && has_gpu ? 1000 : 100);
+}
+
 }  // namespace
 
 void Session::serve() {
   for (;;) {
     Message message = channel_.receive();
     if (is_one_of<protocol::OpenInputs>(message)) failure_.reset();
-    // Upkeep is in no hurry.
-    if (is_one_of<protocol::PatchSegments>(message)) channel_.eager_time = {};
+    channel_.eager_time = eager_time_after(message, engine_.coprocessor() != nullptr);
     std::optional<Message> reply;
     if (!failure_) failure_ = failure_of([&] { reply = handle(message); });
     const bool ends_run =

@@ -24,7 +24,7 @@ class UnsentRows::Source {
 
   // Returns about how many bytes it has sent: none at the end.
   std::uint64_t send_batch(Connection& connection, protocol::BatchSize size, bool is_streaming) {
-    pace_.check(pages_taken_ + (workers_ ? workers_->pages_taken() : 0));
+    pace_.check(pages_begun());
     if (std::exchange(may_start_workers, false)) {
       workers_ = ParallelReaders::start(
           {number_, input_.table, input_.columns, snapshot_, size, is_streaming},
@@ -68,11 +68,18 @@ class UnsentRows::Source {
            !stream_.unread().blocks.empty();
   }
   std::uint64_t pages_taken() const { return pages_taken_; }
+  double share_taken() const {
+    return static_cast<double>(pages_begun()) / static_cast<double>(blocks_.size());
+  }
 
   bool may_start_workers = true;
   std::uint64_t pages_before_run = 0;
 
  private:
+  std::size_t pages_begun() const {
+    return pages_taken_ + (workers_ ? workers_->pages_taken() : 0);
+  }
+
   static std::uint64_t send_encoded(Connection& connection, std::string_view message) {
     connection.send_encoded(message);
     return message.size();
@@ -113,10 +120,15 @@ std::uint64_t UnsentRows::add(std::uint32_t number, const RunInput& input, Snaps
   // What workers have in hand when the room is used up must be spilled, so it should be little.
   constexpr std::uint64_t least_room_for_workers = std::uint64_t{256} << 20;
   source.may_start_workers = room_ >= least_room_for_workers;
-  while (room_ != 0) {
+  for (std::uint64_t sent = 0; room_ != 0;) {
     const std::uint64_t bytes = source.send_batch(connection_, size, false);
     if (bytes == 0) break;
     room_ -= std::min(room_, bytes);
+    // If it is far from fitting, the run can begin, and the room is left to other inputs.
+    constexpr double far = 4;
+    sent += bytes;
+    if (static_cast<double>(sent) > far * source.share_taken() * static_cast<double>(sent + room_))
+      break;
   }
   source.dismiss_workers();
   while (source.has_read_ahead()) source.send_batch(connection_, size, false);
