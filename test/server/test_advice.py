@@ -24,9 +24,14 @@ SLOW_LOADING = "SELECT gpu.set_cost('heap_read', 'rows', 1e5)"
 
 
 @pytest.fixture
-def shop(make_cluster):
-    """A server of its own, whose costs stand still and favour the device."""
-    with make_cluster().connect() as session:
+def server(make_cluster):
+    return make_cluster()
+
+
+@pytest.fixture
+def shop(server):
+    """A session of a server whose costs stand still and favour the device."""
+    with server.connect() as session:
         session.execute(SALES)
         session.execute(
             """SET max_parallel_workers_per_gather = 0;
@@ -48,6 +53,10 @@ def told(session, query):
 
 def explained_reason(session, query):
     return value(session, f"EXPLAIN (FORMAT JSON) {query}")[0].get("Native Reason")
+
+
+def texts(session):
+    return [text for (text,) in session.execute("SELECT query FROM gpu.statements")]
 
 
 def counted_reasons(session):
@@ -237,8 +246,7 @@ def test_advice_judges_a_statement_by_its_latest_run(shop):
     shop.execute(REPORT)
     found = advice(shop)
     assert "not cached yet" in found["stays native"]["advice"]
-    # It passes over a segment that the background worker is loading.
-    wait_until(lambda: value(shop, "SELECT gpu.prewarm('sales')"), "the cached table")
+    assert value(shop, "SELECT gpu.prewarm('sales')") > 0
     shop.execute(REPORT)
     assert "stays native" not in advice(shop)
 
@@ -313,9 +321,63 @@ def test_a_role_sees_no_text_of_anothers(shop):
     shop.execute("SELECT 'secret'; REFRESH MATERIALIZED VIEW mine")
     shop.execute(f"SET ROLE guest; EXPLAIN ANALYZE {NATIVE}; RESET ROLE; SELECT 'secret'")
     shop.execute("SET ROLE guest")
-    texts = rows(shop, "SELECT query FROM gpu.statements")
-    assert texts != []
-    assert "secret" not in str(texts)
+    assert texts(shop) != []
+    assert "secret" not in str(texts(shop))
+
+
+def test_logins_that_share_a_role_do_not_see_each_others_texts(server, shop):
+    shop.execute(
+        """CREATE ROLE analysts; GRANT SELECT ON sales TO analysts;
+           CREATE ROLE ann LOGIN IN ROLE analysts; CREATE ROLE ben LOGIN IN ROLE analysts"""
+    )
+    query = f"{NATIVE} AND note <> 'secret'"
+    with server.connect(user="ann") as ann, server.connect(user="ben") as ben:
+        ann.execute("SET ROLE analysts")
+        ann.execute(query)
+        assert texts(ann) == texts(shop) == [query]
+        assert texts(ben) == [None]
+        ben.execute("SET ROLE analysts")
+        ben.execute(query.replace("secret", "public"))
+        assert "secret" not in str((rows(ben, "TABLE gpu.statements"), advice(ben)))
+        assert texts(ann) == [query]
+
+
+def test_only_a_monitor_sees_texts_that_ran_as_their_owner(shop):
+    shop.execute(
+        f"""CREATE ROLE guest; GRANT SELECT ON sales TO guest;
+            CREATE FUNCTION owned() RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER
+            AS 'BEGIN RETURN ({NATIVE}); END'; ALTER FUNCTION owned OWNER TO guest"""
+    )
+    shop.execute("SELECT owned()")
+    [text] = texts(shop)
+    assert NATIVE in text
+    shop.execute("SET ROLE guest")
+    assert texts(shop) == [None]
+
+
+@pytest.mark.parametrize("padding", [0, 100000])
+@pytest.mark.parametrize("position", ["{0}; {1}", "{1}; {0}", "{0}; {1}; {0}"])
+def test_a_text_is_that_of_its_own_statement(shop, position, padding):
+    other = f"SELECT 'secret{' ' * padding}'"
+    query = f"{NATIVE} AND note <> 'a;b'"
+    for own in query, f"EXPLAIN ANALYZE {query}", f"CREATE TABLE made AS {query}":
+        shop.execute("SELECT gpu.reset_statements()")
+        shop.execute(position.format(other, own))
+        assert texts(shop) == [own]
+    shop.execute("SELECT gpu.reset_statements(); BEGIN")
+    shop.execute(position.format(other, f"DECLARE c CURSOR FOR {query}"))
+    shop.execute("FETCH ALL FROM c; COMMIT")
+    [text] = texts(shop)
+    assert "secret" not in str(text)
+
+
+@pytest.mark.parametrize("shift", ["", "x", "xx"])
+def test_a_long_text_is_cut_between_characters(shop, shift):
+    query = f"{NATIVE} AND note <> '{shift}{'€' * 50000}'"
+    shop.execute(query)
+    [text] = texts(shop)
+    assert text.endswith("€")
+    assert query.startswith(text)
 
 
 @pytest.mark.parametrize("explain", ["", "EXPLAIN"])

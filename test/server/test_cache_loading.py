@@ -1,6 +1,7 @@
 """What is loaded when, what is streamed, and the functions that manage the cache."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -10,9 +11,11 @@ from cache import (
     check,
     check_cached,
     check_mixed,
+    make_stallable_table,
     make_table,
     make_table_of_pages,
     pages,
+    stalled_load,
     warm,
 )
 from offload import (
@@ -334,3 +337,57 @@ def test_a_derived_column_of_values_that_repeat_keeps_their_results_and_errors_a
     assert value(session, "SELECT count(*) FROM gpu.cache WHERE encoding LIKE 'derived%'") >= 3
     with offloading(session, "always"), pytest.raises(psycopg.errors.InvalidTextRepresentation):
         session.execute("SELECT sum((doc ->> 'n')::numeric) FROM t WHERE g > 29000")
+
+
+@pytest.mark.parametrize("isolation", ["READ COMMITTED", "REPEATABLE READ"])
+@pytest.mark.parametrize("is_stale", [False, True])
+def test_prewarm_waits_for_anothers_load(session, connect, is_stale, isolation):
+    make_stallable_table(session)
+    if is_stale:
+        session.execute("SELECT gpu.prewarm('t')")
+    waiter, warnings = connect(), []
+    waiter.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
+    waiter.execute(f"BEGIN ISOLATION LEVEL {isolation}; SELECT 1")
+    session.execute("SET pg_gpu.offload = off; UPDATE t SET v = v + 1 WHERE id % 10 = 1")
+    activity = (
+        f"SELECT state, wait_event FROM pg_stat_activity WHERE pid = {waiter.info.backend_pid}"
+    )
+    with ThreadPoolExecutor(1) as pool:
+        with stalled_load(connect(), connect()):
+            prewarmed = pool.submit(value, waiter, "SELECT gpu.prewarm('t', '{id, v}')")
+            wait_until(
+                lambda: prewarmed.done() or rows(session, activity) == [("active", "PgSleep")],
+                "the second prewarm to wait",
+            )
+        outcome = prewarmed.result(), warnings
+    if isolation == "READ COMMITTED":
+        assert outcome == (pages(session), [])
+    else:
+        assert outcome == (0, ['some pages of table "t" were passed over'])
+    check_cached(session)
+
+
+@pytest.mark.parametrize("right", ["SELECT ON secret", "EXECUTE ON FUNCTION initcap(text)"])
+def test_a_statement_that_is_denied_has_nothing_cached(make_cluster, right):
+    query = "SELECT count(*) FROM {} WHERE initcap(note) > 'B'"
+    server = make_cluster()
+    server.psql(
+        """CREATE TABLE secret AS SELECT md5(g::text) AS note FROM generate_series(1, 100000) g;
+           CREATE TABLE open AS TABLE secret; ANALYZE;
+           CREATE ROLE guest LOGIN; GRANT SELECT ON secret, open TO PUBLIC;
+           SELECT gpu.set_cost('native', 'scanned_rows', 1e4), gpu.freeze_costs(),
+                  gpu.set_cost('heap_read', 'rows', 5e4)"""
+    )
+    with server.connect() as admin, server.connect(user="guest") as guest:
+        guest.execute(query.format("secret"))  # It is the second run that has a table loaded.
+        admin.execute(f"REVOKE {right} FROM PUBLIC; SELECT gpu.reset_statements()")
+        for _ in range(3):
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                guest.execute(query.format("secret"))
+        wanted_bytes = value(admin, "SELECT bytes FROM gpu.read_working_set()")
+        admin.execute(f"GRANT {right} TO PUBLIC")
+        loaders = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'pg_gpu loader'"
+        for _ in range(2):
+            guest.execute(query.format("open"))
+        wait_until(lambda: cached_columns(admin) and not value(admin, loaders), "the later load")
+        assert (cached_columns(admin), wanted_bytes) == ({"open.note"}, 0)

@@ -6,7 +6,6 @@
 
 #include "cost/work.h"
 #include "postgres/common/guard.h"
-#include "postgres/common/privileges.h"
 #include "postgres/common/settings.h"
 #include "postgres/costs/models.h"
 #include "postgres/costs/true_rows.h"
@@ -18,6 +17,7 @@
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/policy/decision.h"
 #include "postgres/policy/history.h"
+#include "postgres/policy/permission.h"
 #include "protocol/encoding.h"
 
 extern "C" {
@@ -78,10 +78,8 @@ const char* obstacle(const FragmentState& state) {
   if (GetUserId() != state.user) return "another role opened the cursor";
   if (is_deep_in_parameters()) return "it is nested in the parameters of other fragments";
   if (is_in_backend_call()) return "it is nested in a function that another fragment calls";
-  const auto is_allowed = [&](Oid function) { return may_execute(function, state.user); };
-  if (!call_postgres([&] { return std::ranges::all_of(state.fragment.functions, is_allowed); })) {
+  if (!call_postgres([&] { return may_call_functions(state.fragment); }))
     return "the user may not execute a function";
-  }
   return nullptr;
 }
 

@@ -1,7 +1,6 @@
 #include "postgres/monitoring/statements.h"
 
 #include <array>
-#include <cstring>
 #include <map>
 #include <string>
 #include <tuple>
@@ -39,6 +38,7 @@ struct Runs {
   std::uint64_t key;
   Oid database;
   Oid user;
+  Oid author;  // As author_of_text gives it.
   std::uint64_t query;
   std::uint64_t statement;
   Outcome outcome;
@@ -73,13 +73,26 @@ Text shortened(std::string_view text) {
 // It may come from a database of another encoding, or end in the middle of a character.
 Text readable(const Text& stored, int encoding) {
   const std::string_view text = stored.data();
-  Text shown;
-  store_as_ascii(shown, text);
+  Text shown{};
   if (encoding == GetDatabaseEncoding()) {
-    std::memcpy(shown.data(), text.data(),
-                pg_encoding_verifymbstr(encoding, text.data(), static_cast<int>(text.size())));
+    text.copy(shown.data(),
+              pg_encoding_verifymbstr(encoding, text.data(), static_cast<int>(text.size())));
+  } else {
+    store_as_ascii(shown, text);
   }
   return shown;
+}
+
+// The login, since several may share a role. Invalid where the current role is an object's owner,
+// whose function may be moving through its caller's cursor, or whose view another is refreshing.
+Oid author_of_text() {
+  return InLocalUserIdChange() || InSecurityRestrictedOperation() ? InvalidOid
+                                                                  : GetAuthenticatedUserId();
+}
+
+bool may_see_text_by(Oid author) {
+  if (!OidIsValid(author)) return may_see_all_statistics();
+  return author == GetAuthenticatedUserId() || may_see_statistics_of(author);
 }
 
 // Throws PostgresError.
@@ -93,7 +106,8 @@ std::vector<Runs> visible_runs() {
     return !call_postgres([&] { return may_see_statistics_of(each.user); });
   });
   for (Runs& each : found) {
-    each.text = readable(each.text, each.encoding);
+    const bool shows_text = call_postgres([&] { return may_see_text_by(each.author); });
+    each.text = shows_text ? readable(each.text, each.encoding) : Text{};
     each.reason = readable(each.reason, each.encoding);
   }
   return found;
@@ -149,15 +163,24 @@ void reserve_statement_counts() {
 
 void count_for_statement(const CountedRun& run) {
   const auto query = static_cast<std::uint64_t>(pgstat_get_my_query_id());
+  const Oid author = author_of_text();
   Signature signature;
-  signature.add(MyDatabaseId).add(GetUserId()).add(query).add(run.statement);
+  signature.add(MyDatabaseId).add(GetUserId()).add(author).add(query).add(run.statement);
   signature.add(static_cast<int>(run.outcome)).add(std::hash<std::string_view>()(run.reason));
   const TimestampTz now = GetCurrentTimestamp();
   LWLockAcquire(counts_lock, LW_EXCLUSIVE);
   Runs& all = counts->at(acting_role(), signature.value());
   if (all.count == 0) {
-    all = {signature.value(), MyDatabaseId,          GetUserId(),         query, run.statement,
-           run.outcome,       GetDatabaseEncoding(), shortened(run.text), {}};
+    all = {.key = signature.value(),
+           .database = MyDatabaseId,
+           .user = GetUserId(),
+           .author = author,
+           .query = query,
+           .statement = run.statement,
+           .outcome = run.outcome,
+           .encoding = GetDatabaseEncoding(),
+           .text = shortened(run.text),
+           .reason = {}};
     run.reason.copy(all.reason.data(), all.reason.size() - 1);
   }
   ++all.count;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <functional>
 #include <string_view>
 
@@ -18,26 +17,34 @@
 extern "C" {
 #include "access/transam.h"
 #include "catalog/pg_class_d.h"
-#include "miscadmin.h"
+#include "tcop/pquery.h"
 }
 
 namespace pg_gpu::postgres {
 namespace {
 
-// The current role will see it, so there is none where another role may have written it: as when
-// that refreshes this one's view, or has this one's function move through its cursor.
+// The client's statement, of which the query may be a part, as of an EXPLAIN. A declared cursor has
+// only the part.
+const PlannedStmt* statement_as_sent(const QueryDesc& query) {
+  const bool is_known = ActivePortal != nullptr && ActivePortal->sourceText == query.sourceText &&
+                        ActivePortal->stmts != NIL &&
+                        (ActivePortal->cursorOptions & CURSOR_OPT_FAST_PLAN) == 0;
+  return is_known ? nth<PlannedStmt>(ActivePortal->stmts, 0) : nullptr;
+}
+
+// None if it cannot be told from the other statements of its string, which may be another role's.
 std::string_view text_of(const QueryDesc& query) {
-  constexpr std::size_t most_bytes = 1 << 16;
-  if (query.sourceText == nullptr || InLocalUserIdChange() || InSecurityRestrictedOperation())
-    return {};
-  const std::string_view all(query.sourceText, strnlen(query.sourceText, most_bytes));
-  const PlannedStmt& statement = *query.plannedstmt;
-  if (statement.stmt_location >= 0 && statement.stmt_len > 0 && statement.canSetTag)
-    return all.substr(std::min<std::size_t>(statement.stmt_location, all.size()),
-                      statement.stmt_len);
-  // The last statement of a string has no length, but neither has one within another.
+  if (query.sourceText == nullptr) return {};
+  const std::string_view all = query.sourceText;
+  const PlannedStmt* sent = statement_as_sent(query);
+  const PlannedStmt& statement = sent != nullptr ? *sent : *query.plannedstmt;
   const std::string_view rest =
-      all.substr(std::clamp<int>(statement.stmt_location, 0, static_cast<int>(all.size())));
+      all.substr(std::min<std::size_t>(std::max(statement.stmt_location, 0), all.size()));
+  if (statement.stmt_location >= 0 && statement.canSetTag) {
+    if (statement.stmt_len > 0) return rest.substr(0, statement.stmt_len);
+    // The last statement of a string has no length, but neither has one within another.
+    if (sent != nullptr) return rest;
+  }
   const bool is_alone =
       rest.find_first_not_of("; \t\r\n", rest.find(';')) == std::string_view::npos;
   return is_alone ? rest : std::string_view();

@@ -18,6 +18,7 @@
 #include "postgres/policy/accounting.h"
 #include "postgres/policy/cache_demand.h"
 #include "postgres/policy/history.h"
+#include "postgres/policy/permission.h"
 #include "postgres/policy/recursions.h"
 #include "postgres/policy/replanning.h"
 
@@ -178,6 +179,33 @@ void load_awaited_columns(FragmentPlan fragment, Forecast forecast, ParamListInf
   call_postgres([&] { close_inputs(inputs); });
 }
 
+// Otherwise its role could have columns cached that it may not read, and learn their sizes.
+bool is_permitted(const Candidate& best) {
+  return call_postgres([&] {
+    for (int i = 0; i < best.fragment_count(); ++i) {
+      if (!may_call_functions(best.fragment(i))) return false;
+    }
+    return may_use_tables(*best.statement);
+  });
+}
+
+// `inputs` are those of all its fragments in turn.
+void prepare_cache(const Candidate& best, std::span<const RunInput> inputs,
+                   const cost::Choice& choice, const Forecast& forecast, ParamListInfo parameters) {
+  bool awaits_columns = false;
+  for (int i = 0; i < best.fragment_count() && !choice.is_native(); ++i)
+    awaits_columns = awaits_columns || !best.fragment(i).awaited.empty();
+  if (!(choice.invests || lacks_columns(choice) || awaits_columns) || !is_permitted(best)) return;
+  if (choice.invests)
+    start_loading(inputs, {best.fragment(0).estimate.key, choice.loading_budget_ms});
+  for (int i = 0; i < best.fragment_count(); ++i) {
+    const FragmentPlan fragment = best.fragment(i);
+    if (lacks_columns(choice)) note_demand(fragment, inputs.first(fragment.inputs.size()));
+    if (awaits_columns) load_awaited_columns(fragment, forecast, parameters);
+    inputs = inputs.subspan(fragment.inputs.size());
+  }
+}
+
 struct Weighing {
   cost::Choice choice;
   NativeNote note;  // If that is the native plan.
@@ -199,19 +227,9 @@ Weighing weigh(const Candidate& best, Forecast& forecast, ParamListInfo paramete
           forecast.predicted.native_ms) {
     choice = {.reason = cost::native_is_cheaper};
   }
-  if (choice.invests && intent == Intent::to_run)
-    start_loading(all_inputs, {best.fragment(0).estimate.key, choice.loading_budget_ms});
   const NativeNote note = choice.is_native() ? note_on(choice, all_inputs) : NativeNote();
-  std::span<const RunInput> rest = all_inputs;
-  for (int i = 0; i < best.fragment_count() && intent == Intent::to_run && lacks_columns(choice);
-       ++i) {
-    const FragmentPlan fragment = best.fragment(i);
-    note_demand(fragment, rest.first(fragment.inputs.size()));
-    rest = rest.subspan(fragment.inputs.size());
-  }
+  if (intent == Intent::to_run) prepare_cache(best, all_inputs, choice, forecast, parameters);
   call_postgres([&] { close_inputs(all_inputs); });
-  for (int i = 0; i < best.fragment_count() && intent == Intent::to_run && !choice.is_native(); ++i)
-    load_awaited_columns(best.fragment(i), forecast, parameters);
   return {choice, note};
 }
 
@@ -361,7 +379,8 @@ cost::Choice RunDecision::weigh() {
   if (const char* reason = reason_to_avoid(estimate_.fingerprint)) return {.reason = reason};
   if (give_ups_ && is_resting(fragment_, parameters_)) return {.reason = just_given_up};
   const cost::Choice choice = forecast_.choice();
-  if (choice.invests) start_loading(inputs_, {estimate_.key, choice.loading_budget_ms});
+  if (choice.invests && call_postgres([&] { return may_call_functions(fragment_); }))
+    start_loading(inputs_, {estimate_.key, choice.loading_budget_ms});
   return choice;
 }
 

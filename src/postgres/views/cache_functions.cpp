@@ -145,6 +145,10 @@ std::uint64_t load_or_raise(Relation table, const AttributeSet& columns, bool ma
       // The load may have shown that the vectors do not fit their segments.
       if (!pages.is_cache_full && SpanChoice(table, input.columns).shorten(connection, input.role))
         return load_or_raise(table, columns, may_retry);
+      const std::uint32_t span = segment_span(table, input.columns);
+      load_passed_over(connection, input, pages);
+      if (!pages.is_cache_full && segment_span(table, input.columns) < span)
+        return load_or_raise(table, columns, may_retry);
       connection.request<protocol::Done>(protocol::ShrinkTexts{table_key(table)});
       has_grown = pages.is_cache_full && pages.cached > before;
     }
@@ -155,6 +159,16 @@ std::uint64_t load_or_raise(Relation table, const AttributeSet& columns, bool ma
                 errdetail("Queries read the pages that did not fit from the heap."),
                 errhint("Name fewer columns, or raise pg_gpu.host_memory_limit. Only a superuser "
                         "displaces what other roles are using."));
+      });
+    } else if (!pages.passed_over.empty()) {
+      call_postgres([&] {
+        ereport(
+            WARNING,
+            errmsg("some pages of table \"%s\" were passed over", RelationGetRelationName(table)),
+            errdetail("Another process is still loading them, or has loaded them since this "
+                      "transaction's snapshot, or there was no room for them."),
+            errhint("Call gpu.prewarm again in a new transaction. If this warning remains, "
+                    "raise pg_gpu.max_cached_segments."));
       });
     }
     return pages.cached;

@@ -14,12 +14,12 @@
 #include "postgres/planner/hooks.h"
 #include "postgres/planner/precheck.h"
 #include "postgres/policy/history.h"
+#include "postgres/policy/permission.h"
 #include "postgres/policy/short_statements.h"
 #include "postgres/views/working_set.h"
 
 extern "C" {
 #include "access/xact.h"
-#include "executor/executor.h"
 #include "rewrite/rewriteHandler.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
@@ -63,13 +63,7 @@ List* queries_in(RawStmt* statement, const char* sql) {
 }
 
 // As EXPLAIN would, since reasons speak of what lies behind views.
-void check_privileges(const PlannedStmt& native) {
-#if PG_VERSION_NUM >= 160000
-  ExecCheckPermissions(native.rtable, native.permInfos, true);
-#else
-  ExecCheckRTPerms(native.rtable, true);
-#endif
-}
+void check_privileges(const PlannedStmt& native) { may_use_tables(native, /*raises=*/true); }
 
 // Returns whether any of it can be offloaded.
 bool note_what_cannot(const NativePlan& native, Findings& findings) {

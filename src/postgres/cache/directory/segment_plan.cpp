@@ -36,6 +36,8 @@ PageSource choose_source(Segment* segment, std::uint32_t pages, const SnapshotBo
   if (segment == nullptr || segment->current.number == 0) {
     return may_load ? PageSource::load : PageSource::heap;
   }
+  // Another's claim may leave it stale, so prewarming comes back to it.
+  if (!may_load && loading == Loading::prewarm) return PageSource::heap;
   // A snapshot too old for this version would only load a worse one.
   if (!segment->contents.horizon.is_behind(snapshot)) return PageSource::heap;
   if (may_load && is_worth_reloading(*segment, pages, snapshot, loading)) return PageSource::load;

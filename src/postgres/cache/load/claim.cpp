@@ -11,6 +11,8 @@
 extern "C" {
 #include "miscadmin.h"
 #include "storage/ipc.h"
+#include "storage/latch.h"
+#include "utils/wait_event.h"
 }
 
 namespace pg_gpu::postgres {
@@ -119,6 +121,28 @@ void Claim::publish_as(std::uint64_t number, const Contents& contents,
   }
   entry->stale_pages_read = 0;
   entry->loader_pid = 0;
+}
+
+bool await_claim(const protocol::TableKey& table, std::uint32_t segment) {
+  // Its holder may be waiting for a lock of ours, which no deadlock detector would see.
+  constexpr int most_ms = 30'000;
+  constexpr int pause_ms = 5;
+  const auto claimed_version = [&] {
+    const LockedDirectory directory;
+    const Segment* entry = directory->find(table, segment);
+    return entry != nullptr && entry->loader_pid != MyProcPid ? entry->loading.number : 0;
+  };
+  const std::uint64_t awaited = claimed_version();
+  for (int ms = 0; awaited != 0 && claimed_version() == awaited; ms += pause_ms) {
+    if (ms >= most_ms) return false;
+    call_postgres([] {
+      WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, pause_ms,
+                WAIT_EVENT_PG_SLEEP);
+      ResetLatch(MyLatch);
+      CHECK_FOR_INTERRUPTS();
+    });
+  }
+  return true;
 }
 
 }  // namespace pg_gpu::postgres

@@ -46,4 +46,8 @@ class Claim {
   std::optional<std::pair<Version, Contents>> base_;
 };
 
+// Waits for the end of the claim that another process has on the segment now, if any. Returns false
+// if that takes too long. Throws PostgresError.
+bool await_claim(const protocol::TableKey& table, std::uint32_t segment);
+
 }  // namespace pg_gpu::postgres

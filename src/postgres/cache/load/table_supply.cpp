@@ -295,6 +295,15 @@ std::vector<BlockNumber> TableSupply::unserved_pages() const {
   return blocks;
 }
 
+std::vector<std::uint32_t> TableSupply::unserved_segments(Share share) const {
+  std::vector<std::uint32_t> segments;
+  for (const SegmentPlan& plan : plans_) {
+    if (plan.source == PageSource::heap && plan.use.segment % share.count == share.first)
+      segments.push_back(plan.use.segment);
+  }
+  return segments;
+}
+
 std::uint64_t TableSupply::pages_cached() const {
   std::uint64_t pages = 0;
   for (const SegmentPlan& plan : plans_) pages += pages_served(plan);

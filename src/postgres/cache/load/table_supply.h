@@ -29,6 +29,8 @@ class TableSupply {
   void load(const protocol::InputsOpened& opened);
 
   std::vector<BlockNumber> unserved_pages() const;
+  // After `load`: the segments of `share` that are wholly left to the heap.
+  std::vector<std::uint32_t> unserved_segments(Share share) const;
 
   // After `load`: how many pages the run gets from cached segments.
   std::uint64_t pages_cached() const;
