@@ -47,7 +47,7 @@ BEGIN
     -- A statement is judged by its latest run, unless that was a trial.
     RETURN QUERY
     SELECT CASE outcome WHEN 'native' THEN 'stays native' ELSE 'partly native' END,
-           coalesce(query, '(a statement inside another, or in a function)'), round(not_offloaded_ms), NULL::bigint, false, reason
+           coalesce(query, '(a statement whose text is hidden or unknown)'), round(not_offloaded_ms), NULL::bigint, false, reason
     FROM (SELECT DISTINCT ON (planid, userid) *,
                  sum(ms) FILTER (WHERE outcome <> 'offloaded') OVER (PARTITION BY planid, userid) AS not_offloaded_ms
           FROM gpu.read_runs() WHERE outcome IN ('offloaded', 'partly offloaded', 'native')
@@ -80,7 +80,9 @@ BEGIN
     gpu_bytes := 2.5 * needed.bytes + (1 << 30);
     RETURN QUERY SELECT 'gpu', format('With a GPU like the H100 or H200, these runs would have taken about %s ms instead of %s ms.',
                                       round(work.taken - gpu_saving), round(work.taken)),
-        round(gpu_saving), gpu_bytes, true, format('It should have at least %s of memory.', pg_size_pretty(gpu_bytes))
+        round(gpu_saving), gpu_bytes, true,
+        CASE WHEN gpu_saving < work.taken / 10 THEN 'A GPU would bring these runs little.'
+             ELSE format('It should have at least %s of memory.', pg_size_pretty(gpu_bytes)) END
     WHERE device.kind = 'host';
 END $$;
 COMMENT ON FUNCTION gpu.advise IS 'what pg_gpu has saved, what stays native, and what memory or a GPU would bring';

@@ -68,6 +68,7 @@ CREATE FUNCTION gpu.read_runs(
     OUT userid oid,
     OUT queryid bigint,
     OUT planid bigint,
+    OUT is_nested boolean,
     OUT query text,
     OUT outcome text,
     OUT reason text,
@@ -99,7 +100,7 @@ SELECT dbid, userid, queryid,
        bool_or(is_estimate) AS saved_is_estimate,
        planid,
        (array_agg(query ORDER BY ms DESC) FILTER (WHERE query IS NOT NULL))[1] AS query
-FROM (SELECT dbid, userid, queryid, CASE WHEN queryid IS NULL THEN planid END AS planid,
+FROM (SELECT dbid, userid, queryid, CASE WHEN queryid IS NULL OR is_nested THEN planid END AS planid,
              CASE outcome WHEN 'partly offloaded' THEN 'offloaded' WHEN 'native trial' THEN 'native' ELSE outcome END AS kind,
              coalesce(reason, '') AS reason, min(query) AS query, sum(runs) AS runs, sum(ms) AS ms, sum(lost_ms) AS lost_ms,
              sum(measured_native_ms + estimated_native_ms - ms) AS saved_ms, bool_or(estimated_native_ms <> 0) AS is_estimate

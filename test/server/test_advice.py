@@ -179,6 +179,20 @@ def test_statements_are_told_apart_with_and_without_query_ids(shop):
         ]
 
 
+@pytest.mark.parametrize("has_ids", ["on", "off"])
+def test_each_statement_of_a_function_has_its_own_row(shop, has_ids):
+    shop.execute(
+        f"""SET compute_query_id = {has_ids};
+            CREATE FUNCTION both_reports() RETURNS void LANGUAGE plpgsql
+            AS 'BEGIN EXECUTE $${REPORT}$$; EXECUTE $${NATIVE}$$; END'"""
+    )
+    shop.execute("SELECT both_reports()")
+    listed = "SELECT query, device_runs, offloaded_runs, native_runs FROM gpu.statements ORDER BY 1"
+    assert rows(shop, listed) == [(NATIVE, "0", "0", "1"), (REPORT, "1", "1", "0")]
+    # That of the call, as pg_stat_statements has it by default.
+    assert value(shop, "SELECT count(DISTINCT queryid) FROM gpu.statements") == (has_ids == "on")
+
+
 def test_a_native_run_replaces_the_estimates_of_earlier_savings(shop):
     saving = "SELECT offloaded_runs, saved_is_estimate, saved_ms + offloaded_ms FROM gpu.statements"
     for _ in range(2):
@@ -255,7 +269,9 @@ def test_a_gpu_would_not_have_saved_a_cold_run(shop):
     shop.execute(f"SELECT gpu.evict('sales'); {SLOW_LOADING}")
     shop.execute(REPORT)
     assert value(shop, "SELECT native_runs FROM gpu.statements") == 1
-    assert advice(shop).get("gpu", {"milliseconds": 0})["milliseconds"] == 0
+    if value(shop, "SELECT kind FROM gpu.devices") == "host":
+        gpu = advice(shop)["gpu"]
+        assert (gpu["milliseconds"], gpu["advice"]) == (0, "A GPU would bring these runs little.")
 
 
 def test_changed_pages_and_dropped_tables_need_no_memory(shop):

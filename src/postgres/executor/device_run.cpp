@@ -188,10 +188,19 @@ void decline(FragmentState& state, const char* reason) {
   state.memory->native_reason = {reason, true};
 }
 
+void count_fragment(const FragmentState& state, Outcome outcome, std::string_view reason,
+                    double ms) {
+  count_for_statement({state.fragment.estimate.key,
+                       *state.node.ss.ps.state->es_plannedstmt,
+                       outcome,
+                       reason,
+                       {ms}});
+}
+
 void fall_back(FragmentState& state, const std::string& reason, double lost_ms) {
   state.memory->native_reason = {reason, false};
   count(Counter::fallbacks);
-  count_for_statement({state.fragment.estimate.key, Outcome::fallback, reason, {lost_ms}});
+  count_fragment(state, Outcome::fallback, reason, lost_ms);
 }
 
 bool native_plan_wins(FragmentState& state, const RunDecision& decision) {
@@ -239,7 +248,7 @@ bool run_as_decided(FragmentState& state, RunDecision& decision) {
     accept(state, request_result(state, decision));
     decision.note_success(totals.place);
     totals.device_ms += elapsed_ms();
-    count_for_statement({state.fragment.estimate.key, Outcome::fragment, {}, {elapsed_ms()}});
+    count_fragment(state, Outcome::fragment, {}, elapsed_ms());
     return true;
   } catch (const DeviceFailure& failure) {
     error = failure;

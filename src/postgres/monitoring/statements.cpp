@@ -38,8 +38,9 @@ struct Runs {
   std::uint64_t key;
   Oid database;
   Oid user;
-  Oid author;  // As author_of_text gives it.
-  std::uint64_t query;
+  Oid author;           // As author_of_text gives it.
+  std::uint64_t query;  // The id of the client's statement,
+  bool is_nested;       // which this one may only be a part of.
   std::uint64_t statement;
   Outcome outcome;
   int encoding;
@@ -124,7 +125,7 @@ void list_runs(const ResultRows& rows) {
   for (const Runs& each : visible_runs()) {
     const StatementTimes& times = each.times;
     call_postgres([&] {
-      rows.add(each.database, each.user, unless_zero(each.query), each.statement,
+      rows.add(each.database, each.user, unless_zero(each.query), each.statement, each.is_nested,
                unless_empty(each.text.data()), outcomes[static_cast<std::size_t>(each.outcome)],
                unless_empty(each.reason.data()), each.count, each.last_run, times.ms, times.lost_ms,
                times.out_of_core_ms, times.measured_native_ms, times.estimated_native_ms,
@@ -176,6 +177,7 @@ void count_for_statement(const CountedRun& run) {
            .user = GetUserId(),
            .author = author,
            .query = query,
+           .is_nested = query != static_cast<std::uint64_t>(run.plan.queryId),
            .statement = run.statement,
            .outcome = run.outcome,
            .encoding = GetDatabaseEncoding(),

@@ -6,6 +6,12 @@
 #include <cstdint>
 #include <string_view>
 
+#include "postgres/common/postgres.h"
+
+extern "C" {
+#include "nodes/plannodes.h"
+}
+
 namespace pg_gpu::postgres {
 
 // Only while the library is being preloaded.
@@ -34,6 +40,7 @@ struct StatementTimes {
 
 struct CountedRun {
   std::uint64_t statement;  // Its StatementKey.
+  const PlannedStmt& plan;
   Outcome outcome;
   std::string_view reason;  // Why it ran natively, or why a part of it did.
   StatementTimes times;

@@ -79,7 +79,7 @@ void account_for_native(const QueryDesc& query, StatementKey key, const NativeNo
   if (note.cause == NativeCause::cost && lacks_gpu())
     times.gpu_saving_ms = gain_beside(known.record.gpu_ms);
   count(Counter::native_runs);
-  count_for_statement({key,
+  count_for_statement({key, *query.plannedstmt,
                        note.cause == NativeCause::trial ? Outcome::native_trial : Outcome::native,
                        note.text.data(), times, text_of(query)});
 }
@@ -157,7 +157,8 @@ void account_for(const QueryDesc& query, const FragmentRuns& fragments,
   if (fragments.all_on_device) {
     const NativeNote note = native_reason_of(statement).value_or(NativeNote());
     count_for_statement(
-        {key, fragments.fragment->is_whole() ? Outcome::offloaded : Outcome::partly_offloaded,
+        {key, statement,
+         fragments.fragment->is_whole() ? Outcome::offloaded : Outcome::partly_offloaded,
          note.text.data(), times_on_device(fragments, execution), text_of(query)});
   } else if (is_costly) {
     account_for_native(query, key, {fragments.totals->native_cause, fragments.native_reason},

@@ -56,7 +56,8 @@ List* queries_in(RawStmt* statement, const char* sql) {
     } else if (query->querySource == QSRC_ORIGINAL) {
       ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
               errmsg("the statement holds no query"),
-              errhint("For a prepared statement, give its text, with $1 and so on in it."));
+              errhint("Give the query itself: a prepared statement's text, with $1 and so on in "
+                      "it, or a materialized view's definition."));
     }
   }
   return queries;
