@@ -95,12 +95,13 @@ def test_tutorial(server):
         assert value(session, "SELECT sum(total) FROM customers") == total
         has_gpu = value(session, "SELECT kind FROM gpu.devices") == "cuda"
 
-    [counted], [advice] = ran("SELECT query,"), ran("SELECT topic")
+    [counted], [advice, sizes] = ran("SELECT query,"), ran("SELECT topic")
     assert "is not declared PARALLEL SAFE" in counted.text
     assert ("stays native", unmended.statement) in [row[:2] for row in advice.rows]
     topics = {row[0] for row in advice.rows}
     assert topics >= {"time saved", "memory"}
     assert ("gpu" in topics) != has_gpu
+    assert {row[0] for row in sizes.rows} == topics & {"memory", "gpu"}
 
 
 def test_tools(server, shop):
@@ -140,9 +141,50 @@ def test_troubleshooting(server, shop):
     assert_offloaded(shop, ran("SELECT id, price")[0].statement, ordered=True)
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "tools.md", "troubleshooting.md"])
+def test_costs(server, shop):
+    ran = follow(server, "costs.md")
+    assert re.search(r"Predicted Native Time.*\nPredicted Device Time", ran("EXPLAIN")[0].text)
+    assert "its native plan is cheaper" in ran("SELECT * FROM gpu.why_not")[0].text
+    assert [len(run.rows) for run in ran("EXECUTE")] == [20, 0]
+
+
+def test_cache(server, shop):
+    shop.execute("SELECT gpu.evict('sales')")
+    [cached] = follow(server, "cache.md")("SELECT * FROM gpu.cache")
+    assert {row[1] for row in cached.rows if row[0] == "sales"} == {"customer", "price"}
+    assert rows(shop, "SELECT FROM gpu.cache WHERE relation = 'sales'::regclass") == []
+
+
+def test_security(server):
+    server.psql("ALTER DATABASE postgres SET pg_gpu.offload = always")
+    [counted] = follow(server, "security.md")("SELECT count(*)")
+    assert (counted.text, counted.device_runs) == ("50000", 1)
+
+
+def test_settings(server, shop):
+    [told] = follow(server, "settings.md")("SELECT * FROM gpu.why_not")
+    assert "FOR UPDATE" in told.text
+
+
+def test_operations(server):
+    ran = follow(server, "operations.md")
+    assert ran("SELECT * FROM gpu.self_test")[0].rows != []
+    assert ran("SELECT verified")[0].rows[0][1] == "0"
+
+
+def test_the_views_have_the_columns_that_are_described(session):
+    sections = re.findall(
+        r"^### (gpu\.\w+)\n(.*?)(?=^#)", (DOCS / "settings.md").read_text(), re.M | re.S
+    )
+    assert len(sections) >= 6
+    for view, text in sections:
+        columns = {column.name for column in session.execute(f"TABLE {view}").description}
+        assert columns <= set(re.findall(r"`(\w+)`", text)), view
+
+
+@pytest.mark.parametrize("page", sorted(page.name for page in DOCS.glob("*.md")))
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", (DOCS / page).read_text()):
+    for target, anchor in re.findall(r"\]\(([^)#:]*)#?([\w-]*)\)", (DOCS / page).read_text()):
         headings = re.findall(r"^#+ (.*)", (DOCS / (target or page)).read_text(), re.M)
         anchors = [
             re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
