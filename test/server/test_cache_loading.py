@@ -367,6 +367,28 @@ def test_prewarm_waits_for_anothers_load(session, connect, is_stale, isolation):
     check_cached(session)
 
 
+def test_prewarm_takes_over_from_a_background_worker_that_ends(make_cluster):
+    server = make_cluster()
+    with server.connect() as session, server.connect() as blocker, server.connect() as waiter:
+        make_stallable_table(session)
+        session.execute(
+            """ANALYZE t; SELECT gpu.set_cost('native', 'scanned_rows', 1e6), gpu.freeze_costs(),
+                                 gpu.set_cost('heap_read', 'rows', 5e6)"""
+        )
+        toast = value(session, "SELECT reltoastrelid::regclass FROM pg_class WHERE relname = 't'")
+
+        def loader():
+            session.execute("SELECT count(*) FROM t WHERE octet_length(note) > id")
+            return value(session, "SELECT max(pid) FROM gpu.loads WHERE reason = 'background'")
+
+        with blocker.transaction():
+            blocker.execute(f"REINDEX TABLE {toast}")
+            wait_until(loader, "a background load")
+            # The worker gives up, since it cannot read the last row.
+            assert value(waiter, "SELECT gpu.prewarm('t', '{id, v}')") == pages(session)
+        check_cached(session)
+
+
 @pytest.mark.parametrize("right", ["SELECT ON secret", "EXECUTE ON FUNCTION initcap(text)"])
 def test_a_statement_that_is_denied_has_nothing_cached(make_cluster, right):
     query = "SELECT count(*) FROM {} WHERE initcap(note) > 'B'"
