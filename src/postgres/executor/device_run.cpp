@@ -6,7 +6,6 @@
 
 #include "cost/work.h"
 #include "postgres/common/guard.h"
-#include "postgres/common/privileges.h"
 #include "postgres/common/settings.h"
 #include "postgres/costs/models.h"
 #include "postgres/costs/true_rows.h"
@@ -18,6 +17,7 @@
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/policy/decision.h"
 #include "postgres/policy/history.h"
+#include "postgres/policy/permission.h"
 #include "protocol/encoding.h"
 
 extern "C" {
@@ -78,10 +78,8 @@ const char* obstacle(const FragmentState& state) {
   if (GetUserId() != state.user) return "another role opened the cursor";
   if (is_deep_in_parameters()) return "it is nested in the parameters of other fragments";
   if (is_in_backend_call()) return "it is nested in a function that another fragment calls";
-  const auto is_allowed = [&](Oid function) { return may_execute(function, state.user); };
-  if (!call_postgres([&] { return std::ranges::all_of(state.fragment.functions, is_allowed); })) {
+  if (!call_postgres([&] { return may_call_functions(state.fragment); }))
     return "the user may not execute a function";
-  }
   return nullptr;
 }
 
@@ -190,10 +188,19 @@ void decline(FragmentState& state, const char* reason) {
   state.memory->native_reason = {reason, true};
 }
 
+void count_fragment(const FragmentState& state, Outcome outcome, std::string_view reason,
+                    double ms) {
+  count_for_statement({state.fragment.estimate.key,
+                       *state.node.ss.ps.state->es_plannedstmt,
+                       outcome,
+                       reason,
+                       {ms}});
+}
+
 void fall_back(FragmentState& state, const std::string& reason, double lost_ms) {
   state.memory->native_reason = {reason, false};
   count(Counter::fallbacks);
-  count_for_statement({state.fragment.estimate.key, Outcome::fallback, reason, {lost_ms}});
+  count_fragment(state, Outcome::fallback, reason, lost_ms);
 }
 
 bool native_plan_wins(FragmentState& state, const RunDecision& decision) {
@@ -241,7 +248,7 @@ bool run_as_decided(FragmentState& state, RunDecision& decision) {
     accept(state, request_result(state, decision));
     decision.note_success(totals.place);
     totals.device_ms += elapsed_ms();
-    count_for_statement({state.fragment.estimate.key, Outcome::fragment, {}, {elapsed_ms()}});
+    count_fragment(state, Outcome::fragment, {}, elapsed_ms());
     return true;
   } catch (const DeviceFailure& failure) {
     error = failure;
