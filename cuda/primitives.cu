@@ -72,16 +72,18 @@ struct CopyTextsByWarps {
 
   __device__ void operator()(u32 thread) const {
     const u32 row = thread / lanes;
-    if (step.codes[row] == 0) return;
-    const kernel::Text text = kernel::text_at(step.codes[row] - 1);
-    kernel::u8* target = step.pool + step.offsets[row];
+    const u64 code = step.codes[row];
+    __syncwarp();  // The copy's code may take its place.
+    if (code == 0) return;
+    const kernel::Text text = kernel::text_at(code - 1);
     // A text lies just after its length, unless it is a slice.
-    if (step.codes[row] >> kernel::address_bits != 0 || text.length < lanes) {
+    if (code >> kernel::address_bits != 0 || text.length < lanes) {
       if (thread % lanes == 0) step(row);
       return;
     }
-    const kernel::Text pooled{kernel::at_address<const kernel::u8>(step.codes[row] - 1),
+    const kernel::Text pooled{kernel::at_address<const kernel::u8>(code - 1),
                               kernel::pooled_bytes(text)};
+    kernel::u8* target = step.pool + step.offsets[row];
 #pragma unroll 4
     for (u32 i = thread % lanes; i < pooled.length; i += lanes) target[i] = pooled[i];
     if (step.copies != nullptr && thread % lanes == 0)

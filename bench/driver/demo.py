@@ -9,6 +9,7 @@ from driver.answers import same_text
 from driver.measure import Run, first_error, run_in_psql
 from driver.options import query_list, scale_factor
 from driver.progress import Progress
+from driver.report import aligned
 from driver.server import CORES, loaded_server
 from driver.workload import Query
 from scratch import Cluster, ProgramError, run_as_command
@@ -67,8 +68,7 @@ def as_table(timings: list[Timing]) -> str:
         lines.append([f"Q{timing.query.number}", *figures(*timing.times()), *remarks])
     totals = map(sum, zip(*(timing.times() for timing in timings), strict=True))
     lines.append(["total", *figures(*totals)])
-    widths = [len(heading) + 2 for heading in lines[0]]
-    return "\n".join("".join(map(str.rjust, line, widths)) for line in lines)
+    return aligned(lines)
 
 
 def main(options: argparse.Namespace) -> bool:

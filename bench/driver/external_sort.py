@@ -15,7 +15,8 @@ from scratch import Cluster, Settings
 
 QUERY = "SELECT * FROM records ORDER BY key"
 SHARE = """INSERT INTO records
-SELECT substr(sha256(int8send(g)), 1, 10), substr(sha512(int8send(g)) || sha256(int8send(-g)), 1, 90)
+SELECT substr(sha256(int8send(g)), 1, 10),
+       substr(sha512(int8send(g)) || sha256(int8send(-g)), 1, 90)
 FROM generate_series({}::bigint, {}, {}) AS g"""
 OFFLOADED = "SET pg_gpu.offload = always;"
 WORK_MB = 4

@@ -92,7 +92,7 @@ def as_table(results: list[Result], systems: list[str]) -> str:
         means = [_mean_ratio(results, p, lambda result: result.best_ms("pg_gpu")) for p in peers]
         first = ["-", *(_mean_ratio(results, peer, Result.first_ms) for peer in peers)]
         lines.append(["geomean", *["-"] * len(systems), *means, *first])
-    return _aligned(lines)
+    return aligned(lines)
 
 
 def as_profile_table(results: list[Result]) -> str:
@@ -103,10 +103,10 @@ def as_profile_table(results: list[Result]) -> str:
             explained = parts.planning_ms + parts.engine_ms + parts.kernels_ms
             figures = [*astuple(parts), max((result.best_ms("pg_gpu") or 0) - explained, 0)]
             lines.append([f"Q{result.query.number}", *(f"{round(n, 2):g}" for n in figures)])
-    return _aligned(lines)
+    return aligned(lines)
 
 
-def _aligned(lines: list[list[str]]) -> str:
+def aligned(lines: list[list[str]]) -> str:
     widths = [max(len(cell), 7) + 2 for cell in lines[0]]
     return "\n".join("".join(map(str.rjust, line, widths)) for line in lines)
 

@@ -88,17 +88,6 @@ std::uint64_t prefix_of(const Merge::Key& key, const Column& column, std::uint64
   }
 }
 
-std::uint64_t bytes_of_a_row(const Batch& block) {
-  std::uint64_t bytes = memory_of(block) / block.rows + 1;
-  for (const Column& column : block.columns) {
-    std::size_t longest = 0;
-    for (const std::uint64_t offset : column.dictionary)
-      longest = std::max(longest, column.texts.at(offset).size());
-    bytes += longest;
-  }
-  return bytes;
-}
-
 }  // namespace
 
 Merge::Merge(std::size_t runs, std::vector<Key> keys, NextBlock next_block)
@@ -107,6 +96,24 @@ Merge::Merge(std::size_t runs, std::vector<Key> keys, NextBlock next_block)
       keys_(std::move(keys)),
       next_block_(std::move(next_block)),
       losers_(runs_.size()) {}
+
+void Merge::note_sizes(Run& run, const Batch& block) {
+  constexpr std::size_t short_bytes = 64;
+  run.row_bytes = memory_of(block) / block.rows + 1;
+  run.long_bytes.clear();
+  for (const Column& column : block.columns) {
+    std::size_t longest = 0;
+    for (const std::uint64_t offset : column.dictionary)
+      longest = std::max(longest, column.texts.at(offset).size());
+    if (longest <= short_bytes) {
+      run.row_bytes += longest;
+      continue;
+    }
+    run.long_bytes.resize(block.rows);
+    for (std::uint64_t row = 0; row < block.rows; ++row)
+      run.long_bytes[row] += column.text(row).value_or("").size();
+  }
+}
 
 void Merge::begin_block(std::size_t number) {
   Run& run = runs_[number];
@@ -117,7 +124,7 @@ void Merge::begin_block(std::size_t number) {
   if (!block) return;
   run.block = std::make_shared<const Batch>(*std::move(block));
   run.rows = run.block->rows;
-  run.row_bytes = bytes_of_a_row(*run.block);
+  note_sizes(run, *run.block);
   run.prefixes.resize(run.rows);
   if (keys_.empty()) return void(std::ranges::fill(run.prefixes, 0));
   const Key& key = keys_[0];
@@ -189,10 +196,11 @@ Stretch Merge::next(std::uint64_t most_rows) {
 Selection Merge::select(std::uint64_t bytes) {
   std::vector<Row> rows;
   std::size_t number = winner();
+  rows.reserve(bytes / (runs_[number].row_bytes + sizeof(Row)) + 1);
   for (std::uint64_t taken = 0; taken < bytes && runs_[number].block; number = advance(number)) {
     const Run& run = runs_[number];
     rows.emplace_back() = {run.block.get(), run.row};
-    taken += run.row_bytes + sizeof(Row);
+    taken += run.row_bytes + sizeof(Row) + (run.long_bytes.empty() ? 0 : run.long_bytes[run.row]);
   }
   winner_ = number;
   Selection selection{std::exchange(spent_, {}), std::move(rows)};

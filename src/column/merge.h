@@ -6,9 +6,11 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "column/selection.h"
+#include "plan/fragment.h"
 
 namespace pg_gpu::column {
 
@@ -45,6 +47,11 @@ class Merge {
     bool descending = false;
     bool nulls_first = false;
     Collate collate = nullptr;  // For texts that do not go by their bytes.
+
+    // Of one that is a column.
+    static Key of(const plan::SortKey& key, Collate collate = nullptr) {
+      return {key.value.index, key.descending, key.nulls_first, std::move(collate)};
+    }
   };
   // A run's next block, which is not empty; nothing at its end.
   using NextBlock = std::function<std::optional<Batch>(std::size_t run)>;
@@ -61,8 +68,9 @@ class Merge {
   struct Run {
     std::shared_ptr<const Batch> block;
     std::uint64_t row = 0;
-    std::uint64_t rows = 0;       // Of the block.
-    std::uint64_t row_bytes = 0;  // On average, with the longest of each column's coded texts.
+    std::uint64_t rows = 0;                 // Of the block.
+    std::uint64_t row_bytes = 0;            // On average, once its short coded texts are plain.
+    std::vector<std::uint64_t> long_bytes;  // Of each row's other coded texts, if there are any.
     std::vector<std::uint64_t> prefixes{
         UINT64_MAX};  // Of the block's rows, made while it is in the caches.
   };
@@ -72,6 +80,7 @@ class Merge {
     std::size_t run;
   };
 
+  static void note_sizes(Run& run, const Batch& block);
   std::size_t winner();
   void begin_block(std::size_t number);
   Head head_of(std::size_t run) const { return {runs_[run].prefixes[runs_[run].row], run}; }

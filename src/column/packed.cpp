@@ -62,7 +62,8 @@ Packed pack_values(std::span<const Integer> values, IsNull is_null) {
 
 template <typename Integer>
 Packed pack_with_flags(std::span<const Integer> values, std::span<const std::uint8_t> nulls) {
-  if (nulls.empty()) return pack_values(values, [](std::size_t) { return false; });
+  if (std::ranges::count(nulls, 0) == std::ssize(nulls))
+    return pack_values(values, [](std::size_t) { return false; });
   return pack_values(values, [nulls](std::size_t row) { return nulls[row] != 0; });
 }
 

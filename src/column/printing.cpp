@@ -95,6 +95,7 @@ kernel::RowPrinter printer_for(const RowFormat& format, Placer& placer) {
       (format.null.empty() || !std::ranges::all_of(format.null, may_be_in_short_value));
   printer.column_count = format.fields.size();
   printer.zone = {{place(format.zone, placer), format.zone.size() / sizeof(plan::ZoneChange)},
+                  static_cast<kernel::i64>(plan::first_listed_instant),
                   static_cast<kernel::i64>(plan::end_of_listed_instants)};
   if (std::ranges::count(format.fields, Output::floating, &RowFormat::Field::output) != 0) {
     static const PowersOfTen powers = compute_powers_of_ten();

@@ -131,13 +131,15 @@ void serialize(Archive& archive, column::Batch& batch) {
 namespace {
 
 template <typename Content>
-Slices encode_versioned(const Content& content) {
+Slices encode_versioned(const Content& content, std::string before = {}) {
   Slices slices(1);
+  slices.front().copied = std::move(before);
   Encoder{slices}(version, content);
   return slices;
 }
 
-std::string joined(const Slices& slices, std::string bytes = {}) {
+std::string joined(Slices slices) {
+  std::string bytes = std::exchange(slices.front().copied, {});
   for (const Slice& slice : slices) bytes.append(slice.copied).append(slice.borrowed);
   return bytes;
 }
@@ -168,7 +170,7 @@ std::string encode(const Message& message) { return joined(encode_versioned(mess
 Message decode_message(std::string_view bytes) { return decode_versioned<Message>(bytes); }
 
 void append_encoded(std::string& bytes, const column::Batch& batch) {
-  bytes = joined(encode_versioned(batch), std::move(bytes));
+  bytes = joined(encode_versioned(batch, std::move(bytes)));
 }
 
 column::Batch decode_batch(std::string_view bytes) {

@@ -33,7 +33,7 @@ CREATE TABLE t AS SELECT g AS id, nullif(g % 3, 0) = 1 AS flag,
     pick(g, '{infinity,-infinity,4714-11-24 BC,5874897-12-31,0001-12-31 BC,0001-01-01}',
          (date '2000-01-01' + sized(0, 6)::int * 4)::text)::date AS day,
     pick(g, '{00:00,24:00,23:59:59.999999}',
-         (time '0:00' + round(random()::numeric * 86400, g % 7) * interval '1 s')::text)::time AS at,
+         (time '0:0' + round(random()::numeric * 86400, g % 7) * interval '1s')::text)::time AS at,
     pick(g, '{infinity,-infinity,4714-11-24 00:00 BC,294276-12-31 23:59:59.999999}',
          (timestamp '2000-01-01' + sized(3, 11) * interval '4 s')::text)::timestamp AS local,
     pick(g, '{infinity,4714-11-24 00:00Z BC,294276-12-31 23:59:59Z,2500-01-01 00:00Z}',
@@ -106,7 +106,8 @@ def test_copy_with_any_options(printer):
 
 def test_in_any_time_zone(printer):
     session, on_device = printer
-    for zone in "America/St_Johns", "Europe/Amsterdam", "Australia/Lord_Howe", "X-101:02", "UTC":
+    named = ["America/St_Johns", "Europe/Amsterdam", "Australia/Lord_Howe", "UTC"]
+    for zone in *named, "X-101:02", "CET-1CEST,M3.5.0,M10.5.0/3":
         session.execute(f"SET TimeZone = '{zone}'")
         assert assert_same_copy(session, QUERY) == on_device
 
@@ -161,6 +162,13 @@ def test_the_backend_goes_on_at_a_long_row(large, work_mem):
     assert 0 < assert_same_copy(large, "SELECT * FROM large ORDER BY id") < 150000
 
 
+@pytest.mark.parametrize(("length", "on_device"), [(60, True), (2000, False)])
+def test_a_text_that_repeats_counts_for_each_row(large, length, on_device):
+    large.execute(f"UPDATE large SET note = repeat((k % 10)::text, {length}) WHERE id <= 40000")
+    query = "SELECT id, k, share, note FROM large WHERE id <= 40000 ORDER BY id"
+    assert (assert_same_copy(large, query) != 0) == on_device
+
+
 def test_the_backend_goes_on_at_numerics_that_share_no_scale(large):
     large.execute("SET work_mem = '1MB'; SET pg_gpu.piece_size = '1MB'")
     query = """SELECT * FROM (SELECT id * 2, 1e-30 * id FROM large WHERE id < 50000
@@ -202,7 +210,7 @@ def test_rows_that_tie_come_once_each_whoever_merges_them(many_runs, fault):
 
 def test_a_cancel_ends_the_printing(many_runs):
     many_runs.execute("SET pg_gpu.offload = always")
-    with (  # noqa: PT012
+    with (
         pytest.raises(psycopg.errors.QueryCanceled),
         many_runs.cursor().copy(f"COPY ({SORTED}) TO STDOUT") as copy,
     ):

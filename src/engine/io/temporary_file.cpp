@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <memory>
 #include <span>
 #include <system_error>
 
@@ -57,9 +58,9 @@ void TemporaryFile::write(std::string_view bytes, std::uint64_t offset) const {
 }
 
 column::Batch TemporaryFile::read_batch(protocol::Extent extent) const {
-  std::string bytes(extent.size, 0);
-  transfer_all(pread, "read", file_.get(), std::span(bytes), extent.offset);
-  return protocol::decode_batch(bytes);
+  const auto bytes = std::make_unique_for_overwrite<char[]>(extent.size);
+  transfer_all(pread, "read", file_.get(), std::span(bytes.get(), extent.size), extent.offset);
+  return protocol::decode_batch({bytes.get(), extent.size});
 }
 
 void TemporaryFile::read_ahead(protocol::Extent extent) const {

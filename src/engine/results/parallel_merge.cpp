@@ -8,7 +8,7 @@
 namespace pg_gpu::engine {
 namespace {
 
-constexpr std::size_t batches_ahead = 2;
+constexpr std::size_t batches_ahead = 4;
 constexpr std::uint64_t leaf_batch_bytes = 256 << 10;
 constexpr std::uint64_t root_batch_bytes = 1 << 20;
 // The root could take no more.
@@ -74,7 +74,7 @@ ParallelMerge::ParallelMerge(const protocol::Print& request, device::MemoryBudge
   std::vector<column::Merge::Key> keys;
   keys.reserve(request.stored.merge_keys.size());
   for (const plan::SortKey& key : request.stored.merge_keys)
-    keys.push_back({key.value.index, key.descending, key.nulls_first});
+    keys.push_back(column::Merge::Key::of(key));
   const auto merge_of = [&](std::size_t first, std::size_t end) {
     return column::Merge(end - first, keys,
                          [this, first](std::size_t run) { return next_block(first + run); });

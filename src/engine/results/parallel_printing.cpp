@@ -1,27 +1,26 @@
 #include "engine/results/parallel_printing.h"
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 
 #include "engine/results/printer.h"
 
 namespace pg_gpu::engine {
 
-// The backend could take no more than four threads' rows.
+// The backend could take no more than six threads' rows.
 ParallelPrinting::ParallelPrinting(const protocol::Print& request, Processor& processor,
                                    protocol::Channel& backend, std::uint32_t threads)
     : format_(request.format),
       processor_(processor),
       backend_(backend),
       rows_to_skip_(request.skipped_rows),
-      threads_(std::clamp<std::uint32_t>(threads / 2, 1, 4)) {}
+      threads_(std::clamp<std::uint32_t>(threads / 2, 1, 6)) {}
 
 void ParallelPrinting::add(column::Selection rows) {
   const std::uint64_t first = std::min(rows_to_skip_, rows.size());
   rows_to_skip_ -= first;
   if (first == rows.size()) return;
-  if (tasks_.size() > threads_.size()) {
+  if (tasks_.size() == 2 * threads_.size()) {
     tasks_.front().get();
     tasks_.pop_front();
   }
@@ -37,15 +36,20 @@ void ParallelPrinting::finish() {
 
 void ParallelPrinting::print(const column::Selection& rows, std::uint32_t first,
                              const Turn& turn) const {
-  std::optional<Printer> printer(processor_.borrow_queue());
-  printer->load(*rows.as_batch(), format_);
-  while (printer) {
-    const protocol::Message printed = printer->print_from(first);
-    first += std::get<protocol::PrintedRows>(printed).sizes.size();
-    if (first == rows.size()) printer.reset();  // A slow client may keep it waiting.
+  const auto batch = rows.as_batch();
+  for (std::uint64_t count = batch->rows; first < batch->rows; first += count) {
+    count =
+        std::min(2 * count, batch->rows - first);  // Rows beyond those that fit are sent in vain.
+    // Nothing of the device is held while a slow client keeps it waiting.
+    const auto print = [&](const column::Batch& some) {
+      return print_leading_rows(*processor_.borrow_queue(), some, format_);
+    };
+    const protocol::Message printed =
+        count == batch->rows ? print(*batch) : print(column::slice_rows(*batch, first, count));
     protocol::Parcel parcel(protocol::encode_in_slices(printed));
     if (turn.valid()) turn.get();
     backend_.send(std::move(parcel));
+    count = std::get<protocol::PrintedRows>(printed).sizes.size();
   }
 }
 

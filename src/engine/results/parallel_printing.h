@@ -20,7 +20,7 @@ class ParallelPrinting {
   ParallelPrinting(const protocol::Print& request, Processor& processor, protocol::Channel& backend,
                    std::uint32_t threads);
 
-  // These throw what printing some earlier rows did. No later ones have then been sent.
+  // If a batch fails, one of these throws its failure, and no later batch is sent.
   void add(column::Selection rows);
   void finish();
 

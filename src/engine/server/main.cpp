@@ -111,10 +111,12 @@ void adjust_process() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
-// malloc keeps what each thread frees for that thread, which would count against no limit.
-void limit_idle_memory(const device::Budgets& budgets) {
+// malloc keeps what each thread frees for that thread, which would count against no limit. But
+// threads that share an arena wait for each other.
+void limit_idle_memory(const device::Budgets& budgets, std::uint64_t threads) {
   constexpr std::uint64_t bytes_for_each_arena = std::uint64_t{256} << 20;
-  mallopt(M_ARENA_MAX, static_cast<int>(budgets.host.limit() / bytes_for_each_arena + 1));
+  mallopt(M_ARENA_MAX, static_cast<int>(std::max(budgets.host.limit() / bytes_for_each_arena + 1,
+                                                 std::min<std::uint64_t>(threads / 2, 8))));
 }
 
 void note_lowered_limit(const char* name, std::uint64_t setting,
@@ -139,7 +141,7 @@ void serve(protocol::Channel& supervisor) {
   const device::Budgets& budgets = engine.device().budgets();
   note_lowered_limit("pg_gpu.memory_limit", settings.memory_limit, budgets.device);
   note_lowered_limit("pg_gpu.host_memory_limit", settings.host_memory_limit, budgets.host);
-  limit_idle_memory(budgets);
+  limit_idle_memory(budgets, engine.threads());
   const protocol::Descriptor listener = protocol::listen_at(protocol::socket_path);
   supervisor.send(engine.status());
   answer_roll_calls(supervisor, engine);

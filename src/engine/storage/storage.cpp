@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
 #include "device/failure.h"
 #include "engine/storage/bit_packing.h"
+#include "kernels/packed_codes.h"
 
 namespace pg_gpu::engine {
 namespace {
@@ -19,6 +21,7 @@ void point_into(StoredColumn& column, device::Buffer texts) {
 
 std::uint32_t longest_in(const column::Column& column, std::uint32_t rows) {
   const column::TextPool& pool = column.texts;
+  const column::Packed& values = column.values;
   std::size_t longest = 0;
   std::size_t next = pool.bytes.size();
   // A text ends before any later one begins, so few need be looked at.
@@ -29,10 +32,17 @@ std::uint32_t longest_in(const column::Column& column, std::uint32_t rows) {
   };
   if (column.coded) {
     std::for_each(column.dictionary.rbegin(), column.dictionary.rend(), note);
+  } else if (values.width == 0 || values.width > sizeof(std::uint64_t)) {
+    for (std::uint32_t row = 0; row < rows; ++row)
+      longest = std::max(longest, column.text(row).value_or("").size());
   } else {
-    for (std::uint32_t row = rows; row-- > 0;) {
-      if (const auto offset = column.values[row]) note(static_cast<std::size_t>(*offset));
-    }
+    kernel::with_code_type(values.width, [&](auto code) {
+      const std::size_t base = static_cast<std::size_t>(values.range.min) - 1;
+      for (std::size_t row = rows; row-- > 0;) {
+        std::memcpy(&code, &values.codes[row * sizeof code], sizeof code);
+        if (code != 0) note(base + code);
+      }
+    });
   }
   return longest;
 }

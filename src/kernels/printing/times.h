@@ -11,14 +11,16 @@ namespace pg_gpu::kernel {
 constexpr i64 second_microseconds = 1'000'000;
 constexpr i64 day_microseconds = 86'400 * second_microseconds;
 
-// Its changes are listed until then, and repeat every 400 years from there on.
+// Beyond the instants for which its changes are listed, they repeat every 400 years.
 struct ListedZone {
   Zone zone;
+  i64 listed_from;
   i64 listed_until;
 
   KERNEL_CODE i64 offset_at(i64 instant) const {
     constexpr i64 cycle = cycle_days * day_microseconds;
     if (instant >= listed_until) instant = listed_until - cycle + (instant - listed_until) % cycle;
+    if (instant < listed_from) instant = listed_from + cycle - (listed_from - instant) % cycle;
     return Clocks<Zone>{zone}.offset_at(instant);
   }
 };

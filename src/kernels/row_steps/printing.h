@@ -29,13 +29,12 @@ struct PrintRows {
   static constexpr const char* name = "print";
 
   RowPrinter printer;
-  u32 first;
-  const u32* offsets;  // Of the rows from `first` on.
+  const u32* offsets;
   u8* bytes;
 
   KERNEL_CODE void operator()(u32 row) const {
     ByteWriter writer{bytes + offsets[row]};
-    printer.print(writer, first + row);
+    printer.print(writer, row);
   }
 };
 

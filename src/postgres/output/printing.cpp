@@ -76,8 +76,22 @@ column::RowFormat format_for(std::span<const OutputColumn> columns,
   return format;
 }
 
+// By a sample of the batch that has the next row. A coded text counts for each row that has it.
+std::uint64_t text_bytes_of_a_row(ResultStore& result, const column::RowFormat& format) {
+  constexpr std::uint64_t sample_rows = 256;
+  const column::Batch& batch = result.next_batch();
+  std::uint64_t bytes = 0;
+  for (const column::RowFormat::Field& field : format.fields) {
+    const column::Column& column = batch.columns.at(field.column);
+    for (std::uint64_t i = 0; i < sample_rows && field.output >= Output::bytes; ++i)
+      bytes +=
+          column.text(i * batch.rows / sample_rows).value_or("").size() + column.type.padded_length;
+  }
+  return bytes / sample_rows;
+}
+
 // The rows must go to the device and back, which pays if there is more to do than to copy them.
-bool device_pays(const ResultStore& result, const column::RowFormat& format) {
+bool device_pays(ResultStore& result, const column::RowFormat& format) {
   constexpr std::uint64_t least_values = 100'000;
   constexpr std::uint64_t most_bytes_for_a_number = 32;
   constexpr std::uint64_t most_bytes_of_a_row = 1024;
@@ -89,7 +103,7 @@ bool device_pays(const ResultStore& result, const column::RowFormat& format) {
   if (!device || (device->kind == "host" && device->threads < least_host_threads)) return false;
   const std::uint64_t numbers = std::ranges::count_if(
       format.fields, [](const auto& field) { return field.output < Output::bytes; });
-  const std::uint64_t row_bytes = result.bytes() / result.rows();
+  const std::uint64_t row_bytes = text_bytes_of_a_row(result, format);
   if (row_bytes > most_bytes_of_a_row) return false;
   if (result.stored().runs.size() > 1) return result.rows() >= least_values;
   return result.rows() * numbers >= least_values && row_bytes <= numbers * most_bytes_for_a_number;

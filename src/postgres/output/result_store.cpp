@@ -112,7 +112,7 @@ std::string_view ResultStore::read(protocol::Extent extent) {
 void ResultStore::begin_merge() {
   std::vector<column::Merge::Key> keys;
   for (const plan::SortKey& key : stored_.merge_keys)
-    keys.push_back({key.value.index, key.descending, key.nulls_first, collator(key)});
+    keys.push_back(column::Merge::Key::of(key, collator(key)));
   const auto next_block = [this, blocks_read = std::vector<std::size_t>(stored_.runs.size())](
                               std::size_t run) mutable -> std::optional<column::Batch> {
     const protocol::Blocks& blocks = stored_.runs[run];
@@ -136,6 +136,12 @@ column::Stretch ResultStore::next(std::uint64_t most_rows) {
   const column::Stretch stretch = merge_.value().next(most_rows);
   rows_merged_ = position_ += stretch.rows;
   return stretch;
+}
+
+const column::Batch& ResultStore::next_batch() {
+  const column::Stretch stretch = next(1);
+  --position_;
+  return *stretch.batch;
 }
 
 }  // namespace pg_gpu::postgres

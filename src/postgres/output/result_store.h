@@ -42,6 +42,8 @@ class ResultStore {
 
   // As column::Merge::next.
   column::Stretch next(std::uint64_t most_rows);
+  // That in which the next row lies, which must exist. Valid until the next call.
+  const column::Batch& next_batch();
   // How many rows lie before the next.
   std::uint64_t position() const { return position_; }
   void seek(std::uint64_t position) { position_ = position; }
