@@ -5,6 +5,7 @@
 #include "postgres/common/trees.h"
 #include "postgres/planner/aggregates/keys.h"
 #include "postgres/planner/aggregates/statistics.h"
+#include "postgres/planner/expressions/digits.h"
 #include "postgres/planner/expressions/size_limits.h"
 
 extern "C" {
@@ -75,16 +76,22 @@ Expr* AggregateBuilder::replacement(Expr* expression) {
   if (IsA(expression, Const) || IsA(expression, Param)) return expression;
   for (std::size_t i = 0; i < keys_.size(); ++i) {
     if (!same_node(keys_[i].source, expression)) continue;
-    if (keys_[i].is_rank) return any_value_of(builder().translate(expression), expression);
-    return ColumnId::at(source_, i)
-        .var(aggregate_.keys[i].type, type_of(expression), collation_of(expression));
+    if (keys_[i].is_rank) return any_value_of(expression);
+    return held_in(ColumnId::at(source_, i)
+                       .var(aggregate_.keys[i].type, type_of(expression), collation_of(expression)),
+                   expression);
   }
   if (IsA(expression, Aggref)) return add_aggref(*as<Aggref>(expression));
   // An input such as a + b may be the same in all rows of a group, while a and b are not.
   const bool is_input = call_postgres([&] { return list_member(inputs_, expression); }) &&
                         contains(expression, [](Node* node) { return IsA(node, Var); });
   if (!IsA(expression, Var) && !is_input) return nullptr;
-  return any_value_of(builder().translate(expression), expression);
+  return any_value_of(expression);
+}
+
+Expr* AggregateBuilder::any_value_of(Expr* value) {
+  Expr* held = to_hold(value);
+  return held_in(any_value_of(builder().translate(held), held), value);
 }
 
 Expr* AggregateBuilder::any_value_of(plan::Expression value, const Expr* like) {

@@ -35,6 +35,7 @@ class AggregateBuilder final : public TotalsBuilder {
   };
 
   Expr* add_call(plan::AggregateCall call, Oid type, Oid collation) override;
+  Expr* any_value_of(Expr* value);
   Expr* any_value_of(plan::Expression value, const Expr* like);
   Expr* replacement(Expr* expression);
   Expr* add_aggref(const Aggref& call);
@@ -43,6 +44,7 @@ class AggregateBuilder final : public TotalsBuilder {
   // These are in ordered_aggregates.cpp.
   Expr* assemble(const Aggref& call);
   const Order& any_one_order();
+  bool is_made_of_keys(Expr* value) const;
   Expr* percentile(const Aggref& call);
   Expr* mode(const Aggref& call);
   Order order_of(const Aggref& call, const List* clauses);

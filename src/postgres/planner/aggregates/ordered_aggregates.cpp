@@ -1,5 +1,7 @@
 // AggregateBuilder, for calls that need each group's rows in an order.
 
+#include <algorithm>
+
 #include "postgres/common/trees.h"
 #include "postgres/planner/aggregates/aggregates.h"
 #include "postgres/planner/aggregates/keys.h"
@@ -121,6 +123,17 @@ plan::Expression AggregateBuilder::ordered_argument(const Aggref& call, plan::So
   return builder().translate(value);
 }
 
+// A grouping set makes NULLs of the keys that it lacks, but not within a call.
+bool AggregateBuilder::is_made_of_keys(Expr* value) const {
+  const auto without_keys = [&](Node* node) -> Expr* {
+    const auto is_node = [&](const Key& key) {
+      return same_node(key.source, node) && !key.is_rank;
+    };
+    return std::ranges::any_of(keys_, is_node) ? null_like(as<Expr>(node)) : nullptr;
+  };
+  return !contains(replaced(value, without_keys), [](Node* node) { return IsA(node, Var); });
+}
+
 Expr* AggregateBuilder::percentile(const Aggref& call) {
   plan::SortKey key;
   const plan::Expression value = ordered_argument(call, key);
@@ -132,10 +145,10 @@ Expr* AggregateBuilder::percentile(const Aggref& call) {
     const bool is_valid = IsA(fraction, Const) && !constant->constisnull &&
                           DatumGetFloat8(constant->constvalue) >= 0 &&
                           DatumGetFloat8(constant->constvalue) <= 1;
-    if (!is_valid)
+    if (!is_valid && (is_total_ || !is_made_of_keys(fraction)))
       throw Refusal{
-          "the fraction of percentile_cont or percentile_disc is no constant between 0 and 1; "
-          "write it as a literal, or several as an array"};
+          "the fraction of percentile_cont or percentile_disc is no constant between 0 and 1, and "
+          "no key of all its groups; write it as a literal, or several as an array"};
     const auto found = [&](WindowFunction function) {
       const plan::WindowCall step{function, value.type, {value, builder().translate(fraction)}, {}};
       return any_value_of(over_ordered({key}, step), argument_of(call, 0));
@@ -147,7 +160,8 @@ Expr* AggregateBuilder::percentile(const Aggref& call) {
     const Number count(
         total(plan::AggregateFunction::count, argument_of(call, 0), call.aggfilter, INT8OID),
         FLOAT8OID);
-    return interpolated(below, above, Number(fraction, FLOAT8OID) * (count - count.like(1)));
+    const Number share(nth<Expr>(lift(list_with({fraction})), 0), FLOAT8OID);
+    return interpolated(below, above, share * (count - count.like(1)));
   };
   auto* wanted = nth<Expr>(call.aggdirectargs, 0);
   if (type_of(wanted) == FLOAT8OID) return at(wanted);

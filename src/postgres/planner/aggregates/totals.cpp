@@ -66,8 +66,13 @@ bool has_unusual_equality(const Aggref& call) {
 
 // Whether its totals have too long a fraction for a device, and so its value has too.
 bool has_wide_totals(const Aggref& call) {
-  const bool adds = call.aggfnoid == F_SUM_NUMERIC || call.aggfnoid == F_AVG_NUMERIC;
-  return adds ? has_wide_fraction(argument_of(call, 0)) : has_wide_squares(call);
+  switch (call.aggfnoid) {
+    case F_AVG_NUMERIC:
+    case F_MAX_NUMERIC:
+    case F_MIN_NUMERIC:
+    case F_SUM_NUMERIC: return has_wide_fraction(argument_of(call, 0));
+    default: return has_wide_squares(call);
+  }
 }
 
 }  // namespace
@@ -124,7 +129,8 @@ Expr* TotalsBuilder::total(plan::AggregateFunction function, Expr* argument, Exp
                            distinct};
   if (argument != nullptr) call.argument = builder_.translate(argument);
   if (filter != nullptr) call.filter = builder_.translate(filter);
-  return add_call(std::move(call), type, InvalidOid);
+  Expr* column = add_call(std::move(call), type, InvalidOid);
+  return argument != nullptr ? held_in(column, argument) : column;
 }
 
 Expr* TotalsBuilder::extreme(const Aggref& call, Oid ordering) {
@@ -137,18 +143,17 @@ Expr* TotalsBuilder::extreme(const Aggref& call, Oid ordering) {
       find_ordering(argument, value.type, ordering, call.inputcollid);
   plan::AggregateCall step{descending ? max : min, value.type, std::move(value), {}, collation};
   if (call.aggfilter != nullptr) step.filter = builder_.translate(call.aggfilter);
-  return add_call(std::move(step), call.aggtype, call.aggcollid);
+  return held_in(add_call(std::move(step), call.aggtype, call.aggcollid), argument);
 }
 
 Expr* TotalsBuilder::from_totals(const Aggref& call, bool have_order) {
   if (has_unusual_equality(call))
     refuse(call, "has a DISTINCT whose equality comes of ORDER BY ... USING; use ASC or DESC");
   builder_.expressions().require_function(call.aggfnoid);
-  if (is_users_function(call.aggfnoid)) return nullptr;
+  if (is_users_function(call.aggfnoid) || (has_wide_totals(call) && assembles_quickly()))
+    return nullptr;
   if (const Oid ordering = call_postgres([&] { return sort_operator_of(call.aggfnoid); }))
     return extreme(call, ordering);
-
-  if (has_wide_totals(call) && assembles_quickly()) return nullptr;
 
   Expr* argument = call.args != NIL ? argument_of(call, 0) : nullptr;
   const bool distinct = call.aggdistinct != NIL;

@@ -5,6 +5,7 @@
 
 #include "postgres/common/trees.h"
 #include "postgres/planner/aggregates/keys.h"
+#include "postgres/planner/expressions/digits.h"
 
 extern "C" {
 #include "catalog/pg_aggregate.h"
@@ -194,10 +195,13 @@ List* WindowBuilder::lift(List* expressions) {
 
 Expr* WindowBuilder::add_function(const WindowFunc& function) {
   builder().expressions().require_function(function.winfnoid);
-  plan::WindowCall call{find_window_function(function.winfnoid),
-                        {plan::Kind::int64},
-                        builder().translate_all(function.args),
-                        {}};
+  plan::WindowCall call{find_window_function(function.winfnoid), {plan::Kind::int64}, {}, {}};
+  const bool is_numeric = function.wintype == NUMERICOID;
+  const bool packs = is_numeric && has_wide_fraction(nth<Expr>(function.args, 0));
+  for (Expr* argument : ListOf<Expr>(function.args)) {
+    call.arguments.push_back(builder().translate(
+        packs && type_of(argument) == NUMERICOID ? packed(argument) : argument));
+  }
   if (call.function == WindowFunction::ntile) {
     if (!is_parameter(nth<Expr>(function.args, 0)))
       throw Refusal{"ntile's argument has a column or a subquery in it; use a constant"};
@@ -212,7 +216,8 @@ Expr* WindowBuilder::add_function(const WindowFunc& function) {
         "the default of lag or lead is a char(n) of another length than the value; cast both to "
         "text"};
   }
-  return add_call(std::move(call), function.wintype, function.wincollid);
+  Expr* column = add_call(std::move(call), packs ? BYTEAOID : function.wintype, function.wincollid);
+  return is_numeric ? held_in(column, nth<Expr>(function.args, 0)) : column;
 }
 
 Expr* WindowBuilder::add_aggregate(const WindowFunc& function) {

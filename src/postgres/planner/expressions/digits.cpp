@@ -13,6 +13,11 @@ extern "C" {
 namespace pg_gpu::postgres {
 namespace {
 
+using Test = bool (*)(Node*);
+
+// Marks a column that an operator has computed. It is no modifier that a user can declare.
+constexpr int32 long_fraction_modifier = 0;
+
 Expr* numeric_constant(const char* digits) {
   const Datum value = DirectFunctionCall3(numeric_in, CStringGetDatum(digits),
                                           ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
@@ -29,14 +34,12 @@ const List* operands_of(Node* node) {
   return IsA(node, OpExpr) ? as<OpExpr>(node)->args : NIL;
 }
 
-bool has_long_fraction(Node* node, void* context) {
+// Whether the digits of a node that passes the test show in those of `node`.
+bool has_digits_of(Node* node, void* test) {
   if (node == nullptr) return false;
   if (!IsA(node, List) && !IsA(node, CaseWhen) && exprType(node) != NUMERICOID) return false;
+  if ((*static_cast<Test*>(test))(node)) return true;
   switch (function_of(node)) {
-    case F_EXP_NUMERIC:
-    case F_LN_NUMERIC:
-    case F_NUMERIC_DIV:
-    case F_SQRT_NUMERIC: return true;
     case F_CEIL_NUMERIC:
     case F_CEILING_NUMERIC:
     case F_FLOOR_NUMERIC:
@@ -45,21 +48,34 @@ bool has_long_fraction(Node* node, void* context) {
     case F_ROUND_NUMERIC_INT4:
     case F_TRUNC_NUMERIC:
     case F_TRUNC_NUMERIC_INT4: return false;
-    default: return expression_tree_walker(node, tree_callback(has_long_fraction), context);
+    default: return expression_tree_walker(node, tree_callback(has_digits_of), test);
   }
+}
+
+bool is_unpacked(Node* node) {
+  return IsA(node, RelabelType) && exprType(node) == NUMERICOID &&
+         exprType(as<Node>(as<RelabelType>(node)->arg)) == BYTEAOID;
+}
+
+bool has_long_fraction(Node* value) {
+  Test test = [](Node* node) {
+    if (IsA(node, Var) || IsA(node, Param)) return exprTypmod(node) == long_fraction_modifier;
+    const Oid function = function_of(node);
+    return function == F_EXP_NUMERIC || function == F_LN_NUMERIC || function == F_NUMERIC_DIV ||
+           function == F_SQRT_NUMERIC || is_unpacked(node);
+  };
+  return has_digits_of(value, static_cast<void*>(&test));
 }
 
 bool multiplies_fractions(Node* node) {
   if (function_of(node) != F_NUMERIC_MUL) return false;
   const List* factors = operands_of(node);
-  return has_long_fraction(nth<Node>(factors, 0), nullptr) &&
-         has_long_fraction(nth<Node>(factors, 1), nullptr);
+  return has_long_fraction(nth<Node>(factors, 0)) && has_long_fraction(nth<Node>(factors, 1));
 }
 
-bool makes_wide(Node* node) {
-  if (multiplies_fractions(node)) return true;
-  if (IsA(node, RelabelType))
-    return type_of(node) == NUMERICOID && type_of(as<RelabelType>(node)->arg) == BYTEAOID;
+bool makes_wide_fraction(Node* node) { return multiplies_fractions(node) || is_unpacked(node); }
+
+bool has_wide_factor(Node* node) {
   if (function_of(node) != F_NUMERIC_MUL) return false;
   for (const Const* factor : ListOf<Const>(operands_of(node))) {
     if (!IsA(factor, Const) || factor->constisnull) continue;
@@ -76,16 +92,33 @@ bool makes_wide(Node* node) {
 
 }  // namespace
 
-bool is_wide(Expr* value) { return type_of(value) == NUMERICOID && contains(value, makes_wide); }
+bool is_wide(Expr* value) {
+  return type_of(value) == NUMERICOID &&
+         (has_wide_fraction(value) || contains(value, has_wide_factor));
+}
 
 bool works_on_wide(Expr* expression) {
+  if (IsA(expression, NullTest)) return is_wide(as<NullTest>(expression)->arg);
   for (Expr* operand : ListOf<Expr>(operands_of(as<Node>(expression)))) {
     if (is_wide(operand)) return true;
   }
   return is_wide(expression);
 }
 
-Expr* packed(Expr* value) { return relabelled(value, BYTEAOID); }
+Expr* packed(Expr* value) {
+  const bool has_bytes = call_postgres([&] { return is_unpacked(as<Node>(value)); });
+  return has_bytes ? as<RelabelType>(value)->arg : relabelled(value, BYTEAOID);
+}
+
+Expr* to_hold(Expr* value) { return has_wide_fraction(value) ? packed(value) : value; }
+
+Expr* held_in(Expr* column, Expr* value) {
+  if (type_of(column) == BYTEAOID && type_of(value) == NUMERICOID) return unpacked(column);
+  if (type_of(column) == NUMERICOID && has_wide_square(value))
+    (IsA(column, Var) ? as<Var>(column)->vartypmod : as<Param>(column)->paramtypmod) =
+        long_fraction_modifier;
+  return column;
+}
 
 Expr* unpacked(Expr* bytes) { return relabelled(bytes, NUMERICOID); }
 
@@ -105,11 +138,12 @@ Expr* unless_nan(Expr* value) {
 }
 
 bool has_wide_fraction(Expr* value) {
-  return has_wide_square(value) && contains(value, multiplies_fractions);
+  Test test = makes_wide_fraction;
+  return call_postgres([&] { return has_digits_of(as<Node>(value), static_cast<void*>(&test)); });
 }
 
 bool has_wide_square(Expr* value) {
-  return call_postgres([&] { return has_long_fraction(as<Node>(value), nullptr); });
+  return call_postgres([&] { return has_long_fraction(as<Node>(value)); });
 }
 
 }  // namespace pg_gpu::postgres

@@ -11,14 +11,18 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-// It is a numeric with a factor of about 2^64, as where two hashes make one number, or with two
-// long fractions as factors; or it comes of one that is `unpacked`.
+// It is a numeric with a factor of about 2^64, as where two hashes make one number, or with a wide
+// fraction.
 bool is_wide(Expr* value);
 // It is wide, or a function of a wide value. The backend computes all of such an expression.
 bool works_on_wide(Expr* expression);
 // A numeric as a bytea, of which a device holds any length, and back.
 Expr* packed(Expr* value);
 Expr* unpacked(Expr* bytes);
+// What an operator's column must hold for a value: that itself, or its bytes if its fraction is
+// wide. And the value again, from a new Var or Param for that column, or for a total of it.
+Expr* to_hold(Expr* value);
+Expr* held_in(Expr* column, Expr* value);
 // A power of ten that makes a product wide.
 Expr* wide_factor();
 
@@ -27,7 +31,8 @@ Expr* unless_nan(Expr* value);
 
 // It is a quotient or a root that nothing has rounded, and so has 16 digits or more.
 bool has_wide_square(Expr* value);
-// It is a product of such values, and so has too many digits after the point alone.
+// It is a product of such values, or is `unpacked`, and so has too many digits after the point
+// alone.
 bool has_wide_fraction(Expr* value);
 
 }  // namespace pg_gpu::postgres

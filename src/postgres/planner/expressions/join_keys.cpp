@@ -3,6 +3,7 @@
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/planner/expressions/builtins.h"
+#include "postgres/planner/expressions/digits.h"
 #include "postgres/types/datum.h"
 
 extern "C" {
@@ -31,6 +32,7 @@ FuncExpr* call_of(Oid function, Oid result, List* arguments, Oid collation) {
 bool is_device_equality(const OpExpr& test) {
   const Oid function = get_opcode(test.opno);
   return called_by_postgres([&] {
+    if (works_on_wide(const_cast<Expr*>(&test.xpr))) return false;
     const std::optional<Builtin> builtin = find_function(function);
     const auto takes = [&](int side) {
       auto* value = nth<Node>(test.args, side);

@@ -44,6 +44,8 @@ class FragmentBuilder {
 
   // Replaces the expression's calls of the backend by columns.
   void hoist(Id& rows, plan::Expression& expression) { hoist(rows, expression, {}); }
+  // The rows of each partition must lie together.
+  plan::Expression add_row_numbers(Id& rows, Expressions partition);
   // Gives each row its group's aggregates, which become the first columns of `source`.
   void broadcast(Id& rows, Expressions keys, std::vector<plan::AggregateCall> calls, Source source);
 
@@ -97,7 +99,6 @@ class FragmentBuilder {
   Id add_pairs(plan::Join join, Expressions late_conditions, double rows);
   Id add_pairs_in_rounds(plan::Join join, const Expressions& late_conditions,
                          plan::Expression& left_number);
-  plan::Expression add_row_numbers(Id& rows, Expressions partition);
 
   ExpressionTranslator expressions_;
   plan::Fragment fragment_;

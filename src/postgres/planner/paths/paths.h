@@ -106,8 +106,8 @@ bool expands_sets_first(const PlannerInfo& root);
 // Whether its sets come after its groups, windows and sort, as in generate_series(min(a), max(a)).
 bool expands_sets_last(const PlannerInfo& root);
 inline constexpr const char* misplaced_set =
-    "a function in it returns a set under a LIMIT or an EXISTS, or between a grouping or a window "
-    "and a later step; call it in FROM instead";
+    "it has generate_series under a LIMIT or an EXISTS, or a set between a grouping or a window "
+    "and a later step; call that in FROM instead";
 // Null if a device cannot.
 Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path* rows,
                          PathTarget* target);

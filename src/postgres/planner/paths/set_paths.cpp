@@ -1,5 +1,7 @@
 // Paths for functions that return a set.
 
+#include <string_view>
+
 #include "postgres/common/nodes.h"
 #include "postgres/planner/paths/eligibility.h"
 #include "postgres/planner/paths/paths.h"
@@ -8,6 +10,7 @@ extern "C" {
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/tlist.h"
+#include "utils/lsyscache.h"
 }
 
 namespace pg_gpu::postgres {
@@ -24,9 +27,14 @@ bool has_set_as_key(const PlannerInfo& root) {
   return false;
 }
 
-// A query that wants only the first few has nothing to gain.
-bool wants_all_members(const PlannerInfo& root) {
-  return root.parse->limitCount == nullptr && root.tuple_fraction < 1;
+// Other sets are no larger than their arguments, but a series may be meant to be cut short.
+bool may_expand_all(const PlannerInfo& root) {
+  const auto is_series = [](Node* node) {
+    return IsA(node, FuncExpr) && returns_set(node) &&
+           std::string_view(get_func_name(as<FuncExpr>(node)->funcid)) == "generate_series";
+  };
+  return (root.parse->limitCount == nullptr && root.tuple_fraction < 1) ||
+         !any_node(root.processed_tlist, is_series);
 }
 
 }  // namespace
@@ -90,15 +98,15 @@ bool expands_sets_first(const PlannerInfo& root) {
       return false;
     }
   }
-  return has_set_as_key(root) || (query.sortClause == NIL && wants_all_members(root));
+  return has_set_as_key(root) || (query.sortClause == NIL && may_expand_all(root));
 }
 
 bool expands_sets_last(const PlannerInfo& root) {
   const Query& query = *root.parse;
   return query.hasTargetSRFs &&
          (is_grouped(root) || query.hasWindowFuncs || query.sortClause != NIL) &&
-         query.groupingSets == NIL && query.distinctClause == NIL && query.limitOffset == nullptr &&
-         wants_all_members(root) && !has_set_as_key(root);
+         query.groupingSets == NIL && query.distinctClause == NIL && may_expand_all(root) &&
+         !has_set_as_key(root);
 }
 
 Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path* rows,

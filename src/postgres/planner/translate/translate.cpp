@@ -392,16 +392,6 @@ Rows Translator::limit(const Limit& node) {
   Rows rows = visit(outerPlan(&node));
   top_groups_ = outer;
   top_n_ = outer_top_n;
-  const auto row_count = [&](Node* count) -> std::optional<plan::Expression> {
-    if (count == nullptr) return std::nullopt;
-    auto checked =
-        builder_.expressions().checked_parameter(as<Expr>(count), ParameterUse::row_count);
-    if (!checked)
-      throw Refusal{
-          "LIMIT or OFFSET has a column or a volatile function in it; filter on row_number() "
-          "instead"};
-    return checked;
-  };
   const std::optional<plan::Expression> offset = row_count(node.limitOffset);
   const std::optional<plan::Expression> count = row_count(node.limitCount);
   put_in_order(rows, wanted);

@@ -1,5 +1,6 @@
 // Translator, for joins.
 
+#include <algorithm>
 #include <utility>
 
 #include "postgres/planner/expressions/formulas.h"
@@ -75,12 +76,22 @@ Rows Translator::joined(const Join& node, JoinKind kind, List* conditions, Rows 
       push(contains(condition, must_wait) ? afterwards : conditions, condition);
     }
   } else {
+    const auto needs_pairs = [&](Node* each) {
+      return IsA(each, SubPlan) && side_for(each, left, right) == nullptr;
+    };
+    const bool may_pair = !uses_outer_values(node.plan);
+    for (Expr* condition : ListOf<Expr>(std::exchange(conditions, NIL))) {
+      const bool is_late = afterwards != NIL || (may_pair && contains(condition, needs_pairs));
+      push(is_late ? afterwards : conditions, condition);
+    }
     conditions = prepared_for_join(conditions, left, right);
     if (right.context != NIL) depend(left);
   }
 
   plan::Join step{left.id, right.id, identical(left.context, right.context),
                   join_conditions(conditions), kind};
+  if (kind != JoinKind::inner && afterwards != NIL)
+    step = joining_back(std::move(step), std::exchange(afterwards, NIL), node.plan);
   Rows rows{0, NIL, left.context != NIL ? left.context : right.context};
   rows.id = builder_.add(std::move(step), estimate(node.plan, rows));
   if (kind == JoinKind::inner && right.has_order_by && !left.has_order_by) {
@@ -92,18 +103,36 @@ Rows Translator::joined(const Join& node, JoinKind kind, List* conditions, Rows 
   return after_join(node, std::move(rows), left, right);
 }
 
+Rows* Translator::side_for(Node* expression, Rows& left, Rows& right) const {
+  for (Rows* side : {&left, &right}) {
+    const auto is_foreign = [&](Node* each) {
+      return IsA(each, Var) && !builder_.yields(side->id, ColumnId::of(*as<Var>(each)).source);
+    };
+    if (!contains(expression, is_foreign)) return side;
+  }
+  return nullptr;
+}
+
+// A subquery over both sides needs the pairs first. An inner join finds those, and the ones that
+// pass go back to their left rows by a number.
+plan::Join Translator::joining_back(plan::Join join, List* late_conditions, const Plan& node) {
+  const plan::Expression number = builder_.add_row_numbers(join.left, {});
+  plan::Join back{join.left, 0, {{number, number}}, {}, std::exchange(join.kind, JoinKind::inner)};
+  const double count = std::max(builder_.rows_of(join.left), builder_.rows_of(join.right));
+  Rows pairs{builder_.add(std::move(join), count)};
+  filter(pairs, late_conditions, node);
+  back.right = pairs.id;
+  return back;
+}
+
 // Each subquery is joined to the side whose values it needs.
 List* Translator::prepared_for_join(List* conditions, Rows& left, Rows& right) {
   return replaced(conditions, [&](Node* node) -> Expr* {
     if (!IsA(node, SubPlan) && !is_outer_value(node)) return nullptr;
-    for (Rows* side : {&left, &right}) {
-      const auto is_foreign = [&](Node* each) {
-        return IsA(each, Var) && !builder_.yields(side->id, ColumnId::of(*as<Var>(each)).source);
-      };
-      if (!contains(node, is_foreign)) return prepared(*side, node);
-    }
+    if (Rows* side = side_for(node, left, right)) return prepared(*side, node);
     throw Refusal{
-        "a subquery in the ON of an outer join uses both sides; move it into a LATERAL subquery "
+        "a subquery uses both sides of a full or a correlated outer join; move it into a LATERAL "
+        "subquery "
         "with the right side",
         Stage::subplans};
   });

@@ -25,11 +25,8 @@ void Translator::keep_neighbours(const Limit& limit, Rows& rows, Expr* distance,
   const std::vector<plan::Expression>& arguments = key.value.arguments;
   const auto argument = std::ranges::find(arguments, search->vector);
   if (argument == arguments.end()) return;
-  // One that is no parameter will be refused with the Limit itself.
-  const auto row_count = [&](Node* count) -> std::optional<std::uint32_t> {
-    const auto checked =
-        count == nullptr ? std::nullopt
-                         : expressions.checked_parameter(as<Expr>(count), ParameterUse::row_count);
+  const auto number_of = [&](Node* count) -> std::optional<std::uint32_t> {
+    const std::optional<plan::Expression> checked = row_count(count);
     return checked ? std::optional(checked->index) : std::nullopt;
   };
   const plan::Neighbours neighbours{
@@ -38,8 +35,8 @@ void Translator::keep_neighbours(const Limit& limit, Rows& rows, Expr* distance,
       .nulls_first = key.nulls_first,
       .argument = static_cast<std::uint32_t>(argument - arguments.begin()),
       .target = search->target.index,
-      .offset = row_count(limit.limitOffset),
-      .count = row_count(limit.limitCount),
+      .offset = number_of(limit.limitOffset),
+      .count = number_of(limit.limitCount),
       .estimated_dimensions =
           call_postgres([&] { return search->distance.estimated_dimensions(); })};
   const double candidates = cost::nearest_candidates(

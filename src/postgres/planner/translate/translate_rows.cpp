@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "postgres/planner/expressions/digits.h"
 #include "postgres/planner/expressions/whole_rows.h"
 #include "postgres/planner/translate/translator.h"
 
@@ -39,10 +40,34 @@ List* columns_for(const List* expressions, Source source, const std::vector<plan
   return columns;
 }
 
+// The outputs as columns hold them, for rows that are to share their columns with `like`.
+List* outputs_to_hold(const List* outputs, const List* like) {
+  List* held = NIL;
+  for (Expr* each : ListOf<Expr>(outputs))
+    push(held, has_wide_fraction(nth<Expr>(like, list_length(held))) ? packed(each) : each);
+  return held;
+}
+
 Rows with_columns_of(plan::OperatorId id, Source source, const Rows& like,
                      const std::vector<plan::Type>& types) {
-  return {id, columns_for(like.outputs, source, types, 0),
-          columns_for(like.context, source, types, list_length(like.outputs))};
+  const List* held = outputs_to_hold(like.outputs, like.outputs);
+  List* outputs = NIL;
+  for (Expr* column : ListOf<Expr>(columns_for(held, source, types, 0)))
+    push(outputs, held_in(column, nth<Expr>(like.outputs, list_length(outputs))));
+  return {id, outputs, columns_for(like.context, source, types, list_length(outputs))};
+}
+
+// Like the first branch, but each output is that of the branch with the most digits.
+Rows widest_of(const std::vector<Rows>& branches) {
+  Rows widest{0, NIL, branches.front().context};
+  for (Expr* output : ListOf<Expr>(branches.front().outputs)) {
+    for (const Rows& branch : branches) {
+      auto* other = nth<Expr>(branch.outputs, list_length(widest.outputs));
+      if (has_wide_square(other) && !has_wide_fraction(output)) output = other;
+    }
+    push(widest.outputs, output);
+  }
+  return widest;
 }
 
 }  // namespace
@@ -163,7 +188,8 @@ void Translator::put_in_order(Rows& rows, std::uint64_t wanted_of_group, int gro
 }
 
 Rows Translator::copied(const Rows& rows) {
-  plan::Project step{rows.id, builder_.translate_all(concatenated(rows.outputs, rows.context))};
+  List* held = outputs_to_hold(rows.outputs, rows.outputs);
+  plan::Project step{rows.id, builder_.translate_all(concatenated(held, rows.context))};
   const Source source = builder_.new_source();
   std::vector<plan::SortKey> order = rows.order;
   for (plan::SortKey& key : order) {
@@ -223,11 +249,14 @@ Rows Translator::united(std::vector<Rows> branches) {
                   [](const Rows& each) { return each.context != NIL; })) {
     for (Rows& each : branches) depend(each);
   }
+  const Rows widest = widest_of(branches);
   std::vector<plan::Project> projections;
   std::vector<std::optional<plan::Type>> known_types;  // A NULL takes the others' type.
   for (const Rows& each : branches) {
     const List* values = concatenated(each.outputs, each.context);
-    const plan::Project& step = projections.emplace_back(each.id, builder_.translate_all(values));
+    const plan::Project& step = projections.emplace_back(
+        each.id, builder_.translate_all(
+                     concatenated(outputs_to_hold(each.outputs, widest.outputs), each.context)));
     known_types.resize(step.columns.size());
     for (std::size_t i = 0; i < step.columns.size(); ++i) {
       if (is_null_constant(nth<Expr>(values, static_cast<int>(i)))) continue;
@@ -249,7 +278,7 @@ Rows Translator::united(std::vector<Rows> branches) {
     step.children.push_back(builder_.add(std::move(projection), builder_.new_source()));
   }
   const Source source = builder_.new_source();
-  return with_columns_of(builder_.add(std::move(step), source), source, branches.front(), types);
+  return with_columns_of(builder_.add(std::move(step), source), source, widest, types);
 }
 
 plan::Expression Translator::numbered(Rows& rows, plan::WindowFunction function,

@@ -20,7 +20,7 @@ List* calls_of(const Plan& node) {
   return list_with({reinterpret_cast<const TableFuncScan&>(node).tablefunc});
 }
 
-List* Translator::expand(Rows& rows, const List* calls, double rows_each) {
+List* Translator::expand(Rows& rows, const List* calls, double rows_each, bool is_alone) {
   if (Expr* value = call_postgres([&] { return single_value_of(calls); }))
     return prepared(rows, list_with({value, bigint_constant(1)}));
   ExpressionTranslator& expressions = builder_.expressions();
@@ -44,7 +44,10 @@ List* Translator::expand(Rows& rows, const List* calls, double rows_each) {
     }
     call_postgres([&] { set_arguments(call, columns); });
   }
-  if (!rows.order.empty()) rows.order = {{numbered(rows, plan::WindowFunction::row_number, {})}};
+  // Rows with no order need numbers too, or their members would be sorted apart.
+  const bool keeps_order = !rows.order.empty() || scan_order_ == ScanOrder::of_all;
+  if (keeps_order && !(is_alone && rows.order.empty()))
+    rows.order = {{numbered(rows, plan::WindowFunction::row_number, {})}};
 
   plan::Expand step{rows.id,
                     expressions.add_backend_call({BackendCall::Kind::set}, as<Node>(bare)),
@@ -65,7 +68,7 @@ List* Translator::expand(Rows& rows, const List* calls, double rows_each) {
     }
   }
   const plan::Expression ordinality = add_column(INT8OID, -1, InvalidOid);
-  if (!rows.order.empty() || scan_order_ == ScanOrder::of_all) rows.order.push_back({ordinality});
+  if (keeps_order) rows.order.push_back({ordinality});
 
   rows.id = builder_.add(std::move(step), builder_.rows_of(rows.id) * rows_each, source);
   rows.is_sorted = false;
@@ -103,7 +106,7 @@ Rows Translator::function_scan(const Scan& node) {
   if (correlation_ == nullptr && is_native_) throw Refusal{only_with_whole_statement};
   const List* calls = resolved(calls_of(node.plan));
   Rows rows = correlation_ != nullptr ? domain() : one_row();
-  rows.outputs = expand(rows, calls, node.plan.plan_rows);
+  rows.outputs = expand(rows, calls, node.plan.plan_rows, true);
   rows = pass_on(node.plan, std::move(rows));
   if (node.plan.qual == NIL) show(node.plan, rows);
   return rows;

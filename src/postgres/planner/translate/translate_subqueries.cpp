@@ -7,6 +7,7 @@
 
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/planner/aggregates/aggregates.h"
+#include "postgres/planner/expressions/digits.h"
 #include "postgres/planner/translate/translator.h"
 
 extern "C" {
@@ -139,13 +140,38 @@ void Translator::compute_first(const SubPlan& subquery) {
   for (int i = 0; i < list_length(subquery.setParam); ++i) {
     auto* output = nth<Expr>(rows.outputs, i);
     const int parameter = list_nth_int(subquery.setParam, i);
-    const plan::Expression value = builder_.translate(output);
-    Param* computed = builder_.expressions().computed_parameter(
-        value.type, list_nth_oid(device_plan_.paramExecTypes, parameter), collation_of(output));
-    builder_.add({static_cast<std::uint32_t>(computed->paramid),
-                  builder_.add(plan::Project{rows.id, {value}}, builder_.new_source())});
-    init_plan_values_[parameter] = as<Expr>(computed);
+    Expr* held = to_hold(output);
+    const Oid type =
+        held != output ? BYTEAOID : list_nth_oid(device_plan_.paramExecTypes, parameter);
+    init_plan_values_[parameter] =
+        held_in(computed_from(rows, builder_.translate(held), type, collation_of(output)), output);
   }
+}
+
+Expr* Translator::computed_from(const Rows& row, const plan::Expression& value, Oid type,
+                                Oid collation) {
+  Param* computed = builder_.expressions().computed_parameter(value.type, type, collation);
+  builder_.add({static_cast<std::uint32_t>(computed->paramid),
+                builder_.add(plan::Project{row.id, {value}}, builder_.new_source())});
+  return as<Expr>(computed);
+}
+
+// A negative one is an error even where there are no rows.
+std::optional<plan::Expression> Translator::row_count(Node* count) {
+  if (count == nullptr) return std::nullopt;
+  auto* value = nth<Expr>(resolved(list_with({count})), 0);
+  if (auto known = builder_.expressions().checked_parameter(value, ParameterUse::row_count))
+    return known;
+  if (has_subquery(value) || !contains(value, is_computed_parameter)) {
+    throw Refusal{
+        "LIMIT or OFFSET has a column or a volatile function in it; filter on row_number() "
+        "instead"};
+  }
+  const plan::Expression rows = builder_.translate(value);
+  const plan::Expression is_negative = plan::predicate(Function::less, {rows, builder_.integer(0)});
+  return builder_.translate(
+      computed_from(one_row(), plan::call(Function::checked, rows.type, {is_negative, rows}),
+                    INT8OID, InvalidOid));
 }
 
 Expr* Translator::subquery_value(Rows& rows, const SubPlan& subquery) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "postgres/common/trees.h"
@@ -124,6 +125,9 @@ class Translator {
   Rows full_join(const Join& node, List* conditions, Rows left, Rows right);
   Rows lateral_join(const NestLoop& node);
   Rows joined(const Join& node, plan::JoinKind kind, List* conditions, Rows left, Rows right);
+  // Null if the expression has columns of both.
+  Rows* side_for(Node* expression, Rows& left, Rows& right) const;
+  plan::Join joining_back(plan::Join join, List* late_conditions, const Plan& node);
   List* prepared_for_join(List* conditions, Rows& left, Rows& right);
   Rows after_join(const Join& node, Rows rows, const Rows& left, const Rows& right);
   Expressions join_conditions(List* conditions);
@@ -141,8 +145,8 @@ class Translator {
 
   // translate_sets.cpp
   // Gives each row one for each member of the calls' sets, which run side by side. Returns the
-  // member's columns, and last its place.
-  List* expand(Rows& rows, const List* calls, double rows_each);
+  // member's columns, and last its place. A row `is_alone` if its context has no other.
+  List* expand(Rows& rows, const List* calls, double rows_each, bool is_alone = false);
   // Whether the node's rows come of a set or a recursion, whose order every native plan keeps.
   bool yields_members(Plan* node) const;
   Rows one_row();
@@ -179,6 +183,10 @@ class Translator {
   // Null unless the plan only computes an expression, as that of (SELECT now()) does.
   Expr* value_without_from(const Plan& subplan);
   void compute_first(const SubPlan& subquery);
+  // A parameter that the engine computes from the only row.
+  Expr* computed_from(const Rows& row, const plan::Expression& value, Oid type, Oid collation);
+  // The parameter for a LIMIT or an OFFSET, if there is one.
+  std::optional<plan::Expression> row_count(Node* count);
   Expr* subquery_value(Rows& rows, const SubPlan& subquery);
   // Joins the subquery's only row, and gives its first columns.
   List* joined_row(Rows& rows, const List* arguments, Rows inner, int width, bool is_single);
