@@ -1,5 +1,6 @@
 """Forms of SQL that BI tools and ORMs write."""
 
+import psycopg
 import pytest
 
 from offload import assert_offloaded, assert_same_answer, counting, nodes, offloading, plan, value
@@ -19,6 +20,10 @@ HASH = """('x' || md5(p.id::text))::bit(64)::bigint::numeric(65, 0) * 1844674407
           + ('x' || substr(md5(p.id::text), 17))::bit(64)::bigint"""
 SYMMETRIC = f"sum(DISTINCT coalesce(zone, 0) * 1.25 + {HASH}) - sum(DISTINCT {HASH})"
 FANNED_OUT = "FROM shop p JOIN sale s ON s.shop = p.id"
+RATIOS = "WITH r AS MATERIALIZED (SELECT id, shop, price / 7 AS q FROM sale)"
+PRODUCTS = "WITH p AS MATERIALIZED (SELECT id, shop, price / 7 * (id % 5 / 3.0) AS v FROM sale)"
+CODES = """(SELECT shop::text::char(3) AS c FROM sale GROUP BY shop
+           UNION ALL SELECT zone::text::char(5) FROM shop UNION ALL SELECT 'all ')"""
 FRAMES = [
     "1 PRECEDING AND 2 FOLLOWING",
     "3 PRECEDING AND 1 PRECEDING",
@@ -113,6 +118,40 @@ def assert_whole(session, query, changes=""):
         "SELECT 'all', count(*) FROM sale UNION ALL SELECT 'none', 0 ORDER BY 1",
         "SELECT count(DISTINCT p), array_agg(DISTINCT (zone, doc)) FROM shop p",
         "SELECT s, count(*) FROM (SELECT shop, id > 9 FROM sale) s GROUP BY 1 ORDER BY 1 LIMIT 7",
+        f"""{RATIOS}, s AS (SELECT avg(q) AS mean, stddev(q) AS spread FROM r)
+            SELECT id, (q - mean) / spread FROM r, s WHERE abs(q - mean) > spread""",
+        f"{RATIOS} SELECT count(*) FROM r WHERE q > (SELECT avg(q) + stddev(q) FROM r)",
+        f"""{RATIOS} SELECT id, spread FROM r LEFT JOIN (SELECT shop, stddev(q) AS spread FROM r
+            GROUP BY 1) s USING (shop) WHERE id < 99 OR spread IS NULL""",
+        f"{RATIOS} SELECT shop, variance(q), sum(q * q) FROM r GROUP BY ROLLUP (1)",
+        "SELECT avg(price) * avg(id) FROM sale UNION ALL SELECT count(*) FROM shop UNION ALL SELECT NULL",
+        f"""{PRODUCTS} SELECT shop, max(v + id), percentile_disc(0.9) WITHIN GROUP (ORDER BY v + id)
+            FROM p GROUP BY 1""",
+        f"{PRODUCTS} SELECT id, lag(v, 2, 0) OVER (ORDER BY id) FROM p",
+        f"{PRODUCTS} SELECT count(*) FROM p a JOIN p b ON a.v = b.v",
+        "SELECT shop, stddev(power(price, 0.5)) FROM sale GROUP BY 1",
+        "SELECT id, stddev(price / 3) OVER (ORDER BY id ROWS 251 PRECEDING) FROM sale",
+        "SELECT id FROM sale ORDER BY price, id LIMIT (SELECT ceil(count(*) * 0.01) FROM sale)",
+        """SELECT avg(price) FROM (SELECT price FROM sale ORDER BY price
+           LIMIT 2 - (SELECT count(*) FROM sale) % 2 OFFSET (SELECT (count(*) - 1) / 2 FROM sale)) s""",
+        "SELECT id FROM sale ORDER BY shop FETCH FIRST (SELECT max(zone) FROM shop) ROWS WITH TIES",
+        "SELECT id FROM shop LIMIT (SELECT max(id) FROM sale WHERE price < 0)",
+        """SELECT p.id, s.id FROM shop p LEFT JOIN sale s ON s.shop = p.id AND s.id =
+           (SELECT max(id) FROM sale x WHERE x.shop = s.shop AND x.price < p.zone)""",
+        """SELECT id FROM shop p WHERE NOT EXISTS (SELECT FROM sale s WHERE s.shop = p.id
+           AND s.id + p.zone IN (SELECT id FROM shop))""",
+        """SELECT id, (shop, price) > (SELECT shop, price FROM sale x WHERE x.id = s.id * 7)
+           FROM sale s""",
+        """SELECT f, percentile_cont(f) WITHIN GROUP (ORDER BY price),
+                  percentile_cont(1 - f) WITHIN GROUP (ORDER BY id * interval '1 min')
+           FROM sale, unnest(ARRAY[0, 0.33, 1, NULL]::float8[]) f GROUP BY 1""",
+        f"SELECT c, octet_length(c), c LIKE '1_', c = '2' FROM {CODES} s",
+        f"SELECT c::text, count(*) FROM {CODES} s GROUP BY c",
+        """SELECT coalesce(a.c, b.c) FROM (SELECT id, zone::text::char(2) AS c FROM shop) a
+           FULL JOIN (SELECT id * 2 AS id, shop::text::char(4) AS c FROM sale) b USING (id)""",
+        """SELECT id, v.* FROM sale,
+           LATERAL (SELECT 'price', price UNION ALL SELECT 'shop', shop) v (name, value)""",
+        "SELECT shop, max(ARRAY[ROW(price, id)]) FROM sale GROUP BY 1",
         # As dbt's date_spine has it.
         """WITH p AS (SELECT 0 AS n UNION ALL SELECT 1),
            numbers AS (SELECT p0.n + p1.n * power(2, 1) + p2.n * power(2, 2) + 1 AS n
@@ -192,6 +231,44 @@ def test_sql_json(session):
         session,
         """SELECT json_value(doc, '$.size ? (@ > $z)' PASSING zone AS z RETURNING int), count(*)
            FROM shop WHERE doc IS JSON OBJECT GROUP BY 1""",
+    )
+
+
+def test_quotients_that_a_table_stores(session):
+    assert_whole(
+        session,
+        "SELECT shop, stddev(q), sum(q * q), max(q) FROM ratio GROUP BY 1",
+        "CREATE TABLE ratio AS SELECT shop, id / 7.0 AS q FROM sale; ANALYZE ratio",
+    )
+
+
+@pytest.mark.parametrize(
+    ("query", "error"),
+    [
+        (
+            """SELECT id FROM sale WHERE price < 0 ORDER BY id
+               FETCH FIRST (SELECT -max(id) FROM shop) ROWS WITH TIES""",
+            psycopg.errors.InvalidRowCountInLimitClause,
+        ),
+        (
+            """SELECT percentile_disc(shop / 9.0) WITHIN GROUP (ORDER BY id) FILTER (WHERE shop < 9)
+               FROM sale GROUP BY shop""",
+            psycopg.errors.NumericValueOutOfRange,
+        ),
+    ],
+)
+def test_a_bad_count_or_fraction_is_an_error_with_no_rows(session, query, error):
+    session.execute(TABLES)
+    with offloading(session, "always"), pytest.raises(error):
+        session.execute(query)
+
+
+def test_a_percentile_by_a_key_that_a_grouping_set_lacks(session):
+    session.execute(TABLES)
+    assert_offloaded(
+        session,
+        """SELECT shop, percentile_disc(shop / 50.0) WITHIN GROUP (ORDER BY id) FROM sale
+           GROUP BY id % 2, ROLLUP (shop)""",
     )
 
 

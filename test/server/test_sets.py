@@ -1,5 +1,7 @@
 """Functions that return a set, which the backend expands for a device."""
 
+import itertools
+
 import psycopg
 import pytest
 
@@ -75,6 +77,9 @@ QUERIES = [
     "SELECT generate_series(1, count(*) % 3) FROM post GROUP BY blog",
     """SELECT t, sum(n) FROM (SELECT unnest(tags) AS t, row_number() OVER (ORDER BY id DESC) AS n
        FROM post) s GROUP BY 1""",
+    "SELECT DISTINCT unnest(array_agg(title)) FROM post GROUP BY blog",
+    "SELECT DISTINCT blog, generate_series(1, rank() OVER (ORDER BY blog) % 5) FROM post",
+    "SELECT unnest(tags), rank() OVER (ORDER BY count(*)) FROM post GROUP BY 1",
     "SELECT (jsonb_each_text(doc)).key, count(*) FROM post GROUP BY 1",
     "SELECT jsonb_each(doc)::text, unnest(tags), count(*) FROM post GROUP BY 1, 2",
 ]
@@ -107,6 +112,9 @@ def test_it_is_offloaded_whole(posts, query):
         "SELECT t FROM post, unnest(tags) t",
         "SELECT id, unnest(tags) FROM post",
         "SELECT id, upper(unnest(tags)) FROM post ORDER BY blog, id DESC",
+        "SELECT id, unnest(tags) FROM post ORDER BY id DESC LIMIT 9 OFFSET 2",
+        "SELECT * FROM (SELECT id, unnest(tags) FROM post) s LIMIT 99",
+        "SELECT blog, unnest(ARRAY[min(id), max(id)]) FROM post GROUP BY 1 ORDER BY 2 DESC LIMIT 5",
         "SELECT blog, unnest(array_agg(DISTINCT title)) FROM post GROUP BY 1 ORDER BY 1 DESC",
     ],
 )
@@ -128,6 +136,22 @@ def test_members_come_in_their_order(posts, query):
 def test_a_function_in_from_may_return_one_value(posts, query):
     assert_offloaded(posts, query)
     assert_wholly_offloaded(posts, query)
+
+
+@pytest.mark.in_pieces
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT blog, unnest(array_agg(id)) FROM post GROUP BY 1",
+        "SELECT blog, n FROM (SELECT blog, array_agg(id) a FROM post GROUP BY 1) s, unnest(a) n",
+        "SELECT id, generate_series(1, 3), rank() OVER (ORDER BY blog) FROM post",
+    ],
+)
+def test_the_members_of_rows_with_no_order_stay_together(posts, query):
+    assert_offloaded(posts, query)
+    with offloading(posts, "always"):
+        runs = [key for key, _ in itertools.groupby(row[0] for row in rows(posts, query))]
+    assert len(runs) == len(set(runs))
 
 
 LIST = "JSON_TABLE(doc, '$.list[*]' COLUMNS (i FOR ORDINALITY, v text PATH '$', a int))"
@@ -182,7 +206,6 @@ def test_each_distinct_array_is_expanded_once(posts):
 @pytest.mark.parametrize(
     "query",
     [
-        "SELECT id, unnest(tags) FROM post ORDER BY id LIMIT 9",
         "SELECT count(*) FROM post, jsonb_to_record(doc) AS r (n int, none post)",
         "SELECT * FROM (SELECT generate_series(1, 1000000000 + blog) FROM post LIMIT 2) s",
         "SELECT * FROM (SELECT generate_series(1, 1000000000 + blog) FROM post) s LIMIT 2",

@@ -299,6 +299,11 @@ WAITERS = [
 ]
 
 
+MERGE_IN_WITH = """WITH merged AS (MERGE INTO customer c USING sale s ON s.id = c.id * 2
+    AND name LIKE 'name%' WHEN MATCHED THEN UPDATE SET total = total + price
+    WHEN NOT MATCHED BY SOURCE THEN UPDATE SET name = 'none' RETURNING c.id) TABLE merged"""
+
+
 def after_waiting(connect, rival, waiter, mode, isolation="READ COMMITTED"):
     """The table, once `waiter` has waited for `rival` to commit."""
     watcher, first, second = connect(), connect(), connect()
@@ -323,6 +328,12 @@ def test_changed_rows_are_checked_again(connect, waiter):
     for rival in RIVALS:
         expected = after_waiting(connect, rival, waiter, "off")
         assert after_waiting(connect, rival, waiter, "always") == expected, rival
+
+
+def test_a_merge_in_a_with_query_checks_changed_rows_again(connect):
+    if connect().info.server_version < 170000:
+        pytest.skip("MERGE in WITH came with PostgreSQL 17")
+    test_changed_rows_are_checked_again(connect, MERGE_IN_WITH)
 
 
 def test_a_changed_row_fails_repeatable_read(connect):

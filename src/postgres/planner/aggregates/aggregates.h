@@ -49,6 +49,8 @@ class AggregateBuilder final : public TotalsBuilder {
   Expr* mode(const Aggref& call);
   Order order_of(const Aggref& call, const List* clauses);
   plan::Expression ordered_argument(const Aggref& call, plan::SortKey& key);
+  // For the group, from a window's column that has one of those arguments.
+  Expr* chosen_argument(const Aggref& call, plan::Expression column);
   // Puts each group's rows in this order, and gives the call's column. `peers` are the first keys.
   plan::Expression over_ordered(Order order, plan::WindowCall call, std::size_t peers = 0,
                                 plan::FrameEdge frame = plan::FrameEdge::partition);

@@ -5,6 +5,7 @@
 #include "postgres/common/trees.h"
 #include "postgres/planner/aggregates/aggregates.h"
 #include "postgres/planner/aggregates/keys.h"
+#include "postgres/planner/expressions/digits.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -19,8 +20,6 @@ namespace {
 using plan::WindowFunction;
 
 constexpr plan::Type int64_type{plan::Kind::int64};
-
-const Expr* as_expression(const Aggref& call) { return &call.xpr; }
 
 // Between two intervals, by the fractional part of `place`.
 Expr* interpolated(Expr* below, Expr* above, Number place) {
@@ -120,7 +119,12 @@ plan::Expression AggregateBuilder::ordered_argument(const Aggref& call, plan::So
   if (call.aggfilter != nullptr) value = when(call.aggfilter, value);
   key =
       sort_key(builder(), value, nth<SortGroupClause>(call.aggorder, 0)->sortop, collation, false);
-  return builder().translate(value);
+  return builder().translate(to_hold(value));
+}
+
+Expr* AggregateBuilder::chosen_argument(const Aggref& call, plan::Expression column) {
+  Expr* value = argument_of(call, 0);
+  return held_in(any_value_of(std::move(column), to_hold(value)), value);
 }
 
 // A grouping set makes NULLs of the keys that it lacks, but not within a call.
@@ -151,7 +155,7 @@ Expr* AggregateBuilder::percentile(const Aggref& call) {
           "no key of all its groups; write it as a literal, or several as an array"};
     const auto found = [&](WindowFunction function) {
       const plan::WindowCall step{function, value.type, {value, builder().translate(fraction)}, {}};
-      return any_value_of(over_ordered({key}, step), argument_of(call, 0));
+      return chosen_argument(call, over_ordered({key}, step));
     };
     if (is_discrete) return found(WindowFunction::percentile_disc);
     if (value.type.kind != plan::Kind::interval) return found(WindowFunction::percentile_cont);
@@ -187,7 +191,7 @@ Expr* AggregateBuilder::mode(const Aggref& call) {
   const plan::Expression peers = over_ordered(
       {key}, {WindowFunction::aggregate, int64_type, {}, count}, 1, plan::FrameEdge::peers);
   const plan::WindowCall first{WindowFunction::first_value, value.type, {value}, {}};
-  return any_value_of(over_ordered({{peers, true}, key}, first), as_expression(call));
+  return chosen_argument(call, over_ordered({{peers, true}, key}, first));
 }
 
 }  // namespace pg_gpu::postgres

@@ -136,8 +136,7 @@ Expr* TotalsBuilder::total(plan::AggregateFunction function, Expr* argument, Exp
 Expr* TotalsBuilder::extreme(const Aggref& call, Oid ordering) {
   Expr* argument = argument_of(call, 0);
   // The engine keeps such an order, and a row type's changes with its attributes.
-  if (has_composite(type_of(argument)))
-    refuse(call, "compares composite values; use DISTINCT ON, or array_agg with an ORDER BY");
+  if (has_composite(type_of(argument))) return nullptr;
   plan::Expression value = builder_.translate(argument);
   const auto [descending, collation] =
       find_ordering(argument, value.type, ordering, call.inputcollid);

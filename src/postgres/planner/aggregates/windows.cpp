@@ -248,7 +248,8 @@ Expr* WindowBuilder::add_aggregate(const WindowFunc& function) {
 
 // The backend starts anew whenever a frame's start moves.
 bool WindowBuilder::assembles_quickly() const {
-  constexpr int64 short_frame = 128;
+  constexpr double few_rows = 10000;
+  const int64 short_frame = node_.plan.plan_rows <= few_rows ? 366 : 128;
   const auto is_near = [&](const plan::FrameBound& bound, Node* offset) {
     const auto* rows = as<Const>(offset);
     return bound.edge == FrameEdge::rows &&

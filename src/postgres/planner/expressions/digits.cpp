@@ -1,12 +1,18 @@
 #include "postgres/planner/expressions/digits.h"
 
+#include <algorithm>
+#include <array>
+
 #include "postgres/common/trees.h"
 #include "postgres/planner/expressions/formulas.h"
 
 extern "C" {
+#include "catalog/pg_statistic.h"
 #include "utils/fmgroids.h"
 #include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
 #include "utils/numeric.h"
+#include "utils/syscache.h"
 #include "utils/typcache.h"
 }
 
@@ -15,7 +21,7 @@ namespace {
 
 using Test = bool (*)(Node*);
 
-// Marks a column that an operator has computed. It is no modifier that a user can declare.
+// Marks a column that holds long fractions. It is no modifier that a user can declare.
 constexpr int32 long_fraction_modifier = 0;
 
 Expr* numeric_constant(const char* digits) {
@@ -60,9 +66,10 @@ bool is_unpacked(Node* node) {
 bool has_long_fraction(Node* value) {
   Test test = [](Node* node) {
     if (IsA(node, Var) || IsA(node, Param)) return exprTypmod(node) == long_fraction_modifier;
-    const Oid function = function_of(node);
-    return function == F_EXP_NUMERIC || function == F_LN_NUMERIC || function == F_NUMERIC_DIV ||
-           function == F_SQRT_NUMERIC || is_unpacked(node);
+    constexpr auto inexact = std::to_array<Oid>(
+        {F_EXP_NUMERIC, F_LN_NUMERIC, F_LOG_NUMERIC_NUMERIC, F_NUMERIC_DIV, F_NUMERIC_POWER,
+         F_POW_NUMERIC_NUMERIC, F_POWER_NUMERIC_NUMERIC, F_SQRT_NUMERIC});
+    return std::ranges::count(inexact, function_of(node)) != 0 || is_unpacked(node);
   };
   return has_digits_of(value, static_cast<void*>(&test));
 }
@@ -90,7 +97,30 @@ bool has_wide_factor(Node* node) {
   return false;
 }
 
+bool has_long_sample(HeapTuple statistics, int kind) {
+  constexpr int32 digits_of_quotient = 16;
+  AttStatsSlot slot;
+  if (!get_attstatsslot(&slot, statistics, kind, InvalidOid, ATTSTATSSLOT_VALUES)) return false;
+  const Datum middle = slot.values[slot.nvalues / 2];
+  const bool is_long =
+      !numeric_is_nan(DatumGetNumeric(middle)) && !numeric_is_inf(DatumGetNumeric(middle)) &&
+      DatumGetInt32(DirectFunctionCall1(numeric_scale, middle)) >= digits_of_quotient;
+  free_attstatsslot(&slot);
+  return is_long;
+}
+
 }  // namespace
+
+int32 modifier_by_statistics(Oid table, const Var& column) {
+  if (column.vartype != NUMERICOID || column.vartypmod != -1) return column.vartypmod;
+  HeapTuple statistics = SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(table),
+                                         Int16GetDatum(column.varattno), BoolGetDatum(false));
+  if (statistics == nullptr) return -1;
+  const bool is_long = has_long_sample(statistics, STATISTIC_KIND_HISTOGRAM) ||
+                       has_long_sample(statistics, STATISTIC_KIND_MCV);
+  ReleaseSysCache(statistics);
+  return is_long ? long_fraction_modifier : -1;
+}
 
 bool is_wide(Expr* value) {
   return type_of(value) == NUMERICOID &&

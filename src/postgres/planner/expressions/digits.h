@@ -1,7 +1,7 @@
 #pragma once
 
-// Guesses, from an expression's form, that its numerics will pass a device's 37 digits. A wrong
-// guess costs only time. These throw PostgresError.
+// Guesses, from an expression's form and its columns, that its numerics will pass a device's 37
+// digits. A wrong guess costs only time. These throw PostgresError.
 
 #include "postgres/common/postgres.h"
 
@@ -10,6 +10,10 @@ extern "C" {
 }
 
 namespace pg_gpu::postgres {
+
+// The type modifier for a scan's column, which tells the rest if the table has quotients there.
+// This one raises errors.
+int32 modifier_by_statistics(Oid table, const Var& column);
 
 // It is a numeric with a factor of about 2^64, as where two hashes make one number, or with a wide
 // fraction.
@@ -29,7 +33,7 @@ Expr* wide_factor();
 // NULL if the numeric is NaN.
 Expr* unless_nan(Expr* value);
 
-// It is a quotient or a root that nothing has rounded, and so has 16 digits or more.
+// It is a quotient, a root or the like that nothing has rounded, and so has 16 digits or more.
 bool has_wide_square(Expr* value);
 // It is a product of such values, or is `unpacked`, and so has too many digits after the point
 // alone.

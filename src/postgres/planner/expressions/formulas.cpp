@@ -141,6 +141,13 @@ Expr* relabelled(Expr* value, Oid type) {
       [&] { return as<Expr>(makeRelabelType(value, type, -1, InvalidOid, COERCE_IMPLICIT_CAST)); });
 }
 
+Expr* of_any_length(Expr* value) {
+  auto* call = as<FuncExpr>(
+      function_call(F_BPCHAR_BPCHAR_INT4_BOOL, {value, integer_constant(-1), true_constant()}));
+  call->funccollid = collation_of(value);
+  return &call->xpr;
+}
+
 // PostgreSQL itself never relabels in this form.
 Expr* only_for_device(Expr* value) {
   return call_postgres([&] {

@@ -36,6 +36,8 @@ Expr* array_of_all(Expr* value, Oid type);
 Expr* empty_array_like(const Expr* array);
 // Another type that has the same representation.
 Expr* relabelled(Expr* value, Oid type);
+// A char(n) as a bpchar with no length, which keeps its blanks.
+Expr* of_any_length(Expr* value);
 // Marks a formula that may raise an error where PostgreSQL's own code does not. The select list
 // must not compute it, since it is then too late to fall back.
 Expr* only_for_device(Expr* value);

@@ -240,7 +240,7 @@ bool Eligibility::can_defer(List* expressions) {
                  "select list only",
                  volatile_function_in(expressions)));
   if (expression_returns_set(as<Node>(expressions)) && !expands_sets_first(*root_) &&
-      !expands_sets_last(*root_))
+      !expands_sets_midway(*root_) && !expands_sets_last(*root_))
     return refuse(misplaced_set);
   Node* simple = simplified(expressions);
   // A placeholder has its value where it is computed, and is NULL where an outer join says so.

@@ -105,9 +105,11 @@ void add_path_without_from(const DevicePlanning& planning, PlannerInfo* root, Re
 bool expands_sets_first(const PlannerInfo& root);
 // Whether its sets come after its groups, windows and sort, as in generate_series(min(a), max(a)).
 bool expands_sets_last(const PlannerInfo& root);
+// Whether they come after its groups and windows, as keys of its DISTINCT or its sort.
+bool expands_sets_midway(const PlannerInfo& root);
 inline constexpr const char* misplaced_set =
-    "it has generate_series under a LIMIT or an EXISTS, or a set between a grouping or a window "
-    "and a later step; call that in FROM instead";
+    "it has generate_series under a LIMIT or an EXISTS, or a set with grouping sets or "
+    "both before and after another step; call that in FROM instead";
 // Null if a device cannot.
 Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path* rows,
                          PathTarget* target);

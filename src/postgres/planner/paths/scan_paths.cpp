@@ -83,7 +83,7 @@ DevicePath with_query_path(const DevicePlanning& planning, PlannerInfo* root, Re
   return {.path = scan};
 }
 
-// Of a lateral VALUES, or of a lateral subquery with no FROM.
+// Of a lateral VALUES, or of a subquery or a branch with no FROM that may use outer values.
 DevicePath listed_rows_path(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* rel,
                             const RangeTblEntry& entry, Eligibility& eligibility) {
   if (!planning.is_pure || !planning.allows(Stage::correlation) ||
@@ -150,7 +150,9 @@ void add_scan_paths(const DevicePlanning& planning, PlannerInfo* root, RelOptInf
   if (IS_DUMMY_REL(rel) && !IS_OTHER_REL(rel))
     eligibility.refuse("its conditions or constraints prove it empty, so nothing is read");
   if (IS_DUMMY_REL(rel) || (entry.inh && !planning.allows(Stage::appends))) return;
-  const bool is_listed = is_lateral && (entry.rtekind == RTE_VALUES || entry.rtekind == RTE_RESULT);
+  const bool is_correlated_branch = planning.is_correlated && IS_OTHER_REL(rel);
+  const bool is_listed = (is_lateral && entry.rtekind == RTE_VALUES) ||
+                         ((is_lateral || is_correlated_branch) && entry.rtekind == RTE_RESULT);
   const bool is_expanded = (entry.rtekind == RTE_FUNCTION || entry.rtekind == RTE_TABLEFUNC) &&
                            (is_lateral || planning.is_correlated || needs_subquery(entry));
   if (is_lateral &&

@@ -88,8 +88,8 @@ void add_path_without_from(const DevicePlanning& planning, PlannerInfo* root, Re
 // As make_sort_input_target and make_group_input_target have it.
 bool expands_sets_first(const PlannerInfo& root) {
   const Query& query = *root.parse;
-  if (!query.hasTargetSRFs || query.hasWindowFuncs || query.groupingSets != NIL ||
-      query.commandType != CMD_SELECT) {
+  if (!query.hasTargetSRFs || (query.hasWindowFuncs && !is_grouped(root)) ||
+      query.groupingSets != NIL || query.commandType != CMD_SELECT) {
     return false;
   }
   for (const TargetEntry* entry : ListOf<TargetEntry>(root.processed_tlist)) {
@@ -109,6 +109,21 @@ bool expands_sets_last(const PlannerInfo& root) {
          !has_set_as_key(root);
 }
 
+bool expands_sets_midway(const PlannerInfo& root) {
+  const Query& query = *root.parse;
+  if (!query.hasTargetSRFs || !(is_grouped(root) || query.hasWindowFuncs) ||
+      query.groupingSets != NIL || query.commandType != CMD_SELECT || !has_set_as_key(root)) {
+    return false;
+  }
+  List* earlier_keys = list_copy(query.groupClause);
+  for (const WindowClause* window : ListOf<WindowClause>(query.windowClause)) {
+    earlier_keys =
+        list_concat(list_concat(earlier_keys, window->partitionClause), window->orderClause);
+  }
+  return !expression_returns_set(
+      as<Node>(get_sortgrouplist_exprs(earlier_keys, root.processed_tlist)));
+}
+
 Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path* rows,
                          PathTarget* target) {
   Eligibility eligibility(planning, root, "select list");
@@ -117,13 +132,13 @@ Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path
     if (returns_set(node)) calls = list_append_unique(calls, node);
     return false;
   });
-  const bool is_last = expands_sets_last(*root);
+  const bool is_late = !expands_sets_first(*root);
   Cost total = rows->total_cost;
   if (!planning.is_pure) {
     eligibility.refuse(statement_is_impure);
     return nullptr;
   }
-  if (is_last && !eligibility.can_defer(target->exprs)) return nullptr;
+  if (is_late && !eligibility.can_defer(target->exprs)) return nullptr;
   for (Node* call : ListOf<Node>(calls)) {
     if (!eligibility.can_expand(call)) return nullptr;
     total += eligibility.expansion_cost(call, rows->rows);
@@ -131,7 +146,7 @@ Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path
   total += eligibility.further_cost(rows->rows);
   List* levels = NIL;
   List* expands = NIL;
-  split_pathtarget_at_srfs(root, target, is_last ? rows->pathtarget : nullptr, &levels, &expands);
+  split_pathtarget_at_srfs(root, target, is_late ? rows->pathtarget : nullptr, &levels, &expands);
   for (int i = 0; i < list_length(levels); ++i) {
     auto* level = nth<PathTarget>(levels, i);
     rows = list_nth_int(expands, i) != 0

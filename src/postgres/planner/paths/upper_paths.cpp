@@ -33,6 +33,16 @@ DevicePath upper_input(const DevicePlanning& planning, PlannerInfo* root, const 
   return device;
 }
 
+// The target whose sets PostgreSQL expands between an upper relation and this stage, if any.
+PathTarget* sets_before(UpperRelationKind stage, PlannerInfo* root, const RelOptInfo& input) {
+  if (stage == UPPERREL_FINAL && expands_sets_last(*root))
+    return create_pathtarget(root, root->processed_tlist);
+  const UpperRelationKind first_use =
+      root->parse->distinctClause != NIL ? UPPERREL_DISTINCT : UPPERREL_ORDERED;
+  return stage == first_use && expands_sets_midway(*root) ? input.cheapest_total_path->pathtarget
+                                                          : nullptr;
+}
+
 // Makes `path` the stage's own, if the next stage can go on from it.
 void offer_stage(const DevicePlanning& planning, RelOptInfo* rel, DevicePath device, Path* path) {
   device.path = path;
@@ -251,19 +261,16 @@ void add_upper_paths(const DevicePlanning& planning, PlannerInfo* root, UpperRel
   if (input != nullptr) add_path_without_from(planning, root, input);
   if (input == nullptr || IS_OTHER_REL(input) || device_path_of(*input) == nullptr) return;
   // PostgreSQL expands the sets after the aggregation at the earliest, unless they are its input.
-  const bool expands = stage == UPPERREL_FINAL && expands_sets_last(*root);
   if (root->parse->hasTargetSRFs && stage != UPPERREL_GROUP_AGG && !expands_sets_last(*root) &&
-      !expands_sets_first(*root)) {
+      !expands_sets_midway(*root) && !expands_sets_first(*root)) {
     Eligibility(planning, root, "select list").refuse(misplaced_set);
     return;
   }
   if (root->parse->commandType != CMD_SELECT)
     return add_write_path(planning, root, *device_path_of(*input), output);
   DevicePath device = upper_input(planning, root, *input);
-  if (expands && device.path != nullptr) {
-    device.path = with_sets_expanded(planning, root, device.path,
-                                     create_pathtarget(root, root->processed_tlist));
-  }
+  if (PathTarget* sets = device.path != nullptr ? sets_before(stage, root, *input) : nullptr)
+    device.path = with_sets_expanded(planning, root, device.path, sets);
   if (device.path == nullptr) return;
   switch (stage) {
     case UPPERREL_GROUP_AGG:

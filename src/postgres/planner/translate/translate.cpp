@@ -6,6 +6,7 @@
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/plan_nodes/standalone.h"
 #include "postgres/planner/aggregates/keys.h"
+#include "postgres/planner/expressions/digits.h"
 #include "postgres/planner/expressions/whole_rows.h"
 #include "postgres/planner/fragment/common_subplans.h"
 #include "postgres/planner/fragment/numbering.h"
@@ -37,8 +38,8 @@ List* attribute_to(Source scan, Oid table, List* expressions) {
       if (var->varattno == TableOidAttributeNumber) {
         return makeConst(OIDOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(table), false, true);
       }
-      return makeVar(static_cast<int>(scan), var->varattno, var->vartype, var->vartypmod,
-                     var->varcollid, 0);
+      return makeVar(static_cast<int>(scan), var->varattno, var->vartype,
+                     modifier_by_statistics(table, *var), var->varcollid, 0);
     });
   });
 }

@@ -1,9 +1,11 @@
 // Translator: the steps that nodes of all kinds are made of.
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "postgres/planner/expressions/digits.h"
+#include "postgres/planner/expressions/formulas.h"
 #include "postgres/planner/expressions/whole_rows.h"
 #include "postgres/planner/translate/translator.h"
 
@@ -55,6 +57,25 @@ Rows with_columns_of(plan::OperatorId id, Source source, const Rows& like,
   for (Expr* column : ListOf<Expr>(columns_for(held, source, types, 0)))
     push(outputs, held_in(column, nth<Expr>(like.outputs, list_length(outputs))));
   return {id, outputs, columns_for(like.context, source, types, list_length(outputs))};
+}
+
+// A device holds a char(n) without its blanks, and so a column has only one length. Where the
+// branches differ, the backend makes texts that carry their own.
+void drop_differing_lengths(FragmentBuilder& builder, std::vector<Rows>& branches) {
+  for (int i = 0; i < list_length(branches.front().outputs); ++i) {
+    std::set<std::uint32_t> lengths;
+    for (const Rows& branch : branches) {
+      auto* value = nth<Expr>(branch.outputs, i);
+      if (type_of(value) == BPCHAROID && !is_null_constant(value))
+        lengths.insert(builder.translate(value).type.padded_length);
+    }
+    if (lengths.size() < 2) continue;
+    for (Rows& branch : branches) {
+      branch.outputs = concatenated(branch.outputs, NIL);
+      void*& value = lfirst(list_nth_cell(branch.outputs, i));
+      value = of_any_length(as<Expr>(value));
+    }
+  }
 }
 
 // Like the first branch, but each output is that of the branch with the most digits.
@@ -249,6 +270,7 @@ Rows Translator::united(std::vector<Rows> branches) {
                   [](const Rows& each) { return each.context != NIL; })) {
     for (Rows& each : branches) depend(each);
   }
+  drop_differing_lengths(builder_, branches);
   const Rows widest = widest_of(branches);
   std::vector<plan::Project> projections;
   std::vector<std::optional<plan::Type>> known_types;  // A NULL takes the others' type.

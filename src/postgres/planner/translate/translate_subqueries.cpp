@@ -22,7 +22,8 @@ namespace {
 using plan::Function;
 
 constexpr const char* compares_with_row =
-    "a correlated subquery is compared with a row, as in (a, b) > (SELECT ...); join it with "
+    "a subquery of an outer query's columns alone is compared with a row, as in (a, b) > (SELECT "
+    "...); join it with "
     "LATERAL instead";
 
 bool has_one_row_at_most(const Plan* node) {
@@ -191,6 +192,14 @@ Expr* Translator::subquery_value(Rows& rows, const SubPlan& subquery) {
     case EXISTS_SUBLINK: inner.outputs = NIL; return has_match(rows, arguments, inner, nullptr);
     case ANY_SUBLINK:
     case ALL_SUBLINK: return membership(rows, subquery, arguments, inner);
+    case ROWCOMPARE_SUBLINK: {
+      const int width = list_length(subquery.paramIds);
+      inner.outputs = concatenated(list_with({true_constant()}), inner.outputs);
+      List* row = joined_row(rows, arguments, inner, 1 + width, has_one_row_at_most(subplan));
+      const List* fields = call_postgres([&] { return list_copy_tail(row, 1); });
+      return when(is_not_null(nth<Expr>(row, 0)), with_values(prepared(rows, subquery.testexpr),
+                                                              integers(subquery.paramIds), fields));
+    }
     case ARRAY_SUBLINK:
     case EXPR_SUBLINK: break;
     default: throw Refusal{compares_with_row};
