@@ -151,6 +151,13 @@ def assert_whole(session, query, changes=""):
            FULL JOIN (SELECT id * 2 AS id, shop::text::char(4) AS c FROM sale) b USING (id)""",
         """SELECT id, v.* FROM sale,
            LATERAL (SELECT 'price', price UNION ALL SELECT 'shop', shop) v (name, value)""",
+        """SELECT shop, rank(9) WITHIN GROUP (ORDER BY price) FILTER (WHERE id > 99),
+                  percent_rank(7) WITHIN GROUP (ORDER BY shop DESC),
+                  cume_dist(NULL) WITHIN GROUP (ORDER BY nullif(id % 3, 1) NULLS FIRST)
+           FROM sale GROUP BY ROLLUP (1)""",
+        "SELECT percent_rank(1) WITHIN GROUP (ORDER BY id) FROM sale WHERE price < 0",
+        """SELECT id, generate_series(date '2020-01-01', date '2020-01-01' + id % 3, '1 day')
+           FROM sale ORDER BY id LIMIT 99""",
         "SELECT shop, max(ARRAY[ROW(price, id)]) FROM sale GROUP BY 1",
         # As dbt's date_spine has it.
         """WITH p AS (SELECT 0 AS n UNION ALL SELECT 1),

@@ -116,6 +116,11 @@ Expr* AggregateBuilder::add_aggref(const Aggref& call) {
     case F_PERCENTILE_DISC_FLOAT8_ANYELEMENT:
     case F_PERCENTILE_DISC__FLOAT8_ANYELEMENT: return percentile(call);
     case F_MODE: return mode(call);
+    case F_CUME_DIST_ANY:
+    case F_PERCENT_RANK_ANY:
+    case F_RANK_ANY:
+      if (Expr* place = hypothetical(call)) return place;
+      break;
     default: break;
   }
   Expr* result = have_order ? nullptr

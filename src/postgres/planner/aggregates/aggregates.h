@@ -46,6 +46,7 @@ class AggregateBuilder final : public TotalsBuilder {
   const Order& any_one_order();
   bool is_made_of_keys(Expr* value) const;
   Expr* percentile(const Aggref& call);
+  Expr* hypothetical(const Aggref& call);
   Expr* mode(const Aggref& call);
   Order order_of(const Aggref& call, const List* clauses);
   plan::Expression ordered_argument(const Aggref& call, plan::SortKey& key);

@@ -30,6 +30,18 @@ Expr* interpolated(Expr* below, Expr* above, Number place) {
   return when(share.exceeds(0), function_call(F_INTERVAL_PL, {step, below}), below);
 }
 
+// Never NULL.
+Expr* sorts_before(Expr* first, Expr* second, const SortGroupClause& order, Oid collation) {
+  Expr* comparison = call_postgres([&] {
+    Expr* made = make_opclause(order.sortop, BOOLOID, false, first, second, InvalidOid, collation);
+    set_opfuncid(as<OpExpr>(made));
+    return made;
+  });
+  Expr* has_first = is_not_null(first);
+  Expr* has_second = is_not_null(second);
+  return when(both(has_first, has_second), comparison, order.nulls_first ? has_second : has_first);
+}
+
 // NIL unless it is a constant list.
 List* fractions_in(const Expr* array) {
   const auto* constant = reinterpret_cast<const Const*>(array);
@@ -181,6 +193,26 @@ Expr* AggregateBuilder::percentile(const Aggref& call) {
   array->element_typeid = type_of(argument_of(call, 0));
   for (Expr* fraction : ListOf<Expr>(fractions)) push(array->elements, at(fraction));
   return when(is_not_null(nth<Expr>(array->elements, 0)), as<Expr>(array));
+}
+
+// From the number of rows before the one that it imagines. Null unless that is one constant.
+Expr* AggregateBuilder::hypothetical(const Aggref& call) {
+  auto* imagined = nth<Expr>(call.aggdirectargs, 0);
+  if (list_length(call.args) != 1 || !is_parameter(imagined)) return nullptr;
+  Expr* value = argument_of(call, 0);
+  const auto& order = *nth<SortGroupClause>(call.aggorder, 0);
+  const auto count = [&](Expr* condition) {
+    return total(plan::AggregateFunction::count, nullptr, both(call.aggfilter, condition), INT8OID);
+  };
+  const bool counts_peers = call.aggfnoid == F_CUME_DIST_ANY;
+  Expr* before =
+      count(counts_peers ? negation(sorts_before(imagined, value, order, collation_of(value)))
+                         : sorts_before(value, imagined, order, collation_of(value)));
+  if (call.aggfnoid == F_RANK_ANY) return function_call(F_INT8PL, {before, bigint_constant(1)});
+  const Number part(before, FLOAT8OID);
+  const Number all(count(nullptr), FLOAT8OID);
+  if (counts_peers) return ((part + part.like(1)) / (all + all.like(1))).expression();
+  return when(all.exceeds(0), (part / all).expression(), all.expression());
 }
 
 // The first value among those that have the most peers.

@@ -236,8 +236,8 @@ plan::WindowCall TotalsBuilder::assembled(const Aggref& call, plan::Expression c
   if (!type) refuse(call, "yields a pseudo-type, which a device cannot hold");
   if (call.aggkind != AGGKIND_NORMAL) {
     refuse(call,
-           "has WITHIN GROUP, with which a device takes only percentiles and mode; a rank can be "
-           "written as count(*) FILTER (...)");
+           "has WITHIN GROUP, with which a device takes only percentiles, mode, and the rank, "
+           "percent_rank or cume_dist of one constant; write it with count(...) FILTER (...)");
   }
   if (call.aggvariadic) refuse(call, "takes VARIADIC arguments; declare it with an array instead");
   if (is_users_function(call.aggfnoid)) {

@@ -7,6 +7,7 @@
 #include "postgres/planner/paths/paths.h"
 
 extern "C" {
+#include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/tlist.h"
@@ -27,10 +28,12 @@ bool has_set_as_key(const PlannerInfo& root) {
   return false;
 }
 
-// Other sets are no larger than their arguments, but a series may be meant to be cut short.
+// Other sets end with their arguments or with a period, but one of numbers may be meant to be cut
+// short.
 bool may_expand_all(const PlannerInfo& root) {
   const auto is_series = [](Node* node) {
-    return IsA(node, FuncExpr) && returns_set(node) &&
+    return IsA(node, FuncExpr) && returns_set(node) && exprType(node) != TIMESTAMPOID &&
+           exprType(node) != TIMESTAMPTZOID &&
            std::string_view(get_func_name(as<FuncExpr>(node)->funcid)) == "generate_series";
   };
   return (root.parse->limitCount == nullptr && root.tuple_fraction < 1) ||
