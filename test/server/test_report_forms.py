@@ -158,6 +158,7 @@ def assert_whole(session, query, changes=""):
         "SELECT percent_rank(1) WITHIN GROUP (ORDER BY id) FROM sale WHERE price < 0",
         """SELECT id, generate_series(date '2020-01-01', date '2020-01-01' + id % 3, '1 day')
            FROM sale ORDER BY id LIMIT 99""",
+        "SELECT 'web' AS channel, shop, count(*) FROM sale GROUP BY 1, ROLLUP (2)",
         "SELECT shop, max(ARRAY[ROW(price, id)]) FROM sale GROUP BY 1",
         # As dbt's date_spine has it.
         """WITH p AS (SELECT 0 AS n UNION ALL SELECT 1),

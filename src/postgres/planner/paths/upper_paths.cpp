@@ -101,12 +101,21 @@ void offer_reparented(const DevicePlanning& planning, PlannerInfo* root, Stage s
   offer_stage(planning, rel, copy, copy.path);
 }
 
+bool is_in_all_sets(const Query& query, Index key) {
+  for (const List* set : ListOf<List>(query.groupingSets)) {
+    if (!list_member_int(set, static_cast<int>(key))) return false;
+  }
+  return true;
+}
+
 // A fragment root finds its columns by their expressions. So it would take equal keys for one, and
 // a constant for itself, although a set may have made either NULL.
-bool has_ambiguous_key(const PathTarget& input) {
+bool has_ambiguous_key(const Query& query, const PathTarget& input) {
   List* seen = NIL;
   for (Node* column : ListOf<Node>(input.exprs)) {
-    if (IsA(column, Const) || list_member(seen, column)) return true;
+    const Index key = get_pathtarget_sortgroupref(&input, list_length(seen));
+    if ((IsA(column, Const) && !is_in_all_sets(query, key)) || list_member(seen, column))
+      return true;
     seen = lappend(seen, column);
   }
   return false;
@@ -276,11 +285,11 @@ void add_upper_paths(const DevicePlanning& planning, PlannerInfo* root, UpperRel
     case UPPERREL_GROUP_AGG:
       if (root->parse->groupingSets == NIL) {
         add_aggregate_paths(planning, root, device, output, *as<GroupPathExtraData>(extra));
-      } else if (has_ambiguous_key(*input->reltarget)) {
+      } else if (has_ambiguous_key(*root->parse, *input->reltarget)) {
         Eligibility(planning, root, name_of(Stage::grouping_sets))
             .refuse(
-                "a key is a constant, or is twice in the select list; add that column in an outer "
-                "query");
+                "a key is a constant that some set lacks, or is twice in the select list; add that "
+                "column in an outer query");
       } else {
         offer_reparented(planning, root, Stage::grouping_sets, input, device, output);
       }
