@@ -124,7 +124,8 @@ def assert_whole(session, query, changes=""):
         f"""{RATIOS} SELECT id, spread FROM r LEFT JOIN (SELECT shop, stddev(q) AS spread FROM r
             GROUP BY 1) s USING (shop) WHERE id < 99 OR spread IS NULL""",
         f"{RATIOS} SELECT shop, variance(q), sum(q * q) FROM r GROUP BY ROLLUP (1)",
-        "SELECT avg(price) * avg(id) FROM sale UNION ALL SELECT count(*) FROM shop UNION ALL SELECT NULL",
+        """SELECT avg(price) * avg(id) FROM sale
+           UNION ALL SELECT count(*) FROM shop UNION ALL SELECT NULL""",
         f"""{PRODUCTS} SELECT shop, max(v + id), percentile_disc(0.9) WITHIN GROUP (ORDER BY v + id)
             FROM p GROUP BY 1""",
         f"{PRODUCTS} SELECT id, lag(v, 2, 0) OVER (ORDER BY id) FROM p",
@@ -133,7 +134,8 @@ def assert_whole(session, query, changes=""):
         "SELECT id, stddev(price / 3) OVER (ORDER BY id ROWS 251 PRECEDING) FROM sale",
         "SELECT id FROM sale ORDER BY price, id LIMIT (SELECT ceil(count(*) * 0.01) FROM sale)",
         """SELECT avg(price) FROM (SELECT price FROM sale ORDER BY price
-           LIMIT 2 - (SELECT count(*) FROM sale) % 2 OFFSET (SELECT (count(*) - 1) / 2 FROM sale)) s""",
+           LIMIT 2 - (SELECT count(*) FROM sale) % 2
+           OFFSET (SELECT (count(*) - 1) / 2 FROM sale)) s""",
         "SELECT id FROM sale ORDER BY shop FETCH FIRST (SELECT max(zone) FROM shop) ROWS WITH TIES",
         "SELECT id FROM shop LIMIT (SELECT max(id) FROM sale WHERE price < 0)",
         """SELECT p.id, s.id FROM shop p LEFT JOIN sale s ON s.shop = p.id AND s.id =

@@ -101,9 +101,11 @@ bool has_long_sample(HeapTuple statistics, int kind) {
   constexpr int32 digits_of_quotient = 16;
   AttStatsSlot slot;
   if (!get_attstatsslot(&slot, statistics, kind, InvalidOid, ATTSTATSSLOT_VALUES)) return false;
-  const Datum middle = slot.values[slot.nvalues / 2];
+  // Imported statistics may have no values.
+  const Datum middle = slot.nvalues > 0 ? slot.values[slot.nvalues / 2] : 0;
   const bool is_long =
-      !numeric_is_nan(DatumGetNumeric(middle)) && !numeric_is_inf(DatumGetNumeric(middle)) &&
+      middle != 0 && !numeric_is_nan(DatumGetNumeric(middle)) &&
+      !numeric_is_inf(DatumGetNumeric(middle)) &&
       DatumGetInt32(DirectFunctionCall1(numeric_scale, middle)) >= digits_of_quotient;
   free_attstatsslot(&slot);
   return is_long;
