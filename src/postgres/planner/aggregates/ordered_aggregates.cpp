@@ -1,8 +1,11 @@
 // AggregateBuilder, for calls that need each group's rows in an order.
 
+#include <algorithm>
+
 #include "postgres/common/trees.h"
 #include "postgres/planner/aggregates/aggregates.h"
 #include "postgres/planner/aggregates/keys.h"
+#include "postgres/planner/expressions/digits.h"
 
 extern "C" {
 #include "catalog/pg_type.h"
@@ -18,8 +21,6 @@ using plan::WindowFunction;
 
 constexpr plan::Type int64_type{plan::Kind::int64};
 
-const Expr* as_expression(const Aggref& call) { return &call.xpr; }
-
 // Between two intervals, by the fractional part of `place`.
 Expr* interpolated(Expr* below, Expr* above, Number place) {
   const Number share =
@@ -27,6 +28,18 @@ Expr* interpolated(Expr* below, Expr* above, Number place) {
   Expr* step = function_call(F_INTERVAL_MUL,
                              {function_call(F_INTERVAL_MI, {above, below}), share.expression()});
   return when(share.exceeds(0), function_call(F_INTERVAL_PL, {step, below}), below);
+}
+
+// Never NULL.
+Expr* sorts_before(Expr* first, Expr* second, const SortGroupClause& order, Oid collation) {
+  Expr* comparison = call_postgres([&] {
+    Expr* made = make_opclause(order.sortop, BOOLOID, false, first, second, InvalidOid, collation);
+    set_opfuncid(as<OpExpr>(made));
+    return made;
+  });
+  Expr* has_first = is_not_null(first);
+  Expr* has_second = is_not_null(second);
+  return when(both(has_first, has_second), comparison, order.nulls_first ? has_second : has_first);
 }
 
 // NIL unless it is a constant list.
@@ -118,7 +131,23 @@ plan::Expression AggregateBuilder::ordered_argument(const Aggref& call, plan::So
   if (call.aggfilter != nullptr) value = when(call.aggfilter, value);
   key =
       sort_key(builder(), value, nth<SortGroupClause>(call.aggorder, 0)->sortop, collation, false);
-  return builder().translate(value);
+  return builder().translate(to_hold(value));
+}
+
+Expr* AggregateBuilder::chosen_argument(const Aggref& call, plan::Expression column) {
+  Expr* value = argument_of(call, 0);
+  return held_in(any_value_of(std::move(column), to_hold(value)), value);
+}
+
+// A grouping set makes NULLs of the keys that it lacks, but not within a call.
+bool AggregateBuilder::is_made_of_keys(Expr* value) const {
+  const auto without_keys = [&](Node* node) -> Expr* {
+    const auto is_node = [&](const Key& key) {
+      return same_node(key.source, node) && !key.is_rank;
+    };
+    return std::ranges::any_of(keys_, is_node) ? null_like(as<Expr>(node)) : nullptr;
+  };
+  return !contains(replaced(value, without_keys), [](Node* node) { return IsA(node, Var); });
 }
 
 Expr* AggregateBuilder::percentile(const Aggref& call) {
@@ -132,13 +161,13 @@ Expr* AggregateBuilder::percentile(const Aggref& call) {
     const bool is_valid = IsA(fraction, Const) && !constant->constisnull &&
                           DatumGetFloat8(constant->constvalue) >= 0 &&
                           DatumGetFloat8(constant->constvalue) <= 1;
-    if (!is_valid)
+    if (!is_valid && (is_total_ || !is_made_of_keys(fraction)))
       throw Refusal{
-          "the fraction of percentile_cont or percentile_disc is no constant between 0 and 1; "
-          "write it as a literal, or several as an array"};
+          "the fraction of percentile_cont or percentile_disc is no constant between 0 and 1, and "
+          "no key of all its groups; write it as a literal, or several as an array"};
     const auto found = [&](WindowFunction function) {
       const plan::WindowCall step{function, value.type, {value, builder().translate(fraction)}, {}};
-      return any_value_of(over_ordered({key}, step), argument_of(call, 0));
+      return chosen_argument(call, over_ordered({key}, step));
     };
     if (is_discrete) return found(WindowFunction::percentile_disc);
     if (value.type.kind != plan::Kind::interval) return found(WindowFunction::percentile_cont);
@@ -147,7 +176,8 @@ Expr* AggregateBuilder::percentile(const Aggref& call) {
     const Number count(
         total(plan::AggregateFunction::count, argument_of(call, 0), call.aggfilter, INT8OID),
         FLOAT8OID);
-    return interpolated(below, above, Number(fraction, FLOAT8OID) * (count - count.like(1)));
+    const Number share(nth<Expr>(lift(list_with({fraction})), 0), FLOAT8OID);
+    return interpolated(below, above, share * (count - count.like(1)));
   };
   auto* wanted = nth<Expr>(call.aggdirectargs, 0);
   if (type_of(wanted) == FLOAT8OID) return at(wanted);
@@ -165,6 +195,26 @@ Expr* AggregateBuilder::percentile(const Aggref& call) {
   return when(is_not_null(nth<Expr>(array->elements, 0)), as<Expr>(array));
 }
 
+// From the number of rows before the one that it imagines. Null unless that is one constant.
+Expr* AggregateBuilder::hypothetical(const Aggref& call) {
+  auto* imagined = nth<Expr>(call.aggdirectargs, 0);
+  if (list_length(call.args) != 1 || !is_parameter(imagined)) return nullptr;
+  Expr* value = argument_of(call, 0);
+  const auto& order = *nth<SortGroupClause>(call.aggorder, 0);
+  const auto count = [&](Expr* condition) {
+    return total(plan::AggregateFunction::count, nullptr, both(call.aggfilter, condition), INT8OID);
+  };
+  const bool counts_peers = call.aggfnoid == F_CUME_DIST_ANY;
+  Expr* before =
+      count(counts_peers ? negation(sorts_before(imagined, value, order, collation_of(value)))
+                         : sorts_before(value, imagined, order, collation_of(value)));
+  if (call.aggfnoid == F_RANK_ANY) return function_call(F_INT8PL, {before, bigint_constant(1)});
+  const Number part(before, FLOAT8OID);
+  const Number all(count(nullptr), FLOAT8OID);
+  if (counts_peers) return ((part + part.like(1)) / (all + all.like(1))).expression();
+  return when(all.exceeds(0), (part / all).expression(), all.expression());
+}
+
 // The first value among those that have the most peers.
 Expr* AggregateBuilder::mode(const Aggref& call) {
   plan::SortKey key;
@@ -173,7 +223,7 @@ Expr* AggregateBuilder::mode(const Aggref& call) {
   const plan::Expression peers = over_ordered(
       {key}, {WindowFunction::aggregate, int64_type, {}, count}, 1, plan::FrameEdge::peers);
   const plan::WindowCall first{WindowFunction::first_value, value.type, {value}, {}};
-  return any_value_of(over_ordered({{peers, true}, key}, first), as_expression(call));
+  return chosen_argument(call, over_ordered({{peers, true}, key}, first));
 }
 
 }  // namespace pg_gpu::postgres

@@ -66,8 +66,13 @@ bool has_unusual_equality(const Aggref& call) {
 
 // Whether its totals have too long a fraction for a device, and so its value has too.
 bool has_wide_totals(const Aggref& call) {
-  const bool adds = call.aggfnoid == F_SUM_NUMERIC || call.aggfnoid == F_AVG_NUMERIC;
-  return adds ? has_wide_fraction(argument_of(call, 0)) : has_wide_squares(call);
+  switch (call.aggfnoid) {
+    case F_AVG_NUMERIC:
+    case F_MAX_NUMERIC:
+    case F_MIN_NUMERIC:
+    case F_SUM_NUMERIC: return has_wide_fraction(argument_of(call, 0));
+    default: return has_wide_squares(call);
+  }
 }
 
 }  // namespace
@@ -124,31 +129,30 @@ Expr* TotalsBuilder::total(plan::AggregateFunction function, Expr* argument, Exp
                            distinct};
   if (argument != nullptr) call.argument = builder_.translate(argument);
   if (filter != nullptr) call.filter = builder_.translate(filter);
-  return add_call(std::move(call), type, InvalidOid);
+  Expr* column = add_call(std::move(call), type, InvalidOid);
+  return argument != nullptr ? held_in(column, argument) : column;
 }
 
 Expr* TotalsBuilder::extreme(const Aggref& call, Oid ordering) {
   Expr* argument = argument_of(call, 0);
   // The engine keeps such an order, and a row type's changes with its attributes.
-  if (has_composite(type_of(argument)))
-    refuse(call, "compares composite values; use DISTINCT ON, or array_agg with an ORDER BY");
+  if (has_composite(type_of(argument))) return nullptr;
   plan::Expression value = builder_.translate(argument);
   const auto [descending, collation] =
       find_ordering(argument, value.type, ordering, call.inputcollid);
   plan::AggregateCall step{descending ? max : min, value.type, std::move(value), {}, collation};
   if (call.aggfilter != nullptr) step.filter = builder_.translate(call.aggfilter);
-  return add_call(std::move(step), call.aggtype, call.aggcollid);
+  return held_in(add_call(std::move(step), call.aggtype, call.aggcollid), argument);
 }
 
 Expr* TotalsBuilder::from_totals(const Aggref& call, bool have_order) {
   if (has_unusual_equality(call))
     refuse(call, "has a DISTINCT whose equality comes of ORDER BY ... USING; use ASC or DESC");
   builder_.expressions().require_function(call.aggfnoid);
-  if (is_users_function(call.aggfnoid)) return nullptr;
+  if (is_users_function(call.aggfnoid) || (has_wide_totals(call) && assembles_quickly()))
+    return nullptr;
   if (const Oid ordering = call_postgres([&] { return sort_operator_of(call.aggfnoid); }))
     return extreme(call, ordering);
-
-  if (has_wide_totals(call) && assembles_quickly()) return nullptr;
 
   Expr* argument = call.args != NIL ? argument_of(call, 0) : nullptr;
   const bool distinct = call.aggdistinct != NIL;
@@ -232,8 +236,8 @@ plan::WindowCall TotalsBuilder::assembled(const Aggref& call, plan::Expression c
   if (!type) refuse(call, "yields a pseudo-type, which a device cannot hold");
   if (call.aggkind != AGGKIND_NORMAL) {
     refuse(call,
-           "has WITHIN GROUP, with which a device takes only percentiles and mode; a rank can be "
-           "written as count(*) FILTER (...)");
+           "has WITHIN GROUP, with which a device takes only percentiles, mode, and the rank, "
+           "percent_rank or cume_dist of one constant; write it with count(...) FILTER (...)");
   }
   if (call.aggvariadic) refuse(call, "takes VARIADIC arguments; declare it with an array instead");
   if (is_users_function(call.aggfnoid)) {

@@ -1,13 +1,17 @@
 // Paths for functions that return a set.
 
+#include <string_view>
+
 #include "postgres/common/nodes.h"
 #include "postgres/planner/paths/eligibility.h"
 #include "postgres/planner/paths/paths.h"
 
 extern "C" {
+#include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/tlist.h"
+#include "utils/lsyscache.h"
 }
 
 namespace pg_gpu::postgres {
@@ -24,9 +28,16 @@ bool has_set_as_key(const PlannerInfo& root) {
   return false;
 }
 
-// A query that wants only the first few has nothing to gain.
-bool wants_all_members(const PlannerInfo& root) {
-  return root.parse->limitCount == nullptr && root.tuple_fraction < 1;
+// Other sets end with their arguments or with a period, but one of numbers may be meant to be cut
+// short.
+bool may_expand_all(const PlannerInfo& root) {
+  const auto is_series = [](Node* node) {
+    return IsA(node, FuncExpr) && returns_set(node) && exprType(node) != TIMESTAMPOID &&
+           exprType(node) != TIMESTAMPTZOID &&
+           std::string_view(get_func_name(as<FuncExpr>(node)->funcid)) == "generate_series";
+  };
+  return (root.parse->limitCount == nullptr && root.tuple_fraction < 1) ||
+         !any_node(root.processed_tlist, is_series);
 }
 
 }  // namespace
@@ -80,8 +91,8 @@ void add_path_without_from(const DevicePlanning& planning, PlannerInfo* root, Re
 // As make_sort_input_target and make_group_input_target have it.
 bool expands_sets_first(const PlannerInfo& root) {
   const Query& query = *root.parse;
-  if (!query.hasTargetSRFs || query.hasWindowFuncs || query.groupingSets != NIL ||
-      query.commandType != CMD_SELECT) {
+  if (!query.hasTargetSRFs || (query.hasWindowFuncs && !is_grouped(root)) ||
+      query.groupingSets != NIL || query.commandType != CMD_SELECT) {
     return false;
   }
   for (const TargetEntry* entry : ListOf<TargetEntry>(root.processed_tlist)) {
@@ -90,15 +101,30 @@ bool expands_sets_first(const PlannerInfo& root) {
       return false;
     }
   }
-  return has_set_as_key(root) || (query.sortClause == NIL && wants_all_members(root));
+  return has_set_as_key(root) || (query.sortClause == NIL && may_expand_all(root));
 }
 
 bool expands_sets_last(const PlannerInfo& root) {
   const Query& query = *root.parse;
   return query.hasTargetSRFs &&
          (is_grouped(root) || query.hasWindowFuncs || query.sortClause != NIL) &&
-         query.groupingSets == NIL && query.distinctClause == NIL && query.limitOffset == nullptr &&
-         wants_all_members(root) && !has_set_as_key(root);
+         query.groupingSets == NIL && query.distinctClause == NIL && may_expand_all(root) &&
+         !has_set_as_key(root);
+}
+
+bool expands_sets_midway(const PlannerInfo& root) {
+  const Query& query = *root.parse;
+  if (!query.hasTargetSRFs || !(is_grouped(root) || query.hasWindowFuncs) ||
+      query.groupingSets != NIL || query.commandType != CMD_SELECT || !has_set_as_key(root)) {
+    return false;
+  }
+  List* earlier_keys = list_copy(query.groupClause);
+  for (const WindowClause* window : ListOf<WindowClause>(query.windowClause)) {
+    earlier_keys =
+        list_concat(list_concat(earlier_keys, window->partitionClause), window->orderClause);
+  }
+  return !expression_returns_set(
+      as<Node>(get_sortgrouplist_exprs(earlier_keys, root.processed_tlist)));
 }
 
 Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path* rows,
@@ -109,13 +135,13 @@ Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path
     if (returns_set(node)) calls = list_append_unique(calls, node);
     return false;
   });
-  const bool is_last = expands_sets_last(*root);
+  const bool is_late = !expands_sets_first(*root);
   Cost total = rows->total_cost;
   if (!planning.is_pure) {
     eligibility.refuse(statement_is_impure);
     return nullptr;
   }
-  if (is_last && !eligibility.can_defer(target->exprs)) return nullptr;
+  if (is_late && !eligibility.can_defer(target->exprs)) return nullptr;
   for (Node* call : ListOf<Node>(calls)) {
     if (!eligibility.can_expand(call)) return nullptr;
     total += eligibility.expansion_cost(call, rows->rows);
@@ -123,7 +149,7 @@ Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path
   total += eligibility.further_cost(rows->rows);
   List* levels = NIL;
   List* expands = NIL;
-  split_pathtarget_at_srfs(root, target, is_last ? rows->pathtarget : nullptr, &levels, &expands);
+  split_pathtarget_at_srfs(root, target, is_late ? rows->pathtarget : nullptr, &levels, &expands);
   for (int i = 0; i < list_length(levels); ++i) {
     auto* level = nth<PathTarget>(levels, i);
     rows = list_nth_int(expands, i) != 0

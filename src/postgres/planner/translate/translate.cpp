@@ -6,6 +6,7 @@
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/plan_nodes/standalone.h"
 #include "postgres/planner/aggregates/keys.h"
+#include "postgres/planner/expressions/digits.h"
 #include "postgres/planner/expressions/whole_rows.h"
 #include "postgres/planner/fragment/common_subplans.h"
 #include "postgres/planner/fragment/numbering.h"
@@ -37,8 +38,8 @@ List* attribute_to(Source scan, Oid table, List* expressions) {
       if (var->varattno == TableOidAttributeNumber) {
         return makeConst(OIDOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(table), false, true);
       }
-      return makeVar(static_cast<int>(scan), var->varattno, var->vartype, var->vartypmod,
-                     var->varcollid, 0);
+      return makeVar(static_cast<int>(scan), var->varattno, var->vartype,
+                     modifier_by_statistics(table, *var), var->varcollid, 0);
     });
   });
 }
@@ -392,16 +393,6 @@ Rows Translator::limit(const Limit& node) {
   Rows rows = visit(outerPlan(&node));
   top_groups_ = outer;
   top_n_ = outer_top_n;
-  const auto row_count = [&](Node* count) -> std::optional<plan::Expression> {
-    if (count == nullptr) return std::nullopt;
-    auto checked =
-        builder_.expressions().checked_parameter(as<Expr>(count), ParameterUse::row_count);
-    if (!checked)
-      throw Refusal{
-          "LIMIT or OFFSET has a column or a volatile function in it; filter on row_number() "
-          "instead"};
-    return checked;
-  };
   const std::optional<plan::Expression> offset = row_count(node.limitOffset);
   const std::optional<plan::Expression> count = row_count(node.limitCount);
   put_in_order(rows, wanted);
