@@ -58,5 +58,6 @@ def test_a_statement_that_stays_native_gets_postgresqls_own_plan(tables):
     tables.execute("RESET ALL; BEGIN ISOLATION LEVEL SERIALIZABLE")
     with offloading(tables, "off"):
         expected = rows(tables, f"EXPLAIN {QUERY.format(9)}")
+    reason = "Native Reason: the transaction is SERIALIZABLE"
     with offloading(tables, "auto"):
-        assert rows(tables, f"EXPLAIN {QUERY.format(9)}") == expected
+        assert rows(tables, f"EXPLAIN {QUERY.format(9)}") == [*expected, (reason,)]
