@@ -193,6 +193,11 @@ Stretch Merge::next(std::uint64_t most_rows) {
   return stretch;
 }
 
+const Batch* Merge::peek() {
+  winner_ = winner();
+  return runs_[*winner_].block.get();
+}
+
 Selection Merge::select(std::uint64_t bytes) {
   std::vector<Row> rows;
   std::size_t number = winner();

@@ -61,6 +61,8 @@ class Merge {
 
   // At least one row, unless all have come. Valid until the next call.
   Stretch next(std::uint64_t most_rows);
+  // The block that has the next row; null at the end.
+  const Batch* peek();
   // The next rows, until they have about so many bytes.
   Selection select(std::uint64_t bytes);
 

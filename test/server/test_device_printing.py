@@ -162,6 +162,20 @@ def test_the_backend_goes_on_at_a_long_row(large, work_mem):
     assert 0 < assert_same_copy(large, "SELECT * FROM large ORDER BY id") < 150000
 
 
+def test_the_backend_goes_on_where_the_rows_become_long(large):
+    large.execute("UPDATE large SET note = repeat(note, 1000) WHERE id > 199900")
+    large.execute("SET work_mem = '2MB'")
+    assert 100000 < assert_same_copy(large, "SELECT * FROM large ORDER BY id") < 199950
+
+
+def test_rows_that_print_to_many_times_their_size(large):
+    large.execute("SET work_mem = '64MB'; SET pg_gpu.piece_size = '64MB'")
+    large.execute("UPDATE large SET note = repeat('x', 200)")
+    assert (
+        assert_same_copy(large, "SELECT k, note FROM large ORDER BY k") == 200000 - SENT_BY_POSTGRES
+    )
+
+
 @pytest.mark.parametrize(("length", "on_device"), [(60, True), (2000, False)])
 def test_a_text_that_repeats_counts_for_each_row(large, length, on_device):
     large.execute(f"UPDATE large SET note = repeat((k % 10)::text, {length}) WHERE id <= 40000")

@@ -37,19 +37,20 @@ void ParallelPrinting::finish() {
 void ParallelPrinting::print(const column::Selection& rows, std::uint32_t first,
                              const Turn& turn) const {
   const auto batch = rows.as_batch();
-  for (std::uint64_t count = batch->rows; first < batch->rows; first += count) {
-    count =
-        std::min(2 * count, batch->rows - first);  // Rows beyond those that fit are sent in vain.
-    // Nothing of the device is held while a slow client keeps it waiting.
-    const auto print = [&](const column::Batch& some) {
-      return print_leading_rows(*processor_.borrow_queue(), some, format_);
-    };
-    const protocol::Message printed =
-        count == batch->rows ? print(*batch) : print(column::slice_rows(*batch, first, count));
+  // Nothing of the device is held while a slow client keeps it waiting.
+  const auto on_device = [&](const column::Batch& some) {
+    return print_leading_rows(*processor_.borrow_queue(), some, format_);
+  };
+  for (std::uint64_t offered = batch->rows - first; offered != 0;) {
+    const protocol::Message printed = offered == batch->rows
+                                          ? on_device(*batch)
+                                          : on_device(column::slice_rows(*batch, first, offered));
     protocol::Parcel parcel(protocol::encode_in_slices(printed));
     if (turn.valid()) turn.get();
     backend_.send(std::move(parcel));
-    count = std::get<protocol::PrintedRows>(printed).sizes.size();
+    const std::uint64_t taken = std::get<protocol::PrintedRows>(printed).sizes.size();
+    first += taken;
+    offered = std::min(2 * taken, batch->rows - first);  // Those that do not fit go up in vain.
   }
 }
 

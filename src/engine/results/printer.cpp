@@ -15,7 +15,6 @@ using device::Lifetime;
 using kernel::u32;
 
 constexpr u32 bytes_at_once = 2 << 20;
-constexpr std::uint64_t most_average_bytes = 4 << 10;
 
 // Its buffers go with it, once no work is left that uses them.
 class Printer final : private column::Placer {
@@ -75,9 +74,11 @@ class Printer final : private column::Placer {
 };
 
 bool are_too_long(const std::vector<u32>& sizes) {
+  constexpr std::uint64_t most_average_bytes = 4 << 10;
+  constexpr std::uint64_t slack_bytes = 128 << 10;  // For a long row among few others.
   return std::ranges::count(sizes, kernel::MeasureRows::too_long) != 0 ||
          std::reduce(sizes.begin(), sizes.end(), std::uint64_t{0}) >
-             bytes_at_once + most_average_bytes * sizes.size();
+             slack_bytes + most_average_bytes * sizes.size();
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ void Session::serve() {
   for (;;) {
     Message message = channel_.receive();
     if (is_one_of<protocol::OpenInputs>(message)) failure_.reset();
-    channel_.eager_time = eager_time_after(message, engine_.coprocessor() != nullptr);
+    channel_.eager_time = eager_time_after(message, engine_.device().host_threads() == 0);
     std::optional<Message> reply;
     if (!failure_) failure_ = failure_of([&] { reply = handle(message); });
     const bool ends_run =

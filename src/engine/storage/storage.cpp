@@ -32,9 +32,8 @@ std::uint32_t longest_in(const column::Column& column, std::uint32_t rows) {
   };
   if (column.coded) {
     std::for_each(column.dictionary.rbegin(), column.dictionary.rend(), note);
-  } else if (values.width == 0 || values.width > sizeof(std::uint64_t)) {
-    for (std::uint32_t row = 0; row < rows; ++row)
-      longest = std::max(longest, column.text(row).value_or("").size());
+  } else if (values.width == 0) {
+    if (rows != 0) note(static_cast<std::size_t>(values.range.min));
   } else {
     kernel::with_code_type(values.width, [&](auto code) {
       const std::size_t base = static_cast<std::size_t>(values.range.min) - 1;

@@ -83,9 +83,10 @@ std::uint64_t text_bytes_of_a_row(ResultStore& result, const column::RowFormat& 
   std::uint64_t bytes = 0;
   for (const column::RowFormat::Field& field : format.fields) {
     const column::Column& column = batch.columns.at(field.column);
-    for (std::uint64_t i = 0; i < sample_rows && field.output >= Output::bytes; ++i)
-      bytes +=
-          column.text(i * batch.rows / sample_rows).value_or("").size() + column.type.padded_length;
+    for (std::uint64_t i = 0; i < sample_rows && field.output >= Output::bytes; ++i) {
+      const std::string_view text = column.text(i * batch.rows / sample_rows).value_or("");
+      bytes += std::max<std::size_t>(text.size(), column.type.padded_length);
+    }
   }
   return bytes / sample_rows;
 }

@@ -123,25 +123,28 @@ void ResultStore::begin_merge() {
   rows_merged_ = 0;
 }
 
+column::Merge& ResultStore::merge_at_position() {
+  if (!merge_ || rows_merged_ > position_) begin_merge();
+  column::Merge& merge = merge_.value();
+  for (std::uint64_t passed = 1; rows_merged_ < position_ && passed != 0; rows_merged_ += passed) {
+    check_for_interrupts();
+    passed = merge.next(position_ - rows_merged_).rows;
+  }
+  return merge;
+}
+
 column::Stretch ResultStore::next(std::uint64_t most_rows) {
   most_rows = std::min(most_rows, rows() - position_);
   if (most_rows == 0) return {};
   if (whole_.rows != 0)
     return {&whole_, std::exchange(position_, position_ + most_rows), most_rows};
-  if (!merge_ || rows_merged_ > position_) begin_merge();
-  for (std::uint64_t passed = 1; rows_merged_ < position_ && passed != 0; rows_merged_ += passed) {
-    check_for_interrupts();
-    passed = merge_.value().next(position_ - rows_merged_).rows;
-  }
-  const column::Stretch stretch = merge_.value().next(most_rows);
+  const column::Stretch stretch = merge_at_position().next(most_rows);
   rows_merged_ = position_ += stretch.rows;
   return stretch;
 }
 
 const column::Batch& ResultStore::next_batch() {
-  const column::Stretch stretch = next(1);
-  --position_;
-  return *stretch.batch;
+  return whole_.rows != 0 ? whole_ : *merge_at_position().peek();
 }
 
 }  // namespace pg_gpu::postgres

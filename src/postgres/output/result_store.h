@@ -52,6 +52,7 @@ class ResultStore {
   void write(std::string_view bytes, std::uint64_t offset);
   std::string_view read(protocol::Extent extent);
   void begin_merge();
+  column::Merge& merge_at_position();
 
   column::Batch whole_;
   std::uint64_t position_ = 0;

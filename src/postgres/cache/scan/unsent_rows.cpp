@@ -120,18 +120,20 @@ std::uint64_t UnsentRows::add(std::uint32_t number, const RunInput& input, Snaps
   // What workers have in hand when the room is used up must be spilled, so it should be little.
   constexpr std::uint64_t least_room_for_workers = std::uint64_t{256} << 20;
   source.may_start_workers = room_ >= least_room_for_workers;
-  for (std::uint64_t sent = 0; room_ != 0;) {
+  const auto send = [&] {
     const std::uint64_t bytes = source.send_batch(connection_, size, false);
-    if (bytes == 0) break;
     room_ -= std::min(room_, bytes);
-    // If it is far from fitting, the run can begin, and the room is left to other inputs.
-    constexpr double far = 4;
-    sent += bytes;
-    if (static_cast<double>(sent) > far * source.share_taken() * static_cast<double>(sent + room_))
-      break;
+    return bytes != 0;
+  };
+  // Then the run can begin, and the room is left to other inputs.
+  const auto is_far_from_fitting = [&, first_room = static_cast<double>(room_)] {
+    const double used = 1 - static_cast<double>(room_) / first_room;
+    return used >= 1.0 / 8 && used > 4 * source.share_taken();
+  };
+  while (room_ != 0 && send() && !is_far_from_fitting()) {
   }
   source.dismiss_workers();
-  while (source.has_read_ahead()) source.send_batch(connection_, size, false);
+  while (source.has_read_ahead()) send();
   source.may_start_workers = true;
   const std::uint64_t pages = source.pages_before_run = source.pages_taken();
   if (!source.has_more()) sources_.erase(number);

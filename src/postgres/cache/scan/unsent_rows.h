@@ -16,8 +16,8 @@ extern "C" {
 
 namespace pg_gpu::postgres {
 
-// The rows that a run needs from the heap. They are sent at once while the device has room for them
-// all. The others wait until the run asks for them, which spares the engine spilling them.
+// The rows that a run needs from the heap. They are sent at once while the device may have room for
+// them all. The others wait until the run asks for them, which spares the engine spilling them.
 class UnsentRows {
  public:
   UnsentRows(Connection& connection, std::uint64_t room, LoadAllowance allowance);
