@@ -129,6 +129,8 @@ def assert_whole(session, query, changes=""):
         f"""{PRODUCTS} SELECT shop, max(v + id), percentile_disc(0.9) WITHIN GROUP (ORDER BY v + id)
             FROM p GROUP BY 1""",
         f"{PRODUCTS} SELECT id, lag(v, 2, 0) OVER (ORDER BY id) FROM p",
+        f"{PRODUCTS} SELECT shop, count(v), count(*) FILTER (WHERE v IN (0, 1)) FROM p GROUP BY 1",
+        "SELECT shop, sum(price / 7 * (1 / 12.0)), stddev(id * (1 / 12.0)) FROM sale GROUP BY 1",
         f"{PRODUCTS} SELECT count(*) FROM p a JOIN p b ON a.v = b.v",
         "SELECT shop, stddev(power(price, 0.5)) FROM sale GROUP BY 1",
         "SELECT id, stddev(price / 3) OVER (ORDER BY id ROWS 251 PRECEDING) FROM sale",
@@ -158,8 +160,6 @@ def assert_whole(session, query, changes=""):
                   cume_dist(NULL) WITHIN GROUP (ORDER BY nullif(id % 3, 1) NULLS FIRST)
            FROM sale GROUP BY ROLLUP (1)""",
         "SELECT percent_rank(1) WITHIN GROUP (ORDER BY id) FROM sale WHERE price < 0",
-        """SELECT id, generate_series(date '2020-01-01', date '2020-01-01' + id % 3, '1 day')
-           FROM sale ORDER BY id LIMIT 99""",
         "SELECT 'web' AS channel, shop, count(*) FROM sale GROUP BY 1, ROLLUP (2)",
         "SELECT shop, max(ARRAY[ROW(price, id)]) FROM sale GROUP BY 1",
         # As dbt's date_spine has it.
@@ -271,6 +271,16 @@ def test_a_bad_count_or_fraction_is_an_error_with_no_rows(session, query, error)
     session.execute(TABLES)
     with offloading(session, "always"), pytest.raises(error):
         session.execute(query)
+
+
+@pytest.mark.parametrize("function", ["rank", "percent_rank", "cume_dist"])
+@pytest.mark.parametrize("nulls", ["FIRST", "LAST"])
+def test_an_imagined_null_hides_no_error(session, function, nulls):
+    session.execute(TABLES)
+    query = f"SELECT {function}(NULL) WITHIN GROUP (ORDER BY 99 / shop NULLS {nulls}) FROM sale"
+    with offloading(session, "always"), pytest.raises(psycopg.errors.DivisionByZero):
+        session.execute(query)
+    assert_offloaded(session, f"{query} WHERE shop IS DISTINCT FROM 0")
 
 
 def test_a_percentile_by_a_key_that_a_grouping_set_lacks(session):

@@ -209,6 +209,8 @@ def test_each_distinct_array_is_expanded_once(posts):
         "SELECT count(*) FROM post, jsonb_to_record(doc) AS r (n int, none post)",
         "SELECT * FROM (SELECT generate_series(1, 1000000000 + blog) FROM post LIMIT 2) s",
         "SELECT * FROM (SELECT generate_series(1, 1000000000 + blog) FROM post) s LIMIT 2",
+        """SELECT generate_series(timestamp '2020-01-01' + id * interval '1 day', 'infinity', '1 day')
+           FROM post ORDER BY id LIMIT 2""",
     ],
 )
 def test_other_forms_are_left_to_postgresql(posts, query):
@@ -234,3 +236,35 @@ def test_an_error_is_postgresqls(posts):
     with offloading(posts, "always"), pytest.raises(psycopg.Error, match="from a scalar"):
         rows(posts, query)
     assert_offloaded(posts, f"{query} WHERE jsonb_typeof(doc -> 'n') = 'array'")
+
+
+@pytest.mark.in_pieces
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT generate_series(1, blog), 9 / blog FROM post {}",
+        "SELECT generate_series(1, blog), 9 / blog FROM post {} ORDER BY id",
+        "SELECT DISTINCT generate_series(1, blog), 9 / blog FROM post {}",
+        "SELECT generate_series(1, min(blog)), 9 / min(blog) FROM post {} GROUP BY blog",
+        "SELECT generate_series(1, blog), repeat('1', blog)::int FROM post {}",
+        "SELECT generate_series(1, blog), (SELECT tag FROM topic WHERE weight > blog) FROM post {}",
+    ],
+)
+def test_a_row_with_an_empty_set_raises_its_error(posts, query):
+    errors = []
+    for mode in "off", "always":
+        with offloading(posts, mode), pytest.raises(psycopg.Error) as raised:
+            rows(posts, query.format(""))
+        errors.append(raised.value.sqlstate)
+    assert errors[0] == errors[1]
+    assert_wholly_offloaded(posts, query.format("WHERE blog > 0"))
+
+
+def test_a_function_beside_an_empty_set_is_called(posts):
+    query = "SELECT generate_series(1, blog), pg_temp.share(blog) FROM post"
+    posts.execute(
+        """CREATE FUNCTION pg_temp.share(int) RETURNS int STABLE LANGUAGE plpgsql
+           AS 'BEGIN RETURN 9 / $1; END'"""
+    )
+    with offloading(posts, "always"), pytest.raises(psycopg.errors.DivisionByZero):
+        rows(posts, query)

@@ -30,16 +30,18 @@ Expr* interpolated(Expr* below, Expr* above, Number place) {
   return when(share.exceeds(0), function_call(F_INTERVAL_PL, {step, below}), below);
 }
 
-// Never NULL.
+// Never NULL. Both values are computed, as either may raise an error.
 Expr* sorts_before(Expr* first, Expr* second, const SortGroupClause& order, Oid collation) {
   Expr* comparison = call_postgres([&] {
     Expr* made = make_opclause(order.sortop, BOOLOID, false, first, second, InvalidOid, collation);
     set_opfuncid(as<OpExpr>(made));
     return made;
   });
-  Expr* has_first = is_not_null(first);
+  Expr* yes = true_constant();
+  Expr* no = negation(yes);
   Expr* has_second = is_not_null(second);
-  return when(both(has_first, has_second), comparison, order.nulls_first ? has_second : has_first);
+  return when(is_not_null(first), when(has_second, comparison, order.nulls_first ? no : yes),
+              order.nulls_first ? has_second : both(has_second, no));
 }
 
 // NIL unless it is a constant list.

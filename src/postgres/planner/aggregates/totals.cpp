@@ -190,7 +190,8 @@ Expr* TotalsBuilder::from_totals(const Aggref& call, bool have_order) {
     case F_AVG_FLOAT8: return have_order ? nullptr : of_argument(average, call.aggtype);
     default: return distinct ? nullptr : exact_statistic(*this, call);
   }
-  return distinct ? count_distinct(call) : of_argument(count, INT8OID);
+  if (distinct) return count_distinct(call);
+  return total(count, argument != nullptr ? to_hold(argument) : nullptr, call.aggfilter, INT8OID);
 }
 
 // The backend cuts each value in two, and puts the two sums together. NaN and the infinities are

@@ -37,6 +37,7 @@ Oid function_of(Node* node) {
 
 const List* operands_of(Node* node) {
   if (IsA(node, FuncExpr)) return as<FuncExpr>(node)->args;
+  if (IsA(node, ScalarArrayOpExpr)) return as<ScalarArrayOpExpr>(node)->args;
   return IsA(node, OpExpr) ? as<OpExpr>(node)->args : NIL;
 }
 
@@ -63,8 +64,16 @@ bool is_unpacked(Node* node) {
          exprType(as<Node>(as<RelabelType>(node)->arg)) == BYTEAOID;
 }
 
+bool has_scale_of_quotient(Datum number) {
+  constexpr int32 digits_of_quotient = 16;
+  return !numeric_is_nan(DatumGetNumeric(number)) && !numeric_is_inf(DatumGetNumeric(number)) &&
+         DatumGetInt32(DirectFunctionCall1(numeric_scale, number)) >= digits_of_quotient;
+}
+
 bool has_long_fraction(Node* value) {
   Test test = [](Node* node) {
+    if (IsA(node, Const))
+      return !as<Const>(node)->constisnull && has_scale_of_quotient(as<Const>(node)->constvalue);
     if (IsA(node, Var) || IsA(node, Param)) return exprTypmod(node) == long_fraction_modifier;
     constexpr auto inexact = std::to_array<Oid>(
         {F_EXP_NUMERIC, F_LN_NUMERIC, F_LOG_NUMERIC_NUMERIC, F_NUMERIC_DIV, F_NUMERIC_POWER,
@@ -98,15 +107,10 @@ bool has_wide_factor(Node* node) {
 }
 
 bool has_long_sample(HeapTuple statistics, int kind) {
-  constexpr int32 digits_of_quotient = 16;
   AttStatsSlot slot;
   if (!get_attstatsslot(&slot, statistics, kind, InvalidOid, ATTSTATSSLOT_VALUES)) return false;
   // Imported statistics may have no values.
-  const Datum middle = slot.nvalues > 0 ? slot.values[slot.nvalues / 2] : 0;
-  const bool is_long =
-      middle != 0 && !numeric_is_nan(DatumGetNumeric(middle)) &&
-      !numeric_is_inf(DatumGetNumeric(middle)) &&
-      DatumGetInt32(DirectFunctionCall1(numeric_scale, middle)) >= digits_of_quotient;
+  const bool is_long = slot.nvalues > 0 && has_scale_of_quotient(slot.values[slot.nvalues / 2]);
   free_attstatsslot(&slot);
   return is_long;
 }

@@ -108,7 +108,7 @@ bool expands_sets_last(const PlannerInfo& root);
 // Whether they come after its groups and windows, as keys of its DISTINCT or its sort.
 bool expands_sets_midway(const PlannerInfo& root);
 inline constexpr const char* misplaced_set =
-    "it has a series of numbers under a LIMIT or an EXISTS, or a set with grouping sets or "
+    "it has generate_series under a LIMIT or an EXISTS, or a set with grouping sets or "
     "both before and after another step; call that in FROM instead";
 // Null if a device cannot.
 Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path* rows,

@@ -7,7 +7,7 @@
 #include "postgres/planner/paths/paths.h"
 
 extern "C" {
-#include "catalog/pg_type.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/tlist.h"
@@ -28,16 +28,24 @@ bool has_set_as_key(const PlannerInfo& root) {
   return false;
 }
 
-// Other sets end with their arguments or with a period, but one of numbers may be meant to be cut
-// short.
+// Other sets end with their arguments. A series may be meant to be cut short, as is one that runs
+// to '9999-12-31' or to 'infinity'.
 bool may_expand_all(const PlannerInfo& root) {
   const auto is_series = [](Node* node) {
-    return IsA(node, FuncExpr) && returns_set(node) && exprType(node) != TIMESTAMPOID &&
-           exprType(node) != TIMESTAMPTZOID &&
+    return IsA(node, FuncExpr) && returns_set(node) &&
            std::string_view(get_func_name(as<FuncExpr>(node)->funcid)) == "generate_series";
   };
   return (root.parse->limitCount == nullptr && root.tuple_fraction < 1) ||
          !any_node(root.processed_tlist, is_series);
+}
+
+// A device must compute these even for a row whose sets are empty, for the errors they may raise.
+List* fallible_beside_sets(const PathTarget& target) {
+  List* values = NIL;
+  for (Node* each : ListOf<Node>(target.exprs)) {
+    if (!returns_set(each) && contain_leaked_vars(each)) values = lappend(values, each);
+  }
+  return values;
 }
 
 }  // namespace
@@ -146,17 +154,20 @@ Path* with_sets_expanded(const DevicePlanning& planning, PlannerInfo* root, Path
     if (!eligibility.can_expand(call)) return nullptr;
     total += eligibility.expansion_cost(call, rows->rows);
   }
-  total += eligibility.further_cost(rows->rows);
+  const double input_rows = rows->rows;
   List* levels = NIL;
   List* expands = NIL;
   split_pathtarget_at_srfs(root, target, is_late ? rows->pathtarget : nullptr, &levels, &expands);
   for (int i = 0; i < list_length(levels); ++i) {
     auto* level = nth<PathTarget>(levels, i);
-    rows = list_nth_int(expands, i) != 0
-               ? &create_set_projection_path(root, rows->parent, rows, level)->path
-               : projected(root, rows, level);
+    if (list_nth_int(expands, i) == 0) {
+      rows = projected(root, rows, level);
+      continue;
+    }
+    if (!eligibility.can_compute(fallible_beside_sets(*level))) return nullptr;
+    rows = &create_set_projection_path(root, rows->parent, rows, level)->path;
   }
-  set_device_cost(rows, total);
+  set_device_cost(rows, total + eligibility.further_cost(input_rows));
   return rows;
 }
 

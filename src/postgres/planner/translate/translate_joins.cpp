@@ -132,8 +132,7 @@ List* Translator::prepared_for_join(List* conditions, Rows& left, Rows& right) {
     if (Rows* side = side_for(node, left, right)) return prepared(*side, node);
     throw Refusal{
         "a subquery uses both sides of a full or a correlated outer join; move it into a LATERAL "
-        "subquery "
-        "with the right side",
+        "subquery with the right side",
         Stage::subplans};
   });
 }

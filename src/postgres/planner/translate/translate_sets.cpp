@@ -10,9 +10,24 @@
 extern "C" {
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "optimizer/clauses.h"
 }
 
 namespace pg_gpu::postgres {
+namespace {
+
+// Computes a value in each row just for its errors. Path hooks have checked the select list's own
+// values. One that a subquery has left to the backend is still computed only where it is needed.
+void raise_errors_of(FragmentBuilder& builder, Rows& rows, Expr* value) {
+  if (!call_postgres([&] { return contain_leaked_vars(as<Node>(value)); })) return;
+  std::optional<plan::Expression> always =
+      builder.expressions().translate(when(is_not_null(value), true_constant(), true_constant()));
+  if (!always) return;
+  rows.id = builder.add(plan::Filter{rows.id, {*std::move(always)}}, builder.rows_of(rows.id));
+  rows.is_sorted = false;
+}
+
+}  // namespace
 
 List* calls_of(const Plan& node) {
   if (IsA(&node, FunctionScan)) return reinterpret_cast<const FunctionScan&>(node).functions;
@@ -132,15 +147,22 @@ Rows Translator::expanded_join(const NestLoop& node, const Rows& left,
 
 Rows Translator::project_set(const Plan& node) {
   Rows rows = visit(outerPlan(&node));
-  List* outputs = over(target_expressions(node), rows);
+  List* outputs = NIL;
   List* calls = NIL;
-  for (Node* each : ListOf<Node>(outputs)) {
-    if (returns_set(each)) push(calls, each);
+  for (Node* each : ListOf<Node>(over(target_expressions(node), rows))) {
+    if (returns_set(each)) {
+      push(calls, each);
+      push(outputs, each);
+    } else {
+      // PostgreSQL computes it even for a row whose sets are empty.
+      push(outputs, prepared(rows, each));
+      raise_errors_of(builder_, rows, as<Expr>(llast(outputs)));
+    }
   }
   const List* members =
       expand(rows, calls, node.plan_rows / std::max(outerPlan(&node)->plan_rows, 1.0));
   int next = 0;
-  outputs = replaced(outputs, [&](Node* each) -> Expr* {
+  rows.outputs = replaced(outputs, [&](Node* each) -> Expr* {
     if (!returns_set(each)) return nullptr;
     if (type_of(each) != RECORDOID) return nth<Expr>(members, next++);
     TupleDesc columns = call_postgres([&] { return columns_of_set(each); });
@@ -149,7 +171,6 @@ Rows Translator::project_set(const Plan& node) {
     // The first is a key, which is NULL only where a longer set goes on beside this one.
     return when(is_not_null(nth<Expr>(fields, 0)), record_of(columns, fields));
   });
-  rows.outputs = prepared(rows, outputs);
   show(node, rows);
   return rows;
 }

@@ -23,8 +23,7 @@ using plan::Function;
 
 constexpr const char* compares_with_row =
     "a subquery of an outer query's columns alone is compared with a row, as in (a, b) > (SELECT "
-    "...); join it with "
-    "LATERAL instead";
+    "...); join it with LATERAL instead";
 
 bool has_one_row_at_most(const Plan* node) {
   while (is_fragment_root(node) || IsA(node, Result) || IsA(node, Material)) {
