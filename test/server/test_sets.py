@@ -257,7 +257,7 @@ def test_a_row_with_an_empty_set_raises_its_error(posts, query):
             rows(posts, query.format(""))
         errors.append(raised.value.sqlstate)
     assert errors[0] == errors[1]
-    assert_wholly_offloaded(posts, query.format("WHERE blog > 0"))
+    assert_wholly_offloaded(posts, query.format("WHERE blog > 0 AND id < 99"))
 
 
 def test_a_function_beside_an_empty_set_is_called(posts):
