@@ -126,8 +126,9 @@ def assert_whole(session, query, changes=""):
         f"{RATIOS} SELECT shop, variance(q), sum(q * q) FROM r GROUP BY ROLLUP (1)",
         """SELECT avg(price) * avg(id) FROM sale
            UNION ALL SELECT count(*) FROM shop UNION ALL SELECT NULL""",
-        f"""{PRODUCTS} SELECT shop, max(v + id), percentile_disc(0.9) WITHIN GROUP (ORDER BY v + id)
-            FROM p GROUP BY 1""",
+        # Even in pieces, the distinct values that the backend computes for sorted rows must fit.
+        f"""{PRODUCTS} SELECT shop, max(v + id % 90),
+            percentile_disc(0.9) WITHIN GROUP (ORDER BY v + id % 90) FROM p GROUP BY 1""",
         f"{PRODUCTS} SELECT id, lag(v, 2, 0) OVER (ORDER BY id) FROM p",
         f"{PRODUCTS} SELECT shop, count(v), count(*) FILTER (WHERE v IN (0, 1)) FROM p GROUP BY 1",
         "SELECT shop, sum(price / 7 * (1 / 12.0)), stddev(id * (1 / 12.0)) FROM sale GROUP BY 1",

@@ -209,7 +209,7 @@ def test_each_distinct_array_is_expanded_once(posts):
         "SELECT count(*) FROM post, jsonb_to_record(doc) AS r (n int, none post)",
         "SELECT * FROM (SELECT generate_series(1, 1000000000 + blog) FROM post LIMIT 2) s",
         "SELECT * FROM (SELECT generate_series(1, 1000000000 + blog) FROM post) s LIMIT 2",
-        """SELECT generate_series(timestamp '2020-01-01' + id * interval '1 day', 'infinity', '1 day')
+        """SELECT generate_series(date '2020-01-01' + id, timestamp 'infinity', '1 day')
            FROM post ORDER BY id LIMIT 2""",
     ],
 )
