@@ -133,9 +133,10 @@ void replace_scans(const PlannedStmt& statement, Plan*& node) {
   node = &scan->scan.plan;
 }
 
-PlannedStmt* plan(Query* query, const char* text, int options, ParamListInfo parameters) {
+template <typename... Arguments>
+PlannedStmt* plan(Arguments... arguments) {
   ++plannings;
-  PlannedStmt* statement = next_planner(query, text, options, parameters);
+  PlannedStmt* statement = next_planner(arguments...);
   --plannings;
   replace_scans(*statement, statement->planTree);
   for (int i = 0; i < list_length(statement->subplans); ++i) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the cache needs of PostgreSQL and finds under different names in versions 15 to 18.
+// What pg_gpu needs of PostgreSQL and finds under different names in versions 15 to 19.
 
 #include <cstddef>
 #include <span>
@@ -12,8 +12,10 @@ extern "C" {
 #include "access/transam.h"
 #include "access/xact.h"
 #include "catalog/storage_xlog.h"
+#include "nodes/plannodes.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 #if PG_VERSION_NUM >= 160000
 #include "utils/relfilenumbermap.h"
 #else
@@ -68,6 +70,30 @@ inline bool snapshots_can_expire() { return false; }
 
 inline TransactionId oldest_xid_in_clog() { return ShmemVariableCache->oldestClogXid; }
 inline bool snapshots_can_expire() { return OldSnapshotThresholdActive(); }
+
+#endif
+
+#if PG_VERSION_NUM >= 190000
+
+using CatalogCache = SysCacheIdentifier;
+
+inline bool is_result_relation(const PlannedStmt& statement, Index relation) {
+  return bms_is_member(static_cast<int>(relation), statement.resultRelationRelids);
+}
+// A description that was filled column by column needs this before its first use.
+inline TupleDesc finished(TupleDesc description) {
+  TupleDescFinalize(description);
+  return description;
+}
+
+#else
+
+using CatalogCache = int;
+
+inline bool is_result_relation(const PlannedStmt& statement, Index relation) {
+  return list_member_int(statement.resultRelations, static_cast<int>(relation));
+}
+inline TupleDesc finished(TupleDesc description) { return description; }
 
 #endif
 

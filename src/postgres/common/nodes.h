@@ -130,7 +130,7 @@ Const* pack_array(std::span<const T> items) {
 
 template <typename T>
 std::span<T> unpack_array(const Const* packed) {
-  char* bytes = DatumGetPointer(packed->constvalue);
+  char* bytes = as<char>(DatumGetPointer(packed->constvalue));
   return {as<T>(bytes + MAXIMUM_ALIGNOF), (VARSIZE(bytes) - MAXIMUM_ALIGNOF) / sizeof(T)};
 }
 

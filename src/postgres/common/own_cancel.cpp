@@ -13,6 +13,7 @@ extern "C" {
 #include "storage/bufmgr.h"
 #include "storage/latch.h"
 #include "storage/proc.h"
+#include "storage/standby.h"
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
 }
@@ -30,12 +31,19 @@ std::atomic<bool> has_held_conflict = false;
 struct sigaction usual_interrupt;
 struct sigaction usual_message;
 
-void intercept(int signal, void (*handler)(int), struct sigaction& usual) {
+void intercept(int signal, void (*handler)(int, siginfo_t*, void*), struct sigaction& usual) {
   sigaction(signal, nullptr, &usual);
   if (usual.sa_handler == SIG_IGN || usual.sa_handler == SIG_DFL) return;
   struct sigaction action = usual;
-  action.sa_handler = handler;
+  action.sa_sigaction = handler;
+  action.sa_flags |= SA_SIGINFO;
   sigaction(signal, &action, nullptr);
+}
+
+// From PostgreSQL 19 on, its handlers ask who sent the signal.
+void pass_on(const struct sigaction& usual, int signal, siginfo_t* sender, void* context) {
+  if ((usual.sa_flags & SA_SIGINFO) != 0) return usual.sa_sigaction(signal, sender, context);
+  usual.sa_handler(signal);
 }
 
 void cancel() {
@@ -44,15 +52,26 @@ void cancel() {
   InterruptPending = 1;
 }
 
-void overhear_interrupt(int signal) {
+void overhear_interrupt(int signal, siginfo_t* sender, void* context) {
   was_interrupted = true;
-  usual_interrupt.sa_handler(signal);
+  pass_on(usual_interrupt, signal, sender, context);
 }
 
 // The startup process marks its victim before it signals, unless it only wants a page unpinned.
-void hold_conflict(int signal) {
-  if (!MyProc->recoveryConflictPending && !HoldingBufferPinThatDelaysRecovery()) {
-    return usual_message.sa_handler(signal);
+bool is_victim_of_recovery() {
+#if PG_VERSION_NUM >= 190000
+  constexpr std::uint32_t mere_questions = 1U << RECOVERY_CONFLICT_BUFFERPIN |
+                                           1U << RECOVERY_CONFLICT_STARTUP_DEADLOCK |
+                                           1U << RECOVERY_CONFLICT_BUFFERPIN_DEADLOCK;
+  return (pg_atomic_read_u32(&MyProc->pendingRecoveryConflicts) & ~mere_questions) != 0;
+#else
+  return MyProc->recoveryConflictPending;
+#endif
+}
+
+void hold_conflict(int signal, siginfo_t* sender, void* context) {
+  if (!is_victim_of_recovery() && !HoldingBufferPinThatDelaysRecovery()) {
+    return pass_on(usual_message, signal, sender, context);
   }
   has_held_conflict = true;
   cancel();

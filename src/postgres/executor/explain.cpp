@@ -85,15 +85,22 @@ const CustomExecMethods display_methods = [] {
 }();
 
 // Operators are fused, and have no times of their own: each shows that of the whole run.
-Instrumentation* instrumentation(const FragmentState& fragment_root, const ShownNode& shown) {
+decltype(PlanState::instrument) instrumentation(const FragmentState& fragment_root,
+                                                const ShownNode& shown) {
   const PlanState& top = fragment_root.node.ss.ps;
   if (top.instrument == nullptr) return nullptr;
+#if PG_VERSION_NUM >= 190000
+  NodeInstrumentation* counts = InstrAllocNode(top.state->es_instrument, false);
+  auto& total = counts->instr.total;
+#else
   Instrumentation* counts = InstrAlloc(1, top.state->es_instrument, false);
+  auto& total = counts->total;
+#endif
   const RunTotals& totals = fragment_root.memory->totals;
   if (shown.yields < totals.operator_rows.size()) {
     counts->nloops = static_cast<double>(totals.runs);
     counts->ntuples = static_cast<double>(totals.operator_rows[shown.yields]);
-    counts->startup = counts->total = top.instrument->startup;
+    counts->startup = total = top.instrument->startup;
   }
   return counts;
 }
@@ -156,6 +163,16 @@ List* display_tree(Explained& explained, Plan* device_node, List* ancestors) {
                           : display_children(explained, device_node, ancestors);
 }
 
+// From PostgreSQL 19 on, the name does not say which kind it is.
+const char* title_of(const SubPlan& subquery) {
+#if PG_VERSION_NUM >= 190000
+  const char* kind = subquery.isInitPlan ? "InitPlan" : "SubPlan";
+  return psprintf("%s %s", subquery.subLinkType == CTE_SUBLINK ? "CTE" : kind, subquery.plan_name);
+#else
+  return subquery.plan_name;
+#endif
+}
+
 // Those that the fragment has taken in, each once.
 List* display_subqueries(Explained& explained, Plan* device_node, List* ancestors) {
   List* nodes = NIL;
@@ -166,7 +183,7 @@ List* display_subqueries(Explained& explained, Plan* device_node, List* ancestor
     List* inner =
         display_tree(explained, top, lcons(subquery, lcons(device_node, list_copy(ancestors))));
     for (DisplayNode* each : ListOf<DisplayNode>(inner)) {
-      if (each->subquery == nullptr) each->subquery = subquery->plan_name;
+      if (each->subquery == nullptr) each->subquery = title_of(*subquery);
     }
     nodes = list_concat(nodes, inner);
   }

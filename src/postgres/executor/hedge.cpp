@@ -14,6 +14,8 @@ extern "C" {
 #include "jit/jit.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
+#include "utils/snapshot.h"
+#include "utils/tuplestore.h"
 }
 
 namespace pg_gpu::postgres {

@@ -33,11 +33,21 @@ struct CopyState {
   List* columns;
   char* file_name;
   bool is_program;
+#if PG_VERSION_NUM >= 190000
+  bool has_json_row;
+  StringInfo json_row;
+  TupleDesc json_description;
+  Datum* json_values;
+  bool* json_nulls;
+#endif
 #if PG_VERSION_NUM >= 160000
   void* callback;
 #endif
   CopyFormatOptions options;
   Node* condition;
+#if PG_VERSION_NUM >= 190000
+  List* partitions;
+#endif
   MemoryContext memory;
   FmgrInfo* functions;
   MemoryContext row_memory;
@@ -50,6 +60,26 @@ struct CopyReceiver {
   uint64 rows;
 };
 
+namespace {
+
+enum class Format : std::uint8_t { text, csv, binary, other };
+
+Format format_of(const CopyFormatOptions& options) {
+#if PG_VERSION_NUM >= 190000
+  switch (options.format) {
+    case COPY_FORMAT_TEXT: return Format::text;
+    case COPY_FORMAT_CSV: return Format::csv;
+    case COPY_FORMAT_BINARY: return Format::binary;
+    default: return Format::other;
+  }
+#else
+  if (options.binary) return Format::binary;
+  return options.csv_mode ? Format::csv : Format::text;
+#endif
+}
+
+}  // namespace
+
 bool CopyRows::can_stand_in(const QueryDesc& query) {
   if (query.dest->mydest != DestCopyOut ||
       query.dest->receiveSlot != CreateCopyDestReceiver()->receiveSlot) {
@@ -58,6 +88,7 @@ bool CopyRows::can_stand_in(const QueryDesc& query) {
   const CopyState& state = *as<CopyReceiver>(query.dest)->state;
   return state.query == &query &&
          state.memory == MemoryContextGetParent(query.estate->es_query_cxt) &&
+         format_of(state.options) != Format::other &&
          (state.destination == CopyState::client ||
           (state.destination == CopyState::file && !state.is_program)) &&
          (state.encoding == GetDatabaseEncoding() || state.encoding == PG_SQL_ASCII) &&
@@ -68,11 +99,11 @@ CopyRows::CopyRows(DestReceiver* own) : own_(*as<CopyReceiver>(own)) {}
 
 column::RowFormat CopyRows::format() const {
   const CopyFormatOptions& options = own_.state->options;
-  if (options.binary) return {};
+  if (format_of(options) == Format::binary) return {};
   column::RowFormat format{.layout = kernel::RowLayout::text,
                            .delimiter = options.delim[0],
                            .null = std::string(options.null_print, options.null_print_len)};
-  if (options.csv_mode) {
+  if (format_of(options) == Format::csv) {
     format.layout = kernel::RowLayout::csv;
     format.quote = options.quote[0];
     format.escape = options.escape[0];
@@ -80,7 +111,9 @@ column::RowFormat CopyRows::format() const {
   return format;
 }
 
-bool CopyRows::is_binary(std::size_t /*field*/) const { return own_.state->options.binary; }
+bool CopyRows::is_binary(std::size_t /*field*/) const {
+  return format_of(own_.state->options) == Format::binary;
+}
 
 bool CopyRows::forces_quotes(std::size_t field) const {
   return own_.state->options.force_quote_flags[field];

@@ -10,6 +10,8 @@
 extern "C" {
 #include "nodes/params.h"
 #include "nodes/parsenodes.h"
+
+struct ExplainState;
 }
 
 namespace pg_gpu::postgres {
@@ -20,7 +22,19 @@ struct Planning {
   const char* text;
   int options;
   ParamListInfo parameters;
+  ExplainState* explain = nullptr;  // From PostgreSQL 19 on, under EXPLAIN.
 };
+
+// `planner` is PostgreSQL's, or a hook.
+template <typename Planner>
+PlannedStmt* plan_with(Planner planner, const Planning& planning) {
+#if PG_VERSION_NUM >= 190000
+  return planner(planning.query, planning.text, planning.options, planning.parameters,
+                 planning.explain);
+#else
+  return planner(planning.query, planning.text, planning.options, planning.parameters);
+#endif
+}
 
 // Which searches for a join order one planning has made.
 struct JoinSearches {

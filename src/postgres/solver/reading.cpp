@@ -129,7 +129,7 @@ std::vector<std::string_view> texts_of(Datum array, const char* column) {
   }
   std::vector<std::string_view> texts(count);
   for (int i = 0; i < count; ++i) {
-    const char* text = DatumGetPointer(elements[i]);
+    const auto* text = static_cast<const char*>(DatumGetPointer(elements[i]));
     texts[i] = {VARDATA_ANY(text), VARSIZE_ANY_EXHDR(text)};
   }
   return texts;

@@ -233,7 +233,9 @@ void on_worker_exit(int /*code*/, Datum /*argument*/) {
   stop_engine();
 }
 
-void on_child_signal(int /*signal*/) {
+// PostgreSQL's versions differ in what they pass.
+template <typename... Details>
+void on_child_signal(Details... /*signal*/) {
   const int saved_errno = errno;
   SetLatch(MyLatch);
   errno = saved_errno;

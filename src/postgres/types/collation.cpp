@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "postgres/common/compatibility.h"
 #include "postgres/common/scratch_memory.h"
 #include "postgres/types/character_map.h"
 
@@ -64,7 +65,7 @@ constexpr std::initializer_list<CharacterRange> plain_ranges{
 
 // Where a catalog has a locale's definition.
 struct LocaleColumns {
-  int cache;
+  CatalogCache cache;
   AttrNumber provider;
   AttrNumber of_libc;
   AttrNumber of_icu;

@@ -94,7 +94,8 @@ auto with_bytes(Datum datum, plan::Type type, bool blank_padded, Use use) {
       store_att_byval(stored.data(), datum, type.fixed_length);
       return use({stored.data(), type.fixed_length});
     }
-    case plan::Content::by_reference: return use({DatumGetPointer(datum), type.fixed_length});
+    case plan::Content::by_reference:
+      return use({static_cast<const char*>(DatumGetPointer(datum)), type.fixed_length});
     case plan::Content::tid:
       return use({reordered_tid(DatumGetPointer(datum)).data(), sizeof(ItemPointerData)});
     default: return use(Contents(datum).text(blank_padded));

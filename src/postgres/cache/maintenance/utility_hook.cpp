@@ -6,6 +6,7 @@
 #include "postgres/common/nodes.h"
 
 extern "C" {
+#include "catalog/pg_database.h"
 #include "commands/dbcommands.h"
 #include "commands/defrem.h"
 #include "tcop/utility.h"

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include "postgres/common/compatibility.h"
 #include "postgres/common/trees.h"
 
 extern "C" {
@@ -98,7 +99,7 @@ void Derivation::prepare() {
 }
 
 bool Derivation::names_dropped_object() const {
-  const auto is_gone = [](int catalog, Oid id) {
+  const auto is_gone = [](CatalogCache catalog, Oid id) {
     return OidIsValid(id) && !SearchSysCacheExists1(catalog, ObjectIdGetDatum(id));
   };
   return contains(expression_, [&](Node* node) {

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "postgres/common/guard.h"
+#include "postgres/common/nodes.h"
 
 extern "C" {
 #include "utils/datum.h"
@@ -24,7 +25,7 @@ MemoizedDerivation::MemoizedDerivation(const std::string& written) : derivation_
 }
 
 Derivation::Outcome MemoizedDerivation::of(Datum stored, bool is_null) {
-  const char* bytes = DatumGetPointer(stored);
+  const char* bytes = as<char>(DatumGetPointer(stored));
   const bool is_in_vain = misses_ > entry_count + 4 * hits_;
   if (is_null || is_in_vain || VARATT_IS_EXTERNAL(bytes) || VARSIZE_ANY(bytes) > longest_kept)
     return derivation_.of(stored, is_null);
@@ -41,7 +42,7 @@ Derivation::Outcome MemoizedDerivation::of(Datum stored, bool is_null) {
   ++misses_;
   Derivation::Outcome outcome = derivation_.of(stored, false);
   if (!outcome.is_null && !is_result_by_value_) {
-    const char* result = DatumGetPointer(outcome.value);
+    const char* result = as<char>(DatumGetPointer(outcome.value));
     const std::size_t size = datumGetSize(outcome.value, false, result_length_);
     if (size > longest_kept || (result_length_ == -1 && VARATT_IS_EXTERNAL(result))) return outcome;
     entry.result.assign(result, size);

@@ -54,8 +54,13 @@ void send_whole_table(Connection& connection, std::uint32_t number, const RunInp
   const protocol::BatchSize size = largest_batch(connection.device());
   const auto flush = [&] { connection.send(protocol::AddRows{number, collector.finish()}); };
   TupleTableSlot* slot = call_postgres([&] { return table_slot_create(input.table, nullptr); });
+#if PG_VERSION_NUM >= 190000
+  TableScanDesc scan =
+      call_postgres([&] { return table_beginscan(input.table, snapshot, 0, nullptr, SO_NONE); });
+#else
   TableScanDesc scan =
       call_postgres([&] { return table_beginscan(input.table, snapshot, 0, nullptr); });
+#endif
   const auto next_row = [&] {
     CHECK_FOR_INTERRUPTS();
     if (!table_scan_getnextslot(scan, ForwardScanDirection, slot)) return false;

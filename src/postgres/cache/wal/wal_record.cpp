@@ -19,6 +19,15 @@ namespace {
 constexpr std::uint8_t first_heap2_cleanup = 0x10;
 constexpr std::uint8_t last_heap2_cleanup = 0x30;
 
+// From PostgreSQL 19 on, the records of pruning set the visibility map.
+bool sets_visibility_map([[maybe_unused]] std::uint8_t heap2_operation) {
+#if PG_VERSION_NUM >= 190000
+  return false;
+#else
+  return heap2_operation == XLOG_HEAP2_VISIBLE;
+#endif
+}
+
 std::uint8_t info_of(XLogReaderState* record) { return XLogRecGetInfo(record) & ~XLR_INFO_MASK; }
 
 template <typename Data>
@@ -35,7 +44,7 @@ bool leaves_rows_alone(XLogReaderState* record) {
     case RM_XLOG_ID: return info_of(record) == XLOG_FPI_FOR_HINT;
     case RM_HEAP_ID: return operation == XLOG_HEAP_LOCK;
     case RM_HEAP2_ID:
-      return operation == XLOG_HEAP2_VISIBLE || operation == XLOG_HEAP2_LOCK_UPDATED ||
+      return sets_visibility_map(operation) || operation == XLOG_HEAP2_LOCK_UPDATED ||
              (operation >= first_heap2_cleanup && operation <= last_heap2_cleanup);
     default: return false;
   }
