@@ -25,8 +25,8 @@ ifeq ($(wildcard $(PGXS)),)
 $(error $(PG_CONFIG) leads to no PostgreSQL development files: run scripts/setup, or set PG_CONFIG)
 endif
 include $(PGXS)
-ifeq ($(filter $(MAJORVERSION),15 16 17 18),)
-$(error pg_gpu supports PostgreSQL 15 to 18, but $(PG_CONFIG) is of $(MAJORVERSION))
+ifeq ($(filter $(MAJORVERSION),15 16 17 18 19),)
+$(error pg_gpu supports PostgreSQL 15 to 19, but $(PG_CONFIG) is of $(MAJORVERSION))
 endif
 CXX := $(own_cxx)
 CXXFLAGS := $(own_cxxflags)
