@@ -2,6 +2,7 @@
 
 #include <new>
 
+#include "postgres/common/compatibility.h"
 #include "postgres/common/nodes.h"
 #include "postgres/common/trees.h"
 #include "postgres/types/datum.h"
@@ -23,7 +24,7 @@ TupleTableSlot* argument_slot(void* call, std::size_t columns) {
     }
     return false;
   });
-  return MakeSingleTupleTableSlot(description, &TTSOpsVirtual);
+  return MakeSingleTupleTableSlot(finished(description), &TTSOpsVirtual);
 }
 
 plan::Type result_type(const Node* call) {

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "postgres/common/compatibility.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/common/settings.h"
@@ -27,6 +28,7 @@ extern "C" {
 #include "executor/executor.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
 #include "optimizer/planner.h"
 }
 
@@ -34,31 +36,37 @@ namespace pg_gpu::postgres {
 namespace {
 
 planner_hook_type next_planner = nullptr;
+#if PG_VERSION_NUM < 190000
+bool enable_eager_aggregate = false;
+#endif
 
 // Planning evaluates functions, whose own statements come through here in the middle of it.
 PlannedStmt* plan_once(const DevicePlanning* device_planning, const Planning& planning,
                        JoinSearches* searches) {
-  const auto plan = [&] {
-    return next_planner(planning.query, planning.text, planning.options, planning.parameters);
-  };
+  const auto plan = [&] { return plan_with(next_planner, planning); };
   JoinSearches* const outer_searches = log_join_searches(searches);
   if (device_planning == nullptr && current_device_planning() == nullptr &&
       searches == outer_searches)
     return plan();
 
   const bool outer_merge_joins = enable_mergejoin;
+  const bool outer_eager_aggregates = enable_eager_aggregate;
   PlannedStmt* volatile statement = nullptr;
   const DevicePlanning* outer_device_planning = use_device_planning(device_planning);
   // Merge joins take half the time of a join search, and have no use for a fragment's rows.
-  if (outer_device_planning != nullptr)
+  // Nor has a fragment any for the partial states of an aggregation beneath a join.
+  if (outer_device_planning != nullptr) {
     enable_mergejoin = outer_device_planning->native_merge_joins;
-  if (device_planning != nullptr) enable_mergejoin = false;
+    enable_eager_aggregate = outer_device_planning->native_eager_aggregates;
+  }
+  if (device_planning != nullptr) enable_mergejoin = enable_eager_aggregate = false;
   PG_TRY();
   statement = plan();
   PG_FINALLY();
   log_join_searches(outer_searches);
   use_device_planning(outer_device_planning);
   enable_mergejoin = outer_merge_joins;
+  enable_eager_aggregate = outer_eager_aggregates;
   PG_END_TRY();
   return statement;
 }
@@ -134,6 +142,9 @@ DevicePlanning device_planning_for(const NativePlan& native, Extent extent, Find
       .native_merge_joins = current_device_planning() != nullptr
                                 ? current_device_planning()->native_merge_joins
                                 : enable_mergejoin,
+      .native_eager_aggregates = current_device_planning() != nullptr
+                                     ? current_device_planning()->native_eager_aggregates
+                                     : enable_eager_aggregate,
       .findings = &findings};
   if (extent == Extent::forced) return device_planning;
   const Forecast forecast = forecast_of(native.estimate.key, native.estimate.native_ms);
@@ -176,7 +187,7 @@ bool is_driven_by_scan_of_target(const PlannedStmt& native) {
       node = IsA(node, Append) ? nth<Plan>(as<Append>(node)->appendplans, 0) : outerPlan(node);
     }
     return node != nullptr && (IsA(node, SeqScan) || IsA(node, BitmapHeapScan)) &&
-           list_member_int(native.resultRelations, static_cast<int>(as<Scan>(node)->scanrelid));
+           is_result_relation(native, as<Scan>(node)->scanrelid);
   };
   for (Plan* with_query : ListOf<Plan>(native.subplans)) {
     if (is_driven(with_query)) return true;
@@ -197,6 +208,7 @@ OffloadedStatement plan_in_stages(const NativePlan& native, const Query* query,
   Findings& findings = *device_planning.findings;
   findings.scans_target = is_driven_by_scan_of_target(*native.statement);
   Planning planning = native.untouched;
+  planning.explain = nullptr;  // What other extensions add to EXPLAIN is about native plans.
   const bool is_cursor = (planning.options & CURSOR_OPT_FAST_PLAN) != 0;
   findings.may_stop_recursion =
       may_stop_recursion(*native.statement, is_cursor ? Demand::first_row : Demand::all_rows);
@@ -250,7 +262,12 @@ OffloadedStatement plan_for_device(const NativePlan& native, void* context) {
 }
 
 // Another extension's planner may want to see each statement.
-bool may_skip_planning() { return next_planner == standard_planner; }
+bool may_skip_planning() {
+#if PG_VERSION_NUM >= 190000
+  if (planner_setup_hook != nullptr || planner_shutdown_hook != nullptr) return false;
+#endif
+  return next_planner == standard_planner;
+}
 
 PlannedStmt* plan_in_remembered_order(const Planning& planning) {
   JoinSearches searches;

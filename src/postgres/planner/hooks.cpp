@@ -40,27 +40,29 @@ PlannedStmt* plan_by_cost(const Planning& planning) {
              : with_native_reason(statement, chosen.reason, chosen.cause);
 }
 
-PlannedStmt* plan_statement(Query* query, const char* text, int options, ParamListInfo parameters) {
+PlannedStmt* plan_statement(const Planning& planning) {
+  Query* query = planning.query;
   if (query == pending_inspection.query) {
     const Inspection inspection = std::exchange(pending_inspection, {});
-    const NativePlan native = best_native_plan({query, text, options, parameters});
+    const NativePlan native = best_native_plan(planning);
     inspection.inspect(native, inspection.context);
-    return native.is_kept ? plan_natively({query, text, options, parameters}) : native.statement;
+    return native.is_kept ? plan_natively(planning) : native.statement;
   }
   const bool forced = offload_setting() == Offload::always;
-  if (offload_setting() == Offload::off) return plan_natively({query, text, options, parameters});
+  if (offload_setting() == Offload::off) return plan_natively(planning);
   if (!may_read_user_table(*query)) {
-    PlannedStmt* statement = plan_natively({query, text, options, parameters});
+    PlannedStmt* statement = plan_natively(planning);
     // Then it reads a sample or a foreign table.
     const bool needs_reason =
         statement->commandType == CMD_SELECT && has_users_relation(*statement);
     return needs_reason ? with_native_reason(statement, reads_no_table) : statement;
   }
   if (const char* objection = objection_to_query(*query))
-    return with_native_reason(plan_natively({query, text, options, parameters}), objection);
-  if (!forced) return plan_by_cost({query, text, options, parameters});
-  const NativePlan native = best_native_plan({query, text, options, parameters});
-  const char* reason = objection_to_plan(native.untouched.query, *native.statement, options);
+    return with_native_reason(plan_natively(planning), objection);
+  if (!forced) return plan_by_cost(planning);
+  const NativePlan native = best_native_plan(planning);
+  const char* reason =
+      objection_to_plan(native.untouched.query, *native.statement, planning.options);
   if (reason == nullptr) {
     Findings findings{.wants_reasons = true};
     const OffloadedStatement most = offload(native, Extent::forced, findings);
@@ -78,7 +80,7 @@ PlannedStmt* plan_and_inspect(const Planning& planning, Inspector inspect, void*
   const Inspection outer = std::exchange(pending_inspection, {planning.query, inspect, context});
   PlannedStmt* volatile statement = nullptr;
   PG_TRY();
-  statement = planner(planning.query, planning.text, planning.options, planning.parameters);
+  statement = plan_with(planner, planning);
   PG_FINALLY();
   pending_inspection = outer;
   PG_END_TRY();
@@ -87,7 +89,7 @@ PlannedStmt* plan_and_inspect(const Planning& planning, Inspector inspect, void*
 
 void install_planner() {
   install_device_planning();
-  planner_hook = plan_statement;
+  planner_hook = [](auto... arguments) { return plan_statement({arguments...}); };
 }
 
 }  // namespace pg_gpu::postgres

@@ -20,6 +20,7 @@ extern "C" {
 #include "optimizer/geqo.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
+#include "optimizer/planner.h"
 }
 
 namespace pg_gpu::postgres {
@@ -94,6 +95,7 @@ Path* beneath(Path* path) {
   switch (nodeTag(path)) {
     case T_MaterialPath: return as<MaterialPath>(path)->subpath;
     case T_MemoizePath: return as<MemoizePath>(path)->subpath;
+    case T_AggPath: return as<AggPath>(path)->subpath;
     case T_UniquePath: return as<UniquePath>(path)->subpath;
     case T_GatherPath: return as<GatherPath>(path)->subpath;
     case T_GatherMergePath: return as<GatherMergePath>(path)->subpath;
@@ -139,6 +141,12 @@ void remember(std::uint64_t key, const RelOptInfo& joined, const List* relations
         is_complete = is_complete && add_pairs(order, path, relations);
     }
   }
+#if PG_VERSION_NUM >= 190000
+  if (joined.grouped_rel != nullptr) {
+    for (Path* path : ListOf<Path>(joined.grouped_rel->pathlist))
+      is_complete = is_complete && add_pairs(order, path, relations);
+  }
+#endif
   if (!is_complete) return;
   std::ranges::sort(order.all());  // A set then comes after its parts.
   called_by_postgres([&] {
@@ -147,8 +155,8 @@ void remember(std::uint64_t key, const RelOptInfo& joined, const List* relations
   });
 }
 
-// What standard_join_search does once a relation has all its joins.
-void finish_paths(PlannerInfo* root, RelOptInfo* rel) {
+// What standard_join_search does once a relation has all its joins. False if it has no path.
+bool finish_paths(PlannerInfo* root, RelOptInfo* rel) {
 #if PG_VERSION_NUM >= 160000
   const Bitmapset* all = root->all_query_rels;
 #else
@@ -156,7 +164,16 @@ void finish_paths(PlannerInfo* root, RelOptInfo* rel) {
 #endif
   generate_partitionwise_join_paths(root, rel);
   if (!bms_equal(rel->relids, all)) generate_useful_gather_paths(root, rel, false);
-  if (rel->pathlist != NIL) set_cheapest(rel);
+  if (rel->pathlist == NIL) return false;
+  set_cheapest(rel);
+#if PG_VERSION_NUM >= 190000
+  if (rel->grouped_rel != nullptr && !bms_equal(rel->relids, all)) {
+    generate_grouped_paths(root, rel->grouped_rel, rel);
+    if (rel->grouped_rel->pathlist == NIL) return false;
+    set_cheapest(rel->grouped_rel);
+  }
+#endif
+  return true;
 }
 
 // Null if the order does not suit after all.
@@ -172,8 +189,7 @@ RelOptInfo* replay(PlannerInfo* root, Order order, const List* relations) {
     made[i] = make_join_rel(root, rel_of(part), rel_of(joined ^ part));
     if (made[i] == nullptr) return nullptr;
     if (i + 1 < pairs.size() && pairs[i + 1].joined == joined) continue;
-    finish_paths(root, made[i]);
-    if (made[i]->pathlist == NIL) return nullptr;
+    if (!finish_paths(root, made[i])) return nullptr;
   }
   return made[pairs.size() - 1];
 }
@@ -185,6 +201,10 @@ RelOptInfo* search_all(PlannerInfo* root, int count, List* relations) {
 }
 
 RelOptInfo* search(PlannerInfo* root, int count, List* relations) {
+#if PG_VERSION_NUM >= 190000
+  // Another extension's advice may ask for another order each time.
+  if (planner_setup_hook != nullptr) return search_all(root, count, relations);
+#endif
   JoinSearches* const log = searches;
   if (log == nullptr || next_search != nullptr || join_search_hook != search ||
       count < fewest_relations || count > most_relations || log->count == log->keys.size()) {

@@ -4,6 +4,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "postgres/common/compatibility.h"
 #include "postgres/common/guard.h"
 
 extern "C" {
@@ -31,7 +32,7 @@ void on_relation_change(Datum /*argument*/, Oid relation) {
   is_outdated = is_outdated || !OidIsValid(relation) || watched.contains(relation);
 }
 
-void on_catalog_change(Datum argument, int /*cache*/, uint32 /*hash*/) {
+void on_catalog_change(Datum argument, CatalogCache /*cache*/, uint32 /*hash*/) {
   on_relation_change(argument, InvalidOid);
 }
 
@@ -43,7 +44,7 @@ std::uint64_t tidy_plan_memory() {
                                    ALLOCSET_SMALL_INITSIZE, most_bytes / 64);
     CacheRegisterRelcacheCallback(on_relation_change, 0);
     // A folded call is not checked again for the right to make it.
-    for (const int cache : {OPEROID, AMOPOPID, COLLOID, PROCOID, AUTHOID, AUTHMEMROLEMEM})
+    for (const CatalogCache cache : {OPEROID, AMOPOPID, COLLOID, PROCOID, AUTHOID, AUTHMEMROLEMEM})
       CacheRegisterSyscacheCallback(cache, on_catalog_change, 0);
   }
   if (std::exchange(is_outdated, false) || MemoryContextMemAllocated(memory, false) >= most_bytes) {

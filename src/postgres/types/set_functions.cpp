@@ -4,6 +4,7 @@
 #include <array>
 #include <string_view>
 
+#include "postgres/common/compatibility.h"
 #include "postgres/common/guard.h"
 #include "postgres/common/nodes.h"
 #include "postgres/types/datum.h"
@@ -101,7 +102,7 @@ TupleDesc columns_of_set(Node* call) {
   columns = CreateTemplateTupleDesc(1);
   TupleDescInitEntry(columns, 1, nullptr, type, -1, 0);
   TupleDescInitEntryCollation(columns, 1, function->funccollid);
-  return columns;
+  return finished(columns);
 }
 
 const char* objection_to_set(Node* call) {

@@ -12,6 +12,7 @@
 extern "C" {
 #include "executor/executor.h"
 #include "utils/memutils.h"
+#include "utils/tuplestore.h"
 }
 
 namespace pg_gpu::postgres {

@@ -187,6 +187,14 @@ List* WindowBuilder::lift(List* expressions) {
   List* lifted = replaced(expressions, [&](Node* node) -> Expr* {
     if (!IsA(node, WindowFunc)) return nullptr;
     const auto& function = *as<WindowFunc>(node);
+#if PG_VERSION_NUM >= 190000
+    // RESPECT NULLS is the default, but an error for a function that fetches no value.
+    const bool fetches = !function.winagg && function.args != NIL && function.winfnoid != F_NTILE;
+    if (function.ignore_nulls != NO_NULLTREATMENT &&
+        !(function.ignore_nulls == PARSER_RESPECT_NULLS && fetches)) {
+      throw Refusal{"only PostgreSQL computes a window function with IGNORE NULLS"};
+    }
+#endif
     return function.winagg ? add_aggregate(function) : add_function(function);
   });
   builder().expressions().share_parameters(false);

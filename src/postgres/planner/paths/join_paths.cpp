@@ -115,7 +115,11 @@ Path* join_path(RelOptInfo* joined, Path* outer, Path* inner, JoinType type,
   } else {
     join = &makeNode(NestPath)->jpath;
     join->path.pathtype = T_NestLoop;
+#if PG_VERSION_NUM >= 190000
+    inner = &create_material_path(inner->parent, inner, true)->path;
+#else
     inner = &create_material_path(inner->parent, inner)->path;
+#endif
   }
   join->path.parent = joined;
   join->path.pathtarget = joined->reltarget;
@@ -186,6 +190,9 @@ void consider_join(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo
 
 void add_join_paths(const DevicePlanning& planning, PlannerInfo* root, RelOptInfo* joined,
                     RelOptInfo* outer, RelOptInfo* inner, JoinType type, JoinPathExtraData* extra) {
+#if PG_VERSION_NUM >= 190000
+  if (IS_GROUPED_REL(joined)) return;
+#endif
   if (joined->reloptkind != RELOPT_JOINREL || joined->fdwroutine != nullptr ||
       !bms_is_empty(joined->lateral_relids)) {
     return;

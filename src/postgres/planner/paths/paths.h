@@ -28,9 +28,10 @@ struct DevicePlanning {
   bool forced = false;             // Whatever the costs.
   bool is_pure = false;            // Nothing is volatile, so rows may be computed twice, or never.
   bool native_merge_joins = true;  // The setting enable_mergejoin, which this planning turns off.
-  unsigned excluded = 0;           // A bit for each Stage that is left to PostgreSQL.
-  bool is_correlated = false;      // This query level refers to an outer row.
-  bool is_iterated = false;        // It is a recursion, or may read the latest rows of one.
+  bool native_eager_aggregates = true;  // Likewise enable_eager_aggregate.
+  unsigned excluded = 0;                // A bit for each Stage that is left to PostgreSQL.
+  bool is_correlated = false;           // This query level refers to an outer row.
+  bool is_iterated = false;             // It is a recursion, or may read the latest rows of one.
   // This level updates, deletes or merges. It can be offloaded only as a whole, since PostgreSQL
   // may check a row again by running it with other scans.
   bool changes_rows = false;

@@ -35,7 +35,11 @@ class Reparenter {
       case T_SortPath: return over_copy<SortPath>(native, false, sorting(*native));
       case T_IncrementalSortPath: return as_full_sort(native);
       case T_LimitPath: return over_copy<LimitPath>(native, true, 0);
+#if PG_VERSION_NUM >= 190000
+      case T_UniquePath: return over_copy<UniquePath>(native, true, grouping(*native));
+#else
       case T_UpperUniquePath: return over_copy<UpperUniquePath>(native, true, grouping(*native));
+#endif
       case T_WindowAggPath: return over_copy<WindowAggPath>(native, true, sorting(*native));
       case T_AggPath:
         return over_copy<AggPath>(native, as<AggPath>(native)->aggstrategy != AGG_HASHED,

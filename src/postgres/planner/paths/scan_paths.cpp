@@ -134,7 +134,11 @@ DevicePath append_path(const DevicePlanning& planning, PlannerInfo* root, RelOpt
         "them");
     return {};
   }
+#if PG_VERSION_NUM >= 190000
+  all.path = &create_append_path(root, rel, {branches, NIL, NIL}, NIL, nullptr, 0, false, -1)->path;
+#else
   all.path = &create_append_path(root, rel, branches, NIL, NIL, nullptr, 0, false, -1)->path;
+#endif
   all.path->rows = rel->rows;
   set_device_cost(all.path, total + planning.price(cost::scan(
                                         2 * rel->rows, list_length(rel->reltarget->exprs), 0)));

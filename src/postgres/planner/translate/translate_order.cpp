@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "postgres/common/compatibility.h"
 #include "postgres/plan_nodes/custom_nodes.h"
 #include "postgres/planner/expressions/formulas.h"
 #include "postgres/planner/translate/translator.h"
@@ -85,8 +86,8 @@ Rows Translator::visit_keeping(ScanOrder kept, Plan* node) {
 // An update moves a row but leaves its key, so that is the better order to change rows in, unless
 // the native plan would go by their places.
 void Translator::order_scan(Rows& rows, Source scan, Index relation) {
-  const bool is_target = scan_order_ == ScanOrder::of_target &&
-                         list_member_int(device_plan_.resultRelations, static_cast<int>(relation));
+  const bool is_target =
+      scan_order_ == ScanOrder::of_target && is_result_relation(device_plan_, relation);
   if (!is_target && scan_order_ != ScanOrder::of_all) return;
   if (is_target && !scans_target_) {
     const Oid table = rt_fetch(relation, device_plan_.rtable)->relid;
