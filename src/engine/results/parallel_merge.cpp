@@ -22,10 +22,10 @@ std::optional<protocol::Extent> stretch_after(const protocol::Blocks& blocks, st
     return block % (bytes_read_ahead / blocks[0].size + 1) == 0 ||
            blocks[block].offset != blocks[block - 1].end();
   };
-  const auto end_of = [&](std::size_t block) {
-    while (++block < blocks.size() && !begins_stretch(block)) {
-    }
-    return block;
+  const auto end_of = [&](std::size_t first) {
+    std::size_t end = first + 1;
+    while (end < blocks.size() && !begins_stretch(end)) ++end;
+    return end;
   };
   if (!begins_stretch(number)) return std::nullopt;
   const std::size_t first = end_of(number);

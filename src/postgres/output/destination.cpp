@@ -20,14 +20,15 @@ void Destination::send_to_client(char kind, std::string_view rows,
   constexpr std::size_t most_unsent = 48 << 10;
   constexpr std::size_t header_bytes = 5;
   for (const std::uint32_t size : sizes) {
+    const std::span<const char> row = std::span(rows).first(size);
     if (unsent_ + size > most_unsent) {
       pq_flush();
       unsent_ = 0;
     }
     if (size > most_unsent) {
-      pq_putmessage(kind, rows.data(), size);
+      pq_putmessage(kind, row.data(), row.size());
     } else {
-      pq_putmessage_noblock(kind, rows.data(), size);  // It enlarges the buffer.
+      pq_putmessage_noblock(kind, row.data(), row.size());  // It enlarges the buffer.
     }
     unsent_ += size + header_bytes;
     rows.remove_prefix(size);
